@@ -1,0 +1,1 @@
+//! lockpane: a terminal workspace for coding agents.
