@@ -1,1 +1,3 @@
 //! lockpane: a terminal workspace for coding agents.
+
+pub mod term;
