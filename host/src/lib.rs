@@ -1,4 +1,7 @@
 //! lockpane: a terminal workspace for coding agents.
 
+pub mod config;
+pub mod gate;
 pub mod input;
 pub mod term;
+pub mod text;

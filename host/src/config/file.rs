@@ -1,0 +1,127 @@
+//! Reads the TOML files that people write, and words what is wrong with one.
+
+use std::io::{self, Read, Write};
+use std::path::Path;
+use std::str::FromStr;
+use std::{fmt, fs};
+
+use serde::de::DeserializeOwned;
+use strum::VariantNames;
+
+use crate::text::printable;
+
+/// Far above any file written by hand; a larger one is a mistake, such as a link to a device.
+const MAX_FILE_BYTES: u64 = 1 << 20;
+
+/// What is wrong with a file, and where.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct FileError {
+    pub file: String,
+    pub line: Option<usize>,
+    pub key: Option<String>,
+    pub message: String,
+}
+
+impl FileError {
+    pub fn new(file: impl fmt::Display, message: impl fmt::Display) -> Self {
+        Self { file: file.to_string(), line: None, key: None, message: message.to_string() }
+    }
+
+    /// For a fault found after parsing, at the byte `offset` of a `toml::Spanned` value in `text`.
+    pub fn at(mut self, text: &str, offset: usize, key: impl fmt::Display) -> Self {
+        self.line = Some(line_at(text, offset));
+        self.key = Some(key.to_string());
+        self
+    }
+}
+
+impl fmt::Display for FileError {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let line = self.line.map(|line| format!(", line {line}")).unwrap_or_default();
+        let key = self.key.as_ref().map(|key| format!(", key `{key}`")).unwrap_or_default();
+        f.write_str(&printable(&format!("{}{line}{key}: {}", self.file, self.message)))
+    }
+}
+
+impl std::error::Error for FileError {}
+
+/// The file's text, or `None` if there is no such file.
+pub fn read_text(path: &Path) -> Result<Option<String>, FileError> {
+    let mut bytes = Vec::new();
+    match fs::File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)) {
+        Ok(length) if length as u64 > MAX_FILE_BYTES => {
+            Err(FileError::new(path.display(), "it is over the limit of 1 MiB; check that it is the right file"))
+        }
+        Ok(_) => decode_text(&bytes, path.display()).map(Some),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        Err(error) => Err(FileError::new(path.display(), format!("cannot read it: {error}"))),
+    }
+}
+
+pub fn decode_text(bytes: &[u8], file: impl fmt::Display) -> Result<String, FileError> {
+    match encoding_rs::UTF_8.decode(bytes) {
+        (text, _, false) => Ok(text.into_owned()),
+        (text, _, true) => Err(FileError {
+            line: text.find(char::REPLACEMENT_CHARACTER).map(|offset| line_at(&text, offset)),
+            ..FileError::new(file, "this is not UTF-8 text; save the file as UTF-8")
+        }),
+    }
+}
+
+pub fn parse_toml<T: DeserializeOwned>(text: &str, file: impl fmt::Display) -> Result<T, FileError> {
+    let locate = |error: &toml::de::Error, key: Option<String>| {
+        let line = error.span().map(|span| line_at(text, span.start));
+        FileError {
+            line,
+            key: key.or_else(|| key_on_line(text, line?)),
+            ..FileError::new(&file, error.message().trim())
+        }
+    };
+    let document = toml::Deserializer::parse(text).map_err(|error| locate(&error, None))?;
+    serde_path_to_error::deserialize(document).map_err(|error| {
+        // `toml::Spanned` adds a step of its own to the path.
+        let steps: Vec<String> =
+            error.path().iter().map(ToString::to_string).filter(|s| !s.starts_with("$__")).collect();
+        locate(error.inner(), (!steps.is_empty()).then(|| steps.join(".").replace(".[", "[")))
+    })
+}
+
+/// Replaces a file in one step, so that a crash leaves the old one or the new one. A link to it stays a link.
+pub fn write_atomically(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let path = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+    let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
+    super::create_private_folder(folder)?;
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.write_all(bytes)?;
+    file.as_file().sync_data()?;
+    file.persist(&path)?;
+    Ok(())
+}
+
+/// Parses one of an enum's names in any letter case, listing the choices if it is none of them.
+pub fn parse_name<T: FromStr + VariantNames>(name: &str) -> Result<T, String> {
+    name.trim().parse().map_err(|_| format!("`{name}` is not one of: {}", T::VARIANTS.join(", ")))
+}
+
+/// Implements `Deserialize` with [`parse_name`].
+macro_rules! deserialize_by_name {
+    ($($name:ty),+) => {$(
+        impl<'de> serde::Deserialize<'de> for $name {
+            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                let name = <String as serde::Deserialize>::deserialize(deserializer)?;
+                $crate::config::parse_name(&name).map_err(serde::de::Error::custom)
+            }
+        }
+    )+};
+}
+pub(crate) use deserialize_by_name;
+
+fn line_at(text: &str, offset: usize) -> usize {
+    text.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1
+}
+
+/// A syntax error comes with no key, but the line usually shows one.
+fn key_on_line(text: &str, line: usize) -> Option<String> {
+    let (key, _) = text.lines().nth(line - 1)?.split_once('=')?;
+    Some(key.trim().to_owned()).filter(|key| !key.is_empty())
+}

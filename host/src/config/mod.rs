@@ -1,0 +1,121 @@
+//! The person's config file, and the folders that lockpane uses.
+
+mod file;
+mod paths;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde::{Deserialize, Deserializer, de};
+
+pub(crate) use file::deserialize_by_name;
+pub use file::{FileError, decode_text, parse_name, parse_toml, read_text, write_atomically};
+pub use paths::{Paths, create_private_folder};
+
+const CONFIG_VERSION: u32 = 1;
+
+/// A hundred times the default.
+const MAX_SCROLLBACK: u64 = 1_000_000;
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Config {
+    pub version: FormatVersion<CONFIG_VERSION>,
+    pub terminal: TerminalConfig,
+    pub gate: GateConfig,
+    /// Each plugin's own table, by its name. The host does not look inside.
+    pub plugins: BTreeMap<String, toml::Table>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct TerminalConfig {
+    #[serde(deserialize_with = "between::<_, 0, MAX_SCROLLBACK>")]
+    pub scrollback: u64,
+    /// The program for new panes; `$SHELL` if empty.
+    #[serde(deserialize_with = "command")]
+    pub shell: Vec<String>,
+    pub shell_integration: bool,
+    /// Lets a program read its own screen back through DECRQCRA.
+    pub checksum_reports: bool,
+    /// `TERM` in panes.
+    pub term: String,
+    /// A command that ends out of sight after running this long raises a notice. 0 turns that off.
+    pub long_command_seconds: u64,
+}
+
+impl Default for TerminalConfig {
+    fn default() -> Self {
+        Self {
+            scrollback: 10_000,
+            shell: Vec::new(),
+            shell_integration: true,
+            checksum_reports: false,
+            term: "xterm-256color".into(),
+            long_command_seconds: 10,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct GateConfig {
+    /// A request that nobody answers in this time is denied.
+    #[serde(deserialize_with = "between::<_, 1, 86_400>")]
+    pub approval_seconds: u64,
+    /// Replaces bubblewrap for `--confine`.
+    #[serde(deserialize_with = "command")]
+    pub confine_command: Vec<String>,
+}
+
+impl Default for GateConfig {
+    fn default() -> Self {
+        Self { approval_seconds: 300, confine_command: Vec::new() }
+    }
+}
+
+impl Config {
+    /// No file means the defaults.
+    pub fn load(path: &Path) -> Result<Self, FileError> {
+        parse_toml(&read_text(path)?.unwrap_or_default(), path.display())
+    }
+}
+
+/// The `version` key of a file whose newest format is `CURRENT`. Left out, it means the first.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct FormatVersion<const CURRENT: u32>;
+
+impl<'de, const CURRENT: u32> Deserialize<'de> for FormatVersion<CURRENT> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        match u32::deserialize(deserializer)? {
+            found if (1..=CURRENT).contains(&found) => Ok(Self),
+            found => Err(de::Error::custom(format!(
+                "this lockpane reads format {CURRENT}, not {found}; upgrade lockpane, or correct the number"
+            ))),
+        }
+    }
+}
+
+/// For `deserialize_with`: a whole number within limits.
+pub fn between<'de, D: Deserializer<'de>, const MIN: u64, const MAX: u64>(deserializer: D) -> Result<u64, D::Error> {
+    let value = i64::deserialize(deserializer)?;
+    let within = u64::try_from(value).ok().filter(|value| (MIN..=MAX).contains(value));
+    within.ok_or_else(|| de::Error::custom(format!("{value} is out of range; give a number from {MIN} to {MAX}")))
+}
+
+/// For `deserialize_with`: an argument vector, written as a list or as one line with shell quoting.
+pub fn command<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "expected a command: a string, or a list of strings")]
+    enum Written {
+        Line(String),
+        Words(Vec<String>),
+    }
+    match Written::deserialize(deserializer)? {
+        Written::Line(line) => shell_words::split(&line).map_err(de::Error::custom),
+        Written::Words(words) => Ok(words),
+    }
+}
+
+#[cfg(test)]
+mod tests;

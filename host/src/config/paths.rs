@@ -1,0 +1,99 @@
+//! Where lockpane keeps things: under `LOCKPANE_HOME`, or else in the XDG folders.
+
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::{env, fs, io};
+
+use anyhow::{Context, bail};
+use sha2::{Digest, Sha256};
+
+/// Leaves room for a session's name within the 104 bytes that a socket's path may have.
+const MAX_SOCKET_FOLDER_BYTES: usize = 60;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Paths {
+    /// What the person writes: `config.toml`, grants, layouts and plugins' config files.
+    pub config: PathBuf,
+    /// Installed plugins and their stores.
+    pub data: PathBuf,
+    /// Logs.
+    pub state: PathBuf,
+    /// What can be made again, such as compiled plugins.
+    pub cache: PathBuf,
+    /// Sockets and locks.
+    pub runtime: PathBuf,
+}
+
+impl Paths {
+    pub fn from_env() -> anyhow::Result<Self> {
+        if let Some(home) = variable("LOCKPANE_HOME") {
+            return Ok(Self::under(&std::path::absolute(home)?));
+        }
+        let home = env::home_dir().context("cannot find your home folder; set HOME or LOCKPANE_HOME")?;
+        let xdg = |name| variable(name).filter(|path| path.is_absolute());
+        let folder = |name, default| xdg(name).unwrap_or_else(|| home.join(default)).join("lockpane");
+        let state = folder("XDG_STATE_HOME", ".local/state");
+        let runtime = xdg("XDG_RUNTIME_DIR").map_or_else(|| state.join("run"), |base| base.join("lockpane"));
+        Ok(Self {
+            config: folder("XDG_CONFIG_HOME", ".config"),
+            data: folder("XDG_DATA_HOME", ".local/share"),
+            cache: folder("XDG_CACHE_HOME", ".cache"),
+            runtime: short_enough_for_sockets(runtime),
+            state,
+        })
+    }
+
+    pub fn under(home: &Path) -> Self {
+        Self {
+            config: home.to_owned(),
+            data: home.join("data"),
+            state: home.join("state"),
+            cache: home.join("cache"),
+            runtime: short_enough_for_sockets(home.join("run")),
+        }
+    }
+
+    pub fn config_file(&self) -> PathBuf {
+        self.config.join("config.toml")
+    }
+
+    pub fn socket(&self, session: &str) -> PathBuf {
+        self.runtime.join(format!("{session}.sock"))
+    }
+
+    pub fn server_log(&self, session: &str) -> PathBuf {
+        self.state.join("logs").join(format!("{session}.log"))
+    }
+
+    pub fn all(&self) -> [&Path; 5] {
+        [&self.config, &self.data, &self.state, &self.cache, &self.runtime]
+    }
+
+    /// Makes the sockets' folder, and refuses one that another user could have prepared.
+    pub fn claim_runtime(&self) -> anyhow::Result<()> {
+        let shown = self.runtime.display();
+        create_private_folder(&self.runtime).with_context(|| format!("cannot make the folder {shown}"))?;
+        let found = fs::symlink_metadata(&self.runtime)?;
+        if found.uid() != rustix::process::geteuid().as_raw() || !found.is_dir() || found.mode() & 0o022 != 0 {
+            bail!("{shown} must be a folder that only you can write to; remove it, or set LOCKPANE_HOME");
+        }
+        Ok(())
+    }
+}
+
+pub fn create_private_folder(path: &Path) -> io::Result<()> {
+    fs::DirBuilder::new().recursive(true).mode(0o700).create(path)
+}
+
+fn variable(name: &str) -> Option<PathBuf> {
+    env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+fn short_enough_for_sockets(folder: PathBuf) -> PathBuf {
+    if folder.as_os_str().len() <= MAX_SOCKET_FOLDER_BYTES {
+        return folder;
+    }
+    let digest = format!("{:x}", Sha256::digest(folder.as_os_str().as_encoded_bytes()));
+    // Not TMPDIR: every caller must arrive at the same place, whatever its environment.
+    PathBuf::from(format!("/tmp/lockpane-{}-{}", rustix::process::geteuid().as_raw(), &digest[..16]))
+}
