@@ -1,0 +1,44 @@
+//! Builds every plugin in `plugins/` and lists the components for the host to embed.
+
+mod build_components;
+
+use std::fmt::Write;
+use std::path::PathBuf;
+use std::{env, fs};
+
+use build_components::Result;
+
+fn main() {
+    if let Err(error) = embed_plugins() {
+        println!("cargo::error=cannot build the bundled plugins: {error}");
+    }
+}
+
+fn embed_plugins() -> Result<()> {
+    for input in ["plugins", "sdk", "wit", "Cargo.lock"] {
+        println!("cargo::rerun-if-changed={input}");
+    }
+    let root = PathBuf::from(env::var("CARGO_MANIFEST_DIR")?);
+    let out = PathBuf::from(env::var("OUT_DIR")?);
+
+    // OUT_DIR is TARGET/PROFILE/build/PACKAGE/out. One folder under TARGET serves every profile, check and clippy.
+    let scratch = out.ancestors().nth(4).unwrap_or(&out).join("plugins");
+    println!("cargo::rustc-env=LOCKPANE_PLUGIN_SCRATCH={}", scratch.display());
+
+    let mut names = Vec::new();
+    for entry in fs::read_dir(root.join("plugins"))? {
+        let entry = entry?;
+        if entry.path().join("Cargo.toml").exists() {
+            names.push(entry.file_name().to_string_lossy().into_owned());
+        }
+    }
+    names.sort();
+
+    let mut list = String::from("&[\n");
+    for (name, component) in names.iter().zip(build_components::build(&root, &scratch, &names)?) {
+        let path = out.join(format!("{name}.wasm"));
+        fs::write(&path, component)?;
+        writeln!(list, "    Bundled {{ name: {name:?}, component: include_bytes!({path:?}) }},")?;
+    }
+    Ok(fs::write(out.join("bundled.rs"), list + "]\n")?)
+}

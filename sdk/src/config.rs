@@ -1,0 +1,139 @@
+//! The person's settings for this plugin, as your own types.
+//!
+//! ```no_run
+//! #[derive(Default, serde::Deserialize)]
+//! #[serde(default, deny_unknown_fields)]
+//! struct Settings {
+//!     quiet: bool,
+//! }
+//!
+//! // On a mistake, keep what you have: the person has been told.
+//! let settings: Settings = lockpane_sdk::config::load().unwrap_or_default();
+//! ```
+
+use std::fmt;
+
+use serde::de::DeserializeOwned;
+
+use crate::bindings::host::runtime;
+
+pub use runtime::{ConfigFile, config_files as files};
+
+/// Reads the `[plugins.NAME]` table of the person's config file.
+pub fn get<T: DeserializeOwned>() -> Result<T, ConfigError> {
+    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(&runtime::config())).map_err(|error| {
+        let key = key_of(error.path());
+        // The position is in the JSON that the host made, which the person never sees.
+        let error = error.into_inner();
+        let position = format!(" at line {} column {}", error.line(), error.column());
+        let message = error.to_string().trim_end_matches(&position).to_owned();
+        ConfigError { file: "config.toml".into(), line: None, key, message }
+    })
+}
+
+/// [`get`], showing a mistake to the person with [`set_problem`](crate::set_problem), and withdrawing it once mended.
+pub fn load<T: DeserializeOwned>() -> Option<T> {
+    let settings = get();
+    crate::set_problem(settings.as_ref().err().map(ToString::to_string).as_deref());
+    settings.ok()
+}
+
+/// Parses a TOML file, such as one from [`files`]. `file` is only for the error.
+///
+/// ```
+/// use std::collections::HashMap;
+///
+/// let error = lockpane_sdk::config::parse_toml::<HashMap<String, u8>>("sizes.toml", "small = 1\nlarge = 'x'");
+/// assert!(error.unwrap_err().to_string().starts_with("sizes.toml:2: large: invalid type"));
+/// ```
+pub fn parse_toml<T: DeserializeOwned>(file: &str, text: &str) -> Result<T, ConfigError> {
+    let located = |error: &toml::de::Error, key| {
+        let found = ConfigError { file: file.into(), line: None, key, message: error.message().into() };
+        match error.span() {
+            Some(span) => found.at(text, span.start),
+            None => found,
+        }
+    };
+    let document = toml::Deserializer::parse(text).map_err(|error| located(&error, None))?;
+    serde_path_to_error::deserialize(document).map_err(|error| located(error.inner(), key_of(error.path())))
+}
+
+fn key_of(path: &serde_path_to_error::Path) -> Option<String> {
+    path.iter().next().map(|_| path.to_string())
+}
+
+/// A mistake in a file that the person wrote. It prints as `FILE:LINE: KEY: MESSAGE`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ConfigError {
+    pub file: String,
+    /// From 1.
+    pub line: Option<usize>,
+    /// For example `rules[2].pattern`.
+    pub key: Option<String>,
+    pub message: String,
+}
+
+impl ConfigError {
+    /// Sets the line from a byte offset in the file's text, such as the start of a `toml::Spanned`.
+    pub fn at(self, text: &str, offset: usize) -> Self {
+        Self { line: Some(1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count()), ..self }
+    }
+}
+
+impl fmt::Display for ConfigError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.file)?;
+        if let Some(line) = self.line {
+            write!(f, ":{line}")?;
+        }
+        if let Some(key) = &self.key {
+            write!(f, ": {key}")?;
+        }
+        write!(f, ": {}", self.message)
+    }
+}
+
+impl std::error::Error for ConfigError {}
+
+impl From<ConfigError> for crate::Error {
+    fn from(error: ConfigError) -> Self {
+        Self::Invalid(error.to_string())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[derive(Debug, PartialEq, serde::Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Rules {
+        rule: Vec<Rule>,
+    }
+
+    #[derive(Debug, PartialEq, serde::Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Rule {
+        size: u8,
+    }
+
+    #[test]
+    fn a_mistake_names_the_file_line_and_key() {
+        let cases = [
+            ("wrong type", "[[rule]]\nsize = 1\n[[rule]]\nsize = 'x'", "a.toml:4: rule[1].size: invalid type"),
+            ("unknown key", "[[rule]]\n\nsizes = 1", "a.toml:3: rule[0].sizes: unknown field"),
+            ("missing key", "\n[[rule]]\n", "a.toml:2: rule[0]: missing field `size`"),
+            ("bad syntax", "[[rule]]\r\nsize = \r\n", "a.toml:2: "),
+        ];
+        for (case, text, expected) in cases {
+            let error = parse_toml::<Rules>("a.toml", text).unwrap_err().to_string();
+            assert!(error.starts_with(expected), "{case}: {error}");
+        }
+    }
+
+    #[test]
+    fn a_byte_order_mark_and_crlf_change_nothing() {
+        let rules = parse_toml("a.toml", "\u{feff}[[rule]]\r\nsize = 1\r\n");
+        assert_eq!(rules, Ok(Rules { rule: vec![Rule { size: 1 }] }));
+    }
+}

@@ -1,0 +1,93 @@
+//! Write lockpane plugins in Rust.
+//!
+//! A plugin is a type that implements [`Plugin`], and one more trait for each kind of thing that it handles. This one
+//! puts a badge on every pane whose last command failed:
+//!
+//! ```no_run
+//! use lockpane_sdk::{EventHandler, PaneId, Plugin, Result, status};
+//!
+//! struct Failures;
+//!
+//! impl Plugin for Failures {
+//!     fn start() -> Self {
+//!         Failures
+//!     }
+//! }
+//!
+//! impl EventHandler for Failures {
+//!     fn on_command_finished(&mut self, pane: PaneId, exit_code: Option<i32>) -> Result {
+//!         let badge = exit_code.filter(|&code| code != 0).map(|code| format!("exit {code}"));
+//!         status::set_badge(pane, badge.as_deref())
+//!     }
+//! }
+//!
+//! lockpane_sdk::export!(Failures: EventHandler);
+//! ```
+//!
+//! Its `plugin.toml`, beside `Cargo.toml`, asks for what it uses:
+//!
+//! ```toml
+//! name = "failures"
+//! version = "0.1.0"
+//! description = "Marks panes whose last command failed"
+//!
+//! [capabilities.events]
+//! scope = "all"
+//! names = ["command.finished"]
+//! reason = "To learn that a command has ended"
+//!
+//! [capabilities.status]
+//! scope = "all"
+//! reason = "To show the badge"
+//! ```
+//!
+//! | Module | Capability | Handler trait |
+//! |---|---|---|
+//! | [`config`], [`store`], [`timer`], [`log`] | none | [`Plugin`] |
+//! | [`workspace`], [`pane_read`], [`pane_input`], [`pane_control`], [`status`], [`files`], [`http`] | the same name | |
+//! | [`events`] | `events` | [`EventHandler`] |
+//! | [`ui`] | `ui` | [`UiHandler`] |
+//! | [`commands`] | `commands` | [`CommandHandler`] |
+//! | [`policy`] | `policy` | [`PolicyHandler`] |
+//!
+//! The built component imports only the interfaces that its code can reach. The functions in these modules act with
+//! the plugin's own rights; to act for someone else, use the methods of [`Caller`].
+//!
+//! Build with `cargo build --target wasm32-wasip2`, as a `cdylib`. The crate also builds natively, so that a plugin's
+//! own logic can have ordinary unit tests, but there a call to the host panics.
+
+mod bindings;
+mod caller;
+mod error;
+mod plugin;
+
+pub mod commands;
+pub mod config;
+pub mod events;
+pub mod http;
+pub mod log;
+pub mod pane_control;
+pub mod pane_input;
+pub mod pane_read;
+pub mod policy;
+pub mod store;
+pub mod timer;
+pub mod ui;
+pub mod workspace;
+
+pub use bindings::host::runtime::{is_granted, set_problem};
+pub use bindings::host::types::{Caller, Occupant, PaneId, TabId, Ticket};
+pub use bindings::host::{files, status};
+pub use commands::CommandHandler;
+pub use error::{Error, Result};
+pub use events::EventHandler;
+pub use plugin::Plugin;
+pub use policy::PolicyHandler;
+pub use ui::UiHandler;
+
+/// What [`export!`] expands to. Not part of the API.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::bindings::{command_handler, event_handler, lifecycle, policy_handler, ui_handler};
+    pub use crate::plugin::Exported;
+}

@@ -1,0 +1,28 @@
+//! Read what a pane shows and has shown. Needs the `pane-read` capability.
+//!
+//! All of it is the word of whatever runs in the pane: use it for display and suggestions, never to allow something.
+
+use crate::bindings::host::pane_read as host;
+use crate::{PaneId, Result};
+
+pub use host::{CommandBlock, Osc, Page, Screen};
+
+/// The visible rows now.
+pub fn read_screen(pane: PaneId) -> Result<Screen> {
+    host::read_screen(pane, None)
+}
+
+/// Up to `count` rows from row `first`, or the last `count` rows. A page holds at most 2,000.
+pub fn read_history(pane: PaneId, first: Option<u64>, count: u32) -> Result<Page> {
+    host::read_history(pane, first, count, None)
+}
+
+/// The last command that finished.
+pub fn last_command(pane: PaneId) -> Result<CommandBlock> {
+    host::last_command(pane, None)
+}
+
+/// The latest OSC sequences from the pane's present occupant, oldest first, of the codes that plugins listen for.
+pub fn recent_osc(pane: PaneId) -> Result<Vec<Osc>> {
+    host::recent_osc(pane, None)
+}

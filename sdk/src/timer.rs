@@ -1,0 +1,13 @@
+//! Wait without holding up the host. A call that sleeps passes its deadline; set a timer instead.
+
+use std::time::Duration;
+
+use crate::Result;
+use crate::bindings::host::runtime;
+
+pub use runtime::{Timer, cancel_timer as cancel};
+
+/// Calls [`Plugin::on_timer`](crate::Plugin::on_timer) once, no sooner than `delay` from now (at most 49 days).
+pub fn after(delay: Duration) -> Result<Timer> {
+    runtime::set_timer(u32::try_from(delay.as_micros().div_ceil(1000)).unwrap_or(u32::MAX))
+}

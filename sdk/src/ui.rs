@@ -1,0 +1,67 @@
+//! Add panes, palette entries and keys. Needs the `ui` capability.
+
+use crate::bindings::host::ui as host;
+use crate::bindings::ui_handler::exports::lockpane::plugin::ui_handler::Guest;
+use crate::plugin::Exported;
+use crate::{Caller, PaneId, Plugin, Result};
+
+pub use host::{Action, Position, add_action, close_pane, open_pane, remove_action, size, write};
+
+/// What the person does with the plugin's actions and panes.
+#[allow(unused_variables)]
+pub trait UiHandler: Plugin {
+    /// The person ran an action. The pane that had the focus is now in the plugin's `invoked` scope.
+    fn on_action(&mut self, id: &str, person: Caller) -> Result {
+        Ok(())
+    }
+
+    /// A key was pressed in one of the plugin's panes: its tmux name, and the text that it types, if any.
+    fn on_key(&mut self, pane: PaneId, key: &str, text: Option<&str>) -> Result {
+        Ok(())
+    }
+
+    fn on_paste(&mut self, pane: PaneId, text: &str) -> Result {
+        Ok(())
+    }
+
+    /// Only after the plugin has written a mouse tracking mode to the pane. `kind` is `press`, `release`, `drag`,
+    /// `move`, `wheel-up` or `wheel-down`; the position counts from 0.
+    fn on_mouse(&mut self, pane: PaneId, kind: &str, col: u16, row: u16) -> Result {
+        Ok(())
+    }
+
+    fn on_resize(&mut self, pane: PaneId, cols: u16, rows: u16) -> Result {
+        Ok(())
+    }
+
+    /// The pane was closed by someone other than the plugin.
+    fn on_close(&mut self, pane: PaneId) -> Result {
+        Ok(())
+    }
+}
+
+impl<P: UiHandler> Guest for Exported<P> {
+    fn on_action(id: String, person: Caller) {
+        Self::handle("on_action", |plugin| plugin.on_action(&id, person));
+    }
+
+    fn on_key(pane: PaneId, key: String, text: Option<String>) {
+        Self::handle("on_key", |plugin| plugin.on_key(pane, &key, text.as_deref()));
+    }
+
+    fn on_paste(pane: PaneId, text: String) {
+        Self::handle("on_paste", |plugin| plugin.on_paste(pane, &text));
+    }
+
+    fn on_mouse(pane: PaneId, kind: String, col: u16, row: u16) {
+        Self::handle("on_mouse", |plugin| plugin.on_mouse(pane, &kind, col, row));
+    }
+
+    fn on_resize(pane: PaneId, cols: u16, rows: u16) {
+        Self::handle("on_resize", |plugin| plugin.on_resize(pane, cols, rows));
+    }
+
+    fn on_close(pane: PaneId) {
+        Self::handle("on_close", |plugin| plugin.on_close(pane));
+    }
+}
