@@ -1,0 +1,110 @@
+//! Rewraps a stream of rows to a new width, carrying points along with the text.
+//!
+//! Rows that already fit are copied without being unpacked, so the cost follows what actually wraps.
+
+use super::history::History;
+use super::packed::Packed;
+use super::row::{Cell, Row};
+use super::{Line, Point};
+
+pub(super) struct Reflow<'a> {
+    out: History,
+    cols: usize,
+    /// The number that the next row taken had before.
+    source_line: Line,
+    /// Those not yet moved, last first.
+    points: Vec<&'a mut Point>,
+    /// The row being filled.
+    filling: Row,
+    unpacked: Row,
+}
+
+impl<'a> Reflow<'a> {
+    /// Rows will be added to `out`, and are numbered on from its end.
+    pub fn new(out: History, cols: usize, mut points: Vec<&'a mut Point>) -> Self {
+        points.retain(|point| point.line >= out.end());
+        points.sort_unstable_by(|a, b| b.cmp(a));
+        Self { source_line: out.end(), out, cols, points, filling: Row::default(), unpacked: Row::default() }
+    }
+
+    /// Takes a row as it is, for when the width has not changed.
+    pub fn keep(&mut self, row: &Row) {
+        self.points.clear();
+        self.out.push(row);
+    }
+
+    pub fn take_packed(&mut self, row: Packed) {
+        let has_point = self.points.last().is_some_and(|point| point.line == self.source_line);
+        if self.filling.len() == 0 && !row.wrapped() && row.len() <= self.cols && !has_point {
+            self.out.push_packed(row);
+            self.source_line = self.source_line.below(1);
+        } else {
+            let mut unpacked = std::mem::take(&mut self.unpacked);
+            row.unpack_into(&mut unpacked);
+            self.take(&unpacked);
+            self.unpacked = unpacked;
+        }
+    }
+
+    pub fn take(&mut self, row: &Row) {
+        // Trailing blanks need no row of their own, unless the cursor or a mark is among them.
+        let here = self.points.iter().rev().take_while(|point| point.line == self.source_line);
+        let last_point = here.last().map_or(0, |point| usize::from(point.col));
+        let len = if row.wrapped { row.len() } else { row.text_len().max(last_point) };
+        let mut from = 0;
+        while from < len {
+            let mut to = len.min(from + self.cols.saturating_sub(self.filling.len()));
+            if to > from && row.cell(to) == Cell::SPACER {
+                to = if to - from == 1 && self.filling.len() == 0 { to + 1 } else { to - 1 };
+            }
+            if to == from {
+                self.end_row(true);
+                continue;
+            }
+            self.move_points(from, to);
+            let (at, end) = (self.filling.len(), self.filling.len() + to - from);
+            self.filling.copy_from(row, from..to, at);
+            self.filling.pad_to(end);
+            from = to;
+        }
+        if row.wrapped {
+            // A point at the very end of a wrapped row is at the start of the next.
+            let next = self.source_line.below(1);
+            let here = self.points.iter_mut().rev().take_while(|point| point.line < next);
+            here.for_each(|point| **point = next.start());
+        } else {
+            self.move_points(len, usize::MAX);
+            let at = self.filling.len();
+            self.filling.copy_from(row, len..len + self.cols.saturating_sub(at), at);
+            self.end_row(false);
+        }
+        self.source_line = self.source_line.below(1);
+    }
+
+    pub fn finish(mut self) -> History {
+        if self.filling.len() > 0 {
+            self.move_points(0, usize::MAX);
+            self.end_row(false);
+        }
+        for point in self.points {
+            *point = self.out.end().start();
+        }
+        self.out
+    }
+
+    /// Moves the points before column `to` of the source row, whose column `from` is about to be appended.
+    fn move_points(&mut self, from: usize, to: usize) {
+        while let Some(point) =
+            self.points.pop_if(|point| point.line == self.source_line && usize::from(point.col) < to)
+        {
+            let col = self.filling.len() + usize::from(point.col).saturating_sub(from);
+            *point = Point { line: self.out.end(), col: col as u16 };
+        }
+    }
+
+    fn end_row(&mut self, wrapped: bool) {
+        self.filling.wrapped = wrapped;
+        self.out.push(&self.filling);
+        self.filling.clear();
+    }
+}

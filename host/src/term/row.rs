@@ -1,0 +1,334 @@
+//! One editable row: cells, and runs of pens over them.
+//!
+//! Invariants: only the used part is stored, and the runs cover exactly that. A wide cell is always followed by its
+//! spacer, so an edit that cuts one in half blanks the other half.
+
+use std::ops::Range;
+
+use super::style::Pen;
+
+/// A character, or a place in the row's `clusters`. Zero is a cell that holds nothing.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Cell(u32);
+
+impl Cell {
+    pub const EMPTY: Self = Self(0);
+    /// The right half of a wide cell.
+    pub const SPACER: Self = Self(1 << 29);
+    const WIDE: u32 = 1 << 30;
+    const CLUSTER: u32 = 1 << 31;
+    const VALUE_BITS: u32 = 21;
+    const VALUE: u32 = (1 << Self::VALUE_BITS) - 1;
+
+    #[inline]
+    pub fn new(c: char, wide: bool) -> Self {
+        Self(u32::from(c) | (Self::WIDE * u32::from(wide)))
+    }
+
+    #[inline]
+    pub fn ascii(byte: u8) -> Self {
+        Self(byte.into())
+    }
+
+    #[inline]
+    pub fn is_wide(self) -> bool {
+        self.0 & Self::WIDE != 0
+    }
+
+    #[inline]
+    pub fn width(self) -> usize {
+        1 + usize::from(self.is_wide())
+    }
+
+    #[inline]
+    pub fn is_ascii(self) -> bool {
+        self.0 < 0x80
+    }
+
+    #[inline]
+    pub fn is_cluster(self) -> bool {
+        self.0 & Self::CLUSTER != 0
+    }
+
+    pub fn is_blank(self) -> bool {
+        self == Self::EMPTY || self == Self::ascii(b' ')
+    }
+
+    /// For a cell that `is_ascii`.
+    #[inline]
+    pub fn byte(self) -> u8 {
+        (self.0 as u8).max(b' ')
+    }
+
+    /// For a cell that is not a cluster.
+    #[inline]
+    pub fn char(self) -> char {
+        char::from_u32((self.0 & Self::VALUE).max(0x20)).unwrap_or(' ')
+    }
+
+    #[inline]
+    fn cluster_range(self) -> Range<usize> {
+        let start = (self.0 & Self::VALUE) as usize;
+        start..start + (self.0 >> Self::VALUE_BITS & 0x7f) as usize
+    }
+
+    fn store(text: &str, wide: bool, clusters: &mut String) -> Self {
+        let place = clusters.len() as u32 | (text.len() as u32) << Self::VALUE_BITS;
+        clusters.push_str(text);
+        Self(Self::CLUSTER | (Self::WIDE * u32::from(wide)) | place)
+    }
+}
+
+/// A pen, from the end of the run before up to `end`.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Run {
+    pub end: u16,
+    pub pen: Pen,
+}
+
+/// Overwritten clusters are left in place until there are this many bytes more than twice what is in use.
+const CLUSTER_SLACK: usize = 512;
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Row {
+    cells: Vec<Cell>,
+    runs: Vec<Run>,
+    clusters: String,
+    /// The size of `clusters` when it was last swept.
+    swept: u32,
+    /// The text goes on in the next row.
+    pub wrapped: bool,
+    pub stamp: u64,
+}
+
+impl Row {
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.cells.len()
+    }
+
+    #[inline]
+    pub fn cells(&self) -> &[Cell] {
+        &self.cells
+    }
+
+    #[inline]
+    pub fn runs(&self) -> &[Run] {
+        &self.runs
+    }
+
+    #[inline]
+    pub fn cell(&self, col: usize) -> Cell {
+        self.cells.get(col).copied().unwrap_or_default()
+    }
+
+    pub fn pen(&self, col: usize) -> Pen {
+        self.runs.get(self.run_at(col)).map(|run| run.pen).unwrap_or_default()
+    }
+
+    /// Whether every cell is certainly ASCII. It has no early exit, so that it is vectorised.
+    #[inline]
+    pub fn is_ascii(&self) -> bool {
+        Cell(self.cells.iter().fold(0, |bits, cell| bits | cell.0)).is_ascii()
+    }
+
+    /// The length without trailing blanks, whatever their colour.
+    pub fn text_len(&self) -> usize {
+        self.cells.iter().rposition(|cell| !cell.is_blank()).map_or(0, |last| last + 1)
+    }
+
+    #[inline]
+    pub fn text<'a>(&'a self, cell: Cell, buffer: &'a mut [u8; 4]) -> &'a str {
+        if cell.is_cluster() { &self.clusters[cell.cluster_range()] } else { cell.char().encode_utf8(buffer) }
+    }
+
+    /// Appends the text of each cell that starts within `cols`.
+    pub fn push_text(&self, cols: Range<usize>, out: &mut String) {
+        let cells = self.cells.get(cols.start..cols.end.min(self.len())).unwrap_or_default();
+        out.reserve(cells.len());
+        for &cell in cells.iter().filter(|&&cell| cell != Cell::SPACER) {
+            if cell.is_cluster() { out.push_str(&self.clusters[cell.cluster_range()]) } else { out.push(cell.char()) }
+        }
+    }
+
+    /// The stored runs, cut to `cols`.
+    pub fn spans(&self, cols: Range<usize>) -> impl Iterator<Item = (Range<usize>, Pen)> {
+        let mut start = cols.start;
+        self.runs[self.run_at(start)..].iter().map_while(move |run| {
+            let span = start..usize::from(run.end).min(cols.end);
+            start = span.end;
+            (!span.is_empty()).then_some((span, run.pen))
+        })
+    }
+
+    #[inline]
+    pub fn clear(&mut self) {
+        self.cells.clear();
+        self.runs.clear();
+        self.clusters.clear();
+        self.swept = 0;
+        self.wrapped = false;
+    }
+
+    /// Writes `cells` from `col` on. They must hold no half of a wide cell.
+    #[inline]
+    pub fn write(&mut self, col: usize, cells: impl ExactSizeIterator<Item = Cell>, pen: &Pen) {
+        let end = col + cells.len();
+        if end == col {
+            return;
+        }
+        if col == self.len() {
+            self.cells.extend(cells);
+            self.extend_runs(pen);
+        } else {
+            self.make_room(col..end, pen);
+            self.cells[col..end].iter_mut().zip(cells).for_each(|(slot, cell)| *slot = cell);
+        }
+    }
+
+    /// Writes one cell, and its spacer if it is wide.
+    pub fn put(&mut self, col: usize, text: &str, wide: bool, pen: &Pen) {
+        let cell = self.intern(text, wide);
+        self.write(col, [cell, Cell::SPACER][..cell.width()].iter().copied(), pen);
+    }
+
+    /// Changes the text of the cell at `col`, keeping its width and pen.
+    pub fn retext(&mut self, col: usize, text: &str) {
+        self.pad_to(col + 1);
+        self.cells[col] = self.intern(text, self.cells[col].is_wide());
+    }
+
+    #[inline]
+    pub fn erase(&mut self, cols: Range<usize>, pen: &Pen) {
+        if cols.end >= self.len() && *pen == Pen::default() {
+            self.truncate(cols.start);
+        } else {
+            self.write(cols.start, std::iter::repeat_n(Cell::EMPTY, cols.len()), pen);
+        }
+    }
+
+    pub fn truncate(&mut self, len: usize) {
+        if len >= self.len() {
+            return;
+        }
+        self.split_wide(len);
+        self.cells.truncate(len);
+        self.runs.truncate(if len == 0 { 0 } else { self.run_at(len - 1) + 1 });
+        if let Some(last) = self.runs.last_mut() {
+            last.end = len as u16;
+        }
+    }
+
+    pub fn pad_to(&mut self, len: usize) {
+        if len > self.len() {
+            self.cells.resize(len, Cell::EMPTY);
+            self.extend_runs(&Pen::default());
+        }
+    }
+
+    /// Copies `cols` of `source` to `to`. Halves of wide cells at either edge arrive blank.
+    pub fn copy_from(&mut self, source: &Row, cols: Range<usize>, to: usize) {
+        let shifted = |col: usize| col - cols.start + to;
+        let stored = cols.start..cols.end.min(source.len()).max(cols.start);
+        self.erase(to..shifted(cols.end), &Pen::default());
+        if stored.is_empty() {
+            return;
+        }
+        self.pad_to(to);
+        for (span, pen) in source.spans(stored.clone()) {
+            self.write(shifted(span.start), std::iter::repeat_n(Cell::EMPTY, span.len()), &pen);
+        }
+        let first = stored.start + usize::from(source.cell(stored.start) == Cell::SPACER);
+        let end = stored.end - usize::from(source.cell(stored.end - 1).is_wide());
+        for col in first..end {
+            let cell = source.cells[col];
+            self.cells[shifted(col)] = if cell.is_cluster() {
+                self.intern(&source.clusters[cell.cluster_range()], cell.is_wide())
+            } else {
+                cell
+            };
+        }
+    }
+
+    /// Gives `cols`, which must be stored, a new pen.
+    pub fn paint(&mut self, cols: Range<usize>, pen: &Pen) {
+        let (mut first, mut last) = (self.run_at(cols.start), self.run_at(cols.end - 1));
+        let (head, tail) = (self.runs[first], self.runs[last]);
+        if first == last && head.pen == *pen {
+            return;
+        }
+        let head_start = first.checked_sub(1).map_or(0, |before| self.runs[before].end);
+        let mut pieces = [Run { end: cols.start as u16, pen: head.pen }, Run { end: cols.end as u16, pen: *pen }, tail];
+        let keep_head = usize::from(head_start) < cols.start && head.pen != *pen;
+        let keep_tail = usize::from(tail.end) > cols.end && tail.pen != *pen;
+        if !keep_head && first > 0 && self.runs[first - 1].pen == *pen {
+            first -= 1;
+        }
+        if !keep_tail {
+            last += usize::from(self.runs.get(last + 1).is_some_and(|next| next.pen == *pen));
+            pieces[1].end = self.runs[last].end;
+        }
+        let pieces = &pieces[usize::from(!keep_head)..2 + usize::from(keep_tail)];
+        if pieces.len() == last + 1 - first {
+            self.runs[first..=last].copy_from_slice(pieces);
+        } else {
+            self.runs.splice(first..=last, pieces.iter().copied());
+        }
+    }
+
+    /// Replaces every run. They must cover the cells exactly.
+    pub fn set_runs(&mut self, runs: impl Iterator<Item = Run>) {
+        self.runs.clear();
+        self.runs.extend(runs);
+    }
+
+    fn run_at(&self, col: usize) -> usize {
+        self.runs.partition_point(|run| usize::from(run.end) <= col)
+    }
+
+    /// Covers the cells that were just appended.
+    #[inline]
+    fn extend_runs(&mut self, pen: &Pen) {
+        let end = self.len() as u16;
+        match self.runs.last_mut() {
+            Some(last) if last.pen == *pen => last.end = end,
+            _ => self.runs.push(Run { end, pen: *pen }),
+        }
+    }
+
+    fn make_room(&mut self, cols: Range<usize>, pen: &Pen) {
+        if cols.end >= self.len() {
+            self.truncate(cols.start);
+            self.pad_to(cols.start);
+            self.cells.resize(cols.end, Cell::EMPTY);
+            self.extend_runs(pen);
+        } else {
+            self.split_wide(cols.start);
+            self.split_wide(cols.end);
+            self.paint(cols, pen);
+        }
+    }
+
+    /// Blanks a wide cell that straddles the left edge of `col`.
+    #[inline]
+    fn split_wide(&mut self, col: usize) {
+        if self.cell(col) == Cell::SPACER {
+            self.cells[col - 1..=col].fill(Cell::EMPTY);
+        }
+    }
+
+    fn intern(&mut self, text: &str, wide: bool) -> Cell {
+        let mut chars = text.chars();
+        if let (Some(only), "") = (chars.next(), chars.as_str()) {
+            return Cell::new(only, wide);
+        }
+        if self.clusters.len() > 2 * self.swept as usize + CLUSTER_SLACK {
+            let old = std::mem::take(&mut self.clusters);
+            for cell in self.cells.iter_mut().filter(|cell| cell.is_cluster()) {
+                *cell = Cell::store(&old[cell.cluster_range()], cell.is_wide(), &mut self.clusters);
+            }
+            self.swept = self.clusters.len() as u32;
+        }
+        Cell::store(text, wide, &mut self.clusters)
+    }
+}

@@ -1,0 +1,145 @@
+//! One pane's terminal: its state, and the ways to change it. `view` has the ways to read it.
+
+use super::control::{BlockQuery, Colors, Notice, Protocols, Titles};
+use super::links::Links;
+use super::outbox::Outbox;
+use super::parser::Parser;
+use super::screen::{Modes, Screen};
+use super::shell::Location;
+use super::{Appearance, Event, Size};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Options {
+    /// Lines of history.
+    pub scrollback: usize,
+    /// Answer DECRQCRA and title reports. The first lets a program read the screen, and the second lets output type.
+    pub checksum_reports: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { scrollback: 10_000, checksum_reports: false }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Terminal {
+    pub(super) parser: Parser,
+    pub(super) screen: Screen,
+    pub(super) outbox: Outbox,
+    pub(super) links: Links,
+    pub(super) protocols: Protocols,
+    pub(super) titles: Titles,
+    pub(super) colors: Colors,
+    pub(super) notice: Notice,
+    pub(super) location: Location,
+    pub(super) block_query: BlockQuery,
+    pub(super) appearance: Appearance,
+    pub(super) checksum_reports: bool,
+    pub(super) listened: Vec<u32>,
+    pub(super) revision: u64,
+    pub(super) completed_updates: u64,
+}
+
+impl Terminal {
+    /// Each side of `size` is held between 1 and `MAX_SIDE`.
+    pub fn new(size: Size, options: Options) -> Self {
+        Self {
+            parser: Parser::default(),
+            screen: Screen::new(size.within_limits(), options.scrollback),
+            outbox: Outbox::default(),
+            links: Links::default(),
+            protocols: Protocols::default(),
+            titles: Titles::default(),
+            colors: Colors::default(),
+            notice: Notice::default(),
+            location: Location::default(),
+            block_query: BlockQuery::default(),
+            appearance: Appearance::default(),
+            checksum_reports: options.checksum_reports,
+            listened: Vec::new(),
+            revision: 0,
+            completed_updates: 0,
+        }
+    }
+
+    pub fn set_options(&mut self, options: Options) {
+        self.checksum_reports = options.checksum_reports;
+        if options.scrollback != self.screen.scrollback {
+            self.screen.scrollback = options.scrollback;
+            self.screen.history.trim(options.scrollback);
+            self.revision += 1;
+        }
+    }
+
+    /// Takes the program's output, split anywhere.
+    pub fn feed(&mut self, bytes: &[u8]) {
+        if bytes.is_empty() {
+            return;
+        }
+        self.revision += 1;
+        self.screen.settle_cursor();
+        let mut parser = std::mem::take(&mut self.parser);
+        parser.feed(self, bytes);
+        self.parser = parser;
+    }
+
+    /// Rewraps the screen and history. Marks and the cursor move with their text; other `Line`s go out of date.
+    pub fn resize(&mut self, size: Size) {
+        if size.within_limits() != self.size() {
+            self.screen.resize(size.within_limits());
+            self.revision += 1;
+            self.report_size_if_wanted();
+        }
+    }
+
+    pub fn clear_history(&mut self) {
+        self.screen.history.trim(0);
+        self.revision += 1;
+    }
+
+    /// Bytes for the program, in stream order. `resize` and `set_appearance` can add to them, as well as `feed`.
+    pub fn take_replies(&mut self) -> Vec<u8> {
+        self.outbox.take_replies()
+    }
+
+    pub fn take_events(&mut self) -> Vec<Event> {
+        self.outbox.take_events()
+    }
+
+    /// How many replies and events have been lost because they were not taken in time.
+    pub fn overflows(&self) -> u64 {
+        self.outbox.dropped
+    }
+
+    /// Sets the OSC codes that are passed on as `Event::Osc`. While 7501 is one, its query is answered.
+    pub fn listen_osc(&mut self, codes: &[u32]) {
+        self.listened = codes.to_vec();
+    }
+
+    /// Whether mode 2034 may tell the program about its commands. At first it may not.
+    pub fn allow_block_queries(&mut self, allowed: bool) {
+        self.block_query.allowed = allowed;
+    }
+
+    /// Sets what colour and size queries answer, and tells a program that asked to hear of changes.
+    pub fn set_appearance(&mut self, appearance: Appearance) {
+        let before = std::mem::replace(&mut self.appearance, appearance);
+        let recoloured = appearance != Appearance { cell_pixels: appearance.cell_pixels, ..before };
+        if recoloured && self.screen.modes.contains(Modes::THEME_REPORTS) {
+            self.report_theme();
+        }
+        if appearance.cell_pixels != before.cell_pixels {
+            self.report_size_if_wanted();
+        }
+    }
+
+    /// Ends a synchronized update, for when the program has taken too long to.
+    pub fn end_synchronized(&mut self) {
+        if self.synchronized() {
+            self.screen.modes.remove(Modes::SYNCHRONIZED);
+            self.completed_updates += 1;
+            self.revision += 1;
+        }
+    }
+}
