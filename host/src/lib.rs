@@ -3,5 +3,6 @@
 pub mod config;
 pub mod gate;
 pub mod input;
+pub mod shell;
 pub mod term;
 pub mod text;

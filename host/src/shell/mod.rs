@@ -1,0 +1,55 @@
+//! The shell's side of shell integration: scripts that mark prompts and commands, and the means to load them.
+//!
+//! Invariant: the user's files are never edited, and the shell's children inherit nothing from the integration.
+
+mod inject;
+#[cfg(test)]
+mod tests;
+
+use std::path::Path;
+use std::str::FromStr;
+
+pub use inject::inject;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shell {
+    Bash,
+    Zsh,
+    Fish,
+    PowerShell,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("there is no integration for {0:?}: choose bash, zsh, fish or pwsh")]
+pub struct UnknownShell(String);
+
+impl Shell {
+    /// The shell that a program's name or path stands for.
+    pub fn of_program(program: &str) -> Option<Self> {
+        match Path::new(program).file_name()?.to_str()? {
+            "bash" => Some(Self::Bash),
+            "zsh" => Some(Self::Zsh),
+            "fish" => Some(Self::Fish),
+            "pwsh" | "pwsh-preview" | "pwsh-lts" | "powershell" => Some(Self::PowerShell),
+            _ => None,
+        }
+    }
+
+    /// The whole integration, which stands alone and so can be sourced on another machine.
+    pub fn script(self) -> &'static str {
+        match self {
+            Self::Bash => include_str!("scripts/integration.bash"),
+            Self::Zsh => include_str!("scripts/integration.zsh"),
+            Self::Fish => include_str!("scripts/integration.fish"),
+            Self::PowerShell => include_str!("scripts/integration.ps1"),
+        }
+    }
+}
+
+impl FromStr for Shell {
+    type Err = UnknownShell;
+
+    fn from_str(name: &str) -> Result<Self, Self::Err> {
+        Self::of_program(&name.to_ascii_lowercase()).ok_or_else(|| UnknownShell(name.into()))
+    }
+}
