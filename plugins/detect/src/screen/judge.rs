@@ -1,0 +1,119 @@
+//! Applies an agent's rules to one screen. The first rule that matches decides, and no match is `unknown`.
+
+use std::rc::Rc;
+
+use super::Screen;
+use super::layout::Layout;
+use super::motion::{Animation, Spin, Spinner};
+use crate::profile::Profile;
+use crate::profile::format::{Region, Rule, Sign};
+use crate::report::{Millis, one_line};
+
+/// A dialog's question is above its options, which is further up than the rule's own rows.
+const SUMMARY_ROWS: usize = 40;
+
+/// What one screen shows.
+#[derive(Clone, Debug)]
+pub struct Verdict {
+    pub sign: Sign,
+    pub weak: bool,
+    pub summary: Option<String>,
+    /// Names the rule. Unlike `quote`, it stays the same while a spinner turns.
+    pub reason: String,
+    pub quote: Option<String>,
+    /// When to judge again even if the screen has not changed.
+    pub expires: Option<Millis>,
+}
+
+impl Verdict {
+    pub fn unknown(reason: &str) -> Self {
+        Self { sign: Sign::Unknown, weak: false, summary: None, reason: reason.to_owned(), quote: None, expires: None }
+    }
+}
+
+#[derive(Debug)]
+pub struct Judge {
+    profile: Rc<Profile>,
+    /// One for each rule.
+    animations: Vec<Animation>,
+    spinner: Spinner,
+}
+
+impl Judge {
+    pub fn new(profile: Rc<Profile>) -> Self {
+        let animations = profile.rules().rules.iter().map(|_| Animation::default()).collect();
+        Self { profile, animations, spinner: Spinner::default() }
+    }
+
+    /// `None` for a blank screen, which is a moment between two frames.
+    pub fn judge(&mut self, screen: &Screen, now: Millis) -> Option<Verdict> {
+        let rules = self.profile.rules();
+        let layout = Layout::of(screen, rules);
+        let mut winner = None;
+        for ((origin, rule), animation) in rules.rules.iter().zip(&mut self.animations) {
+            // A moving rule is followed even while it loses, so that it knows at once when it is needed.
+            if (winner.is_some() && !rule.moving) || (layout.is_blank() && rule.region != Region::Title) {
+                continue;
+            }
+            let matched = matched_text(rule, &layout);
+            let expires = rule.moving.then(|| animation.see(matched.as_deref(), now)).flatten();
+            if let Some(matched) = matched.filter(|_| winner.is_none() && rule.moving == expires.is_some()) {
+                winner = Some(Verdict {
+                    sign: rule.state,
+                    weak: rule.weak,
+                    summary: summary(rule, &layout),
+                    reason: format!("{origin} rule `{}` matched {}", rule.id, rule.region.place()),
+                    quote: one_line(&matched),
+                    expires,
+                });
+            }
+        }
+        if layout.is_blank() {
+            return winner;
+        }
+        let verdict = winner.unwrap_or_else(|| Verdict::unknown("no rule matches the screen"));
+        if verdict.sign == Sign::Working {
+            // What moved while a rule had the answer, such as a tool's timer, must not outlast that rule.
+            self.spinner = Spinner::default();
+        }
+        if !matches!(verdict.sign, Sign::Idle | Sign::Unknown) {
+            return Some(verdict);
+        }
+        let Some(status_rows) = layout.rows(Region::AboveInput, Spinner::ROWS) else { return Some(verdict) };
+        let spin = self.spinner.see(&status_rows, now);
+        let moving = |sign, row: &str, expires| Verdict {
+            sign,
+            weak: true,
+            quote: one_line(row),
+            expires: Some(expires),
+            ..Verdict::unknown("a row above the input box is moving")
+        };
+        Some(match (verdict.sign, spin) {
+            (_, Spin::Confirmed { row, until }) => moving(Sign::Working, row, until),
+            (Sign::Idle, Spin::Suspected { row }) => moving(Sign::Unknown, row, now + Spinner::DOUBT),
+            _ => verdict,
+        })
+    }
+}
+
+/// The text that the rule's first pattern matched, if the whole rule does.
+fn matched_text(rule: &Rule, layout: &Layout) -> Option<String> {
+    let text = layout.rows(rule.region, rule.rows)?.join("\n");
+    let Some((first, others)) = rule.all.0.split_first() else {
+        return (!rule.unless.0.iter().any(|pattern| pattern.is_match(&text))).then_some(text);
+    };
+    let found = first.find(&text)?;
+    let holds = others.iter().all(|pattern| pattern.is_match(&text));
+    (holds && !rule.unless.0.iter().any(|pattern| pattern.is_match(&text))).then(|| found.as_str().to_owned())
+}
+
+/// The groups of the lowest match of the first pattern that has one.
+fn summary(rule: &Rule, layout: &Layout) -> Option<String> {
+    rule.summary.0.iter().find_map(|pattern| {
+        let text = layout.rows(rule.region, SUMMARY_ROWS)?.join("\n");
+        let groups = pattern.captures_iter(&text).last()?;
+        let parts: Vec<_> =
+            groups.iter().skip(usize::from(groups.len() > 1)).flatten().map(|part| part.as_str()).collect();
+        one_line(&parts.join(": "))
+    })
+}

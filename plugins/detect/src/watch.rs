@@ -1,0 +1,205 @@
+//! Follows one agent: screens, OSC sequences and the time go in, and a report for each source comes out.
+//!
+//! The host believes a declared state before the screen. So a declaration that the screen has overtaken is reported
+//! as `unknown`, with the reason, until the program declares again. No I/O happens here and no clock is read.
+
+use std::rc::Rc;
+
+use crate::declared::Declarations;
+use crate::profile::{Catalog, Profile};
+use crate::report::{Millis, Phase, Report, Source, State};
+use crate::screen::{Screen, ScreenReader};
+
+/// Once the screen has moved on from a declared state, how long the program has to say so itself.
+const GRACE: Millis = 220;
+
+/// How long a declaration holds against a screen that never showed it, or that shows only a weak sign.
+const PATIENCE: Millis = 3_000;
+
+/// For a program that declares a state and no name.
+const UNNAMED: &str = "agent";
+
+/// A report to send, or with `None`, to withdraw.
+pub type Update = (Source, Option<Report>);
+
+#[derive(Debug)]
+pub struct Watch {
+    /// Found among the processes, or else named by a declaration, as over ssh.
+    profile: Option<Rc<Profile>>,
+    by_process: bool,
+    reader: Option<ScreenReader>,
+    declarations: Declarations,
+    standing: Standing,
+    sent_declared: Option<Report>,
+    sent_screen: Option<Report>,
+}
+
+/// How the latest declaration has fared against the screen.
+#[derive(Clone, Copy, Debug, Default)]
+struct Standing {
+    at: Millis,
+    was_shown: bool,
+    overtaken_by: Option<State>,
+    /// Two short turns can send `done` twice with nothing between, and the second is news.
+    is_unsent: bool,
+}
+
+impl Watch {
+    /// Takes the agent that was found among the pane's processes, if one was.
+    pub fn new(profile: Option<Rc<Profile>>) -> Self {
+        Self {
+            by_process: profile.is_some(),
+            reader: profile.clone().map(ScreenReader::new),
+            profile,
+            declarations: Declarations::default(),
+            standing: Standing::default(),
+            sent_declared: None,
+            sent_screen: None,
+        }
+    }
+
+    /// The agent that was found among the pane's processes.
+    pub fn process(&self) -> Option<&Profile> {
+        self.profile.as_deref().filter(|_| self.by_process)
+    }
+
+    /// Whether there is an agent to report on.
+    pub fn has_agent(&self) -> bool {
+        self.by_process || self.declarations.has_spoken() && self.declarations.claim().is_some()
+    }
+
+    pub fn reads_screen(&self) -> bool {
+        self.reader.is_some()
+    }
+
+    /// Moves to the agent as `catalog` describes it. Unless its rules have changed, nothing is forgotten.
+    pub fn reidentify(&mut self, catalog: &Catalog, process: Option<Rc<Profile>>) {
+        self.by_process = process.is_some();
+        let profile = process.or_else(|| catalog.named(self.declarations.claim()?.app.as_ref()?));
+        if !matches!((&profile, &self.profile), (Some(new), Some(old)) if new.reads_like(old)) {
+            self.reader = profile.clone().map(ScreenReader::new);
+            self.profile = profile;
+        }
+    }
+
+    pub fn hear(&mut self, catalog: &Catalog, code: u32, payload: &str, at: Millis) {
+        if self.declarations.hear(code, payload) {
+            let is_unsent = self.declarations.claim().is_some_and(|claim| claim.state == State::Done);
+            self.standing = Standing { at, is_unsent, ..Standing::default() };
+            if !self.by_process {
+                self.reidentify(catalog, None);
+            }
+        }
+    }
+
+    /// Hears the sequences that were sent while nobody listened, oldest first, each with its time. Those that have
+    /// been heard already change nothing.
+    pub fn catch_up<'a>(&mut self, catalog: &Catalog, sequences: impl IntoIterator<Item = (u32, &'a str, Millis)>) {
+        let before = (self.declarations.claim().cloned(), self.standing);
+        for (code, payload, at) in sequences {
+            self.hear(catalog, code, payload, at);
+        }
+        if self.declarations.claim() == before.0.as_ref() && self.standing.at <= before.1.at + GRACE {
+            self.standing = before.1;
+        }
+    }
+
+    /// Call it when the screen changes, and at the [`deadline`](Self::deadline).
+    pub fn look(&mut self, screen: Screen, now: Millis) {
+        if let Some(reader) = &mut self.reader {
+            reader.look(screen, now);
+        }
+    }
+
+    /// The screen cannot be followed, for this reason.
+    pub fn go_blind(&mut self, reason: &str) {
+        if let Some(reader) = &mut self.reader {
+            reader.go_blind(reason);
+        }
+    }
+
+    /// When time alone could change a report. `None` for an agent at rest.
+    pub fn deadline(&self) -> Option<Millis> {
+        [self.reader.as_ref()?.deadline(), self.overtaken_at()].into_iter().flatten().min()
+    }
+
+    /// What has changed since the last call.
+    pub fn updates(&mut self, now: Millis) -> Vec<Update> {
+        if let (Some(reader), Some(claim)) = (&self.reader, self.declarations.claim()) {
+            let shown = reader.reading().state;
+            self.standing.was_shown |= reader.is_steady() && shown.phase() == claim.state.phase();
+            if self.overtaken_at().is_some_and(|at| now >= at) {
+                self.standing.overtaken_by = Some(shown);
+            }
+        }
+        let (declared, screen) = (self.declared_report(), self.screen_report());
+        let is_unsent = std::mem::take(&mut self.standing.is_unsent);
+        // The screen's goes first, so that it is there to take over from a declaration that has lapsed.
+        let mut updates = Vec::new();
+        if screen != self.sent_screen {
+            self.sent_screen.clone_from(&screen);
+            updates.push((Source::Screen, screen));
+        }
+        if declared != self.sent_declared || is_unsent {
+            self.sent_declared.clone_from(&declared);
+            updates.push((Source::Declared, declared));
+        }
+        updates
+    }
+
+    /// When the screen, if it stays as it is, overtakes the declaration.
+    fn overtaken_at(&self) -> Option<Millis> {
+        let (reader, claim, standing) = (self.reader.as_ref()?, self.declarations.claim()?, &self.standing);
+        let reading = reader.reading();
+        let (shown, declared) = (reading.state.phase()?, claim.state.phase()?);
+        if shown == declared
+            || standing.overtaken_by.is_some()
+            || !reader.is_steady()
+            || reader.changed_at() < standing.at
+        {
+            return None;
+        }
+        let since = reading.since.max(standing.at);
+        Some(match (reading.is_weak() && declared != Phase::Blocked, standing.was_shown) {
+            (true, _) => reader.changed_at() + PATIENCE,
+            (false, true) => since + GRACE,
+            (false, false) => since + PATIENCE,
+        })
+    }
+
+    fn agent(&self) -> String {
+        let declared = || self.declarations.claim()?.app.as_deref();
+        self.profile.as_ref().map(|profile| profile.name.as_str()).or_else(declared).unwrap_or(UNNAMED).to_owned()
+    }
+
+    fn declared_report(&self) -> Option<Report> {
+        let claim = self.declarations.claim()?;
+        let reading = self.reader.as_ref().map(ScreenReader::reading).filter(|reading| reading.state != State::Unknown);
+        let unknown = |evidence| Report { agent: self.agent(), state: State::Unknown, summary: None, evidence };
+        Some(match (self.standing.overtaken_by, reading) {
+            (Some(shown), _) => {
+                unknown(format!("{}, which is stale: the screen went on to {}", claim.evidence, shown.name()))
+            }
+            (None, Some(_)) if claim.tentative => unknown(format!("{}, and the screen says more", claim.evidence)),
+            _ => {
+                // Some agents declare that they are blocked and leave the question to the screen.
+                let shown =
+                    reading.filter(|reading| reading.state == claim.state).and_then(|reading| reading.summary());
+                let summary = claim.summary.as_ref().or(shown).cloned();
+                Report { agent: self.agent(), state: claim.state, summary, evidence: claim.evidence.clone() }
+            }
+        })
+    }
+
+    fn screen_report(&self) -> Option<Report> {
+        let reading = self.reader.as_ref()?.reading();
+        let mut evidence = reading.evidence();
+        if self.profile.as_ref()?.is_untested() {
+            evidence.push_str(" (untested agent: generic rules only)");
+        }
+        Some(Report { agent: self.agent(), state: reading.state, summary: reading.summary().cloned(), evidence })
+    }
+}
+
+#[cfg(test)]
+mod tests;
