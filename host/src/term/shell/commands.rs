@@ -193,6 +193,15 @@ impl Commands {
         }
     }
 
+    /// Adds a line to a declared command, unless that is the line it already ends with or it would pass `limit`.
+    pub(super) fn declare_more(&mut self, number: u64, line: &str, limit: usize) {
+        let Some(Record { block, declared: true, .. }) = self.get_mut(number) else { return };
+        if block.command != line && !block.command.ends_with(&format!("\n{line}")) {
+            block.command.extend(["\n", line]);
+            block.command.truncate(block.command.floor_char_boundary(limit));
+        }
+    }
+
     pub(super) fn finish(&mut self, number: u64, end: Point, exit_code: Option<i32>) {
         let Some(Record { block, .. }) = self.get_mut(number) else { return };
         block.output.end = end.max(block.output.start);

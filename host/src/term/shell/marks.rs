@@ -190,6 +190,10 @@ impl Terminal {
         let Some(shell) = commands.shells.last_mut() else { return };
         shell.marks_output = true;
         if let Some(number) = shell.running {
+            // bash marks each of several lines that were entered together.
+            if let Some(line) = declared.as_ref().filter(|_| !id.is_empty() && id == shell.id) {
+                commands.declare_more(number, line, MAX_COMMAND_BYTES);
+            }
             // A second mark for the same command, though perhaps the first to name it.
             return declared.into_iter().for_each(|command| commands.declare(number, command));
         }
@@ -227,7 +231,8 @@ impl Terminal {
             shell.unclaimed_exit = exit_code;
             return;
         }
-        if shell.running.is_none() && !shell.marks_output && exit_code.is_some() {
+        // `err` says that the line was entered but never ran, as with a syntax error.
+        if shell.running.is_none() && (!shell.marks_output || fields.get("err").is_some()) && exit_code.is_some() {
             self.begin_unmarked_command();
         } else if !id.is_empty() {
             commands.arriving = None;
