@@ -11,8 +11,9 @@ if [[ $- == *i* && -t 1 && -z ${__lockpane_aid-} && ${TERM_PROGRAM:-lockpane} ==
     __lockpane_has_hook_array=$((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1] >= 501))
 
     # Entries for PROMPT_COMMAND. The first hands on $? and $_; its `&&` keeps a failure from the ERR trap.
+    # bash-preexec takes whatever runs after its own hook for the user's command, unless its output is redirected.
     __lockpane_first='__lockpane_before_hooks "$_" && __lockpane_pass "$_"'
-    __lockpane_last='__lockpane_after_hooks'
+    __lockpane_last='{ __lockpane_after_hooks; } >/dev/null'
     __lockpane_once='__lockpane_wrap_trap "$(builtin trap -p DEBUG)"'
 
     # Parts of prompts. The arithmetic prints nothing, and notes the history number that the next line will get.
@@ -21,9 +22,13 @@ if [[ $- == *i* && -t 1 && -z ${__lockpane_aid-} && ${TERM_PROGRAM:-lockpane} ==
     __lockpane_input='\[\e]133;B;'$__lockpane_aid'\a\]'
     __lockpane_note_entry='${__lockpane_aid:0:0*(__lockpane_entry=\!)}'
     __lockpane_output='\e]133;C;'$__lockpane_aid'\a'
-    __lockpane_output_with_line='$(__lockpane_mark_output)'
+    __lockpane_output_with_line='${__lockpane_aid:0:0*(__lockpane_open=1)}$(__lockpane_mark_output)'
+    # If the command removed our hooks, it is still open when the prompt is drawn, and the prompt ends it.
+    __lockpane_end_if_open='\[${__lockpane_if[__lockpane_open]+\e]133;D;$?;'$__lockpane_aid'\a}\]'
+    __lockpane_end_if_open+='${__lockpane_aid:0:(__lockpane_open=0)}'
 
-    __lockpane_entry=(0) # An array, which `set -a` cannot export.
+    # Arrays, which `set -a` cannot export when a prompt sets them.
+    __lockpane_entry=(0) __lockpane_open=(0) __lockpane_if=([1]=true)
     __lockpane_arranged='' __lockpane_reported='' __lockpane_at_prompt='' __lockpane_ran='' __lockpane_count=''
     __lockpane_pwd='' __lockpane_pwd_url='' __lockpane_url='' __lockpane_has_history=''
 
@@ -36,6 +41,7 @@ if [[ $- == *i* && -t 1 && -z ${__lockpane_aid-} && ${TERM_PROGRAM:-lockpane} ==
         left=${1//[-a-zA-Z0-9_.~%\/]/}
         while [[ $left ]]; do
             byte=${left:0:1}
+            left=${left:1}
             left=${left//"$byte"/}
             builtin printf -v code %d "'$byte"
             builtin printf -v code %%%02X $((code & 255))
@@ -74,10 +80,12 @@ if [[ $- == *i* && -t 1 && -z ${__lockpane_aid-} && ${TERM_PROGRAM:-lockpane} ==
         local action ours=''
         builtin eval "builtin set -- $1"
         action=${3-}
-        ((__lockpane_has_ps0)) || ours='__lockpane_debug "$_" && __lockpane_pass "$_"'
+        ((__lockpane_has_ps0)) || ours='__lockpane_debug "$_" && __lockpane_pass "$_"; '
         if [[ $action$ours && $action != *__lockpane_* ]]; then
-            action=$ours$'\n'${action:-'__lockpane_pass "$_"'}$'\n'
-            builtin trap -- "case \$BASH_COMMAND in __lockpane_*) ;; *) $action;; esac" DEBUG
+            [[ $action ]] || action='__lockpane_pass "$_"'
+            # Other tools read the trap back as one line, so it gains a line only to end a comment.
+            [[ $action != *#* ]] || action=$action$'\n'
+            builtin trap -- "case \${FUNCNAME[*]-}\$BASH_COMMAND in *__lockpane_*) ;; *) $ours$action ;; esac" DEBUG
         fi
     }
     builtin declare -ft __lockpane_wrap_trap # Or bash puts the old trap back when the function returns.
@@ -97,10 +105,13 @@ if [[ $- == *i* && -t 1 && -z ${__lockpane_aid-} && ${TERM_PROGRAM:-lockpane} ==
         builtin printf '\e]7;file://%s%s\a' "${HOSTNAME-}" "$__lockpane_pwd_url"
         if [[ $__lockpane_ran ]]; then
             builtin printf '\e]133;D%s;%s\a' "${1:+;$1}" "$__lockpane_aid"
+        elif [[ $1 == 2 || $1 == 258 ]]; then
+            # The status of a syntax error. If it is only left over, the line was empty and the terminal ignores this.
+            builtin printf '\e]133;D;2;err=syntax;%s\a' "$__lockpane_aid"
         fi
         builtin printf '\e]9001;ShellType;bash;%s\a' "$BASH_VERSION"
-        __lockpane_ran='' __lockpane_at_prompt='' __lockpane_reported=1
-    }
+        __lockpane_ran='' __lockpane_at_prompt='' __lockpane_reported=1 __lockpane_open=(0)
+    } >/dev/tty
 
     __lockpane_before_hooks() {
         local status=$?
@@ -123,21 +134,19 @@ if [[ $- == *i* && -t 1 && -z ${__lockpane_aid-} && ${TERM_PROGRAM:-lockpane} ==
         if [[ -o history ]] && builtin shopt -q cmdhist; then __lockpane_has_history=1; fi
         # Exported, these would take marks and calls of missing functions to child shells.
         builtin export -n PS0 PS1 PS2 PROMPT_COMMAND "${!__lockpane_@}"
-        # bash-preexec counts on its own hook being the last.
-        if builtin declare -F __bp_interactive_mode >/dev/null; then __bp_interactive_mode; fi
     } 2>/dev/null
 
     # Runs after the user's hooks at every prompt, since they may have rebuilt or added to the prompts.
     __lockpane_mark_prompts() {
         local first=${PS1-} second=${PS2-} zeroth=${PS0-} mark note='' output=$__lockpane_output
         for mark in "$__lockpane_start" "$__lockpane_continue" "$__lockpane_input" "$__lockpane_note_entry" \
-            "$__lockpane_output" "$__lockpane_output_with_line"; do
+            "$__lockpane_output" "$__lockpane_output_with_line" "$__lockpane_end_if_open"; do
             first=${first//"$mark"/} second=${second//"$mark"/} zeroth=${zeroth//"$mark"/}
         done
         if builtin shopt -q promptvars; then
-            note=$__lockpane_note_entry output=$__lockpane_output_with_line
+            note=$__lockpane_end_if_open$__lockpane_note_entry output=$__lockpane_output_with_line
         fi
-        PS1=$__lockpane_start$note$first$__lockpane_input
+        PS1=$note$__lockpane_start$first$__lockpane_input
         PS2=$__lockpane_continue$second$__lockpane_input
         if ((__lockpane_has_ps0)); then PS0=$zeroth$output; fi
     }

@@ -10,7 +10,8 @@ if status is-interactive
     set -g __lockpane_aid aid=$fish_pid
 
     function __lockpane_report_folder --on-variable PWD
-        printf '\e]7;file://%s%s\a' $hostname (string escape --style=url -- $PWD) >/dev/tty
+        status is-command-substitution
+        or printf '\e]7;file://%s%s\a' $hostname (string escape --style=url -- $PWD)
     end
 
     function __lockpane_report --on-event fish_prompt

@@ -3,9 +3,9 @@
 # It does nothing in a script, in another terminal or a second time.
 
 if [[ -o interactive && -z "${__lockpane_aid-}" && "${TERM_PROGRAM:-lockpane}" == lockpane &&
-    "${TERM:-dumb}" != (dumb|linux) ]]; then
+    "${TERM:-dumb}" != (dumb|linux) ]] && { true >/dev/tty } 2>/dev/null; then
 
-    typeset -g __lockpane_aid="aid=$$" __lockpane_ran=
+    typeset -g __lockpane_aid="aid=$$" __lockpane_ran= __lockpane_entry=
     typeset -g __lockpane_start=$'%{\e]133;A;'"$__lockpane_aid"$'\a%}'
     typeset -g __lockpane_continue=$'%{\e]133;A;k=s;'"$__lockpane_aid"$'\a%}'
     typeset -g __lockpane_input=$'%{\e]133;B;'"$__lockpane_aid"$'\a%}'
@@ -61,7 +61,13 @@ if [[ -o interactive && -z "${__lockpane_aid-}" && "${TERM_PROGRAM:-lockpane}" =
         local -i code=$?
         builtin emulate -L zsh
         __lockpane_unmark_prompts
-        [[ -n $__lockpane_ran ]] || return 0
+        if [[ -z $__lockpane_ran ]]; then
+            # A line that entered the history and failed without running had a syntax error.
+            if (( code && code != 130 && HISTCMD != __lockpane_entry )); then
+                builtin print -rn -- $'\e]133;D;'"$code;err=syntax;$__lockpane_aid"$'\a' >/dev/tty
+            fi
+            return 0
+        fi
         __lockpane_ran=
         if [[ ! -o prompt_sp || ! -o prompt_cr || $PROMPT_EOL_MARK != *$__lockpane_end* ]]; then
             builtin print -rn -- $'\e]133;D;'"$code;$__lockpane_aid"$'\a' >/dev/tty
@@ -72,6 +78,7 @@ if [[ -o interactive && -z "${__lockpane_aid-}" && "${TERM_PROGRAM:-lockpane}" =
 
     __lockpane_after_hooks() {
         builtin emulate -L zsh
+        __lockpane_entry=$HISTCMD
         __lockpane_arrange_hooks
         __lockpane_report_folder
         builtin print -rn -- $'\e]9001;ShellType;zsh;'"$ZSH_VERSION"$'\a' >/dev/tty
@@ -84,6 +91,27 @@ if [[ -o interactive && -z "${__lockpane_aid-}" && "${TERM_PROGRAM:-lockpane}" =
         fi
     }
 
+    # The command may have emptied the list of hooks, or added one that rebuilt the prompt after ours.
+    __lockpane_check_prompt() {
+        builtin emulate -L zsh
+        [[ $CONTEXT == start && -o prompt_percent && $PS1 != *$__lockpane_start* ]] || return 0
+        if [[ -n $__lockpane_ran ]]; then
+            __lockpane_ran=
+            PROMPT_EOL_MARK=${PROMPT_EOL_MARK//$__lockpane_end}
+        fi
+        __lockpane_after_hooks
+        builtin zle .reset-prompt
+    }
+
+    __lockpane_first_prompt() {
+        builtin emulate -L zsh
+        __lockpane_after_hooks
+        if [[ -o zle ]]; then
+            builtin autoload -Uz add-zle-hook-widget
+            add-zle-hook-widget line-init __lockpane_check_prompt 2>/dev/null
+        fi
+    }
+
     # A scheduled command runs just before the first prompt, whatever the start-up files do to the lists of hooks.
-    builtin zmodload zsh/sched && builtin sched +0 __lockpane_after_hooks
+    builtin zmodload zsh/sched && builtin sched +0 __lockpane_first_prompt
 fi

@@ -1,6 +1,7 @@
 # lockpane starts zsh with this file as its .zshenv. It puts ZDOTDIR back, so that zsh reads the user's other files.
 
-typeset __lockpane_script="$ZDOTDIR/integration.zsh"
+# From this file's own name, since zsh 5.9 garbles some non-ASCII values of ZDOTDIR once it has used them.
+typeset __lockpane_script="${${(%):-%x}:h}/integration.zsh"
 if (( ${+LOCKPANE_ZSH_ZDOTDIR} )); then
     ZDOTDIR="$LOCKPANE_ZSH_ZDOTDIR"
 else
