@@ -1,8 +1,12 @@
 //! lockpane: a terminal workspace for coding agents.
 
 pub mod config;
+pub mod error;
 pub mod gate;
 pub mod input;
+pub mod keeper;
+pub mod os;
 pub mod shell;
 pub mod term;
 pub mod text;
+pub mod workspace;

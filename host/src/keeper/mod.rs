@@ -1,0 +1,77 @@
+//! The keeper: a small process that owns a session's programs, their terminals and its socket.
+//!
+//! Every program in a pane descends from it, orphans included, which is how the gate tells who is calling.
+//! It parses no output and runs no plugin. When it ends, the session ends.
+
+mod handle;
+mod link;
+mod programs;
+mod supervise;
+
+use std::fs::{self, File};
+use std::io;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use anyhow::Context;
+
+pub use handle::{Inheritance, Keeper};
+pub use link::{Exit, Spawn};
+pub use supervise::run;
+
+use crate::config::{Paths, create_private_folder};
+use crate::os;
+
+/// The hidden subcommands that run a keeper and a server.
+pub const KEEPER_COMMAND: &str = "__keeper";
+pub const SERVER_COMMAND: &str = "__server";
+
+/// The server's exit status when the last pane has closed: what the person detached from their shells lives on.
+/// Any other ending takes all of the session's processes with it.
+pub const NOTHING_LEFT: u8 = 10;
+
+/// Past this, a session's log is set aside when the session next starts.
+const MAX_LOG_BYTES: u64 = 4 << 20;
+
+/// Connects to a session, starting it first if nothing is listening.
+pub fn connect_or_start(paths: &Paths, session: &str) -> anyhow::Result<UnixStream> {
+    paths.claim_runtime()?;
+    let socket = paths.socket(session);
+    // Held until this returns, so that two first callers start one session between them.
+    let lock = File::create(paths.runtime.join("start.lock"))?;
+    lock.lock()?;
+    if let Ok(stream) = UnixStream::connect(&socket) {
+        return Ok(stream);
+    }
+    let _ = fs::remove_file(&socket);
+    let listener = UnixListener::bind(&socket).with_context(|| format!("cannot listen at {}", socket.display()))?;
+    let stream = UnixStream::connect(&socket)?;
+
+    let mut keeper = Command::new(std::env::current_exe()?);
+    keeper.arg(KEEPER_COMMAND).arg(session).arg(&paths.config);
+    keeper.stdin(OwnedFd::from(listener)).stdout(Stdio::null()).stderr(open_log(&paths.server_log(session))?);
+    // SAFETY: `setsid` is a bare system call, which is safe between fork and exec.
+    unsafe { keeper.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
+    keeper.spawn().context("cannot start the session")?;
+    Ok(stream)
+}
+
+/// If `pid` is the keeper of any session, the config folder that the session uses.
+pub fn config_folder_of(pid: u32) -> Option<String> {
+    let [_, command, _, config] = <[String; 4]>::try_from(os::arguments(pid)?).ok()?;
+    (command == KEEPER_COMMAND).then_some(config)
+}
+
+fn open_log(path: &Path) -> anyhow::Result<File> {
+    if fs::metadata(path).is_ok_and(|found| found.len() > MAX_LOG_BYTES) {
+        let _ = fs::rename(path, path.with_extension("log.old"));
+    }
+    let open = || -> io::Result<File> {
+        create_private_folder(path.parent().ok_or(io::ErrorKind::InvalidInput)?)?;
+        File::options().create(true).append(true).open(path)
+    };
+    open().with_context(|| format!("cannot write to {}", path.display()))
+}

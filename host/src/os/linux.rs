@@ -1,0 +1,51 @@
+use std::io::Read;
+use std::path::PathBuf;
+use std::{fs, io};
+
+use super::Kinship;
+
+/// Enough to recognise a program; a command line can run to megabytes.
+const MAX_ARGUMENT_BYTES: u64 = 16 << 10;
+
+/// Makes this process the parent of every orphan below it, so that daemonising does not hide a program's origin.
+pub fn adopt_orphans() -> io::Result<()> {
+    Ok(rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?)
+}
+
+/// A path that runs this very build, even after an upgrade has replaced the file.
+pub fn own_binary() -> io::Result<PathBuf> {
+    Ok(PathBuf::from("/proc/self/exe"))
+}
+
+/// `None` once the process has ended, reaped or not.
+pub fn kinship(pid: u32) -> Option<Kinship> {
+    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
+    // The name comes first, in brackets, and may itself hold any bytes.
+    let after_name = str::from_utf8(&stat[memchr::memrchr(b')', &stat)? + 1..]).ok()?;
+    let mut fields = after_name.split_ascii_whitespace();
+    fields.next().filter(|state| !matches!(*state, "Z" | "X"))?;
+    let mut number = || fields.next()?.parse().ok();
+    Some(Kinship { pid, parent: number()?, group: number()?, session: number()? })
+}
+
+pub fn children(pid: u32) -> Vec<u32> {
+    let threads = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
+    let lists = threads.filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok());
+    lists.collect::<String>().split_ascii_whitespace().filter_map(|child| child.parse().ok()).collect()
+}
+
+pub fn arguments(pid: u32) -> Option<Vec<String>> {
+    let mut bytes = Vec::with_capacity(512);
+    fs::File::open(format!("/proc/{pid}/cmdline")).ok()?.take(MAX_ARGUMENT_BYTES).read_to_end(&mut bytes).ok()?;
+    let text = String::from_utf8_lossy(&bytes);
+    let text = text.trim_end_matches('\0');
+    (!text.is_empty()).then(|| text.split('\0').map(str::to_owned).collect())
+}
+
+pub fn executable(pid: u32) -> Option<PathBuf> {
+    fs::read_link(format!("/proc/{pid}/exe")).ok()
+}
+
+pub fn working_folder(pid: u32) -> Option<PathBuf> {
+    fs::read_link(format!("/proc/{pid}/cwd")).ok()
+}

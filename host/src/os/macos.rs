@@ -1,0 +1,75 @@
+use std::ffi::{CStr, OsStr};
+use std::mem::MaybeUninit;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::{io, ptr};
+
+use super::Kinship;
+
+const MAX_CHILDREN: usize = 4096;
+
+/// The kernel's own limit on arguments and environment together.
+const ARGUMENT_SPACE: usize = 1 << 20;
+
+/// macOS has no subreaper, so a daemonised child is not recognised there.
+pub fn adopt_orphans() -> io::Result<()> {
+    Ok(())
+}
+
+pub fn own_binary() -> io::Result<PathBuf> {
+    std::env::current_exe()
+}
+
+/// `None` once the process has ended, reaped or not.
+pub fn kinship(pid: u32) -> Option<Kinship> {
+    // The short form can be read for other users' processes too, such as `login`.
+    let info: libc::proc_bsdshortinfo = process_info(pid, libc::PROC_PIDT_SHORTBSDINFO)?;
+    let session = rustix::process::getsid(rustix::process::Pid::from_raw(pid as i32)).ok()?.as_raw_pid() as u32;
+    (info.pbsi_status != libc::SZOMB).then_some(Kinship { pid, parent: info.pbsi_ppid, group: info.pbsi_pgid, session })
+}
+
+pub fn children(pid: u32) -> Vec<u32> {
+    let mut pids = vec![0_u32; MAX_CHILDREN];
+    // SAFETY: the buffer is as many bytes long as the call is told.
+    let count =
+        unsafe { libc::proc_listchildpids(pid as i32, pids.as_mut_ptr().cast(), size_of_val(&pids[..]) as i32) };
+    pids.truncate(count.max(0) as usize);
+    pids
+}
+
+pub fn arguments(pid: u32) -> Option<Vec<String>> {
+    let mut name = [libc::CTL_KERN, libc::KERN_PROCARGS2, pid as i32];
+    let mut bytes = vec![0_u8; ARGUMENT_SPACE];
+    let mut length = bytes.len();
+    // SAFETY: `name` has three entries, and the kernel writes at most `length` bytes.
+    if unsafe { libc::sysctl(name.as_mut_ptr(), 3, bytes.as_mut_ptr().cast(), &mut length, ptr::null_mut(), 0) } != 0 {
+        return None;
+    }
+    // A count, the executable's path, padding, then the arguments.
+    let (count, strings) = bytes[..length].split_first_chunk()?;
+    let words = strings.split(|&byte| byte == 0).skip(1).skip_while(|word| word.is_empty());
+    Some(words.take(u32::from_ne_bytes(*count) as usize).map(|word| String::from_utf8_lossy(word).into()).collect())
+}
+
+pub fn executable(pid: u32) -> Option<PathBuf> {
+    let mut path = [0_u8; libc::PROC_PIDPATHINFO_MAXSIZE as usize];
+    // SAFETY: the buffer is as many bytes long as the call is told.
+    let length = unsafe { libc::proc_pidpath(pid as i32, path.as_mut_ptr().cast(), path.len() as u32) };
+    (length > 0).then(|| OsStr::from_bytes(&path[..length as usize]).into())
+}
+
+pub fn working_folder(pid: u32) -> Option<PathBuf> {
+    let info: libc::proc_vnodepathinfo = process_info(pid, libc::PROC_PIDVNODEPATHINFO)?;
+    let bytes: Vec<u8> = info.pvi_cdir.vip_path.as_flattened().iter().map(|&byte| byte as u8).collect();
+    Some(OsStr::from_bytes(CStr::from_bytes_until_nul(&bytes).ok()?.to_bytes()).into())
+}
+
+/// `T` must be the plain C structure that `flavor` fills in.
+fn process_info<T>(pid: u32, flavor: i32) -> Option<T> {
+    let mut info = MaybeUninit::<T>::zeroed();
+    let size = size_of::<T>() as i32;
+    // SAFETY: the kernel writes at most `size` bytes, and the value is used only if it wrote them all.
+    unsafe {
+        (libc::proc_pidinfo(pid as i32, flavor, 0, info.as_mut_ptr().cast(), size) == size).then(|| info.assume_init())
+    }
+}

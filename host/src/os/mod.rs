@@ -1,0 +1,45 @@
+//! What differs between operating systems: looking at other processes.
+
+#[cfg_attr(target_os = "linux", path = "linux.rs")]
+#[cfg_attr(target_os = "macos", path = "macos.rs")]
+mod native;
+
+pub use native::{adopt_orphans, arguments, children, executable, kinship, own_binary, working_folder};
+
+/// Longer chains than this only arise when processes are replaced while they are being read.
+const MAX_ANCESTORS: usize = 4096;
+
+/// A live process's place among the others.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Kinship {
+    pub pid: u32,
+    pub parent: u32,
+    pub group: u32,
+    pub session: u32,
+}
+
+/// `pid` and all above it, nearest first. `None` if the chain broke, because one of them ended.
+pub fn ancestry(mut pid: u32) -> Option<Vec<Kinship>> {
+    let mut chain = Vec::new();
+    while chain.len() < MAX_ANCESTORS {
+        let found = kinship(pid)?;
+        chain.push(found);
+        pid = found.parent;
+        if pid <= 1 {
+            return Some(chain);
+        }
+    }
+    None
+}
+
+/// At most `limit` processes from `root` down, parents first. One that `keep` rejects hides those below it.
+pub fn family(root: u32, limit: usize, keep: impl Fn(&Kinship) -> bool) -> Vec<u32> {
+    let mut found = vec![root];
+    let mut next = 0;
+    while next < found.len() && found.len() < limit {
+        let kept = children(found[next]).into_iter().filter(|&child| kinship(child).is_some_and(|kin| keep(&kin)));
+        found.extend(kept.take(limit - found.len()));
+        next += 1;
+    }
+    found
+}

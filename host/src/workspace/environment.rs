@@ -1,0 +1,67 @@
+//! The environment that programs in panes start with.
+
+use std::collections::BTreeMap;
+use std::env;
+
+use wildmatch::WildMatch;
+
+use super::Session;
+use crate::config::Paths;
+
+const SCRUBBED: &str = include_str!("scrubbed-variables.txt");
+
+/// These belong to a login, so new panes take them from the client that attached last.
+pub const REFRESHED_ON_ATTACH: [&str; 8] = [
+    "DISPLAY",
+    "KRB5CCNAME",
+    "SSH_AGENT_PID",
+    "SSH_ASKPASS",
+    "SSH_AUTH_SOCK",
+    "SSH_CONNECTION",
+    "WAYLAND_DISPLAY",
+    "XAUTHORITY",
+];
+
+pub(super) fn for_panes(session: &str, paths: &Paths) -> BTreeMap<String, String> {
+    let patterns = SCRUBBED.lines().filter(|line| !line.is_empty() && !line.starts_with('#'));
+    let scrubbed: Vec<WildMatch> = patterns.map(WildMatch::new).collect();
+    let mut variables: BTreeMap<String, String> = env::vars_os()
+        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
+        .filter(|(name, _)| !scrubbed.iter().any(|pattern| pattern.matches(name)))
+        .collect();
+    if let Some(home) = variables.get_mut("LOCKPANE_HOME") {
+        // It may have been relative, and a pane's folder changes.
+        *home = paths.config.to_string_lossy().into_owned();
+    }
+    let socket = paths.socket(session);
+    let ours = [
+        ("COLORTERM", "truecolor"),
+        ("TERM_PROGRAM", "lockpane"),
+        ("TERM_PROGRAM_VERSION", env!("CARGO_PKG_VERSION")),
+        ("LOCKPANE_SESSION", session),
+        ("LOCKPANE_SOCKET", &socket.to_string_lossy()),
+    ];
+    variables.extend(ours.map(|(name, value)| (name.to_owned(), value.to_owned())));
+    variables
+}
+
+/// Lets a pane run `lockpane` even when this binary is not installed, without hiding any other program.
+pub(super) fn with_own_folder(path: &str) -> String {
+    let own = env::current_exe().ok().and_then(|binary| Some(binary.parent()?.to_str()?.to_owned()));
+    match own.filter(|own| !path.split(':').any(|folder| folder == own)) {
+        Some(own) => format!("{path}:{own}"),
+        None => path.to_owned(),
+    }
+}
+
+impl Session {
+    /// Takes the [`REFRESHED_ON_ATTACH`] variables from a client, dropping those that it lacks.
+    pub fn refresh_environment(&mut self, client: &BTreeMap<String, String>) {
+        for name in REFRESHED_ON_ATTACH {
+            match client.get(name) {
+                Some(value) => self.environment.insert(name.to_owned(), value.clone()),
+                None => self.environment.remove(name),
+            };
+        }
+    }
+}

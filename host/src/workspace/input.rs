@@ -1,0 +1,121 @@
+//! A keystroke's way out: encoded for what the pane asked, then written to its program or handed to its plugin.
+
+use super::pane::Body;
+use super::{PaneId, PanelInput, Session, ViewId};
+use crate::error::{Error, Result};
+use crate::input::{Key, KeyKind, Mouse, encode_focus, encode_key, encode_mouse, encode_paste};
+use crate::term::InputModes;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Input {
+    /// Written as it is.
+    Text(String),
+    Paste(Vec<u8>),
+    Key(Key),
+}
+
+impl Input {
+    pub fn encode(&self, modes: &InputModes, out: &mut Vec<u8>) {
+        match self {
+            Self::Text(text) => out.extend_from_slice(text.as_bytes()),
+            Self::Paste(bytes) => encode_paste(bytes, modes, out),
+            Self::Key(key) => encode_key(key, modes, out),
+        }
+    }
+}
+
+/// What is known of the line that has been typed into a pane and not yet entered, so that the gate can judge a
+/// line that arrives in pieces. The person's own keys are never recorded.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct TypedLine {
+    pub text: String,
+    /// The line holds more than `text`, or has been edited in a way that only the program can follow.
+    pub uncertain: bool,
+}
+
+impl Session {
+    /// Sends what the person typed at a client to its focused pane, or to the whole tab if that is synchronized.
+    pub fn type_in_view(&mut self, view: ViewId, input: &Input) -> Result<()> {
+        let Some(focus) = self.focus(view) else { return Ok(()) };
+        self.touch_view(view);
+        let tab = self.tab(self.pane(focus)?.tab)?;
+        if tab.synchronized && !tab.floating.contains(&focus) {
+            for other in tab.tiled().into_iter().filter(|&pane| pane != focus) {
+                // A dead pane among them is no reason to stop.
+                let _ = self.type_as_person(other, std::slice::from_ref(input));
+            }
+        }
+        self.type_as_person(focus, std::slice::from_ref(input))
+    }
+
+    pub fn type_as_person(&mut self, id: PaneId, inputs: &[Input]) -> Result<()> {
+        let mut line = self.pane(id)?.line.clone();
+        for input in inputs {
+            let mut plain = Vec::new();
+            match input {
+                Input::Paste(_) => line.uncertain = true,
+                _ => input.encode(&InputModes::default(), &mut plain),
+            }
+            match plain.last() {
+                Some(b'\r' | b'\n' | b'\x03') => line = TypedLine::default(),
+                Some(_) => line.uncertain = true,
+                None => {}
+            }
+        }
+        self.type_leaving(id, inputs, line)?;
+        if inputs.iter().any(|input| !matches!(input, Input::Key(key) if key.kind == KeyKind::Release)) {
+            self.mark_seen(id);
+        }
+        Ok(())
+    }
+
+    /// Sends all of `inputs` or none, and records the `line` that they leave.
+    pub fn type_leaving(&mut self, id: PaneId, inputs: &[Input], line: TypedLine) -> Result<()> {
+        let pane = self.pane_mut(id)?;
+        let modes = pane.terminal.input_modes();
+        match &mut pane.body {
+            Body::Running(program) => {
+                let mut bytes = Vec::new();
+                inputs.iter().for_each(|input| input.encode(&modes, &mut bytes));
+                program.write(&bytes)?;
+                pane.line = line;
+                if !std::mem::replace(&mut pane.job.stirred, true) {
+                    self.schedule(id);
+                }
+            }
+            Body::Panel => inputs.iter().for_each(|input| self.send_to_panel(id, PanelInput::Typed(input.clone()))),
+            Body::Exited(code) => {
+                let advice = format!("rerun it with `lockpane respawn-pane -t {id}`");
+                return Err(Error::failed(format!("the program in pane {id} has ended with status {code}; {advice}")));
+            }
+        }
+        Ok(())
+    }
+
+    /// `mouse` counts from the pane's top left. Returns whether the pane wanted it.
+    pub fn send_mouse(&mut self, id: PaneId, mouse: &Mouse) -> bool {
+        let Some(pane) = self.panes.get_mut(&id).filter(|pane| pane.is_alive()) else { return false };
+        let mut bytes = Vec::new();
+        let wanted = encode_mouse(mouse, &pane.terminal.input_modes(), self.appearance.cell_pixels, &mut bytes);
+        match pane.program_mut() {
+            _ if !wanted => {}
+            Some(program) => program.reply(&bytes),
+            None => self.send_to_panel(id, PanelInput::Mouse(*mouse)),
+        }
+        wanted
+    }
+
+    /// Writes the input that was waiting. Returns whether some still is.
+    pub fn flush_input(&mut self, id: PaneId) -> bool {
+        self.panes.get_mut(&id).and_then(|pane| pane.program_mut()).is_some_and(|program| program.flush())
+    }
+
+    pub(super) fn send_focus(&mut self, id: PaneId, focused: bool) {
+        let Some(pane) = self.panes.get_mut(&id) else { return };
+        let mut bytes = Vec::new();
+        encode_focus(focused, &pane.terminal.input_modes(), &mut bytes);
+        if let Some(program) = pane.program_mut().filter(|_| !bytes.is_empty()) {
+            program.reply(&bytes);
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! Follows which job holds each pane's terminal.
+//!
+//! The kernel sends no word when that changes, and nothing here polls: a pane is looked at when it has had input or
+//! output, and a few times while a job is new.
+
+use std::time::{Duration, Instant};
+
+use super::{EventKind, PaneId, Session};
+use crate::os;
+
+/// Wrappers nest a few deep; a parallel build can put thousands of processes in one job.
+const MAX_PROCESSES: usize = 24;
+
+/// A job's processes are listed again after half its age, within these bounds.
+const SOONEST_RESCAN: Duration = Duration::from_millis(40);
+const LATEST_RESCAN: Duration = Duration::from_secs(1);
+
+/// A launcher usually starts the real program within this time, and may print nothing while it does.
+const SETTLING: Duration = Duration::from_millis(300);
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Job {
+    /// Differs for every job that any pane has had.
+    pub occupant: u64,
+    /// The leader first, then parents before children.
+    pub processes: Vec<Process>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Process {
+    pub pid: u32,
+    pub argv: Vec<String>,
+    pub executable: String,
+}
+
+pub(super) struct JobWatch {
+    pub current: Job,
+    group: Option<u32>,
+    began: Instant,
+    scanned: Instant,
+    /// There has been input or output since the last scan.
+    pub stirred: bool,
+}
+
+impl JobWatch {
+    pub fn new() -> Self {
+        let now = Instant::now();
+        Self { current: Job::default(), group: None, began: now, scanned: now, stirred: false }
+    }
+
+    pub fn next_scan(&self) -> Option<Instant> {
+        let age = self.scanned - self.began;
+        let wanted = self.group.is_some() && (self.stirred || age < SETTLING);
+        wanted.then(|| self.scanned + (age / 2).clamp(SOONEST_RESCAN, LATEST_RESCAN))
+    }
+}
+
+impl Session {
+    /// Asks the kernel who holds the terminal now, and returns the occupant.
+    pub fn refresh_occupant(&mut self, id: PaneId) -> Option<u64> {
+        let pane = self.panes.get_mut(&id)?;
+        // Between one job and the next, a terminal can be left with no foreground group for a moment.
+        let group =
+            pane.program().map(|program| program.pty.foreground_group().or(pane.job.group).unwrap_or(program.pid));
+        if group == pane.job.group {
+            return Some(pane.job.current.occupant);
+        }
+        self.issued.occupant += 1;
+        let current = Job { occupant: self.issued.occupant, processes: Vec::new() };
+        pane.job = JobWatch { current, group, ..JobWatch::new() };
+        pane.recent_osc.clear();
+        pane.status.forget_occupant();
+        self.repick_agent(id);
+        self.scan_job(id, true);
+        Some(self.issued.occupant)
+    }
+
+    pub(super) fn scan_job(&mut self, id: PaneId, is_new: bool) {
+        let Some(pane) = self.panes.get_mut(&id) else { return };
+        let processes = pane.job.group.zip(pane.pid()).map_or_else(Vec::new, |(group, root)| processes_in(group, root));
+        (pane.job.scanned, pane.job.stirred) = (Instant::now(), false);
+        if is_new || processes != pane.job.current.processes {
+            let label = pane.label();
+            pane.job.current.processes = processes;
+            let (occupant, relabelled) = (pane.job.current.occupant, pane.label() != label);
+            self.emit(id, EventKind::ProgramChanged { occupant });
+            if is_new || relabelled {
+                self.redraw_chrome();
+            }
+        }
+        self.schedule(id);
+    }
+}
+
+/// The members of a pipeline are the shell's children, not the leader's, so both families are searched.
+fn processes_in(group: u32, root: u32) -> Vec<Process> {
+    let mut pids = os::family(group, MAX_PROCESSES, |kin| kin.group == group);
+    let shell = os::kinship(group).map_or(root, |leader| leader.parent);
+    if group != root {
+        let others = os::family(shell, MAX_PROCESSES, |kin| kin.group == group && kin.pid != group);
+        pids.extend(others.into_iter().skip(1));
+    }
+    let describe = |pid| {
+        let executable = os::executable(pid).unwrap_or_default().to_string_lossy().into_owned();
+        Some(Process { pid, argv: os::arguments(pid)?, executable })
+    };
+    pids.into_iter().filter_map(describe).take(MAX_PROCESSES).collect()
+}

@@ -1,0 +1,372 @@
+//! A pane's life: opened, started, ended, started again, closed.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use rustix::fs::Access;
+use serde_json::json;
+
+use super::job::JobWatch;
+use super::layout::{Axis, Layout};
+use super::pane::Body;
+use super::program::Program;
+use super::{Direction, EventKind, Notice, Opener, Pane, PaneId, PanelInput, Pty, Session, Tab, TabId, ViewId};
+use super::{Workspace, WorkspaceId, check_size, environment, terminal_options, tidy_name};
+use crate::error::{Error, Result};
+use crate::keeper::Spawn;
+use crate::term::{Size, Terminal};
+use crate::text::label;
+
+/// Ten times what a busy person has, and within the usual limit of 1,024 open files.
+const MAX_PANES: usize = 900;
+
+/// A shell that fails sooner than this never got to its prompt, so its pane stays to show why.
+const FAILED_START: Duration = Duration::from_millis(500);
+
+const MAX_DEPARTED: usize = 1024;
+
+/// Leaves the alternate screen and undoes the modes that a program which died may have left on.
+const FRESH_START: &[u8] =
+    b"\x18\x1b[?1047l\x1b[!p\x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1004l\x1b[?2004l\x1b[<99u\x1b[>4m\r\n";
+
+/// What to run in a pane.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Launch {
+    /// Empty for the person's shell.
+    pub command: Vec<String>,
+    /// By default, the folder of the pane that it is opened from.
+    pub cwd: Option<PathBuf>,
+    pub env: BTreeMap<String, String>,
+    pub name: Option<String>,
+    /// Pins the size.
+    pub size: Option<Size>,
+    /// Stay open even if the command succeeds.
+    pub keep: bool,
+    pub opener: Opener,
+    /// Run nothing: the plugin that opens it writes to it.
+    pub panel: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Placement {
+    /// Last in the workspace that the view is in.
+    NewTab,
+    /// Named after its folder, unless a name is given.
+    NewWorkspace(Option<String>),
+    /// With no side, the pane is cut across its longer dimension. `share` is the new pane's, from 0 to 1.
+    Split {
+        of: PaneId,
+        side: Option<Direction>,
+        share: f64,
+    },
+    Floating {
+        over: PaneId,
+    },
+}
+
+impl Placement {
+    pub fn split(of: PaneId, side: Direction) -> Self {
+        Self::Split { of, side: Some(side), share: 0.5 }
+    }
+
+    /// The pane whose tab it changes.
+    pub fn anchor(&self) -> Option<PaneId> {
+        match *self {
+            Self::Split { of: pane, .. } | Self::Floating { over: pane } => Some(pane),
+            Self::NewTab | Self::NewWorkspace(_) => None,
+        }
+    }
+}
+
+impl Session {
+    /// Opens a pane without focusing it. If its program cannot start, nothing changes.
+    pub fn open(&mut self, view: ViewId, placement: &Placement, mut launch: Launch) -> Result<PaneId> {
+        launch.cwd = Some(self.folder_for(view, placement, &launch));
+        let id = self.next_pane_id(0);
+        let (tab, workspace_name) = match placement {
+            Placement::NewTab => (self.draft_tab(view, Layout::Pane(id), false), None),
+            Placement::NewWorkspace(name) => (self.draft_tab(view, Layout::Pane(id), true), name.as_deref()),
+            &Placement::Split { of, side, share } => (self.with_split(of, side, id, share)?, None),
+            &Placement::Floating { over } => {
+                let mut tab = self.tab(self.pane(over)?.tab)?.clone();
+                tab.floating.push(id);
+                (tab, None)
+            }
+        };
+        self.populate(tab, workspace_name, vec![(id, launch)])?;
+        Ok(id)
+    }
+
+    /// The folder in which a launch would start.
+    pub fn folder_for(&self, view: ViewId, placement: &Placement, launch: &Launch) -> PathBuf {
+        let from = placement.anchor().or(self.focus(view)).and_then(|pane| self.panes.get(&pane));
+        let inherited = || from.map(Pane::inherited_folder).filter(|folder| folder.is_dir());
+        launch.cwd.clone().or_else(inherited).or_else(std::env::home_dir).unwrap_or_else(|| "/".into())
+    }
+
+    /// Runs a pane's command again, below what it printed last time. One that is still running is hung up on.
+    pub fn respawn(&mut self, id: PaneId) -> Result<()> {
+        let pane = self.pane(id)?;
+        if pane.launch.panel {
+            return Err(Error::invalid(format!("pane {id} belongs to a plugin, and has no command to run again")));
+        }
+        let program = self.start_program(id, &pane.launch.clone(), pane.terminal.size())?;
+        self.outbox.terminals.push((id, program.pty.clone()));
+        let pane = self.pane_mut(id)?;
+        pane.line = Default::default();
+        if let Body::Running(old) = std::mem::replace(&mut pane.body, Body::Running(program)) {
+            self.keeper.release(old.pid);
+        }
+        self.feed(id, FRESH_START);
+        self.refresh_occupant(id);
+        Ok(())
+    }
+
+    /// Hangs up on whatever runs there, and removes the pane.
+    pub fn close_pane(&mut self, id: PaneId) -> Result<()> {
+        self.pane(id)?;
+        self.send_to_panel(id, PanelInput::Closed);
+        self.emit(id, EventKind::PaneClosed);
+        let (tab, fallbacks) = self.lift_out(id)?;
+        self.forget_in_views(id, &fallbacks);
+        if let Some(pane) = self.panes.remove(&id) {
+            self.due.retain(|&(_, pane)| pane != id);
+            pane.pid().inspect(|&pid| self.keeper.release(pid));
+            self.departed.truncate(MAX_DEPARTED - 1);
+            self.departed.push_front((id, pane.exit_code()));
+        }
+        self.fit(tab);
+        self.rearranged();
+        Ok(())
+    }
+
+    pub fn close_tab(&mut self, id: TabId) -> Result<()> {
+        self.tab(id)?.panes().into_iter().try_for_each(|pane| self.close_pane(pane))
+    }
+
+    pub fn close_workspace(&mut self, id: WorkspaceId) -> Result<()> {
+        self.workspace(id)?.tabs.clone().into_iter().try_for_each(|tab| self.close_tab(tab))
+    }
+
+    /// The keeper has reaped a program. Its pane ends once the last output has been read.
+    pub fn note_exit(&mut self, pid: u32, code: i32) {
+        if let Some(program) = self.panes.values_mut().filter_map(Pane::program_mut).find(|program| program.pid == pid)
+        {
+            program.ending = Some(code);
+            program.pty.attention.notify_one();
+        }
+    }
+
+    /// `None` if the pane has let go of this terminal; else whether its program has ended.
+    pub fn is_ending(&self, id: PaneId, pty: &Arc<Pty>) -> Option<bool> {
+        let program = self.panes.get(&id)?.program().filter(|program| Arc::ptr_eq(&program.pty, pty))?;
+        Some(program.ending.is_some())
+    }
+
+    pub fn finish_exit(&mut self, id: PaneId) {
+        let Some(pane) = self.panes.get_mut(&id) else { return };
+        let Some(&Program { pid, started, ending: Some(exit_code), .. }) = pane.program() else { return };
+        pane.body = Body::Exited(exit_code);
+        // A shell passes on the status of the last command typed into it, which is no failure of its own.
+        let stays =
+            pane.launch.keep || exit_code != 0 && (!pane.runs_default_shell || started.elapsed() < FAILED_START);
+        let notice = Notice::about(id, &format!("{} ended with status {exit_code}", pane.label()));
+        self.keeper.release(pid);
+        self.emit(id, EventKind::ScreenChanged);
+        self.emit(id, EventKind::PaneExited { exit_code });
+        if stays {
+            self.refresh_occupant(id);
+            self.notify(notice);
+        } else {
+            let _ = self.close_pane(id);
+        }
+    }
+
+    pub(super) fn next_pane_id(&self, skipping: usize) -> PaneId {
+        PaneId(self.issued.pane + 1 + skipping as u32)
+    }
+
+    /// A tab that is not yet part of the session.
+    pub(super) fn draft_tab(&self, view: ViewId, layout: Layout, in_new_workspace: bool) -> Tab {
+        let present = self.shown_tab(view).map(|tab| self.tabs[&tab].workspace).filter(|_| !in_new_workspace);
+        let workspace = present.unwrap_or(WorkspaceId(self.issued.workspace + 1));
+        let area = self.views.get(&view).unwrap_or(&self.views[&ViewId::DETACHED]).area;
+        Tab::new(TabId(self.issued.tab + 1), workspace, layout, area)
+    }
+
+    /// A copy of `of`'s tab, with `new` beside it.
+    pub(super) fn with_split(&self, of: PaneId, side: Option<Direction>, new: PaneId, share: f64) -> Result<Tab> {
+        let mut tab = self.tab(self.pane(of)?.tab)?.clone();
+        let placed = tab.arrange(tab.area, None, &[]).panes;
+        let floats = || Error::invalid(format!("pane {of} is floating and cannot be split; name a tiled pane"));
+        let frame = placed.iter().find(|placed| placed.pane == of).ok_or_else(floats)?.frame;
+        // A cell is about twice as tall as it is wide.
+        let side = side.unwrap_or(if frame.width >= frame.height * 5 / 2 { Direction::Right } else { Direction::Down });
+        tab.layout.split(of, side, new, share.clamp(0.0, 1.0));
+        tab.zoomed = None;
+        let room = if side.axis() == Axis::Columns { tab.area.cols } else { tab.area.rows };
+        if tab.layout.least(side.axis()) > room {
+            return Err(Error::limit("there is no room for another pane in this tab; open a new tab instead"));
+        }
+        Ok(tab)
+    }
+
+    /// Starts the new panes of `tab` and puts it in the session, or changes nothing.
+    pub(super) fn populate(
+        &mut self,
+        tab: Tab,
+        workspace_name: Option<&str>,
+        new: Vec<(PaneId, Launch)>,
+    ) -> Result<()> {
+        if self.panes.len() + new.len() > MAX_PANES {
+            return Err(Error::limit(format!("a session holds at most {MAX_PANES} panes; close some first")));
+        }
+        let placed = tab.arrange(tab.area, None, &tab.floating).panes;
+        let mut started: Vec<Pane> = Vec::new();
+        for (id, launch) in new {
+            let size = placed.iter().find(|placed| placed.pane == id).map_or(tab.area, |placed| placed.size());
+            match self.start_pane(id, tab.id, launch, size) {
+                Ok(pane) => started.push(pane),
+                Err(error) => {
+                    started.iter().filter_map(Pane::pid).for_each(|pid| self.keeper.release(pid));
+                    return Err(error);
+                }
+            }
+        }
+        let folder = started.first().and_then(|pane| pane.launch.cwd.as_deref()?.file_name()?.to_str());
+        let (tab_id, name) = (tab.id, workspace_name.or(folder).map(str::to_owned));
+        self.install_tab(tab, name.as_deref());
+        for pane in started {
+            let id = pane.id;
+            self.issued.pane = self.issued.pane.max(id.0);
+            self.outbox.terminals.extend(pane.program().map(|program| (id, program.pty.clone())));
+            self.panes.insert(id, pane);
+            self.emit(id, EventKind::PaneOpened);
+            self.refresh_occupant(id);
+        }
+        self.fit(tab_id);
+        self.rearranged();
+        Ok(())
+    }
+
+    /// Adds a drafted tab, and its workspace if that is new too, or replaces the tab with the same id.
+    pub(super) fn install_tab(&mut self, tab: Tab, workspace_name: Option<&str>) {
+        let (id, workspace) = (tab.id, tab.workspace);
+        if self.tabs.insert(id, tab).is_some() {
+            return;
+        }
+        self.issued.tab = id.0;
+        match self.workspaces.iter_mut().find(|found| found.id == workspace) {
+            Some(found) => found.tabs.push(id),
+            None => {
+                self.issued.workspace = workspace.0;
+                let name = workspace_name.and_then(tidy_name).unwrap_or_else(|| "workspace".into());
+                self.announce("workspace.opened", json!({ "workspace": workspace }));
+                self.workspaces.push(Workspace { id: workspace, name, tabs: vec![id] });
+            }
+        }
+        self.announce("tab.opened", json!({ "tab": id }));
+    }
+
+    /// Takes a pane out of its tab, dropping the tab and workspace if that empties them. Returns the tab, and the
+    /// panes left in that tab, in its workspace and in the session.
+    pub(super) fn lift_out(&mut self, id: PaneId) -> Result<(TabId, [Vec<PaneId>; 3])> {
+        let tab = self.tab_mut(self.pane(id)?.tab)?;
+        let (tab_id, workspace) = (tab.id, tab.workspace);
+        if !tab.remove(id) {
+            self.tabs.remove(&tab_id);
+            self.workspaces.iter_mut().for_each(|workspace| workspace.tabs.retain(|&other| other != tab_id));
+            self.announce("tab.closed", json!({ "tab": tab_id }));
+            self.drop_workspace_if_empty(workspace);
+        }
+        let tiled_in =
+            |counts: &dyn Fn(&Tab) -> bool| self.tabs().filter(|tab| counts(tab)).flat_map(Tab::tiled).collect();
+        Ok((
+            tab_id,
+            [tiled_in(&|tab| tab.id == tab_id), tiled_in(&|tab| tab.workspace == workspace), tiled_in(&|_| true)],
+        ))
+    }
+
+    fn start_pane(&mut self, id: PaneId, tab: TabId, mut launch: Launch, room: Size) -> Result<Pane> {
+        let pinned = launch.size.map(check_size).transpose()?;
+        let size = pinned.unwrap_or(room);
+        let runs_default_shell = launch.command.is_empty() && !launch.panel;
+        if runs_default_shell {
+            launch.command = self.default_shell();
+        }
+        let body = if launch.panel { Body::Panel } else { Body::Running(self.start_program(id, &launch, size)?) };
+        let mut terminal = Terminal::new(size, terminal_options(&self.config));
+        terminal.set_appearance(self.appearance);
+        terminal.listen_osc(&self.osc_codes);
+        // A pane may read itself.
+        terminal.allow_block_queries(true);
+        Ok(Pane {
+            id,
+            tab,
+            name: launch.name.as_deref().and_then(tidy_name),
+            terminal,
+            status: Default::default(),
+            launch,
+            pinned,
+            line: Default::default(),
+            rang: false,
+            recent_osc: Default::default(),
+            body,
+            runs_default_shell,
+            job: JobWatch::new(),
+            output: Default::default(),
+        })
+    }
+
+    fn default_shell(&self) -> Vec<String> {
+        match (&self.config.terminal.shell[..], self.environment.get("SHELL")) {
+            ([], Some(shell)) if !shell.is_empty() => vec![shell.clone()],
+            ([], _) => vec![portable_pty::CommandBuilder::new_default_prog().get_shell()],
+            (configured, _) => configured.to_vec(),
+        }
+    }
+
+    fn start_program(&mut self, id: PaneId, launch: &Launch, size: Size) -> Result<Program> {
+        let cwd = launch.cwd.clone().unwrap_or_else(|| "/".into());
+        if !cwd.is_dir() {
+            return Err(Error::not_found(format!("there is no folder {}", label(&cwd.to_string_lossy(), 300))));
+        }
+        let (mut argv, mut env) = (launch.command.clone(), self.environment.clone());
+        env.insert("TERM".into(), self.config.terminal.term.clone());
+        env.extend(launch.env.clone());
+        let path = environment::with_own_folder(env.get("PATH").map_or("/usr/local/bin:/usr/bin:/bin", String::as_str));
+        check_runnable(&argv, &path, &cwd)?;
+        env.extend([("PATH".into(), path), ("LOCKPANE_PANE".into(), id.to_string())]);
+        env.insert("PWD".into(), cwd.to_string_lossy().into_owned());
+        if self.config.terminal.shell_integration {
+            // A shell without marks is better than no shell.
+            let _ = crate::shell::inject(&mut argv, &mut env, &self.paths.cache.join("shell"))
+                .inspect_err(|error| tracing::warn!("no shell integration in pane {id}: {error}"));
+        }
+        let (pid, fd) = self.keeper.spawn(Spawn { argv, cwd, env, size })?;
+        Program::new(pid, fd).map_err(|error| Error::failed(format!("cannot use the new terminal: {error}")))
+    }
+}
+
+/// Says why a command cannot start while there is still somebody to tell.
+fn check_runnable(argv: &[String], path: &str, cwd: &Path) -> Result<()> {
+    let program = argv.first().map_or("", String::as_str);
+    let refuse = |why: &str| format!("cannot run `{}`: {why}", label(program, 200));
+    if argv.iter().any(|word| word.contains('\0')) {
+        return Err(Error::invalid(refuse("an argument holds a NUL character")));
+    }
+    let folders = if program.contains('/') { "" } else { path };
+    let files: Vec<PathBuf> =
+        folders.split(':').map(|folder| cwd.join(folder).join(program)).filter(|file| file.is_file()).collect();
+    match &files[..] {
+        [] if program.contains(' ') => {
+            Err(Error::not_found(refuse("no such program; give each argument as a word of its own, or use `sh -c`")))
+        }
+        [] if program.contains('/') => Err(Error::not_found(refuse("no such file; check the path"))),
+        [] => Err(Error::not_found(refuse("no such program in PATH; install it, or give its full path"))),
+        files if files.iter().any(|file| rustix::fs::access(file, Access::EXEC_OK).is_ok()) => Ok(()),
+        _ => Err(Error::failed(refuse("it is not executable; try `chmod +x`"))),
+    }
+}

@@ -1,0 +1,159 @@
+//! One pane: an emulator, and whatever writes to it.
+
+use std::collections::VecDeque;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::job::JobWatch;
+use super::output::{OutputWatch, RecentOsc};
+use super::program::Program;
+use super::{Job, Launch, PaneFacts, PaneId, Status, TabId, TypedLine};
+use crate::os;
+use crate::shell::Shell;
+use crate::term::{Size, Terminal};
+
+/// Who opened a pane, and so has it in their `own` scope.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Opener {
+    #[default]
+    Person,
+    Pane(PaneId),
+    Plugin(Arc<str>),
+}
+
+/// The session lends panes only by shared reference, so the public fields are read-only outside it.
+pub struct Pane {
+    pub id: PaneId,
+    pub tab: TabId,
+    pub name: Option<String>,
+    pub terminal: Terminal,
+    pub status: Status,
+    /// How it was started, with the command and folder filled in.
+    pub launch: Launch,
+    /// A size that the layout does not change.
+    pub pinned: Option<Size>,
+    pub line: TypedLine,
+    /// It rang the bell or sent a notification out of sight.
+    pub rang: bool,
+    pub recent_osc: VecDeque<RecentOsc>,
+    pub(super) body: Body,
+    pub(super) runs_default_shell: bool,
+    pub(super) job: JobWatch,
+    pub(super) output: OutputWatch,
+}
+
+pub(super) enum Body {
+    Running(Program),
+    Exited(i32),
+    /// Written to by the plugin that opened it.
+    Panel,
+}
+
+impl Pane {
+    pub fn pid(&self) -> Option<u32> {
+        self.program().map(|program| program.pid)
+    }
+
+    pub fn is_alive(&self) -> bool {
+        self.exit_code().is_none()
+    }
+
+    /// The exit status, or 128 plus the signal.
+    pub fn exit_code(&self) -> Option<i32> {
+        match self.body {
+            Body::Exited(code) => Some(code),
+            _ => None,
+        }
+    }
+
+    /// The plugin that draws this pane, if no program does.
+    pub fn panel_of(&self) -> Option<&str> {
+        match (&self.body, &self.launch.opener) {
+            (Body::Panel, Opener::Plugin(plugin)) => Some(plugin),
+            _ => None,
+        }
+    }
+
+    /// The foreground job as it was last seen.
+    pub fn job(&self) -> &Job {
+        &self.job.current
+    }
+
+    /// Whether closing it would interrupt something other than a shell at its prompt.
+    pub fn is_busy(&self) -> bool {
+        let Some(program) = self.program() else { return false };
+        let is_shell = self.runs_default_shell
+            || matches!(&self.launch.command[..], [only] if Shell::of_program(only).is_some() || only.ends_with("/sh") || only == "sh");
+        let replaced = os::executable(program.pid) != program.executable;
+        self.status.agent().is_some() || !is_shell || replaced || program.pty.foreground_group() != Some(program.pid)
+    }
+
+    /// Where the foreground job really is. The pane cannot forge this, so the gate can use it.
+    pub fn working_folder(&self) -> PathBuf {
+        let live = self.program().and_then(|program| {
+            program.pty.foreground_group().and_then(os::working_folder).or_else(|| os::working_folder(program.pid))
+        });
+        live.or_else(|| self.launch.cwd.clone()).unwrap_or_default()
+    }
+
+    /// The folder to show: the one that the shell reported, which may be on another machine, or else the real one.
+    pub fn cwd(&self) -> String {
+        match self.terminal.cwd() {
+            Some(reported) => reported.path.clone(),
+            None => self.working_folder().to_string_lossy().into_owned(),
+        }
+    }
+
+    /// Where a pane opened from this one starts.
+    pub fn inherited_folder(&self) -> PathBuf {
+        let here = rustix::system::uname();
+        let short = |host: &str| host.split('.').next().unwrap_or_default().to_ascii_lowercase();
+        let is_here = |host: &String| host == "localhost" || short(host) == short(&here.nodename().to_string_lossy());
+        let reported = self.terminal.cwd().filter(|cwd| cwd.host.as_ref().is_none_or(is_here));
+        let usable = reported.map(|cwd| PathBuf::from(&cwd.path)).filter(|path| path.is_absolute() && path.is_dir());
+        usable.unwrap_or_else(|| self.working_folder())
+    }
+
+    /// A word or two: its name, its agent, or the program in the foreground.
+    pub fn label(&self) -> String {
+        let program = || {
+            let leader = self.job().processes.first().and_then(|process| process.argv.first());
+            let path = Path::new(leader.or(self.launch.command.first())?);
+            Some(crate::text::label(path.file_name()?.to_str()?.trim_start_matches('-'), 30))
+        };
+        let agent = || self.status.agent().map(|agent| agent.name.clone());
+        self.name.clone().or_else(agent).or_else(program).unwrap_or_else(|| format!("pane {}", self.id))
+    }
+
+    pub fn facts(&self) -> PaneFacts {
+        PaneFacts {
+            id: self.id,
+            tab: self.tab,
+            opener: self.launch.opener.clone(),
+            occupant: self.job().occupant,
+            holds_agent: self.status.agent().is_some(),
+        }
+    }
+
+    pub(super) fn program(&self) -> Option<&Program> {
+        match &self.body {
+            Body::Running(program) => Some(program),
+            _ => None,
+        }
+    }
+
+    pub(super) fn program_mut(&mut self) -> Option<&mut Program> {
+        match &mut self.body {
+            Body::Running(program) => Some(program),
+            _ => None,
+        }
+    }
+
+    /// Passes on what the emulator has to say to the program.
+    pub(super) fn flush_replies(&mut self) {
+        let replies = self.terminal.take_replies();
+        if let Some(program) = self.program_mut().filter(|_| !replies.is_empty()) {
+            program.reply(&replies);
+        }
+    }
+}

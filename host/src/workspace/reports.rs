@@ -1,0 +1,99 @@
+//! Files what plugins and panes say about agents, and announces each change in the host's pick.
+
+use std::time::Instant;
+
+use super::{Event, EventKind, Filed, PaneFacts, PaneId, Report, Session, Source, Status};
+use crate::error::{Error, Result};
+use crate::text::label;
+
+const MAX_AGENT_CHARS: usize = 40;
+const MAX_BADGE_CHARS: usize = 40;
+const MAX_SUMMARY_CHARS: usize = 300;
+const MAX_EVIDENCE_CHARS: usize = 1000;
+
+impl Session {
+    /// `occupant`, if given, must still hold the pane.
+    pub fn report(&mut self, id: PaneId, occupant: Option<u64>, plugin: Option<&str>, report: Report) -> Result<()> {
+        let present = self.refresh_occupant(id);
+        if !self.pane(id)?.is_alive() || occupant.is_some_and(|occupant| Some(occupant) != present) {
+            return Err(Error::not_found(format!("the program that this report is about has left pane {id}")));
+        }
+        let report = Report {
+            agent: label(&report.agent, MAX_AGENT_CHARS),
+            summary: report.summary.map(|text| label(&text, MAX_SUMMARY_CHARS)).filter(|text| !text.is_empty()),
+            evidence: label(&report.evidence, MAX_EVIDENCE_CHARS),
+            ..report
+        };
+        if report.agent.is_empty() {
+            return Err(Error::invalid("a report must name its agent"));
+        }
+        let filed = Filed { plugin: plugin.map(str::to_owned), report, at: Instant::now() };
+        self.change_status(id, |status| status.file(filed))
+    }
+
+    pub fn withdraw_report(&mut self, id: PaneId, plugin: Option<&str>, source: Option<Source>) -> Result<()> {
+        self.change_status(id, |status| status.withdraw(plugin, source))
+    }
+
+    pub fn set_badge(&mut self, id: PaneId, plugin: &str, text: Option<&str>) -> Result<()> {
+        let badges = &mut self.pane_mut(id)?.status.badges;
+        let text = text.map(|text| label(text, MAX_BADGE_CHARS));
+        let old = match text.clone() {
+            Some(text) => badges.insert(plugin.to_owned(), text),
+            None => badges.remove(plugin),
+        };
+        if old != text {
+            self.redraw_chrome();
+        }
+        Ok(())
+    }
+
+    /// Records that the pane's occupant puts its actions to the gate through `plugin`.
+    pub fn mark_gated(&mut self, id: PaneId, plugin: &str) {
+        self.refresh_occupant(id);
+        if self.panes.get_mut(&id).is_some_and(|pane| pane.status.gated_by.replace(plugin.to_owned()).is_none()) {
+            self.redraw_chrome();
+        }
+    }
+
+    pub fn unmark_gated(&mut self, plugin: &str) {
+        for pane in self.panes.values_mut() {
+            pane.status.gated_by.take_if(|gate| gate == plugin);
+        }
+        self.redraw_chrome();
+    }
+
+    /// The person has been to the pane, so what it wanted to tell them is told.
+    pub fn mark_seen(&mut self, id: PaneId) {
+        let Some(pane) = self.panes.get_mut(&id) else { return };
+        if std::mem::take(&mut pane.rang) | pane.status.is_unseen() {
+            pane.status.mark_seen();
+            self.repick_agent(id);
+            self.redraw_chrome();
+        }
+    }
+
+    fn change_status(&mut self, id: PaneId, change: impl FnOnce(&mut Status)) -> Result<()> {
+        change(&mut self.pane_mut(id)?.status);
+        self.repick_agent(id);
+        self.schedule(id);
+        Ok(())
+    }
+
+    pub(super) fn repick_agent(&mut self, id: PaneId) {
+        let Some(pane) = self.panes.get_mut(&id) else { return };
+        let before = pane.status.agent().cloned();
+        pane.status.pick(Instant::now());
+        let after = pane.status.agent();
+        if after == before.as_ref() {
+            return;
+        }
+        let (agent, state) = after.map(|agent| (agent.name.clone(), agent.state)).unzip();
+        if before.map(|agent| (agent.name, agent.state)) != agent.clone().zip(state) {
+            // An agent's leaving is still news about an agent's pane.
+            let facts = PaneFacts { holds_agent: true, ..pane.facts() };
+            self.outbox.events.push(Event { pane: Some(facts), kind: EventKind::AgentChanged { agent, state } });
+        }
+        self.redraw_chrome();
+    }
+}

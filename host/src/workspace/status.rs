@@ -1,0 +1,232 @@
+//! What the agent in a pane is doing: the reports that have come in, and the host's pick among them.
+//!
+//! The host does not know how any agent shows its state. It only ranks what it is told.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant, SystemTime};
+
+use serde::Serialize;
+use strum::{Display, EnumString, IntoStaticStr, VariantNames};
+
+use crate::config::deserialize_by_name;
+
+/// Most urgent first.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Display, EnumString, IntoStaticStr, VariantNames,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case", ascii_case_insensitive)]
+pub enum State {
+    NeedsApproval,
+    NeedsInput,
+    Error,
+    Done,
+    Working,
+    Idle,
+    Unknown,
+}
+
+impl State {
+    pub fn is_blocked(self) -> bool {
+        matches!(self, Self::NeedsApproval | Self::NeedsInput)
+    }
+}
+
+deserialize_by_name!(State);
+
+/// Strongest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Source {
+    Declared,
+    Transcript,
+    Screen,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Report {
+    pub agent: String,
+    pub state: State,
+    pub source: Source,
+    pub summary: Option<String>,
+    pub evidence: String,
+    /// After this long it ranks below every fresh report.
+    pub fresh_for: Option<Duration>,
+}
+
+/// A report as the host holds it.
+#[derive(Clone, Debug)]
+pub struct Filed {
+    /// The plugin that made it, or `None` for a report over the socket.
+    pub plugin: Option<String>,
+    pub report: Report,
+    pub at: Instant,
+}
+
+impl Filed {
+    pub fn is_stale(&self, now: Instant) -> bool {
+        self.stale_at().is_some_and(|stale_at| stale_at <= now)
+    }
+
+    fn stale_at(&self) -> Option<Instant> {
+        self.at.checked_add(self.report.fresh_for?)
+    }
+}
+
+/// The host's pick.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Agent {
+    pub name: String,
+    pub state: State,
+    pub source: Source,
+    pub summary: Option<String>,
+    /// When `state` began.
+    pub since: SystemTime,
+}
+
+#[derive(Debug, Default)]
+pub struct Status {
+    reports: Vec<Filed>,
+    agent: Option<Agent>,
+    /// The winning report's own state, before `done` is held or cleared.
+    reported: Option<State>,
+    /// A turn has finished, and the person has not been to the pane since.
+    unseen: bool,
+    /// By plugin.
+    pub(super) badges: BTreeMap<String, String>,
+    /// The plugin through which the occupant sends its actions to the gate.
+    pub(super) gated_by: Option<String>,
+}
+
+impl Status {
+    pub fn agent(&self) -> Option<&Agent> {
+        self.agent.as_ref()
+    }
+
+    /// The winner first.
+    pub fn reports(&self) -> &[Filed] {
+        &self.reports
+    }
+
+    pub fn badges(&self) -> impl Iterator<Item = &str> {
+        self.badges.values().map(String::as_str)
+    }
+
+    pub fn is_gated(&self) -> bool {
+        self.gated_by.is_some()
+    }
+
+    pub(super) fn file(&mut self, filed: Filed) {
+        self.reports.retain(|old| old.plugin != filed.plugin || old.report.source != filed.report.source);
+        self.reports.push(filed);
+    }
+
+    pub(super) fn withdraw(&mut self, plugin: Option<&str>, source: Option<Source>) {
+        self.reports.retain(|old| old.plugin.as_deref() != plugin || source.is_some_and(|s| s != old.report.source));
+    }
+
+    /// Reports are about one occupant. Badges are about the pane, and stay.
+    pub(super) fn forget_occupant(&mut self) {
+        self.reports.clear();
+        self.gated_by = None;
+    }
+
+    pub(super) fn is_unseen(&self) -> bool {
+        self.unseen
+    }
+
+    pub(super) fn mark_seen(&mut self) {
+        self.unseen = false;
+    }
+
+    /// When a report next goes stale, which may change the pick.
+    pub(super) fn next_expiry(&self, now: Instant) -> Option<Instant> {
+        self.reports.iter().filter_map(Filed::stale_at).filter(|&at| at > now).min()
+    }
+
+    pub(super) fn pick(&mut self, now: Instant) {
+        self.reports.sort_by_key(|filed| {
+            (filed.report.state == State::Unknown, filed.is_stale(now), filed.report.source, Reverse(filed.at))
+        });
+        let winner = self.reports.first().map(|filed| &filed.report);
+        let reported = winner.map(|report| report.state);
+        match reported {
+            // From `idle` it is a turn too short to show as `working`, unless a weaker source has merely taken over.
+            Some(State::Done) if self.reported == Some(State::Idle) => {
+                self.unseen |= self.agent.as_ref().map(|agent| agent.source) >= winner.map(|report| report.source);
+            }
+            Some(State::Done) if self.reported != reported => self.unseen = true,
+            Some(State::Done | State::Idle) => {}
+            _ => self.unseen = false,
+        }
+        self.reported = reported;
+        self.agent = winner.map(|report| {
+            let state = match report.state {
+                State::Done | State::Idle if self.unseen => State::Done,
+                State::Done => State::Idle,
+                state => state,
+            };
+            let unchanged = self.agent.as_ref().filter(|agent| agent.state == state);
+            Agent {
+                name: report.agent.clone(),
+                state,
+                source: report.source,
+                summary: report.summary.clone(),
+                since: unchanged.map_or_else(SystemTime::now, |agent| agent.since),
+            }
+        });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Source::*;
+    use super::State::*;
+    use super::*;
+
+    fn file(status: &mut Status, at: Instant, source: Source, state: State, fresh_ms: Option<u64>) -> State {
+        let fresh_for = fresh_ms.map(Duration::from_millis);
+        let report = Report { agent: "a".into(), state, source, summary: None, evidence: String::new(), fresh_for };
+        status.file(Filed { plugin: Some("p".into()), report, at });
+        shown(status, at)
+    }
+
+    fn shown(status: &mut Status, now: Instant) -> State {
+        status.pick(now);
+        status.agent().unwrap().state
+    }
+
+    #[test]
+    fn a_declared_state_beats_the_screen_until_it_goes_stale() {
+        let (mut status, now) = (Status::default(), Instant::now());
+        file(&mut status, now, Declared, Working, Some(500));
+        assert_eq!(file(&mut status, now, Screen, Idle, None), Working);
+        let expiry = status.next_expiry(now).unwrap();
+        assert_eq!(shown(&mut status, expiry), Idle);
+        assert_eq!(file(&mut status, expiry, Screen, Unknown, None), Working, "stale still beats unknown");
+    }
+
+    #[test]
+    fn done_stays_until_it_is_seen() {
+        let (mut status, now) = (Status::default(), Instant::now());
+        file(&mut status, now, Declared, Working, None);
+        assert_eq!(file(&mut status, now, Declared, Done, None), Done);
+        assert_eq!(file(&mut status, now, Declared, Idle, None), Done);
+        status.mark_seen();
+        assert_eq!(shown(&mut status, now), Idle);
+        assert_eq!(file(&mut status, now, Declared, Done, None), Done, "a turn too short to show as working");
+        status.mark_seen();
+        assert_eq!(file(&mut status, now, Declared, Done, None), Idle, "the same report again");
+    }
+
+    #[test]
+    fn a_weaker_source_taking_over_does_not_finish_the_turn_again() {
+        let (mut status, now) = (Status::default(), Instant::now());
+        file(&mut status, now, Declared, Idle, None);
+        file(&mut status, now, Screen, Done, None);
+        status.withdraw(Some("p"), Some(Declared));
+        assert_eq!(shown(&mut status, now), Idle);
+    }
+}
