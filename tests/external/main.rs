@@ -1,3 +1,14 @@
 //! Tests that need installed programs or the shared test data. Run them with `cargo test --test external`.
 
 mod shells;
+mod detect_recordings;
+
+use std::path::PathBuf;
+
+/// The folder of test data that is kept outside the repository.
+fn shared() -> PathBuf {
+    let beside = || PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../shared");
+    let folder = std::env::var_os("LOCKPANE_SHARED").map_or_else(beside, PathBuf::from);
+    assert!(folder.is_dir(), "no test data at {}: set LOCKPANE_SHARED to its folder", folder.display());
+    folder
+}

@@ -71,15 +71,16 @@ impl Judge {
         if layout.is_blank() {
             return winner;
         }
-        let verdict = winner.unwrap_or_else(|| Verdict::unknown("no rule matches the screen"));
-        if verdict.sign == Sign::Working {
+        let sign = winner.as_ref().map(|verdict| verdict.sign);
+        if sign == Some(Sign::Working) {
             // What moved while a rule had the answer, such as a tool's timer, must not outlast that rule.
             self.spinner = Spinner::default();
         }
-        if !matches!(verdict.sign, Sign::Idle | Sign::Unknown) {
+        let verdict = winner.unwrap_or_else(|| Verdict::unknown("no rule matches the screen"));
+        let (None | Some(Sign::Idle), Some(status_rows)) = (sign, layout.rows(Region::AboveInput, Spinner::ROWS))
+        else {
             return Some(verdict);
-        }
-        let Some(status_rows) = layout.rows(Region::AboveInput, Spinner::ROWS) else { return Some(verdict) };
+        };
         let spin = self.spinner.see(&status_rows, now);
         let moving = |sign, row: &str, expires| Verdict {
             sign,

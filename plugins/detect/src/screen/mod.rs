@@ -165,7 +165,7 @@ impl ScreenReader {
         let (sign, shown) = (verdict.sign, &mut self.reading.verdict);
         if sign == shown.sign {
             self.candidate = None;
-            if (&verdict.reason, &verdict.summary) != (&shown.reason, &shown.summary) {
+            if verdict.reason != shown.reason || (verdict.summary.is_some() && verdict.summary != shown.summary) {
                 *shown = verdict;
             }
             return;

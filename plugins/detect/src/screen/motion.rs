@@ -76,14 +76,19 @@ impl Spinner {
 
 /// Whether two rows differ at most in digits, symbols and a leading glyph.
 fn is_step(old: &str, new: &str) -> bool {
-    /// A wordless row longer than this is a picture, such as an animated logo.
-    const LONGEST_BARE_SPINNER: usize = 12;
-
     fn letters(row: &str) -> impl Iterator<Item = char> {
         let row = row.trim_start();
         let glyph = row.split(' ').next().filter(|word| word.chars().count() == 1).unwrap_or("");
         row[glyph.len()..].chars().filter(|c| c.is_alphabetic())
     }
-    let is_picture = |row: &str| letters(row).next().is_none() && row.chars().count() > LONGEST_BARE_SPINNER;
     letters(old).eq(letters(new)) && !is_picture(old) && !is_picture(new)
+}
+
+/// Agents animate their logos and mascots while they wait.
+fn is_picture(row: &str) -> bool {
+    /// A spinner with no words is a few glyphs near the left edge.
+    const LONGEST_BARE_SPINNER: usize = 12;
+
+    let quadrants = row.chars().filter(|c| matches!(c, '▌' | '▐' | '▖'..='▟')).count();
+    quadrants > 1 || (!row.contains(char::is_alphabetic) && row.chars().count() > LONGEST_BARE_SPINNER)
 }
