@@ -284,3 +284,29 @@ fn an_untested_agent_says_so_in_its_evidence() {
     assert_eq!((report.state, report.summary.as_deref()), (NeedsApproval, Some("Run it? [y/N]")));
     assert!(report.evidence.ends_with("(untested agent: generic rules only)"), "{}", report.evidence);
 }
+
+/// Layouts that the recordings lack: other colour depths, small and wide panes, and text fields inside dialogs.
+#[test]
+fn each_agent_is_read_in_its_other_layouts() {
+    let filled = |above: &str, footer: &str| format!("{above}\n╻▄▄▄▄▄\n┃ ¦\n╹▀▀▀▀▀\n{footer}");
+    let cases = [
+        ("copilot", filled(" ● ❯ 1. Yes", " Interactive"), Idle),
+        ("copilot", filled("", " ◎ Reading the tests"), Working),
+        ("copilot", filled(&format!(" ❯ Other\n ↑/↓ select · enter accept\n  · esc cancel\n{RULE}"), ""), NeedsInput),
+        ("copilot", filled(" ● Press enter accept\n ~/project", " Interactive"), Idle),
+        ("codex", format!("{RULE}\n› 1. a\n  2. b¦\n{RULE}\n  model · esc to interrupt\n  ? for shortcuts"), Idle),
+        ("codex", "› a\n\n  b¦\n\n  model\n  tab to queue message".into(), Working),
+        ("codex", "› 1. Yes, proceed (y)\n  2. Yes, always\n↓\n  Press enter to confirm".into(), NeedsApproval),
+        ("codex", "› ask\n\n  Which?\n\n  › green¦\n\n  enter to submit answer".into(), NeedsInput),
+        ("gemini", format!(" ⠙ Thinking...\n{RULE}\n hints\n▄▄▄▄\n > ¦\n▀▀▀▀\n ~/project"), Working),
+        ("gemini", "▄▄▄▄\n > run\n▀▀▀▀\n╭──╮\n│ ● 1. Allow once │\n│   2. No │\n╰──╯".into(), NeedsApproval),
+        ("opencode", "\n  ┃\n  ┃ ¦\n  ╹▀▀▀\n   ⬝⬝■■■■■■  esc    tab\n             interr".into(), Working),
+        ("opencode", "\n  ┃  3. Other\n  ┃  green¦\n  ┃  enter submit esc dismiss\n  ┃".into(), NeedsInput),
+        ("opencode", format!("   Select model{:30}esc\n\n  ┃\n  ╹▀▀▀\n   ~/project", ""), NeedsInput),
+        ("claude", "  Ask · Colour\n  Do you want to go?\n  ❯ 1. Yes\n    2. No\n  enter to select".into(), NeedsInput),
+        ("claude", input_box("✶ Running the tests… (9s)\n  ⎿  ☐ one\n     ☐ two\n❯ queued", "abc"), Working),
+    ];
+    for (agent, screen, state) in cases {
+        assert_eq!(Stage::new(agent).draw(&screen).wait(300).states(), [state], "{agent} at\n{screen}");
+    }
+}
