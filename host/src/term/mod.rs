@@ -4,6 +4,7 @@
 //! text, and `shell` follows the commands in it. Whatever a program writes, memory stays within named limits.
 
 mod appearance;
+mod cell;
 mod control;
 mod csi;
 mod geometry;
@@ -20,6 +21,8 @@ mod screen;
 mod shell;
 mod style;
 mod terminal;
+#[cfg(test)]
+mod tests;
 mod unicode;
 mod utf8;
 mod view;

@@ -4,21 +4,16 @@
 //! flags:u8  cells:u16  [text bytes:u32]  text  [runs]        the bracketed parts only if STYLED
 //! ```
 //!
-//! The text is UTF-8. Control bytes, which no cell holds, mark wide cells and clusters, so that unpacking needs no
-//! Unicode tables and gives back the same cells. A run is its end, a mask, and the words of its pen that changed.
+//! The text is the cells end to end, markers included, so unpacking needs no Unicode tables and gives back the same
+//! cells. A run is its end, a mask, and the words of its pen that changed.
 
-use super::row::{Cell, Row, Run};
+use super::cell::{CLUSTER, CLUSTER_HEADER, Cell, WIDE, WIDE_CLUSTER};
+use super::row::{Row, Run};
 use super::style::Pen;
 
 const WRAPPED: u8 = 1;
 const STYLED: u8 = 1 << 1;
 const ASCII: u8 = 1 << 2;
-
-/// Before a wide character.
-const WIDE: u8 = 1;
-/// Before a length byte and that many bytes of cluster.
-const CLUSTER: u8 = 2;
-const WIDE_CLUSTER: u8 = CLUSTER | WIDE;
 
 const HEADER_BYTES: usize = 3;
 const MAX_RUN_BYTES: usize = 3 + 5 * 4;
@@ -26,7 +21,7 @@ const MAX_RUN_BYTES: usize = 3 + 5 * 4;
 #[inline]
 pub(super) fn pack(row: &Row, out: &mut Vec<u8>) {
     let styled = !matches!(row.runs(), [] | [_]) || row.runs().first().is_some_and(|run| run.pen != Pen::default());
-    let ascii = row.is_ascii();
+    let ascii = Cell::all_ascii(row.cells());
     let flags = (WRAPPED * u8::from(row.wrapped)) | (STYLED * u8::from(styled)) | (ASCII * u8::from(ascii));
     let [low, high] = (row.len() as u16).to_le_bytes();
     out.extend_from_slice(&[flags, low, high]);
@@ -35,7 +30,7 @@ pub(super) fn pack(row: &Row, out: &mut Vec<u8>) {
     }
     let text_start = out.len();
     if ascii {
-        out.extend(row.cells().iter().map(|cell| cell.byte()));
+        out.extend(row.cells().iter().map(|cell| cell.first_byte()));
     } else {
         pack_text(row, out);
     }
@@ -47,22 +42,22 @@ pub(super) fn pack(row: &Row, out: &mut Vec<u8>) {
 }
 
 fn pack_text(row: &Row, out: &mut Vec<u8>) {
+    let mut at = out.len();
+    out.resize(at + row.len() * 4 + row.clusters().len(), 0);
+    let text = out.as_mut_slice();
     for &cell in row.cells() {
-        if cell.is_ascii() {
-            out.push(cell.byte());
-        } else if cell.is_cluster() {
-            let mut buffer = [0; 4];
-            let text = row.text(cell, &mut buffer);
-            out.extend_from_slice(&[if cell.is_wide() { WIDE_CLUSTER } else { CLUSTER }, text.len() as u8]);
-            out.extend_from_slice(text.as_bytes());
-        } else if cell != Cell::SPACER {
-            // A copy of fixed size, cut back afterwards, is much quicker than one of the right size.
-            let (at, marker) = (out.len(), usize::from(cell.is_wide()));
-            out.extend_from_slice(&[WIDE; 5]);
-            let len = cell.char().encode_utf8(&mut out[at + marker..]).len();
-            out.truncate(at + marker + len);
+        if cell.is_stored() {
+            let entry = cell.entry(row.clusters());
+            text[at..at + entry.len()].copy_from_slice(entry);
+            at += entry.len();
+        } else {
+            // Mixed text defeats branch prediction, so the whole cell is written and only the right part kept.
+            let (bytes, len) = cell.bytes();
+            text[at..at + 4].copy_from_slice(&bytes);
+            at += len;
         }
     }
+    out.truncate(at);
 }
 
 fn pack_runs(runs: &[Run], out: &mut Vec<u8>) {
@@ -104,6 +99,16 @@ impl<'a> Packed<'a> {
         (self.0[0] & ASCII != 0).then(|| self.parts().0)
     }
 
+    /// Appends the text of every cell.
+    pub fn push_text(self, out: &mut String) {
+        let mut text = self.parts().0;
+        while let Some(marker) = text.bytes().position(|byte| byte < b' ') {
+            out.push_str(&text[..marker]);
+            text = &text[marker + if text.as_bytes()[marker] == WIDE { 1 } else { CLUSTER_HEADER }..];
+        }
+        out.push_str(text);
+    }
+
     pub fn unpack(self) -> Row {
         let mut row = Row::default();
         self.unpack_into(&mut row);
@@ -121,7 +126,9 @@ impl<'a> Packed<'a> {
             text = &text[plain..];
             let (cell, wide) = match *text.as_bytes() {
                 [] => break,
-                [marker @ (CLUSTER | WIDE_CLUSTER), len, ..] => (2..2 + usize::from(len), marker == WIDE_CLUSTER),
+                [marker @ (CLUSTER | WIDE_CLUSTER), len, ..] => {
+                    (CLUSTER_HEADER..CLUSTER_HEADER + usize::from(len), marker == WIDE_CLUSTER)
+                }
                 [WIDE, ..] => (1..text.ceil_char_boundary(2), true),
                 _ => (0..text.ceil_char_boundary(1), false),
             };

@@ -2,9 +2,10 @@
 //!
 //! Rows that already fit are copied without being unpacked, so the cost follows what actually wraps.
 
+use super::cell::Cell;
 use super::history::History;
 use super::packed::Packed;
-use super::row::{Cell, Row};
+use super::row::Row;
 use super::{Line, Point};
 
 pub(super) struct Reflow<'a> {

@@ -5,79 +5,8 @@
 
 use std::ops::Range;
 
+use super::cell::Cell;
 use super::style::Pen;
-
-/// A character, or a place in the row's `clusters`. Zero is a cell that holds nothing.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct Cell(u32);
-
-impl Cell {
-    pub const EMPTY: Self = Self(0);
-    /// The right half of a wide cell.
-    pub const SPACER: Self = Self(1 << 29);
-    const WIDE: u32 = 1 << 30;
-    const CLUSTER: u32 = 1 << 31;
-    const VALUE_BITS: u32 = 21;
-    const VALUE: u32 = (1 << Self::VALUE_BITS) - 1;
-
-    #[inline]
-    pub fn new(c: char, wide: bool) -> Self {
-        Self(u32::from(c) | (Self::WIDE * u32::from(wide)))
-    }
-
-    #[inline]
-    pub fn ascii(byte: u8) -> Self {
-        Self(byte.into())
-    }
-
-    #[inline]
-    pub fn is_wide(self) -> bool {
-        self.0 & Self::WIDE != 0
-    }
-
-    #[inline]
-    pub fn width(self) -> usize {
-        1 + usize::from(self.is_wide())
-    }
-
-    #[inline]
-    pub fn is_ascii(self) -> bool {
-        self.0 < 0x80
-    }
-
-    #[inline]
-    pub fn is_cluster(self) -> bool {
-        self.0 & Self::CLUSTER != 0
-    }
-
-    pub fn is_blank(self) -> bool {
-        self == Self::EMPTY || self == Self::ascii(b' ')
-    }
-
-    /// For a cell that `is_ascii`.
-    #[inline]
-    pub fn byte(self) -> u8 {
-        (self.0 as u8).max(b' ')
-    }
-
-    /// For a cell that is not a cluster.
-    #[inline]
-    pub fn char(self) -> char {
-        char::from_u32((self.0 & Self::VALUE).max(0x20)).unwrap_or(' ')
-    }
-
-    #[inline]
-    fn cluster_range(self) -> Range<usize> {
-        let start = (self.0 & Self::VALUE) as usize;
-        start..start + (self.0 >> Self::VALUE_BITS & 0x7f) as usize
-    }
-
-    fn store(text: &str, wide: bool, clusters: &mut String) -> Self {
-        let place = clusters.len() as u32 | (text.len() as u32) << Self::VALUE_BITS;
-        clusters.push_str(text);
-        Self(Self::CLUSTER | (Self::WIDE * u32::from(wide)) | place)
-    }
-}
 
 /// A pen, from the end of the run before up to `end`.
 #[derive(Clone, Copy, Debug)]
@@ -93,6 +22,7 @@ const CLUSTER_SLACK: usize = 512;
 pub(super) struct Row {
     cells: Vec<Cell>,
     runs: Vec<Run>,
+    /// The text of cells that is too long to be in them.
     clusters: String,
     /// The size of `clusters` when it was last swept.
     swept: u32,
@@ -119,35 +49,34 @@ impl Row {
 
     #[inline]
     pub fn cell(&self, col: usize) -> Cell {
-        self.cells.get(col).copied().unwrap_or_default()
+        self.cells.get(col).copied().unwrap_or(Cell::BLANK)
     }
 
     pub fn pen(&self, col: usize) -> Pen {
         self.runs.get(self.run_at(col)).map(|run| run.pen).unwrap_or_default()
     }
 
-    /// Whether every cell is certainly ASCII. It has no early exit, so that it is vectorised.
     #[inline]
-    pub fn is_ascii(&self) -> bool {
-        Cell(self.cells.iter().fold(0, |bits, cell| bits | cell.0)).is_ascii()
+    pub fn clusters(&self) -> &str {
+        &self.clusters
     }
 
     /// The length without trailing blanks, whatever their colour.
     pub fn text_len(&self) -> usize {
-        self.cells.iter().rposition(|cell| !cell.is_blank()).map_or(0, |last| last + 1)
+        self.cells.iter().rposition(|&cell| cell != Cell::BLANK).map_or(0, |last| last + 1)
     }
 
     #[inline]
     pub fn text<'a>(&'a self, cell: Cell, buffer: &'a mut [u8; 4]) -> &'a str {
-        if cell.is_cluster() { &self.clusters[cell.cluster_range()] } else { cell.char().encode_utf8(buffer) }
+        cell.text(&self.clusters, buffer)
     }
 
     /// Appends the text of each cell that starts within `cols`.
     pub fn push_text(&self, cols: Range<usize>, out: &mut String) {
         let cells = self.cells.get(cols.start..cols.end.min(self.len())).unwrap_or_default();
         out.reserve(cells.len());
-        for &cell in cells.iter().filter(|&&cell| cell != Cell::SPACER) {
-            if cell.is_cluster() { out.push_str(&self.clusters[cell.cluster_range()]) } else { out.push(cell.char()) }
+        for &cell in cells {
+            out.push_str(self.text(cell, &mut [0; 4]));
         }
     }
 
@@ -203,7 +132,7 @@ impl Row {
         if cols.end >= self.len() && *pen == Pen::default() {
             self.truncate(cols.start);
         } else {
-            self.write(cols.start, std::iter::repeat_n(Cell::EMPTY, cols.len()), pen);
+            self.write(cols.start, std::iter::repeat_n(Cell::BLANK, cols.len()), pen);
         }
     }
 
@@ -221,7 +150,7 @@ impl Row {
 
     pub fn pad_to(&mut self, len: usize) {
         if len > self.len() {
-            self.cells.resize(len, Cell::EMPTY);
+            self.cells.resize(len, Cell::BLANK);
             self.extend_runs(&Pen::default());
         }
     }
@@ -236,17 +165,14 @@ impl Row {
         }
         self.pad_to(to);
         for (span, pen) in source.spans(stored.clone()) {
-            self.write(shifted(span.start), std::iter::repeat_n(Cell::EMPTY, span.len()), &pen);
+            self.write(shifted(span.start), std::iter::repeat_n(Cell::BLANK, span.len()), &pen);
         }
         let first = stored.start + usize::from(source.cell(stored.start) == Cell::SPACER);
         let end = stored.end - usize::from(source.cell(stored.end - 1).is_wide());
         for col in first..end {
             let cell = source.cells[col];
-            self.cells[shifted(col)] = if cell.is_cluster() {
-                self.intern(&source.clusters[cell.cluster_range()], cell.is_wide())
-            } else {
-                cell
-            };
+            self.cells[shifted(col)] =
+                if cell.is_stored() { self.intern(source.text(cell, &mut [0; 4]), cell.is_wide()) } else { cell };
         }
     }
 
@@ -300,7 +226,7 @@ impl Row {
         if cols.end >= self.len() {
             self.truncate(cols.start);
             self.pad_to(cols.start);
-            self.cells.resize(cols.end, Cell::EMPTY);
+            self.cells.resize(cols.end, Cell::BLANK);
             self.extend_runs(pen);
         } else {
             self.split_wide(cols.start);
@@ -313,22 +239,34 @@ impl Row {
     #[inline]
     fn split_wide(&mut self, col: usize) {
         if self.cell(col) == Cell::SPACER {
-            self.cells[col - 1..=col].fill(Cell::EMPTY);
+            self.cells[col - 1..=col].fill(Cell::BLANK);
         }
     }
 
     fn intern(&mut self, text: &str, wide: bool) -> Cell {
-        let mut chars = text.chars();
-        if let (Some(only), "") = (chars.next(), chars.as_str()) {
-            return Cell::new(only, wide);
+        let only = text.chars().next().filter(|first| first.len_utf8() == text.len());
+        if let Some(cell) = only.and_then(|c| Cell::from_char(c, wide)) {
+            return cell;
         }
+        self.sweep_clusters();
+        self.cluster(text, wide)
+    }
+
+    /// A cell for this row, which has to be written before the next sweep.
+    #[inline]
+    pub fn cluster(&mut self, text: &str, wide: bool) -> Cell {
+        Cell::stored(text, wide, &mut self.clusters)
+    }
+
+    /// Drops the text of overwritten clusters, once there is enough of it.
+    #[inline]
+    pub fn sweep_clusters(&mut self) {
         if self.clusters.len() > 2 * self.swept as usize + CLUSTER_SLACK {
             let old = std::mem::take(&mut self.clusters);
-            for cell in self.cells.iter_mut().filter(|cell| cell.is_cluster()) {
-                *cell = Cell::store(&old[cell.cluster_range()], cell.is_wide(), &mut self.clusters);
+            for cell in self.cells.iter_mut().filter(|cell| cell.is_stored()) {
+                *cell = Cell::stored(cell.text(&old, &mut [0; 4]), cell.is_wide(), &mut self.clusters);
             }
             self.swept = self.clusters.len() as u32;
         }
-        Cell::store(text, wide, &mut self.clusters)
     }
 }

@@ -15,13 +15,15 @@ pub(super) const MAX_CLUSTER_BYTES: usize = 64;
 
 /// The columns that `text` takes when printed. Control characters take none.
 pub fn text_width(text: &str) -> usize {
-    let (mut total, mut width, mut cluster) = (0, 0, Cluster::default());
-    for c in text.chars().filter(|c| !c.is_control()) {
-        if let Some(joined) = (width > 0).then(|| cluster.join(c, width)).flatten() {
+    let (mut total, mut width, mut start) = (0, 0, 0);
+    for (at, c) in text.char_indices() {
+        if c.is_control() {
+            width = 0;
+        } else if let Some(joined) = joined_width(&text[start..at + c.len_utf8()], c, width).filter(|_| width > 0) {
             total += joined - width;
             width = joined;
         } else {
-            (width, cluster) = (Class::of(c).width(), Cluster::new(c.encode_utf8(&mut [0; 4])));
+            (width, start) = (Class::of(c).width(), at);
             total += width;
         }
     }
@@ -40,6 +42,7 @@ impl Class {
     const FOLLOWS: u8 = 1 << 2;
     const LEADS: u8 = 1 << 3;
     const KNOWN: u8 = 1 << 4;
+    pub const ASCII: Self = Self(Self::KNOWN | 1);
 
     #[inline]
     pub fn of(c: char) -> Self {
@@ -87,83 +90,57 @@ fn breaks_before_last(text: &str, last: char) -> bool {
     GraphemeCursor::new(text.len() - last.len_utf8(), text.len(), true).is_boundary(text, 0).unwrap_or(true)
 }
 
-/// The text of one cell.
-#[derive(Clone, Copy)]
-pub(super) struct Cluster {
-    /// UTF-8 up to `len`, then zeros.
-    bytes: [u8; MAX_CLUSTER_BYTES],
-    len: usize,
-}
-
-impl Default for Cluster {
-    fn default() -> Self {
-        Self { bytes: [0; MAX_CLUSTER_BYTES], len: 0 }
+/// `text` is a cell `width` wide, then the character `last`. Gives the cell's new width, if `last` belongs in it.
+#[inline(always)]
+pub(super) fn joined_width(text: &str, last: char, width: usize) -> Option<usize> {
+    if last.is_ascii() {
+        None
+    } else if text.len() > MAX_CLUSTER_BYTES {
+        Class::of(last).follows().then_some(width)
+    } else {
+        recall(text, last).map(|joined| width.max(joined.into()))
     }
 }
 
 const RECENT_BITS: u32 = 8;
 
+/// A text of up to 16 bytes, as its two ends and its length.
+type Key = (u64, u64, u8);
+
 thread_local! {
-    /// Short texts, each with its verdict from `Cluster::measure`.
-    static RECENT: [Cell<(u128, u8)>; 1 << RECENT_BITS] = const { [const { Cell::new((0, 0)) }; 1 << RECENT_BITS] };
+    /// Short texts, each with its answer from `measure`.
+    static RECENT: [Cell<(Key, Option<u8>)>; 1 << RECENT_BITS] =
+        const { [const { Cell::new(((0, 0, 0), None)) }; 1 << RECENT_BITS] };
 }
 
-impl Cluster {
-    #[inline]
-    pub fn new(text: &str) -> Self {
-        let mut cluster = Self { len: text.len(), ..Self::default() };
-        cluster.bytes[..text.len()].copy_from_slice(text.as_bytes());
-        cluster
+#[inline]
+fn recall(text: &str, last: char) -> Option<u8> {
+    fn ends<const N: usize>(bytes: &[u8]) -> Option<[[u8; N]; 2]> {
+        Some([*bytes.first_chunk()?, *bytes.last_chunk()?]).filter(|_| bytes.len() <= 2 * N)
     }
-
-    #[inline]
-    pub fn as_str(&self) -> &str {
-        // SAFETY: the bytes up to `len` are only ever copied from a `str` or encoded from a `char`, whole.
-        unsafe { std::str::from_utf8_unchecked(&self.bytes[..self.len]) }
-    }
-
-    /// Adds `c` if it belongs in this cell, which is `width` wide, and gives the new width.
-    #[inline]
-    pub fn join(&mut self, c: char, width: usize) -> Option<usize> {
-        if c.is_ascii() {
-            return None;
+    let bytes = text.as_bytes();
+    let words = ends(bytes)
+        .map(|ends| ends.map(u64::from_le_bytes))
+        .or_else(|| Some(ends(bytes)?.map(|end| u32::from_le_bytes(end).into())))
+        .or_else(|| Some(ends(bytes)?.map(|end| u16::from_le_bytes(end).into())));
+    let Some([head, tail]) = words else { return measure(text, last) };
+    let key = (head, tail, bytes.len() as u8);
+    let hash = (head ^ tail.rotate_left(29)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    RECENT.with(|recent| {
+        let slot = &recent[(hash >> (64 - RECENT_BITS)) as usize];
+        if slot.get().0 != key {
+            slot.set((key, measure(text, last)));
         }
-        let (class, before) = (Class::of(c), self.len);
-        if before + c.len_utf8() > MAX_CLUSTER_BYTES {
-            return class.follows().then_some(width);
-        }
-        self.len += c.encode_utf8(&mut self.bytes[before..]).len();
-        match self.recall(c) {
-            0 if class.width() == 0 => Some(width),
-            0 => {
-                self.bytes[before..self.len].fill(0);
-                self.len = before;
-                None
-            }
-            joined => Some(width.max(joined.into())),
-        }
-    }
+        slot.get().1
+    })
+}
 
-    #[inline]
-    fn recall(&self, last: char) -> u8 {
-        let Some(key) = self.bytes.first_chunk().filter(|key| self.len <= key.len()) else {
-            return self.measure(last);
-        };
-        let key = u128::from_le_bytes(*key);
-        let hash = (key as u64 ^ ((key >> 64) as u64).rotate_left(29)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        RECENT.with(|recent| {
-            let slot = &recent[(hash >> (64 - RECENT_BITS)) as usize];
-            if slot.get().0 != key {
-                slot.set((key, self.measure(last)));
-            }
-            slot.get().1
-        })
-    }
-
-    /// The width of the text, or 0 if its last character starts a new grapheme.
-    #[cold]
-    fn measure(&self, last: char) -> u8 {
-        let text = self.as_str();
-        if breaks_before_last(text, last) { 0 } else { text.width().clamp(1, 2) as u8 }
+/// The least width of a cell that holds `text`, unless `last` has to start a new one.
+#[cold]
+fn measure(text: &str, last: char) -> Option<u8> {
+    if breaks_before_last(text, last) {
+        (Class::of(last).width() == 0).then_some(1)
+    } else {
+        Some(text.width().min(2) as u8)
     }
 }

@@ -16,22 +16,32 @@ pub(super) fn ascii_run(bytes: &[u8]) -> usize {
     words.len() * 8 + tail.iter().take_while(|byte| (b' '..=b'~').contains(byte)).count()
 }
 
-/// The first character and its length, unless it is a control, malformed or cut short.
-#[inline]
-pub(super) fn printable(bytes: &[u8]) -> Option<(char, usize)> {
+#[derive(Clone, Copy)]
+pub(super) struct Decoded {
+    pub char: char,
+    /// Its UTF-8, little-endian.
+    pub word: u32,
+    pub len: usize,
+}
+
+/// The first character, unless it is a control, malformed or cut short.
+#[inline(always)]
+pub(super) fn printable(bytes: &[u8]) -> Option<Decoded> {
     let low = |byte: u8| u32::from(byte & 0x3f);
-    let (code, least, len) = match *bytes {
-        [a @ b' '..=b'~', ..] => return Some((a.into(), 1)),
-        [a @ 0xe0..=0xef, b @ 0x80..=0xbf, c @ 0x80..=0xbf, ..] => {
-            (low(a & 0x0f) << 12 | low(b) << 6 | low(c), 0x800, 3)
-        }
-        [a @ 0xc2..=0xdf, b @ 0x80..=0xbf, ..] => (low(a & 0x1f) << 6 | low(b), 0xa0, 2),
-        [a @ 0xf0..=0xf4, b @ 0x80..=0xbf, c @ 0x80..=0xbf, d @ 0x80..=0xbf, ..] => {
-            (low(a & 0x07) << 18 | low(b) << 12 | low(c) << 6 | low(d), 0x10000, 4)
-        }
-        _ => return None,
+    let decoded = |code: u32, least: u32, bytes: [u8; 4], len: usize| {
+        Some(Decoded { char: char::from_u32(code).filter(|_| code >= least)?, word: u32::from_le_bytes(bytes), len })
     };
-    char::from_u32(code).filter(|_| code >= least).map(|c| (c, len))
+    match *bytes {
+        [a @ b' '..=b'~', ..] => Some(Decoded { char: a.into(), word: a.into(), len: 1 }),
+        [a @ 0xe0..=0xef, b @ 0x80..=0xbf, c @ 0x80..=0xbf, ..] => {
+            decoded(low(a & 0x0f) << 12 | low(b) << 6 | low(c), 0x800, [a, b, c, 0], 3)
+        }
+        [a @ 0xc2..=0xdf, b @ 0x80..=0xbf, ..] => decoded(low(a & 0x1f) << 6 | low(b), 0xa0, [a, b, 0, 0], 2),
+        [a @ 0xf0..=0xf4, b @ 0x80..=0xbf, c @ 0x80..=0xbf, d @ 0x80..=0xbf, ..] => {
+            decoded(low(a & 0x07) << 18 | low(b) << 12 | low(c) << 6 | low(d), 0x10000, [a, b, c, d], 4)
+        }
+        _ => None,
+    }
 }
 
 /// `text` without control characters, and no longer than `max_bytes`.

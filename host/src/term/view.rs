@@ -1,8 +1,8 @@
 //! Reading a terminal: its state, its lines and its commands. A line that is not kept reads as empty.
 
-use super::row::Cell;
+use super::cell::Cell;
 use super::screen::Modes;
-use super::{CommandBlock, Cwd, InputModes, Line, Link, Point, PromptInput, Size, Style, Terminal};
+use super::{Color, CommandBlock, Cwd, InputModes, Line, Link, Point, PromptInput, Size, Style, Terminal};
 
 /// In the order of DECSCUSR's numbers, so `shape as u8` is its parameter.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -114,7 +114,7 @@ impl Terminal {
         self.revision
     }
 
-    /// Grows whenever the screen's cells may have changed, but not for the cursor, modes or title.
+    /// Grows whenever the screen's cells may have been written, but not for the cursor, modes, palette or title.
     pub fn text_revision(&self) -> u64 {
         self.screen.clock
     }
@@ -132,14 +132,16 @@ impl Terminal {
     pub fn line_stamp(&self, line: Line) -> u64 {
         const IN_HISTORY: u64 = 1 << 63;
         const LINE_BITS: u32 = 44;
+        const SCATTER: u64 = 0x9e37_79b9_7f4a_7c15;
         let lines = self.screen.lines();
-        match lines.on_screen(line) {
+        let content = match lines.on_screen(line) {
             Some(row) => row.stamp,
             None if (lines.first()..lines.end()).contains(&line) => {
                 IN_HISTORY | (self.screen.history_epoch << LINE_BITS) | (line.0 & ((1 << LINE_BITS) - 1))
             }
-            None => 0,
-        }
+            None => return 0,
+        };
+        content.wrapping_add(self.colors.epoch.wrapping_mul(SCATTER))
     }
 
     /// Whether the text of `line` goes on in the next.
@@ -147,14 +149,18 @@ impl Terminal {
         self.screen.lines().wrapped(line)
     }
 
-    /// Visits cells from the left with no gaps, up to the last that was written. The rest are blank in the default style.
+    /// Visits cells from the left with no gaps; any after the last are blank in the default style. Colours that the
+    /// program has redefined arrive as their new values.
     pub fn visit_line(&self, line: Line, mut visit: impl FnMut(CellView)) {
-        let Some(row) = self.screen.lines().row(line) else { return };
+        let Some(mut row) = self.screen.lines().row(line) else { return };
+        if self.colors.apply(Style::default()).background != Color::Default {
+            row.to_mut().pad_to(self.screen.cols);
+        }
         let mut buffer = [0; 4];
         for (span, pen) in row.spans(0..self.screen.cols) {
-            let (style, link) = (pen.style(), self.links.get(pen.link));
+            let (style, link) = (self.colors.apply(pen.style()), self.links.get(pen.link));
             for (col, &cell) in span.clone().zip(&row.cells()[span]).filter(|&(_, &cell)| cell != Cell::SPACER) {
-                let shown = if col + cell.width() > self.screen.cols { Cell::EMPTY } else { cell };
+                let shown = if col + cell.width() > self.screen.cols { Cell::BLANK } else { cell };
                 let text = row.text(shown, &mut buffer);
                 visit(CellView { col: col as u16, text, width: shown.width() as u8, style, link });
             }

@@ -16,19 +16,22 @@ const CURSOR: u16 = DYNAMIC + 12;
 const LAST_DYNAMIC_CODE: u16 = 19;
 
 #[derive(Clone, Debug, Default)]
-pub struct Colors(BTreeMap<u16, Rgb>);
+pub struct Colors {
+    redefined: BTreeMap<u16, Rgb>,
+    /// Grows when any of them changes.
+    pub epoch: u64,
+}
 
-impl Terminal {
-    /// `style` with the colours that the program has redefined by OSC 4, 10 and 11 put in, for a painter that honours
-    /// them. Line stamps do not change when these do.
-    pub fn recolored(&self, style: Style) -> Style {
+impl Colors {
+    /// `style` with the colours that the program has redefined put in.
+    pub fn apply(&self, style: Style) -> Style {
         let resolve = |color, default: Option<u16>| {
             let slot = match color {
                 Color::Default => default,
                 Color::Indexed(index) => Some(index.into()),
                 Color::Rgb(_) => None,
             };
-            slot.and_then(|slot| self.colors.0.get(&slot)).map_or(color, |&rgb| Color::Rgb(rgb))
+            slot.and_then(|slot| self.redefined.get(&slot)).map_or(color, |&rgb| Color::Rgb(rgb))
         };
         Style {
             foreground: resolve(style.foreground, Some(FOREGROUND)),
@@ -38,6 +41,18 @@ impl Terminal {
         }
     }
 
+    pub(super) fn reset(&mut self, chosen: impl Fn(u16) -> bool) {
+        let before = self.redefined.len();
+        self.redefined.retain(|&slot, _| !chosen(slot));
+        self.epoch += u64::from(self.redefined.len() != before);
+    }
+
+    fn set(&mut self, slot: u16, color: Rgb) {
+        self.epoch += u64::from(self.redefined.insert(slot, color) != Some(color));
+    }
+}
+
+impl Terminal {
     pub(super) fn color_osc(&mut self, code: u16, payload: &str, terminator: &str) {
         let mut fields = payload.split(';');
         let first = if code % 100 == 5 { SPECIAL } else { 0 };
@@ -48,11 +63,10 @@ impl Terminal {
                     self.set_or_report(slot, spec, &format!("{code};{}", slot - first), terminator);
                 }
             }
-            104 | 105 if payload.is_empty() => {
-                self.colors.0.retain(|&slot, _| slot >= SPECIAL_END || (slot >= SPECIAL) != (code == 105));
-            }
-            104 | 105 => fields.filter_map(slot).for_each(|slot| _ = self.colors.0.remove(&slot)),
-            110.. => _ = self.colors.0.remove(&(DYNAMIC + code - 100)),
+            104 if payload.is_empty() => self.colors.reset(|slot| slot < SPECIAL),
+            105 if payload.is_empty() => self.colors.reset(|slot| (SPECIAL..SPECIAL_END).contains(&slot)),
+            104 | 105 => fields.filter_map(slot).for_each(|chosen| self.colors.reset(|slot| slot == chosen)),
+            110.. => self.colors.reset(|slot| slot == DYNAMIC + code - 100),
             _ => {
                 for (code, spec) in (code..=LAST_DYNAMIC_CODE).zip(fields) {
                     self.set_or_report(DYNAMIC + code, spec, &code.to_string(), terminator);
@@ -66,12 +80,12 @@ impl Terminal {
             let Rgb { r, g, b } = self.color(slot);
             self.outbox.reply(format_args!("\x1b]{name};rgb:{r:02x}{r:02x}/{g:02x}{g:02x}/{b:02x}{b:02x}{terminator}"));
         } else if let Some(color) = parse(spec) {
-            self.colors.0.insert(slot, color);
+            self.colors.set(slot, color);
         }
     }
 
     fn color(&self, slot: u16) -> Rgb {
-        self.colors.0.get(&slot).copied().unwrap_or_else(|| match slot {
+        self.colors.redefined.get(&slot).copied().unwrap_or_else(|| match slot {
             ..SPECIAL => self.appearance.indexed(slot as u8),
             CURSOR => self.appearance.cursor,
             // The backgrounds of the text, the pointer and the Tektronix window, and selected text.

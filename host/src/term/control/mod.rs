@@ -228,7 +228,7 @@ impl Terminal {
         self.end_synchronized();
         self.screen.reset();
         self.protocols = Protocols::default();
-        self.colors = Colors::default();
+        self.colors.reset(|_| true);
         self.notice = Notice::default();
         self.titles.reset();
         self.block_query.disable();

@@ -8,7 +8,8 @@ impl Terminal {
     /// DA1, or DA2 or DA3 by `marker`.
     pub(super) fn report_attributes(&mut self, marker: u8) {
         let reply = match marker {
-            b'>' => "\x1b[>64;100;0c",
+            // Editors read the second number as an xterm patch level, and use SGR mouse reports only above 276.
+            b'>' => "\x1b[>64;383;0c",
             b'=' => "\x1bP!|00000000\x1b\\",
             // A VT520 with selective erase, sideways scrolling, colour, rectangles and the clipboard.
             _ => "\x1b[?65;6;21;22;28;52c",

@@ -4,22 +4,18 @@
 //! ways to the same screen.
 
 use super::{Modes, Screen};
-use crate::term::row::Cell;
+use crate::term::cell::Cell;
 use crate::term::style::Pen;
-use crate::term::unicode::{Class, Cluster};
-use crate::term::utf8;
+use crate::term::unicode::{Class, MAX_CLUSTER_BYTES, joined_width};
+use crate::term::utf8::{self, Decoded};
 
 /// How many cells of mixed text are gathered before they are written to the row together.
-const BATCH: usize = 64;
+const BATCH: usize = 128;
 
 impl Screen {
     pub fn print(&mut self, c: char) {
         let c = self.charsets.translate(c);
-        self.print_translated(c);
-    }
-
-    fn print_translated(&mut self, c: char) {
-        if !c.is_ascii() && self.join(c) {
+        if self.may_join(c) && self.join(c) {
             return;
         }
         let (width, pen) = (Class::of(c).width(), self.pen);
@@ -33,13 +29,13 @@ impl Screen {
     pub fn repeat(&mut self, count: usize) {
         let Some(c) = self.last_printed else { return };
         let screenful = self.cols * self.rows;
-        let mut left = if count > screenful { screenful + (count - screenful) % self.cols } else { count };
-        while left > 0 && c.is_ascii() && self.takes_runs() {
-            let now = left.min(BATCH);
-            self.print_ascii(&[c as u8; BATCH][..now]);
-            left -= now;
+        let count = if count > screenful { screenful + (count - screenful) % self.cols } else { count };
+        let text = c.to_string().repeat(count);
+        if c.is_ascii() {
+            self.print_ascii(text.as_bytes());
+        } else {
+            self.print_text(text.as_bytes());
         }
-        (0..left).for_each(|_| self.print_translated(c));
     }
 
     #[inline]
@@ -66,32 +62,59 @@ impl Screen {
 
     /// Prints UTF-8 up to the first control or bad or unfinished sequence, and gives the number of bytes taken.
     pub fn print_text(&mut self, bytes: &[u8]) -> usize {
-        let mut cells = [Cell::EMPTY; BATCH + 1];
         let mut at = 0;
-        while let Some((first, len)) = utf8::printable(&bytes[at..]) {
-            let mut filled = 0;
-            if self.takes_runs() && !self.cursor.pending_wrap {
-                let room = BATCH.min(self.right_limit() - self.cursor.col);
-                let mut led = !first.is_ascii() && self.previous_cell_leads();
-                while let Some((c, len)) = utf8::printable(&bytes[at..]) {
-                    let class = Class::of(c);
-                    if class.follows() || (led && len > 1) || filled + class.width() > room {
+        while let Some(Decoded { char: first, len, .. }) = utf8::printable(&bytes[at..]) {
+            let can_batch = self.takes_runs() && !self.cursor.pending_wrap && !self.may_join(first);
+            at += match if can_batch { self.print_batch(&bytes[at..]) } else { 0 } {
+                0 => {
+                    self.print(first);
+                    len
+                }
+                taken => taken,
+            };
+        }
+        at
+    }
+
+    /// Prints what fits in this row, and gives the number of bytes taken. The first character must start a cell.
+    fn print_batch(&mut self, bytes: &[u8]) -> usize {
+        let room = BATCH.min(self.right_limit() - self.cursor.col);
+        let row = &mut self.grid[self.cursor.row];
+        row.sweep_clusters();
+        let mut cells = [Cell::BLANK; BATCH + 1];
+        let (mut at, mut filled) = (0, 0);
+        // Of the latest cell: where its text starts, its width, its first character, and whether it may grow.
+        let (mut start, mut width, mut first, mut leads) = (0, 0, ' ', false);
+        while let Some(Decoded { char: c, word, len }) = utf8::printable(&bytes[at..]) {
+            // SAFETY: `from` is always where a character began, and `printable` has accepted each one since.
+            let text_from = |from: usize| unsafe { std::str::from_utf8_unchecked(&bytes[from..at + len]) };
+            let class = if len == 1 { Class::ASCII } else { Class::of(c) };
+            if class.follows() | (leads & (len > 1)) {
+                let text = text_from(start);
+                if filled == 0 || text.len() > MAX_CLUSTER_BYTES {
+                    break;
+                }
+                if let Some(joined) = joined_width(text, c, width) {
+                    let col = filled - width;
+                    if col + joined > room {
                         break;
                     }
-                    cells[filled] = Cell::new(c, class.width() == 2);
-                    cells[filled + 1] = Cell::SPACER;
-                    filled += class.width();
-                    at += len;
-                    led = class.leads();
-                    self.last_printed = Some(c);
+                    (cells[col], cells[col + 1]) = (row.cluster(text, joined == 2), Cell::SPACER);
+                    (at, filled, width, leads) = (at + len, col + joined, joined, true);
+                    continue;
                 }
             }
-            if filled > 0 {
-                self.write_cells(cells[..filled].iter().copied());
-            } else {
-                self.print(first);
-                at += len;
+            (start, width, leads) = (at, class.width(), class.leads());
+            if filled + width > room {
+                break;
             }
+            let cell = Cell::inline(word, width == 2).unwrap_or_else(|| row.cluster(text_from(at), true));
+            (cells[filled], cells[filled + 1]) = (cell, Cell::SPACER);
+            (at, filled, first) = (at + len, filled + width, c);
+        }
+        if filled > 0 {
+            self.last_printed = Some(first);
+            self.write_cells(cells[..filled].iter().copied());
         }
         at
     }
@@ -159,11 +182,13 @@ impl Screen {
     }
 
     #[inline]
-    fn previous_cell_leads(&self) -> bool {
-        self.previous_col().is_some_and(|col| {
-            let cell = self.grid[self.cursor.row].cell(col);
-            cell.is_cluster() || Class::of(cell.char()).leads()
-        })
+    fn may_join(&self, c: char) -> bool {
+        let leads = |col: usize| {
+            let (row, mut buffer) = (&self.grid[self.cursor.row], [0; 4]);
+            let mut chars = row.text(row.cell(col), &mut buffer).chars();
+            chars.next().is_some_and(|first| Class::of(first).leads()) || chars.next().is_some()
+        };
+        !c.is_ascii() && (Class::of(c).follows() || self.previous_col().is_some_and(leads))
     }
 
     /// Adds `c` to the cell before the cursor, if it belongs there.
@@ -171,18 +196,22 @@ impl Screen {
         let Some(col) = self.previous_col() else { return false };
         let (index, row) = (self.cursor.row, &self.grid[self.cursor.row]);
         let cell = row.cell(col);
-        let mut cluster = Cluster::new(row.text(cell, &mut [0; 4]));
-        let Some(width) = cluster.join(c, cell.width()) else { return false };
+        let mut text = row.text(cell, &mut [0; 4]).to_owned();
+        text.push(c);
+        let Some(width) = joined_width(&text, c, cell.width()) else { return false };
+        if text.len() > MAX_CLUSTER_BYTES {
+            return true;
+        }
         let can_widen = !self.cursor.pending_wrap || self.modes.contains(Modes::AUTOWRAP);
         if width == cell.width() || !can_widen {
-            self.row_mut(index).retext(col, cluster.as_str());
+            self.row_mut(index).retext(col, &text);
         } else {
             let pen = row.pen(col);
             self.place(index, col);
             if self.modes.contains(Modes::INSERT) {
                 self.shift_left(self.right_of_cursor(index..index + 1), 1);
             }
-            self.put(cluster.as_str(), width, &pen);
+            self.put(&text, width, &pen);
         }
         true
     }

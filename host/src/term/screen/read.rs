@@ -88,10 +88,14 @@ impl<'a> Lines<'a> {
     }
 
     fn push_text(self, line: Line, cols: Range<usize>, out: &mut String) {
-        if let Some(ascii) = self.in_history(line).and_then(Packed::ascii) {
-            out.push_str(ascii.get(cols.start..cols.end.min(ascii.len())).unwrap_or_default());
-        } else if let Some(row) = self.row(line) {
-            row.push_text(cols, out);
+        if let Some(row) = self.on_screen(line) {
+            return row.push_text(cols, out);
+        }
+        let Some(packed) = self.in_history(line) else { return };
+        match packed.ascii() {
+            Some(ascii) => out.push_str(ascii.get(cols.start..cols.end.min(ascii.len())).unwrap_or_default()),
+            None if cols.start == 0 && cols.end >= packed.len() => packed.push_text(out),
+            None => packed.unpack().push_text(cols, out),
         }
     }
 }

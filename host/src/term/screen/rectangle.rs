@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{Modes, Screen};
-use crate::term::row::Cell;
+use crate::term::cell::Cell;
 use crate::term::style::Pen;
 use crate::term::unicode::Class;
 use crate::term::{Attributes, Underline};
@@ -35,9 +35,9 @@ impl Screen {
     /// DECFRA.
     pub fn fill_rectangle(&mut self, area: Rectangle, c: char) {
         let (c, pen) = (self.charsets.translate(c), self.pen);
-        if Class::of(c).width() == 1 {
+        if let Some(cell) = Cell::from_char(c, false).filter(|_| Class::of(c).width() == 1) {
             for row in area.rows {
-                self.row_mut(row).write(area.cols.start, area.cols.clone().map(|_| Cell::new(c, false)), &pen);
+                self.row_mut(row).write(area.cols.start, area.cols.clone().map(|_| cell), &pen);
             }
         }
     }
@@ -81,10 +81,8 @@ impl Screen {
         let mut sum = 0u16;
         for row in area.rows.map(|row| &self.grid[row]) {
             for col in area.cols.clone().filter(|&col| row.cell(col) != Cell::SPACER) {
-                let (pen, text) = (row.pen(col), row.text(row.cell(col), &mut [0; 4]).chars().next());
-                let style = pen.style();
+                let (style, text) = (row.pen(col).style(), row.text(row.cell(col), &mut [0; 4]).chars().next());
                 let weights = [
-                    (pen.flags & Pen::PROTECTED != 0, 0x04),
                     (style.attributes.contains(Attributes::HIDDEN), 0x08),
                     (style.underline != Underline::None, 0x10),
                     (style.attributes.contains(Attributes::REVERSE), 0x20),

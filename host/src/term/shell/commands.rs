@@ -156,7 +156,9 @@ impl Commands {
                 change(point);
             }
         };
-        for record in self.records.iter_mut().rev().take_while(|record| record.block.output.end >= first) {
+        // A shell's block ends after those of the commands run inside it.
+        let may_reach = |block: &CommandBlock| block.output.end >= first || block.number >= self.last_finished;
+        for record in self.records.iter_mut().rev().take_while(|record| may_reach(&record.block)) {
             record.points().for_each(change);
             record.block.prompt = record.prompt.line;
         }

@@ -238,7 +238,9 @@ impl Terminal {
             commands.arriving = None;
         }
         self.return_to_shell(depth, exit_code);
-        self.screen.commands.prompt = None;
+        // The line was abandoned, unless this is a second `D` that came after the new prompt began.
+        let here = self.screen.main_point();
+        self.screen.commands.prompt.take_if(|prompt| prompt.input.unwrap_or(prompt.start).line < here.line);
     }
 
     /// For a shell that sends no `C`: the command is the line that input began on, and the rest is its output.
