@@ -96,7 +96,7 @@ impl Screen {
     }
 
     /// The row above `row` no longer goes on in it.
-    pub(super) fn end_wrap_above(&mut self, row: usize) {
+    pub fn end_wrap_above(&mut self, row: usize) {
         if let Some(above) = row.checked_sub(1) {
             self.grid[above].wrapped = false;
         }

@@ -84,6 +84,10 @@ impl Terminal {
     fn start_prompt(&mut self, fields: Fields) {
         let (id, here) = (fields.id(), self.screen.main_point());
         self.enter_shell(id);
+        // zsh and fish reach a fresh line by padding an unfinished one until it wraps. The prompt does not continue it.
+        if here.col == 0 {
+            self.screen.end_wrap_above(self.screen.cursor.row);
+        }
         let commands = &mut self.screen.commands;
         if let (Some(name), Some(shell)) = (commands.arriving.take(), commands.shells.last_mut()) {
             shell.name = Some(name);

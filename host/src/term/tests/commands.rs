@@ -105,6 +105,13 @@ fn marks_below_a_scrolling_region_stay_with_their_rows() {
 }
 
 #[test]
+fn a_prompt_reached_by_padding_stays_on_a_line_of_its_own() {
+    let mut terminal = session(&format!("out%{}\r<A>$ <B>", " ".repeat(19)));
+    terminal.resize(Size { cols: 40, rows: 2 });
+    assert_eq!(terminal.shown(), "out%|$");
+}
+
+#[test]
 fn the_shell_is_the_innermost_one() {
     let steps = [
         ("{9001;ShellType;bash;5.2}<A;aid=1>$ <B>", Some("bash")),

@@ -197,6 +197,8 @@ fn resizing_and_resizing_back_loses_no_text_style_or_mark() {
         let mut terminal = Terminal::new(size, Options::default());
         for _ in 0..rng.usize(1..6) {
             let output: String = (0..rng.usize(..30)).map(|_| pick(rng, TEXT)).collect();
+            // Lines end in a visible character, because a row of nothing but trailing blanks is rightly dropped.
+            let output = output.replace('\r', ".\r");
             terminal.write(&format!("^]133;A\x07$ ^]133;B\x07run\r\n^]133;C\x07{output}^]133;D;0\x07\r\n"));
         }
         terminal.write(&format!("^]133;A\x07$ ^]133;B\x07{}", pick(rng, &["", "typed", "typed\x08\x08"])));
