@@ -1,6 +1,7 @@
 //! Tests that need installed programs or the shared test data. Run them with `cargo test --test external`.
 
 mod detect_recordings;
+mod recordings;
 mod shells;
 
 use std::path::PathBuf;

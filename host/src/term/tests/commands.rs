@@ -41,6 +41,12 @@ fn marks_become_command_blocks() {
         ("a D before the first prompt", "<D;0><A>$ <B>", &[]),
         ("an empty Enter", "<A>$ <B>\n<D;0><A>$ <B>\n<C><D;0><A>$ <B>", &[]),
         ("an abandoned line", "<A>$ <B>a\n<C><D;0><A>$ <B>rm x\n<D;130><A>$ <B>", &["a==0"]),
+        ("a rejected line", "<A>$ <B>a\n<C><D;0><A>$ <B>fi\nno\n<D;2;err=syntax>", &["a==0", "fi=no=2"]),
+        (
+            "lines entered together",
+            "<A;aid=1>$ <B>\n<C;aid=1;cmdline_url=a><C;aid=1;cmdline_url=b><D;0;aid=1>",
+            &["a\nb==0"],
+        ),
         ("continuation prompts", "<A>$ <B>if x\n<A;k=s>: <B>fi\n<C><D;0>", &["if x\nfi==0"]),
         ("a right prompt", "<A>$ <B>^[16G<P;k=r>12:00<B>^[3Gls\n<C><D;0>", &["ls==0"]),
         ("a redrawn prompt", "<A>$ <B>l\r^[J<A>$ <B>ls\n<C><D;0>", &["ls==0"]),
