@@ -12,6 +12,8 @@ pub(crate) use file::deserialize_by_name;
 pub use file::{FileError, decode_text, parse_name, parse_toml, read_text, write_atomically};
 pub use paths::{Paths, create_private_folder};
 
+use crate::gate::{Capability, Mode};
+
 const CONFIG_VERSION: u32 = 1;
 
 /// A hundred times the default.
@@ -63,6 +65,8 @@ pub struct GateConfig {
     /// A request that nobody answers in this time is denied.
     #[serde(deserialize_with = "between::<_, 1, 86_400>")]
     pub approval_seconds: u64,
+    /// What a pane may do beyond itself and the panes that it opened. `never` forbids even that much.
+    pub panes: BTreeMap<Capability, Mode>,
     /// Replaces bubblewrap for `--confine`.
     #[serde(deserialize_with = "command")]
     pub confine_command: Vec<String>,
@@ -70,7 +74,7 @@ pub struct GateConfig {
 
 impl Default for GateConfig {
     fn default() -> Self {
-        Self { approval_seconds: 300, confine_command: Vec::new() }
+        Self { approval_seconds: 300, panes: BTreeMap::new(), confine_command: Vec::new() }
     }
 }
 

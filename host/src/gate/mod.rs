@@ -1,5 +1,84 @@
-//! Decides who may do what.
+//! The gate: the only way to the session, for socket callers and plugins alike.
+//!
+//! Invariant: a side effect happens after the decision that allows it, and whatever goes wrong on the way there
+//! denies or asks. Grants come first, then the policy plugins for anything that would run, then the person.
+//! Nothing here blocks: what cannot be decided at once becomes a [`Ticket`].
 
+mod access;
+mod answers;
+mod approvals;
+mod audit;
+mod caller;
 mod capability;
+mod control;
+mod events;
+mod identity;
+mod mailbox;
+mod panels;
+mod plugins;
+mod policy;
+mod read;
+mod reports;
+mod requests;
+mod runs;
+mod shared;
+mod typing;
 
+use std::collections::BTreeMap;
+
+pub use access::{Need, Refusal};
+pub use answers::Remembered;
+pub use approvals::{Answer, Approval, Choice};
+pub use audit::{Outcome, Record};
+pub use caller::{Actor, Caller, Person, Subject};
 pub use capability::{Capability, Grant, Mode, PaneScope, Scope};
+pub use control::Change;
+pub use events::{Filter, Published};
+pub use identity::{Lineage, enclosing_session};
+pub use mailbox::{Mail, Mailbox};
+pub use plugins::{Enrolment, Standing};
+pub use policy::{Case, Entity, Intent, Judgement, Verdict, project_of};
+pub use read::{AgentInfo, CommandOutput, Page, PaneInfo, Readable, Screen, TabInfo, WorkspaceInfo};
+pub use requests::Ticket;
+pub use runs::{Invocation, Run, RunOutput};
+pub use shared::{Chores, Shared};
+
+use crate::workspace::Session;
+
+pub struct Gate {
+    session: Session,
+    plugins: BTreeMap<String, plugins::Enrolled>,
+    requests: requests::Requests,
+    passes: Vec<access::Pass>,
+    /// Who raised each recent notice, and when.
+    notices: Vec<(Subject, std::time::Instant)>,
+    answers: answers::Answers,
+    events: events::Stream,
+    runs: runs::Runs,
+    audit: audit::Audit,
+    chores: shared::Pending,
+}
+
+impl Gate {
+    pub fn new(session: Session) -> Self {
+        let mut gate = Self {
+            answers: answers::Answers::new(session.paths()),
+            session,
+            plugins: BTreeMap::new(),
+            requests: Default::default(),
+            passes: Vec::new(),
+            notices: Vec::new(),
+            events: Default::default(),
+            runs: Default::default(),
+            audit: Default::default(),
+            chores: Default::default(),
+        };
+        gate.reload_answers();
+        gate
+    }
+
+    /// The person's own actions are never judged, so the interface works on the session directly.
+    pub fn lend(&mut self, _: &Person) -> &mut Session {
+        &mut self.session
+    }
+}

@@ -55,6 +55,12 @@ pub(super) fn with_own_folder(path: &str) -> String {
 }
 
 impl Session {
+    /// Whether new panes get this value anyway.
+    pub fn passes_on(&self, name: &str, value: &str) -> bool {
+        let inherited = self.environment.get(name);
+        inherited.is_some_and(|ours| ours == value || name == "PATH" && with_own_folder(ours) == value)
+    }
+
     /// Takes the [`REFRESHED_ON_ATTACH`] variables from a client, dropping those that it lacks.
     pub fn refresh_environment(&mut self, client: &BTreeMap<String, String>) {
         for name in REFRESHED_ON_ATTACH {

@@ -5,7 +5,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::{EventKind, PaneId, Session};
+use super::{EventKind, Pane, PaneId, Session};
 use crate::os;
 
 /// Wrappers nest a few deep; a parallel build can put thousands of processes in one job.
@@ -55,13 +55,23 @@ impl JobWatch {
     }
 }
 
+impl Pane {
+    /// Whether that occupant holds the terminal at this very moment.
+    pub fn still_holds(&self, occupant: u64) -> bool {
+        self.job.current.occupant == occupant && self.foreground_group() == self.job.group
+    }
+
+    fn foreground_group(&self) -> Option<u32> {
+        // Between one job and the next, a terminal can be left with no foreground group for a moment.
+        self.program().map(|program| program.pty.foreground_group().or(self.job.group).unwrap_or(program.pid))
+    }
+}
+
 impl Session {
     /// Asks the kernel who holds the terminal now, and returns the occupant.
     pub fn refresh_occupant(&mut self, id: PaneId) -> Option<u64> {
         let pane = self.panes.get_mut(&id)?;
-        // Between one job and the next, a terminal can be left with no foreground group for a moment.
-        let group =
-            pane.program().map(|program| program.pty.foreground_group().or(pane.job.group).unwrap_or(program.pid));
+        let group = pane.foreground_group();
         if group == pane.job.group {
             return Some(pane.job.current.occupant);
         }

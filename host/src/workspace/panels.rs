@@ -50,6 +50,10 @@ impl Session {
         self.redraw_chrome();
     }
 
+    pub fn drop_panel_input(&mut self, id: PaneId) {
+        self.outbox.panel_input.retain(|(_, pane, _)| *pane != id);
+    }
+
     pub(super) fn send_to_panel(&mut self, id: PaneId, input: PanelInput) {
         if let Some(plugin) = self.panes.get(&id).and_then(|pane| pane.panel_of()) {
             self.outbox.panel_input.push((plugin.to_owned(), id, input));

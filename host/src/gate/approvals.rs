@@ -1,0 +1,183 @@
+//! The one queue of requests that are waiting for the person.
+
+use std::time::{Duration, Instant, SystemTime};
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::requests::{Draft, Request, Stage};
+use super::{Caller, Gate, Need, Outcome, Person, Refusal, Subject, Ticket};
+use crate::error::{Error, Result};
+use crate::text::label;
+use crate::workspace::PaneId;
+
+/// No person can answer more than this from one subject; the rest are refused.
+const MAX_WAITING_PER_SUBJECT: usize = 32;
+
+const MAX_REASON_CHARS: usize = 1000;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Choice {
+    #[default]
+    Once,
+    /// Until the pane's foreground job ends.
+    Pane,
+    Always,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Answer {
+    Yes(Choice),
+    /// The reason goes back to whoever asked.
+    No(Option<String>),
+}
+
+/// A waiting request. `resource` and `enters` are exact and uncut, so make them printable before showing them.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Approval {
+    pub id: u64,
+    pub subject: String,
+    /// The subject in words, with the program in its pane and the plugin acting for it.
+    pub who: String,
+    pub action: String,
+    pub resource: String,
+    /// For typed input: the whole of what it would enter, with what was typed before it.
+    pub enters: Option<String>,
+    pub reason: String,
+    /// The pane that it is aimed at.
+    pub pane: Option<PaneId>,
+    /// The pane that it came from.
+    pub from_pane: Option<PaneId>,
+    pub cwd: Option<String>,
+    /// In seconds since the Unix epoch.
+    pub since: u64,
+    /// Each way of saying yes that this request has, with what it would mean.
+    pub choices: Vec<(Choice, String)>,
+}
+
+pub(super) struct Asking {
+    pub deadline: Instant,
+    /// A grant is set to ask.
+    pub about_grant: bool,
+    /// A policy, or the agent itself, has doubts about what would run.
+    pub about_cases: bool,
+    reason: String,
+    since: SystemTime,
+}
+
+impl Gate {
+    /// Oldest first.
+    pub fn approvals(&self, _: &Person) -> Vec<Approval> {
+        self.requests.open.iter().filter_map(|(&id, request)| self.describe(id, request)).collect()
+    }
+
+    /// Requests hold what would be typed and run, so anyone but the person sees only their own.
+    pub fn approvals_for(&mut self, caller: &Caller) -> Result<Vec<Approval>, Refusal> {
+        self.admit(&caller.into(), Need::Any(super::Capability::Workspace))?;
+        let may_see =
+            |request: &Request| [&Subject::Person, request.actor.principal().subject()].contains(&caller.subject());
+        let seen = self.requests.open.iter().filter(|(_, request)| may_see(request));
+        Ok(seen.filter_map(|(&id, request)| self.describe(id, request)).collect())
+    }
+
+    pub fn answer(&mut self, _: &Person, id: u64, answer: Answer) -> Result<()> {
+        self.apply_answer(id, answer)
+    }
+
+    /// An answer from anyone but the person is itself a request, which waits for the person.
+    pub fn relay_answer(&mut self, caller: &Caller, id: u64, answer: Answer) -> Result<Ticket> {
+        let waiting = self.waiting(id)?;
+        let action = match &answer {
+            Answer::Yes(Choice::Once) => "approve",
+            Answer::Yes(Choice::Pane) => "approve-for-pane",
+            Answer::Yes(Choice::Always) => "approve-always",
+            Answer::No(_) => "deny",
+        };
+        let resource = format!("request {id} from {}: {} {}", waiting.who, waiting.action, waiting.resource);
+        let draft = Draft::new(action, resource, vec![Need::Person]);
+        self.submit(&caller.into(), draft, move |gate| gate.apply_answer(id, answer).map(Value::from))
+    }
+
+    pub(super) fn begin_asking(&mut self, id: u64, grant: Option<String>, doubts: Vec<String>, now: Instant) {
+        let request = &self.requests.open[&id];
+        let subject = request.actor.principal().subject();
+        let is_theirs =
+            |other: &&Request| matches!(other.stage, Stage::Asking(_)) && other.actor.principal().subject() == subject;
+        if self.requests.open.values().filter(is_theirs).count() >= MAX_WAITING_PER_SUBJECT {
+            let why = format!("{MAX_WAITING_PER_SUBJECT} of its requests are already waiting for the person");
+            self.end(id, Outcome::Denied, Error::denied(why));
+            return;
+        }
+        if self.answers.was_just_refused(request, now) {
+            self.end(id, Outcome::Withdrawn, Error::denied("the person has just said no to this"));
+            return;
+        }
+        let asking = Asking {
+            deadline: now + Duration::from_secs(self.session.config().gate.approval_seconds),
+            about_grant: grant.is_some(),
+            about_cases: !doubts.is_empty(),
+            reason: doubts.into_iter().chain(grant).collect::<Vec<_>>().join("; "),
+            since: SystemTime::now(),
+        };
+        request.asking.send_replace(true);
+        if let Err(error) = self.audit(request.record(id, Outcome::Asked).because(&asking.reason)) {
+            self.end(id, Outcome::Denied, error);
+            return;
+        }
+        self.set_stage(id, Stage::Asking(asking));
+        self.session.announce("approval.requested", json!({ "id": id }));
+        self.session.redraw_chrome();
+    }
+
+    fn apply_answer(&mut self, id: u64, answer: Answer) -> Result<()> {
+        let waiting = self.waiting(id)?;
+        match answer {
+            Answer::Yes(choice) if !waiting.choices.iter().any(|(offered, _)| *offered == choice) => {
+                return Err(Error::invalid(format!("request {id} cannot be remembered that way; approve it once")));
+            }
+            Answer::Yes(choice) => {
+                self.remember(id, choice)?;
+                self.set_stage(id, Stage::Approved);
+            }
+            Answer::No(reason) => {
+                let reason = reason.map(|text| label(&text, MAX_REASON_CHARS)).filter(|text| !text.is_empty());
+                let why = format!("the person said no{}", reason.map(|text| format!(": {text}")).unwrap_or_default());
+                self.answers.note_refusal(&self.requests.open[&id]);
+                self.end(id, Outcome::Denied, Error::denied(why));
+            }
+        }
+        Ok(())
+    }
+
+    fn waiting(&self, id: u64) -> Result<Approval> {
+        let found = self.requests.open.get(&id).and_then(|request| self.describe(id, request));
+        found.ok_or_else(|| Error::not_found(format!("no request {id} is waiting; see `lockpane approvals`")))
+    }
+
+    fn describe(&self, id: u64, request: &Request) -> Option<Approval> {
+        let Stage::Asking(asking) = &request.stage else { return None };
+        let (draft, principal) = (&request.draft, request.actor.principal());
+        let mut who = principal.name();
+        if let Some(pane) = principal.pane().and_then(|pane| self.session.pane(pane).ok()) {
+            who += &format!(" ({})", pane.label());
+        }
+        if *principal != request.actor.caller {
+            who += &format!(" through {}", request.actor.caller.name());
+        }
+        Some(Approval {
+            id,
+            subject: principal.subject().to_string(),
+            who,
+            action: draft.action.clone(),
+            resource: draft.resource.clone(),
+            enters: draft.cases.first().filter(|_| draft.typing.is_some()).map(|case| case.resource.id.clone()),
+            reason: asking.reason.clone(),
+            pane: draft.pane,
+            from_pane: principal.pane(),
+            cwd: draft.cases.first().map(|case| case.cwd().to_owned()),
+            since: super::read::unix_seconds(asking.since),
+            choices: self.choices(request, asking),
+        })
+    }
+}

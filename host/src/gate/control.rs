@@ -1,0 +1,180 @@
+//! The `pane-control` capability: opening, closing and rearranging.
+
+use serde_json::{Value, json};
+
+use super::requests::Draft;
+use super::{Actor, Capability, Case, Gate, Need, Subject, Ticket};
+use crate::error::Result;
+use crate::term::Size;
+use crate::workspace::{
+    Destination, Launch, LayoutFile, PaneId, Placement, Preset, Resize, Session, TabId, WorkspaceId,
+};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Change {
+    Focus(PaneId),
+    Close(PaneId),
+    Respawn(PaneId),
+    Rename(PaneId, String),
+    Resize(PaneId, Resize),
+    ToggleZoom(PaneId),
+    ClearHistory(PaneId),
+    Swap(PaneId, PaneId),
+    Move(PaneId, Destination),
+    FocusTab(TabId),
+    CloseTab(TabId),
+    RenameTab(TabId, String),
+    ApplyPreset(TabId, Preset),
+    MoveTab(TabId, WorkspaceId, usize),
+    FocusWorkspace(WorkspaceId),
+    CloseWorkspace(WorkspaceId),
+    RenameWorkspace(WorkspaceId, String),
+}
+
+impl Change {
+    /// The action's name, and exactly what it would do.
+    fn describe(&self) -> (&'static str, String) {
+        match self {
+            Self::Focus(pane) => ("focus-pane", format!("pane {pane}")),
+            Self::Close(pane) => ("kill-pane", format!("pane {pane}")),
+            Self::Respawn(pane) => ("respawn-pane", format!("pane {pane}")),
+            Self::Rename(pane, name) => ("rename-pane", format!("pane {pane} to {name}")),
+            Self::Resize(pane, _) | Self::ToggleZoom(pane) => ("resize-pane", format!("pane {pane}")),
+            Self::ClearHistory(pane) => ("clear-history", format!("pane {pane}")),
+            Self::Swap(first, second) => ("swap-pane", format!("panes {first} and {second}")),
+            Self::Move(pane, _) => ("move-pane", format!("pane {pane}")),
+            Self::FocusTab(tab) => ("focus-tab", format!("tab {tab}")),
+            Self::CloseTab(tab) => ("kill-tab", format!("tab {tab}")),
+            Self::RenameTab(tab, name) => ("rename-tab", format!("tab {tab} to {name}")),
+            Self::ApplyPreset(tab, preset) => ("select-layout", format!("{preset} for tab {tab}")),
+            Self::MoveTab(tab, workspace, _) => ("move-tab", format!("tab {tab} to workspace {workspace}")),
+            Self::FocusWorkspace(workspace) => ("focus-workspace", format!("workspace {workspace}")),
+            Self::CloseWorkspace(workspace) => ("kill-workspace", format!("workspace {workspace}")),
+            Self::RenameWorkspace(workspace, name) => ("rename-workspace", format!("workspace {workspace} to {name}")),
+        }
+    }
+
+    /// Every pane that it touches.
+    fn panes(&self, session: &Session) -> Result<Vec<PaneId>> {
+        use Change::*;
+        Ok(match *self {
+            Swap(first, second) | Move(first, Destination::Beside(second, _)) => vec![first, second],
+            Focus(pane) | Close(pane) | Respawn(pane) | Rename(pane, _) | Resize(pane, _) | ToggleZoom(pane) => {
+                vec![pane]
+            }
+            ClearHistory(pane) | Move(pane, _) => vec![pane],
+            FocusTab(tab) | CloseTab(tab) | RenameTab(tab, _) | ApplyPreset(tab, _) | MoveTab(tab, ..) => {
+                session.tab(tab)?.panes()
+            }
+            FocusWorkspace(workspace) | CloseWorkspace(workspace) | RenameWorkspace(workspace, _) => {
+                let workspace = session.workspace(workspace)?.id;
+                session.tabs().filter(|tab| tab.workspace == workspace).flat_map(|tab| tab.panes()).collect()
+            }
+        })
+    }
+
+    fn apply(self, session: &mut Session) -> Result<()> {
+        let view = session.current_view();
+        match self {
+            Self::Focus(pane) => session.focus_pane(view, pane),
+            Self::Close(pane) => session.close_pane(pane),
+            Self::Respawn(pane) => session.respawn(pane),
+            Self::Rename(pane, name) => session.rename_pane(pane, &name),
+            Self::Resize(pane, resize) => session.resize_pane(pane, resize),
+            Self::ToggleZoom(pane) => session.toggle_zoom(view, pane),
+            Self::ClearHistory(pane) => session.clear_history(pane),
+            Self::Swap(first, second) => session.swap_panes(first, second),
+            Self::Move(pane, destination) => session.move_pane(view, pane, destination),
+            Self::FocusTab(tab) => session.focus_tab(view, tab),
+            Self::CloseTab(tab) => session.close_tab(tab),
+            Self::RenameTab(tab, name) => session.rename_tab(tab, &name),
+            Self::ApplyPreset(tab, preset) => session.apply_preset(tab, preset),
+            Self::MoveTab(tab, workspace, position) => session.move_tab(tab, workspace, position),
+            Self::FocusWorkspace(workspace) => session.focus_workspace(view, workspace),
+            Self::CloseWorkspace(workspace) => session.close_workspace(workspace),
+            Self::RenameWorkspace(workspace, name) => session.rename_workspace(workspace, &name),
+        }
+    }
+}
+
+impl Gate {
+    pub fn change(&mut self, actor: &Actor, change: Change) -> Result<Ticket> {
+        let (action, resource) = change.describe();
+        let panes = change.panes(&self.session)?;
+        let needs = panes.iter().map(|&pane| Need::Pane(Capability::PaneControl, pane)).collect();
+        let mut draft = Draft::new(action, resource, needs);
+        draft.in_order = !actor.is_person();
+        if let Some(pane) = self.session.pane(panes[0]).ok().filter(|_| matches!(change, Change::Respawn(_))) {
+            draft.cases.extend(self.launch_case(actor, &pane.launch));
+        }
+        self.submit(actor, draft, move |gate| {
+            if change.panes(&gate.session)?.iter().any(|pane| !panes.contains(pane)) {
+                return Err(crate::error::Error::denied(
+                    "other panes have come into it since this was asked, so nothing was done",
+                ));
+            }
+            change.apply(&mut gate.session).map(Value::from)
+        })
+    }
+
+    /// The outcome is the new pane's id.
+    pub fn open(&mut self, actor: &Actor, placement: Placement, mut launch: Launch, focus: bool) -> Result<Ticket> {
+        launch.opener = actor.principal().subject().as_opener();
+        launch.panel = false;
+        launch.cwd = Some(self.session.folder_for(self.session.current_view(), &placement, &launch));
+        // A pane may always make room beside itself.
+        let anchor = placement.anchor().filter(|&pane| *actor.principal().subject() != Subject::Pane(pane));
+        let needs =
+            vec![anchor.map_or(Need::Any(Capability::PaneControl), |pane| Need::Pane(Capability::PaneControl, pane))];
+        let case = self.launch_case(actor, &launch);
+        let mut draft = Draft::new("open-pane", case.as_ref().map_or("a shell", |case| &case.resource.id), needs);
+        // Where it goes does not depend on what is running beside it.
+        (draft.pane, draft.cases) = (None, Vec::from_iter(case));
+        let actor_then = actor.clone();
+        self.submit(actor, draft, move |gate| {
+            let pane = gate.session.open(gate.session.current_view(), &placement, launch)?;
+            gate.focus_opened(&actor_then, pane, focus)
+        })
+    }
+
+    /// The outcome is the id of the pane that the layout focuses.
+    pub fn open_layout(&mut self, actor: &Actor, file: LayoutFile, focus: bool) -> Result<Ticket> {
+        let cases: Vec<Case> = file.launches().filter_map(|launch| self.launch_case(actor, launch)).collect();
+        let commands: Vec<&str> = cases.iter().map(|case| case.resource.id.as_str()).collect();
+        let mut draft = Draft::new("open-layout", commands.join("\n"), vec![Need::Any(Capability::PaneControl)]);
+        draft.cases = cases;
+        let actor_then = actor.clone();
+        self.submit(actor, draft, move |gate| {
+            let opener = actor_then.principal().subject().as_opener();
+            let panes = gate.session.open_layout(gate.session.current_view(), &file, &opener)?;
+            gate.focus_opened(&actor_then, panes[0], focus)
+        })
+    }
+
+    /// Sets the room that tabs have until a client attaches. Only a session with no panes yet takes it.
+    pub fn size_new_session(&mut self, size: Size) -> Result<()> {
+        if self.session.is_empty() { self.session.resize_detached(size) } else { Ok(()) }
+    }
+
+    /// A pane in the background must not pull the person's keys away from where they are typing.
+    fn focus_opened(&mut self, actor: &Actor, pane: PaneId, wanted: bool) -> Result<Value> {
+        let view = self.session.current_view();
+        let in_background =
+            matches!(actor.principal().subject(), Subject::Pane(from) if self.session.focus(view) != Some(*from));
+        if wanted && !in_background {
+            self.session.focus_pane(view, pane)?;
+        }
+        Ok(json!(pane))
+    }
+
+    /// The launch as a shell would spell it. The person's own shell, unchanged, runs nothing yet.
+    fn launch_case(&self, actor: &Actor, launch: &Launch) -> Option<Case> {
+        let added = launch.env.iter().filter(|(name, value)| !self.session.passes_on(name, value));
+        let assignments =
+            added.map(|(name, value)| format!("{}={}", shell_words::quote(name), shell_words::quote(value)));
+        let words: Vec<String> =
+            assignments.chain(launch.command.iter().map(|word| shell_words::quote(word).into_owned())).collect();
+        let cwd = launch.cwd.clone().unwrap_or_default();
+        (!words.is_empty()).then(|| self.command_case(actor, words.join(" "), &cwd, None))
+    }
+}

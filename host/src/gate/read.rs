@@ -1,0 +1,334 @@
+//! The `workspace` and `pane-read` capabilities: what can be learnt about panes, and from them.
+
+use std::time::{Instant, SystemTime};
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::access::Access;
+use super::{Actor, Capability, Gate, Need, Refusal};
+use crate::error::{Error, Result};
+use crate::term::{CommandBlock, Cursor, Line, Point};
+use crate::workspace::{Job, Pane, PaneId, RecentOsc, Source, State, TabId, WorkspaceId};
+
+/// Bounds how long one call holds the gate.
+const MAX_PAGE_ROWS: u64 = 2000;
+
+/// With no marks, this many of the last lines stand in for a command's output.
+const UNMARKED_TAIL_ROWS: usize = 50;
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct PaneInfo {
+    pub id: PaneId,
+    pub tab: TabId,
+    pub workspace: WorkspaceId,
+    pub name: Option<String>,
+    pub cols: u16,
+    pub rows: u16,
+    pub pid: Option<u32>,
+    pub cwd: String,
+    pub title: String,
+    /// What it was started with, quoted as for a shell.
+    pub command: String,
+    pub argv: Vec<String>,
+    /// A word for what is in the foreground.
+    pub label: String,
+    pub occupant: u64,
+    pub alive: bool,
+    pub exit_code: Option<i32>,
+    pub focused: bool,
+    pub floating: bool,
+    pub shell: Option<String>,
+    pub agent: Option<String>,
+    pub state: Option<State>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct TabInfo {
+    pub id: TabId,
+    pub name: String,
+    pub workspace: WorkspaceId,
+    pub workspace_name: String,
+    pub active: bool,
+    pub zoomed: bool,
+    /// Only those in scope.
+    pub panes: Vec<PaneId>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct WorkspaceInfo {
+    pub id: WorkspaceId,
+    pub name: String,
+    pub active: bool,
+    pub tabs: Vec<TabId>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct AgentInfo {
+    pub pane: PaneId,
+    pub agent: String,
+    pub state: State,
+    pub source: Source,
+    /// In seconds since the Unix epoch.
+    pub since: u64,
+    pub summary: Option<String>,
+    pub gated: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Screen {
+    pub rows: Vec<String>,
+    pub title: String,
+    pub cols: u16,
+    pub cursor: Cursor,
+    pub alternate: bool,
+    pub revision: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Page {
+    pub first: u64,
+    pub rows: Vec<String>,
+    /// For each row, whether it runs on into the next.
+    pub wrapped: Vec<bool>,
+    pub oldest: u64,
+    /// The screen's first row.
+    pub top: u64,
+    pub end: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct CommandOutput {
+    pub command: String,
+    pub output: String,
+    pub exit_code: Option<i32>,
+    pub cwd: Option<String>,
+    pub has_marks: bool,
+}
+
+/// Proof that a read was allowed. Only this module can make one.
+pub struct Readable<'a>(&'a Pane);
+
+impl Gate {
+    pub fn readable(&mut self, actor: &Actor, pane: PaneId) -> Result<Readable<'_>, Refusal> {
+        self.admit(actor, Need::Pane(Capability::PaneRead, pane))?;
+        Ok(Readable(self.session.pane(pane)?))
+    }
+
+    /// The pane that a socket caller means when it names none: its own, or else the focused one.
+    pub fn default_pane(&self, actor: &Actor) -> Result<PaneId> {
+        let pane = actor.caller.pane().or(self.session.focus(self.session.current_view()));
+        pane.ok_or_else(|| Error::not_found("the session has no panes; open one with `lockpane new-tab`"))
+    }
+
+    pub fn list_panes(&mut self, actor: &Actor) -> Result<Vec<PaneInfo>, Refusal> {
+        let visible = self.visible_panes(actor)?;
+        Ok(visible.into_iter().map(|pane| self.info(pane)).collect::<Result<_>>()?)
+    }
+
+    pub fn pane_info(&mut self, actor: &Actor, pane: PaneId) -> Result<PaneInfo, Refusal> {
+        self.admit(actor, Need::Pane(Capability::Workspace, pane))?;
+        Ok(self.info(pane)?)
+    }
+
+    /// How a pane that has closed ended: its exit status, or `None` if it was closed while running.
+    pub fn departed(&mut self, actor: &Actor, pane: PaneId) -> Result<Option<Option<i32>>, Refusal> {
+        self.admit(actor, Need::Pane(Capability::Workspace, pane))?;
+        Ok(self.session.departed(pane))
+    }
+
+    pub fn foreground(&mut self, actor: &Actor, pane: PaneId) -> Result<Job, Refusal> {
+        self.admit(actor, Need::Pane(Capability::Workspace, pane))?;
+        self.session.refresh_occupant(pane);
+        Ok(self.session.pane(pane)?.job().clone())
+    }
+
+    pub fn list_tabs(&mut self, actor: &Actor) -> Result<Vec<TabInfo>, Refusal> {
+        let (visible, view) = (self.visible_panes(actor)?, self.session.current_view());
+        let mut listed = Vec::new();
+        for tab in self.session.tabs() {
+            let panes: Vec<PaneId> =
+                tab.panes().into_iter().filter(|pane| visible.binary_search(pane).is_ok()).collect();
+            let Some(&first) = panes.first() else { continue };
+            // An unnamed tab goes by one of its panes, which must not be one that is out of scope.
+            let sees_all = panes.len() == tab.panes().len() || tab.name.is_some();
+            listed.push(TabInfo {
+                id: tab.id,
+                name: if sees_all { self.session.tab_label(view, tab) } else { self.session.pane(first)?.label() },
+                workspace: tab.workspace,
+                workspace_name: self.session.workspace(tab.workspace)?.name.clone(),
+                active: self.session.shown_tab(view) == Some(tab.id),
+                zoomed: tab.zoomed.is_some(),
+                panes,
+            });
+        }
+        Ok(listed)
+    }
+
+    pub fn list_workspaces(&mut self, actor: &Actor) -> Result<Vec<WorkspaceInfo>, Refusal> {
+        let tabs = self.list_tabs(actor)?;
+        let describe = |tabs: &[TabInfo]| WorkspaceInfo {
+            id: tabs[0].workspace,
+            name: tabs[0].workspace_name.clone(),
+            active: tabs.iter().any(|tab| tab.active),
+            tabs: tabs.iter().map(|tab| tab.id).collect(),
+        };
+        Ok(tabs.chunk_by(|a, b| a.workspace == b.workspace).map(describe).collect())
+    }
+
+    /// Most urgent first, then longest in that state.
+    pub fn list_agents(&mut self, actor: &Actor) -> Result<Vec<AgentInfo>, Refusal> {
+        let visible = self.visible_panes(actor)?;
+        let panes = visible.into_iter().filter_map(|pane| self.session.pane(pane).ok());
+        let mut agents: Vec<_> = panes.filter_map(|pane| Some((pane, pane.status.agent()?))).collect();
+        agents.sort_by_key(|(_, agent)| {
+            (if agent.state.is_blocked() { State::NeedsApproval } else { agent.state }, agent.since)
+        });
+        let listed = agents.into_iter().map(|(pane, agent)| AgentInfo {
+            pane: pane.id,
+            agent: agent.name.clone(),
+            state: agent.state,
+            source: agent.source,
+            since: unix_seconds(agent.since),
+            summary: agent.summary.clone(),
+            gated: pane.status.is_gated(),
+        });
+        Ok(listed.collect())
+    }
+
+    /// By number.
+    fn visible_panes(&mut self, actor: &Actor) -> Result<Vec<PaneId>, Refusal> {
+        self.admit(actor, Need::Any(Capability::Workspace))?;
+        let in_scope =
+            |pane: &PaneId| !matches!(self.access(actor, &Need::Pane(Capability::Workspace, *pane)), Access::Denied(_));
+        Ok(self.session.panes().map(|pane| pane.id).filter(in_scope).collect())
+    }
+
+    fn info(&mut self, id: PaneId) -> Result<PaneInfo> {
+        self.session.refresh_occupant(id);
+        let pane = self.session.pane(id)?;
+        let (tab, size, agent) = (self.session.tab(pane.tab)?, pane.terminal.size(), pane.status.agent());
+        Ok(PaneInfo {
+            id,
+            tab: tab.id,
+            workspace: tab.workspace,
+            name: pane.name.clone(),
+            cols: size.cols,
+            rows: size.rows,
+            pid: pane.pid(),
+            cwd: pane.cwd(),
+            title: Some(pane.terminal.title().to_owned())
+                .filter(|title| !title.is_empty())
+                .or(pane.name.clone())
+                .unwrap_or_default(),
+            command: shell_words::join(&pane.launch.command),
+            argv: pane.launch.command.clone(),
+            label: pane.label(),
+            occupant: pane.job().occupant,
+            alive: pane.is_alive(),
+            exit_code: pane.exit_code(),
+            focused: self.session.focus(self.session.current_view()) == Some(id),
+            floating: tab.floating.contains(&id),
+            shell: pane.terminal.shell().map(str::to_owned),
+            agent: agent.map(|agent| agent.name.clone()),
+            state: agent.map(|agent| agent.state),
+        })
+    }
+}
+
+impl Readable<'_> {
+    pub fn screen(&self) -> Screen {
+        let terminal = &self.0.terminal;
+        Screen {
+            rows: terminal.screen_text(),
+            title: terminal.title().to_owned(),
+            cols: terminal.size().cols,
+            cursor: terminal.cursor(),
+            alternate: terminal.alternate_screen(),
+            revision: terminal.text_revision(),
+        }
+    }
+
+    /// Up to `count` rows from `first`, or the last `count`.
+    pub fn history(&self, first: Option<u64>, count: u64) -> Page {
+        let terminal = &self.0.terminal;
+        let (oldest, top, count) = (terminal.first_line().0, terminal.screen_top().0, count.min(MAX_PAGE_ROWS));
+        let end = top + u64::from(terminal.size().rows);
+        let first = first.unwrap_or(end.saturating_sub(count)).clamp(oldest, end);
+        let lines = (first..end.min(first + count)).map(Line);
+        let (rows, wrapped) = lines.map(|line| (terminal.line_text(line), terminal.wrapped(line))).unzip();
+        Page { first, rows, wrapped, oldest, top, end }
+    }
+
+    /// Rows from `first` up to `end` as text, with wrapped rows joined.
+    pub fn joined(&self, first: u64, end: u64) -> String {
+        let at = |line| Point { line: Line(line), col: 0 };
+        self.0.terminal.text_between(at(first.max(self.0.terminal.first_line().0)), at(end))
+    }
+
+    pub fn last_command(&self) -> CommandOutput {
+        let terminal = &self.0.terminal;
+        if let Some(block) = terminal.last_command() {
+            return self.output_of(&block);
+        }
+        let Page { top, end, .. } = self.history(None, 0);
+        let text = self.joined(top.saturating_sub(UNMARKED_TAIL_ROWS as u64), end);
+        let lines: Vec<&str> = text.trim_end().lines().collect();
+        let has_marks = terminal.has_marks();
+        let output =
+            if has_marks { String::new() } else { lines[lines.len().saturating_sub(UNMARKED_TAIL_ROWS)..].join("\n") };
+        CommandOutput { command: String::new(), output, exit_code: None, cwd: None, has_marks }
+    }
+
+    /// The number of the latest command, if the shell is at a prompt and marks its commands.
+    pub fn prompt_after(&self) -> Option<u64> {
+        self.0.terminal.prompt_input().map(|_| self.0.terminal.commands_started())
+    }
+
+    pub fn has_marks(&self) -> bool {
+        self.0.terminal.has_marks()
+    }
+
+    /// The first command with a higher number, once it has finished.
+    pub fn finished_after(&self, number: u64) -> Option<CommandOutput> {
+        let next = self.0.terminal.commands().rev().take_while(|block| block.number > number).last()?;
+        next.finished.then(|| self.output_of(&next))
+    }
+
+    /// Oldest first.
+    pub fn recent_osc(&self) -> impl Iterator<Item = &RecentOsc> {
+        self.0.recent_osc.iter()
+    }
+
+    /// What each source says of the pane's agent, the winner first. Evidence can quote the screen.
+    pub fn explanation(&self) -> Value {
+        let (status, now) = (&self.0.status, Instant::now());
+        let reports = status.reports().iter().map(|filed| {
+            let report = &filed.report;
+            json!({
+                "plugin": filed.plugin, "agent": report.agent, "source": report.source, "state": report.state,
+                "summary": report.summary, "evidence": report.evidence, "stale": filed.is_stale(now),
+                "age_ms": (now - filed.at).as_millis() as u64,
+            })
+        });
+        let agent = status.agent();
+        json!({
+            "pane": self.0.id, "agent": agent.map(|agent| &agent.name), "state": agent.map(|agent| agent.state),
+            "source": agent.map(|agent| agent.source), "reports": reports.collect::<Vec<_>>(),
+        })
+    }
+
+    fn output_of(&self, block: &CommandBlock) -> CommandOutput {
+        CommandOutput {
+            command: block.command.clone(),
+            output: self.0.terminal.command_output(block),
+            exit_code: block.exit_code,
+            cwd: block.cwd.clone(),
+            has_marks: true,
+        }
+    }
+}
+
+pub(super) fn unix_seconds(time: SystemTime) -> u64 {
+    time.duration_since(SystemTime::UNIX_EPOCH).map_or(0, |since| since.as_secs())
+}

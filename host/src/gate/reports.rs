@@ -1,0 +1,63 @@
+//! The `status` capability: agents' states, badges and notices.
+
+use std::time::{Duration, Instant};
+
+use super::{Actor, Caller, Capability, Gate, Need, Refusal};
+use crate::error::Error;
+use crate::workspace::{Notice, PaneId, Report, Source};
+
+/// One subject may raise this many notices in [`NOTICE_WINDOW`].
+const MAX_NOTICES: usize = 10;
+const NOTICE_WINDOW: Duration = Duration::from_secs(10);
+
+impl Gate {
+    /// `occupant`, if given, must still hold the pane.
+    pub fn report(
+        &mut self,
+        caller: &Caller,
+        pane: PaneId,
+        occupant: Option<u64>,
+        report: Report,
+    ) -> Result<(), Refusal> {
+        let actor = self.admit_status(caller, Some(pane))?;
+        Ok(self.session.report(pane, occupant, actor.plugin(), report)?)
+    }
+
+    pub fn withdraw_report(&mut self, caller: &Caller, pane: PaneId, source: Option<Source>) -> Result<(), Refusal> {
+        let actor = self.admit_status(caller, Some(pane))?;
+        Ok(self.session.withdraw_report(pane, actor.plugin(), source)?)
+    }
+
+    pub fn set_badge(&mut self, caller: &Caller, pane: PaneId, text: Option<&str>) -> Result<(), Refusal> {
+        let actor = self.admit_status(caller, Some(pane))?;
+        Ok(self.session.set_badge(pane, actor.plugin().unwrap_or_default(), text)?)
+    }
+
+    /// The notice starts with who sent it, so that it cannot pass for the host's.
+    pub fn notify(&mut self, caller: &Caller, pane: Option<PaneId>, text: &str) -> Result<(), Refusal> {
+        let actor = self.admit_status(caller, pane)?;
+        pane.map(|pane| self.session.pane(pane)).transpose()?;
+        let now = Instant::now();
+        self.notices.retain(|(_, at)| now < *at + NOTICE_WINDOW);
+        if self.notices.iter().filter(|(subject, _)| subject == caller.subject()).count() >= MAX_NOTICES {
+            return Err(Error::limit(format!("at most {MAX_NOTICES} notices are shown in {NOTICE_WINDOW:?}")).into());
+        }
+        self.notices.push((caller.subject().clone(), now));
+        let sender = actor.plugin().map_or_else(|| caller.name(), str::to_owned);
+        self.session.notify(Notice { pane, ..Notice::new(&format!("{sender}: {text}")) });
+        Ok(())
+    }
+
+    pub(super) fn withdraw_status(&mut self, plugin: &str) {
+        for pane in self.session.panes().map(|pane| pane.id).collect::<Vec<_>>() {
+            let _ = self.session.withdraw_report(pane, Some(plugin), None);
+            let _ = self.session.set_badge(pane, plugin, None);
+        }
+    }
+
+    fn admit_status(&mut self, caller: &Caller, pane: Option<PaneId>) -> Result<Actor, Refusal> {
+        let actor = Actor::from(caller);
+        self.admit(&actor, pane.map_or(Need::Any(Capability::Status), |pane| Need::Pane(Capability::Status, pane)))?;
+        Ok(actor)
+    }
+}

@@ -1,0 +1,316 @@
+//! Requests on their way through the gate: in turn, to the policies, to the person, and at last carried out.
+//!
+//! Invariant: an effect runs only in `Gate::carry_out`, straight after its grants were checked again.
+
+use std::collections::BTreeMap;
+use std::future::Future;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+use std::time::Instant;
+
+use serde_json::Value;
+use tokio::sync::{oneshot, watch};
+
+use super::access::Access;
+use super::approvals::Asking;
+use super::policy::Hearing;
+use super::typing::Typing;
+use super::{Actor, Caller, Case, Gate, Judgement, Need, Outcome, Record, Verdict};
+use crate::error::{Error, Result};
+use crate::workspace::PaneId;
+
+/// One subject's requests that may be undecided at once. A burst of typed pieces fits many times over.
+const MAX_OPEN_REQUESTS: usize = 256;
+
+/// Resolves to the outcome of a request.
+#[derive(Debug)]
+pub struct Ticket {
+    /// Also the id of its approval, if it comes to need one.
+    pub id: u64,
+    /// Becomes true when the request is put to the person.
+    pub asking: watch::Receiver<bool>,
+    outcome: oneshot::Receiver<Result<Value>>,
+}
+
+impl Future for Ticket {
+    type Output = Result<Value>;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<Self::Output> {
+        Pin::new(&mut self.outcome)
+            .poll(context)
+            .map(|sent| sent.unwrap_or_else(|_| Err(Error::denied("the session is ending"))))
+    }
+}
+
+type Effect = Box<dyn FnOnce(&mut Gate) -> Result<Value> + Send>;
+
+/// What is being asked for.
+pub(super) struct Draft {
+    pub action: String,
+    /// Exactly what would be done, uncut.
+    pub resource: String,
+    pub needs: Vec<Need>,
+    /// The pane that it is aimed at, or comes from. The request dies with that pane's occupant.
+    pub pane: Option<PaneId>,
+    /// What it would run, for the policy plugins.
+    pub cases: Vec<Case>,
+    /// Input whose cases depend on what has been typed before it, and so are formed when its turn comes.
+    pub typing: Option<Typing>,
+    /// It waits for the same subject's earlier requests on that pane.
+    pub in_order: bool,
+    /// Ask the person whatever the policies say.
+    pub ask_because: Option<String>,
+    /// The outcome is the policies' judgement. Nobody is asked and nothing is done.
+    pub dry_run: bool,
+    /// An identical request that is waiting serves for this one too.
+    pub shared: bool,
+}
+
+impl Draft {
+    pub fn new(action: impl Into<String>, resource: impl Into<String>, needs: Vec<Need>) -> Self {
+        Self {
+            action: action.into(),
+            resource: resource.into(),
+            pane: needs.iter().find_map(Need::pane),
+            needs,
+            cases: Vec::new(),
+            typing: None,
+            in_order: false,
+            ask_because: None,
+            dry_run: false,
+            shared: false,
+        }
+    }
+
+    pub fn shared(self) -> Self {
+        Self { shared: true, ..self }
+    }
+}
+
+pub(super) enum Stage {
+    Queued,
+    Judging(Hearing),
+    Asking(Asking),
+    Approved,
+}
+
+pub(super) struct Request {
+    pub actor: Actor,
+    pub draft: Draft,
+    pub stage: Stage,
+    pub asking: watch::Sender<bool>,
+    occupant: Option<u64>,
+    effect: Effect,
+    holders: Vec<oneshot::Sender<Result<Value>>>,
+}
+
+impl Request {
+    pub fn record(&self, id: u64, outcome: Outcome) -> Record {
+        let was_asked = *self.asking.borrow();
+        let record = Record::new(&self.actor, &self.draft.action, &self.draft.resource, outcome);
+        Record { pane: self.draft.pane.map(|pane| pane.0), request: was_asked.then_some(id), ..record }
+    }
+
+    fn deadline(&self) -> Option<Instant> {
+        match &self.stage {
+            Stage::Judging(hearing) => Some(hearing.deadline),
+            Stage::Asking(asking) => Some(asking.deadline),
+            Stage::Queued | Stage::Approved => None,
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Requests {
+    /// Oldest first.
+    pub open: BTreeMap<u64, Request>,
+    /// Something has changed that may let one move on.
+    pub stirred: bool,
+    last_id: u64,
+}
+
+impl Requests {
+    pub fn next_deadline(&self) -> Option<Instant> {
+        self.open.values().filter_map(Request::deadline).min()
+    }
+}
+
+impl Gate {
+    /// A number from the same series as the gate's tickets, for one that is settled elsewhere.
+    pub fn next_ticket_id(&mut self) -> u64 {
+        self.requests.last_id += 1;
+        self.requests.last_id
+    }
+
+    /// For what only the person may do. Anyone else's request waits for the person's yes, which is its outcome.
+    pub fn ask_person(&mut self, caller: &Caller, action: &str, resource: &str) -> Result<Ticket> {
+        self.submit(&caller.into(), Draft::new(action, resource, vec![Need::Person]), |_| Ok(Value::Null))
+    }
+
+    /// A connection has closed, or a plugin's instance has ended. Whatever it was waiting for is withdrawn.
+    pub fn hang_up(&mut self, caller: &Caller) {
+        caller.leave();
+        self.end_request(caller);
+        self.stop_listening(caller);
+        self.cancel_runs_of(caller);
+        self.requests.stirred = true;
+    }
+
+    /// Refuses at once what no grant could allow. Anything else gets a ticket.
+    pub(super) fn submit(
+        &mut self,
+        actor: &Actor,
+        draft: Draft,
+        effect: impl FnOnce(&mut Gate) -> Result<Value> + Send + 'static,
+    ) -> Result<Ticket> {
+        if let Access::Denied(why) = self.access_to_all(actor, &draft.needs) {
+            return Err(self.refuse(actor, &draft.action, &draft.resource, why));
+        }
+        let occupant = draft.pane.map(|pane| self.session.pane(pane).map(|pane| pane.id)).transpose()?;
+        let occupant = occupant.and_then(|pane| self.session.refresh_occupant(pane));
+        let subject = actor.principal().subject();
+        let theirs = self.requests.open.values().filter(|request| request.actor.principal().subject() == subject);
+        if theirs.map(|request| request.holders.len()).sum::<usize>() >= MAX_OPEN_REQUESTS {
+            let name = actor.principal().name();
+            return Err(Error::limit(format!(
+                "{name} has {MAX_OPEN_REQUESTS} requests undecided; wait for some to end"
+            )));
+        }
+
+        let (id, (holder, outcome)) = (self.next_ticket_id(), oneshot::channel());
+        let is_twin = |request: &&mut Request| {
+            request.draft.shared && request.actor == *actor && request.draft.needs == draft.needs
+        };
+        if let Some(twin) = self.requests.open.values_mut().find(is_twin).filter(|_| draft.shared) {
+            twin.holders.push(holder);
+            return Ok(Ticket { id, asking: twin.asking.subscribe(), outcome });
+        }
+        let (asking, watcher) = watch::channel(false);
+        let (effect, holders) = (Box::new(effect), vec![holder]);
+        let request = Request { actor: actor.clone(), draft, stage: Stage::Queued, asking, occupant, effect, holders };
+        self.requests.open.insert(id, request);
+        self.requests.stirred = true;
+        Ok(Ticket { id, asking: watcher, outcome })
+    }
+
+    pub(super) fn access_to_all(&self, actor: &Actor, needs: &[Need]) -> Access {
+        let each = needs.iter().map(|need| self.access(actor, need));
+        each.max().unwrap_or(Access::Denied("the request names nothing that could be allowed".into()))
+    }
+
+    /// Moves every request as far as it can go.
+    pub(super) fn advance_requests(&mut self, now: Instant) {
+        self.requests.stirred = false;
+        for id in self.requests.open.keys().copied().collect::<Vec<_>>() {
+            while self.step(id, now) {}
+        }
+    }
+
+    /// Returns whether the request moved to another stage.
+    fn step(&mut self, id: u64, now: Instant) -> bool {
+        let Some(request) = self.requests.open.get(&id) else { return false };
+        let (pane, occupant) = (request.draft.pane, request.occupant);
+        let access = self.access_to_all(&request.actor, &request.draft.needs);
+        if let Access::Denied(why) = access {
+            return self.end(id, Outcome::Withdrawn, Error::denied(why));
+        }
+        if let Some(pane) = pane.filter(|&pane| self.session.refresh_occupant(pane) != occupant) {
+            let why = format!("the program in pane {pane} changed before this was decided, so nothing was done");
+            return self.end(id, Outcome::Withdrawn, Error::denied(why));
+        }
+        let request = &self.requests.open[&id];
+        match &request.stage {
+            Stage::Queued if self.is_behind_another(id) => false,
+            Stage::Queued => {
+                self.begin_hearing(id, now);
+                true
+            }
+            Stage::Judging(hearing) => match hearing.conclusion(now) {
+                Some(judgement) => self.after_hearing(id, access, judgement, now),
+                None => false,
+            },
+            Stage::Asking(asking) if now < asking.deadline => false,
+            Stage::Asking(_) => {
+                self.end(id, Outcome::TimedOut, Error::denied("nobody answered in time, so it was denied"))
+            }
+            Stage::Approved => self.carry_out(id, Outcome::Approved),
+        }
+    }
+
+    fn is_behind_another(&self, id: u64) -> bool {
+        let Request { actor, draft, .. } = &self.requests.open[&id];
+        let shares_lane = |earlier: &Request| {
+            earlier.draft.in_order
+                && earlier.draft.pane == draft.pane
+                && earlier.actor.caller.subject() == actor.caller.subject()
+        };
+        draft.in_order && self.requests.open.range(..id).any(|(_, earlier)| shares_lane(earlier))
+    }
+
+    fn after_hearing(&mut self, id: u64, access: Access, judgement: Judgement, now: Instant) -> bool {
+        let request = &self.requests.open[&id];
+        if request.draft.dry_run {
+            let request = self.take(id);
+            request.into_iter().for_each(|request| settle(request.holders, Ok(serde_json::json!(judgement))));
+            return false;
+        }
+        if judgement.verdict == Verdict::Deny {
+            return self.end(id, Outcome::Denied, Error::denied(judgement.reason));
+        }
+        let objection = (judgement.verdict == Verdict::Ask).then_some(judgement.reason);
+        let doubts = [objection, request.draft.ask_because.clone()].into_iter().flatten().collect::<Vec<_>>();
+        let doubts = if self.remembers_cases(request) { Vec::new() } else { doubts };
+        let grant = if let Access::Ask(why) = access { Some(why) } else { None };
+        if doubts.is_empty() && grant.is_none() {
+            return self.carry_out(id, Outcome::Allowed);
+        }
+        self.begin_asking(id, grant, doubts, now);
+        false
+    }
+
+    fn carry_out(&mut self, id: u64, outcome: Outcome) -> bool {
+        if self.line_has_changed(id) {
+            // What was judged is no longer what would run.
+            self.set_stage(id, Stage::Queued);
+            return true;
+        }
+        let Some(request) = self.take(id) else { return false };
+        let is_routine = request.actor.is_person() && !request.draft.needs.contains(&Need::Person);
+        let recorded = if is_routine { Ok(()) } else { self.audit(request.record(id, outcome)) };
+        // A log that cannot be written must not lock the person out of their own session.
+        let recorded = if request.actor.is_person() { Ok(()) } else { recorded };
+        settle(request.holders, recorded.and_then(|()| (request.effect)(self)));
+        false
+    }
+
+    /// Ends a request without carrying it out. Returns false, for `step`.
+    pub(super) fn end(&mut self, id: u64, outcome: Outcome, error: Error) -> bool {
+        if let Some(request) = self.take(id) {
+            if !request.draft.dry_run {
+                let _ = self.audit(request.record(id, outcome).because(&error.message));
+            }
+            settle(request.holders, Err(error));
+        }
+        false
+    }
+
+    pub(super) fn set_stage(&mut self, id: u64, stage: Stage) {
+        let Some(request) = self.requests.open.get_mut(&id) else { return };
+        if matches!(std::mem::replace(&mut request.stage, stage), Stage::Asking(_)) {
+            self.session.announce("approval.settled", serde_json::json!({ "id": id }));
+            self.session.redraw_chrome();
+        }
+        self.requests.stirred = true;
+    }
+
+    fn take(&mut self, id: u64) -> Option<Request> {
+        self.set_stage(id, Stage::Queued);
+        self.requests.open.remove(&id)
+    }
+}
+
+fn settle(holders: Vec<oneshot::Sender<Result<Value>>>, outcome: Result<Value>) {
+    for holder in holders {
+        let _ = holder.send(outcome.clone());
+    }
+}

@@ -1,0 +1,162 @@
+//! The `commands` capability: a subcommand's run, between the caller that started it and the plugin that serves it.
+
+use std::collections::HashMap;
+
+use tokio::sync::mpsc;
+
+use super::access::Access;
+use super::{Actor, Caller, Capability, Gate, Mail, Need, Refusal, Subject};
+use crate::error::Error;
+
+/// Writes held for a caller that is slow to read. Past this the plugin is told to wait.
+const OUTPUT_BACKLOG: usize = 64;
+
+const MAX_RUNS_PER_SUBJECT: usize = 64;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Invocation {
+    /// Filled in by the gate.
+    pub run: u64,
+    pub name: String,
+    pub args: Vec<String>,
+    pub cwd: String,
+    pub json: bool,
+    pub interactive: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum RunOutput {
+    Stdout(Vec<u8>),
+    Stderr(Vec<u8>),
+    WantsStdin,
+    Exit(u8),
+    /// The plugin will not finish it.
+    Abandoned(Error),
+}
+
+/// The caller's end of a run.
+pub struct Run {
+    pub id: u64,
+    pub output: mpsc::Receiver<RunOutput>,
+}
+
+struct Running {
+    plugin: String,
+    caller: Caller,
+    /// What the plugin was given, which goes when the run does.
+    handle: Caller,
+    output: mpsc::Sender<RunOutput>,
+}
+
+#[derive(Default)]
+pub(super) struct Runs(HashMap<u64, Running>);
+
+impl Gate {
+    /// The subcommands that plugins serve, each with its plugin.
+    pub fn subcommands(&self) -> Vec<(String, String)> {
+        let granted =
+            self.plugins.iter().filter_map(|(name, plugin)| Some((name, plugin.grant(Capability::Commands)?)));
+        granted
+            .flat_map(|(plugin, grant)| grant.scope.names.iter().map(|name| (name.clone(), plugin.clone())))
+            .collect()
+    }
+
+    pub fn start_run(&mut self, caller: &Caller, mut invocation: Invocation) -> Result<Run, Refusal> {
+        self.admit(&caller.into(), Need::Any(Capability::Workspace))?;
+        let command = crate::text::label(&invocation.name, 60);
+        let mut serving: Vec<String> = self
+            .subcommands()
+            .into_iter()
+            .filter(|(name, _)| *name == invocation.name)
+            .map(|(_, plugin)| plugin)
+            .collect();
+        let name = match (serving.pop(), serving.pop()) {
+            (Some(only), None) => only,
+            (Some(one), Some(other)) => {
+                return Err(Error::failed(format!(
+                    "{one} and {other} both serve `{command}`; revoke `commands` from one"
+                ))
+                .into());
+            }
+            (None, _) => {
+                let advice = "see `lockpane --help`, and `lockpane plugin list` for what plugins may add";
+                return Err(Error::invalid(format!("there is no command `{command}`; {advice}")).into());
+            }
+        };
+        if self.runs.0.values().filter(|running| running.caller.subject() == caller.subject()).count()
+            >= MAX_RUNS_PER_SUBJECT
+        {
+            return Err(
+                Error::limit(format!("{} has {MAX_RUNS_PER_SUBJECT} commands running already", caller.name())).into()
+            );
+        }
+        let (id, handle) = (self.next_ticket_id(), self.handle_to(caller));
+        invocation.run = id;
+        let plugin = &self.plugins[&name];
+        if let Access::Ask(why) | Access::Denied(why) =
+            self.access_of(&plugin.caller, &Need::Any(Capability::Commands), None)
+        {
+            return Err(Error::denied(format!("{name} cannot serve `{command}`: {why}")).into());
+        }
+        if !plugin.is_reachable() || !plugin.mailbox.post(Mail::Run { invocation, from: handle.clone() }) {
+            return Err(Error::failed(format!(
+                "{name}, which serves `{command}`, is not running; see `lockpane plugin logs {name}`"
+            ))
+            .into());
+        }
+        if *caller.subject() == Subject::Person {
+            self.mark_invoked(&name, handle.pane());
+        }
+        // One more than the backlog, so that the run's end always fits.
+        let (sender, output) = mpsc::channel(OUTPUT_BACKLOG + 1);
+        self.runs.0.insert(id, Running { plugin: name, caller: caller.clone(), handle, output: sender });
+        Ok(Run { id, output })
+    }
+
+    /// Passes on the caller's input; `None` is its end. Returns false if the plugin has no room for it yet.
+    pub fn feed_run(&mut self, caller: &Caller, run: u64, bytes: Option<Vec<u8>>) -> bool {
+        let running = self.runs.0.get(&run).filter(|running| running.caller == *caller);
+        running
+            .and_then(|running| self.plugins.get(&running.plugin))
+            .is_none_or(|plugin| plugin.mailbox.post(Mail::Stdin { run, bytes }))
+    }
+
+    /// The serving plugin's side.
+    pub fn answer_run(&mut self, plugin: &Caller, run: u64, output: RunOutput) -> Result<(), Refusal> {
+        let actor = Actor::from(plugin);
+        self.admit(&actor, Need::Any(Capability::Commands))?;
+        let running = self.runs.0.get(&run).filter(|running| Some(running.plugin.as_str()) == actor.plugin());
+        let running =
+            running.ok_or_else(|| Error::not_found(format!("run {run} has ended, or is not this plugin's")))?;
+        match output {
+            RunOutput::Exit(_) | RunOutput::Abandoned(_) => self.end_run(run, output),
+            _ if running.output.capacity() <= 1 => {
+                return Err(Error::limit("the caller is not keeping up; write again later").into());
+            }
+            _ => drop(running.output.try_send(output)),
+        }
+        Ok(())
+    }
+
+    pub(super) fn cancel_runs_of(&mut self, caller: &Caller) {
+        for (run, running) in self.runs.0.extract_if(|_, running| running.caller == *caller) {
+            running.handle.leave();
+            self.plugins.get(&running.plugin).map(|plugin| plugin.mailbox.post(Mail::Cancel { run }));
+        }
+    }
+
+    pub(super) fn abandon_runs_by(&mut self, plugin: &str, trouble: &str) {
+        let error = Error::failed(format!("{plugin} {trouble}; see `lockpane plugin logs {plugin}`"));
+        let runs: Vec<u64> =
+            self.runs.0.iter().filter(|(_, running)| running.plugin == plugin).map(|(&run, _)| run).collect();
+        runs.into_iter().for_each(|run| self.end_run(run, RunOutput::Abandoned(error.clone())));
+    }
+
+    fn end_run(&mut self, run: u64, ending: RunOutput) {
+        if let Some(running) = self.runs.0.remove(&run) {
+            let _ = running.output.try_send(ending);
+            running.handle.leave();
+            self.requests.stirred = true;
+        }
+    }
+}

@@ -1,0 +1,246 @@
+//! Typed input passes the gate as the line that it forms, however many pieces it arrives in.
+
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use super::requests::Draft;
+use super::{Actor, Capability, Entity, Gate, Need, Ticket};
+use crate::error::{Error, Result};
+use crate::input::PASTE_LIMIT;
+use crate::shell::Shell;
+use crate::term::InputModes;
+use crate::workspace::{Input, Pane, PaneId, Source, TypedLine};
+
+/// Past this, an unfinished line is only known to be long.
+const MAX_LINE_BYTES: usize = 64 << 10;
+
+pub(super) struct Typing {
+    inputs: Vec<Input>,
+    /// The pane's line when the input was judged.
+    judged_after: TypedLine,
+}
+
+/// What some input does to a pane's line.
+#[derive(Debug, Default, PartialEq)]
+struct Formed {
+    /// The lines that it would enter, as one script.
+    entered: Option<TypedLine>,
+    left: TypedLine,
+}
+
+impl Gate {
+    /// Sends all of `inputs` or none.
+    pub fn send(&mut self, actor: &Actor, pane: PaneId, inputs: Vec<Input>) -> Result<Ticket> {
+        let bytes = inputs.iter().map(|input| match input {
+            Input::Text(text) => text.len(),
+            Input::Paste(bytes) => bytes.len(),
+            Input::Key(_) => 1,
+        });
+        if bytes.sum::<usize>() > PASTE_LIMIT {
+            return Err(Error::limit(format!("input is limited to {} MiB at a time", PASTE_LIMIT >> 20)));
+        }
+        let needs = vec![Need::Pane(Capability::PaneInput, pane)];
+        if actor.is_person() {
+            let effect = move |gate: &mut Gate| gate.session.type_as_person(pane, &inputs).map(Value::from);
+            return self.submit(actor, Draft::new("pane-input", "", needs), effect);
+        }
+        let mut draft = Draft::new("pane-input", inputs.iter().map(spelled).collect::<String>(), needs);
+        draft.typing = Some(Typing { inputs: inputs.clone(), judged_after: TypedLine::default() });
+        draft.in_order = true;
+        self.submit(actor, draft, move |gate| {
+            let left = form_in(gate.session.pane(pane)?, &inputs).left;
+            gate.session.type_leaving(pane, &inputs, left).map(Value::from)
+        })
+    }
+
+    /// Works out what a request's input would enter, now that its turn has come.
+    pub(super) fn form_line(&mut self, id: u64) {
+        let request = &self.requests.open[&id];
+        let pane = request.draft.pane.and_then(|pane| self.session.pane(pane).ok());
+        let Some((typing, pane)) = request.draft.typing.as_ref().zip(pane) else { return };
+        let before = pane.line.clone();
+        let case = form_in(pane, &typing.inputs).entered.map(|line| {
+            let mut case = self.command_case(&request.actor, line.text, &pane.working_folder(), Some(pane.id));
+            if is_agent(pane) {
+                (case.action, case.resource) = ("prompt".into(), Entity::new("text", case.resource.id));
+            }
+            let program = pane.job().processes.first().map(|leader| &leader.executable);
+            let typed = [("typed", json!(true)), ("uncertain", json!(line.uncertain)), ("program", json!(program))];
+            case.context.extend(typed.map(|(key, value)| (key.to_owned(), value)));
+            case
+        });
+        if let Some(draft) = self.requests.open.get_mut(&id).map(|request| &mut request.draft) {
+            draft.cases = Vec::from_iter(case);
+            draft.typing.iter_mut().for_each(|typing| typing.judged_after = before.clone());
+        }
+    }
+
+    pub(super) fn line_has_changed(&self, id: u64) -> bool {
+        let draft = &self.requests.open[&id].draft;
+        let pane = draft.pane.and_then(|pane| self.session.pane(pane).ok());
+        draft.typing.as_ref().zip(pane).is_some_and(|(typing, pane)| typing.judged_after != pane.line)
+    }
+}
+
+/// What a pane prints is only a claim, so the process table must bear the report out.
+fn is_agent(pane: &Pane) -> bool {
+    let processes = &pane.job().processes;
+    let is_shell =
+        |path: &str| Shell::of_program(path).is_some() || matches!(file_name(path), "sh" | "dash" | "ksh" | "busybox");
+    let is_named = |name: &str| {
+        processes.iter().any(|process| {
+            // A shell can be given any name. It counts only when it is running a script of that name.
+            let words = process.argv.iter().skip(usize::from(is_shell(&process.executable)));
+            words.take(4).any(|word| word.contains(name)) && !is_shell(name)
+        })
+    };
+    let mut reports = pane.status.reports().iter();
+    reports
+        .any(|filed| filed.plugin.is_some() && filed.report.source != Source::Declared && is_named(&filed.report.agent))
+}
+
+fn file_name(path: &str) -> &str {
+    Path::new(path).file_name().and_then(|name| name.to_str()).unwrap_or_default()
+}
+
+fn spelled(input: &Input) -> String {
+    match input {
+        Input::Text(text) => text.clone(),
+        Input::Paste(bytes) => String::from_utf8_lossy(bytes).into_owned(),
+        Input::Key(key) => key.text().unwrap_or_else(|| format!("<{}>", key.chord())),
+    }
+}
+
+fn form_in(pane: &Pane, inputs: &[Input]) -> Formed {
+    form(&pane.line, inputs, pane.terminal.input_modes().bracketed_paste)
+}
+
+/// Follows only the editing that every line editor does alike. Any other key makes the line uncertain.
+fn form(before: &TypedLine, inputs: &[Input], bracketed_paste: bool) -> Formed {
+    let mut formed = Formed { entered: None, left: before.clone() };
+    for input in inputs {
+        let mut bytes = Vec::new();
+        input.encode(&InputModes::default(), &mut bytes);
+        // A bracketed line break should wait for Enter, but only the pane says so: it is judged now and again then.
+        let keeps_line = bracketed_paste && matches!(input, Input::Paste(_));
+        let text = String::from_utf8_lossy(&bytes);
+        let mut has_break = false;
+        let mut rest = &text[..];
+        while let Some(c) = rest.chars().next() {
+            let moves = moving_key_length(rest);
+            rest = &rest[moves.unwrap_or(c.len_utf8())..];
+            let line = &mut formed.left;
+            match c {
+                '\r' | '\n' if keeps_line => {
+                    line.text.push('\n');
+                    has_break = true;
+                }
+                '\r' | '\n' => formed.enter(true),
+                c if !c.is_control() || keeps_line && c == '\t' => line.text.push(c),
+                '\x03' if !keeps_line => *line = TypedLine::default(),
+                '\x15' if !keeps_line && !line.uncertain && !line.text.contains('\n') => line.text.clear(),
+                '\x7f' if !keeps_line && line.text.ends_with(|c: char| c.is_ascii()) => drop(line.text.pop()),
+                '\x04' | '\x0c' | '\x1a' | '\x7f' if line.text.is_empty() && !line.uncertain => {}
+                _ => {
+                    line.uncertain = true;
+                    // Line editors bind some keys to running the line, or the substitutions in it.
+                    if moves.is_none() {
+                        formed.enter(false);
+                    }
+                }
+            }
+        }
+        if has_break {
+            formed.enter(false);
+        }
+    }
+    if formed.left.text.len() > MAX_LINE_BYTES {
+        formed.left = TypedLine { text: String::new(), uncertain: true };
+    }
+    formed
+}
+
+/// The length of the key at the start of `rest`, if it only moves, deletes or recalls.
+fn moving_key_length(rest: &str) -> Option<usize> {
+    match rest.as_bytes() {
+        [b'\x1b'] => Some(1),
+        [first, ..] if b"\x01\x02\x06\x08\t\x0b\x0c\x0e\x10\x15\x17\x7f".contains(first) => Some(1),
+        // No other sequence will do: `CSI u`, `CSI 27;...~` and `SS3 M` can each spell Enter.
+        [b'\x1b', b'[' | b'O', b'A'..=b'D' | b'F' | b'H', ..] => Some(3),
+        [b'\x1b', b'[', b'1'..=b'6', b'~', ..] => Some(4),
+        _ => None,
+    }
+}
+
+impl Formed {
+    fn enter(&mut self, clears: bool) {
+        // Otherwise a run of such keys or pastes would repeat the line once for each.
+        if let Some(script) =
+            self.entered.as_mut().filter(|script| !clears && (script.uncertain || script.text.len() > MAX_LINE_BYTES))
+        {
+            script.uncertain = true;
+            return;
+        }
+        let line = if clears { std::mem::take(&mut self.left) } else { self.left.clone() };
+        match &mut self.entered {
+            _ if line == TypedLine::default() => {}
+            Some(script) => {
+                script.text.extend(["\n", &line.text]);
+                script.uncertain |= line.uncertain;
+            }
+            None => self.entered = Some(line),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::input::Chord;
+
+    /// Each piece is sent by itself. `<Name>` is a key and `[text]` a paste.
+    fn entered(pieces: &[&str], bracketed: bool) -> Vec<(String, bool)> {
+        let mut line = TypedLine::default();
+        let mut scripts = Vec::new();
+        for piece in pieces {
+            let input = match piece.as_bytes() {
+                [b'<', name @ .., b'>'] => Input::Key(str::from_utf8(name).unwrap().parse::<Chord>().unwrap().into()),
+                [b'[', text @ .., b']'] => Input::Paste(text.to_vec()),
+                _ => Input::Text(piece.to_string()),
+            };
+            let formed = form(&line, &[input], bracketed);
+            scripts.extend(formed.entered.map(|script| (script.text, script.uncertain)));
+            line = formed.left;
+        }
+        scripts
+    }
+
+    #[test]
+    fn input_is_judged_as_the_line_that_it_forms() {
+        type Entered<'a> = &'a [(&'a str, bool)];
+        let cases: [(&str, &[&str], Entered); 12] = [
+            ("in pieces", &["ma", "ke", "<Space>", "x", "<Enter>"], &[("make x", false)]),
+            ("not yet entered", &["make"], &[]),
+            ("an empty line", &["<Enter>"], &[]),
+            ("several lines at once", &["cd a\nls\rpw"], &[("cd a\nls", false)]),
+            ("other spellings of Enter", &["a", "<C-j>", "b", "<C-m>"], &[("a", false), ("b", false)]),
+            ("backspace", &["lsx", "<BSpace>", "\r"], &[("ls", false)]),
+            ("cleared", &["junk", "<C-u>", "a\r", "junk", "<C-c>", "b\r"], &[("a", false), ("b", false)]),
+            ("moved within", &["s", "<Home>", "l", "<Enter>"], &[("sl", true)]),
+            ("recalled", &["<C-p>", "<Enter>"], &[("", true)]),
+            ("run by another key", &["ls", "<C-o>"], &[("ls", true)]),
+            ("Enter in the kitty protocol", &["ls", "\x1b[13u"], &[("ls", true)]),
+            ("a plain paste", &["[a\nb]", "<Enter>"], &[("a", false), ("b", false)]),
+        ];
+        for (case, pieces, expected) in cases {
+            let expected: Vec<_> = expected.iter().map(|&(text, uncertain)| (text.to_owned(), uncertain)).collect();
+            assert_eq!(entered(pieces, false), expected, "{case}");
+        }
+    }
+
+    #[test]
+    fn a_bracketed_paste_is_judged_when_pasted_and_again_with_what_follows() {
+        assert_eq!(entered(&["[a\nb]", "c\r"], true), [("a\nb".to_owned(), false), ("a\nbc".to_owned(), false)]);
+    }
+}
