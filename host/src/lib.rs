@@ -1,11 +1,14 @@
 //! lockpane: a terminal workspace for coding agents.
 
+pub mod cli;
 pub mod config;
 pub mod error;
 pub mod gate;
 pub mod input;
 pub mod keeper;
 pub mod os;
+pub mod protocol;
+pub mod server;
 pub mod shell;
 pub mod term;
 pub mod text;

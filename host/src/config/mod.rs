@@ -10,7 +10,7 @@ use serde::{Deserialize, Deserializer, de};
 
 pub(crate) use file::deserialize_by_name;
 pub use file::{FileError, decode_text, parse_name, parse_toml, read_text, write_atomically};
-pub use paths::{Paths, create_private_folder};
+pub use paths::{BORROWED, Paths, create_private_folder};
 
 use crate::gate::{Capability, Mode};
 

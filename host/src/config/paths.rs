@@ -10,6 +10,9 @@ use sha2::{Digest, Sha256};
 /// Leaves room for a session's name within the 104 bytes that a socket's path may have.
 const MAX_SOCKET_FOLDER_BYTES: usize = 60;
 
+/// Starts the name of a session that one command borrows, to have plugins at hand. The person cannot choose it.
+pub const BORROWED: char = '.';
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Paths {
     /// What the person writes: `config.toml`, grants, layouts and plugins' config files.
@@ -61,8 +64,19 @@ impl Paths {
         self.runtime.join(format!("{session}.sock"))
     }
 
+    /// Those that have a socket, sorted. A session whose keeper was killed leaves one behind.
+    pub fn session_names(&self) -> Vec<String> {
+        let files = fs::read_dir(&self.runtime).into_iter().flatten().flatten();
+        let mut names: Vec<String> =
+            files.filter_map(|file| Some(file.file_name().to_str()?.strip_suffix(".sock")?.to_owned())).collect();
+        names.retain(|name| !name.starts_with(BORROWED));
+        names.sort();
+        names
+    }
+
     pub fn server_log(&self, session: &str) -> PathBuf {
-        self.state.join("logs").join(format!("{session}.log"))
+        let name = if session.starts_with(BORROWED) { "commands" } else { session };
+        self.state.join("logs").join(format!("{name}.log"))
     }
 
     pub fn all(&self) -> [&Path; 5] {

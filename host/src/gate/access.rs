@@ -107,7 +107,7 @@ impl Gate {
     }
 
     pub(super) fn access(&self, actor: &Actor, need: &Need) -> Access {
-        let facts = need.pane().and_then(|pane| Some(self.session.pane(pane).ok()?.facts()));
+        let facts = need.pane().and_then(|pane| Some(self.session.pane_or_remains(pane).ok()?.facts()));
         // What lies outside the session is the plugin's own business, whoever it works for.
         let counts = |party: &&Caller| {
             need.capability().is_none_or(Capability::is_scoped_by_pane) || **party == actor.caller || party.is_gone()

@@ -1,16 +1,18 @@
 //! Tells who is on the other end of the socket, from the process table and never from what they say.
 
+use std::path::PathBuf;
+
 use super::{Caller, Gate, Subject};
 use crate::config::Paths;
-use crate::keeper::config_folder_of;
+use crate::keeper::Nameplate;
 use crate::os::{self, Kinship};
 
 /// A socket peer's place among processes. It is read before taking the gate's lock.
 pub struct Lineage {
     /// The peer first. Empty if it has gone.
     chain: Vec<Kinship>,
-    /// The keepers above it, nearest first, each with its config folder.
-    keepers: Vec<(u32, String)>,
+    /// The keepers above it, nearest first.
+    keepers: Vec<Nameplate>,
 }
 
 impl Lineage {
@@ -19,21 +21,21 @@ impl Lineage {
         // An ancestor that ends mid-walk breaks the chain, and the next walk follows the adoption.
         let chain = pid.and_then(|pid| (0..3).find_map(|_| os::ancestry(pid))).unwrap_or_default();
         // A keeper leads a session of its own, which spares reading most ancestors' arguments.
-        let leaders = chain.iter().filter(|kin| kin.pid == kin.session);
-        let keepers = leaders.filter_map(|kin| Some((kin.pid, config_folder_of(kin.pid)?))).collect();
+        let keepers =
+            chain.iter().filter(|kin| kin.pid == kin.session).filter_map(|kin| Nameplate::of(kin.pid)).collect();
         Self { chain, keepers }
-    }
-
-    fn keeps_files_of(config: &str, paths: &Paths) -> bool {
-        let real = |path: &std::path::Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
-        real(config.as_ref()) == real(&paths.config)
     }
 }
 
 /// Whether this process runs inside a session that uses these files. With no server to ask the person through,
 /// such a process must not change them.
 pub fn enclosing_session(paths: &Paths) -> bool {
-    Lineage::of(Some(std::process::id())).keepers.iter().any(|(_, config)| Lineage::keeps_files_of(config, paths))
+    Lineage::of(Some(std::process::id())).keepers.iter().any(|keeper| keeper.uses(paths))
+}
+
+/// The socket of the innermost session that this process runs inside.
+pub fn enclosing_socket() -> Option<PathBuf> {
+    Lineage::of(Some(std::process::id())).keepers.into_iter().next().map(|keeper| keeper.socket)
 }
 
 impl Gate {
@@ -53,9 +55,9 @@ impl Gate {
         }
         let own_keeper = self.session.keeper_pid();
         // A session started from a pane with files of its own is that pane's plaything, and gives it nothing.
-        let merely_encloses_us = |(keeper, config): &(u32, String)| {
-            !Lineage::keeps_files_of(config, self.session.paths())
-                && os::ancestry(own_keeper).is_some_and(|ours| ours[1..].iter().any(|kin| kin.pid == *keeper))
+        let merely_encloses_us = |keeper: &Nameplate| {
+            !keeper.uses(self.session.paths())
+                && os::ancestry(own_keeper).is_some_and(|ours| ours[1..].iter().any(|kin| kin.pid == keeper.pid))
         };
         let descends_from_us = peer.chain.iter().any(|kin| kin.pid == own_keeper);
         if peer.chain.is_empty() || descends_from_us || !peer.keepers.iter().all(merely_encloses_us) {

@@ -34,7 +34,7 @@ pub use caller::{Actor, Caller, Person, Subject};
 pub use capability::{Capability, Grant, Mode, PaneScope, Scope};
 pub use control::Change;
 pub use events::{Filter, Published};
-pub use identity::{Lineage, enclosing_session};
+pub use identity::{Lineage, enclosing_session, enclosing_socket};
 pub use mailbox::{Mail, Mailbox};
 pub use plugins::{Enrolment, Standing};
 pub use policy::{Case, Entity, Intent, Judgement, Verdict, project_of};

@@ -115,6 +115,12 @@ impl Gate {
         Ok(Readable(self.session.pane(pane)?))
     }
 
+    /// The same, but a pane that has just closed still shows its last screen.
+    pub fn readable_to_the_end(&mut self, actor: &Actor, pane: PaneId) -> Result<Readable<'_>, Refusal> {
+        self.admit(actor, Need::Pane(Capability::PaneRead, pane))?;
+        Ok(Readable(self.session.pane_or_remains(pane)?))
+    }
+
     /// The pane that a socket caller means when it names none: its own, or else the focused one.
     pub fn default_pane(&self, actor: &Actor) -> Result<PaneId> {
         let pane = actor.caller.pane().or(self.session.focus(self.session.current_view()));
@@ -131,10 +137,10 @@ impl Gate {
         Ok(self.info(pane)?)
     }
 
-    /// How a pane that has closed ended: its exit status, or `None` if it was closed while running.
-    pub fn departed(&mut self, actor: &Actor, pane: PaneId) -> Result<Option<Option<i32>>, Refusal> {
+    /// The pane's exit status, if its program has ended. It answers for a pane that has just closed too.
+    pub fn exit_code(&mut self, actor: &Actor, pane: PaneId) -> Result<Option<i32>, Refusal> {
         self.admit(actor, Need::Pane(Capability::Workspace, pane))?;
-        Ok(self.session.departed(pane))
+        Ok(self.session.pane_or_remains(pane)?.exit_code())
     }
 
     pub fn foreground(&mut self, actor: &Actor, pane: PaneId) -> Result<Job, Refusal> {
@@ -283,6 +289,19 @@ impl Readable<'_> {
     /// The number of the latest command, if the shell is at a prompt and marks its commands.
     pub fn prompt_after(&self) -> Option<u64> {
         self.0.terminal.prompt_input().map(|_| self.0.terminal.commands_started())
+    }
+
+    /// Whether something has been typed at the prompt. A suggestion that the shell draws after the cursor is not.
+    pub fn has_draft(&self) -> bool {
+        let (terminal, cursor) = (&self.0.terminal, self.0.terminal.cursor());
+        let at = Point { line: Line(terminal.screen_top().0 + u64::from(cursor.row)), col: cursor.col };
+        terminal
+            .prompt_input()
+            .is_some_and(|input| input.start < at && !terminal.text_between(input.start, at).trim().is_empty())
+    }
+
+    pub fn is_alive(&self) -> bool {
+        self.0.is_alive()
     }
 
     pub fn has_marks(&self) -> bool {

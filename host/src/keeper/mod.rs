@@ -13,7 +13,7 @@ use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::Context;
@@ -51,7 +51,12 @@ pub fn connect_or_start(paths: &Paths, session: &str) -> anyhow::Result<UnixStre
     let stream = UnixStream::connect(&socket)?;
 
     let mut keeper = Command::new(std::env::current_exe()?);
-    keeper.arg(KEEPER_COMMAND).arg(session).arg(&paths.config);
+    keeper.arg(KEEPER_COMMAND).arg(session).arg(&socket).arg(&paths.config);
+    // A session must not keep a disk mounted. Every pane is given its folder.
+    keeper.current_dir("/");
+    if std::env::var_os("LOCKPANE_HOME").is_some_and(|home| !home.is_empty()) {
+        keeper.env("LOCKPANE_HOME", &paths.config);
+    }
     keeper.stdin(OwnedFd::from(listener)).stdout(Stdio::null()).stderr(open_log(&paths.server_log(session))?);
     // SAFETY: `setsid` is a bare system call, which is safe between fork and exec.
     unsafe { keeper.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
@@ -59,10 +64,25 @@ pub fn connect_or_start(paths: &Paths, session: &str) -> anyhow::Result<UnixStre
     Ok(stream)
 }
 
-/// If `pid` is the keeper of any session, the config folder that the session uses.
-pub fn config_folder_of(pid: u32) -> Option<String> {
-    let [_, command, _, config] = <[String; 4]>::try_from(os::arguments(pid)?).ok()?;
-    (command == KEEPER_COMMAND).then_some(config)
+/// What a keeper's command line says of its session.
+#[derive(Clone, Debug)]
+pub struct Nameplate {
+    pub pid: u32,
+    pub socket: PathBuf,
+    pub config: PathBuf,
+}
+
+impl Nameplate {
+    /// `None` unless `pid` is the keeper of some session.
+    pub fn of(pid: u32) -> Option<Self> {
+        let [_, command, _, socket, config] = <[String; 5]>::try_from(os::arguments(pid)?).ok()?;
+        (command == KEEPER_COMMAND).then(|| Self { pid, socket: socket.into(), config: config.into() })
+    }
+
+    pub fn uses(&self, paths: &Paths) -> bool {
+        let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        real(&self.config) == real(&paths.config)
+    }
 }
 
 fn open_log(path: &Path) -> anyhow::Result<File> {

@@ -16,7 +16,7 @@ use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
 
 use super::link::{self, Exit, Reply, Request};
 use super::programs::{GRACE, Programs};
-use super::{NOTHING_LEFT, SERVER_COMMAND, config_folder_of};
+use super::{NOTHING_LEFT, Nameplate, SERVER_COMMAND};
 use crate::config::Paths;
 use crate::os;
 
@@ -140,7 +140,7 @@ impl Supervisor {
     /// Ends everything that the session started, apart from other sessions.
     fn end_descendants(&mut self) {
         let signal_all = |signal: Option<Signal>| {
-            let family = os::family(std::process::id(), usize::MAX, |kin| config_folder_of(kin.pid).is_none());
+            let family = os::family(std::process::id(), usize::MAX, |kin| Nameplate::of(kin.pid).is_none());
             for (pid, signal) in family[1..].iter().filter_map(|&pid| Pid::from_raw(pid as i32).zip(signal)) {
                 let _ = kill_process(pid, signal);
             }

@@ -29,10 +29,6 @@ pub(super) fn for_panes(session: &str, paths: &Paths) -> BTreeMap<String, String
         .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
         .filter(|(name, _)| !scrubbed.iter().any(|pattern| pattern.matches(name)))
         .collect();
-    if let Some(home) = variables.get_mut("LOCKPANE_HOME") {
-        // It may have been relative, and a pane's folder changes.
-        *home = paths.config.to_string_lossy().into_owned();
-    }
     let socket = paths.socket(session);
     let ours = [
         ("COLORTERM", "truecolor"),

@@ -78,6 +78,7 @@ impl Session {
                 let mut bytes = Vec::new();
                 inputs.iter().for_each(|input| input.encode(&modes, &mut bytes));
                 program.write(&bytes)?;
+                program.was_typed_into = true;
                 pane.line = line;
                 if !std::mem::replace(&mut pane.job.stirred, true) {
                     self.schedule(id);

@@ -17,6 +17,7 @@ mod panels;
 mod program;
 mod rearrange;
 mod reports;
+mod runnable;
 mod status;
 mod tab;
 mod view;
@@ -69,6 +70,15 @@ macro_rules! numbered {
                 self.0.fmt(f)
             }
         }
+
+        /// Also takes the signs that tmux puts before its ids.
+        impl std::str::FromStr for $name {
+            type Err = &'static str;
+
+            fn from_str(text: &str) -> Result<Self, Self::Err> {
+                text.trim().trim_start_matches(['%', '@']).parse().map(Self).map_err(|_| "an id is a whole number")
+            }
+        }
     )+};
 }
 numbered!(PaneId, TabId, WorkspaceId, ViewId);
@@ -88,8 +98,8 @@ pub struct Session {
     workspaces: Vec<Workspace>,
     views: BTreeMap<ViewId, View>,
     issued: Issued,
-    /// The exit statuses of the panes that closed last, for a `wait` that comes late.
-    departed: VecDeque<(PaneId, Option<i32>)>,
+    /// The panes that closed last, for a `wait` that has yet to see how they ended.
+    departed: VecDeque<Pane>,
     /// The panes that have been told that they have the focus.
     focused: Vec<PaneId>,
 
@@ -218,9 +228,9 @@ impl Session {
         self.issued.pane > 0
     }
 
-    /// How a pane that has closed ended: its exit status, or `None` if it was closed while running.
-    pub fn departed(&self, id: PaneId) -> Option<Option<i32>> {
-        self.departed.iter().find(|(pane, _)| *pane == id).map(|&(_, code)| code)
+    /// A pane, or what is left of one that has just closed.
+    pub fn pane_or_remains(&self, id: PaneId) -> Result<&Pane> {
+        self.pane(id).or_else(|missing| self.departed.iter().find(|pane| pane.id == id).ok_or(missing))
     }
 
     /// Grows whenever anything but the contents of panes needs drawing again.

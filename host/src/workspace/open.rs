@@ -1,31 +1,32 @@
 //! A pane's life: opened, started, ended, started again, closed.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
-use rustix::fs::Access;
 use serde_json::json;
 
 use super::job::JobWatch;
 use super::layout::{Axis, Layout};
 use super::pane::Body;
 use super::program::Program;
+use super::runnable::check_runnable;
 use super::{Direction, EventKind, Notice, Opener, Pane, PaneId, PanelInput, Pty, Session, Tab, TabId, ViewId};
 use super::{Workspace, WorkspaceId, check_size, environment, terminal_options, tidy_name};
 use crate::error::{Error, Result};
 use crate::keeper::Spawn;
-use crate::term::{Size, Terminal};
+use crate::term::{Options, Size, Terminal};
 use crate::text::label;
 
 /// Ten times what a busy person has, and within the usual limit of 1,024 open files.
 const MAX_PANES: usize = 900;
 
-/// A shell that fails sooner than this never got to its prompt, so its pane stays to show why.
-const FAILED_START: Duration = Duration::from_millis(500);
+/// How many closed panes are remembered, and how much of each one's history.
+const MAX_DEPARTED: usize = 32;
+const DEPARTED_HISTORY: usize = 200;
 
-const MAX_DEPARTED: usize = 1024;
+/// The status of a program that was running when its pane closed: 128 plus SIGHUP.
+const HUNG_UP: i32 = 129;
 
 /// Leaves the alternate screen and undoes the modes that a program which died may have left on.
 const FRESH_START: &[u8] =
@@ -131,11 +132,15 @@ impl Session {
         self.emit(id, EventKind::PaneClosed);
         let (tab, fallbacks) = self.lift_out(id)?;
         self.forget_in_views(id, &fallbacks);
-        if let Some(pane) = self.panes.remove(&id) {
+        if let Some(mut pane) = self.panes.remove(&id) {
             self.due.retain(|&(_, pane)| pane != id);
-            pane.pid().inspect(|&pid| self.keeper.release(pid));
+            if let Some(pid) = pane.pid() {
+                pane.body = Body::Exited(HUNG_UP);
+                self.keeper.release(pid);
+            }
+            pane.terminal.set_options(Options { scrollback: DEPARTED_HISTORY, ..Options::default() });
             self.departed.truncate(MAX_DEPARTED - 1);
-            self.departed.push_front((id, pane.exit_code()));
+            self.departed.push_front(pane);
         }
         self.fit(tab);
         self.rearranged();
@@ -167,11 +172,10 @@ impl Session {
 
     pub fn finish_exit(&mut self, id: PaneId) {
         let Some(pane) = self.panes.get_mut(&id) else { return };
-        let Some(&Program { pid, started, ending: Some(exit_code), .. }) = pane.program() else { return };
+        let Some(&Program { pid, was_typed_into, ending: Some(exit_code), .. }) = pane.program() else { return };
         pane.body = Body::Exited(exit_code);
         // A shell passes on the status of the last command typed into it, which is no failure of its own.
-        let stays =
-            pane.launch.keep || exit_code != 0 && (!pane.runs_default_shell || started.elapsed() < FAILED_START);
+        let stays = pane.launch.keep || exit_code != 0 && !(pane.runs_default_shell && was_typed_into);
         let notice = Notice::about(id, &format!("{} ended with status {exit_code}", pane.label()));
         self.keeper.release(pid);
         self.emit(id, EventKind::ScreenChanged);
@@ -347,26 +351,5 @@ impl Session {
         }
         let (pid, fd) = self.keeper.spawn(Spawn { argv, cwd, env, size })?;
         Program::new(pid, fd).map_err(|error| Error::failed(format!("cannot use the new terminal: {error}")))
-    }
-}
-
-/// Says why a command cannot start while there is still somebody to tell.
-fn check_runnable(argv: &[String], path: &str, cwd: &Path) -> Result<()> {
-    let program = argv.first().map_or("", String::as_str);
-    let refuse = |why: &str| format!("cannot run `{}`: {why}", label(program, 200));
-    if argv.iter().any(|word| word.contains('\0')) {
-        return Err(Error::invalid(refuse("an argument holds a NUL character")));
-    }
-    let folders = if program.contains('/') { "" } else { path };
-    let files: Vec<PathBuf> =
-        folders.split(':').map(|folder| cwd.join(folder).join(program)).filter(|file| file.is_file()).collect();
-    match &files[..] {
-        [] if program.contains(' ') => {
-            Err(Error::not_found(refuse("no such program; give each argument as a word of its own, or use `sh -c`")))
-        }
-        [] if program.contains('/') => Err(Error::not_found(refuse("no such file; check the path"))),
-        [] => Err(Error::not_found(refuse("no such program in PATH; install it, or give its full path"))),
-        files if files.iter().any(|file| rustix::fs::access(file, Access::EXEC_OK).is_ok()) => Ok(()),
-        _ => Err(Error::failed(refuse("it is not executable; try `chmod +x`"))),
     }
 }

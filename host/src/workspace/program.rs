@@ -5,7 +5,6 @@ use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Instant;
 
 use rustix::io::Errno;
 use rustix::termios::{Winsize, tcgetpgrp, tcsetwinsize};
@@ -52,7 +51,7 @@ pub(super) struct Program {
     pub pty: Arc<Pty>,
     /// What it began as; a shell can `exec` something else.
     pub executable: Option<PathBuf>,
-    pub started: Instant,
+    pub was_typed_into: bool,
     /// It has ended with this status, and its last output is still to be read.
     pub ending: Option<i32>,
     backlog: VecDeque<u8>,
@@ -67,7 +66,7 @@ impl Program {
             pid,
             pty: Arc::new(Pty { fd, attention: Notify::new() }),
             executable: os::executable(pid),
-            started: Instant::now(),
+            was_typed_into: false,
             ending: None,
             backlog: VecDeque::new(),
             unread_replies: 0,

@@ -1,0 +1,60 @@
+//! The commands that are a socket method: adds what only this process knows, calls, and prints.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::Context;
+use serde_json::Value;
+
+use super::{Target, output};
+use crate::os;
+use crate::protocol::{Open, Request, Split, Start};
+
+/// The keeper is not this process's child, so its end can only be looked for.
+const EXIT_CHECK: Duration = Duration::from_millis(2);
+
+pub fn call(target: &Target, mut request: Request, json: bool) -> anyhow::Result<ExitCode> {
+    match &mut request {
+        Request::Start(Start { open, .. })
+        | Request::NewTab(open)
+        | Request::NewWorkspace(open)
+        | Request::SplitPane(Split { open, .. }) => situate(open)?,
+        Request::OpenLayout(layout) => layout.cwd = Some(full_path(layout.cwd.take())?),
+        _ => {}
+    }
+    let mut link = if matches!(request, Request::Start(_)) { target.connect_or_start()? } else { target.connect()? };
+    let result = match link.stream(&request, |_, item| output::print_json(&item).map(drop))? {
+        Some(result) => result,
+        None if matches!(request, Request::Listen(_)) => return Ok(ExitCode::SUCCESS),
+        None => return Err(link.ended_early()),
+    };
+    if let Some(keeper) = result["keeper_pid"].as_u64().filter(|_| matches!(request, Request::KillServer(_))) {
+        while os::kinship(keeper as u32).is_some() {
+            std::thread::sleep(EXIT_CHECK);
+        }
+    }
+    if json { output::print_json(&result) } else { output::print(&output::describe(&request, &result)) }?;
+    Ok(status(&request, &result))
+}
+
+/// A new pane starts in the caller's folder, and finds programs where the caller would.
+pub fn situate(open: &mut Open) -> anyhow::Result<()> {
+    open.cwd = Some(full_path(open.cwd.take())?);
+    if !open.env.iter().any(|(name, _)| name == "PATH") && std::env::var_os("LOCKPANE_PANE").is_none() {
+        open.env.extend(std::env::var("PATH").map(|path| ("PATH".to_owned(), path)));
+    }
+    Ok(())
+}
+
+/// The current folder, if none is given.
+pub fn full_path(folder: Option<PathBuf>) -> anyhow::Result<PathBuf> {
+    let full = folder.map_or_else(std::env::current_dir, std::path::absolute);
+    full.context("cannot tell which folder this is; it may have been removed, so `cd` to another")
+}
+
+/// `run` passes on its command's status.
+fn status(request: &Request, result: &Value) -> ExitCode {
+    let code = result["exit_code"].as_i64().filter(|_| matches!(request, Request::Run(_)));
+    ExitCode::from(code.map_or(0, |code| u8::try_from(code).unwrap_or(1)))
+}

@@ -1,0 +1,127 @@
+//! Subcommands that plugins serve.
+
+use std::ffi::OsString;
+use std::io::{self, IsTerminal, Read, Write};
+use std::os::unix::net::UnixStream;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use base64::prelude::*;
+use clap::{Args, CommandFactory};
+
+use super::calls::full_path;
+use super::link::write_line;
+use super::{Cli, Link, Target};
+use crate::error::{Code, Error};
+use crate::protocol::{Invoke, Request, RunInput, RunItem};
+use crate::text::printable;
+
+/// The status on which an agent blocks the action that its hook was asked about. On any other failure it goes ahead.
+const BLOCK: u8 = 2;
+
+#[derive(Debug, Args)]
+pub struct Hook {
+    /// Block the action after this long; keep it below the agent's own limit for the hook
+    #[arg(long, value_name = "SECONDS", default_value_t = 330)]
+    timeout: u64,
+    /// Passed to the plugin that serves `hook`
+    #[arg(value_name = "ARG", allow_hyphen_values = true)]
+    args: Vec<String>,
+}
+
+pub fn subcommand(target: &Target, words: Vec<OsString>, mut json: bool) -> anyhow::Result<ExitCode> {
+    let words: Result<Vec<String>, _> = words.into_iter().map(OsString::into_string).collect();
+    let mut args = words.map_err(|word| Error::invalid(format!("{} is not UTF-8", word.display())))?;
+    let name = args.remove(0);
+    let options_end = args.iter().position(|arg| arg == "--").unwrap_or(args.len());
+    json |= args.extract_if(..options_end, |arg| arg == "--json").count() > 0;
+    let status =
+        run(&mut target.connect_or_borrow()?, name.clone(), args, json, &mut io::stdout()).map_err(|error| {
+            let is_unknown = error.downcast_ref::<Error>().is_some_and(|error| error.code == Code::Invalid);
+            // The parser knows which of its own commands this is nearest to.
+            let strict = Cli::command().allow_external_subcommands(false).external_subcommand_value_parser(None);
+            let refusal = strict.try_get_matches_from(["lockpane", &name]).err().filter(|_| is_unknown);
+            let nearest = refusal
+                .and_then(|refusal| Some(refusal.get(clap::error::ContextKind::SuggestedSubcommand)?.to_string()));
+            match nearest {
+                Some(nearest) => Error::invalid(format!("{error}\nsimilar commands: {nearest}")).into(),
+                None => error,
+            }
+        })?;
+    Ok(ExitCode::from(status))
+}
+
+/// Outside a lockpane session it does nothing, so that an agent in another terminal works as before.
+pub fn hook(Hook { timeout, args }: Hook) -> ExitCode {
+    // The environment can be emptied, and ancestry cannot.
+    let enclosing = crate::gate::enclosing_socket();
+    if enclosing.is_none() && std::env::var_os("LOCKPANE_PANE").is_none() {
+        return ExitCode::SUCCESS;
+    }
+    std::panic::set_hook(Box::new(|panic| block(panic.to_string())));
+    std::thread::spawn(move || {
+        std::thread::sleep(Duration::from_secs(timeout));
+        block(format!("there was no answer in {timeout} s"))
+    });
+    let serve = || {
+        let mut target = Target::find(None)?;
+        target.socket = enclosing.unwrap_or(target.socket);
+        // Half an answer must never reach the agent.
+        let mut answer = Vec::new();
+        let status = run(&mut target.connect()?, "hook".into(), args, false, &mut answer)?;
+        io::stdout().write_all(&answer).and_then(|()| io::stdout().flush())?;
+        anyhow::Ok(status)
+    };
+    match serve() {
+        Ok(0) => ExitCode::SUCCESS,
+        Ok(_) => ExitCode::from(BLOCK),
+        Err(error) => block(format!("{error:#}")),
+    }
+}
+
+fn block(why: String) -> ! {
+    let _ = writeln!(io::stderr(), "lockpane could not judge this, so it was not run: {}", printable(&why));
+    std::process::exit(BLOCK.into())
+}
+
+fn run(link: &mut Link, name: String, args: Vec<String>, json: bool, stdout: &mut impl Write) -> anyhow::Result<u8> {
+    let interactive = !json && io::stdin().is_terminal() && io::stdout().is_terminal();
+    let request = Request::Invoke(Invoke { name, args, cwd: full_path(None).unwrap_or_default(), json, interactive });
+    let mut is_sending = false;
+    let result = link.stream(&request, |socket, item| {
+        match serde_json::from_value(item)? {
+            RunItem::Stdout(bytes) => relay(&bytes, stdout, io::stdout().is_terminal())?,
+            RunItem::Stderr(bytes) => relay(&bytes, &mut io::stderr(), io::stderr().is_terminal())?,
+            RunItem::WantsStdin if std::mem::replace(&mut is_sending, true) => {}
+            RunItem::WantsStdin => {
+                let socket = socket.try_clone()?;
+                std::thread::spawn(move || send_stdin(&socket));
+            }
+        }
+        Ok(())
+    })?;
+    let status = result.ok_or_else(|| link.ended_early())?["status"].as_u64();
+    Ok(status.and_then(|status| status.try_into().ok()).unwrap_or(1))
+}
+
+/// A plugin's output stays text on a terminal: an escape sequence could type into it or set the clipboard.
+fn relay(encoded: &str, out: &mut impl Write, is_terminal: bool) -> anyhow::Result<()> {
+    let mut bytes = BASE64_STANDARD.decode(encoded)?;
+    if is_terminal {
+        let text = String::from_utf8_lossy(&bytes).replace('\t', "    ");
+        bytes = text.split('\n').map(printable).collect::<Vec<_>>().join("\n").into_bytes();
+    }
+    out.write_all(&bytes)?;
+    Ok(out.flush()?)
+}
+
+fn send_stdin(socket: &UnixStream) -> io::Result<()> {
+    let mut buffer = vec![0; 64 << 10];
+    loop {
+        let length = io::stdin().read(&mut buffer).unwrap_or(0);
+        write_line(socket, &RunInput { stdin: (length > 0).then(|| BASE64_STANDARD.encode(&buffer[..length])) })?;
+        if length == 0 {
+            return Ok(());
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! Finds a session's socket and makes calls on it. No runtime is started: this is on every script's path.
+
+use std::io::{self, BufRead, BufReader, Write};
+use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
+
+use anyhow::{Context, anyhow};
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::config::{BORROWED, Config, Paths};
+use crate::error::Error;
+use crate::protocol::{Body, Call, Request, Response};
+
+const DEFAULT_SESSION: &str = "default";
+
+/// The session that a command is for.
+#[derive(Clone, Debug)]
+pub struct Target {
+    pub paths: Paths,
+    pub session: String,
+    pub socket: PathBuf,
+}
+
+impl Target {
+    /// With no name, a pane's processes mean their own session, unless they have chosen another `LOCKPANE_HOME`.
+    /// That only says where to call: the server decides for itself who is calling.
+    pub fn find(name: Option<String>) -> anyhow::Result<Self> {
+        let paths = Paths::from_env()?;
+        let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
+        let own = variable("LOCKPANE_SOCKET").map(PathBuf::from).zip(variable("LOCKPANE_SESSION"));
+        let is_ours = |socket: &PathBuf| variable("LOCKPANE_HOME").is_none() || socket.starts_with(&paths.runtime);
+        let (socket, session) =
+            match own.filter(|(socket, session)| is_ours(socket) && name.as_ref().is_none_or(|name| name == session)) {
+                Some(own) => own,
+                None => {
+                    let session = name.unwrap_or_else(|| DEFAULT_SESSION.to_owned());
+                    (paths.socket(&session), session)
+                }
+            };
+        Ok(Self { paths, session, socket })
+    }
+
+    /// The running session, or else one of this process's own, which has no panes and ends with the connection.
+    pub fn connect_or_borrow(&self) -> anyhow::Result<Link> {
+        let session = format!("{BORROWED}{}", std::process::id());
+        let borrowed = Self { paths: self.paths.clone(), socket: self.paths.socket(&session), session };
+        self.try_connect()?.map_or_else(|| borrowed.connect_or_start(), Ok)
+    }
+
+    /// `None` if the session is not running.
+    pub fn try_connect(&self) -> anyhow::Result<Option<Link>> {
+        match UnixStream::connect(&self.socket) {
+            Ok(stream) => Ok(Some(self.link(stream))),
+            Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::ConnectionRefused) => {
+                Ok(None)
+            }
+            Err(error) => Err(error).with_context(|| format!("cannot reach the session at {}", self.socket.display())),
+        }
+    }
+
+    pub fn connect(&self) -> anyhow::Result<Link> {
+        self.try_connect()?.ok_or_else(|| {
+            let flag = if self.session == DEFAULT_SESSION { String::new() } else { format!(" -s {}", self.session) };
+            let stale = format!(": its server has gone and left a stale socket at {}", self.socket.display());
+            let cause = if self.socket.exists() { stale } else { String::new() };
+            anyhow!("session `{}` is not running{cause}; start it with `lockpane{flag}`", self.session)
+        })
+    }
+
+    /// A session is not started on a bad config file, so that the mistake is seen where it can be read.
+    pub fn connect_or_start(&self) -> anyhow::Result<Link> {
+        if let Some(link) = self.try_connect()? {
+            return Ok(link);
+        }
+        Config::load(&self.paths.config_file())?;
+        Ok(self.link(crate::keeper::connect_or_start(&self.paths, &self.session)?))
+    }
+
+    fn link(&self, stream: UnixStream) -> Link {
+        Link { stream: BufReader::new(stream), log: self.paths.server_log(&self.session) }
+    }
+}
+
+/// An open connection to a session.
+pub struct Link {
+    pub stream: BufReader<UnixStream>,
+    log: PathBuf,
+}
+
+impl Link {
+    pub fn call(&mut self, request: &Request) -> anyhow::Result<Value> {
+        self.stream(request, |_, _| Ok(()))?.ok_or_else(|| self.ended_early())
+    }
+
+    /// Hands each item of a stream to `on_item`. `None` if the session ended before the call did.
+    pub fn stream(
+        &mut self,
+        request: &Request,
+        mut on_item: impl FnMut(&UnixStream, Value) -> anyhow::Result<()>,
+    ) -> anyhow::Result<Option<Value>> {
+        let call = Call::of(request).map_err(|error| Error::invalid(format!("cannot send this: {error}")))?;
+        // A server that refuses a line closes without reading the rest of it, and its reason is still there to read.
+        let _ = write_line(self.stream.get_ref(), &call);
+        let mut line = String::new();
+        while self.stream.read_line(&mut line).is_ok_and(|length| length > 0) {
+            let response: Response =
+                serde_json::from_str(&line).context("cannot understand the server; is it another version?")?;
+            match response.body {
+                Body::Result(result) => return Ok(Some(result)),
+                Body::Error(error) => return Err(error.into()),
+                Body::Item(item) => on_item(self.stream.get_ref(), item)?,
+                Body::Waiting(id) => {
+                    let ways =
+                        format!("in lockpane's prompt, or with `lockpane approve {id}` from outside the session");
+                    let _ = writeln!(io::stderr(), "lockpane: waiting for the person to answer request {id}, {ways}");
+                }
+            }
+            line.clear();
+        }
+        Ok(None)
+    }
+
+    pub fn ended_early(&self) -> anyhow::Error {
+        anyhow!("the session ended before it answered; its log is {}", self.log.display())
+    }
+}
+
+pub fn write_line(mut stream: &UnixStream, message: &impl Serialize) -> io::Result<()> {
+    let mut line = serde_json::to_vec(message)?;
+    line.push(b'\n');
+    stream.write_all(&line)
+}

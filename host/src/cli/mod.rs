@@ -1,0 +1,116 @@
+//! The command line. Most commands are one call on the session's socket.
+
+mod calls;
+mod invoke;
+mod link;
+mod output;
+mod policy;
+mod sessions;
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+pub use link::{Link, Target};
+
+use crate::config::Paths;
+use crate::error::{Code, Error};
+use crate::keeper::{KEEPER_COMMAND, SERVER_COMMAND};
+use crate::protocol::Request;
+use crate::shell::Shell;
+use crate::text::printable;
+
+const AFTER_HELP: &str = "\
+Exit status: 0 done, 1 failed, 2 wrong usage, 3 denied, 124 timed out.
+LOCKPANE_HOME=DIR keeps config, state and sockets under DIR instead of the XDG folders.";
+
+/// A terminal workspace for coding agents. With no command, starts the session if need be and attaches to it.
+#[derive(Debug, Parser)]
+#[command(name = "lockpane", version, after_help = AFTER_HELP)]
+struct Cli {
+    /// The session to use [default: the one that this pane is in, or else "default"]
+    #[arg(short = 's', long, global = true, value_name = "NAME", value_parser = sessions::parse_name)]
+    session: Option<String>,
+    /// Print JSON, and never prompt
+    #[arg(long, global = true)]
+    json: bool,
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(Debug, Subcommand)]
+enum Command {
+    /// List the sessions that are running
+    #[command(alias = "ls")]
+    ListSessions,
+    #[command(flatten)]
+    Call(Request),
+    /// Ask what the policy plugins would say
+    #[command(subcommand)]
+    Policy(policy::Policy),
+    /// Serve an agent's hook through a plugin, failing closed: any error exits with status 2
+    Hook(invoke::Hook),
+    /// Print a shell's integration script, to load in a nested shell or on another machine
+    ShellIntegration {
+        /// bash, zsh, fish or pwsh
+        shell: Shell,
+    },
+    #[command(name = KEEPER_COMMAND, hide = true)]
+    Keeper {
+        name: String,
+        /// Only there to be read from the process table.
+        nameplate: Vec<PathBuf>,
+    },
+    #[command(name = SERVER_COMMAND, hide = true)]
+    Server { name: String },
+    #[command(external_subcommand)]
+    FromPlugin(Vec<OsString>),
+}
+
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let json = cli.json;
+    run(cli).unwrap_or_else(|error| fail(&error, json))
+}
+
+fn run(Cli { session, json, command }: Cli) -> anyhow::Result<ExitCode> {
+    let target = || Target::find(session.clone());
+    match command {
+        None => calls::call(&target()?, Request::Start(Default::default()), json),
+        Some(Command::ListSessions) => sessions::list(&Paths::from_env()?, json),
+        Some(Command::Call(request)) => calls::call(&target()?, request, json),
+        Some(Command::Policy(policy)) => policy::run(&target()?, policy, json),
+        Some(Command::Hook(hook)) => Ok(invoke::hook(hook)),
+        Some(Command::ShellIntegration { shell }) => output::print(shell.script()),
+        Some(Command::Keeper { name, .. }) => {
+            crate::keeper::run(&Paths::from_env()?, &name).map(|()| ExitCode::SUCCESS)
+        }
+        Some(Command::Server { name }) => crate::server::run(Paths::from_env()?, name),
+        Some(Command::FromPlugin(words)) => invoke::subcommand(&target()?, words, json),
+    }
+}
+
+fn fail(error: &anyhow::Error, json: bool) -> ExitCode {
+    // Whoever was reading has all that they wanted, as with `| head`.
+    if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe) {
+        return ExitCode::SUCCESS;
+    }
+    let error = Error {
+        code: error.downcast_ref::<Error>().map_or(Code::Failed, |error| error.code),
+        message: format!("{error:#}"),
+    };
+    let text = match json {
+        true => serde_json::json!({ "error": error }).to_string(),
+        false => format!("error: {}", error.message.lines().map(printable).collect::<Vec<_>>().join("\n")),
+    };
+    let _ = writeln!(std::io::stderr(), "{text}");
+    ExitCode::from(match error.code {
+        Code::Invalid => 2,
+        Code::Denied => 3,
+        Code::TimedOut => 124,
+        Code::NotFound | Code::Limit | Code::Failed => 1,
+    })
+}

@@ -1,0 +1,83 @@
+//! What is said on the socket: one JSON object a line, each way.
+//!
+//! A method has the name and parameters of the command that calls it, and both are generated from [`Request`].
+
+mod panes;
+mod request;
+mod watching;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+pub use panes::*;
+pub use request::*;
+pub use watching::*;
+
+use crate::error::Error;
+
+/// Several times what a command line can hold.
+pub const MAX_LINE_BYTES: usize = 8 << 20;
+
+/// A line from the caller. Calls on one connection are answered in order.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Call {
+    /// Any value; it comes back in each response.
+    #[serde(default)]
+    pub id: Value,
+    pub method: String,
+    #[serde(default)]
+    pub params: Value,
+}
+
+/// A line from the server. A call ends with one `result` or `error`; the others can come before it.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Response {
+    pub id: Value,
+    #[serde(flatten)]
+    pub body: Body,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Body {
+    Result(Value),
+    Error(Error),
+    /// One item of a stream.
+    Item(Value),
+    /// The call is waiting for the person to answer the approval with this id.
+    Waiting(u64),
+}
+
+/// The items of an `invoke` call. Bytes are in base64.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum RunItem {
+    Stdout(String),
+    Stderr(String),
+    /// Send [`RunInput`] lines from now on.
+    WantsStdin,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct RunInput {
+    /// In base64; null at the end.
+    pub stdin: Option<String>,
+}
+
+impl Call {
+    pub fn of(request: &Request) -> serde_json::Result<Self> {
+        serde_json::from_value(serde_json::to_value(request)?)
+    }
+
+    pub fn into_request(self) -> Result<Request, Error> {
+        let params = if self.params.is_null() { Value::Object(Default::default()) } else { self.params };
+        let method = crate::text::label(&self.method, 60);
+        let tagged = Value::from_iter([("method", Value::String(self.method)), ("params", params)]);
+        serde_path_to_error::deserialize(tagged).map_err(|error| match error.path().to_string().as_str() {
+            "method" => Error::invalid(format!("there is no method `{method}`; `lockpane --help` lists them")),
+            path => {
+                Error::invalid(format!("{method}: {path}: {}", crate::text::label(&error.inner().to_string(), 400)))
+            }
+        })
+    }
+}

@@ -1,0 +1,187 @@
+//! Every method. The comments here are the command line's help.
+
+use std::path::PathBuf;
+
+use clap::{Args, Subcommand};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::panes::*;
+use super::watching::*;
+use crate::gate::{Choice, Entity};
+
+#[derive(Debug, Subcommand, Serialize, Deserialize)]
+#[serde(tag = "method", content = "params", rename_all = "kebab-case")]
+pub enum Request {
+    /// Start a session without attaching, and print its first pane's id
+    Start(Start),
+    /// Show the session's version, processes and problems
+    Info(Nothing),
+    /// Read the config file again now
+    ReloadConfig(Nothing),
+    /// End the session and everything in it
+    #[command(alias = "kill-session")]
+    KillServer(Nothing),
+
+    /// Open a pane in a new tab, and print its id
+    #[command(aliases = ["new-window", "neww"])]
+    NewTab(Open),
+    /// Open a pane beside another, and print its id
+    #[command(aliases = ["split-window", "splitw"], disable_help_flag = true)]
+    SplitPane(Split),
+    /// Open a pane in a new workspace, and print its id
+    NewWorkspace(Open),
+    /// Open a layout file as a new workspace
+    OpenLayout(OpenLayout),
+
+    /// List every pane
+    #[command(alias = "lsp")]
+    ListPanes(Nothing),
+    /// List every tab
+    #[command(aliases = ["list-windows", "lsw"])]
+    ListTabs(Nothing),
+    /// List the workspaces
+    ListWorkspaces(Nothing),
+    /// Print what a pane shows, its history or its last command
+    #[command(alias = "capturep")]
+    CapturePane(Capture),
+    /// Type keys or text into a pane
+    #[command(alias = "send")]
+    SendKeys(SendKeys),
+    /// Run a command at a pane's prompt, print its output and exit with its status
+    Run(RunCommand),
+    /// Wait for a state, for some text or for a pane's program to end
+    Wait(Wait),
+
+    /// Give a pane the focus
+    #[command(aliases = ["select-pane", "selectp"])]
+    FocusPane(OnPane),
+    /// Resize, pin or zoom a pane
+    #[command(alias = "resizep")]
+    ResizePane(ResizePane),
+    /// Name a pane; an empty name removes it
+    RenamePane(RenamePane),
+    /// Exchange two panes' places
+    #[command(alias = "swapp")]
+    SwapPane(SwapPane),
+    /// Move a pane to another tab or workspace while it runs
+    #[command(aliases = ["break-pane", "join-pane"])]
+    MovePane(MovePane),
+    /// Run a pane's command again
+    RespawnPane(OnPane),
+    /// Discard a pane's history
+    ClearHistory(OnPane),
+    /// Close a pane, hanging up on its program
+    #[command(alias = "killp")]
+    KillPane(OnPane),
+
+    /// Show a tab
+    #[command(alias = "select-window")]
+    FocusTab(OnTab),
+    /// Name a tab; an empty name removes it
+    #[command(alias = "rename-window")]
+    RenameTab(RenameTab),
+    /// Move a tab within its workspace, or to another
+    #[command(alias = "move-window")]
+    MoveTab(MoveTab),
+    /// Arrange a tab's panes in a preset layout
+    SelectLayout(SelectLayout),
+    /// Close a tab and its panes
+    #[command(alias = "kill-window")]
+    KillTab(OnTab),
+    /// Show a workspace
+    FocusWorkspace(OnWorkspace),
+    /// Name a workspace
+    RenameWorkspace(RenameWorkspace),
+    /// Close a workspace and its tabs
+    KillWorkspace(OnWorkspace),
+
+    /// List the agents, most urgent first
+    Agents(Nothing),
+    /// Show what each source says of a pane's agent, and which won
+    Explain(OnPane),
+    /// Declare the state of the agent in a pane
+    Report(ReportState),
+    /// Show a notice to whoever is attached
+    #[command(alias = "display-message")]
+    Notify(Notify),
+    /// Print events as they happen, one JSON object a line
+    Listen(Listen),
+    /// Send a custom event to plugins and listeners
+    SendEvent(SendEvent),
+
+    /// List the requests that are waiting for your answer
+    Approvals(Nothing),
+    /// Say yes to a waiting request
+    Approve(Approve),
+    /// Say no to a waiting request
+    Deny(Deny),
+    /// List the answers that are remembered
+    Answers(Nothing),
+    /// Forget a remembered answer
+    Forget(Forget),
+
+    /// An AuthZEN evaluation: judges without running or queueing.
+    #[command(skip)]
+    Evaluate(Evaluation),
+    /// Runs a subcommand that a plugin serves.
+    #[command(skip)]
+    Invoke(Invoke),
+}
+
+#[derive(Debug, Default, Args, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Nothing {}
+
+#[derive(Debug, Args, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Approve {
+    /// From `lockpane approvals`
+    pub id: u64,
+    /// `pane` lasts until the pane's foreground job ends
+    #[arg(long, value_name = "once|pane|always", default_value = "once", value_parser = crate::config::parse_name::<Choice>)]
+    #[serde(default)]
+    pub remember: Choice,
+}
+
+#[derive(Debug, Args, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Deny {
+    /// From `lockpane approvals`
+    pub id: u64,
+    /// Goes back to whoever asked
+    #[arg(long, short = 'm', value_name = "TEXT")]
+    pub reason: Option<String>,
+}
+
+#[derive(Debug, Args, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Forget {
+    /// From `lockpane answers`
+    pub id: u64,
+}
+
+/// AuthZEN has unknown fields ignored.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Evaluation {
+    pub subject: Entity,
+    pub action: NamedAction,
+    pub resource: Entity,
+    #[serde(default)]
+    pub context: Map<String, Value>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct NamedAction {
+    pub name: String,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Invoke {
+    pub name: String,
+    pub args: Vec<String>,
+    pub cwd: PathBuf,
+    pub json: bool,
+    pub interactive: bool,
+}

@@ -1,0 +1,144 @@
+//! One socket connection: who is on it, the calls that it makes, and its way of waiting on the gate.
+
+use std::os::fd::{AsFd, OwnedFd};
+use std::sync::Arc;
+
+use serde_json::Value;
+use tokio::io::unix::AsyncFd;
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, Interest};
+use tokio::net::UnixStream;
+
+use super::Server;
+use crate::error::{Error, Result};
+use crate::gate::{Actor, Caller, Gate, Lineage, Refusal, Ticket};
+use crate::protocol::{Body, Call, MAX_LINE_BYTES, OnPane, Response};
+use crate::workspace::PaneId;
+
+pub struct Connection {
+    pub server: Arc<Server>,
+    pub caller: Caller,
+    pub stream: BufReader<UnixStream>,
+    /// That of the call being served.
+    call_id: Value,
+    /// The part of a line that has come so far, kept here so that reading can be cancelled.
+    line: Vec<u8>,
+}
+
+pub async fn serve(server: Arc<Server>, stream: UnixStream) {
+    let peer = stream.peer_cred().ok().and_then(|peer| u32::try_from(peer.pid()?).ok());
+    let lineage = Lineage::of(peer);
+    let caller = server.shared.with(|gate| gate.identify(&lineage));
+    let Ok(watched) = stream.as_fd().try_clone_to_owned() else { return };
+    let mut connection =
+        Connection { server, caller, stream: BufReader::new(stream), call_id: Value::Null, line: Vec::new() };
+    tokio::select! {
+        biased;
+        () = connection.serve_calls() => {}
+        () = hung_up(watched) => {}
+    }
+}
+
+impl Connection {
+    async fn serve_calls(&mut self) {
+        loop {
+            self.call_id = Value::Null;
+            let (outcome, is_last) = match self.read_line().await {
+                Ok(None) => return,
+                Ok(Some(line)) if line.trim_ascii().is_empty() => continue,
+                Ok(Some(line)) => (self.serve_call(&line).await, false),
+                Err(error) => (Err(error), true),
+            };
+            self.with(|gate| gate.end_request(&self.caller));
+            if self.send(outcome.map_or_else(Body::Error, Body::Result)).await.is_err() || is_last {
+                return;
+            }
+        }
+    }
+
+    async fn serve_call(&mut self, line: &[u8]) -> Result<Value> {
+        let shape = r#"a call is one line of JSON, such as {"id":1,"method":"list-panes","params":{}}"#;
+        let call: Call = serde_json::from_slice(line).map_err(|error| Error::invalid(format!("{error}; {shape}")))?;
+        self.call_id = call.id.clone();
+        self.dispatch(call.into_request()?).await
+    }
+
+    /// `None` at the end of the caller's input. Safe to cancel.
+    pub async fn read_line(&mut self) -> Result<Option<Vec<u8>>> {
+        let room = (MAX_LINE_BYTES + 1).saturating_sub(self.line.len()) as u64;
+        (&mut self.stream).take(room).read_until(b'\n', &mut self.line).await.map_err(gone)?;
+        if self.line.len() > MAX_LINE_BYTES {
+            return Err(Error::limit(format!("a line on the socket is limited to {} MiB", MAX_LINE_BYTES >> 20)));
+        }
+        Ok(Some(std::mem::take(&mut self.line)).filter(|line| !line.is_empty()))
+    }
+
+    pub async fn send(&mut self, body: Body) -> Result<()> {
+        let mut line =
+            serde_json::to_vec(&Response { id: self.call_id.clone(), body }).map_err(|error| gone(error.into()))?;
+        line.push(b'\n');
+        self.stream.write_all(&line).await.map_err(gone)
+    }
+
+    pub fn with<T>(&self, call: impl FnOnce(&mut Gate) -> T) -> T {
+        self.server.shared.with(call)
+    }
+
+    /// Makes a call that answers at once, and makes it again if the person has to be asked first and says yes.
+    pub async fn admitted<T>(&mut self, mut call: impl FnMut(&mut Gate, &Actor) -> Result<T, Refusal>) -> Result<T> {
+        loop {
+            match self.with(|gate| call(gate, &Actor::from(&self.caller))) {
+                Ok(value) => return Ok(value),
+                Err(Refusal::Error(error)) => return Err(error),
+                Err(Refusal::Pending(ticket)) => drop(self.outcome(ticket).await?),
+            }
+        }
+    }
+
+    /// Makes a call that gives a ticket, and waits for its outcome.
+    pub async fn submitted(&mut self, call: impl FnOnce(&mut Gate, &Actor) -> Result<Ticket>) -> Result<Value> {
+        let ticket = self.with(|gate| call(gate, &Actor::from(&self.caller)))?;
+        self.outcome(ticket).await
+    }
+
+    /// Returns once the caller is the person, or has their yes.
+    pub async fn as_person(&mut self, action: &str, resource: &str) -> Result<()> {
+        self.submitted(|gate, actor| gate.ask_person(&actor.caller, action, resource)).await.map(drop)
+    }
+
+    pub fn pane(&self, on: &OnPane) -> Result<PaneId> {
+        on.pane.map_or_else(|| self.with(|gate| gate.default_pane(&Actor::from(&self.caller))), Ok)
+    }
+
+    async fn outcome(&mut self, mut ticket: Ticket) -> Result<Value> {
+        let mut asking = ticket.asking.clone();
+        tokio::select! {
+            biased;
+            outcome = &mut ticket => return outcome,
+            true = async { asking.wait_for(|&asking| asking).await.is_ok() } => {}
+        }
+        self.send(Body::Waiting(ticket.id)).await?;
+        ticket.await
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        self.with(|gate| gate.hang_up(&self.caller));
+    }
+}
+
+fn gone(error: std::io::Error) -> Error {
+    Error::failed(format!("the connection broke: {error}"))
+}
+
+/// Returns when the peer has closed the socket. One that has only finished writing is still waiting for its answer.
+async fn hung_up(socket: OwnedFd) {
+    // SAFETY: an `OwnedFd` keeps one descriptor open for as long as it lives.
+    let Ok(socket) = (unsafe { AsyncFd::register_with_interest(socket, Interest::WRITABLE) }) else { return };
+    while let Ok(mut ready) = socket.writable().await {
+        if ready.ready().is_write_closed() {
+            return;
+        }
+        ready.clear_ready();
+    }
+}

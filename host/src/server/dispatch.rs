@@ -1,0 +1,113 @@
+//! Sends each method to its handler. No handler holds a policy or has any way to a pane but the gate.
+
+use serde_json::{Value, json};
+
+use super::connection::Connection;
+use super::reload;
+use crate::error::Result;
+use crate::gate::{Answer, Change};
+use crate::protocol::Request;
+use crate::workspace::{Destination, Placement};
+
+impl Connection {
+    pub async fn dispatch(&mut self, request: Request) -> Result<Value> {
+        use Request::*;
+        match request {
+            Start(start) => self.start(start).await,
+            Info(_) => Ok(self.info()),
+            ReloadConfig(_) => Ok(reload::apply(&self.server.shared, &self.server.paths)?.into()),
+            KillServer(_) => self.kill_server().await,
+
+            NewTab(open) => self.open(Placement::NewTab, open).await,
+            NewWorkspace(mut open) => self.open(Placement::NewWorkspace(open.name.take()), open).await,
+            SplitPane(split) => self.split(split).await,
+            OpenLayout(layout) => self.open_layout(layout).await,
+
+            ListPanes(_) => Ok(json!(self.admitted(|gate, actor| gate.list_panes(actor)).await?)),
+            ListTabs(_) => Ok(json!(self.admitted(|gate, actor| gate.list_tabs(actor)).await?)),
+            ListWorkspaces(_) => Ok(json!(self.admitted(|gate, actor| gate.list_workspaces(actor)).await?)),
+            CapturePane(capture) => self.capture(capture).await,
+            SendKeys(keys) => self.send_keys(keys).await,
+            Run(run) => self.run_command(run).await,
+            Wait(wait) => self.wait(wait).await,
+
+            FocusPane(on) => self.change(Change::Focus(self.pane(&on)?)).await,
+            ResizePane(resize) => self.resize(resize).await,
+            RenamePane(rename) => self.change(Change::Rename(self.pane(&rename.on)?, rename.name)).await,
+            SwapPane(swap) => self.change(Change::Swap(self.pane(&swap.on)?, swap.with)).await,
+            MovePane(to) => {
+                let apart = if to.new_workspace { Destination::NewWorkspace } else { Destination::NewTab };
+                let destination = to.beside.map_or(apart, |pane| Destination::Beside(pane, to.side));
+                self.change(Change::Move(self.pane(&to.on)?, destination)).await
+            }
+            RespawnPane(on) => self.change(Change::Respawn(self.pane(&on)?)).await,
+            ClearHistory(on) => self.change(Change::ClearHistory(self.pane(&on)?)).await,
+            KillPane(on) => self.change(Change::Close(self.pane(&on)?)).await,
+
+            FocusTab(on) => self.change_tab(&on, Change::FocusTab).await,
+            RenameTab(rename) => self.change_tab(&rename.on, |tab| Change::RenameTab(tab, rename.name)).await,
+            MoveTab(to) => self.move_tab(to).await,
+            SelectLayout(layout) => self.change_tab(&layout.on, |tab| Change::ApplyPreset(tab, layout.preset)).await,
+            KillTab(on) => self.change_tab(&on, Change::CloseTab).await,
+            FocusWorkspace(on) => self.change_workspace(&on, Change::FocusWorkspace).await,
+            RenameWorkspace(to) => self.change_workspace(&to.on, |id| Change::RenameWorkspace(id, to.name)).await,
+            KillWorkspace(on) => self.change_workspace(&on, Change::CloseWorkspace).await,
+
+            Agents(_) => Ok(json!(self.admitted(|gate, actor| gate.list_agents(actor)).await?)),
+            Explain(on) => {
+                let pane = self.pane(&on)?;
+                self.admitted(|gate, actor| Ok(gate.readable(actor, pane)?.explanation())).await
+            }
+            Report(report) => self.report(report).await,
+            Notify(notice) => Ok(self
+                .admitted(|gate, actor| gate.notify(&actor.caller, actor.caller.pane(), &notice.text))
+                .await?
+                .into()),
+            Listen(listen) => self.listen(listen).await,
+            SendEvent(sent) => {
+                let data = sent.data.unwrap_or_default();
+                Ok(self
+                    .admitted(|gate, actor| gate.emit(&actor.caller, &sent.event, data.clone(), sent.pane))
+                    .await?
+                    .into())
+            }
+
+            Approvals(_) => Ok(json!(self.admitted(|gate, actor| gate.approvals_for(&actor.caller)).await?)),
+            Approve(yes) => self.answer(yes.id, Answer::Yes(yes.remember)).await,
+            Deny(no) => self.answer(no.id, Answer::No(no.reason)).await,
+            Answers(_) => self.submitted(|gate, actor| gate.ask_for_remembered(&actor.caller)).await,
+            Forget(answer) => self.submitted(|gate, actor| gate.forget_answer(&actor.caller, answer.id)).await,
+            Evaluate(evaluation) => self.evaluate(evaluation).await,
+            Invoke(invoke) => self.invoke(invoke).await,
+        }
+    }
+
+    /// Says nothing of any pane, so anyone may ask.
+    fn info(&self) -> Value {
+        self.with(|gate| {
+            let (panes, clients) = gate.census();
+            json!({
+                "version": env!("CARGO_PKG_VERSION"),
+                "session": gate.session_name(),
+                "server_pid": std::process::id(),
+                "keeper_pid": self.server.keeper_pid,
+                "socket": gate.paths().socket(gate.session_name()).to_string_lossy(),
+                "config": gate.paths().config_file().to_string_lossy(),
+                "log": gate.paths().server_log(gate.session_name()).to_string_lossy(),
+                "panes": panes,
+                "clients": clients,
+                "last_seq": gate.last_seq(),
+                "caller": self.caller.subject().to_string(),
+                "problems": gate.problems(),
+            })
+        })
+    }
+
+    async fn kill_server(&mut self) -> Result<Value> {
+        let session = self.with(|gate| format!("session {} and everything in it", gate.session_name()));
+        self.as_person("kill-server", &session).await?;
+        // The reply is written before this task next yields, and so before the server stops.
+        self.server.stop.notify_one();
+        Ok(json!({ "keeper_pid": self.server.keeper_pid }))
+    }
+}

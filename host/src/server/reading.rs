@@ -1,0 +1,64 @@
+//! The methods that read a pane and follow the event stream.
+
+use serde_json::{Value, json};
+
+use super::connection::Connection;
+use crate::error::Result;
+use crate::gate::{Filter, Mail};
+use crate::protocol::{Body, Capture, Listen};
+
+impl Connection {
+    pub async fn capture(&mut self, capture: Capture) -> Result<Value> {
+        let pane = self.pane(&capture.on)?;
+        if capture.last_command {
+            return self.admitted(|gate, actor| Ok(json!(gate.readable(actor, pane)?.last_command()))).await;
+        }
+        let (mut lines, mut next, mut end) = (Vec::<String>::new(), capture.scrollback.then_some(0), None);
+        let mut runs_on = false;
+        // A long history is read a page at a time, so that typing carries on meanwhile.
+        loop {
+            let (page, joined) = self
+                .admitted(|gate, actor| {
+                    let pane = gate.readable(actor, pane)?;
+                    let page = pane.history(next.or(Some(pane.history(None, 0).top)), u64::MAX);
+                    let joined = capture.join.then(|| pane.joined(page.first, page.first + page.rows.len() as u64));
+                    Ok((page, joined))
+                })
+                .await?;
+            let after = page.first + page.rows.len() as u64;
+            let mut rows = joined.map_or(page.rows, |text| text.lines().map(str::to_owned).collect()).into_iter();
+            if let Some(last) = lines.last_mut().filter(|_| runs_on) {
+                last.extend(rows.next());
+            }
+            lines.extend(rows);
+            if after >= page.end.min(*end.get_or_insert(page.end)) {
+                return Ok(json!({ "pane": pane, "lines": lines }));
+            }
+            (next, runs_on) = (Some(after), capture.join && page.wrapped.last() == Some(&true));
+            tokio::task::yield_now().await;
+        }
+    }
+
+    /// Ends only when the caller hangs up or the session does.
+    pub async fn listen(&mut self, Listen { events, pane, after }: Listen) -> Result<Value> {
+        let mut filter = Filter::default();
+        for pattern in events.iter().map(String::as_str).chain(events.is_empty().then_some("*")) {
+            filter.set(pattern, pane, true)?;
+        }
+        if !events.iter().any(|pattern| pattern == "pane.screen") {
+            filter.set("pane.screen", None, false)?;
+        }
+        if let Some(pane) = pane {
+            self.admitted(|gate, actor| gate.exit_code(actor, pane)).await?;
+        }
+        let mailbox = self.admitted(|gate, actor| gate.listen(&actor.caller, filter.clone(), after)).await?;
+        loop {
+            let item = match mailbox.next().await {
+                Mail::Event(event) => event.to_json(),
+                Mail::Lagged(missed) => json!({ "event": "gap", "missed": missed }),
+                _ => continue,
+            };
+            self.send(Body::Item(item)).await?;
+        }
+    }
+}

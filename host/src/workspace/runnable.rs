@@ -1,0 +1,46 @@
+//! Finds out whether a command can start. The terminal library cannot report a failure that comes after its fork.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use rustix::fs::Access;
+
+use crate::error::{Error, Result};
+use crate::text::label;
+
+pub(super) fn check_runnable(argv: &[String], path: &str, cwd: &Path) -> Result<()> {
+    let program = argv.first().map_or("", String::as_str);
+    let refuse = |why: &str| format!("cannot run `{}`: {why}", label(program, 200));
+    if argv.iter().any(|word| word.contains('\0')) {
+        return Err(Error::invalid(refuse("an argument holds a NUL character")));
+    }
+    let folders = if program.contains('/') { "" } else { path };
+    let files: Vec<PathBuf> =
+        folders.split(':').map(|folder| cwd.join(folder).join(program)).filter(|file| file.is_file()).collect();
+    match files.iter().find(|file| rustix::fs::access(*file, Access::EXEC_OK).is_ok()) {
+        Some(file) => match missing_interpreter(file, cwd) {
+            Some(interpreter) if interpreter.ends_with('\r') => {
+                Err(Error::failed(refuse("it has Windows line endings; save it with LF")))
+            }
+            Some(interpreter) => Err(Error::not_found(refuse(&format!(
+                "its first line names {}, which is missing",
+                label(&interpreter, 200)
+            )))),
+            None => Ok(()),
+        },
+        None if !files.is_empty() => Err(Error::failed(refuse("it is not executable; try `chmod +x`"))),
+        None if program.contains('/') => Err(Error::not_found(refuse("no such file; check the path"))),
+        None if program.contains(' ') => {
+            Err(Error::not_found(refuse("no such program; give each argument as a word of its own, or use `sh -c`")))
+        }
+        None => Err(Error::not_found(refuse("no such program in PATH; install it, or give its full path"))),
+    }
+}
+
+fn missing_interpreter(script: &Path, cwd: &Path) -> Option<String> {
+    let mut start = [0; 256];
+    let length = std::fs::File::open(script).ok()?.read(&mut start).ok()?;
+    let line = String::from_utf8_lossy(start[..length].strip_prefix(b"#!")?);
+    let interpreter = line.trim_start_matches([' ', '\t']).split([' ', '\t', '\n']).next()?;
+    (!cwd.join(interpreter).exists()).then(|| interpreter.to_owned())
+}
