@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 use std::sync::mpsc;
@@ -205,6 +206,12 @@ impl TestServer {
         Background { child: Some(child), lines }
     }
 
+    pub fn socket(&self) -> Socket {
+        let stream = UnixStream::connect(self.paths().socket("default")).unwrap();
+        stream.set_read_timeout(Some(PATIENCE)).unwrap();
+        Socket(BufReader::new(stream))
+    }
+
     /// The real client on a terminal of this size.
     pub fn attach(&self, cols: u16, rows: u16) -> TestClient {
         self.in_terminal(cols, rows, &[])
@@ -225,6 +232,22 @@ impl Drop for TestServer {
         for session in self.paths().session_names() {
             self.run(&["-s", &session, "kill-server"]);
         }
+    }
+}
+
+/// A connection that speaks the protocol directly.
+pub struct Socket(BufReader<UnixStream>);
+
+impl Socket {
+    pub fn send(&mut self, call: Value) {
+        self.0.get_mut().write_all(format!("{call}\n").as_bytes()).unwrap();
+    }
+
+    #[track_caller]
+    pub fn next(&mut self) -> Value {
+        let mut line = String::new();
+        self.0.read_line(&mut line).unwrap();
+        serde_json::from_str(&line).unwrap()
     }
 }
 

@@ -190,9 +190,10 @@ impl Gate {
         let request = &self.requests.open[&id];
         let Stage::Asking(asking) = &request.stage else { return Ok(()) };
         let principal = request.actor.principal();
-        let pane = principal.pane().or(request.draft.pane).and_then(|pane| self.session.pane(pane).ok());
-        let life = match (choice, principal.subject(), pane) {
-            (Choice::Pane, _, Some(pane)) => Life::Job(pane.id, pane.job().occupant),
+        let pane = principal.pane().or(request.draft.pane);
+        let job = pane.and_then(|pane| Some(Life::Job(pane, self.session.refresh_occupant(pane)?)));
+        let life = match (choice, principal.subject(), job) {
+            (Choice::Pane, _, Some(job)) => job,
             // A pane's number means nothing in a later session.
             (Choice::Always, Subject::Pane(pane), _) if asking.about_grant => Life::Pane(*pane),
             (Choice::Always, ..) => Life::Stored,
