@@ -1,6 +1,7 @@
 //! lockpane: a terminal workspace for coding agents.
 
 pub mod cli;
+pub mod client;
 pub mod config;
 pub mod error;
 pub mod gate;
@@ -12,4 +13,5 @@ pub mod server;
 pub mod shell;
 pub mod term;
 pub mod text;
+pub mod ui;
 pub mod workspace;

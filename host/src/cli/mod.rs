@@ -1,5 +1,6 @@
 //! The command line. Most commands are one call on the session's socket.
 
+mod attach;
 mod calls;
 mod invoke;
 mod link;
@@ -16,7 +17,7 @@ use clap::{Parser, Subcommand};
 
 pub use link::{Link, Target};
 
-use crate::config::Paths;
+use crate::config::{Paths, parse_session_name};
 use crate::error::{Code, Error};
 use crate::keeper::{KEEPER_COMMAND, SERVER_COMMAND};
 use crate::protocol::Request;
@@ -32,17 +33,23 @@ LOCKPANE_HOME=DIR keeps config, state and sockets under DIR instead of the XDG f
 #[command(name = "lockpane", version, after_help = AFTER_HELP)]
 struct Cli {
     /// The session to use [default: the one that this pane is in, or else "default"]
-    #[arg(short = 's', long, global = true, value_name = "NAME", value_parser = sessions::parse_name)]
+    #[arg(short = 's', long, global = true, value_name = "NAME", value_parser = parse_session_name)]
     session: Option<String>,
     /// Print JSON, and never prompt
     #[arg(long, global = true)]
     json: bool,
     #[command(subcommand)]
     command: Option<Command>,
+    /// What to run in place of the shell: in the first pane, or in a new tab if the session is running
+    #[arg(last = true, value_name = "CMD")]
+    program: Vec<String>,
 }
 
 #[derive(Debug, Subcommand)]
 enum Command {
+    /// Attach to a session that is running
+    #[command(aliases = ["a", "attach-session"])]
+    Attach(attach::Attach),
     /// List the sessions that are running
     #[command(alias = "ls")]
     ListSessions,
@@ -76,10 +83,11 @@ pub fn main() -> ExitCode {
     run(cli).unwrap_or_else(|error| fail(&error, json))
 }
 
-fn run(Cli { session, json, command }: Cli) -> anyhow::Result<ExitCode> {
+fn run(Cli { session, json, command, program }: Cli) -> anyhow::Result<ExitCode> {
     let target = || Target::find(session.clone());
     match command {
-        None => calls::call(&target()?, Request::Start(Default::default()), json),
+        None => attach::run(target()?, Default::default(), Some(program)),
+        Some(Command::Attach(options)) => attach::run(target()?, options, None),
         Some(Command::ListSessions) => sessions::list(&Paths::from_env()?, json),
         Some(Command::Call(request)) => calls::call(&target()?, request, json),
         Some(Command::Policy(policy)) => policy::run(&target()?, policy, json),

@@ -9,24 +9,8 @@ use super::{Target, output};
 use crate::config::Paths;
 use crate::protocol::{Nothing, Request};
 
-/// A name is part of a socket's path, which has little room.
-const MAX_NAME_BYTES: usize = 32;
-
 /// One stopped server must not hide the others.
 const PATIENCE: Duration = Duration::from_secs(2);
-
-pub fn parse_name(name: &str) -> Result<String, String> {
-    let is_plain = |c: char| c.is_alphanumeric() || "._-".contains(c);
-    match name.chars().all(is_plain)
-        && name.starts_with(|c: char| c.is_alphanumeric() || c == '_')
-        && name.len() <= MAX_NAME_BYTES
-    {
-        true => Ok(name.to_owned()),
-        false => {
-            Err(format!("a session's name is up to {MAX_NAME_BYTES} letters, digits and any of `._-`, such as `work`"))
-        }
-    }
-}
 
 pub fn list(paths: &Paths, json: bool) -> anyhow::Result<ExitCode> {
     let mut sessions = Vec::new();

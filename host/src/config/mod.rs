@@ -1,6 +1,9 @@
 //! The person's config file, and the folders that lockpane uses.
 
+mod commands;
 mod file;
+mod keys;
+mod looks;
 mod paths;
 
 use std::collections::BTreeMap;
@@ -8,9 +11,13 @@ use std::path::Path;
 
 use serde::{Deserialize, Deserializer, de};
 
+pub use commands::{Command, CopyCommand};
 pub(crate) use file::deserialize_by_name;
 pub use file::{FileError, decode_text, parse_name, parse_toml, read_text, write_atomically};
-pub use paths::{BORROWED, Paths, create_private_folder};
+pub use keys::{Action, KeysConfig, Place, Run};
+pub use looks::{Channel, Depth, MAX_SIDEBAR_WIDTH, MIN_SIDEBAR_WIDTH, Paint, SidebarMode};
+pub use looks::{ThemeConfig, ThemeName, UiConfig};
+pub use paths::{BORROWED, Paths, create_private_folder, parse_session_name};
 
 use crate::gate::{Capability, Mode};
 
@@ -25,6 +32,9 @@ pub struct Config {
     pub version: FormatVersion<CONFIG_VERSION>,
     pub terminal: TerminalConfig,
     pub gate: GateConfig,
+    pub ui: UiConfig,
+    pub keys: KeysConfig,
+    pub theme: ThemeConfig,
     /// Each plugin's own table, by its name. The host does not look inside.
     pub plugins: BTreeMap<String, toml::Table>,
 }

@@ -13,6 +13,9 @@ const MAX_SOCKET_FOLDER_BYTES: usize = 60;
 /// Starts the name of a session that one command borrows, to have plugins at hand. The person cannot choose it.
 pub const BORROWED: char = '.';
 
+/// A name is part of a socket's path, which has little room.
+const MAX_NAME_BYTES: usize = 32;
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Paths {
     /// What the person writes: `config.toml`, grants, layouts and plugins' config files.
@@ -92,6 +95,19 @@ impl Paths {
             bail!("{shown} must be a folder that only you can write to; remove it, or set LOCKPANE_HOME");
         }
         Ok(())
+    }
+}
+
+pub fn parse_session_name(name: &str) -> Result<String, String> {
+    let is_plain = |c: char| c.is_alphanumeric() || "._-".contains(c);
+    match name.chars().all(is_plain)
+        && name.starts_with(|c: char| c.is_alphanumeric() || c == '_')
+        && name.len() <= MAX_NAME_BYTES
+    {
+        true => Ok(name.to_owned()),
+        false => {
+            Err(format!("a session's name is up to {MAX_NAME_BYTES} letters, digits and any of `._-`, such as `work`"))
+        }
     }
 }
 

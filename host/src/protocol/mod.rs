@@ -4,6 +4,7 @@
 
 mod panes;
 mod request;
+pub mod stream;
 mod watching;
 
 use serde::{Deserialize, Serialize};

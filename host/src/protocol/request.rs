@@ -15,6 +15,9 @@ use crate::gate::{Choice, Entity};
 pub enum Request {
     /// Start a session without attaching, and print its first pane's id
     Start(Start),
+    /// Turn the connection into an attached client's stream
+    #[command(skip)]
+    Attach(super::stream::Hello),
     /// Show the session's version, processes and problems
     Info(Nothing),
     /// Read the config file again now

@@ -14,6 +14,7 @@ impl Connection {
         use Request::*;
         match request {
             Start(start) => self.start(start).await,
+            Attach(hello) => self.attach(hello).await,
             Info(_) => Ok(self.info()),
             ReloadConfig(_) => Ok(reload::apply(&self.server.shared, &self.server.paths)?.into()),
             KillServer(_) => self.kill_server().await,

@@ -1,5 +1,6 @@
 //! The server: one thread that reads every pane, serves the socket and keeps the gate's clock.
 
+mod attach;
 mod connection;
 mod deciding;
 mod dispatch;

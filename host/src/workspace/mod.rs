@@ -3,6 +3,7 @@
 //! Nothing here asks who wants a change. The gate owns the session and is the only way to it.
 //! Invariant: every workspace has a tab, every tab has a tiled pane, and a pane's id is never reused.
 
+mod buffers;
 mod environment;
 mod events;
 mod input;
@@ -104,6 +105,7 @@ pub struct Session {
     focused: Vec<PaneId>,
 
     actions: Vec<PluginAction>,
+    buffers: VecDeque<Arc<str>>,
     problems: BTreeMap<String, String>,
     chrome_revision: u64,
     /// When each pane next needs looking at. Empty when nothing is happening.
@@ -151,6 +153,7 @@ impl Session {
             departed: VecDeque::new(),
             focused: Vec::new(),
             actions: Vec::new(),
+            buffers: VecDeque::new(),
             problems: BTreeMap::new(),
             chrome_revision: 0,
             due: BTreeSet::new(),

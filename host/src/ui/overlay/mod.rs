@@ -1,0 +1,41 @@
+//! Dialogs. One at a time is open, and it gets the mouse and every key but the prefix.
+
+mod dialogs;
+mod field;
+mod menu;
+mod picker;
+
+use ratatui::layout::Position;
+
+pub use dialogs::{Confirm, PaneNumbers, Prompt};
+pub use field::Field;
+pub use menu::Menu;
+pub use picker::{Item, Picker};
+
+use super::chrome::{Canvas, Scene};
+use super::context::Deed;
+use crate::input::{Key, MouseKind};
+
+pub trait Overlay: Send {
+    fn draw(&mut self, scene: &Scene, canvas: &mut Canvas);
+
+    /// Only presses and repeats arrive.
+    fn key(&mut self, key: &Key) -> Outcome;
+
+    fn paste(&mut self, _text: &str) {}
+
+    fn mouse(&mut self, kind: MouseKind, _at: Position) -> Outcome {
+        if matches!(kind, MouseKind::Press(_)) { Outcome::Close } else { Outcome::Stay }
+    }
+}
+
+pub enum Outcome {
+    Stay,
+    Close,
+    /// Closes first, so the deed may open another.
+    Do(Deed),
+}
+
+pub fn is_cancel(key: &Key) -> bool {
+    matches!(key.chord().to_string().as_str(), "Escape" | "C-c" | "C-g")
+}
