@@ -41,6 +41,7 @@ fn run_returns_a_commands_own_output_and_status() {
     assert_eq!(server.ok(&["run", "--", "printf", "%s|", "a b", "$c"]), "a b|$c|\n");
     assert_eq!((&server.pane(1)["cwd"], &server.pane(1)["shell"]), (&json!("/"), &json!("bash")));
     assert_eq!(server.ok(&["run", "seq 5000"]).lines().count(), 5000);
+    server.wait_for(1, r"^5000\ntest\$$");
 
     server.ok(&["send-keys", "half"]);
     server.wait_for(1, "half$");

@@ -269,7 +269,9 @@ impl Readable<'_> {
     /// Rows from `first` up to `end` as text, with wrapped rows joined.
     pub fn joined(&self, first: u64, end: u64) -> String {
         let at = |line| Point { line: Line(line), col: 0 };
-        self.0.terminal.text_between(at(first.max(self.0.terminal.first_line().0)), at(end))
+        let text = self.0.terminal.text_between(at(first), at(end));
+        // The screen's last row has no line after it to end it.
+        if end < self.history(None, 0).end { text } else { format!("{}\n", text.trim_end_matches(' ')) }
     }
 
     pub fn last_command(&self) -> CommandOutput {
