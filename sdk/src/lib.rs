@@ -72,6 +72,8 @@ pub mod pane_read;
 pub mod policy;
 pub mod store;
 pub mod timer;
+#[cfg(feature = "ratatui")]
+pub mod tui;
 pub mod ui;
 pub mod workspace;
 
