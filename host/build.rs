@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use std::{env, fs};
 
 use build_components::Result;
+use sha2::{Digest, Sha256};
 
 fn main() {
     if let Err(error) = embed_plugins() {
@@ -37,8 +38,9 @@ fn embed_plugins() -> Result<()> {
     let mut list = String::from("&[\n");
     for (name, component) in names.iter().zip(build_components::build(&root, &scratch, &names)?) {
         let path = out.join(format!("{name}.wasm"));
+        let digest = format!("{:x}", Sha256::digest(&component));
         fs::write(&path, component)?;
-        writeln!(list, "    Bundled {{ name: {name:?}, component: include_bytes!({path:?}) }},")?;
+        writeln!(list, "    Bundled {{ name: {name:?}, digest: {digest:?}, component: include_bytes!({path:?}) }},")?;
     }
     Ok(fs::write(out.join("bundled.rs"), list + "]\n")?)
 }

@@ -8,6 +8,7 @@ pub mod gate;
 pub mod input;
 pub mod keeper;
 pub mod os;
+pub mod plugin;
 pub mod protocol;
 pub mod server;
 pub mod shell;

@@ -1,6 +1,12 @@
 //! The product as people use it: the real binary, real terminals, real shells and real components.
 
+mod capabilities;
+mod capabilities_callers;
+mod capabilities_outside;
 mod gate;
+mod plugins;
+mod plugins_faults;
+mod plugins_probe;
 mod sessions;
 #[path = "../support/mod.rs"]
 mod support;

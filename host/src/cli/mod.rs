@@ -5,6 +5,7 @@ mod calls;
 mod invoke;
 mod link;
 mod output;
+mod plugin;
 mod policy;
 mod sessions;
 
@@ -20,6 +21,7 @@ pub use link::{Link, Target};
 use crate::config::{Paths, parse_session_name};
 use crate::error::{Code, Error};
 use crate::keeper::{KEEPER_COMMAND, SERVER_COMMAND};
+use crate::plugin::{COMPILE_COMMAND, compile_from_stdin};
 use crate::protocol::Request;
 use crate::shell::Shell;
 use crate::text::printable;
@@ -55,6 +57,9 @@ enum Command {
     ListSessions,
     #[command(flatten)]
     Call(Request),
+    /// Install plugins, and say what each may do
+    #[command(subcommand)]
+    Plugin(plugin::Plugin),
     /// Ask what the policy plugins would say
     #[command(subcommand)]
     Policy(policy::Policy),
@@ -73,6 +78,8 @@ enum Command {
     },
     #[command(name = SERVER_COMMAND, hide = true)]
     Server { name: String },
+    #[command(name = COMPILE_COMMAND, hide = true)]
+    Compile { output: PathBuf, length: usize },
     #[command(external_subcommand)]
     FromPlugin(Vec<OsString>),
 }
@@ -90,6 +97,7 @@ fn run(Cli { session, json, command, program }: Cli) -> anyhow::Result<ExitCode>
         Some(Command::Attach(options)) => attach::run(target()?, options, None),
         Some(Command::ListSessions) => sessions::list(&Paths::from_env()?, json),
         Some(Command::Call(request)) => calls::call(&target()?, request, json),
+        Some(Command::Plugin(plugin)) => plugin::run(&target()?, plugin, json),
         Some(Command::Policy(policy)) => policy::run(&target()?, policy, json),
         Some(Command::Hook(hook)) => Ok(invoke::hook(hook)),
         Some(Command::ShellIntegration { shell }) => output::print(shell.script()),
@@ -97,6 +105,7 @@ fn run(Cli { session, json, command, program }: Cli) -> anyhow::Result<ExitCode>
             crate::keeper::run(&Paths::from_env()?, &name).map(|()| ExitCode::SUCCESS)
         }
         Some(Command::Server { name }) => crate::server::run(Paths::from_env()?, name),
+        Some(Command::Compile { output, length }) => compile_from_stdin(&output, length).map(|()| ExitCode::SUCCESS),
         Some(Command::FromPlugin(words)) => invoke::subcommand(&target()?, words, json),
     }
 }

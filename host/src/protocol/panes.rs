@@ -44,6 +44,9 @@ pub struct Start {
     #[command(flatten)]
     #[serde(flatten)]
     pub open: Open,
+    /// Answer only once every plugin has started or failed. A script needs that, and a person should not wait for it.
+    #[arg(skip = true)]
+    pub wait_for_plugins: bool,
 }
 
 #[derive(Debug, Default, Args, Serialize, Deserialize)]

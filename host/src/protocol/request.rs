@@ -130,6 +130,12 @@ pub enum Request {
     /// Runs a subcommand that a plugin serves.
     #[command(skip)]
     Invoke(Invoke),
+    /// `lockpane plugin list`
+    #[command(skip)]
+    ListPlugins(Nothing),
+    /// `lockpane plugin install`, `grant`, `revoke`, `enable`, `disable` or `remove`
+    #[command(skip)]
+    ChangePlugin(crate::plugin::Change),
 }
 
 #[derive(Debug, Default, Args, Serialize, Deserialize)]

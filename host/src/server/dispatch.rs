@@ -16,7 +16,7 @@ impl Connection {
             Start(start) => self.start(start).await,
             Attach(hello) => self.attach(hello).await,
             Info(_) => Ok(self.info()),
-            ReloadConfig(_) => Ok(reload::apply(&self.server.shared, &self.server.paths)?.into()),
+            ReloadConfig(_) => Ok(reload::everything(&self.server).await?.into()),
             KillServer(_) => self.kill_server().await,
 
             NewTab(open) => self.open(Placement::NewTab, open).await,
@@ -79,6 +79,8 @@ impl Connection {
             Answers(_) => self.submitted(|gate, actor| gate.ask_for_remembered(&actor.caller)).await,
             Forget(answer) => self.submitted(|gate, actor| gate.forget_answer(&actor.caller, answer.id)).await,
             Evaluate(evaluation) => self.evaluate(evaluation).await,
+            ListPlugins(_) => self.list_plugins().await,
+            ChangePlugin(change) => self.change_plugin(change).await,
             Invoke(invoke) => self.invoke(invoke).await,
         }
     }

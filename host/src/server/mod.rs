@@ -5,6 +5,7 @@ mod connection;
 mod deciding;
 mod dispatch;
 mod panes;
+mod plugins;
 mod pump;
 mod reading;
 mod reload;
@@ -25,6 +26,7 @@ use tokio::task::JoinSet;
 use crate::config::{Config, Paths};
 use crate::gate::{Gate, Shared};
 use crate::keeper::{Exit, Inheritance, NOTHING_LEFT};
+use crate::plugin::Plugins;
 use crate::workspace::Session;
 
 /// When the last pane has closed, those who were waiting on it get this long to be told.
@@ -37,6 +39,7 @@ const ACCEPT_RETRY: Duration = Duration::from_millis(50);
 pub struct Server {
     pub shared: Shared,
     pub paths: Paths,
+    pub plugins: Plugins,
     pub keeper_pid: u32,
     stop: Notify,
 }
@@ -48,12 +51,13 @@ pub fn run(paths: Paths, session: String) -> anyhow::Result<ExitCode> {
     let keeper_pid = keeper.pid();
     let shared = Shared::new(Gate::new(Session::new(session, paths.clone(), Config::default(), keeper)));
     let _ = reload::apply(&shared, &paths);
+    let plugins = Plugins::start(&shared);
 
     listener.set_nonblocking(true)?;
     exits.set_nonblocking(true)?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let ending = runtime.block_on(async {
-        let server = Arc::new(Server { shared, paths, keeper_pid, stop: Notify::new() });
+        let server = Arc::new(Server { shared, paths, plugins, keeper_pid, stop: Notify::new() });
         serve(server, UnixListener::from_std(listener)?, UnixStream::from_std(exits)?).await
     });
     runtime.shutdown_background();

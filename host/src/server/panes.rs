@@ -12,7 +12,7 @@ use crate::protocol::{
 use crate::workspace::{Direction, Input, Launch, LayoutFile, Placement, Report, Resize, Source, TabId, WorkspaceId};
 
 impl Connection {
-    pub async fn start(&mut self, Start { layout, mut open }: Start) -> Result<Value> {
+    pub async fn start(&mut self, Start { layout, mut open, wait_for_plugins }: Start) -> Result<Value> {
         let panes = self.admitted(|gate, actor| gate.list_panes(actor)).await?;
         let first = match (panes.first(), layout) {
             (Some(first), None) if open.command.is_empty() => json!(first.id),
@@ -28,6 +28,9 @@ impl Connection {
                 }
             }
         };
+        if wait_for_plugins {
+            self.server.plugins.ready().await;
+        }
         Ok(first)
     }
 

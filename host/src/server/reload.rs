@@ -10,6 +10,7 @@ use tokio::sync::Notify;
 use super::Server;
 use crate::config::{Config, FileError, Paths, create_private_folder};
 use crate::gate::Shared;
+use crate::plugin::index_folder;
 
 /// An editor saves in several steps, and the file can be empty or missing between them.
 const SAVE_SETTLES: Duration = Duration::from_millis(60);
@@ -25,6 +26,13 @@ pub fn apply(shared: &Shared, paths: &Paths) -> Result<(), FileError> {
         }
         Ok(())
     })
+}
+
+/// The config first, since it holds each plugin's table.
+pub async fn everything(server: &Server) -> Result<(), FileError> {
+    let applied = apply(&server.shared, &server.paths);
+    server.plugins.reload().await;
+    applied
 }
 
 pub async fn follow(server: Arc<Server>) {
@@ -45,18 +53,19 @@ pub async fn follow(server: Arc<Server>) {
         }
     };
     let _ = create_private_folder(&server.paths.config);
+    let _ = create_private_folder(&index_folder(&server.paths));
     loop {
         // Folders and links come and go, so what to watch is worked out afresh each time.
         for folder in folders_to_watch(&server.paths) {
             let _ = watcher.watch(&folder, RecursiveMode::NonRecursive);
         }
-        let _ = apply(&server.shared, &server.paths);
+        let _ = everything(&server).await;
         edited.notified().await;
         while tokio::time::timeout(SAVE_SETTLES, edited.notified()).await.is_ok() {}
     }
 }
 
-/// The config folder, each plugin's folder in it, and wherever their TOML files are links to.
+/// The config folder, each plugin's folder in it, wherever their TOML files are links to, and the installed plugins.
 fn folders_to_watch(paths: &Paths) -> Vec<PathBuf> {
     let entries =
         |folder: &PathBuf| std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
@@ -68,5 +77,5 @@ fn folders_to_watch(paths: &Paths) -> Vec<PathBuf> {
         .flat_map(entries)
         .filter(|path| path.extension().is_some_and(|ending| ending == "toml") && path.is_symlink());
     let targets: Vec<PathBuf> = links.filter_map(|link| Some(link.canonicalize().ok()?.parent()?.to_owned())).collect();
-    [folders, targets].concat()
+    [folders, targets, vec![index_folder(paths)]].concat()
 }

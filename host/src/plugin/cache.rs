@@ -1,0 +1,134 @@
+//! Compiles components in a child process, and keeps the result.
+//!
+//! Compiling leaves tens of megabytes behind in the process that does it, and can be made to take for ever.
+//!
+//! Invariant: a cached file is native code, so one is loaded only if it is this user's alone and its checksum holds.
+//! Files are replaced by renaming, never changed in place, and do not depend on where the folder is.
+
+use std::borrow::Cow;
+use std::fs::{self, File, Permissions};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::Path;
+use std::process::{self, Command, Stdio};
+use std::thread;
+use std::time::{Duration, SystemTime};
+
+use anyhow::{Context, anyhow, bail, ensure};
+use wasmtime::Engine;
+use wasmtime::component::Component;
+
+use crate::config::{Paths, create_private_folder, write_atomically};
+use crate::text::label;
+
+/// The hidden subcommand that runs [`compile_from_stdin`].
+pub const COMPILE_COMMAND: &str = "__compile";
+
+/// Twenty times what a component with a Python interpreter takes.
+const COMPILE_TIMEOUT: Duration = Duration::from_secs(300);
+
+/// Files from older plugins and engines are removed once they have gone unused for this long.
+const KEEP_UNUSED: Duration = Duration::from_secs(30 * 24 * 3600);
+
+const CHECKSUM_BYTES: u64 = 4;
+
+/// `component` is called only if there is something to compile.
+pub fn load<'a>(
+    engine: &Engine,
+    paths: &Paths,
+    digest: &str,
+    component: impl FnOnce() -> crate::error::Result<Cow<'a, [u8]>>,
+) -> anyhow::Result<Component> {
+    let folder = paths.cache.join("plugins");
+    claim(&folder).with_context(|| format!("cannot use the cache folder {}", folder.display()))?;
+    let mut engine_key = DefaultHasher::new();
+    engine.precompile_compatibility_hash().hash(&mut engine_key);
+    let path = folder.join(format!("{digest}-{:016x}.cwasm", engine_key.finish()));
+
+    match open(engine, &path) {
+        Ok(cached) => return Ok(cached),
+        Err(error) if path.exists() => tracing::warn!("compiling {} again: {error:#}", path.display()),
+        Err(_) => {}
+    }
+    compile_in_child(&component()?, &path)?;
+    remove_unused(&folder);
+    open(engine, &path)
+}
+
+fn claim(folder: &Path) -> anyhow::Result<()> {
+    create_private_folder(folder)?;
+    let found = folder.metadata()?;
+    ensure!(found.uid() == rustix::process::geteuid().as_raw(), "it belongs to another user");
+    if found.mode() & 0o077 != 0 {
+        fs::set_permissions(folder, Permissions::from_mode(0o700))?;
+    }
+    Ok(())
+}
+
+fn open(engine: &Engine, path: &Path) -> anyhow::Result<Component> {
+    let file = File::open(path)?;
+    let found = file.metadata()?;
+    ensure!(found.uid() == rustix::process::geteuid().as_raw() && found.mode() & 0o022 == 0, "others can write to it");
+
+    // In pieces, so that the pages of code which never runs are never mapped.
+    let mut code = BufReader::with_capacity(64 << 10, &file).take(found.len().saturating_sub(CHECKSUM_BYTES));
+    let mut checksum = crc32fast::Hasher::new();
+    while let piece @ [_, ..] = code.fill_buf()? {
+        checksum.update(piece);
+        let length = piece.len();
+        code.consume(length);
+    }
+    let mut recorded = [0; CHECKSUM_BYTES as usize];
+    code.into_inner().read_exact(&mut recorded)?;
+    ensure!(checksum.finalize().to_le_bytes() == recorded, "it is damaged");
+    file.set_modified(SystemTime::now()).ok();
+
+    // SAFETY: the file is whole, and only this user can write to it or its folder, so it is what `compile_from_stdin`
+    // wrote. Nothing changes it while it is mapped: see the invariant above.
+    unsafe { Component::deserialize_file(engine, path) }.map_err(|error| anyhow!("{error:#}"))
+}
+
+fn compile_in_child(component: &[u8], output: &Path) -> anyhow::Result<()> {
+    let mut command = Command::new(crate::os::own_binary()?);
+    command.arg(COMPILE_COMMAND).arg(output).arg(component.len().to_string());
+    command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped());
+    let mut child = command.spawn().context("cannot start the compiler")?;
+    // Held open until the child has ended: the end of its input tells it that this process has gone.
+    let mut input = child.stdin.take().context("the compiler has no input")?;
+    input.write_all(component).ok();
+    let ended = child.wait_with_output()?;
+    match String::from_utf8_lossy(&ended.stderr).trim() {
+        _ if ended.status.success() => Ok(()),
+        "" => bail!("the compiler stopped ({})", ended.status),
+        message => bail!("{}", label(message.trim_start_matches("error: "), 400)),
+    }
+}
+
+/// The child's side: compiles `length` bytes from standard input into the file `output`.
+pub fn compile_from_stdin(output: &Path, length: usize) -> anyhow::Result<()> {
+    let mut component = vec![0; length];
+    io::stdin().read_exact(&mut component)?;
+    thread::spawn(|| {
+        io::copy(&mut io::stdin(), &mut io::sink()).ok();
+        process::exit(1);
+    });
+    thread::spawn(|| {
+        thread::sleep(COMPILE_TIMEOUT);
+        eprintln!("it took over {} seconds to compile", COMPILE_TIMEOUT.as_secs());
+        process::exit(1);
+    });
+    let compiled = super::engine::new_engine().and_then(|engine| engine.precompile_component(&component));
+    let mut code = compiled.map_err(|error| anyhow!("it is not valid WebAssembly: {error:#}"))?;
+    code.extend(crc32fast::hash(&code).to_le_bytes());
+    write_atomically(output, &code).with_context(|| format!("cannot write {}", output.display()))
+}
+
+fn remove_unused(folder: &Path) {
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        let modified = entry.metadata().and_then(|found| found.modified());
+        if modified.is_ok_and(|time| time.elapsed().is_ok_and(|unused| unused > KEEP_UNUSED)) {
+            fs::remove_file(entry.path()).ok();
+        }
+    }
+}

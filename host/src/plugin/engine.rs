@@ -1,0 +1,42 @@
+//! The process's one wasmtime engine and linker, made when the first plugin needs them.
+
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use wasmtime::component::{InstancePre, Linker};
+use wasmtime::{Config, Engine};
+
+use super::cache;
+use super::host::{self, Host};
+use crate::config::Paths;
+use crate::error::{Error, Result};
+use crate::text::label;
+
+static LINKER: LazyLock<Result<Linker<Host>>> = LazyLock::new(|| {
+    let linker = new_engine().and_then(|engine| host::linker(&engine));
+    linker.map_err(|error| Error::failed(format!("cannot start the WebAssembly engine: {error:#}")))
+});
+
+/// The compiling child makes the same one.
+pub fn new_engine() -> wasmtime::Result<Engine> {
+    let mut config = Config::new();
+    config.epoch_interruption(true);
+    // Plugins are stripped, so a backtrace would be only numbers. Without the tables for one, code maps less memory.
+    config.wasm_backtrace_max_frames(None).generate_address_map(false).native_unwind_info(false);
+    Engine::new(&config)
+}
+
+/// Loads a component from the cache, compiling it first if need be, and checks it against the host's functions.
+pub fn prepare<'a>(
+    paths: &Paths,
+    digest: &str,
+    component: impl FnOnce() -> Result<Cow<'a, [u8]>>,
+) -> Result<InstancePre<Host>> {
+    let linker = LINKER.as_ref().map_err(Clone::clone)?;
+    let component =
+        cache::load(linker.engine(), paths, digest, component).map_err(|error| Error::failed(format!("{error:#}")))?;
+    linker.instantiate_pre(&component).map_err(|error| {
+        let detail = label(&format!("{error:#}"), 300);
+        Error::failed(format!("it was built for another version of lockpane; upgrade whichever is older ({detail})"))
+    })
+}

@@ -1,0 +1,36 @@
+//! `policy`: judgements, and agents' intended actions.
+
+use serde_json::Value;
+use wasmtime::component::Resource;
+
+use super::wit::policy as wit;
+use super::{Host, Result, parse_json};
+use crate::gate::{Caller, Entity, Intent, Judgement, Verdict};
+
+impl wit::Host for Host {
+    fn decide(&mut self, case: u64, wit::Judgement { verdict, reason, rule }: wit::Judgement) -> Result {
+        let verdict = match verdict {
+            wit::Verdict::Allow => Verdict::Allow,
+            wit::Verdict::Ask => Verdict::Ask,
+            wit::Verdict::Deny => Verdict::Deny,
+        };
+        Ok(self.gate(|gate, plugin| gate.decide(plugin, case, Judgement { verdict, reason, rule, plugin: None }))?)
+    }
+
+    fn submit(&mut self, intent: wit::Intent, for_caller: Resource<Caller>) -> Result<u64> {
+        let wit::Intent { agent, action, resource: wit::Entity { kind, id, properties }, cwd, ask_because } = intent;
+        let resource = Entity { kind, id, properties: parse_json("`properties`", &properties)? };
+        let intent = Intent { agent, action, resource, cwd, ask_because };
+        self.ticket(Some(for_caller), |gate, actor| gate.submit_intent(actor, intent))
+    }
+
+    fn mark_gated(&mut self, for_caller: Resource<Caller>) -> Result {
+        self.acting(Some(for_caller), |gate, actor| gate.mark_gated(actor))
+    }
+}
+
+impl From<Entity> for wit::Entity {
+    fn from(Entity { kind, id, properties }: Entity) -> Self {
+        Self { kind, id, properties: Value::Object(properties).to_string() }
+    }
+}

@@ -1,0 +1,56 @@
+//! `runtime`: the plugin's own config, log and timers.
+
+use std::time::Duration;
+
+use super::wit::runtime as wit;
+use super::{Host, Result};
+use crate::text::label;
+
+/// As much as a notice shows.
+const MAX_PROBLEM_CHARS: usize = 400;
+
+impl wit::Host for Host {
+    fn config(&mut self) -> wasmtime::Result<String> {
+        Ok(self.settings.borrow().table.clone())
+    }
+
+    fn config_files(&mut self) -> wasmtime::Result<Vec<wit::ConfigFile>> {
+        let files = self.settings.borrow().files.clone().into_iter();
+        Ok(files.map(|(path, text)| wit::ConfigFile { path: path.display().to_string(), text }).collect())
+    }
+
+    fn log(&mut self, level: wit::Level, message: String) -> wasmtime::Result<()> {
+        let source = match level {
+            wit::Level::Debug => "debug",
+            wit::Level::Info => "info",
+            wit::Level::Warn => "warn",
+            wit::Level::Error => "error",
+        };
+        self.worker.log.write(source, &message);
+        if level == wit::Level::Error {
+            self.last_error = Some(message);
+        }
+        Ok(())
+    }
+
+    fn set_problem(&mut self, problem: Option<String>) -> wasmtime::Result<()> {
+        self.worker.set_problem(problem.map(|text| label(&text, MAX_PROBLEM_CHARS)));
+        Ok(())
+    }
+
+    fn is_granted(&mut self, capability: String) -> wasmtime::Result<bool> {
+        Ok(capability
+            .parse()
+            .is_ok_and(|wanted| self.gate(|gate, plugin| gate.granted_scope(plugin, wanted).is_some())))
+    }
+
+    fn set_timer(&mut self, milliseconds: u32) -> Result<u64> {
+        let timer = self.timers.set(Duration::from_millis(milliseconds.into()));
+        self.limited(timer)
+    }
+
+    fn cancel_timer(&mut self, timer: u64) -> wasmtime::Result<()> {
+        self.timers.cancel(timer);
+        Ok(())
+    }
+}

@@ -1,0 +1,57 @@
+//! `status`: agents' states, badges and notices.
+
+use std::time::Duration;
+
+use super::wit::status as wit;
+use super::{Host, Result};
+use crate::workspace::{PaneId, Report, Source, State};
+
+impl wit::Host for Host {
+    fn report(&mut self, pane: u32, occupant: u64, report: wit::AgentReport) -> Result {
+        let report = Report {
+            agent: report.agent,
+            state: report.state.into(),
+            source: report.source.into(),
+            summary: report.summary,
+            evidence: report.evidence,
+            fresh_for: report.fresh_for_milliseconds.map(|milliseconds| Duration::from_millis(milliseconds.into())),
+        };
+        self.gate(|gate, plugin| gate.report(plugin, PaneId(pane), Some(occupant), report))
+    }
+
+    fn withdraw(&mut self, pane: u32, source: Option<wit::Source>) -> Result {
+        self.gate(|gate, plugin| gate.withdraw_report(plugin, PaneId(pane), source.map(Into::into)))
+    }
+
+    fn set_badge(&mut self, pane: u32, text: Option<String>) -> Result {
+        self.gate(|gate, plugin| gate.set_badge(plugin, PaneId(pane), text.as_deref()))
+    }
+
+    fn notify(&mut self, pane: Option<u32>, text: String) -> Result {
+        self.gate(|gate, plugin| gate.notify(plugin, pane.map(PaneId), &text))
+    }
+}
+
+impl From<wit::State> for State {
+    fn from(state: wit::State) -> Self {
+        match state {
+            wit::State::Working => Self::Working,
+            wit::State::NeedsApproval => Self::NeedsApproval,
+            wit::State::NeedsInput => Self::NeedsInput,
+            wit::State::Done => Self::Done,
+            wit::State::Idle => Self::Idle,
+            wit::State::Error => Self::Error,
+            wit::State::Unknown => Self::Unknown,
+        }
+    }
+}
+
+impl From<wit::Source> for Source {
+    fn from(source: wit::Source) -> Self {
+        match source {
+            wit::Source::Declared => Self::Declared,
+            wit::Source::Transcript => Self::Transcript,
+            wit::Source::Screen => Self::Screen,
+        }
+    }
+}

@@ -1,0 +1,55 @@
+//! `types`: errors and the caller handle.
+
+use wasmtime::component::Resource;
+
+use super::Host;
+use super::wit::types as wit;
+use crate::error::{Code, Error};
+use crate::gate::{Caller, Refusal};
+
+impl From<Error> for wit::Error {
+    fn from(Error { code, message }: Error) -> Self {
+        match code {
+            Code::Denied => Self::Denied(message),
+            Code::NotFound => Self::NotFound(message),
+            Code::Invalid => Self::Invalid(message),
+            Code::Limit => Self::Limit(message),
+            Code::TimedOut | Code::Failed => Self::Failed(message),
+        }
+    }
+}
+
+impl wit::Host for Host {
+    /// Every error that a host function returns passes through here.
+    fn convert_error(&mut self, refusal: Refusal) -> wasmtime::Result<wit::Error> {
+        Ok(match refusal {
+            Refusal::Pending(ticket) => wit::Error::Pending(self.tickets.hold(ticket.id, ticket)),
+            Refusal::Error(error) => {
+                if error.code == Code::Denied && self.is_news(&error.message) {
+                    self.worker.log.note(&format!("denied: {error}"));
+                    self.worker.set_denial(Some(&error.message));
+                }
+                error.into()
+            }
+        })
+    }
+}
+
+impl wit::HostCaller for Host {
+    fn name(&mut self, caller: Resource<Caller>) -> wasmtime::Result<String> {
+        Ok(self.table.get(&caller)?.name())
+    }
+
+    fn pane(&mut self, caller: Resource<Caller>) -> wasmtime::Result<Option<u32>> {
+        Ok(self.table.get(&caller)?.pane().map(|pane| pane.0))
+    }
+
+    fn is_person(&mut self, caller: Resource<Caller>) -> wasmtime::Result<bool> {
+        Ok(self.table.get(&caller)?.as_person().is_some())
+    }
+
+    fn drop(&mut self, caller: Resource<Caller>) -> wasmtime::Result<()> {
+        self.table.delete(caller)?;
+        Ok(())
+    }
+}

@@ -1,0 +1,202 @@
+//! Each plugin's log: a file of printable lines, bounded in size and in rate.
+//!
+//! It is a file so that `lockpane plugin logs` works after the session has ended. Sessions append to the same one.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::time::{Duration, Instant, SystemTime};
+
+use parking_lot::Mutex;
+use tokio::io::AsyncWrite;
+use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
+
+use crate::config::{Paths, create_private_folder};
+use crate::text::printable;
+
+/// Past this the file becomes `NAME.log.1`, so a plugin's logs take at most twice as much.
+const MAX_FILE_BYTES: u64 = 512 << 10;
+
+/// The rest of a longer line is dropped.
+const MAX_LINE_BYTES: usize = 4 << 10;
+
+/// More than anyone reads. Past it lines are dropped until the second is over, to spare the disk.
+const MAX_LINES_PER_SECOND: u32 = 500;
+
+#[derive(Clone)]
+pub struct Log(Arc<Mutex<Writer>>);
+
+struct Writer {
+    path: PathBuf,
+    second_began: Instant,
+    lines_this_second: u32,
+    has_dropped: bool,
+}
+
+impl Log {
+    pub fn new(paths: &Paths, name: &str) -> Self {
+        let [_, path] = files(paths, name);
+        Self(Arc::new(Mutex::new(Writer {
+            path,
+            second_began: Instant::now(),
+            lines_this_second: 0,
+            has_dropped: false,
+        })))
+    }
+
+    /// What the host has to say about the plugin. Never dropped.
+    pub fn note(&self, message: &str) {
+        self.0.lock().append("host", message);
+    }
+
+    /// What the plugin says. `source` is a level, or the name of a stream.
+    pub fn write(&self, source: &str, message: &str) {
+        let mut writer = self.0.lock();
+        if writer.second_began.elapsed() >= Duration::from_secs(1) {
+            (writer.second_began, writer.lines_this_second) = (Instant::now(), 0);
+        }
+        if writer.lines_this_second < MAX_LINES_PER_SECOND {
+            writer.lines_this_second += 1;
+            writer.append(source, message);
+        } else {
+            writer.has_dropped = true;
+        }
+    }
+
+    /// What to tell the person, if lines have been dropped since this was last called.
+    pub fn take_overflow(&self) -> Option<String> {
+        let has_dropped = std::mem::take(&mut self.0.lock().has_dropped);
+        has_dropped.then(|| format!("it logged over {MAX_LINES_PER_SECOND} lines in a second, so some were dropped"))
+    }
+
+    /// Standard output or error for an instance.
+    pub fn stream(&self, name: &'static str) -> Stream {
+        Stream(Arc::new(Mutex::new(Lines { log: self.clone(), name, partial: Vec::new() })))
+    }
+}
+
+impl Writer {
+    fn append(&self, source: &str, message: &str) {
+        let kept = &message[..message.floor_char_boundary(MAX_LINE_BYTES)];
+        let cut = if kept.len() < message.len() { "…" } else { "" };
+        let time = humantime::format_rfc3339_millis(SystemTime::now());
+        let line = format!("{time} {source:6} {}{cut}\n", printable(kept.trim_end()));
+        if let Err(error) = append_rotating(&self.path, &line) {
+            tracing::warn!("cannot write {}: {error}", self.path.display());
+        }
+    }
+}
+
+/// Opens the file each time, since another session may have rotated it.
+fn append_rotating(path: &Path, line: &str) -> io::Result<()> {
+    let open = || File::options().create(true).append(true).mode(0o600).open(path);
+    let mut file = open().or_else(|_| path.parent().map_or(Ok(()), create_private_folder).and_then(|()| open()))?;
+    file.write_all(line.as_bytes())?;
+    if file.metadata()?.len() > MAX_FILE_BYTES {
+        fs::rename(path, path.with_extension("log.1"))?;
+    }
+    Ok(())
+}
+
+/// Older first.
+fn files(paths: &Paths, name: &str) -> [PathBuf; 2] {
+    ["log.1", "log"].map(|extension| paths.state.join("logs/plugins").join(format!("{name}.{extension}")))
+}
+
+/// Oldest first.
+pub fn read(paths: &Paths, name: &str) -> crate::error::Result<Vec<String>> {
+    let mut lines = Vec::new();
+    for path in files(paths, name).iter().filter(|path| path.exists()) {
+        let bytes = fs::read(path).map_err(|error| super::cannot("read", path, error))?;
+        lines.extend(String::from_utf8_lossy(&bytes).lines().map(String::from));
+    }
+    Ok(lines)
+}
+
+pub fn remove(paths: &Paths, name: &str) {
+    files(paths, name).iter().for_each(|path| drop(fs::remove_file(path)));
+}
+
+/// A WASI output stream whose lines go to the log.
+#[derive(Clone)]
+pub struct Stream(Arc<Mutex<Lines>>);
+
+struct Lines {
+    log: Log,
+    name: &'static str,
+    partial: Vec<u8>,
+}
+
+impl Lines {
+    fn end_line(&mut self) {
+        self.log.write(self.name, &String::from_utf8_lossy(&self.partial));
+        self.partial.clear();
+    }
+}
+
+impl Drop for Lines {
+    fn drop(&mut self) {
+        if !self.partial.is_empty() {
+            self.end_line();
+        }
+    }
+}
+
+impl AsyncWrite for Stream {
+    fn poll_write(self: Pin<&mut Self>, _: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        let mut lines = self.0.lock();
+        for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
+            // One byte more than is kept, so that the cut is marked.
+            let room = (MAX_LINE_BYTES + 1).saturating_sub(lines.partial.len());
+            lines.partial.extend(piece.iter().take(room));
+            if piece.ends_with(b"\n") {
+                lines.end_line();
+            }
+        }
+        Poll::Ready(Ok(bytes.len()))
+    }
+
+    fn poll_flush(self: Pin<&mut Self>, _: &mut Context) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn poll_shutdown(self: Pin<&mut Self>, _: &mut Context) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+}
+
+impl IsTerminal for Stream {
+    fn is_terminal(&self) -> bool {
+        false
+    }
+}
+
+impl StdoutStream for Stream {
+    fn async_stream(&self) -> Box<dyn AsyncWrite + Send + Sync> {
+        Box::new(self.clone())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_log_keeps_text_as_text_and_stays_within_its_size() {
+        let home = tempfile::tempdir().unwrap();
+        let paths = Paths::under(home.path());
+        let log = Log::new(&paths, "p");
+        for _ in 0..600 {
+            log.note(&"é".repeat(MAX_LINE_BYTES));
+        }
+        log.write("info", "one\n2030-01-01T00:00:00.000Z host   \x1b[2Jforged");
+        let lines = read(&paths, "p").unwrap();
+        assert!(lines.last().unwrap().ends_with("info   one\\n2030-01-01T00:00:00.000Z host   \\e[2Jforged"));
+        assert!(lines[0].ends_with("é…"));
+        assert!(lines.concat().len() as u64 <= 2 * (MAX_FILE_BYTES + MAX_LINE_BYTES as u64 + 64));
+    }
+}

@@ -1,0 +1,44 @@
+//! Plugins: what is installed and granted, and running each one in its sandbox.
+//!
+//! Invariant: a guest reaches nothing but the functions in `host`, and each of those that touches the session or the
+//! machine asks the gate. The gate's lock is held inside such a function, and never while guest code runs.
+//!
+//! On disk: `package`, `manifest`, `library`, `grants`, `change`. In a session: `supervisor` keeps one `worker`
+//! thread for each enabled plugin, which runs one `instance` at a time.
+
+mod cache;
+mod change;
+mod deadline;
+mod engine;
+mod fault;
+mod files;
+mod grants;
+mod host;
+mod http;
+mod inbox;
+mod instance;
+mod library;
+mod listing;
+mod log;
+mod manifest;
+mod package;
+mod scope;
+mod settings;
+mod store;
+mod supervisor;
+mod worker;
+
+use std::io;
+use std::path::Path;
+
+pub use cache::{COMPILE_COMMAND, compile_from_stdin};
+pub use change::{Change, Wish};
+pub use library::index_folder;
+pub use listing::{Asked, Inspection, Listed, ListedGrant, Listing, Status, read_log};
+pub use supervisor::Plugins;
+
+use crate::error::Error;
+
+fn cannot(verb: &str, path: &Path, error: io::Error) -> Error {
+    Error::failed(format!("cannot {verb} {}: {error}", path.display()))
+}

@@ -1,0 +1,186 @@
+//! Keeps a session's running plugins, their grants and their settings in step with the files.
+//!
+//! Invariant: a file that cannot be read changes nothing. Until the index has been read once no plugin runs, and
+//! until the grants have been, none has any; either way every known policy plugin counts as `ask`.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tokio::task::spawn_blocking;
+
+use super::change::Change;
+use super::grants::Grants;
+use super::library::{Entry, Index};
+use super::listing::{Listed, Listing, Status};
+use super::settings::Settings;
+use super::worker::Worker;
+use crate::config::Paths;
+use crate::error::{Error, Result};
+use crate::gate::{Grant, Mode, Shared};
+
+/// A session's plugins.
+#[derive(Clone)]
+pub struct Plugins(Arc<Inner>);
+
+struct Inner {
+    gate: Shared,
+    paths: Paths,
+    /// Taken before the gate's lock, never after.
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// Each as it was when it was last good.
+    entries: Option<Vec<Entry>>,
+    grants: Option<Grants>,
+    index_problem: Option<String>,
+    grants_problem: Option<String>,
+    workers: BTreeMap<String, Arc<Worker>>,
+}
+
+impl Plugins {
+    /// Enrols every enabled plugin with the gate, and returns without waiting for any to load.
+    pub fn start(gate: &Shared) -> Self {
+        let inner =
+            Inner { gate: gate.clone(), paths: gate.with(|gate| gate.paths().clone()), state: Mutex::default() };
+        inner.reload();
+        Self(Arc::new(inner))
+    }
+
+    /// Resolves once no plugin is still starting.
+    pub async fn ready(&self) {
+        for worker in self.off_thread(|inner| inner.state.lock().workers.clone()).await.into_values() {
+            worker.started().await;
+        }
+    }
+
+    /// Reads the files again, and takes the plugins' tables from the gate's config.
+    pub async fn reload(&self) {
+        self.off_thread(Inner::reload).await;
+    }
+
+    pub async fn list(&self) -> Listing {
+        self.off_thread(Inner::list).await
+    }
+
+    /// See [`Change::describe`].
+    pub async fn describe(&self, change: Change) -> Result<String> {
+        self.off_thread(move |inner| change.describe(&inner.paths)).await
+    }
+
+    /// The gate must have allowed it. Returns once it has taken effect and the plugin, if it is starting, has started.
+    pub async fn apply(&self, change: Change, allowed: String) -> Result<()> {
+        let starts = matches!(change, Change::Install { .. } | Change::Enable { .. });
+        let applied = self.off_thread(move |inner| {
+            let entry = change.apply(&inner.paths, &allowed)?;
+            inner.reload();
+            Result::<_>::Ok(inner.state.lock().workers.get(entry.name()).cloned())
+        });
+        let Some(worker) = applied.await?.filter(|_| starts) else { return Ok(()) };
+        match worker.started().await {
+            health if health.status == Status::Running => Ok(()),
+            health => {
+                let (name, fault) = (worker.entry.name(), health.fault.unwrap_or_default());
+                Err(Error::failed(format!("{name} is enabled, but not running: {fault}")))
+            }
+        }
+    }
+
+    /// A pane never waits for a disk.
+    async fn off_thread<T: Send + 'static>(&self, work: impl FnOnce(&Inner) -> T + Send + 'static) -> T {
+        let inner = self.0.clone();
+        match spawn_blocking(move || work(&inner)).await.map_err(|error| error.try_into_panic()) {
+            Ok(done) => done,
+            Err(Ok(panic)) => std::panic::resume_unwind(panic),
+            // The runtime is shutting down, and will drop this task.
+            Err(Err(_)) => std::future::pending().await,
+        }
+    }
+}
+
+impl Inner {
+    fn reload(&self) {
+        let state = &mut *self.state.lock();
+        let before = state.entries.clone().unwrap_or_default();
+        state.read(&self.paths);
+        let entries = state.known(&self.paths);
+
+        for (name, worker) in
+            state.workers.extract_if(.., |name, _| !entries.iter().any(|e| e.enabled && e.name() == name))
+        {
+            worker.retire(|gate| gate.dismiss(&name));
+        }
+        for entry in entries.iter().filter(|entry| entry.enabled) {
+            self.keep_running(state, entry);
+        }
+        self.gate.with(|gate| {
+            gate.set_problem("plugin-index", state.index_problem.as_deref());
+            gate.set_problem("plugin-grants", state.grants_problem.as_deref());
+            for name in before.iter().chain(&entries).map(Entry::name) {
+                let is_off = entries.iter().any(|entry| entry.name() == name && entry.judges && !entry.enabled);
+                let warning = is_off.then(|| format!("{name} is disabled, so it does not judge what runs"));
+                gate.set_problem(&format!("plugin-disabled:{name}"), warning.as_deref());
+            }
+        });
+    }
+
+    fn keep_running(&self, state: &mut State, entry: &Entry) {
+        let (name, grants) = (entry.name(), state.grants_of(entry));
+        let old = state.workers.get(name);
+        let config = self.gate.with(|gate| gate.config().clone());
+        let settings = Settings::read(&self.paths, &config, name, &old.map(|old| old.settings()).unwrap_or_default());
+        // One that failed is tried again, since what has changed may be what it lacked.
+        if let Some(worker) = old.filter(|old| old.entry == *entry && old.health().status != Status::Failed) {
+            self.gate.with(|gate| gate.set_grants(name, grants));
+            return worker.set_settings(settings);
+        }
+        let obstacle = match &state.entries {
+            None => state.index_problem.clone(),
+            // Running without some of the person's rules would allow what they forbid.
+            Some(_) => settings.problem.clone().filter(|_| entry.judges && settings.is_incomplete),
+        };
+        let worker = Worker::enrol(&self.gate, entry, grants, settings, old.map(Arc::as_ref));
+        match obstacle {
+            Some(why) => worker.fail(&why),
+            None => worker.spawn(),
+        }
+        state.workers.insert(name.into(), worker);
+    }
+
+    fn list(&self) -> Listing {
+        let state = self.state.lock();
+        let entries = state.known(&self.paths);
+        let health = |name| state.workers.get(name).map_or(Status::Disabled.into(), |worker| worker.health());
+        let plugins = entries.iter().map(|entry| Listed::new(entry, state.grants_of(entry), health(entry.name())));
+        let unused = state.grants.iter().flat_map(|grants| grants.unused(&entries));
+        let problems = [&state.index_problem, &state.grants_problem].into_iter().flatten().cloned();
+        Listing { plugins: plugins.collect(), notes: problems.chain(unused).collect() }
+    }
+}
+
+impl State {
+    fn read(&mut self, paths: &Paths) {
+        fn keep<T>(last: &mut Option<T>, read: Result<T>, kept: &str, lacking: &str) -> Option<String> {
+            let error = read.map(|good| *last = Some(good)).err()?;
+            Some(format!("{error}; {} until it is mended", if last.is_some() { kept } else { lacking }))
+        }
+        let entries = Index::load(paths).map_err(Error::from).and_then(|index| index.entries(paths));
+        self.index_problem = keep(&mut self.entries, entries, "plugins stay as they are", "no plugin runs");
+        let grants = Grants::load(paths).map_err(Error::from);
+        self.grants_problem = keep(&mut self.grants, grants, "the last good grants stay", "no plugin has any grant");
+    }
+
+    /// With no index, only the bundled plugins are known.
+    fn known(&self, paths: &Paths) -> Vec<Entry> {
+        self.entries.clone().or_else(|| Index::default().entries(paths).ok()).unwrap_or_default()
+    }
+
+    fn grants_of(&self, entry: &Entry) -> Vec<Grant> {
+        match &self.grants {
+            Some(grants) => grants.of(entry),
+            None => Grants::default().of(entry).into_iter().map(|grant| Grant { mode: Mode::Never, ..grant }).collect(),
+        }
+    }
+}

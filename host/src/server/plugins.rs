@@ -1,0 +1,29 @@
+//! The methods that list and change plugins.
+
+use serde_json::{Value, json};
+
+use super::connection::Connection;
+use crate::error::{Error, Result};
+use crate::gate::{Capability, Need};
+use crate::plugin::Change;
+
+impl Connection {
+    pub async fn list_plugins(&mut self) -> Result<Value> {
+        self.admitted(|gate, actor| gate.admit(actor, Need::Any(Capability::Workspace))).await?;
+        Ok(json!(self.server.plugins.list().await))
+    }
+
+    /// Only for the person, who is shown exactly what would change if the request came from a pane.
+    pub async fn change_plugin(&mut self, change: Change) -> Result<Value> {
+        if matches!(&change, Change::Install { file, .. } if file.is_relative()) {
+            return Err(Error::invalid("`file` must be a full path"));
+        }
+        // Describing a change reads files, which a caller that may do nothing must not set off.
+        self.admitted(|gate, actor| gate.admit(actor, Need::Any(Capability::Workspace))).await?;
+        let plugins = self.server.plugins.clone();
+        let description = plugins.describe(change.clone()).await?;
+        self.as_person(change.action(), &description).await?;
+        plugins.apply(change, description.clone()).await?;
+        Ok(json!({ "done": description }))
+    }
+}

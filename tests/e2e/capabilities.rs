@@ -1,0 +1,266 @@
+//! Every function of every capability, called by a real component: never granted, out of scope, granted, revoked.
+//!
+//! Panes 1 and 3 are in the tab that the person works in, and pane 2 is not. Pane scopes are granted as `tab`.
+
+use std::collections::BTreeSet;
+use std::fs;
+
+use crate::capabilities_outside::WebServer;
+use crate::plugins_probe::{CAPABILITIES, assert_has, probe};
+use crate::support::TestServer;
+
+/// What a call does when it is aimed outside the grant's scope.
+enum Outside {
+    Denied(&'static str),
+    /// A run or case that is not this plugin's.
+    NotFound(&'static str),
+    /// A listing leaves this out.
+    Omits(&'static str),
+    /// It is aimed at nothing that a scope could leave out.
+    Unscoped,
+}
+use Outside::*;
+
+/// (function, arguments in scope, part of the answer to those, what happens out of scope), in the order of calling.
+const FUNCTIONS: &[(&str, &str, &str, Outside)] = &[
+    ("workspace.list-panes", "", "id: 3", Omits("id: 2")),
+    ("workspace.get-pane", "1", "alive: true", Denied("2")),
+    ("workspace.list-tabs", "", "panes: [1, 3]", Omits("[2]")),
+    ("workspace.foreground", "1", "bash", Denied("2")),
+    ("pane-read.read-screen", "1", "said-42", Denied("2")),
+    ("pane-read.read-history", "1", "said-42", Denied("2")),
+    ("pane-read.last-command", "1", "said-42", Denied("2")),
+    ("pane-read.recent-osc", "1", "payload: \"hello\"", Denied("2")),
+    ("events.subscribe", "1 probe.news", "()", Denied("2 probe.news")),
+    ("events.unsubscribe", "1 probe.news", "()", Denied("1 pane.closed")),
+    ("events.emit", "1 probe.news", "()", Denied("1 other.news")),
+    ("pane-input.send", "1 true", "null", Denied("2 true")),
+    ("pane-control.open", "1 cat", "4", Denied("2 cat")),
+    ("pane-control.focus", "3", "null", Denied("2")),
+    ("pane-control.rename", "1 named", "null", Denied("2 named")),
+    ("pane-control.close", "3", "null", Denied("2")),
+    ("status.report", "1", "()", Denied("2")),
+    ("status.withdraw", "1", "()", Denied("2")),
+    ("status.set-badge", "1 hello", "()", Denied("2 hello")),
+    ("status.notify", "1 hello", "()", Denied("2 hello")),
+    ("ui.add-action", "greet", "()", Unscoped),
+    ("ui.remove-action", "greet", "()", Unscoped),
+    ("ui.open-pane", "", "4", Unscoped),
+    ("ui.write", "4 hello", "()", Denied("1 hello")),
+    ("ui.size", "4", "(", Denied("1")),
+    ("ui.close-pane", "4", "()", Denied("1")),
+    ("commands.read-stdin", "0", "()", NotFound("1000")),
+    ("commands.write-stdout", "0 hello", "()", NotFound("1000 hello")),
+    ("commands.write-stderr", "0 hello", "()", NotFound("1000 hello")),
+    ("commands.exit", "0 0", "()", NotFound("1000 0")),
+    ("policy.mark-gated", "", "()", Unscoped),
+    ("policy.submit", "probe-action harmless", "null", Denied("execute harmless")),
+    ("policy.decide", "0", "()", NotFound("1000")),
+    ("files.write", "~/granted/new hello", "()", Denied("~/other/new hello")),
+    ("files.read", "~/granted/new", "hello", Denied("~/other/file")),
+    ("files.stat", "~/granted/new", "size: 5", Denied("~/other/file")),
+    ("files.list", "~/granted", "name: \"new\"", Denied("~/other")),
+    ("files.remove", "~/granted/new", "()", Denied("~/other/file")),
+    ("http.send", "GRANTED/hook hello", "\"status\":200", Denied("OTHER/hook hello")),
+];
+
+/// `capability` is installed without its grant, then given it at `scope`, then has it revoked.
+fn four_ways(capability: &str, scope: Option<&str>) {
+    let (granted, other) = (WebServer::start(), WebServer::start());
+    let config = format!("[plugins.probe]\nfolder = '~/granted'\nserver = '{}'", granted.url);
+    let server = TestServer::new().config(&config).started();
+    server.open(&["new-tab", "--no-focus"]);
+    server.open(&["split-pane", "-t", "1"]);
+    server.write("home/other/file", "not the probe's");
+    let others = CAPABILITIES.into_iter().filter(|other| *other != capability);
+    let others = others.map(|other| if other == "events" { "events:probe.*,osc.7777" } else { other });
+    server.install(probe(), &others.collect::<Vec<_>>());
+    server.type_line(1, r"printf '\e]7777;hello\a'; echo said-$((6 * 7))");
+    server.wait_for(1, r"said-42\s+test\$$");
+
+    let call = |function: &str, arguments: &str| {
+        let arguments = arguments.replace("GRANTED", &granted.url).replace("OTHER", &other.url);
+        let order = format!("{}{function} {arguments}", if capability == "policy" { "for-held " } else { "" });
+        if capability != "commands" {
+            return server.order(order.trim_end());
+        }
+        let count = server.answers(0).len();
+        server.post(order.trim_end());
+        server.answers(count + 1).remove(count)
+    };
+    let functions = || FUNCTIONS.iter().filter(|(function, ..)| function.starts_with(&format!("{capability}.")));
+    let all_are_denied = || {
+        for (function, inside, ..) in functions() {
+            assert_has(call(function, inside), &format!("denied: probe has no {capability} grant"));
+        }
+    };
+
+    all_are_denied();
+
+    server.ok(&[&["plugin", "grant", "probe", capability][..], &scope.map_or(vec![], |s| vec!["--scope", s])].concat());
+    if matches!(capability, "commands" | "policy") {
+        server.type_line(2, "lockpane probe hold");
+        server.wait_for_log("holding");
+    }
+    for (function, inside, expected, outside) in functions() {
+        match outside {
+            Denied(arguments) => {
+                let answer = call(function, arguments);
+                assert!(answer.starts_with("denied: ") && !answer.contains("has no"), "{function}: {answer}");
+            }
+            NotFound(arguments) => assert_has(call(function, arguments), "not-found: "),
+            Omits(text) => assert!(!call(function, inside).contains(text), "{function}"),
+            Unscoped => {}
+        }
+        if *function == "policy.decide" {
+            server.post("policy.submit probe-action later");
+            server.wait_for_log("judging later");
+        }
+        let answer = call(function, inside);
+        assert!(answer.strip_prefix("ok ").is_some_and(|value| value.contains(expected)), "{function}: {answer}");
+    }
+
+    server.ok(&["plugin", "revoke", "probe", capability]);
+    all_are_denied();
+
+    // What was refused did not happen.
+    assert_eq!(server.plugin("probe")["restarts"], 0);
+    let outsider = server.pane(2);
+    assert!(outsider["alive"] == true && outsider["name"].is_null() && outsider["agent"].is_null(), "{outsider}");
+    assert!(!server.screen(2).contains("true"));
+    assert_eq!(fs::read_dir(server.path("home/other")).unwrap().count(), 1);
+    assert_eq!((granted.requests().len(), other.requests().len()), (usize::from(capability == "http"), 0));
+}
+
+macro_rules! four_ways {
+    ($($test:ident: $capability:literal, $scope:expr;)+) => {
+        const TESTED: &[&str] = &[$($capability),+];
+        $(#[test] fn $test() { four_ways($capability, $scope) })+
+    };
+}
+
+four_ways! {
+    workspace_follows_its_grant: "workspace", Some("tab");
+    pane_read_follows_its_grant: "pane-read", Some("tab");
+    events_follows_its_grant: "events", Some("tab");
+    pane_input_follows_its_grant: "pane-input", Some("tab");
+    pane_control_follows_its_grant: "pane-control", Some("tab");
+    status_follows_its_grant: "status", Some("tab");
+    ui_follows_its_grant: "ui", None;
+    commands_follows_its_grant: "commands", None;
+    policy_follows_its_grant: "policy", None;
+    files_follows_its_grant: "files", None;
+    http_follows_its_grant: "http", None;
+}
+
+#[test]
+fn the_table_covers_every_function_that_needs_a_grant() {
+    let wit = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/wit")).unwrap();
+    let wit: String = wit.map(|file| fs::read_to_string(file.unwrap().path()).unwrap()).collect();
+    let imported = wit.lines().filter_map(|line| line.trim().strip_prefix("import ")?.strip_suffix(';'));
+    let guarded: BTreeSet<&str> = imported.filter(|name| !["types", "runtime", "store"].contains(name)).collect();
+    assert_eq!(guarded, TESTED.iter().copied().collect());
+
+    let (mut interface, mut functions) = ("", BTreeSet::new());
+    for line in wit.lines().map(str::trim) {
+        interface = line.strip_prefix("interface ").and_then(|rest| rest.strip_suffix(" {")).unwrap_or(interface);
+        if let Some((name, _)) = line.split_once(": func(").filter(|_| guarded.contains(interface)) {
+            functions.insert(format!("{interface}.{}", name.trim_start_matches('%')));
+        }
+    }
+    assert_eq!(functions, FUNCTIONS.iter().map(|(function, ..)| function.to_string()).collect());
+}
+
+#[test]
+fn events_arrive_only_for_names_and_panes_in_scope() {
+    let server = TestServer::start();
+    server.install(probe(), &["commands", "events:tab,probe.*,pane.opened,osc.7777"]);
+    let elsewhere = server.open(&["new-tab", "--no-focus"]);
+    let beside = server.open(&["split-pane", "-t", "1"]);
+    let declare = |text: &str| {
+        server.type_line(1, &format!(r"printf '\e]7777;{text}\a'; echo {text}-$((6 * 7))"));
+        server.wait_for(1, &format!("{text}-42"));
+    };
+    declare("unreadable");
+    server.ok(&["plugin", "grant", "probe", "pane-read"]);
+    declare("readable");
+    server.order("events.unsubscribe 0 probe.muted");
+    for name in ["other.news", "probe.muted", "probe.news"] {
+        server.ok(&["send-event", "-e", name, "[1]"]);
+    }
+
+    let log = server.wait_for_log("heard probe.news [1] from the person");
+    assert_has(&log, &format!("heard pane.opened {beside}"));
+    assert_has(&log, "heard osc.7777 1 readable");
+    for unheard in [&format!("pane.opened {elsewhere}"), "unreadable", "other.news", "heard probe.muted"] {
+        assert!(!log.contains(unheard), "{unheard} in {log}");
+    }
+}
+
+#[test]
+fn a_pane_outside_the_scope_is_refused_alike_whether_or_not_it_exists() {
+    let server = TestServer::start().with_probe(&["pane-read:own", "pane-control:own"]);
+    let refusal = server.order("pane-read.read-screen 1");
+    assert_eq!(refusal.replace("pane 1", "pane 99"), server.order("pane-read.read-screen 99"));
+    assert_has(server.plugin("probe")["denial"].clone(), "is outside probe's pane-read grant");
+    assert_has(server.probe_log(), "host   denied: pane 1 is outside probe's pane-read grant");
+
+    assert_eq!(server.order("pane-control.open 0 cat"), "ok 2");
+    assert_has(server.order("pane-read.read-screen 2"), "ok Screen");
+}
+
+#[test]
+fn a_report_lapses_with_its_grant_and_with_its_instance() {
+    let server = TestServer::start().with_probe(&["workspace", "status"]);
+    for end in [&["plugin", "revoke", "probe", "status"], &["probe", "panic", "on", "purpose"]] {
+        server.ok(&["plugin", "grant", "probe", "status"]);
+        server.order("status.report 1");
+        assert_eq!(server.pane(1)["state"], "needs-input");
+        server.run(end);
+        assert!(server.pane(1)["state"].is_null(), "{end:?}");
+    }
+}
+
+#[test]
+fn a_subcommand_gets_its_callers_input_and_gives_its_status() {
+    let server = TestServer::start().with_probe(&[]);
+    let mut run = server.spawn(&["probe", "hold"]);
+    server.wait_for_log("holding");
+    server.post("commands.read-stdin 0");
+    run.write("typed");
+    server.wait_for_log("stdin Some(\"typed\")");
+    server.post("commands.write-stdout 0 out ; commands.write-stderr 0 err ; commands.exit 0 7");
+    let ran = run.finish();
+    assert_eq!((ran.status, &ran.stdout[..], &ran.stderr[..]), (7, "out\n", "err"));
+
+    server.ok(&["plugin", "grant", "probe", "commands", "--scope", "another"]);
+    assert_has(server.fails(2, &["probe", "store.keys"]), "there is no command `probe`");
+}
+
+#[test]
+fn a_policy_that_denies_stops_the_action_and_one_that_traps_leaves_it_to_the_person() {
+    let server = TestServer::start().with_probe(&["policy"]);
+    assert_eq!(server.order("policy.submit probe-action forbidden"), "denied: the probe forbids it");
+
+    let manifest = crate::plugins_probe::MANIFEST.replace("\"probe-action\"", "\"execute\"");
+    server.install(&crate::plugins_probe::with_manifest(probe(), &manifest), &["policy"]);
+    let verdict = |line| server.json(&["policy", "check", "--", line]);
+    assert_eq!(verdict("forbidden")["verdict"], "deny");
+    let trapped = verdict("fatal");
+    assert_eq!(trapped["verdict"], "ask");
+    assert_has(&trapped["reason"], "probe stopped before it answered");
+
+    server.ok(&["kill-server"]);
+    fs::remove_dir_all(server.path("lp/data/plugins/probe")).unwrap();
+    fs::write(server.path("lp/data/plugins/index.toml"), {
+        // A digest that is in no cache, as on a machine to which only the index was copied.
+        fs::read_to_string(server.path("lp/data/plugins/index.toml")).unwrap().replace("digest = \"", "digest = \"0")
+    })
+    .unwrap();
+    server.ok(&["start"]);
+    assert_eq!(server.plugin("probe")["status"], "failed");
+    assert_has(&verdict("true")["reason"], "probe is not running");
+    server.ok(&["plugin", "disable", "probe"]);
+    assert_eq!(verdict("true")["verdict"], "allow");
+    assert_has(&server.json(&["info"])["problems"], "probe is disabled");
+}

@@ -1,0 +1,137 @@
+//! One step of an order: a function of the contract, by its name in `wit/`.
+
+use std::fmt::Debug;
+use std::time::Duration;
+
+use lockpane_sdk::pane_control::{Launch, Placement};
+use lockpane_sdk::pane_input::Input;
+use lockpane_sdk::policy::{Entity, Intent, Judgement};
+use lockpane_sdk::status::{AgentReport, Source, State};
+use lockpane_sdk::*;
+
+pub enum Answer {
+    Now(String),
+    Later(Ticket),
+}
+
+pub struct Context<'a> {
+    /// Who gave the order.
+    pub caller: &'a Caller,
+    pub for_caller: Option<&'a Caller>,
+    pub run: commands::RunId,
+    pub case: policy::CaseId,
+}
+
+fn now(result: Result<impl Debug>) -> Result<Answer> {
+    result.map(|value| Answer::Now(format!("{value:?}")))
+}
+
+fn later(result: Result<Ticket>) -> Result<Answer> {
+    result.map(Answer::Later)
+}
+
+pub fn make(step: &[&str], context: &Context) -> Result<Answer> {
+    let [function, arguments @ ..] = step else { return Err(Error::Invalid("an empty step".into())) };
+    let text = |index: usize| arguments.get(index).copied().unwrap_or_default();
+    let number = |index| text(index).parse::<u32>().unwrap_or_default();
+    let (pane, caller, run) = (number(0), context.for_caller, context.run);
+
+    /// Calls the method of the caller that the step is for, or else the plain function.
+    macro_rules! either {
+        ($method:ident, $function:path $(, $argument:expr)*) => {
+            caller.map_or_else(|| $function($($argument),*), |caller| caller.$method($($argument),*))
+        };
+    }
+
+    match *function {
+        "workspace.list-panes" => now(either!(list_panes, workspace::list_panes)),
+        "workspace.get-pane" => now(either!(get_pane, workspace::get_pane, pane)),
+        "workspace.list-tabs" => now(either!(list_tabs, workspace::list_tabs)),
+        "workspace.foreground" => now(either!(foreground, workspace::foreground, pane)),
+
+        "pane-read.read-screen" => now(either!(read_screen, pane_read::read_screen, pane)),
+        "pane-read.read-history" => now(either!(read_history, pane_read::read_history, pane, None, 100)),
+        "pane-read.last-command" => now(either!(last_command, pane_read::last_command, pane)),
+        "pane-read.recent-osc" => now(either!(recent_osc, pane_read::recent_osc, pane)),
+
+        "pane-input.send" => {
+            later(either!(send_input, pane_input::send, pane, &[Input::text(text(1)), Input::key("Enter")]))
+        }
+
+        "pane-control.open" => {
+            let placement = if pane == 0 { Placement::NewTab } else { Placement::Below(pane) };
+            later(either!(open_pane, pane_control::open, &placement, &Launch::command(arguments[1..].iter().copied())))
+        }
+        "pane-control.focus" => later(either!(focus_pane, pane_control::focus, pane)),
+        "pane-control.rename" => later(either!(rename_pane, pane_control::rename, pane, text(1))),
+        "pane-control.close" => later(either!(close_pane, pane_control::close, pane)),
+
+        "events.subscribe" => now(events::subscribe(text(1), Some(pane).filter(|&pane| pane != 0))),
+        "events.unsubscribe" => now(events::unsubscribe(text(1), Some(pane).filter(|&pane| pane != 0))),
+        "events.emit" => now(events::emit(text(1), &text(2), Some(pane).filter(|&pane| pane != 0))),
+
+        "status.report" => {
+            let occupant = workspace::get_pane(pane).map_or(0, |info| info.occupant);
+            let report = AgentReport {
+                agent: "stand-in".into(),
+                state: State::NeedsInput,
+                source: Source::Screen,
+                summary: None,
+                evidence: "an order".into(),
+                fresh_for_milliseconds: None,
+            };
+            now(status::report(pane, occupant, &report))
+        }
+        "status.withdraw" => now(status::withdraw(pane, None)),
+        "status.set-badge" => now(status::set_badge(pane, Some(text(1)))),
+        "status.notify" => now(status::notify(Some(pane), text(1))),
+
+        "ui.add-action" => now(ui::add_action(&ui::Action { id: text(0).into(), title: text(0).into(), key: None })),
+        "ui.remove-action" => now(ui::remove_action(text(0))),
+        "ui.open-pane" => now(ui::open_pane("Probe", ui::Position::NewTab)),
+        "ui.write" => now(ui::write(pane, text(1).as_bytes())),
+        "ui.size" => now(ui::size(pane)),
+        "ui.close-pane" => now(ui::close_pane(pane)),
+
+        // An argument is added to the run or case, to name one that is not the probe's.
+        "commands.read-stdin" => now(commands::read_stdin(run + u64::from(number(0)))),
+        "commands.write-stdout" => now(commands::write_stdout(run + u64::from(number(0)), text(1).as_bytes())),
+        "commands.write-stderr" => now(commands::write_stderr(run + u64::from(number(0)), text(1).as_bytes())),
+        "commands.exit" => now(commands::exit(run + u64::from(number(0)), number(1) as u8)),
+
+        "policy.decide" => now(policy::decide(context.case + u64::from(number(0)), &Judgement::allow())),
+        "policy.submit" => later(caller.unwrap_or(context.caller).submit(&Intent {
+            agent: "stand-in".into(),
+            action: text(0).into(),
+            resource: Entity::new("text", text(1)),
+            cwd: None,
+            ask_because: None,
+        })),
+        "policy.mark-gated" => now(caller.unwrap_or(context.caller).mark_gated()),
+
+        "files.read" => now(files::read(text(0), number(1).into(), u32::MAX).map(String::from_utf8)),
+        "files.stat" => now(files::stat(text(0))),
+        "files.list" => now(files::list(text(0))),
+        "files.write" => now(files::write(text(0), text(1).as_bytes())),
+        "files.remove" => now(files::remove(text(0))),
+
+        "http.send" => {
+            let mut request = http::Request::new("POST", text(0)).header("x-probe", "yes").json(&text(1))?;
+            request.timeout_milliseconds = text(2).parse().unwrap_or(60_000);
+            later(http::send(&request))
+        }
+
+        "store.get" => now(store::get::<String>(text(0))),
+        "store.set" => now(store::set(text(0), &text(1))),
+        "store.delete" => now(store::delete(text(0))),
+        "store.keys" => now(store::keys()),
+        "runtime.set-timer" => now(timer::after(Duration::from_millis(number(0).into()))),
+        "runtime.cancel-timer" => {
+            timer::cancel(number(0).into());
+            now(Ok(()))
+        }
+        "types.caller" => now(Ok((context.caller.name(), context.caller.pane(), context.caller.is_person()))),
+
+        fault => crate::faults::commit(fault, text(0)).map(Answer::Now),
+    }
+}
