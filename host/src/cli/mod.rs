@@ -14,7 +14,7 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 pub use link::{Link, Target};
 
@@ -85,9 +85,19 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = parse();
     let json = cli.json;
     run(cli).unwrap_or_else(|error| fail(&error, json))
+}
+
+/// While it has a positional argument to fill, clap takes no unknown word for a plugin's subcommand.
+fn parse() -> Cli {
+    Cli::try_parse().unwrap_or_else(|error| {
+        let without_program = Cli::command().mut_arg("program", |program| program.last(false).long("program"));
+        let cli = without_program.try_get_matches().and_then(|matches| Cli::from_arg_matches(&matches)).ok();
+        let is_plugins = |cli: &Cli| cli.program.is_empty() && matches!(cli.command, Some(Command::FromPlugin(_)));
+        cli.filter(is_plugins).unwrap_or_else(|| error.exit())
+    })
 }
 
 fn run(Cli { session, json, command, program }: Cli) -> anyhow::Result<ExitCode> {
