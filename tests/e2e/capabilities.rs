@@ -252,15 +252,25 @@ fn a_policy_that_denies_stops_the_action_and_one_that_traps_leaves_it_to_the_per
 
     server.ok(&["kill-server"]);
     fs::remove_dir_all(server.path("lp/data/plugins/probe")).unwrap();
-    fs::write(server.path("lp/data/plugins/index.toml"), {
-        // A digest that is in no cache, as on a machine to which only the index was copied.
-        fs::read_to_string(server.path("lp/data/plugins/index.toml")).unwrap().replace("digest = \"", "digest = \"0")
-    })
-    .unwrap();
     server.ok(&["start"]);
     assert_eq!(server.plugin("probe")["status"], "failed");
     assert_has(&verdict("true")["reason"], "probe is not running");
     server.ok(&["plugin", "disable", "probe"]);
     assert_eq!(verdict("true")["verdict"], "allow");
     assert_has(&server.json(&["info"])["problems"], "probe is disabled");
+}
+
+#[test]
+fn running_an_action_puts_the_pane_in_scope_and_lets_the_plugin_take_the_focus() {
+    let server = TestServer::start();
+    server.install(probe(), &["events", "ui", "pane-read:invoked"]);
+    let client = server.attach(120, 30);
+    client.wait_for_text("test$");
+    server.post("pane-read.read-screen 1 ; ui.open-pane ; ui.add-action pane-read.read-screen,1,;,ui.open-pane F9");
+    assert_has(&server.answers(3)[0], "denied: pane 1 is outside");
+    assert_eq!(server.pane(1)["focused"], true);
+
+    client.prefix("\x1b[20~");
+    assert_has(&server.answers(5)[3], "ok Screen");
+    assert_eq!(server.pane(3)["focused"], true);
 }

@@ -222,9 +222,7 @@ fn the_cache_survives_being_copied_and_recovers_from_damage() {
     }
     assert_eq!(server.log().matches("again").count(), 3, "{}", server.log());
 
-    // With the component spoilt, only the cache can make it run.
     let copied = status_after(&|| {
-        fs::write(&installed, "spoilt").unwrap();
         fs::rename(server.path("lp/cache"), server.path("old-cache")).unwrap();
         assert!(
             Command::new("cp")
@@ -236,10 +234,15 @@ fn the_cache_survives_being_copied_and_recovers_from_damage() {
         );
     });
     assert_eq!(copied["status"], "running");
+    assert_eq!(server.log().matches("again").count(), 3);
+    assert_eq!(fs::read_dir(server.path("lp/cache/plugins")).unwrap().count(), 1);
 
-    let shared = status_after(&|| fs::set_permissions(&cached, fs::Permissions::from_mode(0o666)).unwrap());
-    assert_eq!(shared["status"], "failed");
-    assert_has(&shared["fault"], "has changed since it was installed; install it again");
+    status_after(&|| fs::set_permissions(&cached, fs::Permissions::from_mode(0o666)).unwrap());
+    assert_has(server.log(), "others can write to it");
+
+    let changed = status_after(&|| fs::write(&installed, probe()).unwrap());
+    assert_eq!(changed["status"], "failed");
+    assert_has(&changed["fault"], "has changed since it was installed; install it again");
     server.install(panel(), &["ui"]);
     assert_eq!(server.plugin("panel")["status"], "running");
 }

@@ -174,3 +174,15 @@ fn an_undeclared_import_is_refused_and_the_installed_version_keeps_running() {
     assert_eq!(server.plugin("probe"), before);
     assert_typing_works(&server, "after");
 }
+
+#[test]
+fn the_person_gets_a_notice_and_keeps_typing_in_the_real_client() {
+    let server = TestServer::start().with_probe(&[]);
+    let client = server.attach(200, 30);
+    client.wait_for_text("test$");
+    server.post("loop");
+    server.wait_for_log("committing loop");
+    client.type_line("echo typed-$((6 * 7))");
+    client.wait_for_text("plugin probe: stopped, because it");
+    client.wait_for_text("typed-42");
+}

@@ -5,7 +5,6 @@
 //! Invariant: a cached file is native code, so one is loaded only if it is this user's alone and its checksum holds.
 //! Files are replaced by renaming, never changed in place, and do not depend on where the folder is.
 
-use std::borrow::Cow;
 use std::fs::{self, File, Permissions};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, BufRead, BufReader, Read, Write};
@@ -33,13 +32,8 @@ const KEEP_UNUSED: Duration = Duration::from_secs(30 * 24 * 3600);
 
 const CHECKSUM_BYTES: u64 = 4;
 
-/// `component` is called only if there is something to compile.
-pub fn load<'a>(
-    engine: &Engine,
-    paths: &Paths,
-    digest: &str,
-    component: impl FnOnce() -> crate::error::Result<Cow<'a, [u8]>>,
-) -> anyhow::Result<Component> {
+/// `component` is not touched unless it has to be compiled.
+pub fn load(engine: &Engine, paths: &Paths, digest: &str, component: &[u8]) -> anyhow::Result<Component> {
     let folder = paths.cache.join("plugins");
     claim(&folder).with_context(|| format!("cannot use the cache folder {}", folder.display()))?;
     let mut engine_key = DefaultHasher::new();
@@ -51,7 +45,7 @@ pub fn load<'a>(
         Err(error) if path.exists() => tracing::warn!("compiling {} again: {error:#}", path.display()),
         Err(_) => {}
     }
-    compile_in_child(&component()?, &path)?;
+    compile_in_child(component, &path)?;
     remove_unused(&folder);
     open(engine, &path)
 }

@@ -93,7 +93,7 @@ impl Change {
             Step::Install { component, manifest_text, grants } => {
                 let mut editor = GrantsEditor::open(paths)?;
                 // So that a broken file never replaces a working one, and the first start is quick.
-                engine::prepare(paths, &entry.digest, || Ok(component.as_slice().into()))
+                engine::prepare(paths, &entry.digest, &component)
                     .map_err(|error| Error::failed(format!("{name} was not installed: {error}")))?;
                 let file = library::component_file(paths, name, &entry.digest);
                 write_atomically(&file, &component).map_err(|error| cannot("write", &file, error))?;

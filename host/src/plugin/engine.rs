@@ -1,6 +1,5 @@
 //! The process's one wasmtime engine and linker, made when the first plugin needs them.
 
-use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use wasmtime::component::{InstancePre, Linker};
@@ -27,11 +26,7 @@ pub fn new_engine() -> wasmtime::Result<Engine> {
 }
 
 /// Loads a component from the cache, compiling it first if need be, and checks it against the host's functions.
-pub fn prepare<'a>(
-    paths: &Paths,
-    digest: &str,
-    component: impl FnOnce() -> Result<Cow<'a, [u8]>>,
-) -> Result<InstancePre<Host>> {
+pub fn prepare(paths: &Paths, digest: &str, component: &[u8]) -> Result<InstancePre<Host>> {
     let linker = LINKER.as_ref().map_err(Clone::clone)?;
     let component =
         cache::load(linker.engine(), paths, digest, component).map_err(|error| Error::failed(format!("{error:#}")))?;

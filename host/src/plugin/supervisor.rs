@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use parking_lot::Mutex;
 use tokio::task::spawn_blocking;
@@ -13,11 +14,12 @@ use super::change::Change;
 use super::grants::Grants;
 use super::library::{Entry, Index};
 use super::listing::{Listed, Listing, Status};
+use super::scope;
 use super::settings::Settings;
 use super::worker::Worker;
 use crate::config::Paths;
 use crate::error::{Error, Result};
-use crate::gate::{Grant, Mode, Shared};
+use crate::gate::{Gate, Grant, Mode, Outcome, Record, Shared};
 
 /// A session's plugins.
 #[derive(Clone)]
@@ -35,6 +37,7 @@ struct State {
     /// Each as it was when it was last good.
     entries: Option<Vec<Entry>>,
     grants: Option<Grants>,
+    index_written: Option<SystemTime>,
     index_problem: Option<String>,
     grants_problem: Option<String>,
     workers: BTreeMap<String, Arc<Worker>>,
@@ -104,6 +107,10 @@ impl Inner {
     fn reload(&self) {
         let state = &mut *self.state.lock();
         let before = state.entries.clone().unwrap_or_default();
+        // `enable` and `install` write the index, in whichever session they are run.
+        let written = Index::path(&self.paths).metadata().and_then(|found| found.modified()).ok();
+        let retry = std::mem::replace(&mut state.index_written, written) != written;
+        let grants_before = state.grants.clone();
         state.read(&self.paths);
         let entries = state.known(&self.paths);
 
@@ -113,9 +120,12 @@ impl Inner {
             worker.retire(|gate| gate.dismiss(&name));
         }
         for entry in entries.iter().filter(|entry| entry.enabled) {
-            self.keep_running(state, entry);
+            self.keep_running(state, entry, retry);
         }
         self.gate.with(|gate| {
+            if let Some((old, new)) = grants_before.zip(state.grants.as_ref()) {
+                entries.iter().for_each(|entry| audit_changes(gate, entry, old.of(entry), new.of(entry)));
+            }
             gate.set_problem("plugin-index", state.index_problem.as_deref());
             gate.set_problem("plugin-grants", state.grants_problem.as_deref());
             for name in before.iter().chain(&entries).map(Entry::name) {
@@ -126,13 +136,13 @@ impl Inner {
         });
     }
 
-    fn keep_running(&self, state: &mut State, entry: &Entry) {
+    fn keep_running(&self, state: &mut State, entry: &Entry, retry: bool) {
         let (name, grants) = (entry.name(), state.grants_of(entry));
         let old = state.workers.get(name);
         let config = self.gate.with(|gate| gate.config().clone());
         let settings = Settings::read(&self.paths, &config, name, &old.map(|old| old.settings()).unwrap_or_default());
-        // One that failed is tried again, since what has changed may be what it lacked.
-        if let Some(worker) = old.filter(|old| old.entry == *entry && old.health().status != Status::Failed) {
+        let tries_again = |old: &Worker| old.health().status == Status::Failed && (retry || old.settings() != settings);
+        if let Some(worker) = old.filter(|old| old.entry == *entry && !tries_again(old)) {
             self.gate.with(|gate| gate.set_grants(name, grants));
             return worker.set_settings(settings);
         }
@@ -157,6 +167,16 @@ impl Inner {
         let unused = state.grants.iter().flat_map(|grants| grants.unused(&entries));
         let problems = [&state.index_problem, &state.grants_problem].into_iter().flatten().cloned();
         Listing { plugins: plugins.collect(), notes: problems.chain(unused).collect() }
+    }
+}
+
+/// Whoever edited the file, which cannot be known from here.
+fn audit_changes(gate: &mut Gate, entry: &Entry, old: Vec<Grant>, new: Vec<Grant>) {
+    for Grant { capability, scope, mode } in new.into_iter().filter(|grant| !old.contains(grant)) {
+        let reach = scope::in_plain_words(capability, &scope);
+        let resource = format!("{}: {capability} is {mode} ({reach})", entry.name());
+        let record = Record::by_person("grant-changed", &resource, Outcome::Allowed);
+        let _ = gate.audit(Record { subject: "grants.toml".into(), ..record });
     }
 }
 

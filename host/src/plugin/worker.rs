@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use tokio::sync::{Semaphore, watch};
 use wasmtime::component::InstancePre;
 
@@ -29,6 +30,10 @@ const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
 /// An instance that lasts this long was not crash-looping, so the wait starts again from the first.
 const STEADY: Duration = Duration::from_secs(60);
 
+/// A problem raises a notice and needs no grant, so past this many in the window one shows only in `plugin list`.
+const MAX_PROBLEMS_SHOWN: usize = 6;
+const PROBLEM_WINDOW: Duration = Duration::from_secs(60);
+
 pub struct Worker {
     pub entry: Entry,
     pub gate: Shared,
@@ -38,6 +43,7 @@ pub struct Worker {
     /// Here and not in the instance, because a request outlives an instance that traps.
     pub http_slots: Arc<Semaphore>,
     pub settings: watch::Sender<Settings>,
+    problems_raised: Mutex<Vec<Instant>>,
     health: watch::Sender<Health>,
     retired: watch::Sender<bool>,
 }
@@ -66,6 +72,7 @@ impl Worker {
             mailbox,
             http_slots: Arc::new(Semaphore::new(http::MAX_IN_FLIGHT)),
             settings: watch::Sender::default(),
+            problems_raised: Mutex::default(),
             health: watch::Sender::new(Status::Starting.into()),
             retired: watch::Sender::new(false),
         };
@@ -138,12 +145,19 @@ impl Worker {
 
     /// The plugin's own word on what the person must mend.
     pub fn set_problem(&self, problem: Option<String>) {
-        self.show_problem("problem", problem.as_deref());
+        if self.health.borrow().problem == problem {
+            return;
+        }
+        let mut raised = self.problems_raised.lock();
+        raised.retain(|at| at.elapsed() < PROBLEM_WINDOW);
+        let shown = problem.as_deref().filter(|_| raised.len() < MAX_PROBLEMS_SHOWN);
+        raised.extend(shown.map(|_| Instant::now()));
+        self.show_problem("problem", shown);
         self.update(|health| health.problem = problem);
     }
 
     fn work(self: &Arc<Self>) -> Result<()> {
-        let prepared = engine::prepare(&self.paths, &self.entry.digest, || self.entry.component())?;
+        let prepared = engine::prepare(&self.paths, &self.entry.digest, &self.entry.component()?)?;
         self.show_problem("failed", None);
         let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build();
         let mut retired = self.retired.subscribe();

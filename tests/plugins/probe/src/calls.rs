@@ -86,7 +86,10 @@ pub fn make(step: &[&str], context: &Context) -> Result<Answer> {
         "status.set-badge" => now(status::set_badge(pane, Some(text(1)))),
         "status.notify" => now(status::notify(Some(pane), text(1))),
 
-        "ui.add-action" => now(ui::add_action(&ui::Action { id: text(0).into(), title: text(0).into(), key: None })),
+        "ui.add-action" => {
+            let key = arguments.get(1).map(|key| key.to_string());
+            now(ui::add_action(&ui::Action { id: text(0).into(), title: text(0).into(), key }))
+        }
         "ui.remove-action" => now(ui::remove_action(text(0))),
         "ui.open-pane" => now(ui::open_pane("Probe", ui::Position::NewTab)),
         "ui.write" => now(ui::write(pane, text(1).as_bytes())),

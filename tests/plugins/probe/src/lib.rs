@@ -147,7 +147,12 @@ impl EventHandler for Probe {
     }
 }
 
-impl UiHandler for Probe {}
+impl UiHandler for Probe {
+    /// An action's id is an order, with commas for spaces.
+    fn on_action(&mut self, id: &str, person: Caller) -> Result {
+        self.obey(&id.split(',').map(String::from).collect::<Vec<_>>(), &person, None)
+    }
+}
 
 impl PolicyHandler for Probe {
     fn judge(&mut self, case: CaseId, request: Request) -> Option<Judgement> {
