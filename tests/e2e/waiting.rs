@@ -100,7 +100,7 @@ fn a_listener_gets_every_new_event_in_order_and_can_resume() {
     listener.next();
     rename(5..605);
     let events: Vec<Value> = (0..600).map(|_| listener.next()["item"].take()).collect();
-    assert!(events.iter().zip(5..).all(|(event, name)| event["data"]["name"] == name.to_string()));
+    assert!(events.iter().zip(5..).all(|(event, name)| event["data"]["name"] == json!(name.to_string())));
     assert!(events.is_sorted_by(|a, b| a["seq"].as_u64() < b["seq"].as_u64()));
 
     let resumed = server.spawn(&["listen", "--event", "pane.renamed", "--after", &events[597]["seq"].to_string()]);

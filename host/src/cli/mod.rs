@@ -70,6 +70,8 @@ enum Command {
         /// bash, zsh, fish or pwsh
         shell: Shell,
     },
+    /// Print a short guide that teaches an agent this command line
+    Skill,
     #[command(name = KEEPER_COMMAND, hide = true)]
     Keeper {
         name: String,
@@ -111,6 +113,7 @@ fn run(Cli { session, json, command, program }: Cli) -> anyhow::Result<ExitCode>
         Some(Command::Policy(policy)) => policy::run(&target()?, policy, json),
         Some(Command::Hook(hook)) => Ok(invoke::hook(hook)),
         Some(Command::ShellIntegration { shell }) => output::print(shell.script()),
+        Some(Command::Skill) => output::print(include_str!("skill.md")),
         Some(Command::Keeper { name, .. }) => {
             crate::keeper::run(&Paths::from_env()?, &name).map(|()| ExitCode::SUCCESS)
         }

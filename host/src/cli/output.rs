@@ -50,11 +50,11 @@ pub fn describe(request: &Request, result: &Value) -> String {
             items(&result["lines"]).map(|line| format!("{}\n", text(line))).collect()
         }
         CapturePane(_) | Run(_) => text(&result["output"]).lines().map(|line| format!("{line}\n")).collect(),
-        Wait(_) => ["state", "match", "exit_code"]
-            .iter()
-            .filter_map(|key| result.get(key))
-            .map(|found| cell(found) + "\n")
-            .collect(),
+        Wait(wait) if wait.any => format!("{} {}", result["pane"], reached(result)),
+        Wait(_) if result["panes"].is_array() => {
+            items(&result["panes"]).map(|one| format!("{} {}", one["pane"], reached(one))).collect()
+        }
+        Wait(_) | Prompt(_) => reached(result),
         Agents(_) => table(
             ["PANE", "AGENT", "STATE", "FOR", "SUMMARY"],
             result,
@@ -110,6 +110,10 @@ pub fn cell(value: &Value) -> String {
         Value::Array(list) => list.iter().map(cell).collect::<Vec<_>>().join(", "),
         other => other.to_string(),
     }
+}
+
+fn reached(result: &Value) -> String {
+    ["state", "match", "exit_code"].iter().filter_map(|key| result.get(key)).map(|found| cell(found) + "\n").collect()
 }
 
 fn explanation(result: &Value) -> String {

@@ -18,6 +18,7 @@ mod outside;
 mod panels;
 mod plugins;
 mod policy;
+mod prompts;
 mod read;
 mod reports;
 mod requests;
@@ -52,6 +53,7 @@ pub struct Gate {
     plugins: BTreeMap<String, plugins::Enrolled>,
     requests: requests::Requests,
     passes: Vec<access::Pass>,
+    pasted: Vec<prompts::Pasted>,
     /// Who raised each recent notice, and when.
     notices: Vec<(Subject, std::time::Instant)>,
     answers: answers::Answers,
@@ -69,6 +71,7 @@ impl Gate {
             plugins: BTreeMap::new(),
             requests: Default::default(),
             passes: Vec::new(),
+            pasted: Vec::new(),
             notices: Vec::new(),
             events: Default::default(),
             runs: Default::default(),

@@ -32,6 +32,24 @@ struct Formed {
 impl Gate {
     /// Sends all of `inputs` or none.
     pub fn send(&mut self, actor: &Actor, pane: PaneId, inputs: Vec<Input>) -> Result<Ticket> {
+        let is_person = actor.is_person();
+        self.submit_typing(actor, pane, inputs.clone(), move |gate| {
+            if is_person {
+                return gate.session.type_as_person(pane, &inputs).map(Value::from);
+            }
+            let left = form_in(gate.session.pane(pane)?, &inputs).left;
+            gate.session.type_leaving(pane, &inputs, left).map(Value::from)
+        })
+    }
+
+    /// Has `inputs` decided on, and leaves the typing to `effect`.
+    pub(super) fn submit_typing(
+        &mut self,
+        actor: &Actor,
+        pane: PaneId,
+        inputs: Vec<Input>,
+        effect: impl FnOnce(&mut Gate) -> Result<Value> + Send + 'static,
+    ) -> Result<Ticket> {
         let bytes = inputs.iter().map(|input| match input {
             Input::Text(text) => text.len(),
             Input::Paste(bytes) => bytes.len(),
@@ -40,18 +58,14 @@ impl Gate {
         if bytes.sum::<usize>() > PASTE_LIMIT {
             return Err(Error::limit(format!("input is limited to {} MiB at a time", PASTE_LIMIT >> 20)));
         }
-        let needs = vec![Need::Pane(Capability::PaneInput, pane)];
-        if actor.is_person() {
-            let effect = move |gate: &mut Gate| gate.session.type_as_person(pane, &inputs).map(Value::from);
-            return self.submit(actor, Draft::new("pane-input", "", needs), effect);
+        let mut draft = Draft::new("pane-input", "", vec![Need::Pane(Capability::PaneInput, pane)]);
+        // The person's keys are neither judged nor recorded.
+        if !actor.is_person() {
+            draft.resource = inputs.iter().map(spelled).collect();
+            draft.typing = Some(Typing { inputs, judged_after: TypedLine::default() });
+            draft.in_order = true;
         }
-        let mut draft = Draft::new("pane-input", inputs.iter().map(spelled).collect::<String>(), needs);
-        draft.typing = Some(Typing { inputs: inputs.clone(), judged_after: TypedLine::default() });
-        draft.in_order = true;
-        self.submit(actor, draft, move |gate| {
-            let left = form_in(gate.session.pane(pane)?, &inputs).left;
-            gate.session.type_leaving(pane, &inputs, left).map(Value::from)
-        })
+        self.submit(actor, draft, effect)
     }
 
     /// Works out what a request's input would enter, now that its turn has come.

@@ -103,6 +103,8 @@ pub enum Request {
     Agents(Nothing),
     /// Show what each source says of a pane's agent, and which won
     Explain(OnPane),
+    /// Submit a prompt to the agent in a pane
+    Prompt(Prompt),
     /// Declare the state of the agent in a pane
     Report(ReportState),
     /// Show a notice to whoever is attached

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::OnPane;
 use crate::config::parse_name;
-use crate::workspace::State;
+use crate::workspace::{PaneId, State};
 
 #[derive(Debug, Default, Args, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -43,9 +43,18 @@ pub struct Patience {
 #[serde(default, deny_unknown_fields)]
 #[command(group(ArgGroup::new("condition").required(true).args(["until", "pattern", "exit"])))]
 pub struct Wait {
-    #[command(flatten)]
-    #[serde(flatten)]
-    pub on: OnPane,
+    /// The pane, or several [default: the caller's or the focused one; with --any or --all, every other agent]
+    #[arg(short = 't', long = "target", value_name = "ID", value_delimiter = ',')]
+    pub panes: Vec<PaneId>,
+    /// One pane, as the other methods name it.
+    #[arg(skip)]
+    pub pane: Option<PaneId>,
+    /// Return when the first pane gets there, and say which
+    #[arg(long)]
+    pub any: bool,
+    /// Return when every pane has got there [default for several panes]
+    #[arg(long, conflicts_with = "any")]
+    pub all: bool,
     /// Until its agent is in one of these states: working, needs-approval, needs-input, blocked (either of those
     /// two), done, idle, error or unknown. Fails if that agent leaves first
     #[arg(long, value_name = "STATE", value_delimiter = ',', value_parser = |word: &str| states_named(word).map(|_| word.to_owned()))]
@@ -77,6 +86,23 @@ pub struct RunCommand {
     /// One word is a command line; several are quoted to keep each whole
     #[arg(value_name = "CMD", required = true)]
     pub command: Vec<String>,
+}
+
+#[derive(Debug, Default, Args, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Prompt {
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub on: OnPane,
+    /// Let any earlier turn end first, then wait for this one to end or block, and print the state that it left
+    #[arg(long)]
+    pub wait: bool,
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub patience: Patience,
+    /// Several words are joined with spaces
+    #[arg(required = true)]
+    pub text: Vec<String>,
 }
 
 #[derive(Debug, Args, Serialize, Deserialize)]
@@ -114,7 +140,7 @@ pub struct Listen {
     pub events: Vec<String>,
     /// Only events about this pane
     #[arg(short = 't', long = "target", value_name = "ID")]
-    pub pane: Option<crate::workspace::PaneId>,
+    pub pane: Option<PaneId>,
     /// Resume after the event with this sequence number
     #[arg(long, value_name = "SEQ", alias = "since")]
     pub after: Option<u64>,
@@ -128,7 +154,7 @@ pub struct SendEvent {
     pub event: String,
     /// The pane that it is about [default: the caller's]
     #[arg(short = 't', long = "target", value_name = "ID")]
-    pub pane: Option<crate::workspace::PaneId>,
+    pub pane: Option<PaneId>,
     /// Any JSON value
     #[arg(value_name = "JSON", value_parser = |text: &str| serde_json::from_str::<Value>(text))]
     pub data: Option<Value>,

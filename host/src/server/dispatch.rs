@@ -59,6 +59,7 @@ impl Connection {
                 let pane = self.pane(&on)?;
                 self.admitted(|gate, actor| Ok(gate.readable(actor, pane)?.explanation())).await
             }
+            Prompt(prompt) => self.prompt(prompt).await,
             Report(report) => self.report(report).await,
             Notify(notice) => Ok(self
                 .admitted(|gate, actor| gate.notify(&actor.caller, actor.caller.pane(), &notice.text))

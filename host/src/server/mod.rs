@@ -1,11 +1,13 @@
 //! The server: one thread that reads every pane, serves the socket and keeps the gate's clock.
 
 mod attach;
+mod conditions;
 mod connection;
 mod deciding;
 mod dispatch;
 mod panes;
 mod plugins;
+mod prompting;
 mod pump;
 mod reading;
 mod reload;
@@ -41,6 +43,7 @@ pub struct Server {
     pub paths: Paths,
     pub plugins: Plugins,
     pub keeper_pid: u32,
+    prompts: prompting::PromptQueues,
     stop: Notify,
 }
 
@@ -57,7 +60,8 @@ pub fn run(paths: Paths, session: String) -> anyhow::Result<ExitCode> {
     exits.set_nonblocking(true)?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let ending = runtime.block_on(async {
-        let server = Arc::new(Server { shared, paths, plugins, keeper_pid, stop: Notify::new() });
+        let server =
+            Arc::new(Server { shared, paths, plugins, keeper_pid, prompts: Default::default(), stop: Notify::new() });
         serve(server, UnixListener::from_std(listener)?, UnixStream::from_std(exits)?).await
     });
     runtime.shutdown_background();

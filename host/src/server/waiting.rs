@@ -3,15 +3,14 @@
 use std::future::Future;
 use std::time::{Duration, Instant};
 
-use regex::RegexBuilder;
 use serde_json::{Value, json};
 
+use super::conditions::{Condition, Probe, ended};
 use super::connection::Connection;
 use crate::error::{Error, Result};
 use crate::gate::{Actor, Filter, Gate, Refusal};
 use crate::input::{Key, KeyCode, Modifiers};
-use crate::protocol::{Patience, RunCommand, Wait, states_named};
-use crate::text::label;
+use crate::protocol::{OnPane, Patience, RunCommand, Wait};
 use crate::workspace::{Input, PaneId};
 
 /// A shell that has just started gets this long to show a marked prompt.
@@ -19,23 +18,27 @@ const PROMPT_PATIENCE: Duration = Duration::from_secs(10);
 
 impl Connection {
     pub async fn wait(&mut self, wait: Wait) -> Result<Value> {
-        let pane = self.pane(&wait.on)?;
-        match (&wait.until[..], &wait.pattern, wait.exit) {
-            ([_, ..], None, false) => {
-                let what = format!("pane {pane} to be {}", wait.until.join(" or "));
-                within(&wait.patience, &what, self.wait_for_state(pane, &wait.until)).await
+        let condition = Condition::of(&wait)?;
+        let panes = self.panes_to_wait_on(&wait).await?;
+        let mut probes: Vec<Probe> = panes.iter().map(|&pane| Probe::new(pane, &condition)).collect();
+        let mut reached = Vec::new();
+        let waiting = self.watch(&panes, condition.event(), |gate, actor| {
+            for index in (0..probes.len()).rev() {
+                match probes[index].look(gate, actor) {
+                    Ok(None) => continue,
+                    Ok(Some(found)) => reached.push(found),
+                    // The others may yet get there.
+                    Err(Refusal::Error(_)) if wait.any && probes.len() + reached.len() > 1 => {}
+                    Err(refusal) => return Err(refusal),
+                }
+                probes.remove(index);
             }
-            ([], Some(pattern), false) => {
-                let what = format!("pane {pane} to match `{}`", label(pattern, 80));
-                within(&wait.patience, &what, self.wait_for_text(pane, pattern, wait.new)).await
-            }
-            ([], None, true) => {
-                let ended = self.watch(pane, "pane.exited", |gate, actor| gate.exit_code(actor, pane));
-                let exit_code = within(&wait.patience, &format!("pane {pane} to end"), ended).await?;
-                Ok(json!({ "pane": pane, "exit_code": exit_code }))
-            }
-            _ => Err(Error::invalid("give exactly one of `until`, `match` and `exit`")),
-        }
+            Ok((probes.is_empty() || wait.any && !reached.is_empty()).then_some(()))
+        });
+        let numbers: Vec<String> = panes.iter().map(PaneId::to_string).collect();
+        within(&wait.patience, &format!("pane {} {condition}", numbers.join(", ")), waiting).await?;
+        reached.sort_by_key(|found| found["pane"].as_u64());
+        Ok(if wait.any || panes.len() == 1 && !wait.all { reached.swap_remove(0) } else { json!({ "panes": reached }) })
     }
 
     pub async fn run_command(&mut self, RunCommand { on, patience, command }: RunCommand) -> Result<Value> {
@@ -52,7 +55,7 @@ impl Connection {
             let inputs =
                 vec![Input::Paste(line.into_bytes()), Input::Key(Key::new(KeyCode::Enter, Modifiers::empty()))];
             self.submitted(|gate, actor| gate.send(actor, pane, inputs)).await?;
-            self.watch(pane, "command.finished", |gate, actor| {
+            self.watch(&[pane], "command.finished", |gate, actor| {
                 let readable = gate.readable_to_the_end(actor, pane)?;
                 match readable.finished_after(before) {
                     None if !readable.is_alive() => Err(ended(pane)),
@@ -68,7 +71,8 @@ impl Connection {
     async fn wait_for_prompt(&mut self, pane: PaneId) -> Result<u64> {
         self.admitted(|gate, actor| gate.readable(actor, pane).map(drop)).await?;
         let deadline = Instant::now() + PROMPT_PATIENCE;
-        let prompt = self.watch(pane, "pane.screen", |gate, actor| match gate.readable(actor, pane)? {
+        let panes = [pane];
+        let prompt = self.watch(&panes, "pane.screen", |gate, actor| match gate.readable(actor, pane)? {
             shown if !shown.is_alive() => Err(ended(pane)),
             shown if shown.has_draft() => {
                 Err(Error::failed(format!("something is typed at pane {pane}'s prompt; clear it first")).into())
@@ -86,60 +90,35 @@ impl Connection {
         }))
     }
 
-    async fn wait_for_state(&mut self, pane: PaneId, words: &[String]) -> Result<Value> {
-        let states = words
-            .iter()
-            .map(|word| states_named(word))
-            .collect::<Result<Vec<_>, _>>()
-            .map_err(Error::invalid)?
-            .concat();
-        // An agent that was only just launched may not hold the terminal yet, so the first one seen is the one meant.
-        let mut pinned = None;
-        self.watch(pane, "agent.state", |gate, actor| {
-            if gate.exit_code(actor, pane)?.is_some() {
-                return Err(ended(pane));
+    async fn panes_to_wait_on(&mut self, wait: &Wait) -> Result<Vec<PaneId>> {
+        let mut panes: Vec<PaneId> = wait.panes.iter().copied().chain(wait.pane).collect();
+        if panes.is_empty() && (wait.any || wait.all) {
+            let agents = self.admitted(|gate, actor| gate.list_agents(actor)).await?;
+            panes.extend(agents.iter().map(|agent| agent.pane).filter(|&pane| self.caller.pane() != Some(pane)));
+            if panes.is_empty() {
+                return Err(Error::failed("there are no other agents to wait for; name panes with `-t`"));
             }
-            let info = gate.pane_info(actor, pane)?;
-            pinned = pinned.or(info.agent.as_ref().map(|_| info.occupant));
-            if pinned.is_some_and(|occupant| occupant != info.occupant) {
-                return Err(Error::failed(format!("the agent in pane {pane} ended first")).into());
-            }
-            let reached = info.state.filter(|state| states.contains(state));
-            Ok(reached.map(|state| json!({ "pane": pane, "agent": info.agent, "state": state })))
-        })
-        .await
+        } else if panes.is_empty() {
+            panes.push(self.pane(&OnPane::default())?);
+        }
+        panes.sort();
+        panes.dedup();
+        for &pane in &panes {
+            self.admitted(|gate, actor| gate.exit_code(actor, pane)).await?;
+        }
+        Ok(panes)
     }
 
-    async fn wait_for_text(&mut self, pane: PaneId, pattern: &str, only_new: bool) -> Result<Value> {
-        let regex = RegexBuilder::new(pattern).multi_line(true).build();
-        let regex = regex.map_err(|error| Error::invalid(format!("that is not a regular expression: {error}")))?;
-        let (mut floor, mut unread) = (None, None);
-        self.watch(pane, "pane.screen", |gate, actor| {
-            let shown = gate.readable_to_the_end(actor, pane)?;
-            let extent = shown.history(None, 0);
-            let floor = *floor
-                .get_or_insert_with(|| if only_new { extent.top + u64::from(shown.screen().cursor.row) } else { 0 });
-            // What has scrolled off since the last look is read too.
-            let first = unread.replace(extent.top).unwrap_or(extent.top).min(extent.top).max(floor.min(extent.end - 1));
-            let text = shown.joined(first, extent.end);
-            match regex.find(&text) {
-                None if !shown.is_alive() => Err(ended(pane)),
-                found => Ok(found.map(|found| json!({ "pane": pane, "match": found.as_str() }))),
-            }
-        })
-        .await
-    }
-
-    /// Calls `look` until it finds something: now, after each `event` about the pane, and when its program changes.
+    /// Calls `look` until it finds something: now, after each `event` about the panes, and when a program changes.
     async fn watch<T>(
         &mut self,
-        pane: PaneId,
+        panes: &[PaneId],
         event: &str,
         mut look: impl FnMut(&mut Gate, &Actor) -> Result<Option<T>, Refusal>,
     ) -> Result<T> {
         let mut filter = Filter::default();
         for name in [event, "pane.program", "pane.exited", "pane.closed"] {
-            filter.set(name, Some(pane), true)?;
+            filter.set(name, panes.first().copied().filter(|_| panes.len() == 1), true)?;
         }
         let mailbox = self.admitted(|gate, actor| gate.listen(&actor.caller, filter.clone(), None)).await?;
         loop {
@@ -151,13 +130,9 @@ impl Connection {
     }
 }
 
-async fn within<T>(patience: &Patience, what: &str, waiting: impl Future<Output = Result<T>>) -> Result<T> {
+pub async fn within<T>(patience: &Patience, what: &str, waiting: impl Future<Output = Result<T>>) -> Result<T> {
     let Some(seconds) = patience.timeout else { return waiting.await };
     let limit = Duration::try_from_secs_f64(seconds).map_err(|_| Error::invalid("`timeout` is a number of seconds"))?;
     let timed_out = |_| Error::timed_out(format!("gave up after {seconds} s of waiting for {what}"));
     tokio::time::timeout(limit, waiting).await.map_err(timed_out)?
-}
-
-fn ended(pane: PaneId) -> Refusal {
-    Error::failed(format!("the program in pane {pane} ended first")).into()
 }

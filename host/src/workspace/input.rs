@@ -93,6 +93,21 @@ impl Session {
         Ok(())
     }
 
+    /// Some programs ignore input while they believe that nobody is looking, so the pane is lent the focus
+    /// until its line has been entered.
+    pub fn type_with_focus(&mut self, id: PaneId, inputs: &[Input], line: TypedLine) -> Result<()> {
+        let is_lent = !self.focused.contains(&id);
+        if is_lent {
+            self.send_focus(id, true);
+        }
+        let is_last = line == TypedLine::default();
+        let typed = self.type_leaving(id, inputs, line);
+        if is_lent && is_last {
+            self.send_focus(id, false);
+        }
+        typed
+    }
+
     /// `mouse` counts from the pane's top left. Returns whether the pane wanted it.
     pub fn send_mouse(&mut self, id: PaneId, mouse: &Mouse) -> bool {
         let Some(pane) = self.panes.get_mut(&id).filter(|pane| pane.is_alive()) else { return false };

@@ -1,0 +1,130 @@
+//! The `prompt` method: one submission at a time for each pane, and a wait that is tied to its own turn.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
+
+use super::connection::Connection;
+use super::waiting::within;
+use crate::error::{Error, Result};
+use crate::gate::{Filter, Mail, Mailbox};
+use crate::protocol::Prompt;
+use crate::workspace::{EventKind, PaneId, State};
+
+/// An agent that draws nothing for a paste is taken to have read it after this long.
+const ECHO_PATIENCE: Duration = Duration::from_millis(600);
+
+/// Some agents take an Enter within about 120 ms of fast input as a line break in a paste.
+const ENTER_DELAY: Duration = Duration::from_millis(200);
+
+/// How long after Enter an agent may take to show that a turn has begun.
+const TURN_PATIENCE: Duration = Duration::from_secs(60);
+
+/// The same for somebody else's prompt, which may have been a command that begins no turn.
+const EARLIER_TURN_PATIENCE: Duration = Duration::from_secs(10);
+
+/// For each pane, the right to submit next. Callers get it in the order that they asked.
+#[derive(Default)]
+pub struct PromptQueues(Mutex<HashMap<PaneId, Arc<tokio::sync::Mutex<Option<Submitted>>>>>);
+
+/// A prompt that nobody waited for.
+#[derive(Clone, Copy)]
+struct Submitted {
+    at: Instant,
+    /// The last event before it.
+    seq: u64,
+}
+
+impl PromptQueues {
+    fn of(&self, pane: PaneId) -> Arc<tokio::sync::Mutex<Option<Submitted>>> {
+        let mut queues = self.0.lock();
+        let is_recent = |last: &Option<Submitted>| last.is_some_and(|last| last.at.elapsed() < EARLIER_TURN_PATIENCE);
+        queues.retain(|_, queue| Arc::strong_count(queue) > 1 || queue.try_lock().is_ok_and(|last| is_recent(&last)));
+        queues.entry(pane).or_default().clone()
+    }
+}
+
+impl Connection {
+    pub async fn prompt(&mut self, Prompt { on, wait, patience, text }: Prompt) -> Result<Value> {
+        let pane = self.describe(&on).await?.id;
+        let queue = self.server.prompts.of(pane);
+        within(&patience, &format!("the agent in pane {pane}"), async {
+            let mut last = queue.lock().await;
+            if wait {
+                self.let_earlier_turn_end(pane, last.take()).await?;
+            }
+            let submitted = self.submit(pane, &text.join(" ")).await?;
+            *last = Some(submitted);
+            if !wait {
+                return Ok(json!({ "pane": pane, "submitted": true }));
+            }
+            let events = self.events_about(pane, "agent.state", Some(submitted.seq)).await?;
+            let state = turn(&events, submitted.at + TURN_PATIENCE, false).await?.ok_or_else(|| {
+                let seconds = TURN_PATIENCE.as_secs();
+                Error::failed(format!(
+                    "the prompt was submitted, but no turn showed in {seconds} s; look at pane {pane}"
+                ))
+            })?;
+            *last = None;
+            let agents = self.admitted(|gate, actor| gate.list_agents(actor)).await?;
+            let summary = agents.into_iter().find(|agent| agent.pane == pane).and_then(|agent| agent.summary);
+            Ok(json!({ "pane": pane, "submitted": true, "state": state, "summary": summary }))
+        })
+        .await
+    }
+
+    async fn submit(&mut self, pane: PaneId, text: &str) -> Result<Submitted> {
+        self.submitted(|gate, actor| gate.paste_prompt(actor, pane, text)).await?;
+        let drawn = self.events_about(pane, "pane.screen", None).await?;
+        let _ = timeout(ECHO_PATIENCE, drawn.next()).await;
+        loop {
+            sleep(ENTER_DELAY).await;
+            let entered =
+                self.admitted(|gate, actor| Ok(gate.enter_prompt(actor, pane)?.then(|| gate.last_seq()))).await?;
+            if let Some(seq) = entered {
+                return Ok(Submitted { at: Instant::now(), seq });
+            }
+        }
+    }
+
+    /// Otherwise the end of that turn would pass for the end of this one.
+    async fn let_earlier_turn_end(&mut self, pane: PaneId, earlier: Option<Submitted>) -> Result<()> {
+        if let Some(earlier) = earlier {
+            let events = self.events_about(pane, "agent.state", Some(earlier.seq)).await?;
+            turn(&events, earlier.at + EARLIER_TURN_PATIENCE, false).await?;
+        }
+        let events = self.events_about(pane, "agent.state", None).await?;
+        if self.admitted(|gate, actor| gate.pane_info(actor, pane)).await?.state == Some(State::Working) {
+            turn(&events, Instant::now(), true).await?;
+        }
+        Ok(())
+    }
+
+    async fn events_about(&mut self, pane: PaneId, name: &str, after: Option<u64>) -> Result<Arc<Mailbox>> {
+        let mut filter = Filter::default();
+        for name in [name, "pane.exited", "pane.closed"] {
+            filter.set(name, Some(pane), true)?;
+        }
+        self.admitted(|gate, actor| gate.listen(&actor.caller, filter.clone(), after)).await
+    }
+}
+
+/// Follows one turn to the state in which it ends or blocks. `None` if it has not begun by the deadline.
+async fn turn(events: &Mailbox, begin_by: Instant, mut has_begun: bool) -> Result<Option<State>> {
+    loop {
+        let mail = if has_begun { Ok(events.next().await) } else { timeout_at(begin_by, events.next()).await };
+        let Ok(mail) = mail else { return Ok(None) };
+        let Mail::Event(event) = mail else { continue };
+        match event.kind {
+            EventKind::AgentChanged { state: Some(State::Working), .. } => has_begun = true,
+            EventKind::AgentChanged { state: Some(State::Unknown), .. } => {}
+            EventKind::AgentChanged { state: Some(State::Idle), .. } if !has_begun => {}
+            EventKind::AgentChanged { state: Some(state), .. } => return Ok(Some(state)),
+            _ => return Err(Error::failed("the agent ended before its turn did")),
+        }
+    }
+}
