@@ -72,6 +72,8 @@ enum Command {
     },
     /// Print a short guide that teaches an agent this command line
     Skill,
+    /// Print the JSON Schema of the socket's methods
+    Schema,
     #[command(name = KEEPER_COMMAND, hide = true)]
     Keeper {
         name: String,
@@ -114,6 +116,7 @@ fn run(Cli { session, json, command, program }: Cli) -> anyhow::Result<ExitCode>
         Some(Command::Hook(hook)) => Ok(invoke::hook(hook)),
         Some(Command::ShellIntegration { shell }) => output::print(shell.script()),
         Some(Command::Skill) => output::print(include_str!("skill.md")),
+        Some(Command::Schema) => output::print(&format!("{:#}\n", crate::protocol::schema())),
         Some(Command::Keeper { name, .. }) => {
             crate::keeper::run(&Paths::from_env()?, &name).map(|()| ExitCode::SUCCESS)
         }

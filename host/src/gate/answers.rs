@@ -50,7 +50,8 @@ enum Life {
 }
 
 /// One remembered answer, as it is listed.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+
 pub struct Remembered {
     pub id: u64,
     pub subject: String,

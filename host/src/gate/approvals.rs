@@ -17,7 +17,17 @@ const MAX_WAITING_PER_SUBJECT: usize = 32;
 const MAX_REASON_CHARS: usize = 1000;
 
 #[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::EnumString, strum::VariantNames,
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    strum::EnumString,
+    strum::VariantNames,
+    schemars::JsonSchema,
 )]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case", ascii_case_insensitive)]
@@ -37,7 +47,8 @@ pub enum Answer {
 }
 
 /// A waiting request. `resource` and `enters` are exact and uncut, so make them printable before showing them.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+
 pub struct Approval {
     pub id: u64,
     pub subject: String,

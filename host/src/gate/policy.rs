@@ -26,7 +26,8 @@ const MAX_JUDGED_BYTES: usize = 256 << 10;
 const MAX_REASON_CHARS: usize = 600;
 
 /// An AuthZEN subject or resource.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+
 pub struct Entity {
     #[serde(rename = "type")]
     pub kind: String,

@@ -17,7 +17,8 @@ const MAX_PAGE_ROWS: u64 = 2000;
 /// With no marks, this many of the last lines stand in for a command's output.
 const UNMARKED_TAIL_ROWS: usize = 50;
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
+
 pub struct PaneInfo {
     pub id: PaneId,
     pub tab: TabId,
@@ -43,7 +44,8 @@ pub struct PaneInfo {
     pub state: Option<State>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
+
 pub struct TabInfo {
     pub id: TabId,
     pub name: String,
@@ -55,7 +57,8 @@ pub struct TabInfo {
     pub panes: Vec<PaneId>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
+
 pub struct WorkspaceInfo {
     pub id: WorkspaceId,
     pub name: String,
@@ -63,7 +66,8 @@ pub struct WorkspaceInfo {
     pub tabs: Vec<TabId>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
+
 pub struct AgentInfo {
     pub pane: PaneId,
     pub agent: String,
@@ -97,7 +101,8 @@ pub struct Page {
     pub end: u64,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
+
 pub struct CommandOutput {
     pub command: String,
     pub output: String,

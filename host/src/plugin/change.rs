@@ -16,7 +16,7 @@ use crate::config::{Paths, create_private_folder, write_atomically};
 use crate::error::{Error, Result};
 use crate::gate::{Capability, Grant, Mode};
 
-#[derive(Clone, Debug, Serialize, Deserialize, strum::IntoStaticStr)]
+#[derive(Clone, Debug, Serialize, Deserialize, strum::IntoStaticStr, schemars::JsonSchema)]
 #[serde(tag = "change", rename_all = "kebab-case", deny_unknown_fields)]
 #[strum(serialize_all = "kebab-case", prefix = "plugin-")]
 pub enum Change {
@@ -47,7 +47,7 @@ pub enum Change {
 }
 
 /// A grant as it is typed, before it has been held against a manifest.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Wish {
     pub capability: Capability,

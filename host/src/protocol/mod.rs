@@ -4,14 +4,17 @@
 
 mod panes;
 mod request;
+mod schema;
 pub mod stream;
 mod watching;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use panes::*;
 pub use request::*;
+pub use schema::schema;
 pub use watching::*;
 
 use crate::error::Error;
@@ -20,7 +23,7 @@ use crate::error::Error;
 pub const MAX_LINE_BYTES: usize = 8 << 20;
 
 /// A line from the caller. Calls on one connection are answered in order.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Call {
     /// Any value; it comes back in each response.
     #[serde(default)]
@@ -31,14 +34,14 @@ pub struct Call {
 }
 
 /// A line from the server. A call ends with one `result` or `error`; the others can come before it.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Response {
     pub id: Value,
     #[serde(flatten)]
     pub body: Body,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Body {
     Result(Value),
@@ -50,7 +53,7 @@ pub enum Body {
 }
 
 /// The items of an `invoke` call. Bytes are in base64.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum RunItem {
     Stdout(String),
@@ -59,7 +62,7 @@ pub enum RunItem {
     WantsStdin,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct RunInput {
     /// In base64; null at the end.
     pub stdin: Option<String>,

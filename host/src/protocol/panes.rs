@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use clap::{ArgAction, ArgGroup, Args};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::config::parse_name;
 use crate::term::Size;
 use crate::workspace::{Direction, PaneId, Preset, TabId, WorkspaceId};
 
-#[derive(Debug, Default, Args, Serialize, Deserialize)]
+#[derive(Debug, Default, Args, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct OnPane {
     /// The pane [default: the caller's, or else the focused one]
@@ -18,7 +19,7 @@ pub struct OnPane {
     pub pane: Option<PaneId>,
 }
 
-#[derive(Debug, Default, Args, Serialize, Deserialize)]
+#[derive(Debug, Default, Args, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct OnTab {
     /// The tab [default: the caller's, or else the one shown]
@@ -26,7 +27,7 @@ pub struct OnTab {
     pub tab: Option<TabId>,
 }
 
-#[derive(Debug, Default, Args, Serialize, Deserialize)]
+#[derive(Debug, Default, Args, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct OnWorkspace {
     /// The workspace [default: the caller's, or else the one shown]
@@ -34,7 +35,7 @@ pub struct OnWorkspace {
     pub workspace: Option<WorkspaceId>,
 }
 
-#[derive(Debug, Default, Args, Serialize, Deserialize)]
+#[derive(Debug, Default, Args, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[command(mut_arg("size", |size| size.help("The room that tabs have until a client attaches [default: 120x40]")))]
 pub struct Start {
@@ -49,7 +50,7 @@ pub struct Start {
     pub wait_for_plugins: bool,
 }
 
-#[derive(Debug, Default, Args, Serialize, Deserialize)]
+#[derive(Debug, Default, Args, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Open {
     /// The folder to start in [default: the current one]
@@ -64,6 +65,7 @@ pub struct Open {
     /// Add to its environment
     #[arg(short = 'e', long = "env", value_name = "NAME=VALUE", value_parser = parse_assignment)]
     #[serde(with = "pairs_as_object")]
+    #[schemars(with = "BTreeMap<String, String>")]
     pub env: Vec<(String, String)>,
     /// Leave the focus where it is
     #[arg(short = 'd', long)]
@@ -76,7 +78,7 @@ pub struct Open {
     pub command: Vec<String>,
 }
 
-#[derive(Debug, Default, Args, Serialize, Deserialize)]
+#[derive(Debug, Default, Args, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[command(group(ArgGroup::new("where").args(["horizontal", "vertical", "side", "floating"])))]
 pub struct Split {
@@ -107,7 +109,7 @@ pub struct Split {
     help: Option<bool>,
 }
 
-#[derive(Debug, Default, Args, Serialize, Deserialize)]
+#[derive(Debug, Default, Args, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct OpenLayout {
     /// A file, or the name of one in the config folder's `layouts`
@@ -121,7 +123,7 @@ pub struct OpenLayout {
     pub no_focus: bool,
 }
 
-#[derive(Debug, Default, Args, Serialize, Deserialize)]
+#[derive(Debug, Default, Args, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct SendKeys {
     #[command(flatten)]
@@ -138,7 +140,7 @@ pub struct SendKeys {
     pub keys: Vec<String>,
 }
 
-#[derive(Debug, Default, Args, Serialize, Deserialize)]
+#[derive(Debug, Default, Args, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[command(group(ArgGroup::new("how").required(true).multiple(true).args(["left", "right", "up", "down", "cols", "rows", "size", "unpin", "zoom"])))]
 #[command(group(ArgGroup::new("one").args(["left", "right", "up", "down", "size", "unpin", "zoom"]).conflicts_with_all(["cols", "rows"])))]
@@ -175,7 +177,7 @@ pub struct ResizePane {
     pub zoom: bool,
 }
 
-#[derive(Debug, Args, Serialize, Deserialize)]
+#[derive(Debug, Args, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct RenamePane {
     #[command(flatten)]
@@ -184,7 +186,7 @@ pub struct RenamePane {
     pub name: String,
 }
 
-#[derive(Debug, Args, Serialize, Deserialize)]
+#[derive(Debug, Args, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SwapPane {
     #[command(flatten)]
@@ -195,7 +197,7 @@ pub struct SwapPane {
     pub with: PaneId,
 }
 
-#[derive(Debug, Default, Args, Serialize, Deserialize)]
+#[derive(Debug, Default, Args, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct MovePane {
     #[command(flatten)]
@@ -212,7 +214,7 @@ pub struct MovePane {
     pub new_workspace: bool,
 }
 
-#[derive(Debug, Args, Serialize, Deserialize)]
+#[derive(Debug, Args, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct RenameTab {
     #[command(flatten)]
@@ -221,7 +223,7 @@ pub struct RenameTab {
     pub name: String,
 }
 
-#[derive(Debug, Default, Args, Serialize, Deserialize)]
+#[derive(Debug, Default, Args, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct MoveTab {
     #[command(flatten)]
@@ -235,7 +237,7 @@ pub struct MoveTab {
     pub position: Option<usize>,
 }
 
-#[derive(Debug, Args, Serialize, Deserialize)]
+#[derive(Debug, Args, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SelectLayout {
     #[command(flatten)]
@@ -246,7 +248,7 @@ pub struct SelectLayout {
     pub preset: Preset,
 }
 
-#[derive(Debug, Args, Serialize, Deserialize)]
+#[derive(Debug, Args, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct RenameWorkspace {
     #[command(flatten)]

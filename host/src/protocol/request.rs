@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -10,7 +11,7 @@ use super::panes::*;
 use super::watching::*;
 use crate::gate::{Choice, Entity};
 
-#[derive(Debug, Subcommand, Serialize, Deserialize)]
+#[derive(Debug, Subcommand, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "method", content = "params", rename_all = "kebab-case")]
 pub enum Request {
     /// Start a session without attaching, and print its first pane's id
@@ -140,11 +141,11 @@ pub enum Request {
     ChangePlugin(crate::plugin::Change),
 }
 
-#[derive(Debug, Default, Args, Serialize, Deserialize)]
+#[derive(Debug, Default, Args, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Nothing {}
 
-#[derive(Debug, Args, Serialize, Deserialize)]
+#[derive(Debug, Args, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Approve {
     /// From `lockpane approvals`
@@ -155,7 +156,7 @@ pub struct Approve {
     pub remember: Choice,
 }
 
-#[derive(Debug, Args, Serialize, Deserialize)]
+#[derive(Debug, Args, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Deny {
     /// From `lockpane approvals`
@@ -165,7 +166,7 @@ pub struct Deny {
     pub reason: Option<String>,
 }
 
-#[derive(Debug, Args, Serialize, Deserialize)]
+#[derive(Debug, Args, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Forget {
     /// From `lockpane answers`
@@ -173,7 +174,7 @@ pub struct Forget {
 }
 
 /// AuthZEN has unknown fields ignored.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Evaluation {
     pub subject: Entity,
     pub action: NamedAction,
@@ -182,12 +183,12 @@ pub struct Evaluation {
     pub context: Map<String, Value>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct NamedAction {
     pub name: String,
 }
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Invoke {
     pub name: String,

@@ -32,7 +32,8 @@ pub const RESTORE: &str = concat!(
     "\x1b[?7h\x1b[0 q\x1b[?1049l\x1b[?25h\x1b[23;0t",
 );
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
+
 pub struct Hello {
     pub version: u32,
     pub size: Size,

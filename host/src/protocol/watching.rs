@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use clap::{ArgGroup, Args};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -10,7 +11,7 @@ use super::OnPane;
 use crate::config::parse_name;
 use crate::workspace::{PaneId, State};
 
-#[derive(Debug, Default, Args, Serialize, Deserialize)]
+#[derive(Debug, Default, Args, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Capture {
     #[command(flatten)]
@@ -31,7 +32,7 @@ pub struct Capture {
     print: bool,
 }
 
-#[derive(Debug, Default, Args, Serialize, Deserialize)]
+#[derive(Debug, Default, Args, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Patience {
     /// Give up after this long, with exit status 124
@@ -39,7 +40,7 @@ pub struct Patience {
     pub timeout: Option<f64>,
 }
 
-#[derive(Debug, Default, Args, Serialize, Deserialize)]
+#[derive(Debug, Default, Args, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[command(group(ArgGroup::new("condition").required(true).args(["until", "pattern", "exit"])))]
 pub struct Wait {
@@ -74,7 +75,7 @@ pub struct Wait {
     pub patience: Patience,
 }
 
-#[derive(Debug, Default, Args, Serialize, Deserialize)]
+#[derive(Debug, Default, Args, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct RunCommand {
     #[command(flatten)]
@@ -88,7 +89,7 @@ pub struct RunCommand {
     pub command: Vec<String>,
 }
 
-#[derive(Debug, Default, Args, Serialize, Deserialize)]
+#[derive(Debug, Default, Args, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Prompt {
     #[command(flatten)]
@@ -105,7 +106,7 @@ pub struct Prompt {
     pub text: Vec<String>,
 }
 
-#[derive(Debug, Args, Serialize, Deserialize)]
+#[derive(Debug, Args, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ReportState {
     #[command(flatten)]
@@ -126,13 +127,13 @@ pub struct ReportState {
     pub clear: bool,
 }
 
-#[derive(Debug, Args, Serialize, Deserialize)]
+#[derive(Debug, Args, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Notify {
     pub text: String,
 }
 
-#[derive(Debug, Default, Args, Serialize, Deserialize)]
+#[derive(Debug, Default, Args, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Listen {
     /// Only events with these names, in which `*` is any text [default: all but pane.screen]
@@ -146,7 +147,7 @@ pub struct Listen {
     pub after: Option<u64>,
 }
 
-#[derive(Debug, Default, Args, Serialize, Deserialize)]
+#[derive(Debug, Default, Args, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct SendEvent {
     /// The event's name

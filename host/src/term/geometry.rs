@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 pub const MAX_SIDE: u16 = 4096;
 
 /// A size in cells.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+
 pub struct Size {
     pub cols: u16,
     pub rows: u16,

@@ -63,7 +63,7 @@ const MAX_NAME_CHARS: usize = 200;
 
 macro_rules! numbered {
     ($($name:ident),+) => {$(
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, schemars::JsonSchema)]
         pub struct $name(pub u32);
 
         impl fmt::Display for $name {
