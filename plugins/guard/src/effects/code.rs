@@ -1,0 +1,212 @@
+//! Skims code that is given inline to Python, Node, Perl and the like, for calls that delete, open or run something.
+//!
+//! This is no parser: it knows strings, names and brackets. A delete whose path it cannot make out is unknown.
+
+use super::Call;
+use crate::line::Line;
+use crate::programs::Arguments;
+use crate::rules::{Access, Act, program_name};
+use crate::unknown::{FOUND, NAME, VARIABLE};
+
+/// Of one call's arguments, and of a variable's value.
+const MAX_EXPRESSION_TOKENS: usize = 48;
+
+/// Of variables that are set from each other.
+const MAX_LOOKUPS: usize = 3;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Token<'a> {
+    Name(&'a str),
+    Text(&'a str),
+    Sign(char),
+}
+
+impl Line<'_> {
+    pub(super) fn interpret(&mut self, call: Call) {
+        let Some(interpreter) = self.programs.interpreter.iter().find(|each| each.names.has(call.program)) else {
+            return;
+        };
+        let split =
+            Arguments::split(call.arguments, 0, |name| interpreter.code.has(name) || interpreter.valued.has(name));
+        let inline = split.values(|name| interpreter.code.has(name));
+        let module = split.values(|name| name == "-m" && call.program.starts_with("py")).into_iter().next();
+        let code = match (module, split.rest) {
+            (Some(module), _) => {
+                let after = call.arguments.iter().position(|word| word.ends_with(module)).map_or(0, |at| at + 1);
+                self.run_inner(&[&[module.to_owned()], &call.arguments[after..]].concat(), call.input);
+                return;
+            }
+            _ if !inline.is_empty() => Some(inline.join("\n")),
+            (_, [eval, code, ..]) if eval == "eval" => Some(code.clone()),
+            (_, [run, file, ..]) if run == "run" => self.script_file(file, call.input),
+            (_, [file, ..]) => {
+                // Rules know a script by its own name, as in `python manage.py flush`.
+                self.consider(
+                    Act::Command { program: program_name(file), arguments: &split.rest[1..] },
+                    &split.rest.join(" "),
+                );
+                self.script_file(file, call.input)
+            }
+            (_, []) => Some(call.input.to_owned()),
+        };
+        if let Some(code) = code.filter(|code| !self.is_unseen_code(code)) {
+            self.read_code(&code);
+        }
+    }
+
+    pub fn read_code(&mut self, code: &str) {
+        let calls = &self.programs.calls;
+        let tokens = tokens(code);
+        let has_name =
+            |is_it: &dyn Fn(&str) -> bool| tokens.iter().any(|token| matches!(token, Token::Name(name) if is_it(name)));
+        let mut fetches = None;
+        for (at, token) in tokens.iter().enumerate() {
+            let Token::Name(name) = *token else { continue };
+            let arguments = match &tokens[at + 1..] {
+                [Token::Sign('('), inside @ ..] => expression(inside),
+                // Perl and Ruby need no brackets.
+                bare @ [Token::Text(_) | Token::Sign('$'), ..] | bare @ [Token::Name("Dir" | "ENV"), ..] => {
+                    expression(bare)
+                }
+                _ => continue,
+            };
+            if !self.spend(Self::WORD_COST) {
+                return;
+            }
+            let before = &tokens[..at];
+            let is_recursive = arguments.contains(&Token::Name("recursive"));
+            if calls.delete.has(name) || calls.remove.has(name) && is_recursive {
+                let path = self.path_in(first_argument(arguments), before, MAX_LOOKUPS);
+                self.access(Access::Delete, &path);
+            } else if calls.remove.has(name) || calls.open.has(name) || calls.write.has(name) {
+                let operand = match before {
+                    [.., Token::Sign('.')] if name.contains('_') || arguments.is_empty() => receiver(before),
+                    _ => first_argument(arguments),
+                };
+                let is_mode =
+                    |token: &Token| matches!(token, Token::Text("w" | "a" | "wb" | "ab" | "w+" | "a+" | "r+"));
+                let reads = calls.open.has(name) && !arguments.iter().any(is_mode);
+                let path = self.path_in(operand, before, MAX_LOOKUPS);
+                self.access(if reads { Access::Read } else { Access::Write }, &path);
+            } else if calls.evaluate.has(name)
+                && *fetches.get_or_insert_with(|| has_name(&|name| calls.fetch.has(name)))
+            {
+                self.raise("run-download", name);
+            } else if calls.run.has(name) {
+                self.run_from_code(arguments);
+            }
+        }
+    }
+
+    fn run_from_code(&mut self, arguments: &[Token]) {
+        let texts = arguments.iter().filter_map(|token| if let Token::Text(text) = token { Some(*text) } else { None });
+        let words: Vec<_> = texts.map(|text| self.place.with_home(text)).collect();
+        let was_guessing = std::mem::replace(&mut self.is_guessing, true);
+        match words.first() {
+            Some(script) if script.contains(' ') => self.in_child_shell(script, &[], ""),
+            _ => self.in_subshell(|line| line.run_inner(&words, "")),
+        };
+        self.is_guessing = was_guessing;
+    }
+
+    /// Joins the parts that an expression names, in order.
+    fn path_in(&mut self, operand: &[Token], before: &[Token], lookups: usize) -> String {
+        let mut parts: Vec<String> = Vec::new();
+        for (at, token) in operand.iter().enumerate() {
+            let is_variable = !matches!(operand.get(at + 1), Some(Token::Sign('(' | '=') | Token::Text(_)))
+                && !operand[..at].ends_with(&[Token::Sign('.')]);
+            match *token {
+                Token::Name("home" | "homedir" | "HOME") | Token::Text("HOME") => parts.push(self.place.home.clone()),
+                Token::Name("cwd" | "getcwd" | "pwd" | "__dirname") => parts.push(".".into()),
+                Token::Name("mkdtemp" | "mkdtempSync" | "tempdir") => return format!("/tmp/{}", crate::unknown::FRESH),
+                Token::Name("parent") => parts.push("..".into()),
+                Token::Name("glob" | "rglob" | "iglob") if !parts.is_empty() => parts.push(FOUND.into()),
+                Token::Name("environ" | "getenv" | "env" | "ENV" | "argv" | "ARGV") => {
+                    if !operand.iter().any(|token| matches!(token, Token::Name("HOME") | Token::Text("HOME"))) {
+                        return VARIABLE.into();
+                    }
+                }
+                Token::Name(name) if is_variable && self.spend(before.len()) => {
+                    let sets = |pair: &[Token]| matches!(pair, [set, Token::Sign('=') | Token::Name("in" | "of")] if set == token);
+                    match before.windows(2).rposition(sets).filter(|_| lookups > 0) {
+                        Some(at) => parts.push(self.path_in(expression(&before[at + 2..]), &before[..at], lookups - 1)),
+                        None if operand.get(at + 1) == Some(&Token::Sign('.')) || name == "await" => {}
+                        None => parts.push(if parts.is_empty() { VARIABLE } else { NAME }.into()),
+                    }
+                }
+                Token::Text(text) if text.starts_with(['{', '$']) => parts.push(VARIABLE.into()),
+                Token::Text(text) => parts.push(self.place.with_home(text)),
+                _ => {}
+            }
+        }
+        if parts.is_empty() { VARIABLE.into() } else { parts.join("/") }
+    }
+}
+
+/// Up to the bracket that closes it, or the end of its statement.
+fn expression<'t, 'a>(tokens: &'t [Token<'a>]) -> &'t [Token<'a>] {
+    until(tokens, &[';', '\n', ':'])
+}
+
+fn first_argument<'t, 'a>(arguments: &'t [Token<'a>]) -> &'t [Token<'a>] {
+    until(arguments.strip_prefix(&[Token::Sign('\n')]).unwrap_or(arguments), &[','])
+}
+
+fn until<'t, 'a>(tokens: &'t [Token<'a>], ends: &[char]) -> &'t [Token<'a>] {
+    let mut depth = 0;
+    let is_inside = |token: &&Token| {
+        match token {
+            Token::Sign('(' | '[' | '{') => depth += 1,
+            Token::Sign(')' | ']' | '}') => depth -= 1,
+            Token::Sign(sign) if depth == 0 && ends.contains(sign) => return false,
+            _ => {}
+        }
+        depth >= 0
+    };
+    &tokens[..tokens.iter().take(MAX_EXPRESSION_TOKENS).take_while(is_inside).count()]
+}
+
+/// What a method is called on, given the tokens up to and with its dot.
+fn receiver<'t, 'a>(before: &'t [Token<'a>]) -> &'t [Token<'a>] {
+    let mut depth = 0;
+    let is_inside = |token: &&Token| {
+        match token {
+            Token::Sign(')' | ']') => depth += 1,
+            Token::Sign('(' | '[') => depth -= 1,
+            Token::Sign(sign) if depth == 0 && *sign != '.' => return false,
+            _ => {}
+        }
+        depth >= 0
+    };
+    let length = before.iter().rev().take(MAX_EXPRESSION_TOKENS).take_while(is_inside).count();
+    &before[before.len() - length..before.len() - 1]
+}
+
+fn tokens(code: &str) -> Vec<Token<'_>> {
+    let is_name = |c: char| c.is_alphanumeric() || c == '_';
+    let (mut tokens, mut rest, mut brackets) = (Vec::new(), code, 0_usize);
+    while let Some(c) = rest.chars().next() {
+        let mut length = c.len_utf8();
+        match c {
+            _ if c == '#' || rest.starts_with("// ") => length = rest.find('\n').unwrap_or(rest.len()),
+            '\'' | '"' | '`' => {
+                let quote = if rest.starts_with("'''") || rest.starts_with("\"\"\"") { &rest[..3] } else { &rest[..1] };
+                let inside = &rest[quote.len()..];
+                let ends =
+                    |&(at, _): &(usize, &str)| inside[..at].bytes().rev().take_while(|&b| b == b'\\').count() % 2 == 0;
+                let end = inside.match_indices(quote).find(ends).map_or(inside.len(), |(at, _)| at);
+                tokens.push(Token::Text(&inside[..end]));
+                length = rest.len().min(end + 2 * quote.len());
+            }
+            _ if is_name(c) => {
+                length = rest.find(|c| !is_name(c)).unwrap_or(rest.len());
+                tokens.push(Token::Name(&rest[..length]));
+            }
+            _ if c.is_whitespace() && (c != '\n' || brackets > 0) => {}
+            _ => tokens.push(Token::Sign(c)),
+        }
+        brackets = (brackets + usize::from(c == '(')).saturating_sub(usize::from(c == ')'));
+        rest = &rest[length..];
+    }
+    tokens
+}

@@ -1,0 +1,74 @@
+//! Picks out the paths that a command reads, writes or deletes, by the table of file tools.
+
+use super::Call;
+use crate::line::Line;
+use crate::place::file_name;
+use crate::programs::{Arguments, FileTool, Words};
+use crate::rules::Access;
+use crate::unknown::FETCHED;
+
+const TARGET_OPTIONS: [&str; 2] = ["-t", "--target-directory"];
+
+impl Line<'_> {
+    /// `output` is what the command prints, and so the best guess at what it writes.
+    pub(super) fn touch_files(&mut self, call: Call, output: &str) {
+        for tool in &self.programs.file_tool {
+            let Some(end) = self.end_of_any(&tool.commands, call) else { continue };
+            let lists = [&tool.valued, &tool.instead_of_first, &tool.reads, &tool.writes];
+            let takes_value = |name: &str| lists.iter().any(|list| list.has(name));
+            let split = Arguments::split(&call.arguments[end..], usize::MAX, takes_value);
+            let paths = |selectors: &Words| -> Vec<String> {
+                selectors.iter().flat_map(|selector| select(selector, tool, &split, call.arguments)).collect()
+            };
+            let accesses = [
+                (Access::Delete, &tool.deletes),
+                (Access::Move, &tool.moves),
+                (Access::Read, &tool.reads),
+                (Access::RecursiveChmod, &tool.recursive_chmods),
+                (Access::Chmod, &tool.chmods),
+            ];
+            for (access, selectors) in accesses {
+                paths(selectors).iter().for_each(|path| self.access(access, path));
+            }
+            paths(&tool.removes).iter().for_each(|path| self.remove(path));
+            let copied = split.operands.first().and_then(|source| self.content_of(source));
+            for path in paths(&tool.writes) {
+                self.access(Access::Write, &path);
+                self.remember(&path, copied.clone().unwrap_or_else(|| output.to_owned()));
+            }
+        }
+        if self.is_any(&self.programs.fetchers, call) {
+            for address in call.arguments.iter().filter(|word| !word.starts_with('-') && word.contains('/')) {
+                self.remember(file_name(address.split(['?', '#']).next().unwrap_or_default()), FETCHED.into());
+            }
+        }
+    }
+}
+
+fn select(selector: &str, tool: &FileTool, split: &Arguments, arguments: &[String]) -> Vec<String> {
+    let operands = &split.operands[..];
+    let target = split.values(|name| TARGET_OPTIONS.contains(&name)).pop();
+    let (sources, destination) = match (target, operands) {
+        (Some(_), _) => (operands, target),
+        (None, [sources @ .., last]) if !sources.is_empty() => (sources, Some(*last)),
+        _ => (operands, None),
+    };
+    let chosen = match selector {
+        "all" => operands.to_vec(),
+        "first" => operands.iter().take(1).copied().collect(),
+        "rest" => {
+            operands.iter().skip(usize::from(!split.has(|name| tool.instead_of_first.has(name)))).copied().collect()
+        }
+        "sources" => sources.to_vec(),
+        "last" => Vec::from_iter(destination),
+        "destination" => {
+            let Some(destination) = destination else { return Vec::new() };
+            let inside = sources.iter().map(|source| format!("{destination}/{}", file_name(source)));
+            return inside.chain([destination.to_owned()]).collect();
+        }
+        "@" => arguments.iter().filter_map(|word| word.split_once('@')?.1.split(';').next()).collect(),
+        _ if selector.ends_with('=') => operands.iter().filter_map(|word| word.strip_prefix(selector)).collect(),
+        _ => split.values(|name| name == selector),
+    };
+    chosen.into_iter().map(str::to_owned).collect()
+}

@@ -1,0 +1,100 @@
+//! Judges one request by the floor, the person's rules and a repository's.
+
+use crate::line::{Finding, Line};
+use crate::place::{Context, Place};
+use crate::programs::Programs;
+use crate::rules::{Access, Rule, Verdict, parse_floor, program_name};
+use crate::shell::{Fault, MAX_SCRIPT_BYTES, has_history_expansion};
+use crate::sources::Source;
+use crate::unknown;
+
+/// In the order in which they are tried, so the more telling reason comes first.
+const FLOOR: [&str; 5] = [
+    include_str!("../rules/shell.toml"),
+    include_str!("../rules/files.toml"),
+    include_str!("../rules/git.toml"),
+    include_str!("../rules/machine.toml"),
+    include_str!("../rules/services.toml"),
+];
+
+pub struct Guard {
+    floor: Vec<Rule>,
+    programs: Programs,
+}
+
+impl Default for Guard {
+    fn default() -> Self {
+        Self { floor: FLOOR.into_iter().flat_map(parse_floor).collect(), programs: Programs::built_in() }
+    }
+}
+
+impl Guard {
+    /// `resource` is a command line for `execute`, and a path for `read` and `write`.
+    pub fn judge(&self, action: &str, resource: &str, context: &Context, sources: &[&Source]) -> Finding {
+        let added: Vec<&Rule> = sources.iter().flat_map(|source| source.rules()).collect();
+        let mut line =
+            Line::new(&self.floor, &added, &self.programs, Place::new(context, &self.programs), &context.cwd);
+        if resource.len() > MAX_SCRIPT_BYTES {
+            line.fault(Fault::TooLong);
+        } else {
+            let resource = unknown::clean(resource);
+            match action {
+                "execute" if context.typed => self.judge_typed(&mut line, &resource, context),
+                "execute" => drop(line.whole_script(&resource, "")),
+                "read" => line.access(Access::Read, &line.place.with_home(&resource)),
+                "write" => line.access(Access::Write, &line.place.with_home(&resource)),
+                _ => {}
+            }
+        }
+        if let Some(mistake) = sources.iter().find_map(|source| source.mistake()) {
+            line.is_excused = false;
+            line.raise("broken-rules", mistake);
+        }
+        line.finish().unwrap_or_else(|| Finding {
+            verdict: Verdict::Allow,
+            rule: "no-objection".into(),
+            reason: "No rule objects to this".into(),
+        })
+    }
+
+    fn judge_typed(&self, line: &mut Line, text: &str, context: &Context) {
+        let program = program_name(context.program.as_deref().unwrap_or_default());
+        let is_screen = self.programs.screen_programs.has(program);
+        let is_client = self.programs.database_clients.has(program);
+        let is_interpreter = self.programs.interpreter.iter().any(|each| each.names.has(program));
+        if is_client {
+            line.read_statements(text);
+        } else if is_interpreter {
+            line.read_code(text);
+        }
+        if is_screen || is_client || is_interpreter {
+            // These have a shell escape, and what they leave unread goes to the shell after them.
+            line.is_guessing = true;
+            for typed in text.lines() {
+                line.whole_script(typed.trim_start_matches([':', '!', '\\', '%', ' ']), "");
+            }
+        } else {
+            line.whole_script(text, "");
+            if has_history_expansion(text) {
+                line.raise("history-expansion", "");
+            }
+        }
+        if context.uncertain && !is_screen {
+            line.raise("uncertain-line", "");
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_floor_only_asks_and_each_rule_has_a_name_of_its_own() {
+        let floor = Guard::default().floor;
+        for (index, rule) in floor.iter().enumerate() {
+            assert_eq!(rule.verdict, Verdict::Ask, "{}", rule.id);
+            assert!(floor[..index].iter().all(|earlier| earlier.id != rule.id), "{} is there twice", rule.id);
+        }
+    }
+}

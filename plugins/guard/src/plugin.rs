@@ -1,0 +1,125 @@
+//! Connects the guard to the host: its config, a repository's file, and requests.
+
+use std::collections::BTreeMap;
+use std::mem;
+
+use lockpane_sdk::policy::{self, CaseId, Judgement, Request};
+use lockpane_sdk::{Error, Plugin, PolicyHandler, Result, config, files};
+
+use crate::rules::{Rule, RuleList};
+use crate::{Context, Guard, Source, Verdict};
+
+const REPOSITORY_FILE: &str = ".lockpane/guard.toml";
+
+/// It is read for every request, and anyone can commit one.
+const MAX_REPOSITORY_FILE_BYTES: u32 = 64 << 10;
+
+/// Past this the parsed files are dropped, and read again as they are needed.
+const MAX_REPOSITORIES: usize = 32;
+
+pub struct GuardPlugin {
+    guard: Guard,
+    table: Source,
+    files: BTreeMap<String, Source>,
+    /// By path, with the bytes that each was parsed from.
+    repositories: BTreeMap<String, (Vec<u8>, Source)>,
+    problem: String,
+}
+
+impl Plugin for GuardPlugin {
+    fn start() -> Self {
+        let mut plugin = Self {
+            guard: Guard::default(),
+            table: Source::default(),
+            files: BTreeMap::new(),
+            repositories: BTreeMap::new(),
+            problem: String::new(),
+        };
+        plugin.read_config();
+        plugin
+    }
+
+    fn on_config_changed(&mut self) -> Result {
+        self.read_config();
+        Ok(())
+    }
+}
+
+impl PolicyHandler for GuardPlugin {
+    fn judge(&mut self, _: CaseId, request: Request) -> Option<Judgement> {
+        let context: Context = match serde_json::from_str(&request.context) {
+            Ok(context) => context,
+            Err(error) => {
+                return Some(
+                    Judgement::ask(format!("The request's context is unreadable: {error}")).with_rule("bad-request"),
+                );
+            }
+        };
+        let path =
+            context.project.as_ref().map(|project| format!("{}/{REPOSITORY_FILE}", project.trim_end_matches('/')));
+        if let Some(path) = &path {
+            self.read_repository(path);
+            self.show_problems();
+        }
+        let repository = path.and_then(|path| self.repositories.get(&path)).map(|(_, source)| source);
+        let sources: Vec<_> = [&self.table].into_iter().chain(self.files.values()).chain(repository).collect();
+        let finding = self.guard.judge(&request.action, &request.resource.id, &context, &sources);
+        let verdict = match finding.verdict {
+            Verdict::Allow => policy::Verdict::Allow,
+            Verdict::Ask => policy::Verdict::Ask,
+            Verdict::Deny => policy::Verdict::Deny,
+        };
+        Some(Judgement { verdict, reason: finding.reason, rule: Some(finding.rule) })
+    }
+}
+
+impl GuardPlugin {
+    fn read_config(&mut self) {
+        self.table.update(config::get::<RuleList<Rule>>().and_then(|table| table.checked("config.toml")));
+        let mut before = mem::take(&mut self.files);
+        for file in config::files() {
+            let mut source = before.remove(&file.path).unwrap_or_default();
+            source.read_own(&file.path, &file.text);
+            self.files.insert(file.path, source);
+        }
+        self.show_problems();
+    }
+
+    fn read_repository(&mut self, path: &str) {
+        let read = match files::read(path, 0, MAX_REPOSITORY_FILE_BYTES + 1) {
+            Err(Error::NotFound(_)) => return drop(self.repositories.remove(path)),
+            // The person has chosen to do without repositories' rules.
+            Err(Error::Denied(_)) if !lockpane_sdk::is_granted("files") => return self.repositories.clear(),
+            Err(error) => Err(error.to_string()),
+            Ok(bytes) if bytes.len() > MAX_REPOSITORY_FILE_BYTES as usize => {
+                Err(format!("it is over the limit of {} KiB", MAX_REPOSITORY_FILE_BYTES >> 10))
+            }
+            Ok(bytes) => Ok(bytes),
+        };
+        if self.repositories.len() >= MAX_REPOSITORIES && !self.repositories.contains_key(path) {
+            self.repositories.clear();
+        }
+        let (parsed, source) = self.repositories.entry(path.to_owned()).or_default();
+        match read {
+            Ok(bytes) if bytes == *parsed && !bytes.is_empty() => {}
+            Ok(bytes) => {
+                source.read_repository(path, &String::from_utf8_lossy(&bytes));
+                *parsed = bytes;
+            }
+            Err(why) => {
+                source.fail(format!("{path}: {why}"));
+                parsed.clear();
+            }
+        }
+    }
+
+    fn show_problems(&mut self) {
+        let repositories = self.repositories.values().map(|(_, source)| source);
+        let sources = [&self.table].into_iter().chain(self.files.values()).chain(repositories);
+        let problem = sources.filter_map(Source::problem).collect::<Vec<_>>().join("; ");
+        if problem != self.problem {
+            lockpane_sdk::set_problem(Some(problem.as_str()).filter(|problem| !problem.is_empty()));
+            self.problem = problem;
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! Parses a shell script and follows it as a shell would, without running anything.
+
+mod braces;
+mod history;
+mod scan;
+mod scope;
+mod walk;
+mod words;
+
+use brush_parser::{ParserOptions, SourceSpan, Token, ast};
+
+pub use history::has_history_expansion;
+pub use scope::Scope;
+pub use words::unescape;
+
+/// Room for a here-document that writes a long source file.
+pub const MAX_SCRIPT_BYTES: usize = 128 << 10;
+
+/// Bounds the size of the syntax tree, and so the depth of the recursion that frees it.
+const MAX_TOKENS: usize = 8192;
+
+/// Of subshells, groups, loops and conditions. The parser's time can double with each.
+const MAX_BLOCK_DEPTH: usize = 8;
+
+/// Why a script was not parsed.
+#[derive(Debug)]
+pub enum Fault {
+    TooLong,
+    TooDeep,
+    Unclosed(&'static str),
+    Syntax(String),
+}
+
+fn parse(text: &str) -> Result<ast::Program, Fault> {
+    if text.len() > MAX_SCRIPT_BYTES {
+        return Err(Fault::TooLong);
+    }
+    scan::check(text)?;
+    let options = ParserOptions::default();
+    let tokens = brush_parser::uncached_tokenize_str(text, &options.tokenizer_options());
+    let tokens = tokens.map_err(|error| Fault::Syntax(error.to_string()))?;
+    check_blocks(&tokens)?;
+    brush_parser::parse_tokens(&part_subshells(tokens), &options).map_err(|error| Fault::Syntax(error.to_string()))
+}
+
+fn check_blocks(tokens: &[Token]) -> Result<(), Fault> {
+    if tokens.len() > MAX_TOKENS {
+        return Err(Fault::TooLong);
+    }
+    let (mut closers, mut starts_command, mut prefixes) = (Vec::new(), true, 0);
+    for (index, token) in tokens.iter().enumerate() {
+        let (text, is_operator) = (token.to_str(), matches!(token, Token::Operator(..)));
+        let names_function = index >= 2 && tokens[index - 2].to_str() == "function";
+        let counts = is_operator || starts_command || names_function;
+        match text {
+            _ if !counts => {}
+            "(" => closers.push(")"),
+            "{" => closers.push("}"),
+            "if" => closers.push("fi"),
+            "case" => closers.push("esac"),
+            "for" | "while" | "until" => closers.push("done"),
+            _ => drop(closers.pop_if(|closer| *closer == text)),
+        }
+        prefixes = if matches!(text, "!" | "coproc") { prefixes + 1 } else { 0 };
+        if closers.len().max(prefixes) > MAX_BLOCK_DEPTH {
+            return Err(Fault::TooDeep);
+        }
+        let leads_on =
+            ["{", "}", "!", "if", "then", "elif", "else", "fi", "while", "until", "do", "done", "esac", "time"];
+        starts_command = is_operator || counts && leads_on.contains(&text);
+    }
+    Ok(())
+}
+
+/// The parser takes `( (command) )` for arithmetic, which would hide the command. A line break between prevents that.
+fn part_subshells(tokens: Vec<Token>) -> Vec<Token> {
+    let mut parted: Vec<Token> = Vec::with_capacity(tokens.len());
+    for token in tokens {
+        let is_apart = |last: &Token| last.location().end.index != token.location().start.index;
+        if token.to_str() == "(" && parted.last().is_some_and(|last| last.to_str() == "(" && is_apart(last)) {
+            parted.push(Token::Operator("\n".into(), SourceSpan::default()));
+        }
+        parted.push(token);
+    }
+    parted
+}
