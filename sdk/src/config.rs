@@ -59,7 +59,8 @@ pub fn parse_toml<T: DeserializeOwned>(file: &str, text: &str) -> Result<T, Conf
 }
 
 fn key_of(path: &serde_path_to_error::Path) -> Option<String> {
-    path.iter().next().map(|_| path.to_string())
+    // `toml::Spanned` adds a step that is not in the file.
+    path.iter().next().map(|_| path.to_string().replace(".$__serde_spanned_private_value", ""))
 }
 
 /// A mistake in a file that the person wrote. It prints as `FILE:LINE: KEY: MESSAGE`.
