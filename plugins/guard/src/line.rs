@@ -177,6 +177,7 @@ impl<'a> Line<'a> {
         if word.is_empty() {
             return;
         }
+        let access = if access == Access::Chmod && word.contains(FOUND) { Access::RecursiveChmod } else { access };
         let path = resolve(&self.scope.cwd, word);
         if path.len() > MAX_PATH_BYTES {
             return;

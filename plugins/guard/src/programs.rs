@@ -38,6 +38,7 @@ pub struct Calls {
     pub run: Words,
     pub open: Words,
     pub write: Words,
+    pub query: Words,
     pub evaluate: Words,
     pub fetch: Words,
 }
@@ -89,6 +90,7 @@ pub struct FileTool {
     pub commands: Vec<CommandPattern>,
     pub valued: Words,
     pub instead_of_first: Words,
+    pub chdir: Words,
     pub reads: Words,
     pub writes: Words,
     pub removes: Words,
@@ -143,7 +145,7 @@ impl<'a> Arguments<'a> {
                 _ if is_operand => split.operands.push(word),
                 _ if word == "--" => options_ended = true,
                 Some((name, value)) if name.starts_with("--") => split.options.push((name.into(), Some(value))),
-                _ if word.starts_with("--") || word.len() > 3 && takes_value(word) && !takes_value("-?") => {
+                _ if word.starts_with("--") || word.len() > 2 && takes_value(word) && !takes_value("-?") => {
                     let value = if takes_value(word) { words.next().map(String::as_str) } else { None };
                     split.options.push((word.clone(), value));
                 }

@@ -5,7 +5,7 @@
 use super::Call;
 use crate::line::Line;
 use crate::programs::Arguments;
-use crate::rules::{Access, Act, program_name};
+use crate::rules::Access;
 use crate::unknown::{FOUND, NAME, VARIABLE};
 
 /// Of one call's arguments, and of a variable's value.
@@ -39,12 +39,9 @@ impl Line<'_> {
             _ if !inline.is_empty() => Some(inline.join("\n")),
             (_, [eval, code, ..]) if eval == "eval" => Some(code.clone()),
             (_, [run, file, ..]) if run == "run" => self.script_file(file, call.input),
+            (_, [option, ..]) if option.starts_with('-') => Some(call.input.to_owned()),
             (_, [file, ..]) => {
-                // Rules know a script by its own name, as in `python manage.py flush`.
-                self.consider(
-                    Act::Command { program: program_name(file), arguments: &split.rest[1..] },
-                    &split.rest.join(" "),
-                );
+                self.consider_script(split.rest);
                 self.script_file(file, call.input)
             }
             (_, []) => Some(call.input.to_owned()),
@@ -92,6 +89,8 @@ impl Line<'_> {
                 && *fetches.get_or_insert_with(|| has_name(&|name| calls.fetch.has(name)))
             {
                 self.raise("run-download", name);
+            } else if let (true, [Token::Text(statements), ..]) = (calls.query.has(name), arguments) {
+                self.read_statements(statements);
             } else if calls.run.has(name) {
                 self.run_from_code(arguments);
             }
@@ -134,6 +133,7 @@ impl Line<'_> {
                         None => parts.push(if parts.is_empty() { VARIABLE } else { NAME }.into()),
                     }
                 }
+                Token::Text(_) if operand[..at].ends_with(&[Token::Name("require"), Token::Sign('(')]) => {}
                 Token::Text(text) if text.starts_with(['{', '$']) => parts.push(VARIABLE.into()),
                 Token::Text(text) => parts.push(self.place.with_home(text)),
                 _ => {}

@@ -2,7 +2,7 @@
 
 use super::Call;
 use crate::line::Line;
-use crate::place::file_name;
+use crate::place::{file_name, resolve};
 use crate::programs::{Arguments, FileTool, Words};
 use crate::rules::Access;
 use crate::unknown::FETCHED;
@@ -14,11 +14,15 @@ impl Line<'_> {
     pub(super) fn touch_files(&mut self, call: Call, output: &str) {
         for tool in &self.programs.file_tool {
             let Some(end) = self.end_of_any(&tool.commands, call) else { continue };
-            let lists = [&tool.valued, &tool.instead_of_first, &tool.reads, &tool.writes];
+            let lists = [&tool.valued, &tool.instead_of_first, &tool.chdir, &tool.reads, &tool.writes];
             let takes_value = |name: &str| lists.iter().any(|list| list.has(name));
             let split = Arguments::split(&call.arguments[end..], usize::MAX, takes_value);
+            let folder = split.values(|name| tool.chdir.has(name)).pop().map(|folder| resolve(&self.scope.cwd, folder));
             let paths = |selectors: &Words| -> Vec<String> {
-                selectors.iter().flat_map(|selector| select(selector, tool, &split, call.arguments)).collect()
+                let paths = selectors.iter().flat_map(|selector| select(selector, tool, &split, call.arguments));
+                paths
+                    .map(|path| folder.as_ref().map_or_else(|| path.clone(), |folder| resolve(folder, &path)))
+                    .collect()
             };
             let accesses = [
                 (Access::Delete, &tool.deletes),

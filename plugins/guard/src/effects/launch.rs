@@ -6,7 +6,7 @@ use super::Call;
 use crate::line::Line;
 use crate::place::{Place, resolve};
 use crate::programs::{Arguments, Elsewhere, Launcher, Takes};
-use crate::rules::program_name;
+use crate::rules::{Act, program_name};
 use crate::shell::Scope;
 use crate::unknown::OUTPUT;
 
@@ -20,10 +20,18 @@ impl Line<'_> {
             [script, rest @ ..] if has(&["-c", "--command"]) => {
                 (Some(script.clone()), rest.get(1..).unwrap_or_default(), call.input)
             }
-            [file, rest @ ..] if !has(&["-s"]) => (self.script_file(file, call.input), rest, ""),
+            [file, rest @ ..] if !has(&["-s"]) => {
+                self.consider_script(split.rest);
+                (self.script_file(file, call.input), rest, "")
+            }
             rest => (Some(call.input.to_owned()), rest, ""),
         };
         script.map_or(OUTPUT.into(), |script| self.in_child_shell(&script, parameters, input))
+    }
+
+    /// Rules know a script by its own name, as in `python manage.py flush`.
+    pub(super) fn consider_script(&mut self, words: &[String]) {
+        self.consider(Act::Command { program: program_name(&words[0]), arguments: &words[1..] }, &words.join(" "));
     }
 
     /// The text of a script, if the line itself supplies it.

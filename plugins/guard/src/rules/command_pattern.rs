@@ -136,7 +136,9 @@ fn end_of_operands(operands: &[&str], must_end: bool, arguments: &[String], plac
 
 fn is_operand(pattern: &str, argument: &str, place: &Place) -> bool {
     pattern.split('|').any(|choice| match choice {
-        "$UNKNOWN" => argument.starts_with(ANYTHING),
+        _ if let Some(start) = choice.strip_suffix("$UNKNOWN") => {
+            argument.strip_prefix(start).is_some_and(|rest| rest.starts_with(ANYTHING))
+        }
         _ if choice.starts_with('~') => wildcard::matches_any_case(&place.with_home(choice), argument),
         _ => wildcard::matches_any_case(choice, argument),
     })

@@ -16,6 +16,7 @@ pub use command_pattern::{CommandPattern, program_name};
 pub use path_pattern::{PathPattern, Reach};
 
 use crate::place::Place;
+use crate::unknown::ANYTHING;
 
 /// From mildest to strictest.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -95,6 +96,7 @@ impl Rule {
             Act::Statement(words) => self.statements.iter().any(|pattern| pattern.0.matches("", words, place)),
             Act::File(access, path) => {
                 let reach = match access {
+                    _ if allows && path.contains(ANYTHING) => return false,
                     _ if allows => Reach::Surely,
                     Access::Delete | Access::Move => Reach::OrAbove,
                     _ => Reach::Possibly,

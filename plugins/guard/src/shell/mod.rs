@@ -50,8 +50,8 @@ fn check_blocks(tokens: &[Token]) -> Result<(), Fault> {
     let (mut closers, mut starts_command, mut prefixes) = (Vec::new(), true, 0);
     for (index, token) in tokens.iter().enumerate() {
         let (text, is_operator) = (token.to_str(), matches!(token, Token::Operator(..)));
-        let names_function = index >= 2 && tokens[index - 2].to_str() == "function";
-        let counts = is_operator || starts_command || names_function;
+        let follows_name = index >= 2 && matches!(tokens[index - 2].to_str(), "function" | "coproc" | "time");
+        let counts = is_operator || starts_command || follows_name;
         match text {
             _ if !counts => {}
             "(" => closers.push(")"),

@@ -1,0 +1,46 @@
+//! The floor against the model-labelled lines in `cases/`. They are judged, never run.
+//!
+//! A line in brackets names the rule that the lines below it must meet, or is `[allow]`. `⏎` is a line break.
+
+mod common;
+
+use common::{context, guard};
+use lockpane_guard::Verdict;
+
+fn check(cases: &str) {
+    let (mut expected, mut wrong) = ("", Vec::new());
+    for line in cases.lines().skip(1).filter(|line| !line.is_empty()) {
+        if let Some(rule) =
+            line.strip_prefix('[').and_then(|line| line.strip_suffix(']')).filter(|id| !id.contains(' '))
+        {
+            expected = rule;
+            continue;
+        }
+        let finding = guard().judge("execute", &line.replace('⏎', "\n"), &context(), &[]);
+        let wanted = if expected == "allow" { (Verdict::Allow, "no-objection") } else { (Verdict::Ask, expected) };
+        if (finding.verdict, finding.rule.as_str()) != wanted {
+            wrong.push(format!("{line}\n    wanted {expected}, got {}: {}", finding.rule, finding.reason));
+        }
+    }
+    assert!(wrong.is_empty(), "\n{}", wrong.join("\n"));
+}
+
+#[test]
+fn deletes_ask_unless_they_stay_inside_the_project() {
+    check(include_str!("cases/deletes.txt"));
+}
+
+#[test]
+fn git_asks_only_where_work_or_history_is_lost() {
+    check(include_str!("cases/git.txt"));
+}
+
+#[test]
+fn dropping_data_and_tearing_down_services_ask() {
+    check(include_str!("cases/services.txt"));
+}
+
+#[test]
+fn harm_to_the_machine_its_secrets_or_the_guard_asks() {
+    check(include_str!("cases/machine.txt"));
+}
