@@ -61,7 +61,7 @@ fn an_allow_rule_covers_only_the_command_or_path_that_it_names() {
         ("echo $(rm -rf .)", Ask, "delete-project"),
         ("echo a > ~/.bashrc", Ask, "start-up-files"),
         ("rm -rf ~/scratch/a", Allow, "own-branches"),
-        ("rm -rf ~/scratch/a ~", Ask, "delete-home"),
+        ("rm -rf ~/scratch/a ~/b", Ask, "delete-outside-project"),
         ("rm -rf ~/scratch/..", Ask, "delete-home"),
         ("rm -rf ~/.cache/pip", Allow, "caches"),
         ("rm -rf ~/.cache/pip ~/Pictures", Ask, "delete-outside-project"),

@@ -110,6 +110,7 @@ impl Line<'_> {
 
     /// Joins the parts that an expression names, in order.
     fn path_in(&mut self, operand: &[Token], before: &[Token], lookups: usize) -> String {
+        let names_home = operand.iter().any(|token| matches!(token, Token::Name("HOME") | Token::Text("HOME")));
         let mut parts: Vec<String> = Vec::new();
         for (at, token) in operand.iter().enumerate() {
             let is_variable = !matches!(operand.get(at + 1), Some(Token::Sign('(' | '=') | Token::Text(_)))
@@ -120,10 +121,8 @@ impl Line<'_> {
                 Token::Name("mkdtemp" | "mkdtempSync" | "tempdir") => return format!("/tmp/{}", crate::unknown::FRESH),
                 Token::Name("parent") => parts.push("..".into()),
                 Token::Name("glob" | "rglob" | "iglob") if !parts.is_empty() => parts.push(FOUND.into()),
-                Token::Name("environ" | "getenv" | "env" | "ENV" | "argv" | "ARGV") => {
-                    if !operand.iter().any(|token| matches!(token, Token::Name("HOME") | Token::Text("HOME"))) {
-                        return VARIABLE.into();
-                    }
+                Token::Name("environ" | "getenv" | "env" | "ENV" | "argv" | "ARGV") if !names_home => {
+                    return VARIABLE.into();
                 }
                 Token::Name(name) if is_variable && self.spend(before.len()) => {
                     let sets = |pair: &[Token]| matches!(pair, [set, Token::Sign('=') | Token::Name("in" | "of")] if set == token);

@@ -10,11 +10,9 @@ pub fn has_history_expansion(text: &str) -> bool {
             _ if quote == Some(c) => quote = None,
             _ if quote == Some('\'') => {}
             '^' if previous == '\n' => return true,
-            '!' if !"$[{".contains(previous) || previous != '$' && chars.peek() == Some(&'!') => {
-                if chars.peek().is_some_and(|&next| !" \t\n=(".contains(next) && Some(next) != quote) {
-                    return true;
-                }
-            }
+            // `$!`, `${!name}` and `[!a]` mean something else.
+            '!' if previous == '$' || "[{".contains(previous) && chars.peek() != Some(&'!') => {}
+            '!' if chars.peek().is_some_and(|&next| !" \t\n=(".contains(next) && Some(next) != quote) => return true,
             _ => {}
         }
         previous = c;
