@@ -66,6 +66,38 @@ fn the_session_ends_with_its_last_pane_or_with_its_keeper() {
 }
 
 #[test]
+fn a_start_that_meets_a_session_on_its_way_out_gets_a_new_one() {
+    let server = TestServer::start();
+    // An open connection keeps the old server waiting for a moment.
+    let mut lingering = server.socket();
+    lingering.send(json!({ "method": "kill-pane" }));
+    lingering.next();
+    assert_eq!(server.ok(&["start"]), "1\n");
+}
+
+#[test]
+fn hundreds_of_programs_can_end_at_once() {
+    let server = TestServer::start();
+    let mut socket = server.socket();
+    for id in 2..=401 {
+        socket.send(json!({ "method": "new-tab", "params": { "command": ["cat"], "no_focus": true } }));
+        assert_eq!(socket.next()["result"], id);
+    }
+    for pane in &server.json(&["list-panes"]).as_array().unwrap()[1..] {
+        kill_process(Pid::from_raw(pane["pid"].as_i64().unwrap() as i32).unwrap(), Signal::TERM).unwrap();
+    }
+    let ended = server.json(&[
+        "wait",
+        "--exit",
+        "--timeout",
+        "60",
+        "-t",
+        &(2..=401).map(|id| id.to_string()).collect::<Vec<_>>().join(","),
+    ]);
+    assert!(ended["panes"].as_array().unwrap().iter().filter(|pane| pane["exit_code"] == 143).count() == 400);
+}
+
+#[test]
 fn a_stale_socket_is_named_and_then_replaced() {
     let server = TestServer::new();
     server.paths().claim_runtime().unwrap();

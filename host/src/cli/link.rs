@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::config::{BORROWED, Config, Paths};
 use crate::error::Error;
-use crate::protocol::{Body, Call, Request, Response};
+use crate::protocol::{Body, Call, Nothing, Request, Response};
 
 const DEFAULT_SESSION: &str = "default";
 
@@ -70,7 +70,10 @@ impl Target {
 
     /// A session is not started on a bad config file, so that the mistake is seen where it can be read.
     pub fn connect_or_start(&self) -> anyhow::Result<Link> {
-        if let Some(link) = self.try_connect()? {
+        // A session that is ending still takes connections, and then drops them unanswered.
+        if let Some(mut link) = self.try_connect()?
+            && link.call(&Request::Info(Nothing {})).is_ok()
+        {
             return Ok(link);
         }
         Config::load(&self.paths.config_file())?;

@@ -89,8 +89,11 @@ impl Gate {
     /// Requests hold what would be typed and run, so anyone but the person sees only their own.
     pub fn approvals_for(&mut self, caller: &Caller) -> Result<Vec<Approval>, Refusal> {
         self.admit(&caller.into(), Need::Any(super::Capability::Workspace))?;
-        let may_see =
-            |request: &Request| [&Subject::Person, request.actor.principal().subject()].contains(&caller.subject());
+        // A request to answer another quotes it.
+        let is_theirs = |request: &Request| {
+            request.actor.principal().subject() == caller.subject() && !request.draft.needs.contains(&Need::Person)
+        };
+        let may_see = |request: &Request| *caller.subject() == Subject::Person || is_theirs(request);
         let seen = self.requests.open.iter().filter(|(_, request)| may_see(request));
         Ok(seen.filter_map(|(&id, request)| self.describe(id, request)).collect())
     }

@@ -209,7 +209,8 @@ impl Gate {
     /// Returns whether the request moved to another stage.
     fn step(&mut self, id: u64, now: Instant) -> bool {
         let Some(request) = self.requests.open.get(&id) else { return false };
-        let (pane, occupant) = (request.draft.pane, request.occupant);
+        // The person's requests never wait, and are meant for whatever is in the pane.
+        let (pane, occupant) = (request.draft.pane.filter(|_| !request.actor.is_person()), request.occupant);
         let access = self.access_to_all(&request.actor, &request.draft.needs);
         if let Access::Denied(why) = access {
             return self.end(id, Outcome::Withdrawn, Error::denied(why));

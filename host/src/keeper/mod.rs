@@ -11,6 +11,7 @@ mod supervise;
 use std::fs::{self, File};
 use std::io;
 use std::os::fd::OwnedFd;
+use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -48,6 +49,7 @@ pub fn connect_or_start(paths: &Paths, session: &str) -> anyhow::Result<UnixStre
     }
     let _ = fs::remove_file(&socket);
     let listener = UnixListener::bind(&socket).with_context(|| format!("cannot listen at {}", socket.display()))?;
+    fs::set_permissions(&socket, fs::Permissions::from_mode(0o600))?;
     let stream = UnixStream::connect(&socket)?;
 
     let mut keeper = Command::new(std::env::current_exe()?);

@@ -56,6 +56,8 @@ struct Supervisor {
     server: u32,
     requests: UnixStream,
     exits: UnixStream,
+    /// Exits that the server has had no room for. Waiting for it could deadlock, since it may be waiting for a reply.
+    unsent: Vec<u8>,
     /// Readable after a signal.
     signals: UnixStream,
     told_to_stop: Arc<AtomicBool>,
@@ -75,11 +77,12 @@ impl Supervisor {
 
         let (requests, their_requests) = UnixStream::pair()?;
         let (exits, their_exits) = UnixStream::pair()?;
+        exits.set_nonblocking(true)?;
         let mut server = Command::new(std::env::current_exe()?);
         server.arg0("lockpane").args([SERVER_COMMAND, session]).stdin(OwnedFd::from(their_requests));
         let server = server.spawn().context("cannot start the server")?.id();
         link::send(&requests, &std::process::id(), &[io::stdin().as_fd(), their_exits.as_fd()])?;
-        Ok(Self { programs: Programs::default(), server, requests, exits, signals, told_to_stop })
+        Ok(Self { programs: Programs::default(), server, requests, exits, unsent: Vec::new(), signals, told_to_stop })
     }
 
     /// Returns the server's exit status.
@@ -87,8 +90,13 @@ impl Supervisor {
         let mut listening = true;
         loop {
             let timeout = self.programs.enforce().map(TryInto::try_into).transpose()?;
-            let mut fds = [PollFd::new(&self.signals, PollFlags::IN), PollFd::new(&self.requests, PollFlags::IN)];
-            match poll(&mut fds[..1 + usize::from(listening)], timeout.as_ref()) {
+            let room = if self.unsent.is_empty() { PollFlags::empty() } else { PollFlags::OUT };
+            let mut fds = [
+                PollFd::new(&self.signals, PollFlags::IN),
+                PollFd::new(&self.requests, PollFlags::IN),
+                PollFd::new(&self.exits, room),
+            ];
+            match poll(&mut fds[..if listening { 3 } else { 1 }], timeout.as_ref()) {
                 Ok(_) | Err(rustix::io::Errno::INTR) => {}
                 Err(error) => return Err(error.into()),
             }
@@ -100,8 +108,13 @@ impl Supervisor {
                     return Ok(exit.code);
                 }
                 if self.programs.terminal(exit.pid).is_some() {
-                    let _ = self.exits.write_all(format!("{}\n", serde_json::to_string(&exit)?).as_bytes());
+                    serde_json::to_writer(&mut self.unsent, &exit)?;
+                    self.unsent.push(b'\n');
                 }
+            }
+            if !self.unsent.is_empty() {
+                let sent = self.exits.write(&self.unsent).unwrap_or(0);
+                self.unsent.drain(..sent);
             }
             if self.told_to_stop.load(Ordering::Relaxed) {
                 return Ok(0);

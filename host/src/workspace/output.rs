@@ -20,6 +20,9 @@ const END_OF_UPDATE: &[u8] = b"\x1b[?2026l";
 /// Enough for a plugin that starts late to rebuild what a program has declared.
 const MAX_RECENT_OSC: usize = 32;
 
+/// Thousands of events are kept and queued, so a longer sequence is not passed on. Status reports are under 4 KiB.
+const MAX_OSC_EVENT_BYTES: usize = 16 << 10;
+
 /// A pane rings or notifies at most once in this time.
 const ALERT_SPACING: Duration = Duration::from_secs(1);
 
@@ -197,6 +200,7 @@ impl Session {
                 }
             }
             term::Event::Clipboard { selection, base64 } => self.offer_clipboard(id, selection, base64),
+            term::Event::Osc { payload, .. } if payload.len() > MAX_OSC_EVENT_BYTES => {}
             term::Event::Osc { code, payload } => {
                 if pane.recent_osc.len() == MAX_RECENT_OSC {
                     pane.recent_osc.pop_front();
