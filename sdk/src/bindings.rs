@@ -74,3 +74,9 @@ handler_world!(
     "package lockpane:sdk; world policy { export lockpane:plugin/policy-handler@0.1.0; }",
     { "lockpane:plugin/policy@0.1.0": crate::bindings::host::policy }
 );
+handler_world!(
+    process_handler,
+    "export_process_handler",
+    "package lockpane:sdk; world process { export lockpane:plugin/process-handler@0.1.0; }",
+    { "lockpane:plugin/process@0.1.0": crate::bindings::host::process }
+);

@@ -49,6 +49,7 @@
 //! | [`ui`] | `ui` | [`UiHandler`] |
 //! | [`commands`] | `commands` | [`CommandHandler`] |
 //! | [`policy`] | `policy` | [`PolicyHandler`] |
+//! | [`process`] | `process` | [`ProcessHandler`] |
 //!
 //! The built component imports only the interfaces that its code can reach. The functions in these modules act with
 //! the plugin's own rights; to act for someone else, use the methods of [`Caller`].
@@ -70,6 +71,7 @@ pub mod pane_control;
 pub mod pane_input;
 pub mod pane_read;
 pub mod policy;
+pub mod process;
 pub mod store;
 pub mod timer;
 #[cfg(feature = "ratatui")]
@@ -85,11 +87,12 @@ pub use error::{Error, Result};
 pub use events::EventHandler;
 pub use plugin::Plugin;
 pub use policy::PolicyHandler;
+pub use process::ProcessHandler;
 pub use ui::UiHandler;
 
 /// What [`export!`] expands to. Not part of the API.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::bindings::{command_handler, event_handler, lifecycle, policy_handler, ui_handler};
+    pub use crate::bindings::{command_handler, event_handler, lifecycle, policy_handler, process_handler, ui_handler};
     pub use crate::plugin::Exported;
 }

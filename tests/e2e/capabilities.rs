@@ -56,6 +56,10 @@ const FUNCTIONS: &[(&str, &str, &str, Outside)] = &[
     ("policy.mark-gated", "", "()", Unscoped),
     ("policy.submit", "probe-action harmless", "null", Denied("execute harmless")),
     ("policy.decide", "0", "()", NotFound("1000")),
+    ("process.start", "tail -f /dev/null", "null", Denied("touch other/new")),
+    ("process.write", "0 hello", "()", NotFound("1000 hello")),
+    ("process.close-stdin", "0", "()", NotFound("1000")),
+    ("process.kill", "0", "()", NotFound("1000")),
     ("files.write", "~/granted/new hello", "()", Denied("~/other/new hello")),
     ("files.read", "~/granted/new", "hello", Denied("~/other/file")),
     ("files.stat", "~/granted/new", "size: 5", Denied("~/other/file")),
@@ -149,6 +153,7 @@ four_ways! {
     ui_follows_its_grant: "ui", None;
     commands_follows_its_grant: "commands", None;
     policy_follows_its_grant: "policy", None;
+    process_follows_its_grant: "process", None;
     files_follows_its_grant: "files", None;
     http_follows_its_grant: "http", None;
 }

@@ -7,6 +7,7 @@ mod gate;
 mod plugins;
 mod plugins_faults;
 mod plugins_probe;
+mod process;
 mod prompting;
 mod sessions;
 #[path = "../support/mod.rs"]

@@ -12,7 +12,7 @@ use crate::support::{TestServer, eventually};
 
 pub const MANIFEST: &str = include_str!("../plugins/probe/plugin.toml");
 
-pub const CAPABILITIES: [&str; 11] = [
+pub const CAPABILITIES: [&str; 12] = [
     "workspace",
     "pane-read",
     "events",
@@ -22,6 +22,7 @@ pub const CAPABILITIES: [&str; 11] = [
     "ui",
     "commands",
     "policy",
+    "process",
     "files",
     "http",
 ];

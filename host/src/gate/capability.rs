@@ -38,6 +38,7 @@ pub enum Capability {
     Ui,
     Commands,
     Policy,
+    Process,
     Files,
     Http,
 }
@@ -55,6 +56,7 @@ impl Capability {
             Self::Events => Some("events"),
             Self::Commands => Some("subcommands"),
             Self::Policy => Some("actions"),
+            Self::Process => Some("commands"),
             Self::Files => Some("paths"),
             Self::Http => Some("hosts"),
             _ => None,
@@ -73,6 +75,7 @@ impl Capability {
             Self::Ui => "add its own panes, palette entries and keys",
             Self::Commands => "add subcommands to lockpane",
             Self::Policy => "see and judge what is about to run",
+            Self::Process => "run programs outside its sandbox, with all of your rights",
             Self::Files => "use files outside its sandbox",
             Self::Http => "send data over the network",
         }

@@ -18,6 +18,7 @@ mod outside;
 mod panels;
 mod plugins;
 mod policy;
+mod processes;
 mod prompts;
 mod read;
 mod reports;
@@ -41,6 +42,7 @@ pub use mailbox::{Mail, Mailbox};
 pub use outside::GrantedPath;
 pub use plugins::{Enrolment, Standing};
 pub use policy::{Case, Entity, Intent, Judgement, Verdict, project_of};
+pub use processes::ProcessPermit;
 pub use read::{AgentInfo, CommandOutput, Page, PaneInfo, Readable, Screen, TabInfo, WorkspaceInfo};
 pub use requests::Ticket;
 pub use runs::{Invocation, Run, RunOutput};
@@ -59,6 +61,7 @@ pub struct Gate {
     answers: answers::Answers,
     events: events::Stream,
     runs: runs::Runs,
+    processes: processes::Processes,
     audit: audit::Audit,
     chores: shared::Pending,
 }
@@ -75,6 +78,7 @@ impl Gate {
             notices: Vec::new(),
             events: Default::default(),
             runs: Default::default(),
+            processes: Default::default(),
             audit: Default::default(),
             chores: Default::default(),
         };

@@ -64,6 +64,8 @@ pub(super) struct Draft {
     pub dry_run: bool,
     /// An identical request that is waiting serves for this one too.
     pub shared: bool,
+    /// It may be polling, so unless the person is asked, the same ending in the same folder is recorded once.
+    pub repeats: bool,
 }
 
 impl Draft {
@@ -79,6 +81,7 @@ impl Draft {
             ask_because: None,
             dry_run: false,
             shared: false,
+            repeats: false,
         }
     }
 
@@ -277,7 +280,7 @@ impl Gate {
         }
         let Some(request) = self.take(id) else { return false };
         let is_routine = request.actor.is_person() && !request.draft.needs.contains(&Need::Person);
-        let recorded = if is_routine { Ok(()) } else { self.audit(request.record(id, outcome)) };
+        let recorded = if is_routine { Ok(()) } else { self.audit_ending(&request, request.record(id, outcome)) };
         // A log that cannot be written must not lock the person out of their own session.
         let recorded = if request.actor.is_person() { Ok(()) } else { recorded };
         settle(request.holders, recorded.and_then(|()| (request.effect)(self)));
@@ -288,7 +291,7 @@ impl Gate {
     pub(super) fn end(&mut self, id: u64, outcome: Outcome, error: Error) -> bool {
         if let Some(request) = self.take(id) {
             if !request.draft.dry_run {
-                let _ = self.audit(request.record(id, outcome).because(&error.message));
+                let _ = self.audit_ending(&request, request.record(id, outcome).because(&error.message));
             }
             settle(request.holders, Err(error));
         }
@@ -302,6 +305,14 @@ impl Gate {
             self.session.redraw_chrome();
         }
         self.requests.stirred = true;
+    }
+
+    fn audit_ending(&mut self, request: &Request, record: Record) -> Result<()> {
+        match request.draft.cases.first().filter(|_| request.draft.repeats && record.request.is_none()) {
+            Some(case) if record.reason.is_none() => self.audit_once(record.because(&format!("in {}", case.cwd()))),
+            Some(_) => self.audit_once(record),
+            None => self.audit(record),
+        }
     }
 
     fn take(&mut self, id: u64) -> Option<Request> {

@@ -64,12 +64,7 @@ impl Gate {
     pub fn start_run(&mut self, caller: &Caller, mut invocation: Invocation) -> Result<Run, Refusal> {
         self.admit(&caller.into(), Need::Any(Capability::Workspace))?;
         let command = crate::text::label(&invocation.name, 60);
-        let mut serving: Vec<String> = self
-            .subcommands()
-            .into_iter()
-            .filter(|(name, _)| *name == invocation.name)
-            .map(|(_, plugin)| plugin)
-            .collect();
+        let mut serving = self.serving(&invocation);
         let name = match (serving.pop(), serving.pop()) {
             (Some(only), None) => only,
             (Some(one), Some(other)) => {
@@ -111,6 +106,17 @@ impl Gate {
         let (sender, output) = mpsc::channel(OUTPUT_BACKLOG + 1);
         self.runs.0.insert(id, Running { plugin: name, caller: caller.clone(), handle, output: sender });
         Ok(Run { id, output })
+    }
+
+    /// A plugin that is granted `NAME --OPTION` takes the runs of `NAME` that give that option.
+    fn serving(&self, Invocation { name, args, .. }: &Invocation) -> Vec<String> {
+        let options = args.iter().take_while(|arg| *arg != "--").filter(|arg| arg.starts_with("--"));
+        let with_option = options.map(|arg| format!("{name} {}", arg.split('=').next().unwrap_or_default()));
+        let served = self.subcommands();
+        let serving = |wanted: String| {
+            served.iter().filter(|(name, _)| *name == wanted).map(|(_, plugin)| plugin.clone()).collect::<Vec<_>>()
+        };
+        with_option.chain([name.clone()]).map(serving).find(|plugins| !plugins.is_empty()).unwrap_or_default()
     }
 
     /// Passes on the caller's input; `None` is its end. Returns false if the plugin has no room for it yet.

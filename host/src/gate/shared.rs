@@ -153,6 +153,7 @@ impl Gate {
                 self.publish(event, None);
             }
             if self.requests.stirred {
+                self.end_lapsed_processes();
                 self.advance_requests(Instant::now());
             } else if was_quiet {
                 return;

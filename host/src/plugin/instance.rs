@@ -14,6 +14,7 @@ use super::deadline::{CPU_PER_CALL, TIME_PER_CALL, Ticking, cpu_time_of_this_thr
 use super::fault::{Fault, MAX_HANDLES, MAX_TRANSFER_BYTES};
 use super::host::{Host, wit};
 use super::package::CONTRACT_VERSION;
+use super::process::News;
 use crate::gate::{Caller, Case, Mail, Published};
 use crate::input::{KeyKind, MouseKind};
 use crate::workspace::{EventKind, Input, PaneId, PanelInput};
@@ -23,6 +24,7 @@ const EVENTS: &str = "event-handler";
 const UI: &str = "ui-handler";
 const COMMANDS: &str = "command-handler";
 const POLICY: &str = "policy-handler";
+const PROCESS: &str = "process-handler";
 
 type Result<T = ()> = std::result::Result<T, Fault>;
 
@@ -60,6 +62,14 @@ impl Instance {
                 let outcome = outcome.map(|value| value.to_string()).map_err(wit::types::Error::from);
                 self.tell(LIFECYCLE, "on-outcome", (ticket, outcome)).await
             }
+            (process, news) = host.processes.next() => match news {
+                News::Started(outcome) => {
+                    let outcome = outcome.map(|()| Value::Null.to_string()).map_err(wit::types::Error::from);
+                    self.tell(LIFECYCLE, "on-outcome", (process, outcome)).await
+                }
+                News::Output(channel, bytes) => self.tell(PROCESS, "on-output", (process, channel, bytes)).await,
+                News::Exited(status) => self.tell(PROCESS, "on-exit", (process, status)).await,
+            },
             _ = host.settings.changed() => self.tell(LIFECYCLE, "on-config-changed", ()).await,
         }
     }

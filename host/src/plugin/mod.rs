@@ -22,6 +22,7 @@ mod listing;
 mod log;
 mod manifest;
 mod package;
+mod process;
 mod scope;
 mod settings;
 mod store;

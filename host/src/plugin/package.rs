@@ -29,12 +29,13 @@ pub const CONTRACT_VERSION: &str = "0.1.0";
 const FREE_IMPORTS: [&str; 3] = ["types", "runtime", "store"];
 
 /// Each interface that a plugin may export, and the capability that it needs.
-const HANDLERS: [(&str, Option<Capability>); 5] = [
+const HANDLERS: [(&str, Option<Capability>); 6] = [
     ("lifecycle", None),
     ("event-handler", Some(Capability::Events)),
     ("ui-handler", Some(Capability::Ui)),
     ("command-handler", Some(Capability::Commands)),
     ("policy-handler", Some(Capability::Policy)),
+    ("process-handler", Some(Capability::Process)),
 ];
 
 /// Languages' standard libraries import these whether or not they are used. They are linked to an empty context.

@@ -52,7 +52,22 @@ fn check_name(capability: Capability, name: &str) -> Result<(), String> {
             is_config_key(name) || made_of(name, ".-*:[]") && !name.starts_with("config:"),
             "a lower-case host such as `example.com` or `example.com:8443`, or `config:KEY`",
         ),
-        Capability::Commands => (made_of(name, "-") && !name.starts_with('-'), "a lower-case word"),
+        Capability::Process => {
+            let has_program =
+                shell_words::split(name).is_ok_and(|words| words.first().is_some_and(|word| !word.is_empty()));
+            let plain = printable(name) == name && !name.contains(['*', ',']) && !name.starts_with("config:");
+            (
+                has_program && plain || is_config_key(name),
+                "the first words of a command, such as `git status`, with no `*` or `,`, or `config:KEY`",
+            )
+        }
+        Capability::Commands => {
+            let is_word = |word: &str| made_of(word, "-") && !word.starts_with('-');
+            (
+                name.split_once(" --").map_or(is_word(name), |(command, option)| is_word(command) && is_word(option)),
+                "a lower-case word, or one and an option, such as `spawn --remote`",
+            )
+        }
         _ => (
             !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-:*".contains(c)),
             "made of letters, digits and `._-:`, with `*` for any text",
@@ -88,6 +103,8 @@ pub fn in_plain_words(capability: Capability, scope: &Scope) -> String {
         (Capability::Files, Some(path)) => format!("{} (read and write)", place(path)),
         (Capability::Files, None) => format!("{} (read only)", place(name)),
         (Capability::Http, _) => place(name),
+        (Capability::Process, _) if name.starts_with("config:") => place(name),
+        (Capability::Process, _) => format!("`{name}` with any arguments"),
         _ => name.clone(),
     };
     let names = scope.names.iter().map(name).collect::<Vec<_>>().join(", ");
@@ -157,6 +174,9 @@ mod tests {
             (Files, "notes", "a path that starts with"),
             (Files, "write:~/a/../.ssh", "holds no `..`"),
             (Http, "https://example.com/", "a lower-case host"),
+            (Process, "git *", "the first words of a command"),
+            (Process, "'git", "the first words of a command"),
+            (Commands, "spawn -x", "a lower-case word"),
             (Http, "config:", "a lower-case host"),
         ];
         for (capability, words, expected) in cases {

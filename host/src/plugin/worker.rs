@@ -159,7 +159,7 @@ impl Worker {
     fn work(self: &Arc<Self>) -> Result<()> {
         let prepared = engine::prepare(&self.paths, &self.entry.digest, &self.entry.component()?)?;
         self.show_problem("failed", None);
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build();
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
         let mut retired = self.retired.subscribe();
         runtime.map_err(|error| Error::failed(format!("cannot start its runtime: {error}")))?.block_on(async {
             tokio::select! {

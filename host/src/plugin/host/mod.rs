@@ -10,6 +10,7 @@ mod pane_control;
 mod pane_input;
 mod pane_read;
 mod policy;
+mod process;
 mod runtime;
 mod status;
 mod store;
@@ -29,6 +30,7 @@ use wasmtime_wasi::WasiCtx;
 
 use super::fault::{MAX_HANDLES, Usage};
 use super::inbox::{Tickets, Timers};
+use super::process::Processes;
 use super::settings::Settings;
 use super::worker::Worker;
 use crate::error::{Code, Error};
@@ -60,6 +62,7 @@ pub struct Host {
     pub usage: Usage,
     pub timers: Timers,
     pub tickets: Tickets,
+    pub processes: Processes,
     pub settings: watch::Receiver<Settings>,
     /// In CPU time of the worker's thread.
     pub cpu_deadline: Duration,
@@ -90,6 +93,7 @@ impl Host {
             usage: Usage::default(),
             timers: Timers::default(),
             tickets: Tickets::default(),
+            processes: Processes::default(),
             settings: worker.settings.subscribe(),
             cpu_deadline: Duration::ZERO,
             last_error: None,

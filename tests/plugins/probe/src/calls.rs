@@ -12,6 +12,7 @@ use lockpane_sdk::*;
 pub enum Answer {
     Now(String),
     Later(Ticket),
+    Starting(process::ProcessId),
 }
 
 pub struct Context<'a> {
@@ -20,6 +21,7 @@ pub struct Context<'a> {
     pub for_caller: Option<&'a Caller>,
     pub run: commands::RunId,
     pub case: policy::CaseId,
+    pub process: process::ProcessId,
 }
 
 fn now(result: Result<impl Debug>) -> Result<Answer> {
@@ -111,6 +113,20 @@ pub fn make(step: &[&str], context: &Context) -> Result<Answer> {
             ask_because: None,
         })),
         "policy.mark-gated" => now(caller.unwrap_or(context.caller).mark_gated()),
+
+        // Leading `NAME=VALUE` words are its environment. The others add an argument to the last process's id.
+        "process.start" => {
+            let env: Vec<_> = arguments.iter().map_while(|word| word.split_once('=')).collect();
+            let program = process::Program::new(arguments[env.len()..].iter().copied());
+            let program = env.into_iter().fold(program, |program, (name, value)| program.env(name, value));
+            either!(start_process, process::start, &program).map(Answer::Starting)
+        }
+        "process.write" => {
+            let bytes = text(1).repeat(number(2).max(1) as usize);
+            now(process::write(context.process + u64::from(number(0)), bytes.as_bytes()))
+        }
+        "process.close-stdin" => now(process::close_stdin(context.process + u64::from(number(0)))),
+        "process.kill" => now(process::kill(context.process + u64::from(number(0)))),
 
         "files.read" => now(files::read(text(0), number(1).into(), u32::MAX).map(String::from_utf8)),
         "files.stat" => now(files::stat(text(0))),

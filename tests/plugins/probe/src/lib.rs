@@ -11,6 +11,7 @@ use std::collections::BTreeMap;
 
 use lockpane_sdk::commands::{self, Invocation, RunId};
 use lockpane_sdk::policy::{CaseId, Judgement, Request};
+use lockpane_sdk::process::{Channel, ProcessHandler, ProcessId};
 use lockpane_sdk::timer::Timer;
 use lockpane_sdk::{Caller, CommandHandler, Error, EventHandler, PaneId, Plugin, PolicyHandler, Result, Ticket};
 use lockpane_sdk::{UiHandler, info};
@@ -25,6 +26,10 @@ struct Probe {
     held: Option<(RunId, Caller)>,
     /// The last case that was put off.
     case: CaseId,
+    /// The last program that was asked for.
+    process: ProcessId,
+    /// How many bytes each program has written.
+    written: BTreeMap<ProcessId, usize>,
 }
 
 impl Probe {
@@ -37,11 +42,21 @@ impl Probe {
                 ["for-held", rest @ ..] => (rest, held.map(|(_, caller)| caller)),
                 _ => (step, None),
             };
-            let context = calls::Context { caller, for_caller, run: held.map_or(0, |(run, _)| *run), case: self.case };
+            let context = calls::Context {
+                caller,
+                for_caller,
+                run: held.map_or(0, |(run, _)| *run),
+                case: self.case,
+                process: self.process,
+            };
             match calls::make(step, &context) {
                 Ok(Answer::Later(ticket)) => {
                     info!("issued {}", step.join(" "));
                     self.waiting.insert(ticket, run);
+                }
+                Ok(Answer::Starting(process)) => {
+                    self.process = process;
+                    self.waiting.insert(process, run);
                 }
                 Err(Error::Pending(ticket)) => {
                     say(run, Err(Error::Pending(ticket)))?;
@@ -154,6 +169,23 @@ impl UiHandler for Probe {
     }
 }
 
+impl ProcessHandler for Probe {
+    fn on_output(&mut self, process: ProcessId, channel: Channel, bytes: &[u8]) -> Result {
+        let written = self.written.entry(process).or_default();
+        // A flood is only counted.
+        if *written + bytes.len() < 1000 {
+            info!("{channel:?} {}", String::from_utf8_lossy(bytes).trim_end());
+        }
+        *written += bytes.len();
+        Ok(())
+    }
+
+    fn on_exit(&mut self, process: ProcessId, status: i32) -> Result {
+        info!("exit {status} after {} bytes", self.written.remove(&process).unwrap_or_default());
+        Ok(())
+    }
+}
+
 impl PolicyHandler for Probe {
     fn judge(&mut self, case: CaseId, request: Request) -> Option<Judgement> {
         info!("judging {}", request.resource.id);
@@ -167,4 +199,4 @@ impl PolicyHandler for Probe {
     }
 }
 
-lockpane_sdk::export!(Probe: CommandHandler, EventHandler, UiHandler, PolicyHandler);
+lockpane_sdk::export!(Probe: CommandHandler, EventHandler, UiHandler, PolicyHandler, ProcessHandler);
