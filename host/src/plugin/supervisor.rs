@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use parking_lot::Mutex;
+use tokio::sync::watch;
 use tokio::task::spawn_blocking;
 
 use super::change::Change;
@@ -17,7 +18,7 @@ use super::listing::{Listed, Listing, Status};
 use super::scope;
 use super::settings::Settings;
 use super::worker::Worker;
-use crate::config::Paths;
+use crate::config::{BORROWED, Paths};
 use crate::error::{Error, Result};
 use crate::gate::{Gate, Grant, Mode, Outcome, Record, Shared};
 
@@ -28,6 +29,8 @@ pub struct Plugins(Arc<Inner>);
 struct Inner {
     gate: Shared,
     paths: Paths,
+    /// Also true for a borrowed session, in which there is no first pane to wait for.
+    has_panes: watch::Sender<bool>,
     /// Taken before the gate's lock, never after.
     state: Mutex<State>,
 }
@@ -46,10 +49,16 @@ struct State {
 impl Plugins {
     /// Enrols every enabled plugin with the gate, and returns without waiting for any to load.
     pub fn start(gate: &Shared) -> Self {
+        let (paths, is_borrowed) = gate.with(|gate| (gate.paths().clone(), gate.session_name().starts_with(BORROWED)));
         let inner =
-            Inner { gate: gate.clone(), paths: gate.with(|gate| gate.paths().clone()), state: Mutex::default() };
+            Inner { gate: gate.clone(), paths, has_panes: watch::Sender::new(is_borrowed), state: Mutex::default() };
         inner.reload();
         Self(Arc::new(inner))
+    }
+
+    /// Lets the plugins that draw panes start.
+    pub fn pane_opened(&self) {
+        self.0.has_panes.send_replace(true);
     }
 
     /// Resolves once no plugin is still starting.
@@ -154,7 +163,7 @@ impl Inner {
         let worker = Worker::enrol(&self.gate, entry, grants, settings, old.map(Arc::as_ref));
         match obstacle {
             Some(why) => worker.fail(&why),
-            None => worker.spawn(),
+            None => worker.spawn(self.has_panes.subscribe()),
         }
         state.workers.insert(name.into(), worker);
     }

@@ -80,10 +80,10 @@ impl Worker {
         Arc::new(worker)
     }
 
-    pub fn spawn(self: &Arc<Self>) {
+    pub fn spawn(self: &Arc<Self>, has_panes: watch::Receiver<bool>) {
         let worker = self.clone();
         let spawned = thread::Builder::new().name(format!("plugin-{}", self.entry.name())).spawn(move || {
-            match catch_unwind(AssertUnwindSafe(|| worker.work())) {
+            match catch_unwind(AssertUnwindSafe(|| worker.work(has_panes))) {
                 Ok(Ok(())) => {}
                 Ok(Err(error)) => worker.fail(&error.message),
                 Err(_) => worker.fail("lockpane met a bug of its own while running it; see the server's log"),
@@ -156,7 +156,7 @@ impl Worker {
         self.update(|health| health.problem = problem);
     }
 
-    fn work(self: &Arc<Self>) -> Result<()> {
+    fn work(self: &Arc<Self>, has_panes: watch::Receiver<bool>) -> Result<()> {
         let prepared = engine::prepare(&self.paths, &self.entry.digest, &self.entry.component()?)?;
         self.show_problem("failed", None);
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
@@ -165,13 +165,17 @@ impl Worker {
             tokio::select! {
                 biased;
                 _ = retired.wait_for(|retired| *retired) => {}
-                () = self.keep_alive(&prepared) => {}
+                () = self.keep_alive(&prepared, has_panes) => {}
             }
         });
         Ok(())
     }
 
-    async fn keep_alive(self: &Arc<Self>, prepared: &InstancePre<Host>) {
+    async fn keep_alive(self: &Arc<Self>, prepared: &InstancePre<Host>, mut has_panes: watch::Receiver<bool>) {
+        // It may open a pane as it starts, and that needs one to stand beside.
+        if self.entry.manifest.requests.contains_key(&Capability::Ui) {
+            has_panes.wait_for(|has_panes| *has_panes).await.ok();
+        }
         let mut backoff = FIRST_BACKOFF;
         loop {
             let began = Instant::now();

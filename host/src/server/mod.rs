@@ -77,6 +77,7 @@ async fn serve(server: Arc<Server>, listener: UnixListener, exits: UnixStream) -
     loop {
         let chores = shared.take_chores();
         for (pane, pty) in chores.terminals {
+            server.plugins.pane_opened();
             tokio::spawn(pump::run(shared.clone(), pane, pty));
         }
         if chores.is_over {
