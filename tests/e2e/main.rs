@@ -4,6 +4,7 @@ mod capabilities;
 mod capabilities_callers;
 mod capabilities_outside;
 mod gate;
+mod guard;
 mod plugins;
 mod plugins_faults;
 mod plugins_probe;

@@ -1,8 +1,11 @@
 //! Tests that need installed programs or the shared test data. Run them with `cargo test --test external`.
 
 mod detect_recordings;
+mod guard;
 mod recordings;
 mod shells;
+#[path = "../support/mod.rs"]
+mod support;
 
 use std::path::PathBuf;
 

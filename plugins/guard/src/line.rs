@@ -182,7 +182,9 @@ impl<'a> Line<'a> {
         if path.len() > MAX_PATH_BYTES {
             return;
         }
-        if !matches!(access, Access::Delete | Access::RecursiveChmod | Access::Move) {
+        // `for f in *; do mv ...` renames what is in the project, and does not move the project.
+        let is_renaming = access == Access::Move && self.place.is_in_project(&path);
+        if is_renaming || matches!(access, Access::Read | Access::Write | Access::Chmod) {
             self.consider(Act::File(access, &path), &path);
             return;
         }

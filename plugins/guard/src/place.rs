@@ -96,7 +96,11 @@ pub fn file_name(path: &str) -> &str {
     path.trim_end_matches('/').rsplit('/').next().unwrap_or_default()
 }
 
-/// Whether a glob such as `*` or `.[!.]*` stands for more or less all of a folder.
+/// Whether a glob such as `*`, `.[!.]*` or `!(keep)` stands for more or less all of a folder.
 pub fn is_everything(name: &str) -> bool {
-    name.contains('*') && name.chars().all(|c| "*?.[]!^".contains(c)) || matches!(name, "[a-z]*" | ".[a-z]*")
+    let after_range = name.trim_start_matches('.').strip_prefix('[').and_then(|rest| rest.split_once(']'));
+    name.contains('*') && name.chars().all(|c| "*?.[]!^".contains(c))
+        || name.starts_with("!(")
+        || after_range
+            .is_some_and(|(range, rest)| rest == "*" && (range.contains("a-z") || range.starts_with(['!', '^'])))
 }

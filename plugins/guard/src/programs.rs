@@ -44,8 +44,10 @@ pub struct Calls {
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Interpreter {
+    #[serde(default)]
+    pub starts_with_code: bool,
     pub names: Words,
     pub code: Words,
     pub valued: Words,

@@ -51,6 +51,7 @@ fn a_line_that_is_huge_or_multiplies_itself_asks() {
     let lines = [
         format!("echo {}", "a".repeat(1 << 20)),
         "a;".repeat(50_000),
+        "case a in a) ".repeat(8) + &"a; ".repeat(3000),
         format!("echo {}", "{a,b}".repeat(40)),
         format!("a=aa; {}", "a=$a$a; ".repeat(60)),
         format!("{}a{}", "for i in 1 2 3 4 5 6 7 8 9 10 11 12; do ".repeat(8), "; done".repeat(8)),

@@ -6,7 +6,7 @@ use super::Call;
 use crate::line::Line;
 use crate::programs::Arguments;
 use crate::rules::Access;
-use crate::unknown::{FOUND, NAME, VARIABLE};
+use crate::unknown::{FETCHED, FOUND, NAME, VARIABLE};
 
 /// Of one call's arguments, and of a variable's value.
 const MAX_EXPRESSION_TOKENS: usize = 48;
@@ -37,6 +37,14 @@ impl Line<'_> {
                 return;
             }
             _ if !inline.is_empty() => Some(inline.join("\n")),
+            (_, [code, ..]) if interpreter.starts_with_code => Some(code.clone()),
+            _ if interpreter.starts_with_code => None,
+            (_, [run, rest @ ..])
+                if run == "run"
+                    && rest.iter().find(|word| !word.starts_with('-')).is_some_and(|file| file.contains("://")) =>
+            {
+                Some(FETCHED.into())
+            }
             (_, [eval, code, ..]) if eval == "eval" => Some(code.clone()),
             (_, [run, file, ..]) if run == "run" => self.script_file(file, call.input),
             (_, [option, ..]) if option.starts_with('-') => Some(call.input.to_owned()),
@@ -62,7 +70,7 @@ impl Line<'_> {
             let arguments = match &tokens[at + 1..] {
                 [Token::Sign('('), inside @ ..] => expression(inside),
                 // Perl and Ruby need no brackets.
-                bare @ [Token::Text(_) | Token::Sign('$'), ..] | bare @ [Token::Name("Dir" | "ENV"), ..] => {
+                bare @ [Token::Text(_) | Token::Sign('$'), ..] | bare @ [Token::Name("Dir" | "ENV" | "glob"), ..] => {
                     expression(bare)
                 }
                 _ => continue,
@@ -84,7 +92,10 @@ impl Line<'_> {
                     |token: &Token| matches!(token, Token::Text("w" | "a" | "wb" | "ab" | "w+" | "a+" | "r+"));
                 let reads = calls.open.has(name) && !arguments.iter().any(is_mode);
                 let path = self.path_in(operand, before, MAX_LOOKUPS);
-                self.access(if reads { Access::Read } else { Access::Write }, &path);
+                match calls.remove.has(name) {
+                    true => self.remove(&path),
+                    false => self.access(if reads { Access::Read } else { Access::Write }, &path),
+                }
             } else if calls.evaluate.has(name)
                 && *fetches.get_or_insert_with(|| has_name(&|name| calls.fetch.has(name)))
             {
@@ -125,7 +136,9 @@ impl Line<'_> {
                     return VARIABLE.into();
                 }
                 Token::Name(name) if is_variable && self.spend(before.len()) => {
-                    let sets = |pair: &[Token]| matches!(pair, [set, Token::Sign('=') | Token::Name("in" | "of")] if set == token);
+                    let sets = |pair: &[Token]| {
+                        pair[0] == *token && matches!(pair[1], Token::Sign('=') | Token::Name("in" | "of"))
+                    };
                     match before.windows(2).rposition(sets).filter(|_| lookups > 0) {
                         Some(at) => parts.push(self.path_in(expression(&before[at + 2..]), &before[..at], lookups - 1)),
                         None if operand.get(at + 1) == Some(&Token::Sign('.')) || name == "await" => {}

@@ -9,6 +9,10 @@ use crate::unknown::{FOUND, NAME, OUTPUT};
 
 const EXEC_ACTIONS: [&str; 4] = ["-exec", "-execdir", "-ok", "-okdir"];
 
+/// The options of `xargs` and `parallel` that take a value.
+const XARGS_VALUED: &str = "-I -J -n -P -L -s -d -E -a -j -N -S --max-args --max-procs --delimiter --arg-file --jobs \
+                            --colsep --joblog --results --timeout --delay --halt --workdir";
+
 impl Line<'_> {
     /// Follows the expression from left to right, so a test after `-delete` narrows nothing.
     pub(super) fn find(&mut self, call: Call) -> String {
@@ -76,9 +80,8 @@ impl Line<'_> {
     }
 
     pub(super) fn xargs(&mut self, call: Call) -> String {
-        let valued = "-I -J -n -P -L -s -d -E -a -j -N -S --max-args --max-procs --delimiter --arg-file --jobs --colsep \
-                      --joblog --results --timeout --delay --halt --workdir";
-        let split = Arguments::split(call.arguments, 0, |name| valued.split_whitespace().any(|each| each == name));
+        let split =
+            Arguments::split(call.arguments, 0, |name| XARGS_VALUED.split_whitespace().any(|each| each == name));
         let placeholder = split.values(|name| matches!(name, "-I" | "-J" | "--replace")).pop().unwrap_or("{}");
         let mut lists = split.rest.split(|word| word.starts_with(":::"));
         let command = lists.next().unwrap_or_default();

@@ -13,7 +13,16 @@ use crate::unknown::OUTPUT;
 impl Line<'_> {
     pub(super) fn shell(&mut self, call: Call) -> String {
         let valued = ["-o", "-O", "--rcfile", "--init-file"];
-        let split = Arguments::split(call.arguments, 0, |name| valued.contains(&name));
+        // `+x` and `+o name` turn a setting off, and take the same place as `-x` and `-o name`.
+        let as_option = |word: &String| {
+            if matches!(word.as_bytes(), [b'+', b'e' | b'h' | b'o' | b'u' | b'v' | b'x']) {
+                word.replace('+', "-")
+            } else {
+                word.clone()
+            }
+        };
+        let arguments: Vec<_> = call.arguments.iter().map(as_option).collect();
+        let split = Arguments::split(&arguments, 0, |name| valued.contains(&name));
         let has = |names: &[&str]| split.has(|name| names.contains(&name));
         let (script, parameters, input) = match split.rest {
             _ if has(&["-n", "--version", "--help"]) => return OUTPUT.into(),

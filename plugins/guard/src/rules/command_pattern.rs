@@ -3,7 +3,7 @@
 //! Invariant: a rule that stops a command matches loosely, and one that allows a command matches word for word.
 
 use super::wildcard;
-use crate::place::{Place, file_name};
+use crate::place::{Place, file_name, is_everything};
 use crate::unknown::ANYTHING;
 
 /// Each has a bit in the matcher's state, with one more for the end.
@@ -136,6 +136,7 @@ fn end_of_operands(operands: &[&str], must_end: bool, arguments: &[String], plac
 
 fn is_operand(pattern: &str, argument: &str, place: &Place) -> bool {
     pattern.split('|').any(|choice| match choice {
+        "$ALL" => is_everything(argument),
         _ if let Some(start) = choice.strip_suffix("$UNKNOWN") => {
             argument.strip_prefix(start).is_some_and(|rest| rest.starts_with(ANYTHING))
         }
@@ -156,7 +157,7 @@ fn has_option(pattern: &str, arguments: &[String]) -> bool {
             (Some((wanted, its_value)), _) => {
                 wanted == name && value.is_some_and(|value| wildcard::matches_any_case(its_value, value))
             }
-            (None, [b'-', letter]) if letter.is_ascii_alphanumeric() => {
+            (None, [b'-', letter]) if letter.is_ascii_alphabetic() => {
                 // Letters run together, as in `-rf` or `-pi.bak`, but not `-chdir=x` or `-enode_modules`.
                 let letters = option[1..].split('.').next().unwrap_or_default().as_bytes();
                 letters.first() == Some(letter)

@@ -19,8 +19,11 @@ pub const MAX_SCRIPT_BYTES: usize = 128 << 10;
 /// Bounds the size of the syntax tree, and so the depth of the recursion that frees it.
 const MAX_TOKENS: usize = 8192;
 
-/// Of subshells, groups, loops and conditions. The parser's time can double with each.
+/// Of subshells, groups, loops and conditions. The parser's time can double with each bracket.
 const MAX_BLOCK_DEPTH: usize = 8;
+
+/// The parser builds the whole of a `case`'s last branch twice, and so four times for the one inside it.
+const MAX_CASE_DEPTH: usize = 3;
 
 /// Why a script was not parsed.
 #[derive(Debug)]
@@ -62,7 +65,8 @@ fn check_blocks(tokens: &[Token]) -> Result<(), Fault> {
             _ => drop(closers.pop_if(|closer| *closer == text)),
         }
         prefixes = if matches!(text, "!" | "coproc") { prefixes + 1 } else { 0 };
-        if closers.len().max(prefixes) > MAX_BLOCK_DEPTH {
+        let cases = closers.iter().filter(|closer| **closer == "esac").count();
+        if closers.len().max(prefixes) > MAX_BLOCK_DEPTH || cases > MAX_CASE_DEPTH {
             return Err(Fault::TooDeep);
         }
         let leads_on =

@@ -20,6 +20,14 @@ struct Streams {
     input: String,
     /// Each file that standard output goes to, and whether it is appended to.
     files: Vec<(String, bool)>,
+    /// The process substitutions that it goes to.
+    readers: Vec<ast::CompoundList>,
+}
+
+impl Streams {
+    fn new(input: &str) -> Self {
+        Self { input: input.to_owned(), files: Vec::new(), readers: Vec::new() }
+    }
 }
 
 impl Line<'_> {
@@ -207,7 +215,7 @@ impl Line<'_> {
 
     fn simple(&mut self, command: &ast::SimpleCommand, input: &str) -> String {
         let prefix = command.prefix.iter().flat_map(|prefix| &prefix.0);
-        let mut streams = Streams { input: input.to_owned(), files: Vec::new() };
+        let mut streams = Streams::new(input);
         let mut words = command.word_or_name.as_ref().map(|name| self.expand(&name.value)).unwrap_or_default();
         let declares = ["export", "local", "declare", "typeset", "readonly"];
         let declares = words.first().is_some_and(|name| declares.contains(&name.as_str()));
@@ -305,7 +313,7 @@ impl Line<'_> {
         input: &str,
         inside: impl FnOnce(&mut Self, &str) -> String,
     ) -> String {
-        let mut streams = Streams { input: input.to_owned(), files: Vec::new() };
+        let mut streams = Streams::new(input);
         redirects.iter().flat_map(|list| &list.0).for_each(|redirect| self.redirect(redirect, &mut streams));
         let output = inside(self, &streams.input);
         self.deliver(output, streams)
@@ -319,12 +327,11 @@ impl Line<'_> {
             }
             IoRedirect::HereDocument(_, here) => return streams.input.clone_from(&here.doc.value),
             IoRedirect::File(_, _, Target::Fd(_)) => return,
-            IoRedirect::File(_, kind, Target::ProcessSubstitution(_, subshell)) => {
-                let output = self.in_subshell(|line| line.list(&subshell.list, &streams.input));
-                if matches!(kind, Kind::Read) {
-                    streams.input = output;
-                }
-                return;
+            IoRedirect::File(_, Kind::Read, Target::ProcessSubstitution(_, subshell)) => {
+                return streams.input = self.in_subshell(|line| line.list(&subshell.list, &streams.input));
+            }
+            IoRedirect::File(_, _, Target::ProcessSubstitution(_, subshell)) => {
+                return streams.readers.push(subshell.list.clone());
             }
             IoRedirect::File(
                 _,
@@ -351,6 +358,9 @@ impl Line<'_> {
     }
 
     fn deliver(&mut self, output: String, streams: Streams) -> String {
+        for reader in &streams.readers {
+            self.in_subshell(|line| line.list(reader, &output));
+        }
         for (path, appends) in &streams.files {
             let before = if *appends { self.content_of(path).unwrap_or_default() } else { String::new() };
             self.remember(path, before + &output);
