@@ -273,6 +273,9 @@ impl Gate {
     }
 
     fn context(&self, cwd: &Path, pane: Option<PaneId>) -> Map<String, Value> {
+        // The folders named before a `..` are not around it, so none of them can be its repository.
+        let real = cwd.iter().any(|part| part == "..").then(|| cwd.canonicalize().ok()).flatten();
+        let cwd = real.as_deref().unwrap_or(cwd);
         let text = |path: &Path| path.to_string_lossy().into_owned();
         let mut context = Map::from_iter([
             ("cwd".to_owned(), json!(text(cwd))),
