@@ -84,7 +84,9 @@ impl Pane {
         let Some(program) = self.program() else { return false };
         let is_shell = self.runs_default_shell
             || matches!(&self.launch.command[..], [only] if Shell::of_program(only).is_some() || only.ends_with("/sh") || only == "sh");
-        let replaced = os::executable(program.pid) != program.executable;
+        // A shell can `exec` something else.
+        let name = |argv: &[String]| Some(Path::new(argv.first()?.trim_start_matches('-')).file_name()?.to_owned());
+        let replaced = os::arguments(program.pid).and_then(|argv| name(&argv)) != name(&self.launch.command);
         self.status.agent().is_some() || !is_shell || replaced || program.pty.foreground_group() != Some(program.pid)
     }
 

@@ -3,7 +3,6 @@
 use std::collections::VecDeque;
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use rustix::io::Errno;
@@ -12,7 +11,6 @@ use tokio::sync::Notify;
 
 use crate::error::{Error, Result};
 use crate::input::PASTE_LIMIT;
-use crate::os;
 use crate::term::Size;
 
 /// Room for the largest paste, and for typing behind it.
@@ -49,8 +47,6 @@ impl AsRawFd for Pty {
 pub(super) struct Program {
     pub pid: u32,
     pub pty: Arc<Pty>,
-    /// What it began as; a shell can `exec` something else.
-    pub executable: Option<PathBuf>,
     pub was_typed_into: bool,
     /// It has ended with this status, and its last output is still to be read.
     pub ending: Option<i32>,
@@ -65,7 +61,6 @@ impl Program {
         Ok(Self {
             pid,
             pty: Arc::new(Pty { fd, attention: Notify::new() }),
-            executable: os::executable(pid),
             was_typed_into: false,
             ending: None,
             backlog: VecDeque::new(),
