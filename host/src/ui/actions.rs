@@ -18,6 +18,8 @@ const RESIZE_STEP: u16 = 5;
 impl Ui {
     pub(super) fn perform(&mut self, cx: &mut Context, action: &Action) -> Result<()> {
         self.redraw();
+        // On a phone the welcome is in the tabs' place, so it goes once the keys have been found.
+        self.welcome &= !self.is_narrow();
         match action {
             Action::Command(command) => self.command(cx, *command),
             Action::Tab(number) => {

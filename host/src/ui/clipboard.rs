@@ -50,7 +50,7 @@ impl Ui {
     /// A terminal never says whether it honoured an OSC 52, so this does not say "copied". The client does, if it can.
     fn offer(&mut self, now: Instant, text: String) {
         let count = text.chars().count();
-        self.say(now, &format!("Sent {count} character{} to your terminal", if count == 1 { "" } else { "s" }));
+        self.say(now, &format!("Asked your terminal to copy {count} character{}", if count == 1 { "" } else { "s" }));
         self.outbox.retain(|waiting| !matches!(waiting, Down::Copy(_)));
         self.outbox.push(Down::Copy(text));
     }

@@ -31,14 +31,17 @@ impl<'a> Context<'a> {
         self.own_view()
     }
 
-    /// Only for changes to this client's own view: its focus, its size and its messages.
+    /// For changes to this client's own view: its focus, its size and its messages.
     pub(super) fn own_view(&mut self) -> &mut Session {
         self.gate.lend(self.person)
     }
 
+    /// Whoever changes a tab has it sized for them. Looking and moving about resize nothing that others are using.
     pub(super) fn edit(&mut self) -> Result<&mut Session> {
         self.check_writable()?;
-        Ok(self.own_view())
+        let session = self.gate.lend(self.person);
+        session.touch_view(self.view);
+        Ok(session)
     }
 
     /// The gate, for whatever the person may do that is not a change to the session.

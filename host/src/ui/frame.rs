@@ -1,6 +1,7 @@
 //! Makes a frame: the chrome if it has changed, then the rows of panes that have.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use ratatui::layout::Rect;
 
@@ -13,6 +14,9 @@ use crate::text::label;
 use crate::workspace::{Pane, Session};
 
 const MAX_TITLE_CHARS: usize = 120;
+
+/// Past this the frame goes out with that pane blank, because no pane may hold up the chrome.
+const LONGEST_HOLD: Duration = Duration::from_millis(250);
 
 impl Ui {
     /// Appends what brings the outer terminal up to date.
@@ -28,13 +32,16 @@ impl Ui {
         for &pane in &self.awaited {
             cx.own_view().want_frame(pane);
         }
-        let session = cx.session();
+        let (now, session) = (cx.now, cx.session());
         let focus = session.focus(self.view).and_then(|pane| session.pane(pane).ok());
         let listening = focus.filter(|pane| pane.is_alive() && !self.read_only);
         let modes = listening.map(|pane| pane.terminal.input_modes()).unwrap_or_default();
         self.outer.write(&modes, self.config.ui.mouse, &title(session, focus), out);
-        if self.screen.images.iter().any(|image| image.is_blank()) {
-            // A pane that has just come into view is half way through an update, so there is nothing to show of it.
+        // A pane that has just come into view may be half way through an update, with nothing to show yet.
+        if !self.screen.images.iter().any(|image| image.is_blank()) {
+            self.held_since = None;
+        } else if let Some(until) = Some(*self.held_since.get_or_insert(now) + LONGEST_HOLD).filter(|&at| now < at) {
+            self.drawn.expires = Some(until);
             return;
         }
 

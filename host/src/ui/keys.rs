@@ -12,6 +12,9 @@ use crate::workspace::{Input, PaneId};
 /// How long after a focus or resize key another of its kind needs no prefix, as in tmux.
 const REPEAT_TIME: Duration = Duration::from_millis(500);
 
+/// More than there are fingers. Most terminals never report a release, so the oldest must be forgotten.
+const MAX_KEYS_DOWN: usize = 16;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
     Normal,
@@ -46,12 +49,12 @@ impl Ui {
             }
             return Ok(());
         }
-        cx.own_view().touch_view(self.view);
         let taken = self.take_key(cx, &key);
         if taken == Ok(false) {
             return self.type_in(cx, Input::Key(key));
         }
-        self.swallowed.push(key.code);
+        self.swallowed.truncate(MAX_KEYS_DOWN - 1);
+        self.swallowed.insert(0, key.code);
         self.redraw();
         taken.map(drop)
     }

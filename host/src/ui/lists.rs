@@ -171,7 +171,8 @@ pub fn pane_menu(ui: &Ui, at: Position, link: Option<String>) -> Menu {
             Item::new("Copy the link", deed(move |ui, cx| ui.copy(cx, copied.clone()))),
         ]
     });
-    let commands = [Paste, CopyOutput, Search, SplitRight, SplitDown, Zoom, BreakPane, RenamePane, Rerun, ClosePane];
+    let commands =
+        [Paste, CopyOutput, Search, SplitRight, SplitDown, Zoom, Sidebar, BreakPane, RenamePane, Rerun, ClosePane];
     Menu::new(at, for_link.chain(menu_items(ui, &commands)).collect())
 }
 

@@ -77,6 +77,8 @@ pub struct Ui {
     drawn_revision: Option<u64>,
     /// Panes that were in the middle of a synchronized update at the last frame.
     awaited: Vec<PaneId>,
+    /// Since when frames have been held back for one of them.
+    held_since: Option<Instant>,
     outbox: Vec<Down>,
     ending: Option<Ending>,
 }
@@ -108,6 +110,7 @@ impl Ui {
             drawn: Drawn::default(),
             drawn_revision: None,
             awaited: Vec::new(),
+            held_since: None,
             outbox: Vec::new(),
             ending: None,
         };
@@ -140,6 +143,13 @@ impl Ui {
         self.handle(cx, events);
     }
 
+    /// Settles half a sequence that has waited long enough. Call it only when no input is waiting to be read, or a
+    /// busy server would take the start of a mouse report for the Escape key.
+    pub fn expire_input(&mut self, cx: &mut Context) {
+        let events = self.decoder.expire(cx.now);
+        self.handle(cx, events);
+    }
+
     pub fn resize(&mut self, cx: &mut Context, size: Size) {
         self.size = bounded(size);
         self.repaint_everything();
@@ -148,8 +158,6 @@ impl Ui {
 
     /// Does what has fallen due, and what the session has asked. It must be called even while no frame can be sent.
     pub fn tick(&mut self, cx: &mut Context) {
-        let events = self.decoder.expire(cx.now);
-        self.handle(cx, events);
         for message in cx.own_view().take_messages(self.view) {
             match message {
                 Message::Notice(notice) => self.announce(cx, notice),

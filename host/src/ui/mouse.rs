@@ -106,7 +106,6 @@ impl Ui {
             }
             _ => return Ok(()),
         };
-        cx.own_view().touch_view(self.view);
         self.redraw();
         self.pointer.grab = None;
         let presses = self.pointer.count_press(cx.now, at);
@@ -141,7 +140,6 @@ impl Ui {
         let (had_focus, is_press) = (cx.focus()? == pane, matches!(mouse.kind, MouseKind::Press(_)));
         let link = is_press.then(|| link_at(&cx.session().pane(pane).ok()?.terminal, point)).flatten();
         if is_press {
-            cx.own_view().touch_view(self.view);
             self.pointer.grab = None;
         }
         if is_press && !had_focus {
@@ -249,7 +247,9 @@ impl Ui {
 
     /// Returns whether the program wanted it.
     fn pass_on(&mut self, cx: &mut Context, pane: PaneId, mouse: Mouse, at: Position) -> bool {
-        let (Some(window), Ok(session)) = (self.window_of(pane), cx.edit()) else { return false };
+        // Not `edit`: a pointer that only passes over a pane must not resize it.
+        let (Some(window), Ok(())) = (self.window_of(pane), cx.check_writable()) else { return false };
+        let session = cx.own_view();
         let Ok((top, size)) = session.pane(pane).map(|it| (it.terminal.screen_top(), it.terminal.size())) else {
             return false;
         };

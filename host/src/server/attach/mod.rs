@@ -21,7 +21,7 @@ use crate::protocol::Body;
 use crate::protocol::stream::{Ending, Frame, Hello, Up, VERSION};
 use crate::term::Size;
 use crate::ui::{Context, Ui};
-use crate::workspace::{Launch, Placement, Session, ViewId};
+use crate::workspace::{Launch, Placement, Session};
 
 /// How long a client that is being let go gets to take its last frame.
 const LAST_FRAME_PATIENCE: Duration = Duration::from_millis(300);
@@ -86,7 +86,7 @@ struct Client {
 impl Client {
     /// An error means that the client has gone.
     async fn serve(&mut self, link: &mut Link, size: Size) -> std::io::Result<Ending> {
-        let view: ViewId = self.ui.view();
+        let view = self.ui.view();
         let changed = self.with(|_, cx| cx.session().view(view).map(|view| view.changed.clone())).unwrap_or_default();
         let (mut pacer, mut resizes) = (Pacer::new(), Resizes::new(size));
         let (mut typed, mut frame, mut is_stale) = (Vec::new(), Vec::new(), true);
@@ -131,10 +131,14 @@ impl Client {
                     Heard::Frame(Frame::Message(Up::Resize(size))) => resizes.add(size),
                     Heard::Frame(Frame::Message(Up::Outcome(text))) => self.ui.say(Instant::now(), &text),
                 },
+                () = sleep_until(deadline) => {
+                    is_stale |= self.ui.deadline().is_some_and(|deadline| deadline <= Instant::now());
+                    self.with(|ui, cx| ui.expire_input(cx));
+                    continue;
+                }
                 () = changed.notified(), if listens => if !link.is_drained() {
                     pacer.take_turn(Instant::now());
                 },
-                () = sleep_until(deadline) => continue,
             }
             is_stale = true;
         }

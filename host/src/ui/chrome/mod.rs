@@ -50,6 +50,8 @@ pub struct Drawn {
     pub panes: Rect,
     pub sidebar: Rect,
     pub sidebar_scroll: usize,
+    /// The sidebar had room for the welcome.
+    has_welcomed: bool,
 }
 
 impl Drawn {

@@ -91,9 +91,11 @@ fn draw_workspaces(scene: &Scene, canvas: &mut Canvas, rest: &mut Rect) {
     let current = all.iter().position(|it| shown.is_some_and(|tab| it.tabs.contains(&tab))).unwrap_or(0);
     let room = usize::from(rest.height / 3).max(1);
     let first = (current + 1).saturating_sub(room);
-    let count = if all.len() > room { format!("{} of {}", current + 1, all.len()) } else { String::new() };
-    let heading = Row::new(Span::styled("WORKSPACES", theme.muted.bold()), Span::styled(count, theme.muted));
+    let count = if all.len() > room { format!("{} of {} ", current + 1, all.len()) } else { String::new() };
+    let heading = Row::new(Span::styled("WORKSPACES", theme.muted.bold()), Span::styled(count + "«", theme.muted));
+    let collapse = Rect { x: rest.right() - 3, width: 3, ..row(*rest, 0) };
     put(scene, canvas, rest, vec![heading], false, Target::command(Command::Tree));
+    canvas.on_click(collapse, Target::command(Command::Sidebar));
     for (index, workspace) in all.iter().enumerate().skip(first).take(room) {
         let panes: Vec<_> =
             workspace.tabs.iter().filter_map(|&tab| session.tab(tab).ok()).flat_map(Tab::panes).collect();
@@ -119,6 +121,7 @@ fn draw_welcome(scene: &Scene, canvas: &mut Canvas, rest: &mut Rect, agents: usi
     rows.extend(words.into_iter().map(|line| Row::new(Span::styled(line, theme.muted), "")));
     rows.extend([Row::new(Span::styled("lockpane plugin list", theme.accent), ""), Row::default()]);
     if rows.len() + 2 + 4 * agents.max(1) <= rest.height.into() {
+        canvas.drawn.has_welcomed = true;
         rest.height -= rows.len() as u16;
         let mut foot = Rect { y: rest.bottom(), height: rows.len() as u16, ..*rest };
         put(scene, canvas, &mut foot, rows, false, Target::command(Command::Help));

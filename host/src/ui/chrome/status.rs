@@ -28,6 +28,14 @@ pub fn draw(scene: &Scene, canvas: &mut Canvas, mut area: Rect) {
     let (ui, session, theme) = (scene.ui, scene.session, scene.theme);
     let Some(tab) = scene.arrangement.as_ref().and_then(|shown| session.tab(shown.tab).ok()) else { return };
     let viewport = session.focus(ui.view).and_then(|pane| ui.viewports.get(&pane)).filter(|it| !it.is_live());
+    let is_quiet = ui.mode == Mode::Normal && viewport.is_none() && ui.alerts.flash.is_none();
+    if ui.welcome && ui.is_narrow() && is_quiet && session.problems().next().is_none() {
+        // There is no room for both, and the header has the way to other tabs.
+        canvas.on_click(area, Target::command(Command::Help));
+        let wording = welcome(scene).into_iter().find(|wording| wording.width() <= area.width.into());
+        canvas.text(area, wording.unwrap_or_default());
+        return;
+    }
     draw_modes(scene, canvas, &mut area, tab, viewport);
 
     if let Some((viewport, (field, forward))) = viewport.and_then(|it| Some((it, it.search_field()?))) {
@@ -40,8 +48,8 @@ pub fn draw(scene: &Scene, canvas: &mut Canvas, mut area: Rect) {
     let all: usize = tabs.iter().map(|(_, label)| label.width()).sum();
     let counts = if ui.shows_sidebar() || ui.is_narrow() { Vec::new() } else { counts(scene) };
 
-    let remark = remark(scene, viewport);
-    let for_counts = counts.first().filter(|_| !remark.is_urgent).map_or(0, Line::width);
+    let remark = remark(scene, viewport, canvas.drawn.has_welcomed);
+    let for_counts = if remark.is_urgent { counts.last() } else { counts.first() }.map_or(0, Line::width);
     let for_tabs = if remark.is_urgent { current.min(usize::from(area.width) / 4) } else { all };
     let room = usize::from(area.width).saturating_sub(for_tabs + for_counts);
     let shortest = remark.wordings.last().filter(|_| remark.is_urgent).cloned();
@@ -148,22 +156,26 @@ fn draw_tabs(scene: &Scene, canvas: &mut Canvas, mut area: Rect, current: &Tab, 
     }
 }
 
-/// How many agents are in each state: all in words, then only the most urgent, then none.
+/// How many agents are in each state: all in words, then less and less of all but the most urgent.
 fn counts(scene: &Scene) -> Vec<Line<'static>> {
     let mut states: Vec<State> = agents_by_urgency(scene.session).iter().map(|(_, agent)| agent.state).collect();
     states.sort();
     let groups: Vec<&[State]> = states.chunk_by(|a, b| a == b).collect();
-    let wording = |worded: usize| {
-        let spans = groups.iter().enumerate().map(|(index, group)| {
+    let wording = |(worded, listed): (usize, usize)| {
+        let spans = groups.iter().take(listed).enumerate().map(|(index, group)| {
             let word = if index < worded { format!(" {}", group[0]) } else { String::new() };
             Span::styled(format!(" {} {}{word} ", glyph(group[0]), group.len()), scene.theme.of_state(group[0]))
         });
         spans.collect()
     };
-    if groups.is_empty() { Vec::new() } else { [usize::MAX, 1, 0].map(wording).into() }
+    if groups.is_empty() {
+        Vec::new()
+    } else {
+        [(usize::MAX, usize::MAX), (1, usize::MAX), (1, 1), (0, 1)].map(wording).into()
+    }
 }
 
-fn remark(scene: &Scene, viewport: Option<&Viewport>) -> Remark {
+fn remark(scene: &Scene, viewport: Option<&Viewport>, has_welcomed: bool) -> Remark {
     let (ui, theme, keymap) = (scene.ui, scene.theme, &scene.ui.keymap);
     let urgent = |wordings, command| Remark { wordings, is_urgent: true, target: Target::command(command) };
     let calm = |wordings| Remark { wordings, is_urgent: false, target: Target::command(Command::Help) };
@@ -200,15 +212,18 @@ fn remark(scene: &Scene, viewport: Option<&Viewport>) -> Remark {
         let more = if problems.len() > 1 { format!("1 of {}: ", problems.len()) } else { String::new() };
         return urgent(plain(format!("! {more}{}", scene.shorten(first)), theme.attention), Command::Messages);
     }
-    let help = (keymap.way_to(Command::Help), "help");
-    if ui.welcome && !ui.shows_sidebar() {
-        let plugins = |what| (Some("lockpane plugin list".to_owned()), what);
-        let whole = |lead, what| hints(theme, lead, [help.clone(), plugins(what)]).swap_remove(0);
-        let wordings = [whole("Welcome!", "what plugins may do"), whole("Welcome!", "plugins"), whole("", "")];
-        return calm(wordings.into_iter().chain(hints(theme, "", [help.clone()])).collect());
+    if ui.welcome && !has_welcomed {
+        return calm(welcome(scene));
     }
-    let listed = [help, (keymap.way_to(Command::Palette), "commands")];
+    let listed = [(keymap.way_to(Command::Help), "help"), (keymap.way_to(Command::Palette), "commands")];
     calm(if ui.config.ui.hints { hints(theme, "", listed) } else { Vec::new() })
+}
+
+fn welcome(scene: &Scene) -> Vec<Line<'static>> {
+    let help = || (scene.ui.keymap.way_to(Command::Help), "help");
+    let whole = |lead, what| hints(scene.theme, lead, [help(), (Some("lockpane plugin list".into()), what)]).remove(0);
+    let wordings = [whole("Welcome!", "what plugins may do"), whole("Welcome!", ""), whole("", "")];
+    wordings.into_iter().chain(hints(scene.theme, "", [help()])).collect()
 }
 
 /// Keys and what they do, after a few words. Each wording leaves off one more from the end.

@@ -13,6 +13,9 @@ use crate::ui::overlay::{Field, is_cancel};
 /// Keeps a slip of the finger from running a motion for minutes.
 const MAX_COUNT: u32 = 99_999;
 
+/// Enough for ten times the default history.
+const MAX_STEPS_BEFORE_A_KEY: usize = 50;
+
 #[derive(Debug, PartialEq, Eq)]
 pub enum Effect {
     None,
@@ -24,6 +27,10 @@ pub enum Effect {
 impl Viewport {
     /// `command` is what the key is bound to.
     pub(super) fn key(&mut self, terminal: &Terminal, key: &Key, command: Option<CopyCommand>) -> Effect {
+        if self.search_field().is_none() && !matches!(command, Some(CopyCommand::Cancel | CopyCommand::Leave)) {
+            // A key typed ahead is meant for where the search ends.
+            (0..MAX_STEPS_BEFORE_A_KEY).any(|_| !self.is_searching() || self.continue_search(terminal));
+        }
         let typed = key.text().and_then(|text| text.chars().next());
         let digit = typed.and_then(|typed| typed.to_digit(10)).filter(|&digit| digit > 0 || self.count.is_some());
         if self.search_field().is_some() {
@@ -85,7 +92,7 @@ impl Viewport {
             C::WordForward | C::WordBackward => {
                 let word = Selection { anchor: at, head: at, shape: Shape::Words }.text(terminal);
                 let mut search = Search::new(command == C::WordForward, (at, self.top));
-                search.edit(|field| field.insert(&regex::escape(word.trim())));
+                search.edit(|field| field.insert(&regex::escape(&word.trim().to_lowercase())));
                 search.is_editing = false;
                 self.search = Some(search);
             }
