@@ -3,8 +3,13 @@
 mod capabilities;
 mod capabilities_callers;
 mod capabilities_outside;
+mod client;
+mod client_drawing;
+mod copy;
 mod gate;
 mod guard;
+mod keys;
+mod mouse;
 mod plugins;
 mod plugins_faults;
 mod plugins_probe;
@@ -13,5 +18,6 @@ mod prompting;
 mod sessions;
 #[path = "../support/mod.rs"]
 mod support;
+mod ui;
 mod waiting;
 mod workspace;

@@ -2,6 +2,7 @@
 
 mod detect_recordings;
 mod guard;
+mod programs;
 mod recordings;
 mod shells;
 #[path = "../support/mod.rs"]

@@ -3,11 +3,13 @@
 #![allow(dead_code, unused_imports)]
 
 mod client;
+mod puppet;
 mod server;
 
 use std::time::{Duration, Instant};
 
 pub use client::TestClient;
+pub use puppet::{Puppet, puppet_show, report};
 pub use server::{Background, Ran, TestServer};
 
 /// Only bounds a failure, so it can be long.
