@@ -132,18 +132,25 @@ fn things_are_renamed_found_and_looked_up_by_typing() {
 
 #[test]
 fn a_plugins_actions_run_from_the_palette_and_from_keys_and_its_pane_takes_keys() {
-    let server = TestServer::new().config("[keys.direct]\nF2 = 'plugin:probe:wave'").started().with_probe(&["ui"]);
+    let server = TestServer::new()
+        .config("[keys.direct]\nF2 = 'plugin:probe:ui.add-action,from-key'")
+        .started()
+        .with_probe(&["ui"]);
     let client = attached(&server, 80, 24);
-    for action in ["greet", "wave"] {
+    for action in ["ui.add-action,from-palette", "ui.add-action,from-key"] {
         server.order(&format!("ui.add-action {action}"));
     }
-    client.prefix(":greet\r");
-    server.wait_for_log("ran greet");
+    client.prefix(":from-palette\r");
     client.send("\x1bOQ");
-    server.wait_for_log("ran wave");
+    server.answers(4);
+    client.prefix(":probe:from");
+    client.wait_for("the entries that those added", |screen| {
+        screen.contains("plugin:probe:from-palette") && screen.contains("plugin:probe:from-key")
+    });
+    client.send("\x03");
 
     server.install(panel(), &["ui"]);
-    client.wait_for_text("2 Panel");
+    client.wait_for_text("2 panel: Panel");
     client.prefix("2\x18");
     client.wait_for_text("key: C-x");
 }

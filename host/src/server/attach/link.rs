@@ -65,6 +65,11 @@ impl Link {
         }
     }
 
+    /// The client may already have restored a terminal that it handed over, so nothing more is drawn there.
+    pub fn drop_unsent_frame(&mut self) {
+        self.terminal.iter_mut().for_each(|terminal| terminal.unsent.clear());
+    }
+
     pub fn send(&mut self, message: &Down) {
         push_message(&mut self.socket.unsent, message);
     }

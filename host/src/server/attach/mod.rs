@@ -46,12 +46,11 @@ impl Connection {
         let broke = |error| Error::failed(format!("cannot attach: {error}"));
         let socket = self.stream.get_ref().as_fd().try_clone_to_owned().map_err(broke)?;
         let mut link = Link::accept(socket).await.map_err(broke)?;
-        if let Ok(ending) = client.serve(&mut link, hello.size).await {
-            client.ui.take_outbox().iter().for_each(|message| link.send(message));
-            link.ending = ending;
-            drop(client);
-            let _ = tokio::time::timeout(LAST_FRAME_PATIENCE, poll_fn(|cx| link.poll_drain(cx))).await;
-        }
+        link.ending = client.serve(&mut link, hello.size).await.unwrap_or(Ending::Detached);
+        client.ui.take_outbox().iter().for_each(|message| link.send(message));
+        drop(client);
+        link.drop_unsent_frame();
+        let _ = tokio::time::timeout(LAST_FRAME_PATIENCE, poll_fn(|cx| link.poll_drain(cx))).await;
         Ok(Value::Null)
     }
 }
