@@ -218,7 +218,10 @@ impl Session {
                 }
                 self.emit(id, EventKind::CommandFinished { exit_code });
             }
-            term::Event::Reset => pane.recent_osc.clear(),
+            term::Event::Reset => {
+                pane.recent_osc.clear();
+                self.emit(id, EventKind::Other { name: "pane.reset", data: serde_json::json!({}) });
+            }
             term::Event::CwdChanged | term::Event::PromptStarted => {}
         }
     }

@@ -14,7 +14,7 @@ use crate::declared::announces_agent;
 use crate::{Catalog, Millis, Process, Report, Screen, Source, State, Watch};
 
 /// Heard only from agents' panes: any pane can send these by the thousand.
-const AGENT_EVENTS: [&str; 3] = ["pane.screen", "osc.9", "osc.133"];
+const AGENT_EVENTS: [&str; 4] = ["pane.screen", "pane.reset", "osc.9", "osc.133"];
 
 /// The clock starts here, so that a sequence from before the plugin started has a time on it.
 const CLOCK_START: Millis = 1 << 40;
@@ -111,6 +111,16 @@ impl EventHandler for Detect {
             // The sequence may be from a program that has since left, so ask what the present one has sent.
             None if announces_agent(code, payload) => self.identify(pane, None),
             None => {}
+        }
+        Ok(())
+    }
+
+    fn on_other(&mut self, name: &str, _: &str, pane: Option<PaneId>) -> Result {
+        if let ("pane.reset", Some(id)) = (name, pane)
+            && let Some(Pane { agent: Some(agent), .. }) = self.panes.get_mut(&id)
+        {
+            agent.watch.forget_declarations();
+            self.look(id);
         }
         Ok(())
     }

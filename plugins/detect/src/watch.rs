@@ -104,6 +104,11 @@ impl Watch {
         }
     }
 
+    /// The terminal was reset, which ends everything that was declared on it.
+    pub fn forget_declarations(&mut self) {
+        self.declarations = Declarations::default();
+    }
+
     /// Call it when the screen changes, and at the [`deadline`](Self::deadline).
     pub fn look(&mut self, screen: Screen, now: Millis) {
         if let Some(reader) = &mut self.reader {
