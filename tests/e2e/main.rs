@@ -6,6 +6,7 @@ mod capabilities_outside;
 mod client;
 mod client_drawing;
 mod copy;
+mod detect;
 mod gate;
 mod guard;
 mod keys;
