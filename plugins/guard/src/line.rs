@@ -179,7 +179,7 @@ impl<'a> Line<'a> {
         }
         let access = if access == Access::Chmod && word.contains(FOUND) { Access::RecursiveChmod } else { access };
         let path = resolve(&self.scope.cwd, word);
-        if path.len() > MAX_PATH_BYTES {
+        if path.len() > MAX_PATH_BYTES || !self.spend(path.matches('/').count() * Self::WORD_COST) {
             return;
         }
         // `for f in *; do mv ...` renames what is in the project, and does not move the project.

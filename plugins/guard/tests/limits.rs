@@ -58,6 +58,8 @@ fn a_line_that_is_huge_or_multiplies_itself_asks() {
         (0..15).map(|n| format!("f{n}() {{ {} }}; ", format!("f{};", n + 1).repeat(9))).collect::<String>() + "f0",
         format!("echo a > f; {}", "cat f f f f >> f; ".repeat(40)),
         format!("[[ {} a ]]", "! ".repeat(3000)),
+        format!("cat {}\n{}", "<<E ".repeat(1000), "E\n".repeat(1000)),
+        format!("a={}; cat {}", "a/".repeat(2000), "$a ".repeat(100)),
         format!("cp {} b", "a ".repeat(8000)),
         format!("printf '{}%s' {}", "a".repeat(50_000), "b ".repeat(4000)),
     ];
@@ -71,6 +73,7 @@ fn long_but_ordinary_lines_are_judged() {
     let source = "if (a) { b(\"it's\", `c`, $(d, [e]); }\n".repeat(3000);
     let lines = [
         format!("cat > a.js <<'E'\n{source}E"),
+        format!("echo {}", "~=".repeat(60_000)),
         format!("git add {}", "src/a.rs ".repeat(3000)),
         "echo step && make -C a > b.log\n".repeat(300),
         format!("[[ {} a ]]", "a && ".repeat(2000)),

@@ -9,6 +9,9 @@ use super::Fault;
 /// Of quotes, brackets and substitutions inside each other. Real scripts stay under eight.
 const MAX_DEPTH: usize = 12;
 
+/// That start on one line. The parser's time grows with the square of their number.
+const MAX_HERE_DOCUMENTS: usize = 16;
+
 pub fn check(text: &str) -> Result<(), Fault> {
     let mut scanner = Scanner::new(text, 0);
     scanner.commands(None, false)?;
@@ -120,6 +123,9 @@ impl<'a> Scanner<'a> {
     }
 
     fn here_tag(&mut self) -> Result<(), Fault> {
+        if self.here_tags.len() == MAX_HERE_DOCUMENTS {
+            return Err(Fault::TooLong);
+        }
         let ignores_tabs = self.rest().starts_with(b"<<-");
         self.at += 2 + usize::from(ignores_tabs);
         self.at += self.rest().iter().take_while(|byte| b" \t".contains(byte)).count();

@@ -152,18 +152,19 @@ impl Line<'_> {
     }
 
     fn tilde(&mut self, fields: &mut Fields, text: &str) -> usize {
-        let user = text[1..].split('/').next().unwrap_or_default();
+        let after = text[1..].trim_start_matches(|c: char| c.is_ascii_alphanumeric() || "._-+".contains(c));
+        if !after.is_empty() && !after.starts_with('/') {
+            fields.push("~");
+            return 1;
+        }
+        let user = &text[1..text.len() - after.len()];
         let variable = |name| self.scope.get(name, &self.place).map_or(VARIABLE.into(), |values| values.concat());
         let folder = match user {
             "" => variable("HOME"),
             "+" => variable("PWD"),
             "-" => variable("OLDPWD"),
             "root" => "/root".into(),
-            _ if user.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c)) => format!("/home/{user}"),
-            _ => {
-                fields.push("~");
-                return 1;
-            }
+            _ => format!("/home/{user}"),
         };
         fields.push(&folder);
         1 + user.len()
