@@ -3,6 +3,7 @@
 pub mod cli;
 pub mod client;
 pub mod config;
+pub mod confine;
 pub mod error;
 pub mod gate;
 pub mod input;

@@ -5,6 +5,7 @@ mod capabilities_callers;
 mod capabilities_outside;
 mod client;
 mod client_drawing;
+mod confine;
 mod copy;
 mod detect;
 mod gate;

@@ -8,8 +8,9 @@ use anyhow::Context;
 use serde_json::Value;
 
 use super::{Target, output};
-use crate::os;
-use crate::protocol::{Open, Request, Split, Start};
+use crate::config::read_text;
+use crate::protocol::{Open, OpenLayout, Request, Split, Start};
+use crate::{confine, os};
 
 /// The keeper is not this process's child, so its end can only be looked for.
 const EXIT_CHECK: Duration = Duration::from_millis(2);
@@ -20,7 +21,7 @@ pub fn call(target: &Target, mut request: Request, json: bool) -> anyhow::Result
         | Request::NewTab(open)
         | Request::NewWorkspace(open)
         | Request::SplitPane(Split { open, .. }) => situate(open)?,
-        Request::OpenLayout(layout) => layout.cwd = Some(full_path(layout.cwd.take())?),
+        Request::OpenLayout(layout) => situate_layout(layout)?,
         _ => {}
     }
     let mut link = if matches!(request, Request::Start(_)) { target.connect_or_start()? } else { target.connect()? };
@@ -41,8 +42,26 @@ pub fn call(target: &Target, mut request: Request, json: bool) -> anyhow::Result
 /// A new pane starts in the caller's folder, and finds programs where the caller would.
 pub fn situate(open: &mut Open) -> anyhow::Result<()> {
     open.cwd = Some(full_path(open.cwd.take())?);
+    situate_writable(&mut open.writable)?;
     if !open.env.iter().any(|(name, _)| name == "PATH") && std::env::var_os("LOCKPANE_PANE").is_none() {
         open.env.extend(std::env::var("PATH").map(|path| ("PATH".to_owned(), path)));
+    }
+    Ok(())
+}
+
+/// The server reads no file for a confined pane, so there the command does.
+fn situate_layout(layout: &mut OpenLayout) -> anyhow::Result<()> {
+    let cwd = full_path(layout.cwd.take())?;
+    if confine::own_socket().is_some() {
+        layout.text = read_text(&cwd.join(&layout.layout))?;
+    }
+    layout.cwd = Some(cwd);
+    situate_writable(&mut layout.writable)
+}
+
+fn situate_writable(paths: &mut [PathBuf]) -> anyhow::Result<()> {
+    for path in paths.iter_mut().filter(|path| !path.starts_with("~")) {
+        *path = full_path(Some(path.clone()))?;
     }
     Ok(())
 }

@@ -54,7 +54,7 @@ pub fn subcommand(target: &Target, words: Vec<OsString>, mut json: bool) -> anyh
 /// Outside a lockpane session it does nothing, so that an agent in another terminal works as before.
 pub fn hook(Hook { timeout, args }: Hook) -> ExitCode {
     // The environment can be emptied, and ancestry cannot.
-    let enclosing = crate::gate::enclosing_socket();
+    let enclosing = crate::confine::own_socket().or_else(crate::gate::enclosing_socket);
     if enclosing.is_none() && std::env::var_os("LOCKPANE_PANE").is_none() {
         return ExitCode::SUCCESS;
     }

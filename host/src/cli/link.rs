@@ -28,7 +28,8 @@ impl Target {
     pub fn find(name: Option<String>) -> anyhow::Result<Self> {
         let paths = Paths::from_env()?;
         let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
-        let own = variable("LOCKPANE_SOCKET").map(PathBuf::from).zip(variable("LOCKPANE_SESSION"));
+        let confined = || Some((crate::confine::own_socket()?, DEFAULT_SESSION.to_owned()));
+        let own = variable("LOCKPANE_SOCKET").map(PathBuf::from).zip(variable("LOCKPANE_SESSION")).or_else(confined);
         let is_ours = |socket: &PathBuf| variable("LOCKPANE_HOME").is_none() || socket.starts_with(&paths.runtime);
         let (socket, session) =
             match own.filter(|(socket, session)| is_ours(socket) && name.as_ref().is_none_or(|name| name == session)) {

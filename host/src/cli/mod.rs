@@ -19,6 +19,7 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 pub use link::{Link, Target};
 
 use crate::config::{Paths, parse_session_name};
+use crate::confine::INSIDE_COMMAND;
 use crate::error::{Code, Error};
 use crate::keeper::{KEEPER_COMMAND, SERVER_COMMAND};
 use crate::plugin::{COMPILE_COMMAND, compile_from_stdin};
@@ -84,6 +85,8 @@ enum Command {
     Server { name: String },
     #[command(name = COMPILE_COMMAND, hide = true)]
     Compile { output: PathBuf, length: usize },
+    #[command(name = INSIDE_COMMAND, hide = true)]
+    Confined { orders: PathBuf },
     #[command(external_subcommand)]
     FromPlugin(Vec<OsString>),
 }
@@ -122,6 +125,7 @@ fn run(Cli { session, json, command, program }: Cli) -> anyhow::Result<ExitCode>
         }
         Some(Command::Server { name }) => crate::server::run(Paths::from_env()?, name),
         Some(Command::Compile { output, length }) => compile_from_stdin(&output, length).map(|()| ExitCode::SUCCESS),
+        Some(Command::Confined { orders }) => crate::confine::run_inside(&orders),
         Some(Command::FromPlugin(words)) => invoke::subcommand(&target()?, words, json),
     }
 }

@@ -38,7 +38,8 @@ pub fn describe(request: &Request, result: &Value) -> String {
             let state =
                 pane["exit_code"].as_i64().map_or_else(|| cell(&pane["state"]), |code| format!("exited {code}"));
             let size = format!("{}x{}", pane["cols"], pane["rows"]);
-            [starred(pane, "focused"), cell(&pane["tab"]), size, cell(&pane["label"]), state, cell(&pane["cwd"])]
+            let program = cell(&pane["label"]) + if pane["confined"] == true { " (confined)" } else { "" };
+            [starred(pane, "focused"), cell(&pane["tab"]), size, program, state, cell(&pane["cwd"])]
         }),
         ListTabs(_) => table(["TAB", "NAME", "WORKSPACE", "PANES"], result, "", |tab| {
             [starred(tab, "active"), cell(&tab["name"]), cell(&tab["workspace_name"]), cell(&tab["panes"])]

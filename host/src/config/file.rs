@@ -11,7 +11,7 @@ use strum::VariantNames;
 use crate::text::printable;
 
 /// Far above any file written by hand; a larger one is a mistake, such as a link to a device.
-const MAX_FILE_BYTES: u64 = 1 << 20;
+pub const MAX_FILE_BYTES: u64 = 1 << 20;
 
 /// What is wrong with a file, and where.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -13,7 +13,7 @@ use serde::{Deserialize, Deserializer, de};
 
 pub use commands::{Command, CopyCommand};
 pub(crate) use file::deserialize_by_name;
-pub use file::{FileError, decode_text, parse_name, parse_toml, read_text, write_atomically};
+pub use file::{FileError, MAX_FILE_BYTES, decode_text, parse_name, parse_toml, read_text, write_atomically};
 pub use keys::{Action, KeysConfig, Place, Run};
 pub use looks::{Channel, Depth, MAX_SIDEBAR_WIDTH, MIN_SIDEBAR_WIDTH, Paint, SidebarMode};
 pub use looks::{ThemeConfig, ThemeName, UiConfig};

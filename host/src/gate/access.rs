@@ -79,13 +79,23 @@ pub(super) struct Pass {
 impl Gate {
     /// Lets a call that answers at once go ahead, refuses it, or asks the person.
     pub fn admit(&mut self, actor: &Actor, need: Need) -> Result<(), Refusal> {
+        self.admit_asking(actor, need, |need| Draft::new(need.action(), need.resource(), vec![need]))
+    }
+
+    /// The same, with `question` saying what the person would be asked.
+    pub(super) fn admit_asking(
+        &mut self,
+        actor: &Actor,
+        need: Need,
+        question: impl FnOnce(Need) -> Draft,
+    ) -> Result<(), Refusal> {
         match self.access(actor, &need) {
             Access::Allowed if actor.is_person() => Ok(()),
             Access::Allowed => Ok(self.audit_once(Record::of(actor, &need, Outcome::Allowed))?),
             Access::Ask(_) if self.use_pass(actor, &need) => Ok(()),
             Access::Ask(_) => {
                 let (holder, passed) = (actor.clone(), need.clone());
-                let draft = Draft::new(need.action(), need.resource(), vec![need]).shared();
+                let draft = question(need).shared();
                 Err(Refusal::Pending(self.submit(actor, draft, move |gate| {
                     gate.passes.push(Pass { actor: holder, need: passed, expires: Instant::now() + PASS_LIFE });
                     Ok(().into())
@@ -156,8 +166,11 @@ impl Gate {
         };
         match self.session.config().gate.panes.get(&capability) {
             Some(Mode::Never) => Access::Denied(format!("config.toml sets `{capability}` to `never` for panes")),
-            Some(Mode::Always) => Access::Allowed,
-            None | Some(Mode::Ask) if by_default => Access::Allowed,
+            // Another pane's shell is a way out of confinement, so no blanket yes covers it.
+            Some(Mode::Always) if self.session.pane(caller).is_ok_and(|pane| pane.bounds().is_none()) => {
+                Access::Allowed
+            }
+            _ if by_default => Access::Allowed,
             _ if is_itself => Access::Ask(format!("a pane needs your yes to use {capability} on itself")),
             _ => Access::Ask(format!("a pane needs your yes to use {capability} on a pane that it did not open")),
         }

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::confinement::remark;
 use super::requests::Draft;
 use super::{Actor, Capability, Case, Gate, Need, Subject, Ticket};
 use crate::error::Result;
@@ -101,6 +102,9 @@ impl Gate {
     pub fn change(&mut self, actor: &Actor, change: Change) -> Result<Ticket> {
         let (action, resource) = change.describe();
         let panes = change.panes(&self.session)?;
+        if let Change::Respawn(pane) = change {
+            self.check_respawn(actor, pane)?;
+        }
         let needs = panes.iter().map(|&pane| Need::Pane(Capability::PaneControl, pane)).collect();
         let mut draft = Draft::new(action, resource, needs);
         draft.in_order = !actor.is_person();
@@ -122,6 +126,7 @@ impl Gate {
         launch.opener = actor.principal().subject().as_opener();
         launch.panel = false;
         launch.cwd = Some(self.session.folder_for(self.session.current_view(), &placement, &launch));
+        self.bound_launch(actor, &mut launch)?;
         // A pane may always make room beside itself.
         let anchor = placement.anchor().filter(|&pane| *actor.principal().subject() != Subject::Pane(pane));
         let needs =
@@ -138,7 +143,8 @@ impl Gate {
     }
 
     /// The outcome is the id of the pane that the layout focuses.
-    pub fn open_layout(&mut self, actor: &Actor, file: LayoutFile, focus: bool) -> Result<Ticket> {
+    pub fn open_layout(&mut self, actor: &Actor, mut file: LayoutFile, focus: bool) -> Result<Ticket> {
+        file.launches_mut().try_for_each(|launch| self.bound_launch(actor, launch))?;
         let cases: Vec<Case> = file.launches().filter_map(|launch| self.launch_case(actor, launch)).collect();
         let commands: Vec<&str> = cases.iter().map(|case| case.resource.id.as_str()).collect();
         let mut draft = Draft::new("open-layout", commands.join("\n"), vec![Need::Any(Capability::PaneControl)]);
@@ -172,9 +178,15 @@ impl Gate {
         let added = launch.env.iter().filter(|(name, value)| !self.session.passes_on(name, value));
         let assignments =
             added.map(|(name, value)| format!("{}={}", shell_words::quote(name), shell_words::quote(value)));
-        let words: Vec<String> =
-            assignments.chain(launch.command.iter().map(|word| shell_words::quote(word).into_owned())).collect();
+        let command = launch.command.iter().map(|word| shell_words::quote(word).into_owned());
+        let bounds = launch.confine.bounds();
+        let words: Vec<String> = assignments.chain(command).chain(bounds.map(remark)).collect();
         let cwd = launch.cwd.clone().unwrap_or_default();
-        (!words.is_empty()).then(|| self.command_case(actor, words.join(" "), &cwd, None))
+        let mut case = (!words.is_empty()).then(|| self.command_case(actor, words.join(" "), &cwd, None))?;
+        if let Some(bounds) = bounds {
+            let writable: Vec<_> = bounds.roots().map(|root| root.to_string_lossy()).collect();
+            case.context.extend([("confined".to_owned(), json!(true)), ("writable".to_owned(), json!(writable))]);
+        }
+        Some(case)
     }
 }

@@ -10,6 +10,7 @@ mod approvals;
 mod audit;
 mod caller;
 mod capability;
+mod confinement;
 mod control;
 mod events;
 mod identity;

@@ -48,6 +48,7 @@ impl Gate {
         let command = self.session.prepare_piped(&program)?;
         let mut draft = Draft::new("process", &line, vec![Need::Named(Capability::Process, name)]);
         draft.cases.push(self.command_case(actor, line, &program.cwd, None));
+        draft.ask_because = self.is_confined(actor).then(|| "the pane is confined, and this would run outside".into());
         draft.repeats = actor.for_caller.is_none();
         let (ticket, group) = (self.submit(actor, draft, |_| Ok(Value::Null))?, Group::default());
         let started = Started { plugin: actor.caller.clone(), command: program.command, group: group.clone() };

@@ -39,6 +39,9 @@ pub struct PaneInfo {
     pub exit_code: Option<i32>,
     pub focused: bool,
     pub floating: bool,
+    pub confined: bool,
+    /// Where it can write, if it is confined: its project first.
+    pub writable: Vec<String>,
     pub shell: Option<String>,
     pub agent: Option<String>,
     pub state: Option<State>,
@@ -240,6 +243,13 @@ impl Gate {
             exit_code: pane.exit_code(),
             focused: self.session.focus(self.session.current_view()) == Some(id),
             floating: tab.floating.contains(&id),
+            confined: pane.bounds().is_some(),
+            writable: pane
+                .bounds()
+                .iter()
+                .flat_map(|bounds| bounds.roots())
+                .map(|root| root.display().to_string())
+                .collect(),
             shell: pane.terminal.shell().map(str::to_owned),
             agent: agent.map(|agent| agent.name.clone()),
             state: agent.map(|agent| agent.state),

@@ -85,6 +85,7 @@ impl Gate {
                 Error::limit(format!("{} has {MAX_RUNS_PER_SUBJECT} commands running already", caller.name())).into()
             );
         }
+        self.admit_subcommand(caller, &name, &invocation)?;
         let (id, handle) = (self.next_ticket_id(), self.handle_to(caller));
         invocation.run = id;
         let plugin = &self.plugins[&name];

@@ -23,6 +23,9 @@ pub struct Spawn {
     pub cwd: PathBuf,
     pub env: BTreeMap<String, String>,
     pub size: Size,
+    /// The program is a wrapper, and what it starts will make the terminal its own controlling one.
+    #[serde(default)]
+    pub leaves_terminal_unclaimed: bool,
 }
 
 /// The server sends one at a time and waits for the reply.

@@ -28,6 +28,7 @@ impl Programs {
         let pair = native_pty_system().openpty(size).context("cannot open another terminal")?;
         let mut command = CommandBuilder::from_argv(spawn.argv.into_iter().map(Into::into).collect());
         command.cwd(spawn.cwd);
+        command.set_controlling_tty(!spawn.leaves_terminal_unclaimed);
         command.env_clear();
         // JSON cannot carry what is not UTF-8, so that comes from the environment that the session began with.
         for (name, value) in std::env::vars_os().filter(|(_, value)| value.to_str().is_none()) {

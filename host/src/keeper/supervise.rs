@@ -39,6 +39,7 @@ pub fn run(paths: &Paths, session: &str) -> anyhow::Result<()> {
     let _ = std::fs::remove_file(paths.socket(session));
     let _ = rustix::stdio::dup2_stdin(io::stdout());
     supervisor.programs.release_all();
+    crate::confine::remove_kits(paths, std::process::id());
     if !matches!(ending, Ok(code) if code == i32::from(NOTHING_LEFT)) {
         supervisor.end_descendants();
     }

@@ -73,6 +73,12 @@ pub struct Open {
     /// Keep the pane open even if the command succeeds
     #[arg(long)]
     pub keep: bool,
+    /// Let it write only to its project, and keep it from lockpane's files and your other sockets
+    #[arg(long)]
+    pub confine: bool,
+    /// Let a confined pane write here too; can be repeated
+    #[arg(long, value_name = "PATH")]
+    pub writable: Vec<PathBuf>,
     /// Run this, without a shell, in place of your shell
     #[arg(last = true, value_name = "CMD")]
     pub command: Vec<String>,
@@ -121,6 +127,15 @@ pub struct OpenLayout {
     /// Leave the focus where it is
     #[arg(short = 'd', long)]
     pub no_focus: bool,
+    /// Confine every pane in it
+    #[arg(long)]
+    pub confine: bool,
+    /// Let its confined panes write here too; can be repeated
+    #[arg(long, value_name = "PATH")]
+    pub writable: Vec<PathBuf>,
+    /// The file's text, in place of having the server read it. A confined caller must give this.
+    #[arg(skip)]
+    pub text: Option<String>,
 }
 
 #[derive(Debug, Default, Args, Serialize, Deserialize, JsonSchema)]

@@ -28,6 +28,10 @@ pub async fn serve(server: Arc<Server>, stream: UnixStream) {
     let peer = stream.peer_cred().ok().and_then(|peer| u32::try_from(peer.pid()?).ok());
     let lineage = Lineage::of(peer);
     let caller = server.shared.with(|gate| gate.identify(&lineage));
+    serve_as(server, stream, caller).await;
+}
+
+pub async fn serve_as(server: Arc<Server>, stream: UnixStream, caller: Caller) {
     let Ok(watched) = stream.as_fd().try_clone_to_owned() else { return };
     let mut connection =
         Connection { server, caller, stream: BufReader::new(stream), call_id: Value::Null, line: Vec::new() };

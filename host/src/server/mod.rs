@@ -5,6 +5,7 @@ mod conditions;
 mod connection;
 mod deciding;
 mod dispatch;
+mod pane_socket;
 mod panes;
 mod plugins;
 mod prompting;
@@ -79,6 +80,9 @@ async fn serve(server: Arc<Server>, listener: UnixListener, exits: UnixStream) -
         for (pane, pty) in chores.terminals {
             server.plugins.pane_opened();
             tokio::spawn(pump::run(shared.clone(), pane, pty));
+            if let Some(socket) = shared.with(|gate| gate.take_pane_socket(pane)) {
+                tokio::spawn(pane_socket::serve(server.clone(), pane, socket));
+            }
         }
         if chores.is_over {
             let _ = tokio::time::timeout(FAREWELL, connections.join_all()).await;

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::connection::Connection;
+use crate::config::MAX_FILE_BYTES;
 use crate::error::{Error, Result};
 use crate::gate::{Change, PaneInfo};
 use crate::input::Chord;
@@ -15,7 +16,7 @@ impl Connection {
     pub async fn start(&mut self, Start { layout, mut open, wait_for_plugins }: Start) -> Result<Value> {
         let panes = self.admitted(|gate, actor| gate.list_panes(actor)).await?;
         let first = match (panes.first(), layout) {
-            (Some(first), None) if open.command.is_empty() => json!(first.id),
+            (Some(first), None) if open.command.is_empty() && !open.confine => json!(first.id),
             (Some(_), _) => {
                 let advice = "add to it with `lockpane new-tab`, or start another with `-s NAME`";
                 return Err(Error::failed(format!("this session is already running; {advice}")));
@@ -23,7 +24,10 @@ impl Connection {
             (None, layout) => {
                 open.size.take().map(|size| self.with(|gate| gate.size_new_session(size))).transpose()?;
                 match layout {
-                    Some(layout) => self.open_layout(OpenLayout { layout, cwd: open.cwd, no_focus: false }).await?,
+                    Some(layout) => {
+                        let Open { cwd, confine, writable, .. } = open;
+                        self.open_layout(OpenLayout { layout, cwd, confine, writable, ..OpenLayout::default() }).await?
+                    }
                     None => self.open(Placement::NewTab, open).await?,
                 }
             }
@@ -35,11 +39,12 @@ impl Connection {
     }
 
     pub async fn open(&mut self, placement: Placement, open: Open) -> Result<Value> {
-        let Open { cwd, name, size, env, no_focus, keep, command } = open;
+        let Open { cwd, name, size, env, no_focus, keep, confine, writable, command } = open;
         if let Some(relative) = cwd.as_ref().filter(|cwd| cwd.is_relative()) {
             return Err(Error::invalid(format!("`cwd` must be a full path, not {}", relative.display())));
         }
-        let launch = Launch { command, cwd, env: env.into_iter().collect(), name, size, keep, ..Launch::default() };
+        let mut launch = Launch { command, cwd, env: env.into_iter().collect(), name, size, keep, ..Launch::default() };
+        launch.confine.ask(confine, writable)?;
         self.submitted(|gate, actor| gate.open(actor, placement, launch, !no_focus)).await
     }
 
@@ -51,9 +56,21 @@ impl Connection {
         self.open(if split.floating { Placement::Floating { over: of } } else { beside }, split.open).await
     }
 
-    pub async fn open_layout(&mut self, OpenLayout { layout, cwd, no_focus }: OpenLayout) -> Result<Value> {
+    pub async fn open_layout(&mut self, request: OpenLayout) -> Result<Value> {
+        let OpenLayout { layout, cwd, no_focus, confine, writable, text } = request;
         let cwd = cwd.or_else(std::env::home_dir).unwrap_or_else(|| "/".into());
-        let file = LayoutFile::load(&layout, &cwd, &self.server.paths)?;
+        let mut file = match text {
+            Some(text) if text.len() as u64 > MAX_FILE_BYTES => {
+                return Err(Error::limit("a layout is limited to 1 MiB"));
+            }
+            Some(text) => LayoutFile::parse(&text, layout.as_ref(), &cwd)?,
+            None => {
+                let advice = "name a layout file that the pane can read itself";
+                self.with(|gate| gate.check_may_name_file(&(&self.caller).into(), "open-layout", &layout, advice))?;
+                LayoutFile::load(&layout, &cwd, &self.server.paths)?
+            }
+        };
+        file.launches_mut().try_for_each(|launch| launch.confine.ask(confine, writable.clone()))?;
         self.submitted(|gate, actor| gate.open_layout(actor, file, !no_focus)).await
     }
 

@@ -20,6 +20,10 @@ impl Connection {
         }
         // Describing a change reads files, which a caller that may do nothing must not set off.
         self.admitted(|gate, actor| gate.admit(actor, Need::Any(Capability::Workspace))).await?;
+        if let Change::Install { file, .. } = &change {
+            let (file, advice) = (file.to_string_lossy(), "install it from another pane");
+            self.with(|gate| gate.check_may_name_file(&(&self.caller).into(), change.action(), &file, advice))?;
+        }
         let plugins = self.server.plugins.clone();
         let description = plugins.describe(change.clone()).await?;
         self.as_person(change.action(), &description).await?;

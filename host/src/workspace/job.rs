@@ -40,17 +40,24 @@ pub(super) struct JobWatch {
     scanned: Instant,
     /// There has been input or output since the last scan.
     pub stirred: bool,
+    /// The pane is confined, and its wrapper has yet to start anything.
+    awaits_program: bool,
 }
 
 impl JobWatch {
     pub fn new() -> Self {
         let now = Instant::now();
-        Self { current: Job::default(), group: None, began: now, scanned: now, stirred: false }
+        Self { current: Job::default(), group: None, began: now, scanned: now, stirred: false, awaits_program: false }
+    }
+
+    /// Makes whoever holds the terminal next a new occupant.
+    pub fn forget_group(&mut self) {
+        (self.group, self.awaits_program) = (None, false);
     }
 
     pub fn next_scan(&self) -> Option<Instant> {
         let age = self.scanned - self.began;
-        let wanted = self.group.is_some() && (self.stirred || age < SETTLING);
+        let wanted = self.group.is_some() && (self.stirred || self.awaits_program || age < SETTLING);
         wanted.then(|| self.scanned + (age / 2).clamp(SOONEST_RESCAN, LATEST_RESCAN))
     }
 }
@@ -58,7 +65,7 @@ impl JobWatch {
 impl Pane {
     /// Whether that occupant holds the terminal at this very moment.
     pub fn still_holds(&self, occupant: u64) -> bool {
-        self.job.current.occupant == occupant && self.foreground_group() == self.job.group
+        self.job.current.occupant == occupant && (self.job.awaits_program || self.foreground_group() == self.job.group)
     }
 
     fn foreground_group(&self) -> Option<u32> {
@@ -75,9 +82,18 @@ impl Session {
         if group == pane.job.group {
             return Some(pane.job.current.occupant);
         }
+        if group.is_some() && std::mem::take(&mut pane.job.awaits_program) {
+            // The wrapper has started the program that this occupant always stood for.
+            pane.job = JobWatch { current: pane.job.current.clone(), group, ..JobWatch::new() };
+            let occupant = pane.job.current.occupant;
+            self.scan_job(id, true);
+            return Some(occupant);
+        }
         self.issued.occupant += 1;
         let current = Job { occupant: self.issued.occupant, processes: Vec::new() };
-        pane.job = JobWatch { current, group, ..JobWatch::new() };
+        let awaits_program =
+            pane.program().is_some_and(|program| program.kit.is_some() && program.pty.session_leader().is_none());
+        pane.job = JobWatch { current, group, awaits_program, ..JobWatch::new() };
         pane.recent_osc.clear();
         pane.status.forget_occupant();
         self.repick_agent(id);
@@ -87,7 +103,8 @@ impl Session {
 
     pub(super) fn scan_job(&mut self, id: PaneId, is_new: bool) {
         let Some(pane) = self.panes.get_mut(&id) else { return };
-        let processes = pane.job.group.zip(pane.pid()).map_or_else(Vec::new, |(group, root)| processes_in(group, root));
+        let group = pane.job.group.filter(|_| !pane.job.awaits_program);
+        let processes = group.zip(pane.pid()).map_or_else(Vec::new, |(group, root)| processes_in(group, root));
         (pane.job.scanned, pane.job.stirred) = (Instant::now(), false);
         if is_new || processes != pane.job.current.processes {
             let label = pane.label();

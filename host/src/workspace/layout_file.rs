@@ -37,6 +37,10 @@ struct Node {
     #[serde(default)]
     keep: bool,
     #[serde(default)]
+    confine: bool,
+    #[serde(default)]
+    writable: Vec<PathBuf>,
+    #[serde(default)]
     focus: bool,
     /// Its room, in proportion to its siblings'.
     #[serde(default = "one", deserialize_with = "between::<_, 1, 1000>")]
@@ -95,6 +99,10 @@ impl LayoutFile {
     pub fn launches(&self) -> impl Iterator<Item = &Launch> {
         self.tabs.iter().flat_map(|tab| &tab.launches)
     }
+
+    pub fn launches_mut(&mut self) -> impl Iterator<Item = &mut Launch> {
+        self.tabs.iter_mut().flat_map(|tab| &mut tab.launches)
+    }
 }
 
 /// On a mistake: its offset in the file, its key and what is wrong.
@@ -108,6 +116,9 @@ fn plan(
     launch.cwd = inherited.cwd.as_deref().map(|cwd| resolve(cwd, node.cwd.as_deref()));
     launch.env.extend(node.env.clone());
     launch.keep |= node.keep;
+    let base = launch.cwd.clone().unwrap_or_default();
+    let writable = node.writable.iter().map(|path| resolve(&base, Some(path))).collect();
+    launch.confine.ask(node.confine, writable).map_err(|error| (offset, "writable", error.message))?;
     if node.focus {
         tab.focus = Some(tab.launches.len());
     }

@@ -4,6 +4,7 @@
 //! Invariant: every workspace has a tab, every tab has a tiled pane, and a pane's id is never reused.
 
 mod buffers;
+mod confinement;
 mod environment;
 mod events;
 mod input;

@@ -13,6 +13,7 @@ use super::program::Program;
 use super::runnable::check_runnable;
 use super::{Direction, EventKind, Notice, Opener, Pane, PaneId, PanelInput, Pty, Session, Tab, TabId, ViewId};
 use super::{Workspace, WorkspaceId, check_size, environment, terminal_options, tidy_name};
+use crate::confine::{self, Confine, Kit};
 use crate::error::{Error, Result};
 use crate::keeper::Spawn;
 use crate::term::{Options, Size, Terminal};
@@ -48,6 +49,7 @@ pub struct Launch {
     pub opener: Opener,
     /// Run nothing: the plugin that opens it writes to it.
     pub panel: bool,
+    pub confine: Confine,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -117,6 +119,7 @@ impl Session {
         self.outbox.terminals.push((id, program.pty.clone()));
         let pane = self.pane_mut(id)?;
         pane.line = Default::default();
+        pane.job.forget_group();
         if let Body::Running(old) = std::mem::replace(&mut pane.body, Body::Running(program)) {
             self.keeper.release(old.pid);
         }
@@ -300,6 +303,7 @@ impl Session {
         if runs_default_shell {
             launch.command = self.default_shell();
         }
+        self.settle_bounds(&mut launch)?;
         let body = if launch.panel { Body::Panel } else { Body::Running(self.start_program(id, &launch, size)?) };
         let mut terminal = Terminal::new(size, terminal_options(&self.config));
         terminal.set_appearance(self.appearance);
@@ -324,7 +328,7 @@ impl Session {
         })
     }
 
-    fn default_shell(&self) -> Vec<String> {
+    pub(super) fn default_shell(&self) -> Vec<String> {
         match (&self.config.terminal.shell[..], self.environment.get("SHELL")) {
             ([], Some(shell)) if !shell.is_empty() => vec![shell.clone()],
             ([], _) => vec![portable_pty::CommandBuilder::new_default_prog().get_shell()],
@@ -334,22 +338,34 @@ impl Session {
 
     fn start_program(&mut self, id: PaneId, launch: &Launch, size: Size) -> Result<Program> {
         let cwd = launch.cwd.clone().unwrap_or_else(|| "/".into());
-        if !cwd.is_dir() {
+        let may_look = !self.comes_from_confinement(launch);
+        if may_look && !cwd.is_dir() {
             return Err(Error::not_found(format!("there is no folder {}", label(&cwd.to_string_lossy(), 300))));
         }
         let (mut argv, mut env) = (launch.command.clone(), self.environment.clone());
         env.insert("TERM".into(), self.config.terminal.term.clone());
         env.extend(launch.env.clone());
         let path = environment::with_own_folder(env.get("PATH").map_or("/usr/local/bin:/usr/bin:/bin", String::as_str));
-        check_runnable(&argv, &path, &cwd)?;
+        if may_look {
+            check_runnable(&argv, &path, &cwd)?;
+        }
+        let kit = launch.confine.bounds().map(|_| Kit::new(&self.paths, self.keeper.pid())).transpose()?;
         env.extend([("PATH".into(), path), ("LOCKPANE_PANE".into(), id.to_string())]);
         env.insert("PWD".into(), cwd.to_string_lossy().into_owned());
         if self.config.terminal.shell_integration {
+            let scripts = kit.as_ref().map_or(&*self.paths.cache, Kit::folder).join("shell");
             // A shell without marks is better than no shell.
-            let _ = crate::shell::inject(&mut argv, &mut env, &self.paths.cache.join("shell"))
+            let _ = crate::shell::inject(&mut argv, &mut env, &scripts)
                 .inspect_err(|error| tracing::warn!("no shell integration in pane {id}: {error}"));
         }
-        let (pid, fd) = self.keeper.spawn(Spawn { argv, cwd, env, size })?;
-        Program::new(pid, fd).map_err(|error| Error::failed(format!("cannot use the new terminal: {error}")))
+        let mut spawn = Spawn { argv, cwd, env, size, leaves_terminal_unclaimed: false };
+        if let Some((bounds, kit)) = launch.confine.bounds().zip(kit.as_ref()) {
+            spawn = confine::wrap(spawn, bounds, kit, &self.setting())?;
+        }
+        let (pid, fd) = self.keeper.spawn(spawn)?;
+        let mut program =
+            Program::new(pid, fd).map_err(|error| Error::failed(format!("cannot use the new terminal: {error}")))?;
+        program.kit = kit;
+        Ok(program)
     }
 }

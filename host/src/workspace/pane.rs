@@ -84,10 +84,12 @@ impl Pane {
         let Some(program) = self.program() else { return false };
         let is_shell = self.runs_default_shell
             || matches!(&self.launch.command[..], [only] if Shell::of_program(only).is_some() || only.ends_with("/sh") || only == "sh");
+        // In a confined pane, the program that was started is only a wrapper around the shell.
+        let leader = program.pty.session_leader().unwrap_or(program.pid);
         // A shell can `exec` something else.
         let name = |argv: &[String]| Some(Path::new(argv.first()?.trim_start_matches('-')).file_name()?.to_owned());
-        let replaced = os::arguments(program.pid).and_then(|argv| name(&argv)) != name(&self.launch.command);
-        self.status.agent().is_some() || !is_shell || replaced || program.pty.foreground_group() != Some(program.pid)
+        let replaced = os::arguments(leader).and_then(|argv| name(&argv)) != name(&self.launch.command);
+        self.status.agent().is_some() || !is_shell || replaced || program.pty.foreground_group() != Some(leader)
     }
 
     /// Where the foreground job really is. The pane cannot forge this, so the gate can use it.
@@ -95,6 +97,8 @@ impl Pane {
         let live = self.program().and_then(|program| {
             program.pty.foreground_group().and_then(os::working_folder).or_else(|| os::working_folder(program.pid))
         });
+        // A confined pane's wrapper stays in `/`, and under a container engine it is all that can be seen.
+        let live = live.filter(|folder| self.bounds().is_none() || folder.parent().is_some() || !self.shows_wrapper());
         live.or_else(|| self.launch.cwd.clone()).unwrap_or_default()
     }
 
@@ -135,6 +139,10 @@ impl Pane {
             occupant: self.job().occupant,
             holds_agent: self.status.agent().is_some(),
         }
+    }
+
+    fn shows_wrapper(&self) -> bool {
+        self.program().is_some_and(|program| program.pty.foreground_group().is_none_or(|group| group == program.pid))
     }
 
     pub(super) fn program(&self) -> Option<&Program> {

@@ -6,9 +6,10 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::sync::Arc;
 
 use rustix::io::Errno;
-use rustix::termios::{Winsize, tcgetpgrp, tcsetwinsize};
+use rustix::termios::{Winsize, tcgetpgrp, tcgetsid, tcsetwinsize};
 use tokio::sync::Notify;
 
+use crate::confine::Kit;
 use crate::error::{Error, Result};
 use crate::input::PASTE_LIMIT;
 use crate::term::Size;
@@ -27,6 +28,11 @@ pub struct Pty {
 }
 
 impl Pty {
+    /// `None` until some process has made this its controlling terminal.
+    pub(super) fn session_leader(&self) -> Option<u32> {
+        tcgetsid(&self.fd).ok().map(|leader| leader.as_raw_pid() as u32)
+    }
+
     pub(super) fn foreground_group(&self) -> Option<u32> {
         tcgetpgrp(&self.fd).ok().map(|group| group.as_raw_pid() as u32)
     }
@@ -50,6 +56,8 @@ pub(super) struct Program {
     pub was_typed_into: bool,
     /// It has ended with this status, and its last output is still to be read.
     pub ending: Option<i32>,
+    /// If it is confined. `pid` is then the wrapper's.
+    pub kit: Option<Kit>,
     backlog: VecDeque<u8>,
     /// Reply bytes queued since the backlog was last empty.
     unread_replies: usize,
@@ -63,6 +71,7 @@ impl Program {
             pty: Arc::new(Pty { fd, attention: Notify::new() }),
             was_typed_into: false,
             ending: None,
+            kit: None,
             backlog: VecDeque::new(),
             unread_replies: 0,
         })

@@ -1,9 +1,12 @@
 //! `pane-control`: opening, focusing and closing panes.
 
+use std::path::PathBuf;
+
 use wasmtime::component::Resource;
 
 use super::wit::pane_control as wit;
 use super::{Host, Result};
+use crate::confine::is_missing_file;
 use crate::gate::{Caller, Change};
 use crate::workspace::{Direction, Launch, PaneId, Placement};
 
@@ -14,9 +17,12 @@ impl wit::Host for Host {
         launch: wit::Launch,
         for_caller: Option<Resource<Caller>>,
     ) -> Result<u64> {
-        let wit::Launch { command, cwd, env, name, focus } = launch;
-        let launch =
+        let wit::Launch { command, cwd, env, name, focus, confine, writable } = launch;
+        let mut launch =
             Launch { command, cwd: cwd.map(Into::into), env: env.into_iter().collect(), name, ..Launch::default() };
+        // A plugin cannot look at which of its files exist.
+        let writable = writable.into_iter().map(PathBuf::from).filter(|path| !is_missing_file(path));
+        launch.confine.ask(confine, writable.collect())?;
         self.ticket(for_caller, |gate, actor| gate.open(actor, place.into(), launch, focus))
     }
 

@@ -64,6 +64,10 @@ pub fn make(step: &[&str], context: &Context) -> Result<Answer> {
             let placement = if pane == 0 { Placement::NewTab } else { Placement::Below(pane) };
             later(either!(open_pane, pane_control::open, &placement, &Launch::command(arguments[1..].iter().copied())))
         }
+        "pane-control.open-confined" => {
+            let launch = Launch { confine: true, writable: vec![text(0).to_string()], ..Launch::default() };
+            later(either!(open_pane, pane_control::open, &Placement::NewTab, &launch))
+        }
         "pane-control.focus" => later(either!(focus_pane, pane_control::focus, pane)),
         "pane-control.rename" => later(either!(rename_pane, pane_control::rename, pane, text(1))),
         "pane-control.close" => later(either!(close_pane, pane_control::close, pane)),

@@ -1,0 +1,98 @@
+//! What a project's version control needs to write elsewhere, and what in it would later run outside.
+//!
+//! An earlier confined pane may have written any of these files, so none is believed unless its other end agrees.
+
+use std::fs;
+use std::io::Read;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::links::{is_direct, real};
+
+/// In a project.
+const SETTINGS: [&str; 3] = [".lockpane", ".hg/hgrc", ".jj/repo/config.toml"];
+
+/// In a git folder: what names programs to run, or says where to look for such names.
+const GIT_SETTINGS: [&str; 5] = ["config", "config.worktree", "hooks", "commondir", "gitdir"];
+
+/// Each submodule and worktree costs a few mounts, and each mount makes the next one slower.
+const MAX_GIT_FOLDERS: usize = 100;
+
+const MAX_POINTER_BYTES: u64 = 64 << 10;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Repository {
+    /// The git folder of a linked worktree or a submodule, which lies outside the project.
+    pub shared: Option<PathBuf>,
+    /// Real paths to keep read-only. A `hooks` folder among them may be missing.
+    pub guarded: Vec<PathBuf>,
+}
+
+impl Repository {
+    pub fn of(project: &Path) -> Self {
+        let dot_git = project.join(".git");
+        let mut guarded: Vec<PathBuf> = SETTINGS.iter().map(|name| project.join(name)).collect();
+        let mut shared = None;
+        if dot_git.is_dir() {
+            guard_git_folder(&dot_git, &mut guarded);
+        } else if let Some(own) = pointer(&dot_git, "gitdir:") {
+            guarded.push(dot_git.clone());
+            if own.starts_with(project) {
+                guard_git_folder(&own, &mut guarded);
+            } else if let Some(common) = common_folder(&own, &dot_git) {
+                // The main checkout's branch and staged changes are not this worktree's to change.
+                guarded.extend(["HEAD", "index"].map(|name| common.join(name)));
+                guarded.extend(GIT_SETTINGS.map(|name| own.join(name)));
+                guard_git_folder(&common, &mut guarded);
+                shared = Some(common);
+            } else if pointer(&own.join("config"), "worktree =").as_deref() == Some(project) {
+                guard_git_folder(&own, &mut guarded);
+                shared = Some(own);
+            }
+        }
+        let is_main_hooks = |path: &Path| path.ends_with("hooks") && path.with_file_name("objects").is_dir();
+        guarded.retain(|path| path.exists() || is_main_hooks(path));
+        Self {
+            shared: shared.filter(|folder| folder.join("objects").is_dir()),
+            guarded: guarded.iter().map(|path| real(path)).collect(),
+        }
+    }
+}
+
+/// The repository that `own` belongs to, if that lists `dot_git` as one of its worktrees.
+fn common_folder(own: &Path, dot_git: &Path) -> Option<PathBuf> {
+    let list = own.parent().filter(|list| list.ends_with("worktrees"))?;
+    (pointer(&own.join("gitdir"), "")? == dot_git).then(|| list.parent().map(Path::to_owned))?
+}
+
+/// The folder's own settings, and those of its worktrees and submodules.
+fn guard_git_folder(top: &Path, guarded: &mut Vec<PathBuf>) {
+    let mut found = vec![top.to_owned()];
+    let mut next = 0;
+    while let Some(folder) = found.get(next).cloned() {
+        next += 1;
+        // A submodule's name can have several parts.
+        let lists = match folder.join("HEAD").exists() {
+            true => {
+                guarded.extend(GIT_SETTINGS.map(|name| folder.join(name)));
+                vec![folder.join("worktrees"), folder.join("modules")]
+            }
+            false => vec![folder],
+        };
+        let entries = lists.into_iter().flat_map(fs::read_dir).flatten().flatten().map(|entry| entry.path());
+        let room = MAX_GIT_FOLDERS - found.len();
+        found.extend(entries.take(room).filter(|path| path.is_dir() && is_direct(path)));
+    }
+}
+
+/// The real path that a file gives after `key`, which may be relative to the file's folder.
+fn pointer(file: &Path, key: &str) -> Option<PathBuf> {
+    // Without waiting, in case it is a pipe.
+    let opened = fs::File::options().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOFOLLOW).open(file).ok()?;
+    let mut text = String::new();
+    opened.take(MAX_POINTER_BYTES).read_to_string(&mut text).ok()?;
+    let path = text.lines().find_map(|line| line.trim().strip_prefix(key))?;
+    file.parent()?.join(path.trim()).canonicalize().ok()
+}

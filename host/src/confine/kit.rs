@@ -1,0 +1,106 @@
+//! The one folder of lockpane's that a confined program sees: its own socket, the `lockpane` command, and how to start.
+//!
+//! Invariant: the folder and the socket last exactly as long as the program that they were made for.
+
+use std::os::unix::fs::symlink;
+use std::os::unix::net::UnixListener;
+use std::path::{Path, PathBuf};
+use std::{env, fs, io};
+
+use tokio::sync::oneshot;
+
+use super::{refuse, shown};
+use crate::config::{Paths, create_private_folder};
+use crate::error::Result;
+
+/// Set in a confined pane's environment.
+pub(super) const MARK: &str = "LOCKPANE_CONFINED";
+
+/// Leads to the kit from inside, for a program whose environment has been emptied.
+pub(super) const FIXED_PLACE: &str = "/run/lockpane-pane";
+
+const SOCKET: &str = "socket";
+
+pub struct Kit {
+    folder: PathBuf,
+    binary: PathBuf,
+    socket: Option<PaneSocket>,
+    _closes_socket: oneshot::Sender<()>,
+}
+
+/// Whoever connects to this is the pane that it was made for.
+pub struct PaneSocket {
+    pub listener: UnixListener,
+    /// Resolves when the pane's program has gone.
+    pub closed: oneshot::Receiver<()>,
+}
+
+impl Kit {
+    pub fn new(paths: &Paths, keeper: u32) -> Result<Self> {
+        let folder = kits_of(paths, keeper).join(format!("{:08x}", fastrand::u32(..)));
+        let make = || {
+            create_private_folder(&folder.join("bin"))?;
+            let kit = Self::open(folder.clone())?;
+            symlink(&kit.binary, folder.join("bin/lockpane"))?;
+            Ok(kit)
+        };
+        make().map_err(|error: io::Error| refuse(format!("cannot make its socket in {}: {error}", shown(&folder))))
+    }
+
+    /// Listens in a kit's folder. A server that takes over a running program calls this to give it its socket back.
+    pub fn open(folder: PathBuf) -> io::Result<Self> {
+        let _ = fs::remove_file(folder.join(SOCKET));
+        let listener = UnixListener::bind(folder.join(SOCKET))?;
+        listener.set_nonblocking(true)?;
+        let (_closes_socket, closed) = oneshot::channel();
+        // After an upgrade, the kernel marks the old file's name, and the new file has it.
+        let running = env::current_exe()?;
+        let binary =
+            running.to_str().and_then(|path| path.strip_suffix(" (deleted)")).map_or(running.clone(), PathBuf::from);
+        Ok(Self { folder, binary, socket: Some(PaneSocket { listener, closed }), _closes_socket })
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    pub fn take_socket(&mut self) -> Option<PaneSocket> {
+        self.socket.take()
+    }
+
+    pub(super) fn binary(&self) -> &Path {
+        &self.binary
+    }
+
+    pub(super) fn socket_path(&self) -> PathBuf {
+        self.folder.join(SOCKET)
+    }
+
+    pub(super) fn write(&self, name: &str, bytes: &[u8]) -> Result<PathBuf> {
+        let path = self.folder.join(name);
+        fs::write(&path, bytes).map_err(|error| refuse(format!("cannot write {}: {error}", shown(&path))))?;
+        Ok(path)
+    }
+}
+
+impl Drop for Kit {
+    fn drop(&mut self) {
+        let _ = fs::remove_dir_all(&self.folder);
+    }
+}
+
+/// The socket of the confined pane that this process is in.
+pub fn own_socket() -> Option<PathBuf> {
+    let named = env::var_os(MARK).and(env::var_os("LOCKPANE_SOCKET")).map(PathBuf::from);
+    // The folder, not the socket: a server that has gone must not look like no confinement.
+    named.or_else(|| Path::new(FIXED_PLACE).is_dir().then(|| Path::new(FIXED_PLACE).join(SOCKET)))
+}
+
+/// Removes what a session's server left behind.
+pub fn remove_kits(paths: &Paths, keeper: u32) {
+    let _ = fs::remove_dir_all(kits_of(paths, keeper));
+}
+
+fn kits_of(paths: &Paths, keeper: u32) -> PathBuf {
+    paths.runtime.join(format!("panes-{keeper}"))
+}
