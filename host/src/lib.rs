@@ -8,6 +8,7 @@ pub mod error;
 pub mod gate;
 pub mod input;
 pub mod keeper;
+pub mod mask;
 pub mod os;
 pub mod plugin;
 pub mod protocol;

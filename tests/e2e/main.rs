@@ -8,6 +8,7 @@ mod client_drawing;
 mod confine;
 mod copy;
 mod detect;
+mod audit;
 mod gate;
 mod guard;
 mod keys;

@@ -1,6 +1,7 @@
 //! The command line. Most commands are one call on the session's socket.
 
 mod attach;
+mod audit;
 mod calls;
 mod invoke;
 mod link;
@@ -64,6 +65,8 @@ enum Command {
     /// Ask what the policy plugins would say
     #[command(subcommand)]
     Policy(policy::Policy),
+    /// List what was allowed and denied, or check that the log is whole
+    Audit(audit::Audit),
     /// Serve an agent's hook through a plugin, failing closed: any error exits with status 2
     Hook(invoke::Hook),
     /// Print a shell's integration script, to load in a nested shell or on another machine
@@ -116,6 +119,7 @@ fn run(Cli { session, json, command, program }: Cli) -> anyhow::Result<ExitCode>
         Some(Command::Call(request)) => calls::call(&target()?, request, json),
         Some(Command::Plugin(plugin)) => plugin::run(&target()?, plugin, json),
         Some(Command::Policy(policy)) => policy::run(&target()?, policy, json),
+        Some(Command::Audit(audit)) => audit::run(&target()?, audit, session.clone(), json),
         Some(Command::Hook(hook)) => Ok(invoke::hook(hook)),
         Some(Command::ShellIntegration { shell }) => output::print(shell.script()),
         Some(Command::Skill) => output::print(include_str!("skill.md")),

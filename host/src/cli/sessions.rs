@@ -10,7 +10,7 @@ use crate::config::Paths;
 use crate::protocol::{Nothing, Request};
 
 /// One stopped server must not hide the others.
-const PATIENCE: Duration = Duration::from_secs(2);
+pub const PATIENCE: Duration = Duration::from_secs(2);
 
 pub fn list(paths: &Paths, json: bool) -> anyhow::Result<ExitCode> {
     let mut sessions = Vec::new();

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant, SystemTime};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::audit::Logged;
 use super::requests::{Draft, Request, Stage};
 use super::{Caller, Gate, Need, Outcome, Person, Refusal, Subject, Ticket};
 use crate::error::{Error, Result};
@@ -111,8 +112,9 @@ impl Gate {
             Answer::Yes(Choice::Always) => "approve-always",
             Answer::No(_) => "deny",
         };
-        let resource = format!("request {id} from {}: {} {}", waiting.who, waiting.action, waiting.resource);
-        let draft = Draft::new(action, resource, vec![Need::Person]);
+        let about = |resource: &str| format!("request {id} from {}: {} {resource}", waiting.who, waiting.action);
+        let mut draft = Draft::new(action, about(&waiting.resource), vec![Need::Person]);
+        draft.logged = Some(Logged { resource: about(self.requests.open[&id].draft.logged_resource()), line: None });
         self.submit(&caller.into(), draft, move |gate| gate.apply_answer(id, answer).map(Value::from))
     }
 

@@ -33,7 +33,7 @@ use std::collections::BTreeMap;
 pub use access::{Need, Refusal};
 pub use answers::Remembered;
 pub use approvals::{Answer, Approval, Choice};
-pub use audit::{Outcome, Record};
+pub use audit::{AuditLog, AuditWriter, Damage, Entry, Outcome, Query, Record, Survey};
 pub use caller::{Actor, Caller, Person, Subject};
 pub use capability::{Capability, Grant, Mode, PaneScope, Scope};
 pub use control::Change;
@@ -71,6 +71,7 @@ impl Gate {
     pub fn new(session: Session) -> Self {
         let mut gate = Self {
             answers: answers::Answers::new(session.paths()),
+            audit: audit::Audit::new(session.paths(), session.name()),
             session,
             plugins: BTreeMap::new(),
             requests: Default::default(),
@@ -80,7 +81,6 @@ impl Gate {
             events: Default::default(),
             runs: Default::default(),
             processes: Default::default(),
-            audit: Default::default(),
             chores: Default::default(),
         };
         gate.reload_answers();

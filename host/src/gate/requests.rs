@@ -13,6 +13,7 @@ use tokio::sync::{oneshot, watch};
 
 use super::access::Access;
 use super::approvals::Asking;
+use super::audit::Logged;
 use super::policy::Hearing;
 use super::typing::Typing;
 use super::{Actor, Caller, Case, Gate, Judgement, Need, Outcome, Record, Verdict};
@@ -49,6 +50,8 @@ pub(super) struct Draft {
     pub action: String,
     /// Exactly what would be done, uncut.
     pub resource: String,
+    /// For input, which is masked together with what came before it.
+    pub logged: Option<Logged>,
     pub needs: Vec<Need>,
     /// The pane that it is aimed at, or comes from. The request dies with that pane's occupant.
     pub pane: Option<PaneId>,
@@ -73,6 +76,7 @@ impl Draft {
         Self {
             action: action.into(),
             resource: resource.into(),
+            logged: None,
             pane: needs.iter().find_map(Need::pane),
             needs,
             cases: Vec::new(),
@@ -83,6 +87,16 @@ impl Draft {
             shared: false,
             repeats: false,
         }
+    }
+
+    pub fn logged_resource(&self) -> &str {
+        self.logged.as_ref().map_or(&self.resource, |logged| &logged.resource)
+    }
+
+    pub fn record(&self, actor: &Actor, outcome: Outcome) -> Record {
+        let line = self.logged.as_ref().and_then(|logged| logged.line.clone());
+        let record = Record::new(actor, &self.action, self.logged_resource(), outcome);
+        Record { pane: self.pane.map(|pane| pane.0), line, ..record }
     }
 
     pub fn shared(self) -> Self {
@@ -110,8 +124,7 @@ pub(super) struct Request {
 impl Request {
     pub fn record(&self, id: u64, outcome: Outcome) -> Record {
         let was_asked = *self.asking.borrow();
-        let record = Record::new(&self.actor, &self.draft.action, &self.draft.resource, outcome);
-        Record { pane: self.draft.pane.map(|pane| pane.0), request: was_asked.then_some(id), ..record }
+        Record { request: was_asked.then_some(id), ..self.draft.record(&self.actor, outcome) }
     }
 
     fn deadline(&self) -> Option<Instant> {
@@ -167,7 +180,8 @@ impl Gate {
         effect: impl FnOnce(&mut Gate) -> Result<Value> + Send + 'static,
     ) -> Result<Ticket> {
         if let Access::Denied(why) = self.access_to_all(actor, &draft.needs) {
-            return Err(self.refuse(actor, &draft.action, &draft.resource, why));
+            let _ = self.audit_once(draft.record(actor, Outcome::Denied).because(&why));
+            return Err(Error::denied(why));
         }
         let occupant = draft.pane.map(|pane| self.session.pane(pane).map(|pane| pane.id)).transpose()?;
         let occupant = occupant.and_then(|pane| self.session.refresh_occupant(pane));

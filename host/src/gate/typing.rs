@@ -64,6 +64,7 @@ impl Gate {
             draft.resource = inputs.iter().map(spelled).collect();
             draft.typing = Some(Typing { inputs, judged_after: TypedLine::default() });
             draft.in_order = true;
+            draft.logged = Some(self.typed_for_log(actor, pane, &draft.resource));
         }
         self.submit(actor, draft, effect)
     }

@@ -130,6 +130,9 @@ pub enum Request {
     /// An AuthZEN evaluation: judges without running or queueing.
     #[command(skip)]
     Evaluate(Evaluation),
+    /// Returns once the caller may do this with the audit log's files.
+    #[command(skip)]
+    UseAudit { wanted: AuditUse },
     /// Runs a subcommand that a plugin serves.
     #[command(skip)]
     Invoke(Invoke),
@@ -171,6 +174,15 @@ pub struct Deny {
 pub struct Forget {
     /// From `lockpane answers`
     pub id: u64,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, strum::IntoStaticStr)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case", prefix = "audit-")]
+pub enum AuditUse {
+    Read,
+    Verify,
+    SetAside,
 }
 
 /// AuthZEN has unknown fields ignored.

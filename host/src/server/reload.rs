@@ -19,6 +19,7 @@ pub fn apply(shared: &Shared, paths: &Paths) -> Result<(), FileError> {
     let loaded = Config::load(&paths.config_file());
     shared.with(|gate| {
         gate.reload_answers();
+        gate.check_audit_log();
         gate.set_problem("config", loaded.as_ref().err().map(FileError::to_string).as_deref());
         let config = loaded?;
         if config != **gate.config() {

@@ -4,6 +4,8 @@ use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use rustix::termios::{LocalModes, tcgetattr};
+
 use super::job::JobWatch;
 use super::output::{OutputWatch, RecentOsc};
 use super::program::Program;
@@ -75,6 +77,12 @@ impl Pane {
     }
 
     /// The foreground job as it was last seen.
+    /// Its terminal takes a line without showing it, as `sudo` and `ssh` have it do.
+    pub fn is_reading_password(&self) -> bool {
+        let modes = self.program().and_then(|program| tcgetattr(&*program.pty).ok()).map(|found| found.local_modes);
+        modes.is_some_and(|modes| modes.contains(LocalModes::ICANON) && !modes.contains(LocalModes::ECHO))
+    }
+
     pub fn job(&self) -> &Job {
         &self.job.current
     }
