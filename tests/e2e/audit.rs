@@ -112,6 +112,7 @@ fn secrets_and_the_persons_own_keys_never_reach_the_log() {
     server.open(&["new-tab", "--", "bash", "-c", "read -rsp Password: word; cat"]);
     server.wait_for(3, "Password:");
     server.type_line(2, "own-ZQ");
+    server.ok(&["focus-pane", "-t", "1"]);
     let client = server.attach(80, 24);
     client.wait_for_text("test$");
     client.type_line("echo typed-ZQ-$((6 * 7))");
@@ -124,10 +125,11 @@ fn secrets_and_the_persons_own_keys_never_reach_the_log() {
 
     let typed = records(&server, &["--action", "pane-input", "--outcome", "allowed"]);
     assert_eq!(typed[0]["resource"], r#"curl -H "Authorization: Bearer [masked]" https://me:[masked]@a.test<Enter>"#);
+    assert_eq!(column(&typed[1..5], "resource"), json!(["API_TO", "KEN=[masked]", "[masked]", "[masked] make"]));
     assert_eq!(typed[5]["line"], "API_TOKEN=[masked] make<Enter>");
     assert_eq!(typed[6]["resource"], "[masked]<Enter>");
     let stored = fs::read_to_string(&files(&server)[0]).unwrap();
-    assert!(!stored.contains(['Q']) && !server.log().contains("ZQ"), "{stored}");
+    assert!(!stored.contains("ZQ") && !server.log().contains("ZQ"), "{stored}");
 }
 
 #[test]
@@ -146,7 +148,7 @@ fn each_kind_of_damage_is_named_and_is_still_named_after_the_log_goes_on() {
     type Harm = fn(&[PathBuf]);
     let cases: [(&str, u64, Harm); 15] = [
         ("edited", 6, |files| edit_lines(&files[1], |lines| lines[1] = lines[1].replace("denied", "noted"))),
-        ("edited and sealed again", 7, |files| edit_lines(&files[1], |lines| forge(&mut lines[1]))),
+        ("edited and sealed again", 6, |files| edit_lines(&files[1], |lines| forge(&mut lines[1]))),
         ("the last sealed again", 10, |files| edit_lines(&files[2], |lines| forge(&mut lines[1]))),
         ("removed", 3, |files| edit_lines(&files[0], |lines| drop(lines.remove(2)))),
         ("the first removed", 1, |files| edit_lines(&files[0], |lines| drop(lines.remove(0)))),

@@ -1,5 +1,6 @@
 //! The product as people use it: the real binary, real terminals, real shells and real components.
 
+mod audit;
 mod capabilities;
 mod capabilities_callers;
 mod capabilities_outside;
@@ -8,15 +9,16 @@ mod client_drawing;
 mod confine;
 mod copy;
 mod detect;
-mod audit;
 mod gate;
 mod guard;
 mod keys;
+mod machine_policy;
 mod mouse;
 mod plugins;
 mod plugins_faults;
 mod plugins_probe;
 mod process;
+mod prompt;
 mod prompting;
 mod sessions;
 #[path = "../support/mod.rs"]

@@ -158,7 +158,7 @@ fn programs_and_their_unread_input_are_limited() {
 #[test]
 fn polling_is_recorded_once_and_work_for_a_caller_every_time() {
     let server = with_job("true");
-    let records = || server.log().matches("action=\"process\"").count();
+    let records = || server.ok(&["audit", "--json", "--action", "process"]).lines().count();
     (0..3).for_each(|_| drop(server.order("process.start job")));
     assert_eq!(records(), 1);
     (0..3).for_each(|_| drop(server.order("for-caller process.start job")));

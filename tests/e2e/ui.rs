@@ -161,8 +161,8 @@ fn a_pause_after_the_prefix_shows_the_keys() {
     let client = attached(&server, 80, 24);
     client.prefix("");
     client.wait_for_text("%  split right");
-    client.send("Q");
-    assert!(!client.wait_for_text("C-b Q is not bound").contains("split right"));
+    client.send("U");
+    assert!(!client.wait_for_text("C-b U is not bound").contains("split right"));
 }
 
 #[test]

@@ -30,6 +30,11 @@ commands! {
     Command {
         NextAgent          "a"       "Go to the agent that has waited longest",
         Agents             "A"       "List the agents",
+        Approve            "y"       "Say yes, once, to the request on the screen",
+        Deny               "D"       "Say no to the request on the screen",
+        Approvals          "Q"       "Open the queue of requests",
+        Grants             "G"       "Grants: what plugins may do, and remembered answers",
+        Audit              "V"       "View the audit log",
         SplitRight         "% |"     "Split right",
         SplitDown          "\" -"    "Split down",
         NewTab             "c"       "New tab",

@@ -4,6 +4,7 @@ mod commands;
 mod file;
 mod keys;
 mod looks;
+mod machine;
 mod paths;
 
 use std::collections::BTreeMap;
@@ -17,6 +18,7 @@ pub use file::{FileError, MAX_FILE_BYTES, decode_text, parse_name, parse_toml, r
 pub use keys::{Action, KeysConfig, Place, Run};
 pub use looks::{Channel, Depth, MAX_SIDEBAR_WIDTH, MIN_SIDEBAR_WIDTH, Paint, SidebarMode};
 pub use looks::{ThemeConfig, ThemeName, UiConfig};
+pub use machine::MachinePolicy;
 pub use paths::{BORROWED, Paths, create_private_folder, parse_session_name};
 
 use crate::gate::{Capability, Mode};

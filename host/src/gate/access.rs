@@ -128,6 +128,9 @@ impl Gate {
 
     /// `facts` describes the pane in `need`, if it exists.
     pub(super) fn access_of(&self, party: &Caller, need: &Need, facts: Option<&PaneFacts>) -> Access {
+        if let Some(why) = self.machine_denies(party.subject(), need) {
+            return Access::Denied(why);
+        }
         let access = match party.subject() {
             _ if party.is_gone() => Access::Denied(format!("{} has gone", party.name())),
             Subject::Person => Access::Allowed,

@@ -16,6 +16,7 @@ use crate::workspace::PaneId;
 const MAX_WAITING_PER_SUBJECT: usize = 32;
 
 const MAX_REASON_CHARS: usize = 1000;
+const MAX_ACTION_CHARS: usize = 40;
 
 #[derive(
     Clone,
@@ -71,6 +72,23 @@ pub struct Approval {
     pub choices: Vec<(Choice, String)>,
 }
 
+/// Enough to list a waiting request without copying what it holds. Its text is safe to draw.
+#[derive(Clone, Debug)]
+pub struct Waiting {
+    pub id: u64,
+    pub who: String,
+    pub action: String,
+    pub from_pane: Option<PaneId>,
+    asked: Instant,
+}
+
+impl Waiting {
+    /// A request keeps its id when what it would enter changes and it is asked about again.
+    pub fn is_same(&self, other: &Self) -> bool {
+        (self.id, self.asked) == (other.id, other.asked)
+    }
+}
+
 pub(super) struct Asking {
     pub deadline: Instant,
     /// A grant is set to ask.
@@ -79,12 +97,22 @@ pub(super) struct Asking {
     pub about_cases: bool,
     reason: String,
     since: SystemTime,
+    asked: Instant,
 }
 
 impl Gate {
     /// Oldest first.
-    pub fn approvals(&self, _: &Person) -> Vec<Approval> {
-        self.requests.open.iter().filter_map(|(&id, request)| self.describe(id, request)).collect()
+    pub fn waiting_requests(&self, _: &Person) -> Vec<Waiting> {
+        let each = self.requests.open.iter().filter_map(|(&id, request)| {
+            let Stage::Asking(Asking { asked, .. }) = request.stage else { return None };
+            let (principal, action) = (request.actor.principal(), label(&request.draft.action, MAX_ACTION_CHARS));
+            Some(Waiting { id, who: principal.name(), action, from_pane: principal.pane(), asked })
+        });
+        each.collect()
+    }
+
+    pub fn approval(&self, _: &Person, id: u64) -> Result<Approval> {
+        self.waiting(id)
     }
 
     /// Requests hold what would be typed and run, so anyone but the person sees only their own.
@@ -138,6 +166,7 @@ impl Gate {
             about_cases: !doubts.is_empty(),
             reason: doubts.into_iter().chain(grant).collect::<Vec<_>>().join("; "),
             since: SystemTime::now(),
+            asked: now,
         };
         request.asking.send_replace(true);
         if let Err(error) = self.audit(request.record(id, Outcome::Asked).because(&asking.reason)) {

@@ -125,6 +125,7 @@ impl Gate {
     pub fn open(&mut self, actor: &Actor, placement: Placement, mut launch: Launch, focus: bool) -> Result<Ticket> {
         launch.opener = actor.principal().subject().as_opener();
         launch.panel = false;
+        self.admit_launch(actor, &launch)?;
         launch.cwd = Some(self.session.folder_for(self.session.current_view(), &placement, &launch));
         self.bound_launch(actor, &mut launch)?;
         // A pane may always make room beside itself.
@@ -145,6 +146,7 @@ impl Gate {
     /// The outcome is the id of the pane that the layout focuses.
     pub fn open_layout(&mut self, actor: &Actor, mut file: LayoutFile, focus: bool) -> Result<Ticket> {
         file.launches_mut().try_for_each(|launch| self.bound_launch(actor, launch))?;
+        file.launches().try_for_each(|launch| self.admit_launch(actor, launch))?;
         let cases: Vec<Case> = file.launches().filter_map(|launch| self.launch_case(actor, launch)).collect();
         let commands: Vec<&str> = cases.iter().map(|case| case.resource.id.as_str()).collect();
         let mut draft = Draft::new("open-layout", commands.join("\n"), vec![Need::Any(Capability::PaneControl)]);

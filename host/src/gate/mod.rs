@@ -14,6 +14,7 @@ mod confinement;
 mod control;
 mod events;
 mod identity;
+mod machine;
 mod mailbox;
 mod outside;
 mod panels;
@@ -32,7 +33,7 @@ use std::collections::BTreeMap;
 
 pub use access::{Need, Refusal};
 pub use answers::Remembered;
-pub use approvals::{Answer, Approval, Choice};
+pub use approvals::{Answer, Approval, Choice, Waiting};
 pub use audit::{AuditLog, AuditWriter, Damage, Entry, Outcome, Query, Record, Survey};
 pub use caller::{Actor, Caller, Person, Subject};
 pub use capability::{Capability, Grant, Mode, PaneScope, Scope};

@@ -225,6 +225,10 @@ impl Gate {
         let cases: Vec<Arc<Case>> = request.draft.cases.iter().filter(|_| !exempt).cloned().map(Arc::new).collect();
         let mut hearing = Hearing { deadline: now + PATIENCE, awaited: Vec::new(), strictest: None };
         for case in cases {
+            if let Some(refusal) = self.machine_judges(&case) {
+                hearing.hear(refusal);
+                break;
+            }
             let judges = self.plugins.iter().filter(|(_, plugin)| plugin.judges(&case.action));
             for name in judges.map(|(name, _)| name.clone()).collect::<Vec<_>>() {
                 let number = self.next_ticket_id();

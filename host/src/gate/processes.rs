@@ -43,8 +43,12 @@ impl Gate {
                 }
                 None => format!("{plugin} has no process grant; give it with `lockpane plugin grant {plugin} process`"),
             };
+            let why = self.machine_policy().why_not_capability(Capability::Process).unwrap_or(why);
             return Err(self.refuse(actor, "process", &line, why).into());
         };
+        if let Some(why) = self.machine_policy().why_not_launch(&program.command) {
+            return Err(self.refuse(actor, "process", &line, why).into());
+        }
         let command = self.session.prepare_piped(&program)?;
         let mut draft = Draft::new("process", &line, vec![Need::Named(Capability::Process, name)]);
         draft.cases.push(self.command_case(actor, line, &program.cwd, None));

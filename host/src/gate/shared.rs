@@ -150,6 +150,9 @@ impl Gate {
                     self.requests.stirred = true;
                     self.prune_answers();
                 }
+                if matches!(event.kind, EventKind::AgentChanged { .. } | EventKind::PaneClosed) {
+                    self.show_forbidden_agents();
+                }
                 self.publish(event, None);
             }
             if self.requests.stirred {

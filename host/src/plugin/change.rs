@@ -11,8 +11,8 @@ use super::grants::GrantsEditor;
 use super::library::{self, Entry, Index, Installed};
 use super::manifest::{Manifest, Name, Request};
 use super::package::{self, Package};
-use super::{cannot, engine, log, scope};
-use crate::config::{Paths, create_private_folder, write_atomically};
+use super::{cannot, engine, log, machine, scope};
+use crate::config::{MachinePolicy, Paths, create_private_folder, write_atomically};
 use crate::error::{Error, Result};
 use crate::gate::{Capability, Grant, Mode};
 
@@ -70,8 +70,8 @@ enum Step {
 
 impl Change {
     /// Says exactly what `apply` would do, as an order, or why it would fail.
-    pub fn describe(&self, paths: &Paths) -> Result<String> {
-        Ok(self.plan(paths, &Index::load(paths)?)?.in_plain_words())
+    pub fn describe(&self, paths: &Paths, policy: &MachinePolicy) -> Result<String> {
+        Ok(self.plan(paths, &Index::load(paths)?)?.within(policy)?.in_plain_words())
     }
 
     /// Its name in the audit log and the queue.
@@ -80,10 +80,10 @@ impl Change {
     }
 
     /// `allowed` is the description that the gate saw. Returns the plugin as it was found, or as it is installed.
-    pub fn apply(&self, paths: &Paths, allowed: &str) -> Result<Entry> {
+    pub fn apply(&self, paths: &Paths, policy: &MachinePolicy, allowed: &str) -> Result<Entry> {
         let _one_at_a_time = lock(paths)?;
         let mut index = Index::load(paths)?;
-        let plan = self.plan(paths, &index)?;
+        let plan = self.plan(paths, &index)?.within(policy)?;
         if plan.in_plain_words() != allowed {
             return Err(Error::failed("the plugin or its grants changed while this was waiting; try again"));
         }
@@ -179,6 +179,19 @@ impl Wish {
 }
 
 impl Plan {
+    fn within(self, policy: &MachinePolicy) -> Result<Self> {
+        let refuses = |grant: &Grant| machine::why_not_grant(policy, &self.entry, grant);
+        let why = match &self.step {
+            Step::Install { grants, .. } => {
+                machine::why_forbidden(policy, &self.entry).or_else(|| grants.iter().find_map(refuses))
+            }
+            Step::SetGrant(grant) => refuses(grant),
+            Step::SetEnabled(true) => machine::why_forbidden(policy, &self.entry),
+            Step::SetEnabled(false) | Step::Remove => policy.why_required(self.entry.name()).or(policy.why_closed()),
+        };
+        why.map_or(Ok(self), |why| Err(Error::denied(format!("{why}; nothing was changed"))))
+    }
+
     fn in_plain_words(&self) -> String {
         let Manifest { name, version, .. } = &self.entry.manifest;
         match &self.step {

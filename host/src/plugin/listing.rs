@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::grants::Grants;
 use super::library::{Entry, Index};
 use super::package::{self, Package};
-use super::{log, scope};
-use crate::config::Paths;
+use super::{log, machine, scope};
+use crate::config::{MachinePolicy, Paths};
 use crate::error::Result;
 use crate::gate::{Capability, Grant, Mode, Scope};
 
@@ -65,6 +65,19 @@ pub struct Listed {
     pub grants: Vec<ListedGrant>,
     /// Asked for, and not granted.
     pub withheld: Vec<Capability>,
+    /// For the grants screen.
+    #[serde(skip)]
+    pub wanted: Vec<Wanted>,
+}
+
+/// A capability that a plugin asks for, as it stands.
+#[derive(Debug)]
+pub struct Wanted {
+    pub capability: Capability,
+    pub mode: Mode,
+    /// The scope in plain words.
+    pub reach: String,
+    pub reason: String,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -84,6 +97,11 @@ impl From<Grant> for ListedGrant {
 
 impl Listed {
     pub(super) fn new(entry: &Entry, grants: Vec<Grant>, health: Health) -> Self {
+        let wanted = grants.iter().filter_map(|&Grant { capability, ref scope, mode }| {
+            let reason = entry.manifest.requests.get(&capability)?.reason.clone();
+            Some(Wanted { capability, mode, reach: scope::in_plain_words(capability, scope), reason })
+        });
+        let wanted = wanted.collect();
         let (withheld, held): (Vec<_>, Vec<_>) = grants.into_iter().partition(|grant| grant.mode == Mode::Never);
         Self {
             name: entry.name().into(),
@@ -91,6 +109,7 @@ impl Listed {
             description: entry.manifest.description.clone(),
             origin: entry.origin(),
             health,
+            wanted,
             grants: held.into_iter().map(Into::into).collect(),
             withheld: withheld.into_iter().map(|grant| grant.capability).collect(),
         }
@@ -100,10 +119,12 @@ impl Listed {
 impl Listing {
     /// From the files alone, for when the session is not running.
     pub fn read(paths: &Paths) -> Result<Self> {
-        let (entries, grants) = (Index::load(paths)?.entries(paths)?, Grants::load(paths)?);
+        let (policy, grants) = (MachinePolicy::load(), Grants::load(paths)?);
+        let entries = machine::bound(&policy, Index::load(paths)?.entries(paths)?);
+        let held = |entry| machine::capped(&policy, entry, grants.of(entry));
         let status = |entry: &Entry| if entry.enabled { Status::Stopped } else { Status::Disabled };
-        let plugins = entries.iter().map(|entry| Listed::new(entry, grants.of(entry), status(entry).into())).collect();
-        Ok(Self { plugins, notes: grants.unused(&entries) })
+        let plugins = entries.iter().map(|entry| Listed::new(entry, held(entry), status(entry).into())).collect();
+        Ok(Self { plugins, notes: [machine::notes(&policy, &entries), grants.unused(&entries)].concat() })
     }
 }
 

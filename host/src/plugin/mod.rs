@@ -20,6 +20,7 @@ mod instance;
 mod library;
 mod listing;
 mod log;
+mod machine;
 mod manifest;
 mod package;
 mod process;
@@ -35,7 +36,7 @@ use std::path::Path;
 pub use cache::{COMPILE_COMMAND, compile_from_stdin};
 pub use change::{Change, Wish};
 pub use library::index_folder;
-pub use listing::{Asked, Inspection, Listed, ListedGrant, Listing, Status, read_log};
+pub use listing::{Asked, Inspection, Listed, ListedGrant, Listing, Status, Wanted, read_log};
 pub use supervisor::Plugins;
 
 use crate::error::Error;

@@ -15,12 +15,12 @@ use super::change::Change;
 use super::grants::Grants;
 use super::library::{Entry, Index};
 use super::listing::{Listed, Listing, Status};
-use super::scope;
 use super::settings::Settings;
 use super::worker::Worker;
-use crate::config::{BORROWED, Paths};
+use super::{machine, scope};
+use crate::config::{BORROWED, MachinePolicy, Paths};
 use crate::error::{Error, Result};
-use crate::gate::{Gate, Grant, Mode, Outcome, Record, Shared};
+use crate::gate::{Gate, Grant, Mode, Outcome, Person, Record, Shared};
 
 /// A session's plugins.
 #[derive(Clone)]
@@ -43,6 +43,7 @@ struct State {
     index_written: Option<SystemTime>,
     index_problem: Option<String>,
     grants_problem: Option<String>,
+    policy: Arc<MachinePolicy>,
     workers: BTreeMap<String, Arc<Worker>>,
 }
 
@@ -79,14 +80,21 @@ impl Plugins {
 
     /// See [`Change::describe`].
     pub async fn describe(&self, change: Change) -> Result<String> {
-        self.off_thread(move |inner| change.describe(&inner.paths)).await
+        self.off_thread(move |inner| change.describe(&inner.paths, &inner.policy())).await
+    }
+
+    /// For the interface, where there is nobody else to ask.
+    pub async fn change_as(&self, person: &Person, change: Change) -> Result<()> {
+        let description = self.describe(change.clone()).await?;
+        self.0.gate.with(|gate| gate.ask_person(person.caller(), change.action(), &description))?.await?;
+        self.apply(change, description).await
     }
 
     /// The gate must have allowed it. Returns once it has taken effect and the plugin, if it is starting, has started.
     pub async fn apply(&self, change: Change, allowed: String) -> Result<()> {
         let starts = matches!(change, Change::Install { .. } | Change::Enable { .. });
         let applied = self.off_thread(move |inner| {
-            let entry = change.apply(&inner.paths, &allowed)?;
+            let entry = change.apply(&inner.paths, &inner.policy(), &allowed)?;
             inner.reload();
             Result::<_>::Ok(inner.state.lock().workers.get(entry.name()).cloned())
         });
@@ -113,12 +121,18 @@ impl Plugins {
 }
 
 impl Inner {
+    fn policy(&self) -> Arc<MachinePolicy> {
+        self.gate.with(|gate| gate.machine_policy().clone())
+    }
+
     fn reload(&self) {
         let state = &mut *self.state.lock();
         let before = state.entries.clone().unwrap_or_default();
         // `enable` and `install` write the index, in whichever session they are run.
         let written = Index::path(&self.paths).metadata().and_then(|found| found.modified()).ok();
         let retry = std::mem::replace(&mut state.index_written, written) != written;
+        let policy = self.policy();
+        let retry = std::mem::replace(&mut state.policy, policy) != state.policy || retry;
         let grants_before = state.grants.clone();
         state.read(&self.paths);
         let entries = state.known(&self.paths);
@@ -135,6 +149,7 @@ impl Inner {
             if let Some((old, new)) = grants_before.zip(state.grants.as_ref()) {
                 entries.iter().for_each(|entry| audit_changes(gate, entry, old.of(entry), new.of(entry)));
             }
+            gate.set_problem("plugin-required", machine::problem(&state.policy, &entries).as_deref());
             gate.set_problem("plugin-index", state.index_problem.as_deref());
             gate.set_problem("plugin-grants", state.grants_problem.as_deref());
             for name in before.iter().chain(&entries).map(Entry::name) {
@@ -150,7 +165,11 @@ impl Inner {
         let old = state.workers.get(name);
         let config = self.gate.with(|gate| gate.config().clone());
         let settings = Settings::read(&self.paths, &config, name, &old.map(|old| old.settings()).unwrap_or_default());
-        let tries_again = |old: &Worker| old.health().status == Status::Failed && (retry || old.settings() != settings);
+        let forbidden = machine::why_forbidden(&state.policy, entry);
+        let tries_again = |old: &Worker| match old.health().status {
+            Status::Failed => retry || old.settings() != settings,
+            _ => forbidden.is_some(),
+        };
         if let Some(worker) = old.filter(|old| old.entry == *entry && !tries_again(old)) {
             self.gate.with(|gate| gate.set_grants(name, grants));
             return worker.set_settings(settings);
@@ -161,7 +180,7 @@ impl Inner {
             Some(_) => settings.problem.clone().filter(|_| entry.judges && settings.is_incomplete),
         };
         let worker = Worker::enrol(&self.gate, entry, grants, settings, old.map(Arc::as_ref));
-        match obstacle {
+        match forbidden.or(obstacle) {
             Some(why) => worker.fail(&why),
             None => worker.spawn(self.has_panes.subscribe()),
         }
@@ -175,7 +194,10 @@ impl Inner {
         let plugins = entries.iter().map(|entry| Listed::new(entry, state.grants_of(entry), health(entry.name())));
         let unused = state.grants.iter().flat_map(|grants| grants.unused(&entries));
         let problems = [&state.index_problem, &state.grants_problem].into_iter().flatten().cloned();
-        Listing { plugins: plugins.collect(), notes: problems.chain(unused).collect() }
+        Listing {
+            plugins: plugins.collect(),
+            notes: problems.chain(machine::notes(&state.policy, &entries)).chain(unused).collect(),
+        }
     }
 }
 
@@ -203,12 +225,13 @@ impl State {
 
     /// With no index, only the bundled plugins are known.
     fn known(&self, paths: &Paths) -> Vec<Entry> {
-        self.entries.clone().or_else(|| Index::default().entries(paths).ok()).unwrap_or_default()
+        let entries = self.entries.clone().or_else(|| Index::default().entries(paths).ok());
+        machine::bound(&self.policy, entries.unwrap_or_default())
     }
 
     fn grants_of(&self, entry: &Entry) -> Vec<Grant> {
         match &self.grants {
-            Some(grants) => grants.of(entry),
+            Some(grants) => machine::capped(&self.policy, entry, grants.of(entry)),
             None => Grants::default().of(entry).into_iter().map(|grant| Grant { mode: Mode::Never, ..grant }).collect(),
         }
     }

@@ -176,7 +176,7 @@ pub struct Forget {
     pub id: u64,
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize, strum::IntoStaticStr)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema, strum::IntoStaticStr)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case", prefix = "audit-")]
 pub enum AuditUse {

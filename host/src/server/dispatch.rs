@@ -103,6 +103,7 @@ impl Connection {
                 "clients": clients,
                 "last_seq": gate.last_seq(),
                 "caller": self.caller.subject().to_string(),
+                "machine_policy": gate.machine_policy().summary(),
                 "problems": gate.problems(),
             })
         })

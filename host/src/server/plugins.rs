@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::connection::Connection;
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::gate::{Capability, Need};
 use crate::plugin::Change;
 
@@ -25,7 +25,10 @@ impl Connection {
             self.with(|gate| gate.check_may_name_file(&(&self.caller).into(), change.action(), &file, advice))?;
         }
         let plugins = self.server.plugins.clone();
-        let description = plugins.describe(change.clone()).await?;
+        let description = plugins.describe(change.clone()).await.map_err(|error| match error.code {
+            Code::Denied => self.with(|gate| gate.refuse(&(&self.caller).into(), change.action(), "", error.message)),
+            _ => error,
+        })?;
         self.as_person(change.action(), &description).await?;
         plugins.apply(change, description.clone()).await?;
         Ok(json!({ "done": description }))

@@ -8,7 +8,7 @@ use notify::{RecursiveMode, Watcher};
 use tokio::sync::Notify;
 
 use super::Server;
-use crate::config::{Config, FileError, Paths, create_private_folder};
+use crate::config::{Config, FileError, MachinePolicy, Paths, create_private_folder};
 use crate::gate::Shared;
 use crate::plugin::index_folder;
 
@@ -17,7 +17,9 @@ const SAVE_SETTLES: Duration = Duration::from_millis(60);
 
 pub fn apply(shared: &Shared, paths: &Paths) -> Result<(), FileError> {
     let loaded = Config::load(&paths.config_file());
+    let policy = MachinePolicy::load();
     shared.with(|gate| {
+        gate.set_machine_policy(policy);
         gate.reload_answers();
         gate.check_audit_log();
         gate.set_problem("config", loaded.as_ref().err().map(FileError::to_string).as_deref());
@@ -39,9 +41,10 @@ pub async fn everything(server: &Server) -> Result<(), FileError> {
 pub async fn follow(server: Arc<Server>) {
     let edited = Arc::new(Notify::new());
     let signal = edited.clone();
+    let paths = server.paths.clone();
     let watcher = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
         // Reading the files again must not count as a change to them.
-        if !event.is_ok_and(|event| event.kind.is_access()) {
+        if !event.is_ok_and(|event| event.kind.is_access() || is_unrelated(&event.paths, &paths)) {
             signal.notify_one();
         }
     });
@@ -78,5 +81,23 @@ fn folders_to_watch(paths: &Paths) -> Vec<PathBuf> {
         .flat_map(entries)
         .filter(|path| path.extension().is_some_and(|ending| ending == "toml") && path.is_symlink());
     let targets: Vec<PathBuf> = links.filter_map(|link| Some(link.canonicalize().ok()?.parent()?.to_owned())).collect();
-    [folders, targets, vec![index_folder(paths)]].concat()
+    [folders, targets, vec![index_folder(paths)], policy_folders()].concat()
+}
+
+/// For each policy file, and wherever it is a link to, the nearest folder that exists.
+fn policy_folders() -> Vec<PathBuf> {
+    let files = MachinePolicy::paths().into_iter().flat_map(|file| [file.canonicalize().ok(), Some(file)]).flatten();
+    files.filter_map(|file| Some(file.ancestors().skip(1).find(|folder| folder.is_dir())?.to_owned())).collect()
+}
+
+/// A policy file's folder can be a busy one, such as `/etc`.
+fn is_unrelated(changed: &[PathBuf], paths: &Paths) -> bool {
+    let policies = MachinePolicy::paths();
+    let is_bystander = |path: &PathBuf| {
+        let is_beside = policies.iter().any(|file| path.parent().is_some_and(|folder| file.starts_with(folder)));
+        let is_ours =
+            policies.iter().any(|file| file.starts_with(path)) || paths.all().iter().any(|ours| path.starts_with(ours));
+        is_beside && !is_ours && path.extension().is_none_or(|ending| ending != "toml")
+    };
+    !changed.is_empty() && changed.iter().all(is_bystander)
 }

@@ -131,6 +131,10 @@ impl Ui {
             Command::Buffers => self.show(lists::buffers(cx.edit()?)),
             Command::ClearHistory => cx.edit()?.clear_history(focus)?,
 
+            Command::Approve | Command::Deny => self.answer_by_key(cx, command)?,
+            Command::Approvals => self.open_queue(),
+            Command::Grants => self.open_grants(cx),
+            Command::Audit => self.open_audit(cx),
             Command::Agents => self.show(lists::agents(self, cx.session())),
             Command::Find => self.show(lists::panes(self, cx.session())),
             Command::Tree => self.show(lists::tree(self, cx.session())),

@@ -50,6 +50,11 @@ impl<'a> Context<'a> {
         Ok((self.gate, self.person))
     }
 
+    /// The gate, to read.
+    pub(super) fn look(&self) -> (&Gate, &Person) {
+        (self.gate, self.person)
+    }
+
     pub(super) fn check_writable(&mut self) -> Result<()> {
         let view = self.view;
         match self.session().view(view) {

@@ -58,6 +58,9 @@ impl Ui {
             _ => None,
         };
         self.screen.draw(cursor, self.outer.can_hold_frames, out);
+        if self.requests.note_frame(cx.now) {
+            self.outer.ask_for_receipt(out);
+        }
     }
 
     /// Whether the last frame left out a pane that was in the middle of an update.

@@ -66,7 +66,8 @@ impl Ui {
         }
         self.redraw();
         if let Some(overlay) = &mut self.overlay {
-            overlay.paste(&String::from_utf8_lossy(&bytes));
+            let outcome = overlay.paste(&String::from_utf8_lossy(&bytes));
+            self.conclude(cx, outcome)?;
         } else if let Some(viewport) = self.viewports.get_mut(&focus).filter(|it| it.search_field().is_some()) {
             viewport.edit_search(|field| field.insert(&String::from_utf8_lossy(&bytes)));
         } else {
@@ -85,10 +86,10 @@ impl Ui {
 
     pub(super) fn conclude(&mut self, cx: &mut Context, outcome: Outcome) -> Result<()> {
         self.redraw();
-        if !matches!(outcome, Outcome::Stay) {
+        if !matches!(outcome, Outcome::Stay | Outcome::StayAnd(_)) {
             self.overlay = None;
         }
-        if let Outcome::Do(deed) = outcome { deed(self, cx) } else { Ok(()) }
+        if let Outcome::Do(deed) | Outcome::StayAnd(deed) = outcome { deed(self, cx) } else { Ok(()) }
     }
 
     /// Returns whether the key was the interface's own.

@@ -13,6 +13,7 @@ mod clipboard;
 mod context;
 mod copy;
 mod frame;
+mod gate;
 mod keymap;
 mod keys;
 mod lists;
@@ -31,6 +32,7 @@ pub use context::Context;
 use self::alerts::Alerts;
 use self::chrome::{Drawn, Sidebar};
 use self::copy::Viewport;
+use self::gate::{Errands, Requests};
 use self::keymap::Keymap;
 use self::keys::Mode;
 use self::mouse::Pointer;
@@ -41,6 +43,7 @@ use self::theme::Theme;
 use crate::config::Config;
 use crate::error::Result;
 use crate::input::{Decoder, Event, KeyCode};
+use crate::plugin::Plugins;
 use crate::protocol::stream::{Down, Ending, Hello};
 use crate::term::Size;
 use crate::workspace::{MAX_SIZE, Message, Notice, PaneId, PluginAction, Session, ViewId};
@@ -68,6 +71,9 @@ pub struct Ui {
     /// The panes that are scrolled back, selected in, or in copy mode.
     viewports: BTreeMap<PaneId, Viewport>,
     alerts: Alerts,
+    requests: Requests,
+    errands: Errands,
+    plugins: Plugins,
     welcome: bool,
     /// How many times `next-layout` has been run.
     layouts_tried: usize,
@@ -85,7 +91,7 @@ pub struct Ui {
 
 impl Ui {
     /// Adds a view to the session, with the room that this client has for panes.
-    pub fn attach(session: &mut Session, hello: &Hello) -> Self {
+    pub fn attach(session: &mut Session, hello: &Hello, plugins: Plugins) -> Self {
         let (config, outer, size) = (session.config().clone(), Outer::new(hello.env.clone()), bounded(hello.size));
         let mut ui = Self {
             view: ViewId::DETACHED,
@@ -105,6 +111,9 @@ impl Ui {
             overlay: None,
             viewports: BTreeMap::new(),
             alerts: Alerts::new(session),
+            requests: Requests::default(),
+            errands: Errands::default(),
+            plugins,
             welcome: false,
             layouts_tried: 0,
             drawn: Drawn::default(),
@@ -167,6 +176,8 @@ impl Ui {
             }
         }
         self.tick_alerts(cx);
+        self.tick_requests(cx.now);
+        self.finish_errands(cx);
         self.tick_pointer(cx);
         self.tick_viewports(cx);
         if self.drawn.expires.take_if(|at| *at <= cx.now).is_some() {
@@ -178,7 +189,7 @@ impl Ui {
     pub fn deadline(&self) -> Option<Instant> {
         let searching = self.viewports.values().any(Viewport::is_searching).then(Instant::now);
         let times = [self.decoder.deadline(), self.alerts.deadline(), self.pointer.deadline(), self.drawn.expires];
-        times.into_iter().flatten().chain(searching).min()
+        times.into_iter().flatten().chain(searching).chain(self.arming_time()).min()
     }
 
     /// Set once the client is to be let go.
@@ -201,6 +212,10 @@ impl Ui {
             // What follows the detach keys is meant for the shell outside.
             if self.ending.is_some() {
                 return;
+            }
+            self.requests.hear(&event, cx.now);
+            if matches!(event, Event::Paste(_) | Event::PasteRefused { .. }) {
+                self.outer.ask_again();
             }
             let result = match event {
                 Event::Key(key) => self.on_key(cx, key),

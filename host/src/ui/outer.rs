@@ -37,6 +37,10 @@ pub struct Outer {
     /// Colours and cell size must be asked for.
     pub ask_appearance: bool,
     speaks_kitty: bool,
+    /// How many DA1 queries have not been answered.
+    owed_receipts: usize,
+    /// How many of them to send again.
+    repeats: usize,
     sent: Option<Asked>,
 }
 
@@ -61,6 +65,8 @@ impl Outer {
             notification: None,
             ask_appearance: true,
             speaks_kitty: false,
+            owed_receipts: 0,
+            repeats: 0,
             sent: None,
         }
     }
@@ -95,10 +101,27 @@ impl Outer {
             Reply::CellPixels { width: width @ 1.., height: height @ 1.. } => {
                 self.appearance.cell_pixels = (width, height);
             }
+            Reply::DeviceAttributes(_) => self.owed_receipts = self.owed_receipts.saturating_sub(1),
             Reply::Theme { .. } => self.ask_appearance = true,
             Reply::Mode { mode: SYNCHRONIZED_OUTPUT, state } => self.can_hold_frames = matches!(state, 1 | 2),
             _ => {}
         }
+    }
+
+    /// The answer comes after every key that was pressed before the terminal got this far.
+    pub fn ask_for_receipt(&mut self, out: &mut Vec<u8>) {
+        self.owed_receipts += 1;
+        out.extend_from_slice(b"\x1b[c");
+    }
+
+    /// An answer that arrives within a paste is taken for text.
+    pub fn ask_again(&mut self) {
+        self.repeats = self.owed_receipts * usize::from(self.has_answered);
+    }
+
+    /// It is a terminal that answers, and it has not yet.
+    pub fn is_behind(&self) -> bool {
+        self.has_answered && self.owed_receipts > 0
     }
 
     /// Appends all that is due. `pane` is what the focused pane has asked for, and `title` holds no control.
@@ -136,8 +159,10 @@ impl Outer {
             for color in (0..16).map(|index| format!("4;{index}")).chain(["12", "10", "11"].map(String::from)) {
                 let _ = write!(out, "\x1b]{color};?\x1b\\");
             }
-            out.extend_from_slice(b"\x1b[16t\x1b[c");
+            out.extend_from_slice(b"\x1b[16t");
+            self.ask_for_receipt(out);
         }
+        out.extend(b"\x1b[c".repeat(std::mem::take(&mut self.repeats)));
         if std::mem::take(&mut self.bell) {
             out.push(b'\x07');
         }

@@ -50,7 +50,7 @@ pub use status::{Agent, Filed, Report, Source, State, Status};
 pub use tab::{Arrangement, Placed, Tab, Workspace};
 pub use view::View;
 
-use crate::config::{Config, Paths};
+use crate::config::{Config, MachinePolicy, Paths};
 use crate::error::{Error, Result};
 use crate::keeper::Keeper;
 use crate::term::{Appearance, Options, Size};
@@ -91,6 +91,7 @@ pub struct Session {
     name: String,
     paths: Paths,
     config: Arc<Config>,
+    machine_policy: Arc<MachinePolicy>,
     keeper: Keeper,
     environment: BTreeMap<String, String>,
     appearance: Appearance,
@@ -145,6 +146,7 @@ impl Session {
             name,
             paths,
             config: Arc::new(config),
+            machine_policy: Arc::default(),
             keeper,
             appearance: Appearance::default(),
             osc_codes: Vec::new(),
@@ -179,6 +181,14 @@ impl Session {
     /// A reload makes a new `Arc`, so comparing pointers tells whether it changed.
     pub fn config(&self) -> &Arc<Config> {
         &self.config
+    }
+
+    pub fn machine_policy(&self) -> &Arc<MachinePolicy> {
+        &self.machine_policy
+    }
+
+    pub fn set_machine_policy(&mut self, policy: MachinePolicy) {
+        self.machine_policy = Arc::new(policy);
     }
 
     pub fn set_config(&mut self, config: Config) {

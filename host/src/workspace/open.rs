@@ -337,6 +337,11 @@ impl Session {
     }
 
     fn start_program(&mut self, id: PaneId, launch: &Launch, size: Size) -> Result<Program> {
+        // A policy that cannot be read must not keep the person from their shell.
+        let is_exempt = self.machine_policy.why_closed().is_some() && launch.command == self.default_shell();
+        if let Some(why) = self.machine_policy.why_not_launch(&launch.command).filter(|_| !is_exempt) {
+            return Err(Error::denied(why));
+        }
         let cwd = launch.cwd.clone().unwrap_or_else(|| "/".into());
         let may_look = !self.comes_from_confinement(launch);
         if may_look && !cwd.is_dir() {

@@ -119,6 +119,7 @@ impl AuditLog {
         let before = first.map_or(self.head.as_ref().map_or(0, |head| head.seq), |first| first.saturating_sub(1));
         let (mut survey, mut line) = (Survey { last: before, ..Survey::default() }, Vec::new());
         let failed = |error| cannot_read(&self.files, error);
+        let mut previous = None;
         for part in &self.parts[parts] {
             (&part.file).rewind().map_err(failed)?;
             let mut lines = BufReader::with_capacity(64 << 10, (&part.file).take(part.bytes));
@@ -131,6 +132,14 @@ impl AuditLog {
                     break;
                 }
                 let (expected, read) = (survey.last + 1, Entry::unseal(&line));
+                let is_unlinked = |entry: &Entry| entry.seq == expected && entry.prev != survey.hash;
+                if let Some((first, line)) = previous.replace((part.first, number))
+                    && matches!(&read, Some((entry, Some(_))) if survey.damage.is_none() && is_unlinked(entry))
+                {
+                    let problem = "the next record does not follow from it, so one of the two has been replaced".into();
+                    let file = self.files.path(first);
+                    survey.damage = Some(Damage { record: survey.last, problem, file, line: Some(line) });
+                }
                 let problem = match &read {
                     None if is_torn => Some("it has been cut short".to_owned()),
                     None => Some("its line is not a record".to_owned()),
@@ -156,9 +165,6 @@ impl AuditLog {
             None => Some("it has been edited, and no longer matches its hash".to_owned()),
             Some(_) if entry.seq != expected => {
                 Some(format!("it has been removed or moved, and record {} is in its place", entry.seq))
-            }
-            Some(_) if survey.records > 0 && entry.prev != survey.hash => {
-                Some("it does not follow from the record before it, so one of the two has been replaced".to_owned())
             }
             Some(hash) if self.head.as_ref().is_some_and(|head| head.seq == entry.seq && head.hash != hash) => {
                 Some("it is not the record that was written there".to_owned())

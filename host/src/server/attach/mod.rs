@@ -17,6 +17,7 @@ use super::connection::Connection;
 use super::sleep_until;
 use crate::error::{Error, Result};
 use crate::gate::{Person, Shared, Subject};
+use crate::plugin::Plugins;
 use crate::protocol::Body;
 use crate::protocol::stream::{Ending, Frame, Hello, Up, VERSION};
 use crate::term::Size;
@@ -39,7 +40,7 @@ impl Connection {
                 _ => "cannot attach from inside a lockpane session; detach first, or use the session switcher",
             })
         })?;
-        let ui = self.with(|gate| enter(gate.lend(&person), &hello))?;
+        let ui = self.with(|gate| enter(gate.lend(&person), &hello, self.server.plugins.clone()))?;
         let mut client = Client { shared: self.server.shared.clone(), person, ui };
         self.send(Body::Result(json!({ "version": VERSION }))).await?;
 
@@ -56,7 +57,7 @@ impl Connection {
 }
 
 /// Adds the client's view, and the pane that it asked for. If that cannot start, nothing changes.
-fn enter(session: &mut Session, hello: &Hello) -> Result<Ui> {
+fn enter(session: &mut Session, hello: &Hello, plugins: Plugins) -> Result<Ui> {
     let opens = session.is_empty() || !hello.command.is_empty();
     if opens && hello.read_only {
         return Err(Error::failed("a read-only client cannot open a pane; start the session with `lockpane start`"));
@@ -64,7 +65,7 @@ fn enter(session: &mut Session, hello: &Hello) -> Result<Ui> {
     if !hello.read_only {
         session.refresh_environment(&hello.env);
     }
-    let mut ui = Ui::attach(session, hello);
+    let mut ui = Ui::attach(session, hello, plugins);
     if opens {
         let env = hello.env.clone().into_iter().filter(|(name, _)| name == "PATH").collect();
         let launch = Launch { command: hello.command.clone(), cwd: hello.cwd.clone(), env, ..Launch::default() };

@@ -99,8 +99,9 @@ pub fn plan(ui: &Ui, session: &Session) -> Plan {
 
 /// Draws it all anew, and hands it to the screen.
 pub fn draw(ui: &mut Ui, cx: &mut Context) -> Drawn {
+    let plan = plan(ui, cx.session());
+    ui.follow_requests(cx, plan.panes);
     let (now, session) = (cx.now, cx.session());
-    let plan = plan(ui, session);
     let arrangement = session.arrangement(ui.view).map(|mut arrangement| {
         let shift = |area: &mut Rect| *area = area.offset(Offset::new(plan.panes.x.into(), plan.panes.y.into()));
         arrangement.panes.iter_mut().flat_map(|placed| [&mut placed.frame, &mut placed.content]).for_each(shift);

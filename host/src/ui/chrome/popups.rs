@@ -67,7 +67,7 @@ pub fn draw_toasts(scene: &Scene, canvas: &mut Canvas, panes: Rect) {
 pub fn draw_key_hints(scene: &Scene, canvas: &mut Canvas) {
     let (ui, body) = (scene.ui, scene.body);
     let Mode::Prefix { since } = ui.mode else { return };
-    if !ui.config.ui.hints {
+    if !ui.config.ui.hints || ui.requests.is_showing() {
         return;
     }
     if scene.now < since + HINT_DELAY {

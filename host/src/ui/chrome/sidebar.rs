@@ -68,6 +68,7 @@ pub fn draw(scene: &Scene, canvas: &mut Canvas, area: Rect) {
     canvas.on_click(edge, Target::SidebarEdge);
 
     draw_workspaces(scene, canvas, &mut rest);
+    crate::ui::gate::draw_in_sidebar(scene, canvas, &mut rest);
     let agents = agents_by_urgency(scene.session);
     if scene.ui.welcome {
         draw_welcome(scene, canvas, &mut rest, agents.len());

@@ -24,7 +24,8 @@ struct Remark {
     target: Target,
 }
 
-pub fn draw(scene: &Scene, canvas: &mut Canvas, mut area: Rect) {
+pub fn draw(scene: &Scene, canvas: &mut Canvas, area: Rect) {
+    let Some(mut area) = crate::ui::gate::draw_over_status(scene, canvas, area) else { return };
     let (ui, session, theme) = (scene.ui, scene.session, scene.theme);
     let Some(tab) = scene.arrangement.as_ref().and_then(|shown| session.tab(shown.tab).ok()) else { return };
     let viewport = session.focus(ui.view).and_then(|pane| ui.viewports.get(&pane)).filter(|it| !it.is_live());

@@ -88,8 +88,9 @@ impl Overlay for Prompt {
         Outcome::Stay
     }
 
-    fn paste(&mut self, text: &str) {
+    fn paste(&mut self, text: &str) -> Outcome {
         self.field.insert(text);
+        Outcome::Stay
     }
 }
 

@@ -22,7 +22,14 @@ pub trait Overlay: Send {
     /// Only presses and repeats arrive.
     fn key(&mut self, key: &Key) -> Outcome;
 
-    fn paste(&mut self, _text: &str) {}
+    fn paste(&mut self, _text: &str) -> Outcome {
+        Outcome::Stay
+    }
+
+    /// It is the queue of requests.
+    fn is_queue(&self) -> bool {
+        false
+    }
 
     fn mouse(&mut self, kind: MouseKind, _at: Position) -> Outcome {
         if matches!(kind, MouseKind::Press(_)) { Outcome::Close } else { Outcome::Stay }
@@ -31,6 +38,7 @@ pub trait Overlay: Send {
 
 pub enum Outcome {
     Stay,
+    StayAnd(Deed),
     Close,
     /// Closes first, so the deed may open another.
     Do(Deed),

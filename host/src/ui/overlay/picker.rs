@@ -172,8 +172,9 @@ impl Overlay for Picker {
         Outcome::Stay
     }
 
-    fn paste(&mut self, text: &str) {
+    fn paste(&mut self, text: &str) -> Outcome {
         self.edit(|query| query.insert(text));
+        Outcome::Stay
     }
 
     fn mouse(&mut self, kind: MouseKind, at: Position) -> Outcome {

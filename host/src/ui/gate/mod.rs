@@ -1,0 +1,12 @@
+//! The person's side of the gate: the approval prompt, the grants screen and the audit viewer.
+
+mod audit;
+mod errands;
+mod grants;
+mod prompt;
+mod requests;
+mod sheet;
+
+pub use errands::Errands;
+pub use prompt::{draw_in_sidebar, draw_over_status};
+pub use requests::Requests;
