@@ -38,9 +38,7 @@ impl Bounds {
             )));
         }
         let folder = cwd.canonicalize().map_err(|_| Error::not_found(format!("there is no folder {}", shown(cwd))))?;
-        // Anyone can leave a `.git` in /tmp, and that does not make it the project of everything below.
-        let is_shared = |project: &PathBuf| shared_folders(setting).iter().any(|shared| real(shared) == *project);
-        let project = project_of(&folder).filter(|project| !is_shared(project)).unwrap_or(folder);
+        let project = project_of(&folder).unwrap_or(folder);
         if let Some(what) = too_wide(&project, setting) {
             let advice = "start it in a project's own folder, or name one with `--cwd`";
             return Err(refuse(format!("its project would be {}, which {what}; {advice}", shown(&project))));

@@ -1,5 +1,6 @@
 //! Puts whatever would run to every policy plugin. The strictest verdict wins, and silence counts as `ask`.
 
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -24,6 +25,9 @@ const PATIENCE_AT_START: Duration = Duration::from_secs(30);
 const MAX_JUDGED_BYTES: usize = 256 << 10;
 
 const MAX_REASON_CHARS: usize = 600;
+
+/// The mode bit of a folder in which every user keeps files.
+const STICKY: u32 = 0o1000;
 
 /// An AuthZEN subject or resource.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
@@ -133,10 +137,10 @@ impl Hearing {
 
 /// The repository around a folder.
 pub fn project_of(folder: &Path) -> Option<PathBuf> {
-    folder
-        .ancestors()
-        .find(|folder| [".git", ".jj", ".hg"].iter().any(|mark| folder.join(mark).exists()))
-        .map(Path::to_owned)
+    let is_marked = |folder: &&Path| [".git", ".jj", ".hg"].iter().any(|mark| folder.join(mark).exists());
+    // Sandboxes leave an empty `.git` in /tmp, and that does not make it the project of everything below.
+    let is_shared = |folder: &Path| folder.metadata().is_ok_and(|found| found.mode() & STICKY != 0);
+    folder.ancestors().filter(is_marked).find(|folder| !is_shared(folder)).map(Path::to_owned)
 }
 
 impl Gate {
@@ -289,5 +293,24 @@ impl Gate {
         ]);
         context.extend(pane.map(|pane| ("pane".to_owned(), json!(pane))));
         context
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+    use std::os::unix::fs::PermissionsExt;
+
+    use super::*;
+
+    #[test]
+    fn a_folder_that_everyone_shares_is_no_project() {
+        let shared = tempfile::tempdir().unwrap();
+        for folder in [".git", "loose", "app/.git", "app/src"] {
+            fs::create_dir_all(shared.path().join(folder)).unwrap();
+        }
+        fs::set_permissions(shared.path(), fs::Permissions::from_mode(0o1777)).unwrap();
+        assert_eq!(project_of(&shared.path().join("app/src")), Some(shared.path().join("app")));
+        assert_ne!(project_of(&shared.path().join("loose")).as_deref(), Some(shared.path()));
     }
 }
