@@ -68,3 +68,10 @@ fn htop_takes_function_keys_and_clicks() {
     client.click(0, client.find("Quit"));
     assert_eq!(client.wait_for_exit(), 0);
 }
+
+#[test]
+fn a_panes_terminal_type_is_one_that_the_system_knows() {
+    let mut server = TestServer::new();
+    server.env.insert("TERM".into(), "some-exotic-terminal".into());
+    server.started().ok(&["run", "infocmp $TERM"]);
+}

@@ -35,20 +35,21 @@ pub fn subcommand(target: &Target, words: Vec<OsString>, mut json: bool) -> anyh
     let name = args.remove(0);
     let options_end = args.iter().position(|arg| arg == "--").unwrap_or(args.len());
     json |= args.extract_if(..options_end, |arg| arg == "--json").count() > 0;
-    let status =
-        run(&mut target.connect_or_borrow()?, name.clone(), args, json, &mut io::stdout()).map_err(|error| {
-            let is_unknown = error.downcast_ref::<Error>().is_some_and(|error| error.code == Code::Invalid);
-            // The parser knows which of its own commands this is nearest to.
-            let strict = Cli::command().allow_external_subcommands(false).external_subcommand_value_parser(None);
-            let refusal = strict.try_get_matches_from(["lockpane", &name]).err().filter(|_| is_unknown);
-            let nearest = refusal
-                .and_then(|refusal| Some(refusal.get(clap::error::ContextKind::SuggestedSubcommand)?.to_string()));
-            match nearest {
-                Some(nearest) => Error::invalid(format!("{error}\nsimilar commands: {nearest}")).into(),
-                None => error,
-            }
-        })?;
-    Ok(ExitCode::from(status))
+    let ran = run(&mut target.connect_or_borrow()?, name.clone(), args, json, &mut io::stdout());
+    ran.map(ExitCode::from).map_err(|error| {
+        let is_unknown = error.downcast_ref::<Error>().is_some_and(|error| error.code == Code::Invalid);
+        match similar_commands(&name).filter(|_| is_unknown) {
+            Some(similar) => Error::invalid(format!("{error}\nsimilar commands: {similar}")).into(),
+            None => error,
+        }
+    })
+}
+
+/// The parser knows which of its own commands a word is nearest to.
+fn similar_commands(word: &str) -> Option<String> {
+    let own = clap::Command::new("lockpane").subcommands(Cli::command().get_subcommands().cloned());
+    let refusal = own.try_get_matches_from(["lockpane", word]).err()?;
+    Some(refusal.get(clap::error::ContextKind::SuggestedSubcommand)?.to_string())
 }
 
 /// Outside a lockpane session it does nothing, so that an agent in another terminal works as before.
