@@ -22,7 +22,7 @@ use crate::plugin::Exported;
 use crate::{Caller, Error, Plugin, Result};
 
 pub use command_handler::Invocation;
-pub use host::{RunId, exit, read_stdin, write_stderr, write_stdout};
+pub use host::{RunId, exit, read_stdin, require_person, write_stderr, write_stdout};
 
 /// Writes a line to the caller's standard output.
 pub fn println(run: RunId, line: impl Display) -> Result {

@@ -52,9 +52,10 @@ const FUNCTIONS: &[(&str, &str, &str, Outside)] = &[
     ("commands.read-stdin", "0", "()", NotFound("1000")),
     ("commands.write-stdout", "0 hello", "()", NotFound("1000 hello")),
     ("commands.write-stderr", "0 hello", "()", NotFound("1000 hello")),
+    ("commands.require-person", "0 hello", "null", NotFound("1000 hello")),
     ("commands.exit", "0 0", "()", NotFound("1000 0")),
     ("policy.mark-gated", "", "()", Unscoped),
-    ("policy.submit", "probe-action harmless", "null", Denied("execute harmless")),
+    ("policy.submit", "probe-action harmless", r#"{"asked":false}"#, Denied("execute harmless")),
     ("policy.decide", "0", "()", NotFound("1000")),
     ("process.start", "tail -f /dev/null", "null", Denied("touch other/new")),
     ("process.write", "0 hello", "()", NotFound("1000 hello")),
@@ -63,6 +64,7 @@ const FUNCTIONS: &[(&str, &str, &str, Outside)] = &[
     ("files.write", "~/granted/new hello", "()", Denied("~/other/new hello")),
     ("files.read", "~/granted/new", "hello", Denied("~/other/file")),
     ("files.stat", "~/granted/new", "size: 5", Denied("~/other/file")),
+    ("files.full-path", "~/granted/new", "/home/granted/new", Denied("~/other/file")),
     ("files.list", "~/granted", "name: \"new\"", Denied("~/other")),
     ("files.remove", "~/granted/new", "()", Denied("~/other/file")),
     ("http.send", "GRANTED/hook hello", "\"status\":200", Denied("OTHER/hook hello")),
@@ -120,7 +122,12 @@ fn four_ways(capability: &str, scope: Option<&str>) {
             server.post("policy.submit probe-action later");
             server.wait_for_log("judging later");
         }
-        let answer = call(function, inside);
+        let answer = std::thread::scope(|scope| {
+            if *function == "commands.require-person" {
+                scope.spawn(|| server.ok(&["approve", &server.next_approval()["id"].to_string()]));
+            }
+            call(function, inside)
+        });
         assert!(answer.strip_prefix("ok ").is_some_and(|value| value.contains(expected)), "{function}: {answer}");
     }
 

@@ -101,6 +101,8 @@ pub struct Intent {
     pub resource: Entity,
     pub cwd: Option<String>,
     pub ask_because: Option<String>,
+    /// The agent shows the question in its own pane too.
+    pub on_screen: bool,
 }
 
 pub(super) struct Hearing {
@@ -189,7 +191,7 @@ impl Gate {
             return Err(self.refuse(actor, &intent.action, &intent.resource.id, why));
         }
         let mut draft = Draft::new(&intent.action, &intent.resource.id, needs);
-        draft.pane = pane;
+        (draft.pane, draft.holds_agent) = (pane, !intent.on_screen);
         draft.ask_because = intent.ask_because.map(|why| label(&why, MAX_REASON_CHARS));
         let context = self.context(&cwd.components().collect::<PathBuf>(), pane);
         draft.cases.push(Case { subject, action: intent.action, resource: intent.resource, context });

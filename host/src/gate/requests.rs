@@ -63,6 +63,8 @@ pub(super) struct Draft {
     pub in_order: bool,
     /// Ask the person whatever the policies say.
     pub ask_because: Option<String>,
+    /// The pane's agent waits for it, and shows no sign of that.
+    pub holds_agent: bool,
     /// The outcome is the policies' judgement. Nobody is asked and nothing is done.
     pub dry_run: bool,
     /// An identical request that is waiting serves for this one too.
@@ -83,6 +85,7 @@ impl Draft {
             typing: None,
             in_order: false,
             ask_because: None,
+            holds_agent: false,
             dry_run: false,
             shared: false,
             repeats: false,
@@ -314,9 +317,17 @@ impl Gate {
 
     pub(super) fn set_stage(&mut self, id: u64, stage: Stage) {
         let Some(request) = self.requests.open.get_mut(&id) else { return };
+        let held = request.draft.pane.filter(|_| request.draft.holds_agent);
         if matches!(std::mem::replace(&mut request.stage, stage), Stage::Asking(_)) {
             self.session.announce("approval.settled", serde_json::json!({ "id": id }));
             self.session.redraw_chrome();
+        }
+        if let Some(pane) = held {
+            let holds = |request: &&Request| {
+                request.draft.holds_agent && request.draft.pane == held && matches!(request.stage, Stage::Asking(_))
+            };
+            let oldest = self.requests.open.values().find(holds).map(|request| &request.draft);
+            self.session.hold_agent(pane, oldest.map(|draft| format!("{} {}", draft.action, draft.resource)));
         }
         self.requests.stirred = true;
     }

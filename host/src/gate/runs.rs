@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use tokio::sync::mpsc;
 
 use super::access::Access;
-use super::{Actor, Caller, Capability, Gate, Mail, Need, Refusal, Subject};
+use super::{Actor, Caller, Capability, Gate, Mail, Need, Refusal, Subject, Ticket};
 use crate::error::Error;
 
 /// Writes held for a caller that is slow to read. Past this the plugin is told to wait.
@@ -42,6 +42,7 @@ pub struct Run {
 
 struct Running {
     plugin: String,
+    subcommand: String,
     caller: Caller,
     /// What the plugin was given, which goes when the run does.
     handle: Caller,
@@ -105,7 +106,9 @@ impl Gate {
         }
         // One more than the backlog, so that the run's end always fits.
         let (sender, output) = mpsc::channel(OUTPUT_BACKLOG + 1);
-        self.runs.0.insert(id, Running { plugin: name, caller: caller.clone(), handle, output: sender });
+        self.runs
+            .0
+            .insert(id, Running { plugin: name, subcommand: command, caller: caller.clone(), handle, output: sender });
         Ok(Run { id, output })
     }
 
@@ -132,9 +135,7 @@ impl Gate {
     pub fn answer_run(&mut self, plugin: &Caller, run: u64, output: RunOutput) -> Result<(), Refusal> {
         let actor = Actor::from(plugin);
         self.admit(&actor, Need::Any(Capability::Commands))?;
-        let running = self.runs.0.get(&run).filter(|running| Some(running.plugin.as_str()) == actor.plugin());
-        let running =
-            running.ok_or_else(|| Error::not_found(format!("run {run} has ended, or is not this plugin's")))?;
+        let running = self.served_by(&actor, run)?;
         match output {
             RunOutput::Exit(_) | RunOutput::Abandoned(_) => self.end_run(run, output),
             _ if running.output.capacity() <= 1 => {
@@ -143,6 +144,22 @@ impl Gate {
             _ => drop(running.output.try_send(output)),
         }
         Ok(())
+    }
+
+    /// Succeeds at once if the person started the run. Anyone else waits for the person's yes to `what`.
+    pub fn require_person(&mut self, plugin: &Actor, run: u64, what: &str) -> Result<Ticket, Error> {
+        let need = Need::Any(Capability::Commands);
+        if let Access::Denied(why) | Access::Ask(why) = self.access(plugin, &need) {
+            return Err(self.refuse(plugin, need.action(), &need.resource(), why));
+        }
+        let running = self.served_by(plugin, run)?;
+        let (caller, subcommand) = (running.handle.clone(), running.subcommand.clone());
+        self.ask_person(&caller, &subcommand, what)
+    }
+
+    fn served_by(&self, plugin: &Actor, run: u64) -> Result<&Running, Error> {
+        let running = self.runs.0.get(&run).filter(|running| Some(running.plugin.as_str()) == plugin.plugin());
+        running.ok_or_else(|| Error::not_found(format!("run {run} has ended, or is not this plugin's")))
     }
 
     pub(super) fn cancel_runs_of(&mut self, caller: &Caller) {

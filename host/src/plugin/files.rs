@@ -76,6 +76,10 @@ pub fn write(path: &GrantedPath, bytes: &[u8]) -> Result<()> {
 }
 
 pub fn remove(path: &GrantedPath) -> Result<()> {
+    // A granted folder cannot be removed from within itself.
+    if path.whole() == path.root && std::fs::remove_dir(&path.root).is_ok() {
+        return Ok(());
+    }
     beneath(path, "remove", |folder, name| match folder.symlink_metadata(name)?.is_dir() {
         true => folder.remove_dir(name),
         false => folder.remove_file(name),

@@ -56,6 +56,15 @@ impl Session {
         }
     }
 
+    /// While the pane's agent waits for the person's answer to `request`, it needs approval whatever is reported.
+    pub fn hold_agent(&mut self, id: PaneId, request: Option<String>) {
+        let request = request.map(|text| label(&text, MAX_SUMMARY_CHARS));
+        if let Some(pane) = self.panes.get_mut(&id).filter(|pane| pane.status.held_for != request) {
+            pane.status.held_for = request;
+            self.repick_agent(id);
+        }
+    }
+
     pub fn unmark_gated(&mut self, plugin: &str) {
         for pane in self.panes.values_mut() {
             pane.status.gated_by.take_if(|gate| gate == plugin);

@@ -110,6 +110,8 @@ pub struct Status {
     pub(super) badges: BTreeMap<String, String>,
     /// The plugin through which the occupant sends its actions to the gate.
     pub(super) gated_by: Option<String>,
+    /// The action of the occupant's that is waiting in the gate's queue.
+    pub(super) held_for: Option<String>,
 }
 
 impl Status {
@@ -176,6 +178,7 @@ impl Status {
         self.reported = reported;
         self.agent = winner.map(|report| {
             let state = match report.state {
+                _ if self.held_for.is_some() => State::NeedsApproval,
                 State::Done | State::Idle if self.unseen => State::Done,
                 State::Done => State::Idle,
                 state => state,
@@ -185,7 +188,7 @@ impl Status {
                 name: report.agent.clone(),
                 state,
                 source: report.source,
-                summary: report.summary.clone(),
+                summary: self.held_for.clone().or_else(|| report.summary.clone()),
                 since: unchanged.map_or_else(SystemTime::now, |agent| agent.since),
             }
         });

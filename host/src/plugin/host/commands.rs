@@ -17,6 +17,10 @@ impl wit::Host for Host {
         self.gate(|gate, plugin| gate.answer_run(plugin, run, RunOutput::Stderr(bytes)))
     }
 
+    fn require_person(&mut self, run: u64, what: String) -> Result<u64> {
+        self.ticket(None, |gate, actor| gate.require_person(actor, run, &what))
+    }
+
     fn exit(&mut self, run: u64, status: u8) -> Result {
         self.gate(|gate, plugin| gate.answer_run(plugin, run, RunOutput::Exit(status)))
     }

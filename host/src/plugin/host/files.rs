@@ -28,6 +28,10 @@ impl wit::Host for Host {
         Ok(entry(files::stat(&self.readable_path(&path)?)?))
     }
 
+    fn full_path(&mut self, path: String) -> Result<String> {
+        Ok(self.readable_path(&path)?.whole().to_string_lossy().into_owned())
+    }
+
     fn list(&mut self, path: String) -> Result<Vec<wit::Entry>> {
         Ok(files::list(&self.readable_path(&path)?)?.into_iter().map(entry).collect())
     }

@@ -1,6 +1,6 @@
 //! `policy`: judgements, and agents' intended actions.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use wasmtime::component::Resource;
 
 use super::wit::policy as wit;
@@ -18,10 +18,14 @@ impl wit::Host for Host {
     }
 
     fn submit(&mut self, intent: wit::Intent, for_caller: Resource<Caller>) -> Result<u64> {
-        let wit::Intent { agent, action, resource: wit::Entity { kind, id, properties }, cwd, ask_because } = intent;
+        let wit::Intent { agent, action, resource, cwd, ask_because, on_screen } = intent;
+        let wit::Entity { kind, id, properties } = resource;
         let resource = Entity { kind, id, properties: parse_json("`properties`", &properties)? };
-        let intent = Intent { agent, action, resource, cwd, ask_because };
-        self.ticket(Some(for_caller), |gate, actor| gate.submit_intent(actor, intent))
+        let intent = Intent { agent, action, resource, cwd, ask_because, on_screen };
+        self.limited(self.tickets.check_room())?;
+        let ticket = self.acting(Some(for_caller), |gate, actor| Ok(gate.submit_intent(actor, intent)?))?;
+        let asking = ticket.asking.clone();
+        Ok(self.tickets.hold(ticket.id, async move { ticket.await.map(|_| json!({ "asked": *asking.borrow() })) }))
     }
 
     fn mark_gated(&mut self, for_caller: Resource<Caller>) -> Result {

@@ -106,6 +106,7 @@ pub fn make(step: &[&str], context: &Context) -> Result<Answer> {
         "commands.read-stdin" => now(commands::read_stdin(run + u64::from(number(0)))),
         "commands.write-stdout" => now(commands::write_stdout(run + u64::from(number(0)), text(1).as_bytes())),
         "commands.write-stderr" => now(commands::write_stderr(run + u64::from(number(0)), text(1).as_bytes())),
+        "commands.require-person" => later(commands::require_person(run + u64::from(number(0)), text(1))),
         "commands.exit" => now(commands::exit(run + u64::from(number(0)), number(1) as u8)),
 
         "policy.decide" => now(policy::decide(context.case + u64::from(number(0)), &Judgement::allow())),
@@ -115,6 +116,7 @@ pub fn make(step: &[&str], context: &Context) -> Result<Answer> {
             resource: Entity::new("text", text(1)),
             cwd: None,
             ask_because: None,
+            on_screen: false,
         })),
         "policy.mark-gated" => now(caller.unwrap_or(context.caller).mark_gated()),
 
@@ -134,6 +136,7 @@ pub fn make(step: &[&str], context: &Context) -> Result<Answer> {
 
         "files.read" => now(files::read(text(0), number(1).into(), u32::MAX).map(String::from_utf8)),
         "files.stat" => now(files::stat(text(0))),
+        "files.full-path" => now(files::full_path(text(0))),
         "files.list" => now(files::list(text(0))),
         "files.write" => now(files::write(text(0), text(1).as_bytes())),
         "files.remove" => now(files::remove(text(0))),
