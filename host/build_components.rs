@@ -14,7 +14,7 @@ pub type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 const TARGET: &str = "wasm32-wasip2";
 
 /// All that cargo needs to load the workspace and build any member but the host.
-const SOURCES: [&str; 6] = ["Cargo.toml", "Cargo.lock", "wit", "sdk", "plugins", "tests/plugins"];
+const SOURCES: [&str; 7] = ["Cargo.toml", "Cargo.lock", "wit", "sdk", "plugins", "registry/plugins", "tests/plugins"];
 
 /// Returns the component of the package `lockpane-NAME` for each of `names`.
 pub fn build(root: &Path, scratch: &Path, names: &[String]) -> Result<Vec<Vec<u8>>> {

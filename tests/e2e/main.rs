@@ -1,6 +1,7 @@
 //! The product as people use it: the real binary, real terminals, real shells and real components.
 
 mod audit;
+mod authzen;
 mod capabilities;
 mod capabilities_callers;
 mod capabilities_outside;
@@ -11,6 +12,10 @@ mod copy;
 mod detect;
 mod gate;
 mod guard;
+mod hooks;
+mod hooks_integrate;
+mod hooks_spawn;
+mod hooks_stand_in;
 mod keys;
 mod machine_policy;
 mod mouse;

@@ -27,10 +27,13 @@ pub const CAPABILITIES: [&str; 12] = [
     "http",
 ];
 
-static BUILT: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| {
+static BUILT: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| build(&["probe".into(), "panel".into()]));
+
+/// The component of the package `lockpane-NAME` for each of `names`.
+pub fn build(names: &[String]) -> Vec<Vec<u8>> {
     let (root, scratch) = (Path::new(env!("CARGO_MANIFEST_DIR")), Path::new(env!("LOCKPANE_PLUGIN_SCRATCH")));
-    build_components::build(root, scratch, &["probe".into(), "panel".into()]).unwrap()
-});
+    build_components::build(root, scratch, names).unwrap()
+}
 
 pub fn probe() -> &'static [u8] {
     &BUILT[0]

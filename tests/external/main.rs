@@ -5,6 +5,10 @@ mod agents_launcher;
 mod confine;
 mod detect_recordings;
 mod guard;
+mod hooks;
+#[allow(dead_code)]
+#[path = "../e2e/plugins_probe.rs"]
+mod plugins_probe;
 mod programs;
 mod recordings;
 mod shells;

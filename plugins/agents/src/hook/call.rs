@@ -1,0 +1,282 @@
+//! Reads an agent's description of a tool call, and says what the call would run, read and write.
+//!
+//! Invariant: a known tool whose arguments are not as expected is an error, never an empty list of deeds.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::catalog::{Agent, Tool};
+
+/// Arguments of a tool that is not in the catalog, such as an MCP server's, that hold a command or a path.
+const COMMAND_ARGUMENTS: [&str; 2] = ["command", "cmd"];
+const PATH_ARGUMENTS: [&str; 7] = ["path", "paths", "file_path", "filePath", "dir_path", "source", "destination"];
+
+/// Such a tool is taken to write its paths unless its name has one of these words.
+const READING_WORDS: [&str; 8] = ["read", "view", "get", "list", "search", "find", "grep", "lsp"];
+
+const PATCH_HEADERS: [&str; 4] = ["*** Add File:", "*** Update File:", "*** Delete File:", "*** Move to:"];
+
+const SHELLS: [&str; 7] = ["sh", "bash", "dash", "ksh", "zsh", "fish", "pwsh"];
+
+/// One thing to put to the gate.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Deed {
+    pub action: &'static str,
+    /// A command line, a full path, or a description of a tool call.
+    pub target: String,
+    pub cwd: Option<String>,
+}
+
+impl Deed {
+    pub fn kind(&self) -> &'static str {
+        match self.action {
+            "execute" => "command",
+            "read" | "write" => "file",
+            _ => "tool",
+        }
+    }
+
+    /// Whether it starts a shell that waits for commands.
+    pub fn opens_a_shell(&self) -> bool {
+        let mut words = self.target.split_whitespace().skip_while(|word| ["exec", "env"].contains(word));
+        let program = words.next().and_then(|word| word.rsplit('/').next()).unwrap_or_default();
+        let only_reports = |word: &str| ["--version", "--help"].contains(&word);
+        self.action == "execute"
+            && SHELLS.contains(&program)
+            && words.all(|word| word.starts_with('-') && !only_reports(word))
+    }
+}
+
+#[derive(Debug, Deserialize)]
+pub struct ToolCall {
+    #[serde(rename = "tool_name", alias = "toolName")]
+    pub name: String,
+    #[serde(rename = "tool_input", alias = "toolArgs", alias = "toolInput")]
+    input: Value,
+    cwd: Option<String>,
+}
+
+impl ToolCall {
+    pub fn parse(payload: &[u8]) -> Result<Self, String> {
+        let payload = payload.strip_prefix("\u{feff}".as_bytes()).unwrap_or(payload);
+        let mut call: Self =
+            serde_json::from_slice(payload).map_err(|error| format!("the hook's input is not a tool call: {error}"))?;
+        // Copilot has sent the arguments as JSON inside a string.
+        if let Some(inner) = call.input.as_str().and_then(|text| serde_json::from_str(text).ok()) {
+            call.input = inner;
+        }
+        Ok(call)
+    }
+
+    pub fn tool(&self, agent: &Agent) -> Option<Tool> {
+        agent.tools.iter().find(|(name, _)| name.eq_ignore_ascii_case(&self.name)).map(|(_, tool)| *tool)
+    }
+
+    /// In order, and each once.
+    pub fn deeds(&self, agent: &Agent) -> Result<Vec<Deed>, String> {
+        let mut deeds = match self.tool(agent) {
+            Some(Tool::Shell { command, folder }) => {
+                let folder =
+                    folder.map(|key| self.texts(key)).transpose()?.and_then(|folders| folders.first().copied());
+                vec![self.execute(self.command_line(command)?, folder)]
+            }
+            Some(Tool::Types(key)) => {
+                let typed = self.texts(key)?.concat().replace("{enter}", "\n").replace('\r', "\n");
+                // With nothing to type, the call only collects output.
+                Vec::from_iter((!typed.trim().is_empty()).then(|| self.execute(typed, None)))
+            }
+            Some(Tool::Reads(key)) => self.on_files("read", self.paths(key)?),
+            Some(Tool::Writes(key)) => self.on_files("write", self.paths(key)?),
+            Some(Tool::Searches { paths, only }) => self.on_files("read", self.searched(paths, only)?),
+            Some(Tool::Patches(key)) => self.on_files("write", self.patched(key)?),
+            Some(Tool::Asks | Tool::Inert) => Vec::new(),
+            None => self.guess()?,
+        };
+        let mut seen = HashSet::new();
+        deeds.retain(|deed| seen.insert(deed.clone()));
+        Ok(deeds)
+    }
+
+    /// The call as one question for the person.
+    pub fn as_a_whole(&self, deeds: &[Deed]) -> Deed {
+        let what = match deeds {
+            [only] => return only.clone(),
+            [] => self.input.to_string(),
+            _ => deeds.iter().map(|deed| format!("{} {}", deed.action, deed.target)).collect::<Vec<_>>().join(", "),
+        };
+        Deed { action: "use-tool", target: format!("{}: {what}", self.name), cwd: self.cwd.clone() }
+    }
+
+    fn guess(&self) -> Result<Vec<Deed>, String> {
+        if self.name.is_empty() || !self.input.is_object() && !self.input.is_string() {
+            return Err("the hook's input names no tool, or gives it no arguments".into());
+        }
+        let lines = COMMAND_ARGUMENTS.iter().filter_map(|key| self.command_line(key).ok());
+        let mut deeds: Vec<Deed> = lines.map(|line| self.execute(line, None)).collect();
+        let name = self.name.rsplit("__").next().unwrap_or_default().to_ascii_lowercase();
+        let reads = name.split(['_', '-']).any(|word| READING_WORDS.iter().any(|verb| word.starts_with(verb)));
+        let paths = PATH_ARGUMENTS.iter().flat_map(|key| self.texts(key).unwrap_or_default());
+        deeds.extend(self.on_files(if reads { "read" } else { "write" }, paths));
+        Ok(deeds)
+    }
+
+    /// An argument that is a text, a list of texts, or absent.
+    fn texts(&self, key: &str) -> Result<Vec<&str>, String> {
+        let found = match self.input.as_object().ok_or_else(|| self.lacks(key))?.get(key) {
+            None | Some(Value::Null) => Some(Vec::new()),
+            Some(Value::Array(items)) => items.iter().map(Value::as_str).collect(),
+            Some(other) => other.as_str().map(|text| vec![text]),
+        };
+        found.ok_or_else(|| self.lacks(key))
+    }
+
+    fn command_line(&self, key: &str) -> Result<String, String> {
+        match &self.input[key] {
+            Value::String(line) => Ok(line.clone()),
+            Value::Array(words) if !words.is_empty() => Ok(shell_words::join(self.texts(key)?)),
+            _ => Err(self.lacks(key)),
+        }
+    }
+
+    fn paths(&self, key: &str) -> Result<Vec<&str>, String> {
+        // Copilot's permission hook names a file as Claude Code does, whatever the tool calls it.
+        let paths = Some(self.texts(key)?).filter(|paths| !paths.is_empty()).map_or(self.texts("file_path"), Ok)?;
+        if paths.is_empty() { Err(self.lacks(key)) } else { Ok(paths) }
+    }
+
+    fn searched(&self, key: &str, only: Option<&str>) -> Result<Vec<String>, String> {
+        let mut roots = self.texts(key)?;
+        if key == "paths" {
+            roots.extend(self.texts("path")?);
+        }
+        if roots.is_empty() {
+            roots.push(".");
+        }
+        let pattern = only.map(|key| self.texts(key)).transpose()?.and_then(|patterns| patterns.first().copied());
+        let narrowed = pattern.into_iter().flat_map(|only| roots.iter().map(move |root| format!("{root}/{only}")));
+        Ok(roots.iter().map(|root| root.to_string()).chain(narrowed).collect())
+    }
+
+    fn patched(&self, key: &str) -> Result<Vec<&str>, String> {
+        let texts = match &self.input {
+            Value::String(patch) => vec![patch.as_str()],
+            _ => [self.texts(key)?, self.texts("patch")?].concat(),
+        };
+        // The agents forgive space around a header, so a line that only looks like one counts too.
+        let lines = texts.into_iter().flat_map(str::lines).map(str::trim);
+        let paths = lines.filter_map(|line| PATCH_HEADERS.iter().find_map(|header| line.strip_prefix(header)));
+        let paths: Vec<&str> = paths.map(str::trim).collect();
+        if paths.is_empty() { Err(format!("the patch given to {} names no file", self.name)) } else { Ok(paths) }
+    }
+
+    fn execute(&self, line: String, folder: Option<&str>) -> Deed {
+        Deed { action: "execute", target: line, cwd: folder.map(|folder| self.resolve(folder)).or(self.cwd.clone()) }
+    }
+
+    fn on_files(&self, action: &'static str, paths: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<Deed> {
+        let deed = |path: &str| Deed { action, target: self.resolve(path), cwd: self.cwd.clone() };
+        paths.into_iter().map(|path| deed(path.as_ref())).collect()
+    }
+
+    /// `~` and `..` are left for the policies, which know the home folder.
+    fn resolve(&self, path: &str) -> String {
+        let base = self.cwd.as_deref().filter(|_| !Path::new(path).starts_with("~")).unwrap_or_default();
+        Path::new(base).join(path).components().collect::<PathBuf>().to_string_lossy().into_owned()
+    }
+
+    fn lacks(&self, key: &str) -> String {
+        format!("the call to {} has no text in `{key}`", self.name)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::catalog::find;
+
+    fn deeds(agent: &str, tool: &str, input: Value) -> Result<String, String> {
+        let payload = match agent {
+            "copilot" => json!({ "toolName": tool, "toolArgs": input, "cwd": "/p" }),
+            _ => json!({ "tool_name": tool, "tool_input": input, "cwd": "/p" }),
+        };
+        let deeds = ToolCall::parse(payload.to_string().as_bytes())?.deeds(find(agent).unwrap())?;
+        let spell = |deed: &Deed| match deed.action {
+            "execute" => format!("{}$ {}", deed.cwd.as_ref().unwrap(), deed.target),
+            action => format!("{action} {}", deed.target),
+        };
+        Ok(deeds.iter().map(spell).collect::<Vec<_>>().join(", "))
+    }
+
+    #[test]
+    fn each_tool_call_becomes_what_it_runs_reads_or_writes() {
+        let patch = "*** Begin Patch\r\n*** Add File: a b\r\n+*** Add File: no\r\n  *** Update File: /etc/x \r\n\
+                     *** Move to: ../y\r\n*** Delete File:a b\r\n*** End Patch";
+        let patched = "write /p/a b, write /etc/x, write /p/../y";
+        let cases = [
+            ("claude", "Bash", json!({"command": "ls", "workdir": "/not/its/argument"}), "/p$ ls"),
+            ("claude", "Monitor", json!({"command": "tail -f x"}), "/p$ tail -f x"),
+            ("claude", "Read", json!({"file_path": "~/.ssh/id_rsa"}), "read ~/.ssh/id_rsa"),
+            ("claude", "Edit", json!({"file_path": "./src//a.rs"}), "write /p/src/a.rs"),
+            ("claude", "NotebookEdit", json!({"notebook_path": "/n.ipynb"}), "write /n.ipynb"),
+            ("claude", "Grep", json!({"pattern": "KEY", "glob": ".env"}), "read /p, read /p/.env"),
+            ("claude", "WebSearch", json!({"query": "rm -rf"}), ""),
+            ("claude", "mcp__fs__read_text_file", json!({"path": "/a"}), "read /a"),
+            ("claude", "mcp__reader__move_file", json!({"source": "/a", "destination": "b"}), "write /a, write /p/b"),
+            ("codex", "Bash", json!({"command": ["sh", "-c", "echo a; ls"]}), "/p$ sh -c 'echo a; ls'"),
+            ("codex", "exec_command", json!({"cmd": "ls", "workdir": "/w"}), "/w$ ls"),
+            ("codex", "write_stdin", json!({"session_id": 1, "chars": "ls\r"}), "/p$ ls\n"),
+            ("codex", "write_stdin", json!({"session_id": 1, "chars": ""}), ""),
+            ("codex", "apply_patch", json!({"command": patch}), patched),
+            ("codex", "view_image", json!({"path": "a.png"}), "read /p/a.png"),
+            ("gemini", "run_shell_command", json!({"command": "ls", "dir_path": "../up"}), "/p/../up$ ls"),
+            ("gemini", "read_many_files", json!({"include": ["a", "/b"]}), "read /p/a, read /b"),
+            ("gemini", "replace", json!({"file_path": "a"}), "write /p/a"),
+            ("opencode", "bash", json!({"command": "ls", "workdir": "sub"}), "/p/sub$ ls"),
+            ("opencode", "write", json!({"filePath": "/a"}), "write /a"),
+            ("opencode", "apply_patch", json!({"patchText": patch}), patched),
+            ("opencode", "task", json!({"command": "/review", "prompt": "x"}), ""),
+            ("copilot", "bash", json!("{\"command\": \"ls\"}"), "/p$ ls"),
+            ("copilot", "write_bash", json!({"input": "ls{enter}"}), "/p$ ls\n"),
+            ("copilot", "grep", json!({"paths": ["a", "/b"]}), "read /p/a, read /b"),
+            ("copilot", "create", json!({"path": "/a"}), "write /a"),
+            ("copilot", "edit", json!({"file_path": "/a", "diff": ""}), "write /a"),
+            ("copilot", "apply_patch", json!(patch), patched),
+        ];
+        for (agent, tool, input, expected) in cases {
+            assert_eq!(deeds(agent, tool, input).as_deref(), Ok(expected), "{agent} {tool}");
+        }
+    }
+
+    #[test]
+    fn a_call_that_is_not_as_expected_is_an_error() {
+        let cases = [
+            ("claude", "Bash", json!({})),
+            ("claude", "Bash", json!({"command": 7})),
+            ("claude", "Bash", json!(null)),
+            ("claude", "", json!({})),
+            ("claude", "Unheard", json!([1])),
+            ("claude", "Write", json!({"content": "x"})),
+            ("codex", "Bash", json!({"command": []})),
+            ("codex", "Bash", json!({"command": ["ls", 1]})),
+            ("codex", "apply_patch", json!({"command": "--- a\n+++ b"})),
+            ("gemini", "run_shell_command", json!({"command": "ls", "dir_path": {}})),
+            ("copilot", "bash", json!("{\"command\": ")),
+        ];
+        for (agent, tool, input) in cases {
+            assert!(deeds(agent, tool, input.clone()).is_err(), "{agent} {tool} {input}");
+        }
+    }
+
+    #[test]
+    fn only_a_shell_with_nothing_to_run_waits_for_commands() {
+        let cases = [("bash", true), ("exec /bin/zsh -il", true), ("bash x.sh", false), ("bash --version", false)];
+        for (line, expected) in cases {
+            assert_eq!(Deed { action: "execute", target: line.into(), cwd: None }.opens_a_shell(), expected, "{line}");
+        }
+    }
+}

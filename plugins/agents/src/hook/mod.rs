@@ -1,0 +1,235 @@
+//! Serves `lockpane hook AGENT MOMENT`: holds a tool call until the gate has decided, and offers the agent's own
+//! permission prompts in the queue.
+//!
+//! Invariant: a call goes ahead only when the gate has said yes to each of its deeds, and a prompt is answered only
+//! with the person's own answer. Any other ending blocks a call, and leaves a prompt to the agent's dialog.
+
+mod call;
+mod reply;
+
+use std::collections::{HashMap, HashSet, VecDeque};
+
+use lockpane_sdk::commands::{self, Invocation, RunId};
+use lockpane_sdk::policy::{Entity, Intent};
+use lockpane_sdk::{Caller, Error, PaneId, Result, Ticket, workspace};
+use serde::Deserialize;
+
+use crate::catalog::{self, Agent, Dialog, Moment, Tool};
+use call::{Deed, ToolCall};
+
+/// A call holds the whole of a file that is being written. No model writes one near this size.
+const MAX_PAYLOAD_BYTES: usize = 8 << 20;
+
+/// A message to the host holds 1 MiB, and the rest of an intent needs a little of it.
+const MAX_DEED_BYTES: usize = 1022 << 10;
+
+/// Each file of a call is put to the gate in turn.
+const MAX_DEEDS: usize = 1000;
+
+/// An agent's own prompt follows the person's yes at once, so only the latest few matter.
+const MAX_APPROVED: usize = 32;
+
+/// How the gate words the person's refusal, as against a request that lapsed.
+const PERSON_SAID_NO: &str = "the person said no";
+
+#[derive(Default)]
+pub struct Hooks {
+    /// Whether agents' own permission prompts are put in the queue.
+    pub queues_prompts: bool,
+    reading: HashMap<RunId, (Hook, Vec<u8>)>,
+    waiting: HashMap<Ticket, Waiting>,
+    /// What the person has said yes to, until the next call that would do the same.
+    approved: VecDeque<(Option<PaneId>, Deed)>,
+    /// The panes whose agents were last reported as needing approval.
+    at_a_dialog: HashSet<PaneId>,
+}
+
+struct Hook {
+    run: RunId,
+    agent: &'static Agent,
+    moment: Moment,
+    caller: Caller,
+    pane: Option<PaneId>,
+}
+
+struct Waiting {
+    hook: Hook,
+    /// What the gate has now.
+    deed: Deed,
+    /// Of a call, the deeds still to be judged, last first. Of a prompt, those that it is about.
+    others: Vec<Deed>,
+}
+
+#[derive(Deserialize)]
+struct Allowed {
+    asked: bool,
+}
+
+impl Hooks {
+    pub fn begin(&mut self, Invocation { run, args, .. }: Invocation, caller: Caller) -> Result {
+        let named = match args.as_slice() {
+            [agent, word] => catalog::find(agent).zip(Moment::ALL.into_iter().find(|moment| moment.word() == word)),
+            _ => None,
+        };
+        let Some((agent, moment)) = named else {
+            let (agents, moments) = (catalog::names(), Moment::ALL.map(Moment::word).join(", "));
+            return crate::misused(run, &format!("give an agent ({agents}) and a moment ({moments})"), "hook");
+        };
+        self.reading.insert(run, (Hook { run, agent, moment, pane: caller.pane(), caller }, Vec::new()));
+        commands::read_stdin(run)
+    }
+
+    pub fn on_stdin(&mut self, run: RunId, bytes: Option<&[u8]>) -> Result {
+        if let Some(((_, payload), bytes)) = self.reading.get_mut(&run).zip(bytes)
+            && payload.len() + bytes.len() <= MAX_PAYLOAD_BYTES
+        {
+            payload.extend(bytes);
+            return Ok(());
+        }
+        let Some((hook, payload)) = self.reading.remove(&run) else { return Ok(()) };
+        if matches!(hook.moment, Moment::Start | Moment::Prompt) {
+            hook.caller.mark_gated()?;
+            return reply::nothing(run);
+        }
+        let call = match bytes {
+            Some(_) => Err(format!("the call is over the limit of {} MiB", MAX_PAYLOAD_BYTES >> 20)),
+            None => ToolCall::parse(&payload),
+        };
+        match call.and_then(|call| Ok((call.deeds(hook.agent)?, call))) {
+            Err(why) => hook.give_up(&why),
+            Ok((deeds, _)) if deeds.len() > MAX_DEEDS => {
+                hook.give_up(&format!("the call is over the limit of {MAX_DEEDS} files"))
+            }
+            Ok((mut deeds, _)) if hook.moment == Moment::Call => {
+                let again: HashSet<&Deed> = deeds.iter().collect();
+                self.approved.retain(|(pane, deed)| *pane != hook.pane || !again.contains(deed));
+                deeds.reverse();
+                self.judge_next(hook, deeds)
+            }
+            Ok((deeds, call)) if hook.moment == Moment::Permission => self.offer(hook, &call, deeds),
+            Ok((deeds, call)) => {
+                // It has run, so it was answered in the agent's own dialog.
+                let whole = call.as_a_whole(&deeds);
+                self.withdraw_prompts(hook.pane, |waiting| waiting.deed.target == whole.target);
+                reply::nothing(run)
+            }
+        }
+    }
+
+    pub fn on_outcome(&mut self, ticket: Ticket, outcome: &Result<String>) -> Result {
+        let Some(Waiting { hook, deed, others }) = self.waiting.remove(&ticket) else { return Ok(()) };
+        let is_call = hook.moment == Moment::Call;
+        match outcome {
+            Ok(text) if is_call => {
+                if serde_json::from_str(text).is_ok_and(|Allowed { asked }| asked) {
+                    self.note_approval(hook.pane, deed);
+                }
+                self.judge_next(hook, others)
+            }
+            Ok(_) => {
+                others.into_iter().for_each(|deed| self.note_approval(hook.pane, deed));
+                reply::answer(hook.run, hook.agent, Ok(()))
+            }
+            Err(Error::Denied(why)) if is_call => reply::block(hook.run, hook.agent, &refusal(why)),
+            Err(Error::Denied(why)) if why.starts_with(PERSON_SAID_NO) => {
+                reply::answer(hook.run, hook.agent, Err(&refusal(why)))
+            }
+            Err(error) => hook.give_up(&error.to_string()),
+        }
+    }
+
+    pub fn on_cancel(&mut self, run: RunId) {
+        self.reading.remove(&run);
+        self.waiting.retain(|_, waiting| waiting.hook.run != run);
+    }
+
+    /// The person has come to the pane, and should find the dialog there.
+    pub fn on_focused(&mut self, pane: PaneId) {
+        self.withdraw_prompts(Some(pane), |waiting| waiting.hook.agent.dialog == Dialog::Afterwards);
+    }
+
+    /// Claude Code leaves its hook running after a yes in its own dialog, so the dialog's going is the only sign.
+    pub fn on_state(&mut self, pane: PaneId, state: Option<&str>) {
+        if state == Some("needs-approval") {
+            self.at_a_dialog.insert(pane);
+        } else if self.at_a_dialog.remove(&pane) {
+            self.withdraw_prompts(Some(pane), |waiting| waiting.hook.agent.dialog == Dialog::Alongside);
+        }
+    }
+
+    fn judge_next(&mut self, hook: Hook, mut deeds: Vec<Deed>) -> Result {
+        let Some(deed) = deeds.pop() else { return reply::nothing(hook.run) };
+        let doubt = (hook.agent.types_unseen && deed.opens_a_shell())
+            .then(|| format!("what {} goes on to type into this shell cannot be judged", hook.agent.title));
+        self.submit(Waiting { hook, deed, others: deeds }, doubt)
+    }
+
+    fn offer(&mut self, hook: Hook, call: &ToolCall, deeds: Vec<Deed>) -> Result {
+        let is_approved = |deed: &Deed| self.approved.iter().any(|(pane, yes)| (*pane, yes) == (hook.pane, deed));
+        if !deeds.is_empty() && deeds.iter().all(is_approved) {
+            return reply::answer(hook.run, hook.agent, Ok(()));
+        }
+        let suits_the_queue = match hook.agent.dialog {
+            Dialog::Alongside => true,
+            Dialog::Afterwards => hook.pane.is_some_and(|pane| workspace::get_pane(pane).is_ok_and(|it| !it.focused)),
+            Dialog::Unknowable => false,
+        };
+        // The gate never questions the person, so from them its yes would not be an answer.
+        if !self.queues_prompts
+            || !suits_the_queue
+            || hook.caller.is_person()
+            || matches!(call.tool(hook.agent), Some(Tool::Asks))
+        {
+            return reply::nothing(hook.run);
+        }
+        let doubt = format!("{} asks your permission", hook.agent.title);
+        self.submit(Waiting { hook, deed: call.as_a_whole(&deeds), others: deeds }, Some(doubt))
+    }
+
+    fn submit(&mut self, waiting: Waiting, ask_because: Option<String>) -> Result {
+        let Waiting { hook, deed, .. } = &waiting;
+        if deed.target.len() + deed.cwd.as_ref().map_or(0, String::len) > MAX_DEED_BYTES {
+            return hook.give_up(&format!("the {} is over the limit of {} KiB", deed.kind(), MAX_DEED_BYTES >> 10));
+        }
+        let intent = Intent {
+            agent: hook.agent.name.into(),
+            action: deed.action.into(),
+            resource: Entity::new(deed.kind(), &deed.target),
+            cwd: deed.cwd.clone(),
+            ask_because,
+            on_screen: hook.moment == Moment::Permission && hook.agent.dialog == Dialog::Alongside,
+        };
+        match hook.caller.submit(&intent) {
+            Ok(ticket) => drop(self.waiting.insert(ticket, waiting)),
+            Err(error) => hook.give_up(&error.to_string())?,
+        }
+        Ok(())
+    }
+
+    /// Ending a run takes its request out of the queue.
+    fn withdraw_prompts(&mut self, pane: Option<PaneId>, which: impl Fn(&Waiting) -> bool) {
+        let is_prompt_here = |hook: &Hook| hook.moment == Moment::Permission && hook.pane == pane;
+        for (_, waiting) in self.waiting.extract_if(|_, waiting| is_prompt_here(&waiting.hook) && which(waiting)) {
+            // The hook may have ended already.
+            reply::nothing(waiting.hook.run).ok();
+        }
+    }
+
+    fn note_approval(&mut self, pane: Option<PaneId>, deed: Deed) {
+        self.approved.truncate(MAX_APPROVED - 1);
+        self.approved.push_front((pane, deed));
+    }
+}
+
+impl Hook {
+    fn give_up(&self, why: &str) -> Result {
+        if self.moment != Moment::Call {
+            return reply::nothing(self.run);
+        }
+        reply::block(self.run, self.agent, &format!("lockpane could not judge this, so it was not run: {why}"))
+    }
+}
+
+fn refusal(why: &str) -> String {
+    format!("lockpane did not allow this: {why}")
+}

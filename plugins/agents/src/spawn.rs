@@ -1,0 +1,219 @@
+//! Serves `lockpane spawn`: starts an agent in a new tab, with the hooks wired in for that launch.
+//!
+//! Invariant: none of the agent's own settings are changed, and a launch without hooks is said to be so.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use lexopt::prelude::*;
+use lockpane_sdk::commands::{self, Invocation, RunId};
+use lockpane_sdk::pane_control::{Launch, Placement};
+use lockpane_sdk::{Caller, Error, PaneId, Result, Ticket, files};
+use serde_json::json;
+
+use crate::catalog::{self, Agent, OPENCODE_SCRIPT, Wiring};
+use crate::{finish, integrate, misused, remark, wiring};
+
+const HELP: &str = "\
+Start a coding agent in a new tab, with its tool calls put before the gate, and print the pane's id
+
+Usage: lockpane spawn AGENT [OPTIONS] [PROMPT] [-- AGENT_ARGS...]
+
+Arguments:
+  AGENT       claude, codex, gemini, opencode or copilot, found on PATH. Any other program starts ungated
+  PROMPT      The agent's first prompt, as one argument
+  AGENT_ARGS  Passed to the agent as they are
+
+Options:
+  -c, --cwd DIR    The folder to start in [default: the current one]
+  -n, --name NAME  A name for the pane
+  -d, --no-focus   Leave the focus where it is
+      --confine    Let it write only to its project and its own state
+      --json       Print {\"id\", \"agent\", \"hooks\"}
+  -h, --help       Print help
+
+Gemini CLI takes no hooks for one launch; run `lockpane integrate gemini` first.
+
+Example: lockpane spawn claude --name tests 'Make the tests pass' -- --model opus";
+
+/// Outside every agent's own state, which a confined agent can write, and lockpane's, which it cannot see.
+const HOOK_FILES: &str = "~/.local/share/lockpane-hooks";
+
+#[derive(Debug, Default, PartialEq)]
+struct Options {
+    program: String,
+    prompt: Option<String>,
+    agent_args: Vec<String>,
+    cwd: Option<String>,
+    name: Option<String>,
+    no_focus: bool,
+    confine: bool,
+}
+
+impl Options {
+    /// `None` asks for help.
+    fn parse(mut args: Vec<String>) -> Result<Option<Self>, lexopt::Error> {
+        let mut options = Self::default();
+        if let Some(dashes) = args.iter().position(|arg| arg == "--") {
+            options.agent_args = args.drain(dashes..).skip(1).collect();
+        }
+        let (mut parser, mut words) = (lexopt::Parser::from_args(args), Vec::new());
+        loop {
+            // A prompt may well start with a dash, as a list does. No option has a space in its name.
+            let is_prose = |arg: &std::ffi::OsStr| {
+                arg.to_string_lossy().split('=').next().is_some_and(|name| name.contains(char::is_whitespace))
+            };
+            if let Some(prose) = parser.try_raw_args().and_then(|mut rest| rest.next_if(is_prose)) {
+                words.push(prose.string()?);
+                continue;
+            }
+            match parser.next()? {
+                Some(Short('h') | Long("help")) => return Ok(None),
+                Some(Short('c') | Long("cwd")) => options.cwd = Some(parser.value()?.string()?),
+                Some(Short('n') | Long("name")) => options.name = Some(parser.value()?.string()?),
+                Some(Short('d') | Long("no-focus")) => options.no_focus = true,
+                Some(Long("confine")) => options.confine = true,
+                Some(Value(word)) => words.push(word.string()?),
+                Some(other) => return Err(format!("{} (the agent's own options go after `--`)", other.unexpected()))?,
+                None => break,
+            }
+        }
+        let mut words = words.into_iter();
+        let missing = || format!("name the agent to start: {}", catalog::names());
+        options.program = words.next().filter(|word| !word.is_empty()).ok_or_else(missing)?;
+        options.prompt = words.next().filter(|prompt| !prompt.trim().is_empty());
+        match words.next() {
+            Some(extra) => Err(format!("unexpected argument {extra:?} (put the prompt in quotes)"))?,
+            None => Ok(Some(options)),
+        }
+    }
+}
+
+/// A launch that the gate has.
+struct Starting {
+    run: RunId,
+    json: bool,
+    agent: String,
+    /// Why it may run without hooks.
+    caveat: Option<String>,
+}
+
+#[derive(Default)]
+pub struct Spawns(HashMap<Ticket, Starting>);
+
+impl Spawns {
+    pub fn begin(&mut self, Invocation { run, args, cwd, json, .. }: Invocation, caller: &Caller) -> Result {
+        let options = match Options::parse(args) {
+            Ok(Some(options)) => options,
+            Ok(None) => return finish(run, HELP),
+            Err(mistake) => return misused(run, &mistake.to_string(), "spawn"),
+        };
+        let name = options.program.rsplit('/').next().unwrap_or_default().to_owned();
+        let agent = catalog::find(&name);
+        let program = agent.filter(|_| name == options.program).map_or(options.program.as_str(), |agent| agent.name);
+        let mut launch = Launch {
+            cwd: Some(options.cwd.map_or(cwd.clone(), |dir| Path::new(&cwd).join(dir).to_string_lossy().into_owned())),
+            name: options.name,
+            focus: !options.no_focus,
+            confine: options.confine,
+            ..Launch::command([program])
+        };
+        let caveat = match agent {
+            Some(agent) => wire(agent, &mut launch)?.or_else(|| unhooked_by(agent, &options.agent_args)),
+            None => Some(format!("{name} is not gated: lockpane has hooks only for {}", catalog::names())),
+        };
+        launch.command.extend(options.agent_args);
+        match (options.prompt, agent) {
+            (None, _) => {}
+            (Some(prompt), Some(agent)) => {
+                let (joined, before) = agent.prompt.split_last().unwrap_or((&"", &[]));
+                launch.command.extend(before.iter().map(|word| word.to_string()).chain([format!("{joined}{prompt}")]));
+            }
+            (Some(_), None) => {
+                let mistake =
+                    format!("lockpane does not know how {name} takes a prompt (give its arguments after `--`)");
+                return misused(run, &mistake, "spawn");
+            }
+        }
+        if let Some(agent) = agent.filter(|_| options.confine) {
+            launch.writable = agent.state.iter().map(|path| path.to_string()).collect();
+        }
+        let ticket = caller.open_pane(&Placement::NewTab, &launch)?;
+        self.0.insert(ticket, Starting { run, json, agent: agent.map_or(name, |agent| agent.name.into()), caveat });
+        Ok(())
+    }
+
+    pub fn on_outcome(&mut self, ticket: Ticket, outcome: &Result<String>) -> Result {
+        let Some(Starting { run, json, agent, caveat }) = self.0.remove(&ticket) else { return Ok(()) };
+        let pane: PaneId = match outcome {
+            Ok(id) => serde_json::from_str(id)?,
+            Err(error) => return commands::fail(run, error),
+        };
+        if let Some(caveat) = &caveat {
+            remark(run, &format!("warning: {caveat}"))?;
+        }
+        finish(run, if json { json!({ "id": pane, "agent": agent, "hooks": caveat.is_none() }) } else { json!(pane) })
+    }
+
+    pub fn on_cancel(&mut self, run: RunId) {
+        self.0.retain(|_, starting| starting.run != run);
+    }
+}
+
+/// Adds the hooks to a launch, or says why it will have none.
+fn wire(agent: &Agent, launch: &mut Launch) -> Result<Option<String>> {
+    let settings = wiring::settings(agent);
+    // Most agents would run both sets of hooks, and the person would be asked twice.
+    let is_installed = || integrate::has_hooks(agent);
+    match agent.wiring {
+        Wiring::SettingsFlag => {
+            // It runs equal commands once. Without the first key, a repository's settings could silence them.
+            let settings = json!({ "disableAllHooks": false, "hooks": settings["hooks"] });
+            launch.command.extend(["--settings".into(), settings.to_string()]);
+        }
+        Wiring::ConfigFlags => {
+            // In the shared daemon, hooks would run outside the pane.
+            launch.command.push("--no-daemon".into());
+            if !is_installed() {
+                launch.command.extend(wiring::overrides(agent).flat_map(|setting| ["-c".into(), setting]));
+            }
+        }
+        _ if is_installed() => {}
+        Wiring::PluginFolder => {
+            let manifest = json!({ "name": "lockpane", "version": "1.0.0", "hooks": "hooks.json" });
+            provide(&format!("{}/plugin.json", agent.name), &manifest.to_string())?;
+            provide(&format!("{}/hooks.json", agent.name), &settings.to_string())?;
+            launch.command.extend(["--plugin-dir".into(), files::full_path(&format!("{HOOK_FILES}/{}", agent.name))?]);
+        }
+        Wiring::ConfigVariable => {
+            let script = provide("opencode.js", OPENCODE_SCRIPT)?;
+            launch.env.push(("OPENCODE_CONFIG_CONTENT".into(), json!({ "plugin": [script] }).to_string()));
+        }
+        Wiring::Impossible => {
+            let Agent { name, title, .. } = agent;
+            return Ok(Some(format!(
+                "{title} is not gated: it takes no hooks for one launch. Run `lockpane integrate {name}`, then start it again"
+            )));
+        }
+    }
+    Ok(None)
+}
+
+fn unhooked_by(agent: &Agent, args: &[String]) -> Option<String> {
+    let mut flags = args.iter().filter_map(|arg| arg.split('=').next());
+    let flag = flags.find(|flag| agent.unhooking_flags.contains(flag))?;
+    Some(format!("with {flag}, {} may not load the hooks; `lockpane agents` shows whether it is gated", agent.title))
+}
+
+/// Makes sure that one of our files holds `text`, and returns its full path.
+fn provide(name: &str, text: &str) -> Result<String> {
+    let path = format!("{HOOK_FILES}/{name}");
+    let write = || match files::read(&path, 0, u32::MAX) {
+        Ok(found) if found == text.as_bytes() => Ok(()),
+        _ => files::write(&path, text.as_bytes()),
+    };
+    write().and_then(|()| files::full_path(&path)).map_err(|error| {
+        let message = format!("the agent was not started, because its hooks could not be set up: {error}");
+        if matches!(error, Error::Denied(_)) { Error::Denied(message) } else { Error::Failed(message) }
+    })
+}
