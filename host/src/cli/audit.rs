@@ -9,7 +9,7 @@ use serde_json::json;
 use super::{Target, output};
 use crate::error::Error;
 use crate::gate::{AuditLog, AuditWriter, Entry, Query, enclosing_session};
-use crate::protocol::{AuditUse, Nothing, Request};
+use crate::protocol::{AuditUse, Nothing, Request, UseAudit};
 use crate::text::printable;
 
 #[derive(Debug, Args)]
@@ -43,7 +43,7 @@ pub fn run(target: &Target, audit: Audit, session: Option<String>, json: bool) -
             Some(Command::Verify) => AuditUse::Verify,
             Some(Command::SetAside) => AuditUse::SetAside,
         };
-        Target::find(None)?.connect()?.call(&Request::UseAudit { wanted })?;
+        Target::find(None)?.connect()?.call(&Request::UseAudit(UseAudit { wanted }))?;
     }
     let log = AuditLog::open(&target.paths)?;
     query.session = session;

@@ -132,7 +132,7 @@ pub enum Request {
     Evaluate(Evaluation),
     /// Returns once the caller may do this with the audit log's files.
     #[command(skip)]
-    UseAudit { wanted: AuditUse },
+    UseAudit(UseAudit),
     /// Runs a subcommand that a plugin serves.
     #[command(skip)]
     Invoke(Invoke),
@@ -174,6 +174,12 @@ pub struct Deny {
 pub struct Forget {
     /// From `lockpane answers`
     pub id: u64,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct UseAudit {
+    pub wanted: AuditUse,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema, strum::IntoStaticStr)]

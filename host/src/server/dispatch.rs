@@ -79,7 +79,7 @@ impl Connection {
             Deny(no) => self.answer(no.id, Answer::No(no.reason)).await,
             Answers(_) => self.submitted(|gate, actor| gate.ask_for_remembered(&actor.caller)).await,
             Forget(answer) => self.submitted(|gate, actor| gate.forget_answer(&actor.caller, answer.id)).await,
-            UseAudit { wanted } => Ok(self.as_person(wanted.into(), "the audit log of every session").await?.into()),
+            UseAudit(audit) => Ok(self.as_person(audit.wanted.into(), "the audit log of every session").await?.into()),
             Evaluate(evaluation) => self.evaluate(evaluation).await,
             ListPlugins(_) => self.list_plugins().await,
             ChangePlugin(change) => self.change_plugin(change).await,
