@@ -77,7 +77,11 @@ pub fn parse_toml<T: DeserializeOwned>(text: &str, file: impl fmt::Display) -> R
             ..FileError::new(&file, error.message().trim())
         }
     };
-    let document = toml::Deserializer::parse(text).map_err(|error| locate(&error, None))?;
+    let document = toml::Deserializer::parse(text).map_err(|error| {
+        let located = locate(&error, None);
+        let line = located.line.and_then(|line| text.lines().nth(line - 1)).unwrap_or_default();
+        FileError { message: located.message.clone() + look_alike_in(line), ..located }
+    })?;
     serde_path_to_error::deserialize(document).map_err(|error| {
         // `toml::Spanned` adds a step of its own to the path.
         let steps: Vec<String> =
@@ -120,8 +124,19 @@ fn line_at(text: &str, offset: usize) -> usize {
     text.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1
 }
 
+/// Word processors and web pages put these in, and they cannot be told apart by eye.
+fn look_alike_in(line: &str) -> &'static str {
+    if line.contains(|c: char| c.is_whitespace() && !c.is_ascii()) {
+        "; the line holds a no-break or other special space, so retype its spaces"
+    } else if line.contains(['“', '”', '‘', '’']) {
+        "; the line holds curly quotes, so retype them as straight ones"
+    } else {
+        ""
+    }
+}
+
 /// A syntax error comes with no key, but the line usually shows one.
 fn key_on_line(text: &str, line: usize) -> Option<String> {
     let (key, _) = text.lines().nth(line - 1)?.split_once('=')?;
-    Some(key.trim().to_owned()).filter(|key| !key.is_empty())
+    Some(key.trim().to_owned()).filter(|key| !key.is_empty() && !key.contains(['#', '\r']))
 }

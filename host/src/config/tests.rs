@@ -22,7 +22,9 @@ fn a_file_reads_the_same_however_it_was_saved() {
 
 #[test]
 fn a_mistake_is_named_by_file_line_and_key() {
-    let cases: [(&[u8], &str); 8] = [
+    let cases: [(&[u8], &str); 10] = [
+        ("[terminal]\nscrollback\u{a0}= 1".as_bytes(), "the line holds a no-break"),
+        ("[terminal]\nterm = “vt100”".as_bytes(), "the line holds curly quotes"),
         (b"[terminal]\n\nscrollback = \"many\"", "config.toml, line 3, key `terminal.scrollback`: invalid type"),
         (b"[terminal]\nscrolback = 1", "config.toml, line 2, key `terminal.scrolback`: unknown field"),
         (b"[Terminal]\nscrollback = 1", "config.toml, line 1, key `Terminal`: unknown field"),

@@ -52,10 +52,28 @@ struct WrittenFile {
     plugins: BTreeMap<Name, WrittenPlugin>,
 }
 
+/// A mistyped one would match nothing, and so give a bundled plugin back what was revoked.
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+struct Origin(String);
+
+impl TryFrom<String> for Origin {
+    type Error = String;
+
+    fn try_from(written: String) -> Result<Self, String> {
+        let origin = written.trim().to_ascii_lowercase();
+        let is_digest = |digest: &str| !digest.is_empty() && digest.bytes().all(|byte| byte.is_ascii_hexdigit());
+        match origin == "bundled" || origin.strip_prefix("sha256:").is_some_and(is_digest) {
+            true => Ok(Self(origin)),
+            false => Err(format!("`{written}` is no origin; write `bundled`, or `sha256:` and the file's digest")),
+        }
+    }
+}
+
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct WrittenPlugin {
-    origin: Option<String>,
+    origin: Option<Origin>,
     #[serde(default)]
     capabilities: BTreeMap<String, Spanned<Line>>,
 }
@@ -93,7 +111,7 @@ impl Grants {
         for (Name(name), written) in parse_toml::<WrittenFile>(text, file)?.plugins {
             let place = (file, text, &*format!("plugins.{name}.capabilities"));
             let capabilities = scope::by_capability(written.capabilities, place, |found, line| line.checked(found))?;
-            let origin = written.origin.map_or("bundled".into(), |origin| origin.trim().to_ascii_lowercase());
+            let origin = written.origin.map_or("bundled".into(), |Origin(origin)| origin);
             plugins.insert(name, Granted { origin, capabilities });
         }
         Ok(Self { plugins })
@@ -233,6 +251,14 @@ mod tests {
     fn summary(text: &str, entry: &Entry) -> String {
         let grants = Grants::parse(text, "grants.toml").unwrap().of(entry);
         grants.iter().map(|grant| format!("{}:{}", grant.mode, grant.scope)).collect::<Vec<_>>().join(" ")
+    }
+
+    #[test]
+    fn a_mistyped_origin_is_a_mistake_and_not_another_plugin() {
+        for origin in ["bundled.", "", "sha256:", "aa"] {
+            let error = Grants::parse(&format!("[plugins.notes]\norigin = '{origin}'"), "grants.toml").unwrap_err();
+            assert!(error.to_string().contains("line 2, key `plugins.notes.origin`"), "{error}");
+        }
     }
 
     #[test]
