@@ -18,19 +18,8 @@ const MAX_WAITING_PER_SUBJECT: usize = 32;
 const MAX_REASON_CHARS: usize = 1000;
 const MAX_ACTION_CHARS: usize = 40;
 
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    Default,
-    PartialEq,
-    Eq,
-    Serialize,
-    Deserialize,
-    strum::EnumString,
-    strum::VariantNames,
-    schemars::JsonSchema,
-)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Serialize, Deserialize, strum::EnumString, strum::VariantNames, schemars::JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case", ascii_case_insensitive)]
 pub enum Choice {

@@ -59,9 +59,8 @@ impl Axis {
 }
 
 /// tmux's five layouts, under its names.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, Serialize, Display, EnumIter, EnumString, VariantNames, schemars::JsonSchema,
-)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Serialize, Display, EnumIter, EnumString, VariantNames, schemars::JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case", ascii_case_insensitive)]
 pub enum Preset {
