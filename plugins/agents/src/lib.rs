@@ -70,6 +70,10 @@ impl CommandHandler for Agents {
 }
 
 impl EventHandler for Agents {
+    fn on_custom(&mut self, name: &str, data: &str, _: Option<PaneId>, _: Caller) -> Result {
+        if name == "agents.plan" { spawn::answer_plan(data) } else { Ok(()) }
+    }
+
     fn on_pane_focused(&mut self, pane: PaneId) -> Result {
         self.hooks.on_focused(pane);
         Ok(())

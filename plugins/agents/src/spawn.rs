@@ -29,6 +29,8 @@ Options:
   -n, --name NAME  A name for the pane
   -d, --no-focus   Leave the focus where it is
       --confine    Let it write only to its project and its own state
+      --worktree BRANCH
+                   Start it on this branch, in a worktree and workspace of its own; see `lockpane worktree`
       --json       Print {\"id\", \"agent\", \"hooks\"}
   -h, --help       Print help
 
@@ -108,38 +110,12 @@ impl Spawns {
             Ok(None) => return finish(run, HELP),
             Err(mistake) => return misused(run, &mistake.to_string(), "spawn"),
         };
-        let name = options.program.rsplit('/').next().unwrap_or_default().to_owned();
-        let agent = catalog::find(&name);
-        let program = agent.filter(|_| name == options.program).map_or(options.program.as_str(), |agent| agent.name);
-        let mut launch = Launch {
-            cwd: Some(options.cwd.map_or(cwd.clone(), |dir| Path::new(&cwd).join(dir).to_string_lossy().into_owned())),
-            name: options.name,
-            focus: !options.no_focus,
-            confine: options.confine,
-            ..Launch::command([program])
+        let (launch, agent, caveat) = match plan(options, cwd) {
+            Err(Error::Invalid(mistake)) => return misused(run, &mistake, "spawn"),
+            planned => planned?,
         };
-        let caveat = match agent {
-            Some(agent) => wire(agent, &mut launch)?.or_else(|| unhooked_by(agent, &options.agent_args)),
-            None => Some(format!("{name} is not gated: lockpane has hooks only for {}", catalog::names())),
-        };
-        launch.command.extend(options.agent_args);
-        match (options.prompt, agent) {
-            (None, _) => {}
-            (Some(prompt), Some(agent)) => {
-                let (joined, before) = agent.prompt.split_last().unwrap_or((&"", &[]));
-                launch.command.extend(before.iter().map(|word| word.to_string()).chain([format!("{joined}{prompt}")]));
-            }
-            (Some(_), None) => {
-                let mistake =
-                    format!("lockpane does not know how {name} takes a prompt (give its arguments after `--`)");
-                return misused(run, &mistake, "spawn");
-            }
-        }
-        if let Some(agent) = agent.filter(|_| options.confine) {
-            launch.writable = agent.state.iter().map(|path| path.to_string()).collect();
-        }
         let ticket = caller.open_pane(&Placement::NewTab, &launch)?;
-        self.0.insert(ticket, Starting { run, json, agent: agent.map_or(name, |agent| agent.name.into()), caveat });
+        self.0.insert(ticket, Starting { run, json, agent, caveat });
         Ok(())
     }
 
@@ -158,6 +134,61 @@ impl Spawns {
     pub fn on_cancel(&mut self, run: RunId) {
         self.0.retain(|_, starting| starting.run != run);
     }
+}
+
+/// Answers `agents.plan` with what `spawn` would run, for another plugin to open with its own rights.
+pub fn answer_plan(question: &str) -> Result {
+    #[derive(serde::Deserialize)]
+    struct Question {
+        id: u64,
+        args: Vec<String>,
+    }
+    let Question { id, args } = serde_json::from_str(question)?;
+    let options = Options::parse(args).and_then(|options| options.ok_or_else(|| "name the agent to start".into()));
+    let answer = match options
+        .map_err(|mistake| Error::Invalid(mistake.to_string()))
+        .and_then(|it| plan(it, String::new()))
+    {
+        Ok((Launch { command, env, writable, .. }, agent, caveat)) => {
+            json!({ "id": id, "agent": agent, "command": command, "env": env, "writable": writable, "caveat": caveat })
+        }
+        Err(error) => json!({ "id": id, "error": error.to_string() }),
+    };
+    lockpane_sdk::events::emit("agents.planned", &answer, None)
+}
+
+/// The launch, the agent's name, and why it may run without hooks.
+fn plan(options: Options, cwd: String) -> Result<(Launch, String, Option<String>)> {
+    let name = options.program.rsplit('/').next().unwrap_or_default().to_owned();
+    let agent = catalog::find(&name);
+    let program = agent.filter(|_| name == options.program).map_or(options.program.as_str(), |agent| agent.name);
+    let mut launch = Launch {
+        cwd: Some(options.cwd.map_or(cwd.clone(), |dir| Path::new(&cwd).join(dir).to_string_lossy().into_owned())),
+        name: options.name,
+        focus: !options.no_focus,
+        confine: options.confine,
+        ..Launch::command([program])
+    };
+    let caveat = match agent {
+        Some(agent) => wire(agent, &mut launch)?.or_else(|| unhooked_by(agent, &options.agent_args)),
+        None => Some(format!("{name} is not gated: lockpane has hooks only for {}", catalog::names())),
+    };
+    launch.command.extend(options.agent_args);
+    match (options.prompt, agent) {
+        (None, _) => {}
+        (Some(prompt), Some(agent)) => {
+            let (joined, before) = agent.prompt.split_last().unwrap_or((&"", &[]));
+            launch.command.extend(before.iter().map(|word| word.to_string()).chain([format!("{joined}{prompt}")]));
+        }
+        (Some(_), None) => {
+            let mistake = format!("lockpane does not know how {name} takes a prompt (give its arguments after `--`)");
+            return Err(Error::Invalid(mistake));
+        }
+    }
+    if let Some(agent) = agent.filter(|_| options.confine) {
+        launch.writable = agent.state.iter().map(|path| path.to_string()).collect();
+    }
+    Ok((launch, agent.map_or(name, |agent| agent.name.into()), caveat))
 }
 
 /// Adds the hooks to a launch, or says why it will have none.
