@@ -31,3 +31,4 @@ mod support;
 mod ui;
 mod waiting;
 mod workspace;
+mod worktree;

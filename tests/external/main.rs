@@ -14,6 +14,9 @@ mod recordings;
 mod shells;
 #[path = "../support/mod.rs"]
 mod support;
+mod worktree_agents;
+mod worktree_confine;
+mod worktree_gh;
 
 use std::path::PathBuf;
 

@@ -4,6 +4,7 @@
 
 mod client;
 mod puppet;
+pub mod repository;
 mod server;
 
 use std::time::{Duration, Instant};

@@ -1,0 +1,291 @@
+//! A branch's pull request and its checks, from `gh`.
+//!
+//! Invariant: `gh` is asked only about a branch that has been pushed, and ever less often while nothing changes.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use lockpane_sdk::process::Program;
+use lockpane_sdk::{Caller, Error, Result};
+use serde::{Deserialize, Serialize};
+
+use crate::git::Git;
+use crate::task::{self, Output};
+use crate::tree::Tree;
+
+/// The wait doubles from the first while the answer stays the same.
+const FIRST_WAIT: Duration = Duration::from_secs(30);
+const LONGEST_WAIT_FOR_CHECKS: Duration = Duration::from_secs(2 * 60);
+const LONGEST_WAIT: Duration = Duration::from_secs(15 * 60);
+
+const TIME_TO_ANSWER: Duration = Duration::from_secs(60);
+
+/// `gh`'s status when it has no credentials.
+const NEEDS_SIGN_IN: i32 = 4;
+
+const FIELDS: &str = "--json=number,url,state,isDraft,isCrossRepository,headRefOid,statusCheckRollup";
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "kebab-case", tag = "state")]
+pub enum Pull {
+    NotPushed,
+    /// Pushed, with no pull request, or not to a host that `gh` knows.
+    None,
+    Open {
+        number: u64,
+        url: String,
+        draft: bool,
+        checks: Checks,
+    },
+    Merged {
+        number: u64,
+        url: String,
+    },
+    Closed {
+        number: u64,
+        url: String,
+    },
+    GhAbsent,
+    SignedOut,
+    RateLimited,
+    Unavailable {
+        reason: String,
+    },
+}
+
+/// From best to worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Checks {
+    None,
+    Passed,
+    Running,
+    Failed,
+}
+
+impl Pull {
+    /// A glyph and a word. Empty if there is nothing to say.
+    pub fn in_brief(&self) -> String {
+        match self {
+            Self::NotPushed | Self::None => String::new(),
+            Self::Open { number, checks: Checks::Passed, .. } => format!("#{number} ✓ passed"),
+            Self::Open { number, checks: Checks::Running, .. } => format!("#{number} ◌ running"),
+            Self::Open { number, checks: Checks::Failed, .. } => format!("#{number} ✗ failed"),
+            Self::Open { number, draft, .. } => format!("#{number} ○ {}", if *draft { "draft" } else { "open" }),
+            Self::Merged { number, .. } => format!("#{number} ◆ merged"),
+            Self::Closed { number, .. } => format!("#{number} ⊘ closed"),
+            Self::GhAbsent => "! gh not installed".into(),
+            Self::SignedOut => "! gh signed out".into(),
+            Self::RateLimited => "! gh rate-limited".into(),
+            Self::Unavailable { .. } => "! gh failed".into(),
+        }
+    }
+
+    /// What is wrong, and what to do.
+    pub fn trouble(&self) -> Option<String> {
+        Some(match self {
+            Self::GhAbsent => "gh is not installed; pull requests need GitHub's command-line tool on PATH".into(),
+            Self::SignedOut => "gh is signed out; run `gh auth login`".into(),
+            Self::RateLimited => "GitHub's rate limit has been reached; try again later".into(),
+            Self::Unavailable { reason } => format!("gh failed: {reason}"),
+            _ => return None,
+        })
+    }
+
+    fn from_failure(outcome: Result<Output>) -> Self {
+        let (status, reason) = match outcome {
+            Ok(output) => (output.status, output.complaint()),
+            Err(Error::NotFound(why)) if why.contains("PATH") => return Self::GhAbsent,
+            Err(error) => (1, error.to_string()),
+        };
+        match reason.to_lowercase() {
+            said if said.contains("rate limit") => Self::RateLimited,
+            said if status == NEEDS_SIGN_IN || said.contains("http 401") => Self::SignedOut,
+            said if said.contains("none of the git remotes") => Self::None,
+            _ => Self::Unavailable { reason },
+        }
+    }
+}
+
+struct Known {
+    pull: Pull,
+    /// The commit that the remote branch was at.
+    pushed: String,
+    wait: Duration,
+    due: Instant,
+}
+
+thread_local! {
+    /// By the worktree's path.
+    static KNOWN: RefCell<BTreeMap<String, Known>> = RefCell::default();
+    /// The limit is the account's, so it holds for every worktree.
+    static LIMITED_UNTIL: Cell<Option<Instant>> = const { Cell::new(None) };
+}
+
+/// The latest answer. `gh` is asked again if that is due, the branch has been pushed since, or `afresh`.
+pub async fn pull_of(tree: &Tree, afresh: bool) -> Result<Pull> {
+    let pattern = format!("refs/remotes/*/{}", tree.branch);
+    let pushed = Git::looking(&tree.path).ok(&["for-each-ref", "--format=%(objectname)", &pattern]).await?;
+    if pushed.is_empty() {
+        // A forge deletes the branch of a pull request that has been merged.
+        let last = KNOWN
+            .with_borrow_mut(|known| known.remove(&tree.path))
+            .filter(|last| matches!(last.pull, Pull::Merged { .. }));
+        let pull = last.as_ref().map_or(Pull::NotPushed, |last| last.pull.clone());
+        KNOWN.with_borrow_mut(|known| known.extend(last.map(|last| (tree.path.clone(), last))));
+        return Ok(pull);
+    }
+    let _one_at_a_time = task::lock("gh").await;
+    let last = KNOWN.with_borrow(|known| {
+        let last = known.get(&tree.path).filter(|last| last.pushed == pushed && !afresh)?;
+        Some((last.pull.clone(), last.wait, last.due))
+    });
+    let pull = match &last {
+        Some((pull, _, due)) if Instant::now() < *due => return Ok(pull.clone()),
+        _ if !afresh && LIMITED_UNTIL.get().is_some_and(|until| Instant::now() < until) => Pull::RateLimited,
+        _ => {
+            let pull = ask(tree, &pushed).await;
+            LIMITED_UNTIL.set((pull == Pull::RateLimited).then(|| Instant::now() + LONGEST_WAIT));
+            pull
+        }
+    };
+    let wait = next_wait(&pull, last.filter(|(last, ..)| *last == pull).map(|(_, wait, _)| wait));
+    let answer = Known { pull: pull.clone(), pushed, wait, due: Instant::now() + wait };
+    KNOWN.with_borrow_mut(|known| known.insert(tree.path.clone(), answer));
+    Ok(pull)
+}
+
+/// Without asking anybody.
+pub fn last_known(tree: &Tree) -> Pull {
+    KNOWN.with_borrow(|known| known.get(&tree.path).map_or(Pull::NotPushed, |last| last.pull.clone()))
+}
+
+/// How long until it is worth asking again, if it ever is.
+pub fn time_to_next(tree: &Tree) -> Option<Duration> {
+    KNOWN.with_borrow(|known| {
+        let last = known.get(&tree.path).filter(|last| !matches!(last.pull, Pull::Merged { .. }))?;
+        Some(last.due.saturating_duration_since(Instant::now()))
+    })
+}
+
+pub fn forget(tree: &Tree) {
+    KNOWN.with_borrow_mut(|known| known.remove(&tree.path));
+}
+
+/// Opens a pull request for a branch that has been pushed, and returns its address.
+pub async fn create(tree: &Tree, title: Option<&str>, draft: bool, caller: &Caller) -> Result<String> {
+    let mut args = vec![format!("--head={}", tree.branch), format!("--base={}", tree.base), "--fill".into()];
+    args.extend(title.map(|title| format!("--title={title}")).into_iter().chain(draft.then(|| "--draft".into())));
+    match task::run(&gh(tree, "create", args), b"", Some(caller), TIME_TO_ANSWER).await {
+        Ok(output) if output.status == 0 => Ok(output.text()),
+        Err(denied @ Error::Denied(_)) => Err(denied),
+        failure => {
+            let trouble = Pull::from_failure(failure).trouble().unwrap_or("gh knows none of its remotes".into());
+            Err(Error::Failed(format!("{} was pushed, but no pull request was opened: {trouble}", tree.branch)))
+        }
+    }
+}
+
+async fn ask(tree: &Tree, pushed: &str) -> Pull {
+    let args = vec![format!("--head={}", tree.branch), "--state=all".into(), "--limit=10".into(), FIELDS.into()];
+    match task::run(&gh(tree, "list", args), b"", None, TIME_TO_ANSWER).await {
+        Ok(output) if output.status == 0 => parse(&output.stdout, pushed),
+        failure => Pull::from_failure(failure),
+    }
+}
+
+fn gh(tree: &Tree, action: &str, args: Vec<String>) -> Program {
+    let program = Program::new(["gh", "pr", action].map(String::from).into_iter().chain(args)).cwd(&tree.path);
+    program.env("GH_NO_UPDATE_NOTIFIER", "1").env("CLICOLOR_FORCE", "0")
+}
+
+/// `unchanged_after` is the last wait, if the answer is the same as before it.
+fn next_wait(pull: &Pull, unchanged_after: Option<Duration>) -> Duration {
+    let doubled = unchanged_after.map_or(FIRST_WAIT, |wait| wait * 2);
+    match pull {
+        Pull::Open { checks: Checks::Running, .. } => doubled.min(LONGEST_WAIT_FOR_CHECKS),
+        Pull::RateLimited | Pull::Merged { .. } | Pull::Closed { .. } => LONGEST_WAIT,
+        _ => doubled.min(LONGEST_WAIT),
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Listed {
+    number: u64,
+    url: String,
+    state: String,
+    is_draft: bool,
+    is_cross_repository: bool,
+    head_ref_oid: String,
+    status_check_rollup: Option<Vec<Check>>,
+}
+
+/// A check run has a conclusion once it ends, and a commit status has a state.
+#[derive(Deserialize)]
+struct Check {
+    conclusion: Option<String>,
+    state: Option<String>,
+}
+
+fn parse(json: &[u8], pushed: &str) -> Pull {
+    let listed: Vec<Listed> = match serde_json::from_slice(json) {
+        Ok(listed) => listed,
+        Err(error) => return Pull::Unavailable { reason: format!("its answer cannot be read: {error}") },
+    };
+    // Anyone's fork may have a branch of the same name.
+    let is_ours = |pull: &Listed| !pull.is_cross_repository || pushed.lines().any(|commit| commit == pull.head_ref_oid);
+    let Some(pull) = listed.into_iter().filter(is_ours).min_by_key(|pull| pull.state != "OPEN") else {
+        return Pull::None;
+    };
+    let verdict = |check: Check| match check.conclusion.or(check.state).unwrap_or_default().as_str() {
+        "SUCCESS" | "NEUTRAL" | "SKIPPED" => Checks::Passed,
+        "" | "PENDING" | "EXPECTED" => Checks::Running,
+        _ => Checks::Failed,
+    };
+    let checks = pull.status_check_rollup.into_iter().flatten().map(verdict).max().unwrap_or(Checks::None);
+    let Listed { number, url, .. } = pull;
+    match pull.state.as_str() {
+        "MERGED" => Pull::Merged { number, url },
+        "CLOSED" => Pull::Closed { number, url },
+        _ => Pull::Open { number, url, draft: pull.is_draft, checks },
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn the_wait_doubles_while_nothing_changes_and_stays_short_while_checks_run() {
+        let waits = |pull: Pull| {
+            let waits = std::iter::successors(Some(next_wait(&pull, None)), |&wait| Some(next_wait(&pull, Some(wait))));
+            waits.take(7).map(|wait| wait.as_secs()).collect::<Vec<_>>()
+        };
+        let open = |checks| Pull::Open { number: 1, url: String::new(), draft: false, checks };
+        assert_eq!(waits(open(Checks::Passed)), [30, 60, 120, 240, 480, 900, 900]);
+        assert_eq!(waits(open(Checks::Running)), [30, 60, 120, 120, 120, 120, 120]);
+        assert_eq!(waits(Pull::RateLimited), [900; 7]);
+    }
+
+    #[test]
+    fn an_open_pull_request_of_our_own_is_preferred() {
+        let pull = |number: u64, state: &str, fork: bool, commit: &str| {
+            json!({ "number": number, "url": "", "state": state, "isDraft": false, "isCrossRepository": fork,
+                    "headRefOid": commit, "statusCheckRollup": null })
+        };
+        let cases = [
+            (json!([pull(3, "OPEN", true, "theirs")]), ""),
+            (json!([pull(3, "OPEN", true, "ours")]), "#3 ○ open"),
+            (json!([pull(3, "CLOSED", false, "ours"), pull(2, "OPEN", false, "ours")]), "#2 ○ open"),
+            (json!([pull(3, "MERGED", false, "ours"), pull(2, "CLOSED", false, "ours")]), "#3 ◆ merged"),
+            (json!({ "not": "a list" }), "! gh failed"),
+        ];
+        for (listed, expected) in cases {
+            assert_eq!(parse(listed.to_string().as_bytes(), "ours").in_brief(), expected, "{listed}");
+        }
+    }
+}

@@ -1,0 +1,150 @@
+//! Runs git.
+//!
+//! Invariant: a command that only looks runs no program that the repository names, since an agent can write its
+//! config. One that changes something runs as it would for the person, hooks included.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use lockpane_sdk::process::Program;
+use lockpane_sdk::{Caller, Error, Result};
+
+use crate::task::{self, Output};
+
+const TIME_TO_LOOK: Duration = Duration::from_secs(60);
+
+/// A commit's hooks may run a test suite.
+const TIME_TO_CHANGE: Duration = Duration::from_secs(30 * 60);
+
+const INERT: [&str; 6] =
+    ["--no-optional-locks", "--literal-pathspecs", "-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null"];
+
+#[derive(Clone)]
+pub struct Git<'a> {
+    /// All but the subcommand.
+    program: Program,
+    caller: Option<&'a Caller>,
+    patience: Duration,
+}
+
+/// A row of `git worktree list`.
+pub struct Checkout {
+    pub path: String,
+    pub branch: Option<String>,
+}
+
+impl<'a> Git<'a> {
+    /// For looking at refs and objects.
+    pub fn looking(folder: &str) -> Self {
+        // A partial clone would fetch what it lacks, through whatever transport the repository names.
+        let program = Program::new(["git"].into_iter().chain(INERT)).cwd(folder).env("GIT_ALLOW_PROTOCOL", "none");
+        Self { program, caller: None, patience: TIME_TO_LOOK }
+    }
+
+    /// For looking at the working files too, which git would pass through the repository's filters.
+    pub async fn looking_at_files(folder: &str) -> Result<Self> {
+        let mut git = Self::looking(folder);
+        let keys = ["config", "-z", "--show-scope", "--name-only", "--get-regexp", r"^(filter|lfs\.extension)\."];
+        let listed = String::from_utf8(git.run(&keys).await?.stdout);
+        let listed = listed.map_err(|_| Error::Failed("the repository has a filter whose name is not UTF-8".into()))?;
+        let filters = filters_of_the_repository(&listed);
+        let keys =
+            filters.iter().flat_map(|name| ["clean", "process", "required"].map(|key| format!("filter.{name}.{key}")));
+        // Not with `-c`, which cannot spell a name that holds `=`.
+        for (index, key) in keys.enumerate() {
+            git = git.env(&format!("GIT_CONFIG_KEY_{index}"), &key).env(&format!("GIT_CONFIG_VALUE_{index}"), "");
+        }
+        Ok(if filters.is_empty() { git } else { git.env("GIT_CONFIG_COUNT", &(3 * filters.len()).to_string()) })
+    }
+
+    /// With no caller it is the plugin's own doing, which goes on when whoever asked has gone.
+    pub fn changing(folder: &str, caller: Option<&'a Caller>) -> Self {
+        Self {
+            program: Program::new(["git"]).cwd(folder).env("GIT_TERMINAL_PROMPT", "0"),
+            caller,
+            patience: TIME_TO_CHANGE,
+        }
+    }
+
+    pub fn env(self, name: &str, value: &str) -> Self {
+        Self { program: self.program.env(name, value), ..self }
+    }
+
+    /// Whatever its status.
+    pub async fn run(&self, args: &[&str]) -> Result<Output> {
+        self.run_on(args, b"").await
+    }
+
+    /// Its output, if it succeeds.
+    pub async fn ok(&self, args: &[&str]) -> Result<String> {
+        Ok(self.ok_on(args, b"").await?.text())
+    }
+
+    pub async fn ok_on(&self, args: &[&str], input: &[u8]) -> Result<Output> {
+        match self.run_on(args, input).await? {
+            output if output.status == 0 => Ok(output),
+            output => Err(Error::Failed(format!("git {} failed: {}", args[0], output.complaint()))),
+        }
+    }
+
+    /// Its output, or `None` if its answer is no.
+    pub async fn ask(&self, args: &[&str]) -> Result<Option<String>> {
+        Ok(Some(self.run(args).await?).filter(|output| output.status == 0).map(|output| output.text()))
+    }
+
+    /// The commit that a branch is at.
+    pub async fn tip(&self, branch: &str) -> Result<Option<String>> {
+        self.ask(&["show-ref", "--verify", "--hash", &full_name(branch)]).await
+    }
+
+    pub async fn count_commits(&self, revisions: &[&str]) -> Result<u64> {
+        let count = self.ok(&[&["rev-list", "--count"], revisions, &["--"]].concat()).await?;
+        count.parse().map_err(|_| Error::Failed(format!("git counted `{count}` commits")))
+    }
+
+    /// The git folder that all of a repository's worktrees share. `None` outside a repository.
+    pub async fn repository(&self) -> Result<Option<String>> {
+        self.ask(&["rev-parse", "--path-format=absolute", "--git-common-dir"]).await
+    }
+
+    /// The main one comes first.
+    pub async fn checkouts(&self) -> Result<Vec<Checkout>> {
+        let listed = self.ok(&["worktree", "list", "--porcelain", "-z"]).await?;
+        let checkout = |record: &str| {
+            let field = |name: &str| record.split('\0').find_map(|field| field.strip_prefix(name)).map(String::from);
+            Some(Checkout { path: field("worktree ")?, branch: field("branch refs/heads/") })
+        };
+        Ok(listed.split("\0\0").filter_map(checkout).collect())
+    }
+
+    async fn run_on(&self, args: &[&str], input: &[u8]) -> Result<Output> {
+        let mut program = self.program.clone();
+        program.command.extend(args.iter().map(|arg| arg.to_string()));
+        task::run(&program, input, self.caller, self.patience).await
+    }
+}
+
+/// In this form a name can pass for neither an option nor a tag.
+pub fn full_name(branch: &str) -> String {
+    format!("refs/heads/{branch}")
+}
+
+/// From pairs of scope and key. The person's own filters, such as git-lfs, stay on unless the repository adds to them.
+fn filters_of_the_repository(listed: &str) -> BTreeSet<&str> {
+    let fields: Vec<&str> = listed.split('\0').collect();
+    let keys = fields.chunks_exact(2).filter(|pair| !matches!(pair[0], "system" | "global")).map(|pair| pair[1]);
+    keys.filter_map(|key| key.strip_prefix("filter.").map_or(Some("lfs"), |rest| Some(rest.rsplit_once('.')?.0)))
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_repositorys_own_filters_are_turned_off() {
+        let listed = "global\0filter.lfs.clean\0local\0filter.a.b=c.clean\0worktree\0filter.d.process\0";
+        assert_eq!(filters_of_the_repository(listed), ["a.b=c", "d"].into());
+        assert_eq!(filters_of_the_repository("local\0lfs.extension.x.clean\0"), ["lfs"].into());
+    }
+}

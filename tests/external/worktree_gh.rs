@@ -1,0 +1,180 @@
+//! Pull requests, with the real `gh` and a mock of GitHub's API, in a network namespace that holds only loopback.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpListener;
+use std::process::Command;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+
+use crate::support::repository::with_repository;
+use crate::support::{Ran, TestServer};
+
+/// The one name that `gh` speaks plain HTTP to.
+const HOST: &str = "github.localhost";
+const PULL_URL: &str = "http://github.localhost/owner/project/pull/7";
+
+#[derive(Default)]
+struct Forge {
+    /// The pull request's state and checks, once it has been opened.
+    pull: Option<(&'static str, Value)>,
+    /// A status and a body to give in place of any answer.
+    refusal: Option<(u16, Value)>,
+    requests: Vec<Value>,
+}
+
+impl Forge {
+    /// Serves as `gh`'s proxy, and returns its address.
+    fn serve(forge: Arc<Mutex<Self>>) -> String {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let address = format!("http://{}", listener.local_addr().unwrap());
+        std::thread::spawn(move || {
+            for mut stream in listener.incoming().flatten() {
+                let (mut reader, mut head, mut body) = (BufReader::new(&stream), String::new(), Vec::new());
+                while !head.ends_with("\r\n\r\n") && reader.read_line(&mut head).is_ok_and(|length| length > 0) {}
+                let length = head.lines().find_map(|line| line.strip_prefix("Content-Length: ")?.parse().ok());
+                reader.take(length.unwrap_or(0)).read_to_end(&mut body).unwrap();
+                let (status, body) = forge.lock().answer(serde_json::from_slice(&body).unwrap_or_default());
+                write!(
+                    stream,
+                    "HTTP/1.1 {status} -\r\ncontent-type: application/json\r\nconnection: close\r\n\r\n{body}"
+                )
+                .ok();
+            }
+        });
+        address
+    }
+
+    fn answer(&mut self, request: Value) -> (u16, Value) {
+        let query = request["query"].as_str().unwrap_or_default().to_owned();
+        self.requests.push(request);
+        if let Some(refusal) = &self.refusal {
+            return refusal.clone();
+        }
+        if query.contains("createPullRequest") {
+            self.pull = Some(("OPEN", json!([{ "__typename": "CheckRun", "status": "IN_PROGRESS" }])));
+            return (
+                200,
+                json!({ "data": { "createPullRequest": { "pullRequest": { "id": "P", "url": PULL_URL } } } }),
+            );
+        }
+        let pulls = self.pull.iter().map(|(state, checks)| {
+            let commit = json!({ "commit": { "statusCheckRollup": { "contexts": { "nodes": checks } } } });
+            json!({ "number": 7, "url": PULL_URL, "state": state, "statusCheckRollup": { "nodes": [commit] } })
+        });
+        let repository = json!({
+            "id": "R", "name": "project", "owner": { "login": "owner" }, "viewerPermission": "WRITE",
+            "defaultBranchRef": { "name": "main" }, "pullRequests": { "nodes": pulls.collect::<Vec<_>>() },
+        });
+        (200, json!({ "data": { "repository": repository } }))
+    }
+}
+
+/// Runs the calling test again in the namespace. True for that second run, which is the one to go on.
+fn is_offline() -> bool {
+    const MARK: &str = "LOCKPANE_TEST_OFFLINE";
+    if std::env::var_os(MARK).is_some() {
+        return true;
+    }
+    let mut again = Command::new("unshare");
+    again.args([
+        "--map-root-user",
+        "--net",
+        "sh",
+        "-c",
+        "PATH=$PATH:/usr/sbin:/sbin ip link set lo up && exec \"$@\"",
+        "sh",
+    ]);
+    again.arg(std::env::current_exe().unwrap()).args(["--exact", std::thread::current().name().unwrap()]);
+    let ran = Ran::from(again.env(MARK, "1").output().unwrap());
+    assert!(ran.status == 0 && ran.stdout.contains("1 passed"), "{}{}", ran.stdout, ran.stderr);
+    false
+}
+
+/// Leaves only these programs on the session's `PATH`, so that the test decides whether `gh` is there.
+fn provide(server: &TestServer, programs: &[&str]) {
+    for program in programs {
+        let path = std::env::var_os("PATH").unwrap();
+        let found = std::env::split_paths(&path).map(|folder| folder.join(program)).find(|file| file.is_file());
+        let found = found.unwrap_or_else(|| panic!("{program} is not on PATH; see .ci/tools"));
+        std::os::unix::fs::symlink(found, server.path("bin").join(program)).unwrap();
+    }
+}
+
+#[test]
+fn a_row_shows_its_pull_request_or_says_why_it_cannot() {
+    if !is_offline() {
+        return;
+    }
+    let (mut server, forge) = (with_repository(), Arc::new(Mutex::new(Forge::default())));
+    server.git(&["init", "--bare", "../remote"]);
+    server.git(&["remote", "add", "origin", &format!("http://{HOST}/owner/project.git")]);
+    server.git(&["remote", "set-url", "--push", "origin", "../remote"]);
+    server.git(&["push", "origin", "main"]);
+    server.script("claude", r"printf '\033]7501;state=idle:app=claude-code\a'; read -r");
+    provide(&server, &["git"]);
+    let path = server.path("bin").to_str().unwrap().to_owned();
+    server.env.extend([("PATH".into(), path), ("HTTP_PROXY".into(), Forge::serve(forge.clone()))]);
+    let server = server.started();
+    let client = server.attach(130, 30);
+    server.ok(&["spawn", "claude", "--worktree", "fix"]);
+    server.write("home/project.fix/new", "one\n");
+    server.ok(&["worktree", "commit", "fix", "-m", "Add one"]);
+    let pull = || server.json(&["worktree", "list", "--refresh"])[0]["pull_request"].clone();
+    let shows = |state: &str, brief: &str| {
+        assert_eq!(pull()["state"], state, "{}", pull());
+        client.wait_for_text(&format!("+1 -0 {brief}"));
+    };
+    shows("not-pushed", "· fix");
+
+    let error = server.fails(1, &["worktree", "pr", "fix"]);
+    assert!(error.contains("was pushed, but no pull request was opened: gh is not installed"), "{error}");
+    shows("gh-absent", "! gh not installed");
+    provide(&server, &["gh"]);
+    shows("signed-out", "! gh signed out");
+    server.write("home/.config/gh/config.yml", "version: \"1\"\n");
+    server.write("home/.config/gh/hosts.yml", format!("{HOST}:\n  oauth_token: mock\n  user: owner\n"));
+    shows("none", "· fix");
+
+    // From the review pane.
+    client.prefix("g");
+    client.wait_for_text("+one");
+    client.send("P");
+    client.wait_for_text("to origin and open its pull request?");
+    client.send("y");
+    client.wait_for_text(PULL_URL);
+    client.wait_for_text("+1 -0 #7 ◌ running");
+    let opened = forge.lock().requests.iter().find_map(|request| request["variables"].get("input").cloned()).unwrap();
+    assert_eq!([&opened["headRefName"], &opened["baseRefName"], &opened["title"]], ["fix", "main", "Add one"]);
+
+    // Neither a listing nor the refresh that it causes asks again before that is due.
+    let asked = forge.lock().requests.len();
+    (0..3).for_each(|_| assert_eq!(server.json(&["worktree", "list"])[0]["pull_request"]["checks"], "running"));
+    assert_eq!(forge.lock().requests.len(), asked);
+    assert_eq!(server.json(&["worktree", "pr", "fix"])["url"], PULL_URL);
+
+    let run = |conclusion| json!({ "__typename": "CheckRun", "status": "COMPLETED", "conclusion": conclusion });
+    let status = |state| json!({ "__typename": "StatusContext", "state": state });
+    let pulls = [
+        ("OPEN", json!([run("SUCCESS"), run("SKIPPED"), status("SUCCESS")]), "#7 ✓ passed"),
+        ("OPEN", json!([run("SUCCESS"), status("PENDING")]), "#7 ◌ running"),
+        ("OPEN", json!([run("TIMED_OUT"), status("PENDING")]), "#7 ✗ failed"),
+        ("MERGED", json!([]), "#7 ◆ merged"),
+    ];
+    for (state, checks, brief) in pulls {
+        forge.lock().pull = Some((state, checks));
+        shows(&state.to_lowercase(), brief);
+    }
+    let limited = json!({ "errors": [{ "type": "RATE_LIMITED", "message": "API rate limit exceeded" }] });
+    let refusals = [
+        (200, limited, "rate-limited", "! gh rate-limited"),
+        (401, json!({ "message": "Bad credentials" }), "signed-out", "! gh signed out"),
+        (403, json!({ "message": "You have exceeded a secondary rate limit" }), "rate-limited", "! gh rate-limited"),
+        (502, json!({}), "unavailable", "! gh failed"),
+    ];
+    for (status, body, state, brief) in refusals {
+        forge.lock().refusal = Some((status, body));
+        shows(state, brief);
+    }
+}
