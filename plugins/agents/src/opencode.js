@@ -13,7 +13,7 @@ function hook(moment, payload, signal) {
     child.stdout?.setEncoding("utf8").on("data", (text) => (out += text));
     child.stderr?.setEncoding("utf8").on("data", (text) => (err += text));
     child.on("error", (error) => {
-      if (error.code === "ENOENT" && !LOCKPANE_PANE) resolve("");
+      if ("code" in error && error.code === "ENOENT" && !LOCKPANE_PANE) resolve("");
       else reject(new Error(`lockpane could not judge this, so it was not run: ${error.message}`));
     });
     child.on("close", (status) => {
