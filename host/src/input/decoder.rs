@@ -188,7 +188,8 @@ impl Decoder {
     /// What an ESC that starts no sequence means, given what follows it, and how much of that it takes in.
     fn escape_or_alt(&self, following: &[u8], ended: bool) -> Result<(Key, usize), Partial> {
         let escape = (plain(KeyCode::Escape), 0);
-        let with_alt = |key: Key, length| (Key { modifiers: key.modifiers | Modifiers::ALT, ..key }, length);
+        let with_alt =
+            |key: Key, length| (Key { modifiers: key.modifiers | Modifiers::ALT, alt_is_prefix: true, ..key }, length);
         // Such a terminal has its own way to say Alt+Escape and Alt+Up.
         if following.is_empty() || (following[0] == ESC && self.kitty_keys) {
             return Ok(escape);

@@ -120,6 +120,8 @@ fn other_key_number(key: &Key, modifiers: Modifiers, level: u8) -> Option<u32> {
     let reported = match (level, key.code) {
         (0, _) | (_, KeyCode::Modifier(_) | KeyCode::Other(_)) => false,
         _ if modifiers.is_empty() => false,
+        // Passed on as it came, for the program to read either way.
+        (_, KeyCode::Char(_)) if key.alt_is_prefix => false,
         (1, KeyCode::Char(' ')) if modifiers == Modifiers::SHIFT => false,
         (_, KeyCode::Char(_) | KeyCode::Tab) if modifiers == Modifiers::SHIFT => character == Some(' '),
         _ if level > 1 || modifiers.contains(Modifiers::SUPER) => true,

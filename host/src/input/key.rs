@@ -15,6 +15,8 @@ pub struct Key {
     pub base_layout: Option<char>,
     /// The text that the terminal attached, which can differ from the key: a dead key, an input method.
     pub reported_text: Option<String>,
+    /// Alt was said with a bare ESC before the key, which may as well have been Escape and then the key.
+    pub alt_is_prefix: bool,
     pub keypad: bool,
     pub caps_lock: bool,
     pub num_lock: bool,
@@ -83,6 +85,7 @@ impl Key {
             shifted: None,
             base_layout: None,
             reported_text: None,
+            alt_is_prefix: false,
             keypad: false,
             caps_lock: false,
             num_lock: false,

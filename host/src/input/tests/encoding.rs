@@ -198,3 +198,14 @@ fn focus_is_reported_only_on_request() {
     }
     assert_eq!(out, b"\x1b[O\x1b[I");
 }
+
+#[test]
+fn escape_and_a_key_that_arrive_together_reach_a_modify_other_keys_pane_as_they_came() {
+    let modes = crate::term::InputModes { modify_other_keys: 2, ..Default::default() };
+    let mut out = Vec::new();
+    for event in crate::input::Decoder::new().feed(b"\x1b:w\x1b[27;3;58~", std::time::Instant::now()) {
+        let crate::input::Event::Key(key) = event else { panic!("{event:?}") };
+        crate::input::encode_key(&key, &modes, &mut out);
+    }
+    assert_eq!(out, b"\x1b:w\x1b[27;3;58~");
+}
