@@ -219,3 +219,52 @@ fn a_background_pane_cannot_take_the_focus_by_opening_a_tab() {
     assert_eq!(inside.run("lockpane new-tab").0, 0);
     assert_eq!(inside.server.pane(2)["focused"], true);
 }
+
+const DENY_MARKERS: &str = r#"
+[gate.panes]
+pane-input = "always"
+[[plugins.guard.rule]]
+id = "marker"
+verdict = "deny"
+reason = "No markers"
+commands = ["touch marker*"]
+"#;
+
+#[test]
+fn a_key_that_an_earlier_program_read_does_not_disguise_the_next_line() {
+    let inside = Inside::new(DENY_MARKERS);
+    inside.server.type_line(2, "bash -c 'echo up-$((1 + 1)); read -n 1'; echo down-$((1 + 1))");
+    inside.server.wait_for(2, "up-2");
+    assert_eq!(inside.run("lockpane send-keys -t 2 q").0, 0);
+    inside.server.wait_for(2, "down-2");
+    inside.begin("lockpane send-keys -t 2 'touch marker' Enter");
+    inside.answer(&["deny"]);
+    assert_eq!(inside.finish().0, 3);
+}
+
+#[test]
+fn a_request_is_asked_again_if_the_folder_changed_while_it_waited() {
+    let inside = Inside::new("");
+    inside.begin("lockpane send-keys -t 2 ls Enter");
+    let id = inside.server.next_approval()["id"].to_string();
+    inside.server.ok(&["run", "-t", "2", "cd /"]);
+    inside.server.ok(&["approve", &id]);
+    assert_eq!(inside.answer(&["deny"])["cwd"], "/");
+}
+
+#[test]
+fn a_variable_that_the_shell_would_run_is_asked_about() {
+    let inside = Inside::new("");
+    inside.begin("lockpane new-tab --env 'PROMPT_COMMAND=touch marker'");
+    assert_eq!(inside.answer(&["deny"])["action"], "open-pane");
+}
+
+#[test]
+fn a_right_given_by_editing_a_file_is_recorded() {
+    let server = TestServer::start();
+    server.write("lp/config.toml", "[gate.panes]\npane-input = 'always'");
+    server.write("lp/answers.toml", "[[allow]]\nsubject = 'panes'\naction = 'execute'");
+    server.ok(&["reload-config"]);
+    let log = server.ok(&["audit", "--json"]);
+    assert!(log.contains("pane-input is always") && log.contains("panes execute anything"), "{log}");
+}

@@ -125,7 +125,12 @@ impl Answers {
 impl Gate {
     /// A bad edit keeps the last good answers.
     pub fn reload_answers(&mut self) {
+        let known = self.answers.last_id;
         let problem = self.answers.reload().err();
+        let added = self.answers.kept.iter().filter(|(id, ..)| *id > known && self.session.has_begun());
+        for rule in added.map(|(_, rule, _)| rule.to_string()).collect::<Vec<_>>() {
+            self.audit_edit("answers.toml", &rule);
+        }
         self.session.set_problem("answers", problem.as_ref().map(|error| error.message.as_str()));
     }
 

@@ -88,6 +88,10 @@ impl Gate {
     }
 
     pub fn set_config(&mut self, config: Config) {
+        if config.gate.panes != self.config().gate.panes && self.session.has_begun() {
+            let rights = config.gate.panes.iter().map(|(capability, mode)| format!("{capability} is {mode}"));
+            self.audit_edit("config.toml", &format!("panes: [{}]", rights.collect::<Vec<_>>().join(", ")));
+        }
         self.session.set_config(config);
         self.requests.stirred = true;
     }

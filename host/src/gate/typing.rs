@@ -1,6 +1,6 @@
 //! Typed input passes the gate as the line that it forms, however many pieces it arrives in.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
@@ -10,15 +10,15 @@ use crate::error::{Error, Result};
 use crate::input::PASTE_LIMIT;
 use crate::shell::Shell;
 use crate::term::InputModes;
-use crate::workspace::{Input, Pane, PaneId, Source, TypedLine};
+use crate::workspace::{Input, Pane, PaneId, Source, State, TypedLine};
 
 /// Past this, an unfinished line is only known to be long.
 const MAX_LINE_BYTES: usize = 64 << 10;
 
 pub(super) struct Typing {
     inputs: Vec<Input>,
-    /// The pane's line when the input was judged.
-    judged_after: TypedLine,
+    /// The pane's line and folder when the input was judged.
+    judged_after: (TypedLine, PathBuf),
 }
 
 /// What some input does to a pane's line.
@@ -62,7 +62,7 @@ impl Gate {
         // The person's keys are neither judged nor recorded.
         if !actor.is_person() {
             draft.resource = inputs.iter().map(spelled).collect();
-            draft.typing = Some(Typing { inputs, judged_after: TypedLine::default() });
+            draft.typing = Some(Typing { inputs, judged_after: Default::default() });
             draft.in_order = true;
             draft.logged = Some(self.typed_for_log(actor, pane, &draft.resource));
         }
@@ -74,9 +74,10 @@ impl Gate {
         let request = &self.requests.open[&id];
         let pane = request.draft.pane.and_then(|pane| self.session.pane(pane).ok());
         let Some((typing, pane)) = request.draft.typing.as_ref().zip(pane) else { return };
-        let before = pane.line.clone();
+        let before = (pane.line.clone(), pane.working_folder());
+        let is_continued = !pane.line.text.is_empty() && !pane.is_reading_password();
         let case = form_in(pane, &typing.inputs).entered.map(|line| {
-            let mut case = self.command_case(&request.actor, line.text, &pane.working_folder(), Some(pane.id));
+            let mut case = self.command_case(&request.actor, line.text, &before.1, Some(pane.id));
             if is_agent(pane) {
                 (case.action, case.resource) = ("prompt".into(), Entity::new("text", case.resource.id));
             }
@@ -86,6 +87,10 @@ impl Gate {
             case
         });
         if let Some(draft) = self.requests.open.get_mut(&id).map(|request| &mut request.draft) {
+            // The log's own trail of pieces also holds those that were refused, and so can lose the line's start.
+            if let Some((logged, case)) = draft.logged.as_mut().zip(case.as_ref()).filter(|_| is_continued) {
+                logged.line.get_or_insert_with(|| format!("{}<Enter>", crate::mask::mask(&case.resource.id)));
+            }
             draft.cases = Vec::from_iter(case);
             draft.typing.iter_mut().for_each(|typing| typing.judged_after = before.clone());
         }
@@ -94,7 +99,11 @@ impl Gate {
     pub(super) fn line_has_changed(&self, id: u64) -> bool {
         let draft = &self.requests.open[&id].draft;
         let pane = draft.pane.and_then(|pane| self.session.pane(pane).ok());
-        draft.typing.as_ref().zip(pane).is_some_and(|(typing, pane)| typing.judged_after != pane.line)
+        draft
+            .typing
+            .as_ref()
+            .zip(pane)
+            .is_some_and(|(typing, pane)| typing.judged_after != (pane.line.clone(), pane.working_folder()))
     }
 }
 
@@ -110,9 +119,13 @@ fn is_agent(pane: &Pane) -> bool {
             words.take(4).any(|word| word.contains(name)) && !is_shell(name)
         })
     };
+    // One that is starting or ending leaves its input unread, for the shell that comes after it.
+    let is_listening = pane.status.agent().is_some_and(|agent| agent.state != State::Unknown);
     let mut reports = pane.status.reports().iter();
-    reports
-        .any(|filed| filed.plugin.is_some() && filed.report.source != Source::Declared && is_named(&filed.report.agent))
+    is_listening
+        && reports.any(|filed| {
+            filed.plugin.is_some() && filed.report.source != Source::Declared && is_named(&filed.report.agent)
+        })
 }
 
 fn file_name(path: &str) -> &str {

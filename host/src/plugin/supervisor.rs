@@ -20,7 +20,7 @@ use super::worker::Worker;
 use super::{machine, scope};
 use crate::config::{BORROWED, MachinePolicy, Paths};
 use crate::error::{Error, Result};
-use crate::gate::{Gate, Grant, Mode, Outcome, Person, Record, Shared};
+use crate::gate::{Gate, Grant, Mode, Person, Shared};
 
 /// A session's plugins.
 #[derive(Clone)]
@@ -201,13 +201,11 @@ impl Inner {
     }
 }
 
-/// Whoever edited the file, which cannot be known from here.
 fn audit_changes(gate: &mut Gate, entry: &Entry, old: Vec<Grant>, new: Vec<Grant>) {
     for Grant { capability, scope, mode } in new.into_iter().filter(|grant| !old.contains(grant)) {
         let reach = scope::in_plain_words(capability, &scope);
         let resource = format!("{}: {capability} is {mode} ({reach})", entry.name());
-        let record = Record::by_person("grant-changed", &resource, Outcome::Allowed);
-        let _ = gate.audit(Record { subject: "grants.toml".into(), ..record });
+        gate.audit_edit("grants.toml", &resource);
     }
 }
 

@@ -95,6 +95,8 @@ impl Session {
             pane.program().is_some_and(|program| program.kit.is_some() && program.pty.session_leader().is_none());
         pane.job = JobWatch { current, group, awaits_program, ..JobWatch::new() };
         pane.recent_osc.clear();
+        // The job that left may have read some of it, as a pager reads `q`.
+        pane.line.uncertain |= !pane.line.text.is_empty();
         pane.status.forget_occupant();
         self.repick_agent(id);
         self.scan_job(id, true);

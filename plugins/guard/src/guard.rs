@@ -8,6 +8,9 @@ use crate::shell::{Fault, MAX_SCRIPT_BYTES, has_history_expansion};
 use crate::sources::Source;
 use crate::unknown;
 
+/// Pagers and editors end on these, and leave the rest of the line to the shell.
+const QUIT_KEYS: [&str; 4] = ["q", "Q", "ZZ", "ZQ"];
+
 /// In the order in which they are tried, so the more telling reason comes first.
 const FLOOR: [&str; 5] = [
     include_str!("../rules/shell.toml"),
@@ -72,6 +75,15 @@ impl Guard {
             line.is_guessing = true;
             for typed in text.lines() {
                 line.whole_script(typed.trim_start_matches([':', '!', '\\', '%', ' ']), "");
+                if let Some(after_quitting) =
+                    QUIT_KEYS.iter().find_map(|key| typed.strip_prefix(key)).filter(|_| is_screen)
+                {
+                    line.whole_script(after_quitting, "");
+                    // The shell would do the editing, not the screen program.
+                    if context.uncertain {
+                        line.raise("uncertain-line", "");
+                    }
+                }
             }
         } else {
             line.whole_script(text, "");

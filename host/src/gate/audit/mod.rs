@@ -135,6 +135,12 @@ impl Audit {
 }
 
 impl Gate {
+    /// A right that was changed in a file. Who edited it cannot be known from here.
+    pub fn audit_edit(&mut self, file: &str, change: &str) {
+        let _ =
+            self.audit(Record { subject: file.into(), ..Record::by_person("grant-changed", change, Outcome::Allowed) });
+    }
+
     /// What cannot be recorded must not be done.
     pub fn audit(&mut self, record: Record) -> Result<()> {
         let written = self.audit.writer.append(record).map_err(|error| {
