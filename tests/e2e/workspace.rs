@@ -109,6 +109,8 @@ fn closing_a_pane_returns_the_focus_to_its_neighbour_and_never_reuses_its_id() {
     }
     let error: Value = serde_json::from_str(&server.fails(1, &["send-keys", "--json", "-t", "9", "x"])).unwrap();
     assert_eq!(error["error"]["code"], "not-found");
+    let error: Value = serde_json::from_str(&server.fails(2, &["wait", "--json"])).unwrap();
+    assert_eq!(error["error"]["code"], "invalid");
 }
 
 #[test]

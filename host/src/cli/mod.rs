@@ -106,8 +106,16 @@ fn parse() -> Cli {
         let without_program = Cli::command().mut_arg("program", |program| program.last(false).long("program"));
         let cli = without_program.try_get_matches().and_then(|matches| Cli::from_arg_matches(&matches)).ok();
         let is_plugins = |cli: &Cli| cli.program.is_empty() && matches!(cli.command, Some(Command::FromPlugin(_)));
-        cli.filter(is_plugins).unwrap_or_else(|| error.exit())
+        cli.filter(is_plugins).unwrap_or_else(|| refuse_usage(&error))
     })
+}
+
+fn refuse_usage(error: &clap::Error) -> ! {
+    if error.use_stderr() && std::env::args_os().take_while(|word| word != "--").any(|word| word == "--json") {
+        fail(&Error::invalid(error.to_string().trim_start_matches("error: ").trim_end()).into(), true);
+        std::process::exit(error.exit_code());
+    }
+    error.exit()
 }
 
 fn run(Cli { session, json, command, program }: Cli) -> anyhow::Result<ExitCode> {

@@ -22,7 +22,7 @@ pub struct OnPane {
 #[derive(Debug, Default, Args, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct OnTab {
-    /// The tab [default: the caller's, or else the one shown]
+    /// The tab's id from `list-tabs`, not its number in the status line [default: the caller's, or else the one shown]
     #[arg(short = 't', long = "target", value_name = "ID")]
     pub tab: Option<TabId>,
 }

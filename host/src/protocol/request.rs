@@ -69,7 +69,7 @@ pub enum Request {
     #[command(alias = "swapp")]
     SwapPane(SwapPane),
     /// Move a pane to another tab or workspace while it runs
-    #[command(aliases = ["break-pane", "join-pane"])]
+    #[command(alias = "break-pane")]
     MovePane(MovePane),
     /// Run a pane's command again
     RespawnPane(OnPane),
@@ -91,7 +91,6 @@ pub enum Request {
     /// Arrange a tab's panes in a preset layout
     SelectLayout(SelectLayout),
     /// Close a tab and its panes
-    #[command(alias = "kill-window")]
     KillTab(OnTab),
     /// Show a workspace
     FocusWorkspace(OnWorkspace),

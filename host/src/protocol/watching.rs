@@ -84,7 +84,7 @@ pub struct RunCommand {
     #[command(flatten)]
     #[serde(flatten)]
     pub patience: Patience,
-    /// One word is a command line; several are quoted to keep each whole
+    /// One word is a command line; several are quoted to keep each whole. Put `--` before any that has flags
     #[arg(value_name = "CMD", required = true)]
     pub command: Vec<String>,
 }

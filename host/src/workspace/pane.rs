@@ -97,7 +97,13 @@ impl Pane {
         // A shell can `exec` something else.
         let name = |argv: &[String]| Some(Path::new(argv.first()?.trim_start_matches('-')).file_name()?.to_owned());
         let replaced = os::arguments(leader).and_then(|argv| name(&argv)) != name(&self.launch.command);
-        self.status.agent().is_some() || !is_shell || replaced || program.pty.foreground_group() != Some(leader)
+        // Suspended and background jobs would end with it.
+        let has_jobs = os::family(leader, 2, |kin| kin.group != leader).len() > 1;
+        self.status.agent().is_some()
+            || !is_shell
+            || replaced
+            || has_jobs
+            || program.pty.foreground_group() != Some(leader)
     }
 
     /// Where the foreground job really is. The pane cannot forge this, so the gate can use it.
