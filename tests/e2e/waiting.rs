@@ -52,6 +52,15 @@ fn run_returns_a_commands_own_output_and_status() {
 }
 
 #[test]
+fn a_respawned_shell_is_not_taken_to_be_at_its_old_prompt() {
+    let server = TestServer::start();
+    server.ok(&["send-keys", "half"]);
+    server.wait_for(1, "half$");
+    server.ok(&["respawn-pane"]);
+    assert_eq!(server.ok(&["run", "echo fresh"]), "fresh\n");
+}
+
+#[test]
 fn a_report_sets_the_state_and_a_wait_is_pinned_to_that_agent() {
     let server = TestServer::start();
     server.script(

@@ -98,6 +98,11 @@ impl Terminal {
         self.revision += 1;
     }
 
+    /// For when the program has been replaced, and left no mark to say that its prompt is over.
+    pub fn forget_shells(&mut self) {
+        self.screen.commands.forget_shells();
+    }
+
     /// Bytes for the program, in stream order. `resize` and `set_appearance` can add to them, as well as `feed`.
     pub fn take_replies(&mut self) -> Vec<u8> {
         self.outbox.take_replies()

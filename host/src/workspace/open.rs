@@ -119,6 +119,7 @@ impl Session {
         self.outbox.terminals.push((id, program.pty.clone()));
         let pane = self.pane_mut(id)?;
         pane.line = Default::default();
+        pane.terminal.forget_shells();
         pane.job.forget_group();
         if let Body::Running(old) = std::mem::replace(&mut pane.body, Body::Running(program)) {
             self.keeper.release(old.pid);

@@ -122,6 +122,12 @@ impl Commands {
         self.arriving.as_deref().or_else(|| self.shells.last()?.name.as_deref())
     }
 
+    /// Finished commands and prompts stay, since they are in the history.
+    pub fn forget_shells(&mut self) {
+        self.shells.clear();
+        (self.prompt, self.declared, self.arriving) = (None, None, None);
+    }
+
     pub(super) fn name_shell(&mut self, name: String) {
         match self.shells.last_mut() {
             Some(shell) if self.prompt.is_some() => shell.name = Some(name),
