@@ -95,6 +95,12 @@ fn closing_asks_first_only_if_something_is_running() {
     client.prefix("x");
     eventually("the idle shell to close", || server.pane(idle).is_null().then_some(()));
 
+    server.ok(&["run", "-t", "1", "sleep 600 &"]);
+    client.prefix("x");
+    client.wait_for_text("Close this pane?");
+    client.send("\r");
+    client.wait_for_absence("Close this pane?");
+
     let busy = server.shell();
     server.type_line(busy, "exec cat");
     client.wait_for_text("▸2 cat");

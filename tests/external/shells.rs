@@ -176,6 +176,8 @@ fn children_inherit_nothing(setup: &Setup) {
     session.run("env > env.txt");
     let env = fs::read_to_string(session.home.path("env.txt")).unwrap();
     assert!(env.contains("HOME="));
+    // A shell may name the folder that it is installed in, and ours has the project's name.
+    let env = std::env::var("LOCKPANE_TOOLS").map_or(env.clone(), |tools| env.replace(&tools, ""));
     for line in env.lines().filter(|line| !line.starts_with("PATH=")) {
         assert!(!["lockpane", "133;", "zdotdir"].iter().any(|trace| line.to_lowercase().contains(trace)), "{line}");
     }
