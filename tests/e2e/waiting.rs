@@ -132,3 +132,13 @@ fn a_custom_event_names_its_sender_and_cannot_pass_for_the_hosts() {
     assert!(server.fails(2, &["send-event", "-e", "pane.exited"]).contains("only lockpane sends"));
     assert!(server.fails(1, &["send-event", "-e", "big", &json!("x".repeat(20_000)).to_string()]).contains("16 KiB"));
 }
+
+#[test]
+fn a_long_command_that_ends_out_of_sight_raises_a_notice() {
+    let server = TestServer::new().config("[terminal]\nlong-command-seconds = 1").started();
+    server.shell();
+    let client = server.attach(120, 30);
+    client.wait_for_text("test$");
+    server.type_line(1, "sleep 2; false");
+    client.wait_for_text("`sleep 2; false` failed");
+}
