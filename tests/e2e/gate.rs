@@ -268,3 +268,13 @@ fn a_right_given_by_editing_a_file_is_recorded() {
     let log = server.ok(&["audit", "--json"]);
     assert!(log.contains("pane-input is always") && log.contains("panes execute anything"), "{log}");
 }
+
+#[test]
+fn a_pane_that_may_not_read_itself_cannot_query_its_commands() {
+    // A query that is let through fails for want of its token, with 2. One that is not gets 0.
+    for (mode, expected) in [("ask", "P>2b\n"), ("never", "P>0b\n")] {
+        let server = TestServer::new().config(&format!("[gate.panes]\npane-read = '{mode}'"));
+        server.ok(&["start", "--", "sh", "-c", r"stty raw -echo; printf '\033[?2034h\033[>1;1b'; exec cat -vu"]);
+        assert_eq!(server.wait(1, &["--match", r"P>\db"]), expected, "{mode}");
+    }
+}

@@ -195,6 +195,7 @@ impl Session {
         self.config = Arc::new(config);
         for pane in self.panes.values_mut() {
             pane.terminal.set_options(terminal_options(&self.config));
+            pane.terminal.allow_block_queries(self.config.gate.lets_panes_read_themselves());
         }
         self.redraw_chrome();
     }

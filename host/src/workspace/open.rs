@@ -309,8 +309,7 @@ impl Session {
         let mut terminal = Terminal::new(size, terminal_options(&self.config));
         terminal.set_appearance(self.appearance);
         terminal.listen_osc(&self.osc_codes);
-        // A pane may read itself.
-        terminal.allow_block_queries(true);
+        terminal.allow_block_queries(self.config.gate.lets_panes_read_themselves());
         Ok(Pane {
             id,
             tab,
