@@ -23,7 +23,7 @@ const MAX_RESPONSE_BYTES: u64 = 4 << 20;
 
 static AGENT: LazyLock<Agent> = LazyLock::new(|| {
     #[allow(deprecated, reason = "it lacks post-quantum key exchange, but the other provider takes minutes to build")]
-    let crypto = Arc::new(rustls::crypto::ring::default_provider());
+    let crypto = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
     let config = Agent::config_builder()
         .tls_config(TlsConfig::builder().unversioned_rustls_crypto_provider(crypto).build())
         .user_agent(concat!("lockpane/", env!("CARGO_PKG_VERSION")))
