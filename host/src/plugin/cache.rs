@@ -9,7 +9,7 @@ use std::fs::{self, File, Permissions};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{self, Command, Stdio};
 use std::thread;
 use std::time::{Duration, SystemTime};
@@ -40,6 +40,12 @@ pub fn load(engine: &Engine, paths: &Paths, digest: &str, component: &[u8]) -> a
     engine.precompile_compatibility_hash().hash(&mut engine_key);
     let path = folder.join(format!("{digest}-{:016x}.cwasm", engine_key.finish()));
 
+    if let Ok(cached) = open(engine, &path) {
+        return Ok(cached);
+    }
+    // Sessions that start together would otherwise each compile it.
+    let _turn = Turn::take(path.with_extension("lock"))
+        .with_context(|| format!("cannot write in the cache folder {}", folder.display()))?;
     match open(engine, &path) {
         Ok(cached) => return Ok(cached),
         Err(error) if path.exists() => tracing::warn!("compiling {} again: {error:#}", path.display()),
@@ -48,6 +54,26 @@ pub fn load(engine: &Engine, paths: &Paths, digest: &str, component: &[u8]) -> a
     compile_in_child(component, &path)?;
     remove_unused(&folder);
     open(engine, &path)
+}
+
+/// The right to compile one component. It only saves work, so two holders at once do no harm.
+struct Turn {
+    path: PathBuf,
+    _lock: File,
+}
+
+impl Turn {
+    fn take(path: PathBuf) -> io::Result<Self> {
+        let lock = File::create(&path)?;
+        lock.lock()?;
+        Ok(Self { path, _lock: lock })
+    }
+}
+
+impl Drop for Turn {
+    fn drop(&mut self) {
+        fs::remove_file(&self.path).ok();
+    }
 }
 
 fn claim(folder: &Path) -> anyhow::Result<()> {
