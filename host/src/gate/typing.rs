@@ -1,6 +1,6 @@
 //! Typed input passes the gate as the line that it forms, however many pieces it arrives in.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
@@ -8,7 +8,7 @@ use super::requests::Draft;
 use super::{Actor, Capability, Entity, Gate, Need, Ticket};
 use crate::error::{Error, Result};
 use crate::input::PASTE_LIMIT;
-use crate::shell::Shell;
+use crate::shell::is_shell;
 use crate::term::InputModes;
 use crate::workspace::{Input, Pane, PaneId, Source, State, TypedLine};
 
@@ -110,8 +110,6 @@ impl Gate {
 /// What a pane prints is only a claim, so the process table must bear the report out.
 fn is_agent(pane: &Pane) -> bool {
     let processes = &pane.job().processes;
-    let is_shell =
-        |path: &str| Shell::of_program(path).is_some() || matches!(file_name(path), "sh" | "dash" | "ksh" | "busybox");
     let is_named = |name: &str| {
         processes.iter().any(|process| {
             // A shell can be given any name. It counts only when it is running a script of that name.
@@ -126,10 +124,6 @@ fn is_agent(pane: &Pane) -> bool {
         && reports.any(|filed| {
             filed.plugin.is_some() && filed.report.source != Source::Declared && is_named(&filed.report.agent)
         })
-}
-
-fn file_name(path: &str) -> &str {
-    Path::new(path).file_name().and_then(|name| name.to_str()).unwrap_or_default()
 }
 
 fn spelled(input: &Input) -> String {

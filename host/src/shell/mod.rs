@@ -19,6 +19,13 @@ pub enum Shell {
     PowerShell,
 }
 
+/// Whether a program's name or path is that of a shell, with an integration or without.
+pub fn is_shell(program: &str) -> bool {
+    const WITHOUT_INTEGRATION: [&str; 9] = ["sh", "ash", "dash", "ksh", "mksh", "csh", "tcsh", "nu", "busybox"];
+    let name = Path::new(program).file_name().unwrap_or_default();
+    Shell::of_program(program).is_some() || WITHOUT_INTEGRATION.iter().any(|shell| name == *shell)
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("there is no integration for {0:?}: choose bash, zsh, fish or pwsh")]
 pub struct UnknownShell(String);

@@ -11,7 +11,7 @@ use super::output::{OutputWatch, RecentOsc};
 use super::program::Program;
 use super::{Job, Launch, PaneFacts, PaneId, Status, TabId, TypedLine};
 use crate::os;
-use crate::shell::Shell;
+use crate::shell::is_shell;
 use crate::term::{Size, Terminal};
 
 /// Who opened a pane, and so has it in their `own` scope.
@@ -90,8 +90,7 @@ impl Pane {
     /// Whether closing it would interrupt something other than a shell at its prompt.
     pub fn is_busy(&self) -> bool {
         let Some(program) = self.program() else { return false };
-        let is_shell = self.runs_default_shell
-            || matches!(&self.launch.command[..], [only] if Shell::of_program(only).is_some() || only.ends_with("/sh") || only == "sh");
+        let runs_shell = self.runs_default_shell || matches!(&self.launch.command[..], [only] if is_shell(only));
         // In a confined pane, the program that was started is only a wrapper around the shell.
         let leader = program.pty.session_leader().unwrap_or(program.pid);
         // A shell can `exec` something else.
@@ -100,7 +99,7 @@ impl Pane {
         // Suspended and background jobs would end with it.
         let has_jobs = os::family(leader, 2, |kin| kin.group != leader).len() > 1;
         self.status.agent().is_some()
-            || !is_shell
+            || !runs_shell
             || replaced
             || has_jobs
             || program.pty.foreground_group() != Some(leader)
