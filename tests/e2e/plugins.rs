@@ -4,6 +4,8 @@ use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::process::Command;
 
+use serde_json::json;
+
 use crate::plugins_probe::{MANIFEST, assert_has, panel, probe, with_manifest};
 use crate::support::{TestServer, eventually};
 
@@ -258,6 +260,17 @@ fn a_plugin_hears_of_its_config_and_can_say_what_is_wrong_with_it() {
     server.write("lp/config.toml", "[plugins.probe]\nfolder = 'x'");
     server.wait_for_log(r#"config Some({"folder": "x"})"#);
     assert!(server.plugin("probe")["problem"].is_null());
+}
+
+#[test]
+fn a_misspelt_plugin_table_is_a_problem_and_one_for_an_absent_plugin_is_not() {
+    let server = TestServer::new().config("[plugins.elsewhere]\nx = 1").started();
+    assert_eq!(server.json(&["info"])["problems"], json!([]));
+    for (table, meant) in [("gaurd", "guard"), ("Detect", "detect"), ("worktrees", "worktree")] {
+        server.write("lp/config.toml", format!("[plugins.{table}]\nx = 1"));
+        let hint = format!("did you mean [plugins.{meant}]?");
+        eventually(&hint, || server.json(&["info"])["problems"].to_string().contains(&hint).then_some(()));
+    }
 }
 
 #[test]

@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
+use super::library::Entry;
 use crate::config::{Config, Paths, read_text};
+use crate::text::label;
 
 const MAX_FILES: usize = 256;
 
@@ -48,6 +50,16 @@ impl Settings {
         }
         settings
     }
+}
+
+/// A table for a plugin that is not installed here is usual in shared dotfiles, so only a near miss is a problem.
+pub fn misspelt_table(config: &Config, entries: &[Entry]) -> Option<String> {
+    let mut unused = config.plugins.keys().filter(|table| entries.iter().all(|entry| entry.name() != *table));
+    unused.find_map(|table| {
+        let is_near = |name: &&str| strsim::damerau_levenshtein(&table.to_lowercase(), name) <= 1;
+        let (table, meant) = (label(table, 60), entries.iter().map(Entry::name).find(is_near)?);
+        Some(format!("config.toml has [plugins.{table}], and no plugin has that name; did you mean [plugins.{meant}]?"))
+    })
 }
 
 fn folder(paths: &Paths, name: &str) -> PathBuf {

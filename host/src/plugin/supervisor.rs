@@ -15,7 +15,7 @@ use super::change::Change;
 use super::grants::Grants;
 use super::library::{Entry, Index};
 use super::listing::{Listed, Listing, Status};
-use super::settings::Settings;
+use super::settings::{Settings, misspelt_table};
 use super::worker::Worker;
 use super::{machine, scope};
 use crate::config::{BORROWED, MachinePolicy, Paths};
@@ -150,6 +150,7 @@ impl Inner {
                 entries.iter().for_each(|entry| audit_changes(gate, entry, old.of(entry), new.of(entry)));
             }
             gate.set_problem("plugin-required", machine::problem(&state.policy, &entries).as_deref());
+            gate.set_problem("plugin-tables", misspelt_table(gate.config(), &entries).as_deref());
             gate.set_problem("plugin-index", state.index_problem.as_deref());
             gate.set_problem("plugin-grants", state.grants_problem.as_deref());
             for name in before.iter().chain(&entries).map(Entry::name) {
