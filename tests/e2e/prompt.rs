@@ -13,12 +13,6 @@ fn session() -> TestServer {
     server
 }
 
-fn attach(server: &TestServer, cols: u16, rows: u16) -> TestClient {
-    let client = server.attach(cols, rows);
-    client.wait_for_text("test$");
-    client
-}
-
 #[track_caller]
 fn wait_for_status(client: &TestClient, text: &str) -> String {
     client.wait_for(&format!("`{text}` in the status line"), |screen| screen.lines().last().unwrap().contains(text))
@@ -38,7 +32,7 @@ fn waiting(server: &TestServer) -> Vec<Value> {
 fn a_request_from_the_focused_pane_shows_at_once_and_takes_one_chord() {
     for (cols, rows) in [(80, 24), (40, 30), (160, 40)] {
         let server = session();
-        let client = attach(&server, cols, rows);
+        let client = server.attach_to_prompt(cols, rows);
         let before = server.json(&["list-panes"]);
         let id = ask(&server, r"$'one\e[8mtwo' Enter");
         let screen = wait_for_status(&client, "C-b y yes");
@@ -62,7 +56,7 @@ fn a_request_from_the_focused_pane_shows_at_once_and_takes_one_chord() {
 #[test]
 fn no_takes_a_reason_that_the_caller_receives() {
     let server = session();
-    let client = attach(&server, 80, 24);
+    let client = server.attach_to_prompt(80, 24);
     ask(&server, "never");
     wait_for_status(&client, "C-b D no");
     client.prefix("Dnot yet, ask later\r");
@@ -74,7 +68,7 @@ fn no_takes_a_reason_that_the_caller_receives() {
 fn a_request_from_another_pane_waits_in_the_status_line_and_sidebar() {
     let server = session();
     let other = server.shell();
-    let client = attach(&server, 120, 30);
+    let client = server.attach_to_prompt(120, 30);
     ask(&server, "first Enter");
     let screen = wait_for_status(&client, "1 request  C-b Q");
     assert!(screen.contains("REQUESTS 1") && screen.contains("▲ pane 1 pane-input") && !screen.contains("first"));
@@ -131,7 +125,7 @@ fn keys_from_before_a_request_was_on_the_screen_never_answer_it() {
     ];
     for (case, before, after) in cases {
         let server = session();
-        let client = attach(&server, 80, 24);
+        let client = server.attach_to_prompt(80, 24);
         client.type_line("echo ready-$?");
         client.wait_for_text("ready-0");
         before(&client);
@@ -147,7 +141,7 @@ fn keys_from_before_a_request_was_on_the_screen_never_answer_it() {
 #[test]
 fn keys_meant_for_one_request_do_not_answer_the_next() {
     let server = session();
-    let client = attach(&server, 80, 24);
+    let client = server.attach_to_prompt(80, 24);
     server.type_line(1, "lockpane send-keys -t 2 one & lockpane capture-pane -t 2 >/dev/null & wait");
     let both = eventually("two requests", || Some(waiting(&server)).filter(|waiting| waiting.len() == 2));
     client.prefix("Q");
@@ -165,7 +159,7 @@ fn keys_meant_for_one_request_do_not_answer_the_next() {
 #[test]
 fn a_long_request_must_be_scrolled_through_before_a_yes() {
     let server = session();
-    let client = attach(&server, 40, 20);
+    let client = server.attach_to_prompt(40, 20);
     ask(&server, "\"$(seq -s ' ' 300) tail\" Enter");
     assert!(!wait_for_status(&client, "read it all").contains("300 tail"));
     client.prefix("y");
@@ -186,7 +180,7 @@ fn a_long_request_must_be_scrolled_through_before_a_yes() {
 #[test]
 fn a_pane_that_draws_a_copy_of_the_prompt_answers_nothing_and_cannot_cover_it() {
     let server = session();
-    let client = attach(&server, 80, 24);
+    let client = server.attach_to_prompt(80, 24);
     let id = ask(&server, "harmless");
     server.write("home/project/copy", wait_for_status(&client, "C-b y yes"));
     server.ok(&["deny", &id]);
@@ -235,7 +229,7 @@ fn the_grants_screen_sets_each_capability_and_shows_its_authors_reason() {
     let policy = server.write("policy.toml", "forbid.capabilities = ['http']");
     server.env.insert("LOCKPANE_POLICY".into(), policy.to_str().unwrap().into());
     let server = server.started().with_probe(&[]);
-    let client = attach(&server, 80, 24);
+    let client = server.attach_to_prompt(80, 24);
     client.prefix(":grants\r");
     client.wait_for_text("[Always]");
     let mut screen = client.text();
@@ -269,7 +263,7 @@ fn the_audit_viewer_filters_and_says_when_the_log_is_damaged() {
     for text in ["apples", "pears"] {
         server.ok(&["deny", &ask(&server, text)]);
     }
-    let client = attach(&server, 80, 24);
+    let client = server.attach_to_prompt(80, 24);
     client.prefix("V");
     assert_has(client.wait_for_text("pane-input pears"), "pane-input apples");
     client.send("denied APPLES");
@@ -285,7 +279,7 @@ fn the_audit_viewer_filters_and_says_when_the_log_is_damaged() {
 #[test]
 fn every_screen_survives_any_size() {
     let server = session();
-    let client = attach(&server, 80, 24);
+    let client = server.attach_to_prompt(80, 24);
     ask(&server, "'漢字 text'");
     for keys in ["r", "Q", "G", "V"] {
         client.prefix(keys);

@@ -3,7 +3,7 @@
 use lockpane::term::{Color, Event, Line};
 
 use crate::plugins_probe::panel;
-use crate::support::{TestClient, TestServer, eventually, puppet_show, report};
+use crate::support::{TestServer, eventually, puppet_show, report};
 
 fn declare(server: &TestServer, pane: u32, agent: &str, state: &str, summary: &str) {
     server.ok(&["report", "-t", &pane.to_string(), "--agent", agent, "--state", state, "--summary", summary]);
@@ -16,16 +16,10 @@ fn stand_in(server: &TestServer, name: &str) -> u32 {
     pane
 }
 
-fn attached(server: &TestServer, cols: u16, rows: u16) -> TestClient {
-    let client = server.attach(cols, rows);
-    client.wait_for_text("test$");
-    client
-}
-
 #[test]
 fn the_sidebar_lists_agents_by_urgency_and_one_key_goes_through_those_who_wait() {
     let server = TestServer::start().config("[ui]\nnotify = []");
-    let client = attached(&server, 120, 40);
+    let client = server.attach_to_prompt(120, 40);
     let (before, _) = (server.pane(1), client.wait_for_text("None running"));
     let agents = [("busy", "working"), ("ended", "done"), ("early", "needs-input"), ("late", "needs-approval")];
     for (name, state) in agents {
@@ -52,7 +46,7 @@ fn the_sidebar_lists_agents_by_urgency_and_one_key_goes_through_those_who_wait()
 #[test]
 fn an_agent_out_of_sight_raises_one_notice_and_one_in_view_raises_none() {
     let server = TestServer::start();
-    let client = attached(&server, 80, 24);
+    let client = server.attach_to_prompt(80, 24);
     let (hidden, witness) = (stand_in(&server, "hidden"), stand_in(&server, "witness"));
     declare(&server, 1, "seen", "needs-input", "in view");
     declare(&server, hidden, "hidden", "needs-approval", "first time");
@@ -77,7 +71,7 @@ fn an_agent_out_of_sight_raises_one_notice_and_one_in_view_raises_none() {
 #[test]
 fn a_pane_that_fails_stays_with_its_status_and_keys_to_rerun_or_close() {
     let server = TestServer::start();
-    let client = attached(&server, 80, 24);
+    let client = server.attach_to_prompt(80, 24);
     server.open(&["new-tab", "--", "sh", "-c", "seq 40; echo >>runs; printf 'run %s' $(wc -l <runs); exit 7"]);
     assert!(client.wait_for_text("exited with status 7").contains("run 1"));
     client.send("\r");
@@ -89,7 +83,7 @@ fn a_pane_that_fails_stays_with_its_status_and_keys_to_rerun_or_close() {
 #[test]
 fn closing_asks_first_only_if_something_is_running() {
     let server = TestServer::start();
-    let client = attached(&server, 80, 24);
+    let client = server.attach_to_prompt(80, 24);
     let idle = server.shell();
     client.wait_for_text("▸2");
     client.prefix("x");
@@ -118,7 +112,7 @@ fn closing_asks_first_only_if_something_is_running() {
 #[test]
 fn things_are_renamed_found_and_looked_up_by_typing() {
     let server = TestServer::start();
-    let client = attached(&server, 120, 30);
+    let client = server.attach_to_prompt(120, 30);
     client.prefix(",edits\x7f\r");
     client.prefix("$\x15site\r");
     client.prefix("P\x1b[200~my\x1b[2J\nshell\x1b[201~\r");
@@ -137,12 +131,20 @@ fn things_are_renamed_found_and_looked_up_by_typing() {
 }
 
 #[test]
+fn the_palette_finds_a_command_by_its_name_in_tmux() {
+    let server = TestServer::start();
+    let client = server.attach_to_prompt(80, 24);
+    client.prefix(":new-window\r");
+    eventually("a second tab", || server.json(&["list-tabs"]).get(1).map(drop));
+}
+
+#[test]
 fn a_plugins_actions_run_from_the_palette_and_from_keys_and_its_pane_takes_keys() {
     let server = TestServer::new()
         .config("[keys.direct]\nF2 = 'plugin:probe:ui.add-action,from-key'")
         .started()
         .with_probe(&["ui"]);
-    let client = attached(&server, 80, 24);
+    let client = server.attach_to_prompt(80, 24);
     for action in ["ui.add-action,from-palette", "ui.add-action,from-key"] {
         server.order(&format!("ui.add-action {action}"));
     }
@@ -164,7 +166,7 @@ fn a_plugins_actions_run_from_the_palette_and_from_keys_and_its_pane_takes_keys(
 #[test]
 fn a_pause_after_the_prefix_shows_the_keys() {
     let server = TestServer::start();
-    let client = attached(&server, 80, 24);
+    let client = server.attach_to_prompt(80, 24);
     client.prefix("");
     client.wait_for_text("%  split right");
     client.send("U");
@@ -194,7 +196,7 @@ fn a_phone_shows_one_pane_with_counts_and_a_switcher() {
     let split = server.open(&["split-pane", "--no-focus", "--", "sh", "-c", "echo beside; read x"]);
     server.wait_for(split, "beside");
     declare(&server, split, "helper", "needs-approval", "may I");
-    let client = attached(&server, 45, 30);
+    let client = server.attach_to_prompt(45, 30);
     assert!(!client.wait_for_text("▲ 1 needs-approval").contains("beside"));
     assert_eq!((&server.pane(1)["cols"], &server.pane(1)["rows"]), (&45.into(), &28.into()));
     client.click(0, client.find("≡"));

@@ -139,6 +139,9 @@ fn capture_gives_the_screen_or_all_of_a_long_history() {
     let numbers: String = (1..=4500).map(|number| format!("{number}\n")).collect();
     assert_eq!(server.ok(&["capture-pane", "--scrollback", "-J"]), format!("{numbers}a       b\n{:030}\nend\n", 7));
     assert_eq!(server.ok(&["capture-pane", "--scrollback"]).lines().count(), 4504);
+    assert_eq!(server.ok(&["capture-pane", "-p", "-S", "-"]).lines().count(), 4504);
+    assert_eq!(server.ok(&["capture-pane", "-S", "-2"]), format!("4498\n4499\n{}", server.screen(1)));
+    assert_eq!(server.ok(&["capture-pane", "-S", "4"]), "end\n");
     let tail = server.json(&["capture-pane", "--last-command"]);
     assert!(tail["has_marks"] == false && tail["output"].as_str().unwrap().ends_with("7\nend"), "{tail}");
     server.ok(&["clear-history"]);

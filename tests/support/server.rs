@@ -217,6 +217,14 @@ impl TestServer {
         self.in_terminal(cols, rows, &[])
     }
 
+    /// The same, once it shows a shell's prompt.
+    #[track_caller]
+    pub fn attach_to_prompt(&self, cols: u16, rows: u16) -> TestClient {
+        let client = self.attach(cols, rows);
+        client.wait_for_text("test$");
+        client
+    }
+
     /// `lockpane ARGS` on a terminal of this size.
     pub fn in_terminal(&self, cols: u16, rows: u16, args: &[&str]) -> TestClient {
         TestClient::run(&[&[BINARY], args].concat(), &self.env, &self.path("home/project"), Size { cols, rows })

@@ -104,6 +104,41 @@ commands! {
     }
 }
 
+impl Command {
+    /// Lets the palette find it for someone who types what they would in tmux.
+    pub fn tmux_name(self) -> Option<&'static str> {
+        Some(match self {
+            Self::SplitRight => "split-window -h",
+            Self::SplitDown => "split-window -v",
+            Self::NewTab => "new-window",
+            Self::Find => "find-window",
+            Self::Tree => "choose-tree",
+            Self::Help => "list-keys",
+            Self::Detach => "detach-client",
+            Self::Zoom => "resize-pane -Z",
+            Self::Paste => "paste-buffer",
+            Self::Buffers => "choose-buffer",
+            Self::ClosePane => "kill-pane",
+            Self::CloseTab => "kill-window",
+            Self::Rerun => "respawn-pane",
+            Self::RenameTab => "rename-window",
+            Self::NextTab => "next-window",
+            Self::PreviousTab => "previous-window",
+            Self::LastTab => "last-window",
+            Self::MoveTab => "move-window",
+            Self::Sessions => "switch-client",
+            Self::PaneNumbers => "display-panes",
+            Self::SwapNext => "swap-pane",
+            Self::MovePane => "join-pane",
+            Self::NextLayout => "select-layout",
+            Self::Synchronize => "synchronize-panes",
+            Self::Messages => "show-messages",
+            Self::Redraw => "refresh-client",
+            _ => return None,
+        })
+    }
+}
+
 commands! {
     /// What keys do in copy mode.
     CopyCommand {

@@ -20,11 +20,16 @@ pub struct Capture {
     /// Begin with the whole history
     #[arg(long)]
     pub scrollback: bool,
+    /// Begin at this row: 0 is the screen's first, -N is N rows into the history, and - is all of it
+    #[arg(short = 'S', long, value_name = "ROW", allow_hyphen_values = true, conflicts_with = "scrollback")]
+    #[arg(value_parser = |row: &str| if row == "-" { Ok(i64::MIN) } else { row.parse::<i64>() })]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub start: Option<i64>,
     /// Join rows that were wrapped
     #[arg(short = 'J', long)]
     pub join: bool,
     /// Only the last command, its output and its status; without shell marks, the last lines
-    #[arg(long, conflicts_with_all = ["scrollback", "join"])]
+    #[arg(long, conflicts_with_all = ["scrollback", "start", "join"])]
     pub last_command: bool,
     /// tmux needs this to print; here it changes nothing.
     #[arg(short = 'p', hide = true)]

@@ -20,7 +20,8 @@ impl Connection {
             let (page, joined) = self
                 .admitted(|gate, actor| {
                     let pane = gate.readable(actor, pane)?;
-                    let page = pane.history(next.or(Some(pane.history(None, 0).top)), u64::MAX);
+                    let start = || pane.history(None, 0).top.saturating_add_signed(capture.start.unwrap_or(0));
+                    let page = pane.history(Some(next.unwrap_or_else(start)), u64::MAX);
                     let joined = capture.join.then(|| pane.joined(page.first, page.first + page.rows.len() as u64));
                     Ok((page, joined))
                 })

@@ -200,8 +200,8 @@ fn actions(ui: &Ui, session: &Session) -> Vec<Item> {
         ..Item::new(label(&title, MAX_CHARS), deed(move |ui, cx| ui.perform(cx, &action)))
     };
     let commands = Command::iter().filter(|&command| command != Command::None);
-    let mut items: Vec<Item> =
-        commands.map(|it| item(it.title().into(), it.to_string(), Action::Command(it))).collect();
+    let names = |it: Command| it.tmux_name().map_or(it.to_string(), |in_tmux| format!("{it} · {in_tmux}"));
+    let mut items: Vec<Item> = commands.map(|it| item(it.title().into(), names(it), Action::Command(it))).collect();
     for action in session.actions() {
         let (plugin, id) = (action.plugin.clone(), action.id.clone());
         items.push(item(action.title.clone(), format!("plugin:{plugin}:{id}"), Action::Plugin { plugin, id }));
