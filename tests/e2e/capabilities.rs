@@ -41,6 +41,7 @@ const FUNCTIONS: &[(&str, &str, &str, Outside)] = &[
     ("pane-control.close", "3", "null", Denied("2")),
     ("status.report", "1", "()", Denied("2")),
     ("status.withdraw", "1", "()", Denied("2")),
+    ("status.set-resume", "1 bash --resume s1", "()", Denied("2 bash --resume s1")),
     ("status.set-badge", "1 hello", "()", Denied("2 hello")),
     ("status.notify", "1 hello", "()", Denied("2 hello")),
     ("ui.add-action", "greet", "()", Unscoped),

@@ -1,5 +1,6 @@
 //! The `status` capability: agents' states, badges and notices.
 
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use super::{Actor, Caller, Capability, Gate, Need, Refusal};
@@ -26,6 +27,18 @@ impl Gate {
     pub fn withdraw_report(&mut self, caller: &Caller, pane: PaneId, source: Option<Source>) -> Result<(), Refusal> {
         let actor = self.admit_status(caller, Some(pane))?;
         Ok(self.session.withdraw_report(pane, actor.plugin(), source)?)
+    }
+
+    pub fn set_resume(
+        &mut self,
+        caller: &Caller,
+        pane: PaneId,
+        occupant: u64,
+        command: &[String],
+        cwd: Option<PathBuf>,
+    ) -> Result<(), Refusal> {
+        let actor = self.admit_status(caller, Some(pane))?;
+        Ok(self.session.set_resume(pane, occupant, actor.plugin().unwrap_or_default(), command, cwd)?)
     }
 
     pub fn set_badge(&mut self, caller: &Caller, pane: PaneId, text: Option<&str>) -> Result<(), Refusal> {

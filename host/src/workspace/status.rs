@@ -9,6 +9,7 @@ use std::time::{Duration, Instant, SystemTime};
 use serde::Serialize;
 use strum::{Display, EnumString, IntoStaticStr, VariantNames};
 
+use super::Resume;
 use crate::config::deserialize_by_name;
 
 /// Most urgent first.
@@ -99,6 +100,7 @@ pub struct Status {
     pub(super) gated_by: Option<String>,
     /// The action of the occupant's that is waiting in the gate's queue.
     pub(super) held_for: Option<String>,
+    pub(super) resume: Option<Resume>,
 }
 
 impl Status {
@@ -113,6 +115,10 @@ impl Status {
 
     pub fn badges(&self) -> impl Iterator<Item = &str> {
         self.badges.values().map(String::as_str)
+    }
+
+    pub fn resume(&self) -> Option<&Resume> {
+        self.resume.as_ref()
     }
 
     pub fn is_gated(&self) -> bool {
@@ -131,7 +137,7 @@ impl Status {
     /// Reports are about one occupant. Badges are about the pane, and stay.
     pub(super) fn forget_occupant(&mut self) {
         self.reports.clear();
-        self.gated_by = None;
+        (self.gated_by, self.resume) = (None, None);
     }
 
     pub(super) fn is_unseen(&self) -> bool {

@@ -89,6 +89,11 @@ pub fn make(step: &[&str], context: &Context) -> Result<Answer> {
             now(status::report(pane, occupant, &report))
         }
         "status.withdraw" => now(status::withdraw(pane, None)),
+        "status.set-resume" => {
+            let occupant = workspace::get_pane(pane).map_or(0, |info| info.occupant);
+            let command: Vec<String> = arguments.iter().skip(1).map(|word| word.to_string()).collect();
+            now(status::set_resume(pane, occupant, &command, None))
+        }
         "status.set-badge" => now(status::set_badge(pane, Some(text(1)))),
         "status.notify" => now(status::notify(Some(pane), text(1))),
 
