@@ -34,6 +34,10 @@ fn embed_plugins() -> Result<()> {
         }
     }
     names.sort();
+    // No fuzz target loads a plugin.
+    if env::var_os("CARGO_CFG_FUZZING").is_some() {
+        names.clear();
+    }
 
     let mut list = String::from("&[\n");
     for (name, component) in names.iter().zip(build_components::build(&root, &scratch, &names)?) {

@@ -37,6 +37,7 @@ pub use cache::{COMPILE_COMMAND, compile_from_stdin};
 pub use change::{Change, Wish};
 pub use library::index_folder;
 pub use listing::{Asked, Inspection, Listed, ListedGrant, Listing, Status, Wanted, read_log};
+pub use manifest::Manifest;
 pub use supervisor::Plugins;
 
 use crate::error::Error;
