@@ -25,6 +25,7 @@ mod plugins_probe;
 mod process;
 mod prompt;
 mod prompting;
+mod remote;
 mod sessions;
 #[path = "../support/mod.rs"]
 mod support;

@@ -11,7 +11,9 @@ mod hooks;
 mod plugins_probe;
 mod programs;
 mod recordings;
+mod remote;
 mod shells;
+mod sshd;
 #[path = "../support/mod.rs"]
 mod support;
 mod worktree_agents;

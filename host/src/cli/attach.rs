@@ -14,7 +14,7 @@ use crate::protocol::stream::Ending;
 pub struct Attach {
     /// Look, move around and scroll, but change nothing
     #[arg(short, long)]
-    read_only: bool,
+    pub read_only: bool,
     /// Pass the terminal's bytes through this process, instead of handing the terminal to the server
     #[arg(long)]
     relay: bool,
@@ -28,23 +28,27 @@ pub fn run(mut target: Target, options: Attach, mut command: Option<Vec<String>>
         let hello = client.hello(options.read_only, command.unwrap_or_default());
         link.call(&Request::Attach(hello.clone()))?;
         let session = &target.session;
-        let (words, status) = match client.run(link.stream.get_ref(), &hello)? {
-            Exit::Told(Ending::Switch(name)) => {
-                (target, command) = (Target::find(Some(name))?, Some(Vec::new()));
-                continue;
-            }
-            Exit::Told(Ending::Detached) => (format!("detached from session {session}"), 0),
-            Exit::Told(Ending::SessionEnded) => (format!("session {session} has ended"), 0),
-            Exit::Signal(signal) => {
-                let name = signal_hook::low_level::signal_name(signal).unwrap_or("a signal");
-                (format!("detached from session {session} by {name}"), 128 + signal as u8)
-            }
-            Exit::LostTerminal => (format!("detached from session {session}: the terminal has gone"), 1),
+        match client.run(link.stream.get_ref(), &hello)? {
+            Exit::Told(Ending::Switch(name)) => (target, command) = (Target::find(Some(name))?, Some(Vec::new())),
             Exit::LostServer => {
                 bail!("lost the server of session {session}; its log is {}", target.paths.server_log(session).display())
             }
-        };
-        client.say_last(&format!("[{words}]\n"));
-        return Ok(ExitCode::from(status));
+            exit => return Ok(farewell(&client, &exit, session)),
+        }
     }
+}
+
+/// For an ending after which the client does not connect again.
+pub fn farewell(client: &Client, exit: &Exit, session: &str) -> ExitCode {
+    let (words, status) = match exit {
+        Exit::Told(Ending::SessionEnded) => (format!("session {session} has ended"), 0),
+        Exit::Signal(signal) => {
+            let name = signal_hook::low_level::signal_name(*signal).unwrap_or("a signal");
+            (format!("detached from session {session} by {name}"), 128 + *signal as u8)
+        }
+        Exit::LostTerminal => (format!("detached from session {session}: the terminal has gone"), 1),
+        _ => (format!("detached from session {session}"), 0),
+    };
+    client.say_last(&format!("[{words}]\n"));
+    ExitCode::from(status)
 }

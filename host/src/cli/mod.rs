@@ -8,6 +8,7 @@ mod link;
 mod output;
 mod plugin;
 mod policy;
+mod remote;
 mod sessions;
 
 use std::ffi::OsString;
@@ -42,6 +43,9 @@ struct Cli {
     /// Print JSON, and never prompt
     #[arg(long, global = true)]
     json: bool,
+    // Here for the help: they are taken out before the rest is parsed.
+    #[command(flatten)]
+    _remote: remote::Flags,
     #[command(subcommand)]
     command: Option<Command>,
     /// What to run in place of the shell: in the first pane, or in a new tab if the session is running
@@ -90,11 +94,17 @@ enum Command {
     Compile { output: PathBuf, length: usize },
     #[command(name = INSIDE_COMMAND, hide = true)]
     Confined { orders: PathBuf },
+    #[command(name = remote::BRIDGE_COMMAND, hide = true)]
+    Bridge,
     #[command(external_subcommand)]
     FromPlugin(Vec<OsString>),
 }
 
 pub fn main() -> ExitCode {
+    if let Some((flags, words)) = remote::take_flags(std::env::args_os().skip(1)) {
+        let (flags, json) = (flags.unwrap_or_else(|error| refuse_usage(&error)), wants_json());
+        return remote::run(flags, words, json).unwrap_or_else(|error| fail(&error, json));
+    }
     let cli = parse();
     let json = cli.json;
     run(cli).unwrap_or_else(|error| fail(&error, json))
@@ -110,15 +120,19 @@ fn parse() -> Cli {
     })
 }
 
+fn wants_json() -> bool {
+    std::env::args_os().take_while(|word| word != "--").any(|word| word == "--json")
+}
+
 fn refuse_usage(error: &clap::Error) -> ! {
-    if error.use_stderr() && std::env::args_os().take_while(|word| word != "--").any(|word| word == "--json") {
+    if error.use_stderr() && wants_json() {
         fail(&Error::invalid(error.to_string().trim_start_matches("error: ").trim_end()).into(), true);
         std::process::exit(error.exit_code());
     }
     error.exit()
 }
 
-fn run(Cli { session, json, command, program }: Cli) -> anyhow::Result<ExitCode> {
+fn run(Cli { session, json, command, program, .. }: Cli) -> anyhow::Result<ExitCode> {
     let target = || Target::find(session.clone());
     match command {
         None => attach::run(target()?, Default::default(), Some(program)),
@@ -138,7 +152,15 @@ fn run(Cli { session, json, command, program }: Cli) -> anyhow::Result<ExitCode>
         Some(Command::Server { name }) => crate::server::run(Paths::from_env()?, name),
         Some(Command::Compile { output, length }) => compile_from_stdin(&output, length).map(|()| ExitCode::SUCCESS),
         Some(Command::Confined { orders }) => crate::confine::run_inside(&orders),
+        Some(Command::Bridge) => remote::serve_bridge(),
         Some(Command::FromPlugin(words)) => invoke::subcommand(&target()?, words, json),
+    }
+}
+
+fn as_error(error: &anyhow::Error) -> Error {
+    Error {
+        code: error.downcast_ref::<Error>().map_or(Code::Failed, |error| error.code),
+        message: format!("{error:#}"),
     }
 }
 
@@ -147,10 +169,7 @@ fn fail(error: &anyhow::Error, json: bool) -> ExitCode {
     if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe) {
         return ExitCode::SUCCESS;
     }
-    let error = Error {
-        code: error.downcast_ref::<Error>().map_or(Code::Failed, |error| error.code),
-        message: format!("{error:#}"),
-    };
+    let error = as_error(error);
     let text = match json {
         true => serde_json::json!({ "error": error }).to_string(),
         false => format!("error: {}", error.message.lines().map(printable).collect::<Vec<_>>().join("\n")),

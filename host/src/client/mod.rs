@@ -2,8 +2,11 @@
 
 mod desktop;
 mod relay;
+mod sieve;
 mod terminal;
+mod wary;
 
+use std::collections::BTreeMap;
 use std::io::{self, IoSlice};
 use std::mem::MaybeUninit;
 use std::os::fd::AsFd;
@@ -12,14 +15,27 @@ use std::os::unix::net::UnixStream;
 use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
 
 pub use relay::Exit;
+pub use sieve::Sieve;
 
 use self::relay::Relay;
 use self::terminal::Terminal;
+use self::wary::Wary;
 use crate::protocol::stream::{Hello, VERSION};
 use crate::workspace::REFRESHED_ON_ATTACH;
 
-/// What the server needs to know of the terminal and the person's tastes.
-const DESCRIBING: [&str; 8] = ["COLORTERM", "EDITOR", "NO_COLOR", "PATH", "STY", "TERM", "TERM_PROGRAM", "VISUAL"];
+/// What a server needs to know of the terminal. It is all of the environment that another machine is told.
+pub fn terminal_variables() -> BTreeMap<String, String> {
+    variables(["COLORTERM", "NO_COLOR", "STY", "TERM", "TERM_PROGRAM"])
+}
+
+/// What it needs to know of the person's login on its own machine.
+pub fn login_variables() -> BTreeMap<String, String> {
+    variables(["EDITOR", "PATH", "VISUAL"].into_iter().chain(REFRESHED_ON_ATTACH))
+}
+
+fn variables(names: impl IntoIterator<Item = &'static str>) -> BTreeMap<String, String> {
+    names.into_iter().filter_map(|name| Some((name.to_owned(), std::env::var(name).ok()?))).collect()
+}
 
 /// Dropping it restores the terminal.
 pub struct Client {
@@ -35,12 +51,27 @@ impl Client {
         Ok(Self { hands_over: terminal.can_hand_over && !relays, terminal, relay: None })
     }
 
+    /// Its server is not trusted. From now on, the signals that would end the process wait in [`Self::take_signal`].
+    pub fn for_another_machine(copies_unasked: bool) -> anyhow::Result<Self> {
+        let mut client = Self::new(true)?;
+        client.relay.insert(Relay::new()?).wary = Some(Wary::new(copies_unasked));
+        Ok(client)
+    }
+
+    pub fn take_signal(&mut self) -> Option<i32> {
+        self.relay.as_mut()?.take_signal()
+    }
+
+    /// Keys that were pressed with no session on the screen were not meant for what it now shows.
+    pub fn discard_typing(&self) {
+        let _ = rustix::termios::tcflush(&self.terminal, rustix::termios::QueueSelector::IFlush);
+    }
+
     pub fn hello(&self, read_only: bool, command: Vec<String>) -> Hello {
-        let names = DESCRIBING.into_iter().chain(REFRESHED_ON_ATTACH);
-        let env = names.filter_map(|name| Some((name.to_owned(), std::env::var(name).ok()?))).collect();
+        let env = terminal_variables().into_iter().chain(login_variables()).collect();
         // With no folder that can be named, the server picks one.
         let cwd = std::env::current_dir().ok().filter(|folder| folder.to_str().is_some());
-        Hello { version: VERSION, size: self.terminal.size(), read_only, command, cwd, env }
+        Hello { version: VERSION, size: self.terminal.size(), read_only, command, cwd, env, keys: None }
     }
 
     /// Runs on a connection whose `attach` has been answered. The terminal is restored before this returns.

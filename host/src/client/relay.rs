@@ -5,10 +5,12 @@
 use std::io::{self, Write};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
+use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use rustix::event::{PollFd, PollFlags, poll};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGWINCH};
 use signal_hook::iterator::backend::SignalDelivery;
@@ -16,6 +18,7 @@ use signal_hook::iterator::exfiltrator::SignalOnly;
 
 use super::desktop;
 use super::terminal::{Terminal, is_passing, wait_for};
+use super::wary::Wary;
 use crate::protocol::stream::{Down, Ending, Frame, Up, push_bytes, push_message, take_frame};
 use crate::term::Size;
 
@@ -42,6 +45,10 @@ pub struct Relay {
     outcomes: (Sender<String>, Receiver<String>),
     /// Copies are made in order, so that the last one wins.
     copier: Option<Sender<Errand>>,
+    /// Only the newest waits, however fast they come.
+    uncopied: Arc<Mutex<Option<String>>>,
+    /// Set if the server is another machine's.
+    pub wary: Option<Wary>,
 }
 
 impl Relay {
@@ -50,12 +57,18 @@ impl Relay {
         let (read, write) = UnixStream::pair()?;
         let wake = write.try_clone()?;
         let signals = SignalDelivery::with_pipe(read, write, SignalOnly, [SIGWINCH, SIGTERM, SIGHUP, SIGINT, SIGQUIT])?;
-        Ok(Self { signals, wake, outcomes: mpsc::channel(), copier: None })
+        Ok(Self { signals, wake, outcomes: mpsc::channel(), copier: None, uncopied: Arc::default(), wary: None })
+    }
+
+    /// One that would have ended the process, for between attachments.
+    pub fn take_signal(&mut self) -> Option<i32> {
+        self.signals.pending().find(|&signal| signal != SIGWINCH)
     }
 
     /// `size` is what the server has been told.
     pub fn run(&mut self, server: &UnixStream, terminal: &Terminal, handed_over: bool, size: Size) -> io::Result<Exit> {
         server.set_nonblocking(true)?;
+        self.wary.iter_mut().for_each(Wary::begin_again);
         let exit = self.carry(server, terminal, handed_over, size);
         if !matches!(exit, Ok(Exit::Told(_) | Exit::LostServer)) {
             leave(server);
@@ -94,16 +107,26 @@ impl Relay {
             if from_terminal && (handed_over || !read_some(terminal.as_fd(), &mut typed)) {
                 return Ok(Exit::LostTerminal);
             }
+            if let Some(wary) = self.wary.as_mut().filter(|_| !typed.is_empty()) {
+                wary.watch(&typed, Instant::now());
+            }
             push_bytes(&mut up, &std::mem::take(&mut typed));
             if from_server && !read_some(server.as_fd(), &mut received) {
                 return Ok(Exit::LostServer);
             }
             while let Some(frame) = take_frame(&mut received)? {
                 match frame {
-                    Frame::Bytes(bytes) => down.extend(bytes),
+                    Frame::Bytes(bytes) => match &mut self.wary {
+                        Some(wary) => down.extend(wary.sift(&bytes, Instant::now())),
+                        None => down.extend(bytes),
+                    },
                     Frame::Message(Down::Copy(text)) => self.copy(text)?,
                     Frame::Message(Down::Open(link)) => {
-                        drop(self.worker()?.send(Box::new(move || desktop::open(&link))))
+                        match self.wary.as_mut().and_then(|wary| wary.refuse_link(&link, Instant::now())) {
+                            Some(why) if up.is_empty() => push_message(&mut up, &Up::Outcome(why.into())),
+                            Some(_) => {}
+                            None => drop(self.worker()?.send(Box::new(move || desktop::open(&link)))),
+                        }
                     }
                     Frame::Message(Down::End(ending)) => {
                         terminal.write_all(&down);
@@ -122,8 +145,16 @@ impl Relay {
     }
 
     fn copy(&mut self, text: String) -> io::Result<()> {
-        let copier = self.copier.take().map_or_else(|| self.worker(), Ok)?;
-        let _ = self.copier.insert(copier).send(Box::new(move || desktop::copy(&text)));
+        let is_allowed = self.wary.as_ref().is_none_or(|wary| wary.may_copy(Instant::now()));
+        if !is_allowed || self.uncopied.lock().replace(text).is_some() {
+            return Ok(());
+        }
+        let (copier, uncopied) = (self.copier.take().map_or_else(|| self.worker(), Ok)?, self.uncopied.clone());
+        let errand = move || {
+            let text = uncopied.lock().take()?;
+            desktop::copy(&text)
+        };
+        let _ = self.copier.insert(copier).send(Box::new(errand));
         Ok(())
     }
 

@@ -6,6 +6,7 @@ mod keys;
 mod looks;
 mod machine;
 mod paths;
+mod remote;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -20,6 +21,7 @@ pub use looks::{Channel, Depth, MAX_SIDEBAR_WIDTH, MIN_SIDEBAR_WIDTH, Paint, Sid
 pub use looks::{ThemeConfig, ThemeName, UiConfig};
 pub use machine::MachinePolicy;
 pub use paths::{BORROWED, Paths, create_private_folder, parse_session_name};
+pub use remote::RemoteConfig;
 
 use crate::gate::{Capability, Mode};
 
@@ -37,6 +39,7 @@ pub struct Config {
     pub ui: UiConfig,
     pub keys: KeysConfig,
     pub theme: ThemeConfig,
+    pub remote: RemoteConfig,
     /// Each plugin's own table, by its name. The host does not look inside.
     pub plugins: BTreeMap<String, toml::Table>,
 }

@@ -65,7 +65,7 @@ fn check_name(capability: Capability, name: &str) -> Result<(), String> {
             let is_word = |word: &str| made_of(word, "-") && !word.starts_with('-');
             (
                 name.split_once(" --").map_or(is_word(name), |(command, option)| is_word(command) && is_word(option)),
-                "a lower-case word, or one and an option, such as `spawn --remote`",
+                "a lower-case word, or one and an option, such as `spawn --worktree`",
             )
         }
         _ => (

@@ -132,6 +132,9 @@ pub enum Request {
     /// Returns once the caller may do this with the audit log's files.
     #[command(skip)]
     UseAudit(UseAudit),
+    /// Returns once the caller may run this on another machine, where it will count as the person.
+    #[command(skip)]
+    UseRemote(UseRemote),
     /// Runs a subcommand that a plugin serves.
     #[command(skip)]
     Invoke(Invoke),
@@ -179,6 +182,12 @@ pub struct Forget {
 #[serde(deny_unknown_fields)]
 pub struct UseAudit {
     pub wanted: AuditUse,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct UseRemote {
+    pub command: String,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema, strum::IntoStaticStr)]

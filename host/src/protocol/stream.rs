@@ -46,6 +46,9 @@ pub struct Hello {
     /// The variables that describe the client's terminal and login.
     #[serde(default)]
     pub env: BTreeMap<String, String>,
+    /// The inside of a `[keys]` table, to use in place of the session's. A client on another machine brings its own.
+    #[serde(default)]
+    pub keys: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

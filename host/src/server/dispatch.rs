@@ -80,6 +80,7 @@ impl Connection {
             Answers(_) => self.submitted(|gate, actor| gate.ask_for_remembered(&actor.caller)).await,
             Forget(answer) => self.submitted(|gate, actor| gate.forget_answer(&actor.caller, answer.id)).await,
             UseAudit(audit) => Ok(self.as_person(audit.wanted.into(), "the audit log of every session").await?.into()),
+            UseRemote(remote) => Ok(self.as_person("use-remote", &remote.command).await?.into()),
             Evaluate(evaluation) => self.evaluate(evaluation).await,
             ListPlugins(_) => self.list_plugins().await,
             ChangePlugin(change) => self.change_plugin(change).await,

@@ -82,7 +82,7 @@ impl Ui {
     pub(super) fn follow_config(&mut self, session: &Session) {
         if !Arc::ptr_eq(&self.config, session.config()) || self.plugin_actions != session.actions() {
             (self.config, self.plugin_actions) = (session.config().clone(), session.actions().to_vec());
-            self.keymap = Keymap::new(&self.config.keys, &self.plugin_actions);
+            self.keymap = Keymap::new(self.keys.as_ref().unwrap_or(&self.config.keys), &self.plugin_actions);
             if self.screen.depth() != self.outer.depth(self.config.ui.colors) {
                 self.repaint_everything();
             }

@@ -40,7 +40,7 @@ use self::outer::Outer;
 use self::overlay::Overlay;
 use self::paint::Screen;
 use self::theme::Theme;
-use crate::config::Config;
+use crate::config::{Config, FileError, KeysConfig, parse_toml};
 use crate::error::Result;
 use crate::input::{Decoder, Event, KeyCode};
 use crate::plugin::Plugins;
@@ -58,6 +58,8 @@ pub struct Ui {
 
     /// What `keymap` was made from.
     config: Arc<Config>,
+    /// The client's own, if it brought any that could be read.
+    keys: Option<KeysConfig>,
     plugin_actions: Vec<PluginAction>,
     keymap: Keymap,
     theme: Theme,
@@ -93,13 +95,16 @@ impl Ui {
     /// Adds a view to the session, with the room that this client has for panes.
     pub fn attach(session: &mut Session, hello: &Hello, plugins: Plugins) -> Self {
         let (config, outer, size) = (session.config().clone(), Outer::new(hello.env.clone()), bounded(hello.size));
+        let keys = hello.keys.as_ref().map(|keys| parse_toml::<KeysConfig>(keys, "your [keys]")).transpose();
+        let (keys, mistake) = keys.map_or_else(|mistake| (None, Some(mistake)), |keys| (keys, None));
         let mut ui = Self {
             view: ViewId::DETACHED,
             read_only: hello.read_only,
             size,
             decoder: Decoder::new(),
             screen: Screen::new(size, outer.depth(config.ui.colors)),
-            keymap: Keymap::new(&config.keys, &[]),
+            keymap: Keymap::new(keys.as_ref().unwrap_or(&config.keys), &[]),
+            keys,
             theme: Theme::default(),
             outer,
             config,
@@ -125,6 +130,11 @@ impl Ui {
         };
         let room = chrome::plan(&ui, session).panes;
         ui.view = session.attach_view(Size { cols: room.width, rows: room.height }, ui.is_narrow(), ui.read_only);
+        if let Some(FileError { key, message, .. }) = mistake {
+            let key = key.unwrap_or_default();
+            let notice = format!("This machine's keys apply, since its lockpane cannot read yours: {key}: {message}");
+            session.tell(ui.view, Message::Notice(Notice::new(&notice)));
+        }
         ui
     }
 
