@@ -37,6 +37,11 @@ impl Caller {
         workspace::foreground(pane, Some(self))
     }
 
+    /// [`working_folder`](crate::workspace::working_folder), for the caller.
+    pub fn working_folder(&self, pane: PaneId) -> Result<String> {
+        workspace::working_folder(pane, Some(self))
+    }
+
     /// [`read_screen`](crate::pane_read::read_screen), for the caller.
     pub fn read_screen(&self, pane: PaneId) -> Result<Screen> {
         pane_read::read_screen(pane, Some(self))
@@ -45,6 +50,11 @@ impl Caller {
     /// [`read_history`](crate::pane_read::read_history), for the caller.
     pub fn read_history(&self, pane: PaneId, first: Option<u64>, count: u32) -> Result<Page> {
         pane_read::read_history(pane, first, count, Some(self))
+    }
+
+    /// [`read_text`](crate::pane_read::read_text), for the caller.
+    pub fn read_text(&self, pane: PaneId, rows: u32) -> Result<String> {
+        pane_read::read_text(pane, rows, Some(self))
     }
 
     /// [`last_command`](crate::pane_read::last_command), for the caller.
@@ -65,6 +75,11 @@ impl Caller {
     /// [`pane_control::open`](crate::pane_control::open), for the caller.
     pub fn open_pane(&self, placement: &Placement, launch: &Launch) -> Result<Ticket> {
         pane_control::open(placement, launch, Some(self))
+    }
+
+    /// [`pane_control::open_kept`](crate::pane_control::open_kept), for the caller.
+    pub fn open_kept_pane(&self, placement: &Placement, launch: &Launch) -> Result<Ticket> {
+        pane_control::open_kept(placement, launch, Some(self))
     }
 
     /// [`pane_control::focus`](crate::pane_control::focus), for the caller.

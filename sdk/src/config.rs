@@ -17,7 +17,7 @@ use serde::de::DeserializeOwned;
 
 use crate::bindings::host::runtime;
 
-pub use runtime::{ConfigFile, config_files as files};
+pub use runtime::{ConfigFile, config_files as files, locale, template};
 
 /// Reads the `[plugins.NAME]` table of the person's config file.
 pub fn get<T: DeserializeOwned>() -> Result<T, ConfigError> {

@@ -43,7 +43,7 @@
 //!
 //! | Module | Capability | Handler trait |
 //! |---|---|---|
-//! | [`config`], [`store`], [`timer`], [`log`] | none | [`Plugin`] |
+//! | [`config`], [`store`], [`timer`], [`task`], [`log`] | none | [`Plugin`] |
 //! | [`workspace`], [`pane_read`], [`pane_input`], [`pane_control`], [`status`], [`files`], [`http`] | the same name | |
 //! | [`events`] | `events` | [`EventHandler`] |
 //! | [`ui`] | `ui` | [`UiHandler`] |
@@ -73,13 +73,14 @@ pub mod pane_read;
 pub mod policy;
 pub mod process;
 pub mod store;
+pub mod task;
 pub mod timer;
 #[cfg(feature = "ratatui")]
 pub mod tui;
 pub mod ui;
 pub mod workspace;
 
-pub use bindings::host::runtime::{is_granted, set_problem};
+pub use bindings::host::runtime::{is_granted, set_problem, withdraw};
 pub use bindings::host::types::{Caller, Occupant, PaneId, TabId, Ticket};
 pub use bindings::host::{files, status};
 pub use commands::CommandHandler;

@@ -25,6 +25,11 @@ pub fn open(placement: &Placement, launch: &Launch) -> Result<Ticket> {
     host::open(placement, launch, None)
 }
 
+/// The same, but the pane stays when its program ends, so that the plugin can read and close it.
+pub fn open_kept(placement: &Placement, launch: &Launch) -> Result<Ticket> {
+    host::open_kept(placement, launch, None)
+}
+
 pub fn focus(pane: PaneId) -> Result<Ticket> {
     host::focus(pane, None)
 }

@@ -17,6 +17,11 @@ pub fn read_history(pane: PaneId, first: Option<u64>, count: u32) -> Result<Page
     host::read_history(pane, first, count, None)
 }
 
+/// The last `rows` rows as text, with wrapped rows joined.
+pub fn read_text(pane: PaneId, rows: u32) -> Result<String> {
+    host::read_text(pane, rows, None)
+}
+
 /// The last command that finished.
 pub fn last_command(pane: PaneId) -> Result<CommandBlock> {
     host::last_command(pane, None)

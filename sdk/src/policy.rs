@@ -21,7 +21,7 @@ use crate::bindings::host::policy as host;
 use crate::bindings::policy_handler::exports::lockpane::plugin::policy_handler::Guest;
 use crate::plugin::Exported;
 
-pub use host::{CaseId, Entity, Intent, Judgement, Request, Verdict, decide};
+pub use host::{CaseId, Entity, Intent, Judgement, Request, Verdict, decide, mark_hosted_gated, submit_hosted};
 
 impl Entity {
     /// One with no properties.

@@ -5,7 +5,10 @@ use crate::bindings::ui_handler::exports::lockpane::plugin::ui_handler::Guest;
 use crate::plugin::Exported;
 use crate::{Caller, PaneId, Plugin, Result};
 
-pub use host::{Action, Position, add_action, close_pane, open_pane, remove_action, size, write};
+pub use host::{
+    Action, Edge, Position, action_text, add_action, add_text_action, close_pane, dock, open_pane, remove_action, size,
+    write,
+};
 
 /// What the person does with the plugin's actions and panes.
 #[allow(unused_variables)]

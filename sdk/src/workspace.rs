@@ -19,6 +19,11 @@ pub fn list_tabs() -> Result<Vec<TabInfo>> {
     host::list_tabs(None)
 }
 
+/// Where on this machine the pane's foreground job really is.
+pub fn working_folder(pane: PaneId) -> Result<String> {
+    host::working_folder(pane, None)
+}
+
 /// The job that holds the pane's terminal.
 pub fn foreground(pane: PaneId) -> Result<Job> {
     host::foreground(pane, None)

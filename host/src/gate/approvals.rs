@@ -95,7 +95,13 @@ impl Gate {
         let each = self.requests.open.iter().filter_map(|(&id, request)| {
             let Stage::Asking(Asking { asked, .. }) = request.stage else { return None };
             let (principal, action) = (request.actor.principal(), label(&request.draft.action, MAX_ACTION_CHARS));
-            Some(Waiting { id, who: principal.name(), action, from_pane: principal.pane(), asked })
+            Some(Waiting {
+                id,
+                who: principal.name(),
+                action,
+                from_pane: principal.pane().or(request.draft.beside),
+                asked,
+            })
         });
         each.collect()
     }
@@ -211,7 +217,7 @@ impl Gate {
             enters: draft.cases.first().filter(|_| draft.typing.is_some()).map(|case| case.resource.id.clone()),
             reason: asking.reason.clone(),
             pane: draft.pane,
-            from_pane: principal.pane(),
+            from_pane: principal.pane().or(draft.beside),
             cwd: draft.cases.first().map(|case| case.cwd().to_owned()),
             since: super::read::unix_seconds(asking.since),
             choices: self.choices(request, asking),

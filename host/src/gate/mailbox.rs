@@ -25,6 +25,7 @@ pub enum Mail {
     Action {
         id: String,
         person: Caller,
+        text: Option<String>,
     },
     Panel(PaneId, PanelInput),
     /// Answer with `Gate::decide`.

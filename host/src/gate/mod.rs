@@ -13,6 +13,7 @@ mod capability;
 mod confinement;
 mod control;
 mod events;
+mod hosted;
 mod identity;
 mod machine;
 mod mailbox;

@@ -38,6 +38,9 @@ impl Gate {
             if let Some(granted) = place.strip_prefix("project/") {
                 return gate.within_project(plugin, Path::new(granted), &wanted);
             }
+            if let Some(granted) = place.strip_prefix("pane-folder/") {
+                return gate.within_pane_folder(Path::new(granted), &wanted);
+            }
             gate.values_of(plugin, place).iter().filter_map(|root| absolute(root)).find_map(|root| {
                 let rest = wanted.strip_prefix(&root).ok()?.to_owned();
                 Some(GrantedPath { root, granted: PathBuf::new(), rest })
@@ -80,6 +83,16 @@ impl Gate {
         let value = self.session.config().plugins.get(&plugin.subject().id()).and_then(|table| table.get(key));
         let values = value.map(|value| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice));
         values.unwrap_or_default().iter().filter_map(|value| value.as_str().map(String::from)).collect()
+    }
+
+    fn within_pane_folder(&self, granted: &Path, wanted: &Path) -> Option<GrantedPath> {
+        // A pane at the root would open the whole machine.
+        let folders = self.session.panes().map(|pane| pane.working_folder()).filter(|root| root.parent().is_some());
+        let within = folders.filter_map(|root| {
+            let rest = wanted.strip_prefix(root.join(granted)).ok()?.to_owned();
+            Some(GrantedPath { root, granted: granted.into(), rest })
+        });
+        within.max_by_key(|path| path.root.as_os_str().len())
     }
 
     /// A project is the repository of a pane, or of something that the plugin is being asked to judge.

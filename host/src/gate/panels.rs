@@ -4,9 +4,12 @@ use super::{Actor, Caller, Capability, Gate, Mail, Need, Person, Refusal, Subjec
 use crate::error::Error;
 use crate::input::Chord;
 use crate::term::Size;
-use crate::workspace::{Launch, PaneId, Placement, PluginAction, ViewId};
+use crate::workspace::{ActionText, Direction, Launch, PaneId, Placement, PluginAction, ViewId};
 
 const MAX_PANELS_PER_PLUGIN: usize = 64;
+
+/// Leaves both the docked pane and the rest of its tab some room.
+const DOCKED_PERCENT: std::ops::RangeInclusive<u8> = 10..=90;
 
 impl Gate {
     pub fn add_action(
@@ -15,9 +18,10 @@ impl Gate {
         id: String,
         title: String,
         key: Option<Chord>,
+        text: Option<ActionText>,
     ) -> Result<(), Refusal> {
         let plugin = self.admit_ui(plugin)?;
-        Ok(self.session.add_action(PluginAction { plugin, id, title, key })?)
+        Ok(self.session.add_action(PluginAction { plugin, id, title, key, text })?)
     }
 
     pub fn remove_action(&mut self, plugin: &Caller, id: &str) -> Result<(), Refusal> {
@@ -27,7 +31,14 @@ impl Gate {
     }
 
     /// Runs a palette entry, which puts the view's focused pane in the plugin's `invoked` scope.
-    pub fn run_action(&mut self, _: &Person, view: ViewId, plugin: &str, id: &str) -> Result<(), Error> {
+    pub fn run_action(
+        &mut self,
+        _: &Person,
+        view: ViewId,
+        plugin: &str,
+        id: &str,
+        text: Option<String>,
+    ) -> Result<(), Error> {
         if !self.session.actions().iter().any(|action| action.plugin == plugin && action.id == id) {
             return Err(Error::not_found(format!("{plugin} has no action `{id}`; check `lockpane plugin list`")));
         }
@@ -37,7 +48,7 @@ impl Gate {
         let posted = self
             .plugins
             .get(plugin)
-            .is_some_and(|enrolled| enrolled.mailbox.post(Mail::Action { id: id.into(), person }));
+            .is_some_and(|enrolled| enrolled.mailbox.post(Mail::Action { id: id.into(), person, text }));
         posted.then_some(()).ok_or_else(|| Error::failed(format!("{plugin} is not keeping up; try again")))
     }
 
@@ -70,6 +81,14 @@ impl Gate {
             self.session.focus_pane(view, pane)?;
         }
         Ok(pane)
+    }
+
+    pub fn dock_panel(&mut self, plugin: &Caller, pane: PaneId, side: Direction, percent: u8) -> Result<(), Refusal> {
+        self.admit_panel(plugin, pane)?;
+        if !DOCKED_PERCENT.contains(&percent) {
+            return Err(Error::invalid("a docked pane takes 10 to 90 percent of its tab").into());
+        }
+        Ok(self.session.dock_pane(pane, side, f64::from(percent) / 100.0)?)
     }
 
     pub fn write_panel(&mut self, plugin: &Caller, pane: PaneId, mut bytes: &[u8]) -> Result<(), Refusal> {
@@ -115,13 +134,13 @@ impl Gate {
         self.session.panes().filter(|pane| pane.panel_of() == Some(plugin)).map(|pane| pane.id).collect()
     }
 
-    fn admit_ui(&mut self, plugin: &Caller) -> Result<String, Refusal> {
+    pub fn admit_ui(&mut self, plugin: &Caller) -> Result<String, Refusal> {
         let actor = Actor::from(plugin);
         self.admit(&actor, Need::Any(Capability::Ui))?;
         Ok(actor.plugin().ok_or_else(|| Error::invalid("only a plugin can add to the interface"))?.to_owned())
     }
 
-    fn admit_panel(&mut self, plugin: &Caller, pane: PaneId) -> Result<(), Refusal> {
+    pub(super) fn admit_panel(&mut self, plugin: &Caller, pane: PaneId) -> Result<(), Refusal> {
         let name = self.admit_ui(plugin)?;
         if self.session.pane(pane).is_ok_and(|pane| pane.panel_of() == Some(&name)) {
             return Ok(());

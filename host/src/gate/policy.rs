@@ -24,7 +24,7 @@ const PATIENCE_AT_START: Duration = Duration::from_secs(30);
 /// Nothing longer is sent to a policy: no real command comes near it, and it counts as `ask`.
 const MAX_JUDGED_BYTES: usize = 256 << 10;
 
-const MAX_REASON_CHARS: usize = 600;
+pub(super) const MAX_REASON_CHARS: usize = 600;
 
 /// The mode bit of a folder in which every user keeps files.
 const STICKY: u32 = 0o1000;
@@ -282,7 +282,7 @@ impl Gate {
         heard
     }
 
-    fn context(&self, cwd: &Path, pane: Option<PaneId>) -> Map<String, Value> {
+    pub(super) fn context(&self, cwd: &Path, pane: Option<PaneId>) -> Map<String, Value> {
         // The folders named before a `..` are not around it, so none of them can be its repository.
         let real = cwd.iter().any(|part| part == "..").then(|| cwd.canonicalize().ok()).flatten();
         let cwd = real.as_deref().unwrap_or(cwd);

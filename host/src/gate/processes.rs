@@ -35,15 +35,7 @@ impl Gate {
         let assignments = program.env.iter().map(|(name, value)| format!("{name}={}", shell_words::quote(value)));
         let line = assignments.chain([shell_words::join(&program.command)]).collect::<Vec<_>>().join(" ");
         let Some(name) = self.name_covering(&actor.caller, &program.command) else {
-            let plugin = actor.caller.subject().id();
-            let why = match self.granted_scope(&actor.caller, Capability::Process) {
-                Some(scope) => {
-                    let (wanted, names) = (label(&shell_words::join(&program.command), 200), scope.names.join(", "));
-                    format!("`{wanted}` is outside {plugin}'s process grant, which covers {names}")
-                }
-                None => format!("{plugin} has no process grant; give it with `lockpane plugin grant {plugin} process`"),
-            };
-            let why = self.machine_policy().why_not_capability(Capability::Process).unwrap_or(why);
+            let why = self.why_uncovered(&actor.caller, &program.command);
             return Err(self.refuse(actor, "process", &line, why).into());
         };
         if let Some(why) = self.machine_policy().why_not_launch(&program.command) {
@@ -60,11 +52,29 @@ impl Gate {
         Ok(ProcessPermit { ticket, command, group })
     }
 
+    pub(super) fn why_uncovered(&self, caller: &Caller, command: &[String]) -> String {
+        let plugin = caller.subject().id();
+        let why = match self.granted_scope(caller, Capability::Process) {
+            Some(scope) => {
+                let (wanted, names) = (label(&shell_words::join(command), 200), scope.names.join(", "));
+                format!("`{wanted}` is outside {plugin}'s process grant, which covers {names}")
+            }
+            None => format!("{plugin} has no process grant; give it with `lockpane plugin grant {plugin} process`"),
+        };
+        self.machine_policy().why_not_capability(Capability::Process).unwrap_or(why)
+    }
+
+    /// For a call that starts nothing, so that a grant set to `ask` is enough.
+    pub fn admit_any_process(&mut self, plugin: &Caller) -> Result<(), Refusal> {
+        match self.granted_scope(plugin, Capability::Process) {
+            Some(_) => Ok(()),
+            None => self.admit(&plugin.into(), Need::Any(Capability::Process)),
+        }
+    }
+
     /// For a call about a program that the plugin has already asked for.
     pub fn admit_process(&mut self, plugin: &Caller, id: u64) -> Result<(), Refusal> {
-        if self.granted_scope(plugin, Capability::Process).is_none() {
-            self.admit(&plugin.into(), Need::Any(Capability::Process))?;
-        }
+        self.admit_any_process(plugin)?;
         match self.processes.0.get(&id).filter(|started| started.plugin == *plugin && !started.group.is_over()) {
             Some(_) => Ok(()),
             None => Err(Error::not_found(format!("process {id} has ended, or is not this plugin's")).into()),
@@ -98,7 +108,7 @@ impl Gate {
     }
 
     /// The first name in the plugin's grant whose words are how `command` starts.
-    fn name_covering(&self, plugin: &Caller, command: &[String]) -> Option<String> {
+    pub(super) fn name_covering(&self, plugin: &Caller, command: &[String]) -> Option<String> {
         let words_of = |name: &str| match name.strip_prefix("config:") {
             None => shell_words::split(name).ok(),
             Some(key) => match self.session.config().plugins.get(&plugin.subject().id())?.get(key)? {

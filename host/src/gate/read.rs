@@ -13,6 +13,7 @@ use crate::workspace::{Job, Pane, PaneId, RecentOsc, Source, State, TabId, Works
 
 /// Bounds how long one call holds the gate.
 const MAX_PAGE_ROWS: u64 = 2000;
+const MAX_TEXT_ROWS: u64 = 10_000;
 
 /// With no marks, this many of the last lines stand in for a command's output.
 const UNMARKED_TAIL_ROWS: usize = 50;
@@ -151,6 +152,11 @@ impl Gate {
         Ok(self.session.pane_or_remains(pane)?.exit_code())
     }
 
+    pub fn working_folder(&mut self, actor: &Actor, pane: PaneId) -> Result<std::path::PathBuf, Refusal> {
+        self.admit(actor, Need::Pane(Capability::Workspace, pane))?;
+        Ok(self.session.pane(pane)?.working_folder())
+    }
+
     pub fn foreground(&mut self, actor: &Actor, pane: PaneId) -> Result<Job, Refusal> {
         self.admit(actor, Need::Pane(Capability::Workspace, pane))?;
         self.session.refresh_occupant(pane);
@@ -287,6 +293,14 @@ impl Readable<'_> {
         let text = self.0.terminal.text_between(at(first), at(end));
         // The screen's last row has no line after it to end it.
         if end < self.history(None, 0).end { text } else { format!("{}\n", text.trim_end_matches(' ')) }
+    }
+
+    /// The same for the last rows, not counting blank ones at the foot of the screen.
+    pub fn last_rows(&self, rows: u64) -> String {
+        let Page { oldest, top, .. } = self.history(None, 0);
+        let end =
+            top + self.0.terminal.screen_text().iter().rposition(|row| !row.is_empty()).map_or(0, |row| row + 1) as u64;
+        self.joined(end.saturating_sub(rows.min(MAX_TEXT_ROWS)).max(oldest), end)
     }
 
     pub fn last_command(&self) -> CommandOutput {

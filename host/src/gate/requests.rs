@@ -55,6 +55,8 @@ pub(super) struct Draft {
     pub needs: Vec<Need>,
     /// The pane that it is aimed at, or comes from. The request dies with that pane's occupant.
     pub pane: Option<PaneId>,
+    /// For a plugin's own request: the pane whose focus shows it at once.
+    pub beside: Option<PaneId>,
     /// What it would run, for the policy plugins.
     pub cases: Vec<Case>,
     /// Input whose cases depend on what has been typed before it, and so are formed when its turn comes.
@@ -81,6 +83,7 @@ impl Draft {
             logged: None,
             pane: needs.iter().find_map(Need::pane),
             needs,
+            beside: None,
             cases: Vec::new(),
             typing: None,
             in_order: false,

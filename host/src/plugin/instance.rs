@@ -82,10 +82,12 @@ impl Instance {
                 self.store.data_mut().forget_denials();
                 self.tell(LIFECYCLE, "on-grants-changed", ()).await
             }
-            Mail::Action { id, person } => {
+            Mail::Action { id, person, text } => {
+                self.store.data_mut().action_text = text;
                 self.store.data_mut().may_take_focus = true;
                 let told = self.tell_from(UI, "on-action", person, |person| (id, person)).await;
                 self.store.data_mut().may_take_focus = false;
+                self.store.data_mut().action_text = None;
                 told
             }
             Mail::Panel(pane, input) => self.deliver_panel_input(pane, input).await,

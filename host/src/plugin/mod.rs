@@ -28,6 +28,7 @@ mod scope;
 mod settings;
 mod store;
 mod supervisor;
+mod templates;
 mod worker;
 
 use std::io;

@@ -40,11 +40,11 @@ fn check_name(capability: Capability, name: &str) -> Result<(), String> {
     let (fits, expected) = match capability {
         Capability::Files => {
             let path = name.strip_prefix("write:").unwrap_or(name);
-            let rooted = ["/", "~/", "project/"].iter().any(|root| path.starts_with(root));
+            let rooted = ["/", "~/", "project/", "pane-folder/"].iter().any(|root| path.starts_with(root));
             let plain = printable(path) == path && !path.contains('*') && !path.split('/').any(|part| part == "..");
             (
                 rooted && plain || is_config_key(path),
-                "a path that starts with `/`, `~/` or `project/` and holds no `..` or `*`, or `config:KEY`; \
+                "a path that starts with `/`, `~/`, `project/` or `pane-folder/` and holds no `..` or `*`, or `config:KEY`; \
                  put `write:` before it to allow writing",
             )
         }
@@ -116,6 +116,9 @@ pub fn in_plain_words(capability: Capability, scope: &Scope) -> String {
 }
 
 fn place(name: &str) -> String {
+    if let Some(path) = name.strip_prefix("pane-folder/") {
+        return format!("{path}{}any pane's working folder", if path.is_empty() { "" } else { " in " });
+    }
     match (name.strip_prefix("config:"), name.strip_prefix("project/")) {
         (Some(key), _) => format!("what you set as `{key}` in its config"),
         (_, Some("")) => "any pane's repository".into(),

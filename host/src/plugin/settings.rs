@@ -62,7 +62,7 @@ pub fn misspelt_table(config: &Config, entries: &[Entry]) -> Option<String> {
     })
 }
 
-fn folder(paths: &Paths, name: &str) -> PathBuf {
+pub fn folder(paths: &Paths, name: &str) -> PathBuf {
     paths.config.join("plugins").join(name)
 }
 

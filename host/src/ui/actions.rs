@@ -35,8 +35,14 @@ impl Ui {
                 opened.first().map_or(Ok(()), |&pane| cx.go_to(pane))
             }
             Action::Plugin { plugin, id } => {
+                let found = cx.session().actions().iter().find(|it| (&it.plugin, &it.id) == (plugin, id)).cloned();
+                if let Some(action) = found.filter(|action| action.text.is_some()) {
+                    cx.check_writable()?;
+                    self.show(Prompt::new(action.title.clone(), "", lists::with_text(action)));
+                    return Ok(());
+                }
                 let (gate, person) = cx.authority()?;
-                gate.run_action(person, self.view, plugin, id)
+                gate.run_action(person, self.view, plugin, id, None)
             }
             Action::Run(Run { command, place, keep }) => {
                 self.open(cx, *place, Launch { command: command.clone(), keep: *keep, ..Launch::default() })

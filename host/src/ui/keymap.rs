@@ -87,8 +87,13 @@ mod tests {
 
     #[test]
     fn a_plugin_gets_its_key_only_if_that_is_free() {
-        let wanting =
-            |key: &str| PluginAction { plugin: "p".into(), id: key.into(), title: key.into(), key: key.parse().ok() };
+        let wanting = |key: &str| PluginAction {
+            plugin: "p".into(),
+            id: key.into(),
+            title: key.into(),
+            key: key.parse().ok(),
+            text: None,
+        };
         let keymap = Keymap::new(&KeysConfig::default(), &["d", "C-b", "u"].map(wanting));
         let ways = |id: &str| keymap.ways_to(&Action::Plugin { plugin: "p".into(), id: id.into() });
         assert_eq!([ways("d"), ways("C-b"), ways("u")], [vec![], vec![], vec!["C-b u".to_owned()]]);

@@ -10,13 +10,13 @@ use strum::IntoEnumIterator;
 
 use super::Ui;
 use super::chrome::{age, agents_by_urgency, glyph, place_of};
-use super::context::deed;
-use super::overlay::{Item, Menu, Picker, Prompt};
+use super::context::{Deed, deed};
+use super::overlay::{Item, Menu, Picker, Prefixed, Prompt};
 use crate::config::{Action, Command, CopyCommand, parse_session_name};
 use crate::error::{Error, Result};
 use crate::protocol::stream::Ending;
 use crate::text::label;
-use crate::workspace::{Destination, Pane, PaneId, Session, Tab, ViewId};
+use crate::workspace::{Destination, Pane, PaneId, PluginAction, Session, Tab, ViewId};
 
 /// More than any picker is wide.
 const MAX_CHARS: usize = 200;
@@ -33,7 +33,22 @@ const MOUSE_HELP: [(&str, &str); 8] = [
 ];
 
 pub fn palette(ui: &Ui, session: &Session) -> Picker {
-    Picker::new("Commands", actions(ui, session))
+    let prefixed = session.actions().iter().filter_map(|action| {
+        let then = Box::new(with_text(action.clone()));
+        Some(Prefixed { prefix: action.text?.prefix?, title: action.title.clone(), then })
+    });
+    Picker::new("Commands", actions(ui, session)).with_prefixes(prefixed.collect())
+}
+
+/// Runs a plugin's action on the line of text that it needs.
+pub fn with_text(action: PluginAction) -> impl Fn(String) -> Deed + Send {
+    move |text| {
+        let (plugin, id) = (action.plugin.clone(), action.id.clone());
+        deed(move |ui, cx| {
+            let (gate, person) = cx.authority()?;
+            gate.run_action(person, ui.view, &plugin, &id, Some(text.trim().to_owned()))
+        })
+    }
 }
 
 pub fn help(ui: &Ui, session: &Session) -> Picker {

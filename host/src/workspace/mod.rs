@@ -43,7 +43,7 @@ pub use notices::{Message, Notice};
 pub use open::{Launch, Placement};
 pub use output::RecentOsc;
 pub use pane::{Opener, Pane};
-pub use panels::{PanelInput, PluginAction};
+pub use panels::{ActionText, PanelInput, PluginAction};
 pub use piped::{Group, Piped};
 pub use program::Pty;
 pub use rearrange::{Destination, Resize};

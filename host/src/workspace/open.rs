@@ -181,12 +181,15 @@ impl Session {
         // A shell passes on the status of the last command typed into it, which is no failure of its own.
         let stays = pane.launch.keep || exit_code != 0 && !(pane.runs_default_shell && was_typed_into);
         let notice = Notice::about(id, &format!("{} ended with status {exit_code}", pane.label()));
+        let is_watched = pane.launch.keep && matches!(pane.launch.opener, Opener::Plugin(_));
         self.keeper.release(pid);
         self.emit(id, EventKind::ScreenChanged);
         self.emit(id, EventKind::PaneExited { exit_code });
         if stays {
             self.refresh_occupant(id);
-            self.notify(notice);
+            if !is_watched {
+                self.notify(notice);
+            }
         } else {
             let _ = self.close_pane(id);
         }

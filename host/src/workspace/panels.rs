@@ -24,6 +24,14 @@ pub struct PluginAction {
     pub title: String,
     /// After the prefix, unless that key is taken.
     pub key: Option<Chord>,
+    pub text: Option<ActionText>,
+}
+
+/// An action needs a line of text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ActionText {
+    /// Typed first in the palette, it makes the rest of the line that text.
+    pub prefix: Option<char>,
 }
 
 impl Session {
@@ -35,6 +43,9 @@ impl Session {
         let title = super::tidy_name(&action.title).ok_or_else(|| Error::invalid("an action needs a title"))?;
         if super::tidy_name(&action.id).as_ref() != Some(&action.id) {
             return Err(Error::invalid("an action's id must be a short line of plain text"));
+        }
+        if action.text.and_then(|text| text.prefix).is_some_and(|prefix| !prefix.is_ascii_punctuation()) {
+            return Err(Error::invalid("an action's prefix must be an ASCII punctuation mark"));
         }
         self.remove_actions(&action.plugin, Some(&action.id));
         if self.actions.iter().filter(|other| other.plugin == action.plugin).count() >= MAX_ACTIONS_PER_PLUGIN {

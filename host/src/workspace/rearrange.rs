@@ -124,6 +124,21 @@ impl Session {
         self.change_tab(tab.id, |_| {})
     }
 
+    /// Moves a pane to one whole side of its tab. One that is alone there stays as it is.
+    pub fn dock_pane(&mut self, id: PaneId, side: Direction, share: f64) -> Result<()> {
+        self.change_tab(self.pane(id)?.tab, |tab| {
+            let Some(rest) = tab.layout.clone().without(id) else { return };
+            let mut parts = vec![(rest, 1.0 - share), (Layout::Pane(id), share)];
+            if matches!(side, Direction::Left | Direction::Up) {
+                parts.reverse();
+            }
+            if let Some(layout) = Layout::weighted(side.axis(), parts) {
+                (tab.layout, tab.zoomed) = (layout, None);
+                tab.floating.retain(|&other| other != id);
+            }
+        })
+    }
+
     /// Puts a tab at a position, from 0, in its own workspace or another.
     pub fn move_tab(&mut self, id: TabId, workspace: WorkspaceId, position: usize) -> Result<()> {
         self.workspace(workspace)?;

@@ -56,6 +56,12 @@ impl Session {
         }
     }
 
+    pub fn mark_ungated(&mut self, id: PaneId) {
+        if self.panes.get_mut(&id).is_some_and(|pane| pane.status.gated_by.take().is_some()) {
+            self.redraw_chrome();
+        }
+    }
+
     /// While the pane's agent waits for the person's answer to `request`, it needs approval whatever is reported.
     pub fn hold_agent(&mut self, id: PaneId, request: Option<String>) {
         let request = request.map(|text| label(&text, MAX_SUMMARY_CHARS));

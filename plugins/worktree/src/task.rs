@@ -1,17 +1,12 @@
-//! Runs `async` tasks between the host's calls, and lets them wait for tickets, timers, programs and each other.
-//!
-//! There are only ever a few tasks, so all are polled after every call and none needs a waker.
+//! What the plugin's `async` tasks can wait for: the SDK's tickets and timers, and also programs and each other.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
-use std::future::poll_fn;
-use std::pin::Pin;
-use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use lockpane_sdk::process::{self, Channel, ProcessId, Program};
-use lockpane_sdk::timer::{self, Timer};
-use lockpane_sdk::{Caller, Error, Result, Ticket};
+pub use lockpane_sdk::task::{drive, outcome, ring, settle, sleep, spawn, until, until_or};
+use lockpane_sdk::{Caller, Error, Result};
 
 /// From one program. It is held whole, and a few times over while it is parsed.
 const MAX_OUTPUT_BYTES: usize = 4 << 20;
@@ -22,74 +17,9 @@ const KEPT_COMPLAINT_BYTES: usize = 8 << 10;
 /// Well under the host's limit, which is an error where this is a wait.
 const MAX_RUNNING: usize = 16;
 
-type Task = Pin<Box<dyn Future<Output = ()>>>;
-
 thread_local! {
-    static TASKS: RefCell<Vec<Task>> = RefCell::default();
-    /// A task has moved on, and may have done what another waits for.
-    static MOVED: Cell<bool> = const { Cell::new(false) };
-    static OUTCOMES: RefCell<BTreeMap<Ticket, Result<String>>> = RefCell::default();
-    static RUNG: RefCell<BTreeSet<Timer>> = RefCell::default();
     static RUNNING: RefCell<BTreeMap<ProcessId, Output>> = RefCell::default();
     static LOCKS: RefCell<BTreeSet<String>> = RefCell::default();
-}
-
-/// An error goes to the log.
-pub fn spawn(task: impl Future<Output = Result> + 'static) {
-    MOVED.set(true);
-    TASKS.with_borrow_mut(|tasks| {
-        tasks.push(Box::pin(async {
-            if let Err(error) = task.await {
-                lockpane_sdk::warn!("{error}");
-            }
-        }));
-    });
-}
-
-pub fn drive() {
-    loop {
-        MOVED.set(false);
-        let mut tasks = TASKS.take();
-        tasks.retain_mut(|task| task.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending());
-        TASKS.with_borrow_mut(|spawned| drop(spawned.splice(..0, tasks)));
-        if !MOVED.get() {
-            return;
-        }
-    }
-}
-
-pub async fn until<T>(mut look: impl FnMut() -> Option<T>) -> T {
-    let found = poll_fn(|_| look().map_or(Poll::Pending, Poll::Ready)).await;
-    MOVED.set(true);
-    found
-}
-
-/// `None` if the time runs out first.
-pub async fn until_or<T>(patience: Duration, mut look: impl FnMut() -> Option<T>) -> Result<Option<T>> {
-    let alarm = timer::after(patience)?;
-    let found = until(|| {
-        let has_rung = RUNG.with_borrow_mut(|rung| rung.remove(&alarm));
-        look().map(Some).or(has_rung.then_some(None))
-    });
-    let found = found.await;
-    timer::cancel(alarm);
-    Ok(found)
-}
-
-pub async fn sleep(time: Duration) -> Result {
-    until_or(time, || None::<()>).await.map(drop)
-}
-
-pub fn ring(timer: Timer) {
-    RUNG.with_borrow_mut(|rung| rung.insert(timer));
-}
-
-pub async fn outcome(ticket: Ticket) -> Result<String> {
-    until(|| OUTCOMES.with_borrow_mut(|outcomes| outcomes.remove(&ticket))).await
-}
-
-pub fn settle(ticket: Ticket, outcome: Result<String>) {
-    OUTCOMES.with_borrow_mut(|outcomes| outcomes.insert(ticket, outcome));
 }
 
 /// Held by one task at a time, until it is dropped.

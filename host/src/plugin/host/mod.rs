@@ -70,6 +70,8 @@ pub struct Host {
     pub last_error: Option<String>,
     /// The present call is the person's own doing.
     pub may_take_focus: bool,
+    /// What the person typed for the action that is being handled.
+    pub action_text: Option<String>,
     /// This instance, to the gate.
     caller: Caller,
     wasi: WasiCtx,
@@ -98,6 +100,7 @@ impl Host {
             cpu_deadline: Duration::ZERO,
             last_error: None,
             may_take_focus: false,
+            action_text: None,
             caller,
             wasi: wasi::empty_context(&worker.log),
             told: HashSet::new(),

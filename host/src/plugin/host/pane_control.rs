@@ -10,6 +10,30 @@ use crate::confine::is_missing_file;
 use crate::gate::{Caller, Change};
 use crate::workspace::{Direction, Launch, PaneId, Placement};
 
+impl Host {
+    fn launch(
+        &mut self,
+        place: wit::Placement,
+        launch: wit::Launch,
+        keep: bool,
+        for_caller: Option<Resource<Caller>>,
+    ) -> Result<u64> {
+        let wit::Launch { command, cwd, env, name, focus, confine, writable } = launch;
+        let mut launch = Launch {
+            command,
+            cwd: cwd.map(Into::into),
+            env: env.into_iter().collect(),
+            name,
+            keep,
+            ..Launch::default()
+        };
+        // A plugin cannot look at which of its files exist.
+        let writable = writable.into_iter().map(PathBuf::from).filter(|path| !is_missing_file(path));
+        launch.confine.ask(confine, writable.collect())?;
+        self.ticket(for_caller, |gate, actor| gate.open(actor, place.into(), launch, focus))
+    }
+}
+
 impl wit::Host for Host {
     fn open(
         &mut self,
@@ -17,13 +41,16 @@ impl wit::Host for Host {
         launch: wit::Launch,
         for_caller: Option<Resource<Caller>>,
     ) -> Result<u64> {
-        let wit::Launch { command, cwd, env, name, focus, confine, writable } = launch;
-        let mut launch =
-            Launch { command, cwd: cwd.map(Into::into), env: env.into_iter().collect(), name, ..Launch::default() };
-        // A plugin cannot look at which of its files exist.
-        let writable = writable.into_iter().map(PathBuf::from).filter(|path| !is_missing_file(path));
-        launch.confine.ask(confine, writable.collect())?;
-        self.ticket(for_caller, |gate, actor| gate.open(actor, place.into(), launch, focus))
+        self.launch(place, launch, false, for_caller)
+    }
+
+    fn open_kept(
+        &mut self,
+        place: wit::Placement,
+        launch: wit::Launch,
+        for_caller: Option<Resource<Caller>>,
+    ) -> Result<u64> {
+        self.launch(place, launch, true, for_caller)
     }
 
     fn focus(&mut self, pane: u32, for_caller: Option<Resource<Caller>>) -> Result<u64> {

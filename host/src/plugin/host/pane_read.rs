@@ -38,6 +38,10 @@ impl wit::Host for Host {
         Ok(wit::Page { first, rows, oldest, end })
     }
 
+    fn read_text(&mut self, pane: u32, rows: u32, for_caller: Option<Resource<Caller>>) -> Result<String> {
+        self.reading(pane, for_caller, |pane| pane.last_rows(rows.into()))
+    }
+
     fn last_command(&mut self, pane: u32, for_caller: Option<Resource<Caller>>) -> Result<wit::CommandBlock> {
         let CommandOutput { command, output, exit_code, cwd, has_marks } =
             self.reading(pane, for_caller, |pane| pane.last_command())?;

@@ -1,9 +1,13 @@
 //! `process`: programs on pipes.
 
+use std::fs;
+
 use wasmtime::component::Resource;
 
 use super::wit::process as wit;
 use super::{Host, Result};
+use crate::config::create_private_folder;
+use crate::error::Error;
 use crate::gate::Caller;
 use crate::workspace::Piped;
 
@@ -14,6 +18,24 @@ impl wit::Host for Host {
         self.limited(self.processes.check_room())?;
         let permit = self.acting(for_caller, |gate, actor| gate.start_process(actor, Piped { command, cwd, env }))?;
         Ok(self.processes.run(permit))
+    }
+
+    fn check(&mut self, command: Vec<String>, agent: Option<String>) -> Result {
+        self.gate(|gate, plugin| gate.check_process(plugin, command, agent.as_deref()))
+    }
+
+    fn empty_folder(&mut self) -> Result<String> {
+        self.gate(|gate, plugin| gate.admit_any_process(plugin))?;
+        let folder = self.worker.paths.state.join("empty").join(self.worker.entry.name());
+        // The folder itself stays, since a program may be running in it.
+        let emptied = create_private_folder(&folder).and_then(|()| {
+            fs::read_dir(&folder)?.try_for_each(|entry| match entry? {
+                entry if entry.file_type()?.is_dir() => fs::remove_dir_all(entry.path()),
+                entry => fs::remove_file(entry.path()),
+            })
+        });
+        emptied.map_err(|error| Error::failed(format!("cannot empty {}: {error}", folder.display())))?;
+        Ok(folder.to_string_lossy().into_owned())
     }
 
     fn write(&mut self, process: u64, bytes: Vec<u8>) -> Result {

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::wit::runtime as wit;
 use super::{Host, Result};
+use crate::plugin::{settings, templates};
 use crate::text::label;
 
 /// As much as a notice shows.
@@ -17,6 +18,22 @@ impl wit::Host for Host {
     fn config_files(&mut self) -> wasmtime::Result<Vec<wit::ConfigFile>> {
         let files = self.settings.borrow().files.clone().into_iter();
         Ok(files.map(|(path, text)| wit::ConfigFile { path: path.display().to_string(), text }).collect())
+    }
+
+    fn template(&mut self, template: String, default: String) -> Result<wit::ConfigFile> {
+        let folder = settings::folder(&self.worker.paths, self.worker.entry.name());
+        let (path, text) = templates::read(&folder, &template, &default)?;
+        Ok(wit::ConfigFile { path: path.display().to_string(), text })
+    }
+
+    fn locale(&mut self) -> wasmtime::Result<Option<String>> {
+        let set = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
+        Ok(["LC_ALL", "LC_MESSAGES", "LANG"].into_iter().find_map(set))
+    }
+
+    fn withdraw(&mut self, ticket: u64) -> wasmtime::Result<()> {
+        self.gate(|gate, plugin| gate.take_back(plugin, ticket));
+        Ok(())
     }
 
     fn log(&mut self, level: wit::Level, message: String) -> wasmtime::Result<()> {

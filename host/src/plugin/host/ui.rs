@@ -3,15 +3,30 @@
 use super::pane_input::chord;
 use super::wit::ui as wit;
 use super::{Host, Result};
-use crate::workspace::{Direction, PaneId, Placement};
+use crate::workspace::{ActionText, Direction, PaneId, Placement};
 
 /// A long write lets go of the gate this often, so that typing never waits for it.
 const WRITE_BYTES: usize = 16 << 10;
 
-impl wit::Host for Host {
-    fn add_action(&mut self, wit::Action { id, title, key }: wit::Action) -> Result {
+impl Host {
+    fn offer_action(&self, wit::Action { id, title, key }: wit::Action, text: Option<ActionText>) -> Result {
         let key = key.as_deref().map(chord).transpose()?;
-        self.gate(|gate, plugin| gate.add_action(plugin, id, title, key))
+        self.gate(|gate, plugin| gate.add_action(plugin, id, title, key, text))
+    }
+}
+
+impl wit::Host for Host {
+    fn add_action(&mut self, action: wit::Action) -> Result {
+        self.offer_action(action, None)
+    }
+
+    fn add_text_action(&mut self, action: wit::Action, prefix: Option<char>) -> Result {
+        self.offer_action(action, Some(ActionText { prefix }))
+    }
+
+    fn action_text(&mut self) -> Result<Option<String>> {
+        self.gate(|gate, plugin| gate.admit_ui(plugin))?;
+        Ok(self.action_text.clone())
     }
 
     fn remove_action(&mut self, id: String) -> Result {
@@ -26,6 +41,16 @@ impl wit::Host for Host {
             wit::Position::NewTab => Placement::NewTab,
         };
         Ok(self.gate(|gate, plugin| gate.open_panel(plugin, &title, place, self.may_take_focus))?.0)
+    }
+
+    fn dock(&mut self, pane: u32, edge: wit::Edge, percent: u8) -> Result {
+        let side = match edge {
+            wit::Edge::Top => Direction::Up,
+            wit::Edge::Bottom => Direction::Down,
+            wit::Edge::Left => Direction::Left,
+            wit::Edge::Right => Direction::Right,
+        };
+        self.gate(|gate, plugin| gate.dock_panel(plugin, PaneId(pane), side, percent))
     }
 
     fn write(&mut self, pane: u32, bytes: Vec<u8>) -> Result {

@@ -20,6 +20,11 @@ impl wit::Host for Host {
         Ok(self.acting(for_caller, |gate, actor| gate.list_tabs(actor))?.into_iter().map(Into::into).collect())
     }
 
+    fn working_folder(&mut self, pane: u32, for_caller: Option<Resource<Caller>>) -> Result<String> {
+        let folder = self.acting(for_caller, |gate, actor| gate.working_folder(actor, PaneId(pane)))?;
+        Ok(folder.to_string_lossy().into_owned())
+    }
+
     fn foreground(&mut self, pane: u32, for_caller: Option<Resource<Caller>>) -> Result<wit::Job> {
         let Job { occupant, processes } =
             self.acting(for_caller, |gate, actor| gate.foreground(actor, PaneId(pane)))?;

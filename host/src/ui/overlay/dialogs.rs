@@ -57,22 +57,22 @@ impl Overlay for Confirm {
 }
 
 pub struct Prompt {
-    title: &'static str,
+    title: String,
     field: Field,
     then: Box<dyn Fn(String) -> Deed + Send>,
 }
 
 impl Prompt {
-    pub fn new(title: &'static str, text: &str, then: impl Fn(String) -> Deed + Send + 'static) -> Self {
+    pub fn new(title: impl Into<String>, text: &str, then: impl Fn(String) -> Deed + Send + 'static) -> Self {
         let mut field = Field::default();
         field.insert(text);
-        Self { title, field, then: Box::new(then) }
+        Self { title: title.into(), field, then: Box::new(then) }
     }
 }
 
 impl Overlay for Prompt {
     fn draw(&mut self, scene: &Scene, canvas: &mut Canvas) {
-        let inside = canvas.panel(centered(scene.body, DIALOG_WIDTH, 5), self.title, scene.theme);
+        let inside = canvas.panel(centered(scene.body, DIALOG_WIDTH, 5), &self.title, scene.theme);
         let mut line = row(inside, 0);
         canvas.take_left(&mut line, Span::styled("› ", scene.theme.accent));
         self.field.draw(canvas, line);

@@ -10,7 +10,7 @@ use ratatui::layout::Position;
 pub use dialogs::{Confirm, PaneNumbers, Prompt};
 pub use field::Field;
 pub use menu::Menu;
-pub use picker::{Item, Picker};
+pub use picker::{Item, Picker, Prefixed};
 
 use super::chrome::{Canvas, Scene};
 use super::context::Deed;

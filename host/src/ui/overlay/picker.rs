@@ -62,9 +62,17 @@ impl Item {
     }
 }
 
+/// A query that starts with `prefix` is no search: the rest of it goes to `then`.
+pub struct Prefixed {
+    pub prefix: char,
+    pub title: String,
+    pub then: Box<dyn Fn(String) -> Deed + Send>,
+}
+
 pub struct Picker {
     title: &'static str,
     items: Vec<Item>,
+    prefixes: Vec<Prefixed>,
     query: Field,
     /// Indices into `items`, best first.
     matching: Vec<usize>,
@@ -79,7 +87,17 @@ pub struct Picker {
 impl Picker {
     pub fn new(title: &'static str, items: Vec<Item>) -> Self {
         let (matching, query) = ((0..items.len()).collect(), Field::default());
-        Self { title, items, query, matching, chosen: 0, first_shown: 0, spells_out: false, list: Rect::ZERO }
+        Self {
+            title,
+            items,
+            prefixes: Vec::new(),
+            query,
+            matching,
+            chosen: 0,
+            first_shown: 0,
+            spells_out: false,
+            list: Rect::ZERO,
+        }
     }
 
     pub fn starting_at(self, chosen: usize) -> Self {
@@ -90,12 +108,24 @@ impl Picker {
         Self { spells_out: true, ..self }
     }
 
+    pub fn with_prefixes(self, prefixes: Vec<Prefixed>) -> Self {
+        Self { prefixes, ..self }
+    }
+
+    /// What the query's prefix stands for, and the rest of the query.
+    fn prefixed(&self) -> Option<(&Prefixed, &str)> {
+        self.prefixes.iter().find_map(|it| Some((it, self.query.text().strip_prefix(it.prefix)?)))
+    }
+
     fn edit(&mut self, change: impl FnOnce(&mut Field)) {
         let before = self.query.text().to_owned();
         change(&mut self.query);
         let query = self.query.text();
         if query == before {
             return;
+        }
+        if self.prefixed().is_some() {
+            return self.matching.clear();
         }
         // Plain fuzzy words: `!`, `^` and `$` are keys that someone may be looking up.
 
@@ -132,10 +162,13 @@ impl Overlay for Picker {
 
         let mut line = row(inside, 0);
         canvas.take_left(&mut line, Span::styled("› ", theme.accent));
-        canvas
-            .take_right(&mut line, Span::styled(format!(" {}/{}", self.matching.len(), self.items.len()), theme.muted));
+        if self.prefixed().is_none() {
+            let count = format!(" {}/{}", self.matching.len(), self.items.len());
+            canvas.take_right(&mut line, Span::styled(count, theme.muted));
+        }
         if self.query.text().is_empty() {
-            canvas.text(line, Span::styled("type to search · Esc closes", theme.muted));
+            let prefixes: String = self.prefixes.iter().map(|it| format!(" · {} {}", it.prefix, it.title)).collect();
+            canvas.text(line, Span::styled(format!("type to search · Esc closes{prefixes}"), theme.muted));
         }
         self.query.draw(canvas, line);
         canvas.tile(row(inside, 1), "─", theme.surface.patch(theme.border));
@@ -146,7 +179,9 @@ impl Overlay for Picker {
         for (place, &index) in self.matching.iter().enumerate().skip(self.first_shown).take(rows) {
             self.items[index].draw(scene, canvas, row(self.list, place - self.first_shown), place == self.chosen);
         }
-        if self.matching.is_empty() {
+        if let Some((Prefixed { title, .. }, _)) = self.prefixed() {
+            canvas.text(self.list, vec![Span::styled("Enter  ", theme.accent), title.clone().into()]);
+        } else if self.matching.is_empty() {
             let words = if self.items.is_empty() { "There are none." } else { "Nothing matches." };
             canvas.text(self.list, Span::styled(words, theme.muted));
         }
@@ -162,7 +197,12 @@ impl Overlay for Picker {
         let page = self.list.height as isize;
         match key.chord().to_string().as_str() {
             _ if is_cancel(key) => return Outcome::Close,
-            "Enter" => return self.chosen().map_or(Outcome::Stay, Item::choose),
+            "Enter" => {
+                return match self.prefixed() {
+                    Some((prefixed, text)) => Outcome::Do((prefixed.then)(text.to_owned())),
+                    None => self.chosen().map_or(Outcome::Stay, Item::choose),
+                };
+            }
             "Down" | "Tab" | "C-n" | "C-j" => self.step(1),
             "Up" | "BTab" | "C-p" | "C-k" => self.step(-1),
             "PageDown" => self.step(page),

@@ -38,6 +38,15 @@ pub fn make(step: &[&str], context: &Context) -> Result<Answer> {
     let number = |index| text(index).parse::<u32>().unwrap_or_default();
     let (pane, caller, run) = (number(0), context.for_caller, context.run);
 
+    let intent = || Intent {
+        agent: "stand-in".into(),
+        action: text(0).into(),
+        resource: Entity::new("text", text(1)),
+        cwd: None,
+        ask_because: None,
+        on_screen: false,
+    };
+
     /// Calls the method of the caller that the step is for, or else the plain function.
     macro_rules! either {
         ($method:ident, $function:path $(, $argument:expr)*) => {
@@ -49,10 +58,12 @@ pub fn make(step: &[&str], context: &Context) -> Result<Answer> {
         "workspace.list-panes" => now(either!(list_panes, workspace::list_panes)),
         "workspace.get-pane" => now(either!(get_pane, workspace::get_pane, pane)),
         "workspace.list-tabs" => now(either!(list_tabs, workspace::list_tabs)),
+        "workspace.working-folder" => now(either!(working_folder, workspace::working_folder, pane)),
         "workspace.foreground" => now(either!(foreground, workspace::foreground, pane)),
 
         "pane-read.read-screen" => now(either!(read_screen, pane_read::read_screen, pane)),
         "pane-read.read-history" => now(either!(read_history, pane_read::read_history, pane, None, 100)),
+        "pane-read.read-text" => now(either!(read_text, pane_read::read_text, pane, 100)),
         "pane-read.last-command" => now(either!(last_command, pane_read::last_command, pane)),
         "pane-read.recent-osc" => now(either!(recent_osc, pane_read::recent_osc, pane)),
 
@@ -63,6 +74,10 @@ pub fn make(step: &[&str], context: &Context) -> Result<Answer> {
         "pane-control.open" => {
             let placement = if pane == 0 { Placement::NewTab } else { Placement::Below(pane) };
             later(either!(open_pane, pane_control::open, &placement, &Launch::command(arguments[1..].iter().copied())))
+        }
+        "pane-control.open-kept" => {
+            let launch = Launch::command(arguments[1..].iter().copied());
+            later(either!(open_kept_pane, pane_control::open_kept, &Placement::Below(pane), &launch))
         }
         "pane-control.open-confined" => {
             let launch = Launch { confine: true, writable: vec![text(0).to_string()], ..Launch::default() };
@@ -101,6 +116,12 @@ pub fn make(step: &[&str], context: &Context) -> Result<Answer> {
             let key = arguments.get(1).map(|key| key.to_string());
             now(ui::add_action(&ui::Action { id: text(0).into(), title: text(0).into(), key }))
         }
+        "ui.add-text-action" => {
+            let action = ui::Action { id: text(0).into(), title: text(0).into(), key: None };
+            now(ui::add_text_action(&action, text(1).chars().next()))
+        }
+        "ui.action-text" => now(ui::action_text()),
+        "ui.dock" => now(ui::dock(pane, ui::Edge::Bottom, 40)),
         "ui.remove-action" => now(ui::remove_action(text(0))),
         "ui.open-pane" => now(ui::open_pane("Probe", ui::Position::NewTab)),
         "ui.write" => now(ui::write(pane, text(1).as_bytes())),
@@ -115,14 +136,13 @@ pub fn make(step: &[&str], context: &Context) -> Result<Answer> {
         "commands.exit" => now(commands::exit(run + u64::from(number(0)), number(1) as u8)),
 
         "policy.decide" => now(policy::decide(context.case + u64::from(number(0)), &Judgement::allow())),
-        "policy.submit" => later(caller.unwrap_or(context.caller).submit(&Intent {
-            agent: "stand-in".into(),
-            action: text(0).into(),
-            resource: Entity::new("text", text(1)),
-            cwd: None,
-            ask_because: None,
-            on_screen: false,
-        })),
+        "policy.submit" => later(caller.unwrap_or(context.caller).submit(&intent())),
+        "policy.submit-hosted" => later(policy::submit_hosted(&intent(), None)),
+        // With no pane, one that it opens.
+        "policy.mark-hosted-gated" => {
+            let pane = if pane == 0 { ui::open_pane("Probe", ui::Position::NewTab)? } else { pane };
+            now(policy::mark_hosted_gated(pane, true))
+        }
         "policy.mark-gated" => now(caller.unwrap_or(context.caller).mark_gated()),
 
         // Leading `NAME=VALUE` words are its environment. The others add an argument to the last process's id.
@@ -132,6 +152,10 @@ pub fn make(step: &[&str], context: &Context) -> Result<Answer> {
             let program = env.into_iter().fold(program, |program, (name, value)| program.env(name, value));
             either!(start_process, process::start, &program).map(Answer::Starting)
         }
+        "process.check" => {
+            now(process::check(&arguments.iter().map(|word| word.to_string()).collect::<Vec<_>>(), None))
+        }
+        "process.empty-folder" => now(process::empty_folder()),
         "process.write" => {
             let bytes = text(1).repeat(number(2).max(1) as usize);
             now(process::write(context.process + u64::from(number(0)), bytes.as_bytes()))
