@@ -54,8 +54,25 @@ pub fn parse_toml<T: DeserializeOwned>(file: &str, text: &str) -> Result<T, Conf
             None => found,
         }
     };
-    let document = toml::Deserializer::parse(text).map_err(|error| located(&error, None))?;
+    let document = toml::Deserializer::parse(text).map_err(|error| {
+        let mut found = located(&error, None);
+        found.message += look_alike_in(found.line.and_then(|line| text.lines().nth(line - 1)).unwrap_or_default());
+        found
+    })?;
     serde_path_to_error::deserialize(document).map_err(|error| located(error.inner(), key_of(error.path())))
+}
+
+/// Word processors and web pages put these in, and they cannot be told apart by eye.
+fn look_alike_in(line: &str) -> &'static str {
+    if line.contains(|c: char| c.is_whitespace() && !c.is_ascii()) {
+        "; the line holds a no-break or other special space, so retype its spaces"
+    } else if line.contains(['“', '”', '‘', '’']) {
+        "; the line holds curly quotes, so retype them as straight ones"
+    } else if line.contains(['\u{200b}', '\u{2060}', '\u{feff}']) {
+        "; the line holds a character of no width, so retype it"
+    } else {
+        ""
+    }
 }
 
 fn key_of(path: &serde_path_to_error::Path) -> Option<String> {
@@ -66,11 +83,13 @@ fn key_of(path: &serde_path_to_error::Path) -> Option<String> {
 /// A mistake in a file that the person wrote. It prints as `FILE:LINE: KEY: MESSAGE`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ConfigError {
+    /// As it was given to [`parse_toml`], or `config.toml`.
     pub file: String,
     /// From 1.
     pub line: Option<usize>,
     /// For example `rules[2].pattern`.
     pub key: Option<String>,
+    /// What is wrong there.
     pub message: String,
 }
 
@@ -129,6 +148,20 @@ mod tests {
         for (case, text, expected) in cases {
             let error = parse_toml::<Rules>("a.toml", text).unwrap_err().to_string();
             assert!(error.starts_with(expected), "{case}: {error}");
+        }
+    }
+
+    #[test]
+    fn a_cause_that_cannot_be_seen_is_named() {
+        let cases = [
+            ("[[rule]]\nsize\u{a0}= 1", "no-break"),
+            ("[[rule]]\nsize = 1\u{202f}", "no-break"),
+            ("[[rule]]\nsize = “1”", "curly quotes"),
+            ("[[rule]]\n\u{200b}size = 1", "no width"),
+        ];
+        for (text, expected) in cases {
+            let error = parse_toml::<Rules>("a.toml", text).unwrap_err().to_string();
+            assert!(error.starts_with("a.toml:2: ") && error.contains(expected), "{expected}: {error}");
         }
     }
 

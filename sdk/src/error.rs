@@ -14,12 +14,30 @@ pub enum Error {
     Denied(String),
     /// The person is being asked. If this ticket's outcome is `Ok`, call again.
     Pending(Ticket),
+    /// There is no such pane, file or the like.
     NotFound(String),
     /// An argument makes no sense.
     Invalid(String),
     /// A stated limit of size or number would be passed.
     Limit(String),
+    /// Anything else.
     Failed(String),
+}
+
+impl Error {
+    /// Wraps a message, or another library's error, so that a handler can return it.
+    ///
+    /// ```
+    /// use lockpane_sdk::{Error, Result};
+    ///
+    /// fn port(text: &str) -> Result<u16> {
+    ///     text.parse().map_err(Error::failed)
+    /// }
+    /// assert_eq!(port("x").unwrap_err().to_string(), "invalid digit found in string");
+    /// ```
+    pub fn failed(why: impl fmt::Display) -> Self {
+        Self::Failed(why.to_string())
+    }
 }
 
 impl fmt::Display for Error {

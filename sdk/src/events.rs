@@ -1,6 +1,19 @@
 //! Hear of changes, and tell others of your own. Needs the `events` capability.
 //!
 //! A plugin starts subscribed to every name in its grant, for every pane in its scope.
+//!
+//! ```no_run
+//! use lockpane_sdk::{EventHandler, PaneId, Result, events};
+//! # struct Relay;
+//! # impl lockpane_sdk::Plugin for Relay { fn start() -> Self { Relay } }
+//!
+//! // With `names = ["agent.state", "relay.done"]` in plugin.toml.
+//! impl EventHandler for Relay {
+//!     fn on_agent_changed(&mut self, pane: PaneId, agent: Option<&str>, state: Option<&str>) -> Result {
+//!         if state == Some("done") { events::emit("relay.done", &agent, Some(pane)) } else { Ok(()) }
+//!     }
+//! }
+//! ```
 
 use serde::Serialize;
 

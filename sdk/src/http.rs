@@ -31,9 +31,15 @@ impl Request {
         }
     }
 
+    /// Adds a header.
     pub fn header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
         self.headers.push((name.into(), value.into()));
         self
+    }
+
+    /// Sets the body, as it is.
+    pub fn body(self, body: impl Into<Vec<u8>>) -> Self {
+        Self { body: body.into(), ..self }
     }
 
     /// Sets the body and its content type.
@@ -45,8 +51,11 @@ impl Request {
 /// Any status is a response; redirects are not followed.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 pub struct Response {
+    /// Such as 200.
     pub status: u16,
+    /// Names and values.
     pub headers: Vec<(String, String)>,
+    /// As text.
     pub body: String,
 }
 

@@ -54,8 +54,18 @@
 //! The built component imports only the interfaces that its code can reach. The functions in these modules act with
 //! the plugin's own rights; to act for someone else, use the methods of [`Caller`].
 //!
-//! Build with `cargo build --target wasm32-wasip2`, as a `cdylib`. The crate also builds natively, so that a plugin's
-//! own logic can have ordinary unit tests, but there a call to the host panics.
+//! `lockpane plugin new DIR` makes a project with a copy of this crate in it, `lockpane plugin build` builds it, and
+//! `lockpane plugin test` runs it in a real session. The crate also builds natively, so that a plugin's own logic can
+//! have ordinary unit tests, but there a call to the host panics.
+//!
+//! # When something goes wrong
+//!
+//! | What happens | Result |
+//! |---|---|
+//! | A call is outside the grant | It gives [`Error::Denied`], and the host logs why |
+//! | A handler returns an error | It is logged with the handler's name, and the plugin carries on |
+//! | A panic | Its message, file and line are logged, and the plugin is started again with fresh memory |
+//! | A handler computes for over a second | The plugin is started again. Split the work with a [`timer`] |
 
 mod bindings;
 mod caller;
@@ -65,6 +75,7 @@ mod plugin;
 pub mod commands;
 pub mod config;
 pub mod events;
+pub mod files;
 pub mod http;
 pub mod log;
 pub mod pane_control;
@@ -72,6 +83,7 @@ pub mod pane_input;
 pub mod pane_read;
 pub mod policy;
 pub mod process;
+pub mod status;
 pub mod store;
 pub mod task;
 pub mod timer;
@@ -82,7 +94,6 @@ pub mod workspace;
 
 pub use bindings::host::runtime::{is_granted, set_problem, withdraw};
 pub use bindings::host::types::{Caller, Occupant, PaneId, TabId, Ticket};
-pub use bindings::host::{files, status};
 pub use commands::CommandHandler;
 pub use error::{Error, Result};
 pub use events::EventHandler;

@@ -30,10 +30,12 @@ pub fn open_kept(placement: &Placement, launch: &Launch) -> Result<Ticket> {
     host::open_kept(placement, launch, None)
 }
 
+/// Shows the pane, and gives it the keys.
 pub fn focus(pane: PaneId) -> Result<Ticket> {
     host::focus(pane, None)
 }
 
+/// An empty name removes it.
 pub fn rename(pane: PaneId, name: &str) -> Result<Ticket> {
     host::rename(pane, name, None)
 }

@@ -1,11 +1,32 @@
 //! Read what a pane shows and has shown. Needs the `pane-read` capability.
 //!
 //! All of it is the word of whatever runs in the pane: use it for display and suggestions, never to allow something.
+//!
+//! ```no_run
+//! use lockpane_sdk::pane_read;
+//!
+//! let is_asking = pane_read::read_screen(1)?.last_row().ends_with("[y/N]");
+//! let has_failed = pane_read::last_command(1)?.exit_code.is_some_and(|code| code != 0);
+//! # lockpane_sdk::Result::<()>::Ok(())
+//! ```
 
 use crate::bindings::host::pane_read as host;
 use crate::{PaneId, Result};
 
 pub use host::{CommandBlock, Osc, Page, Screen};
+
+impl Screen {
+    /// The lowest row that is not blank, which is where most programs ask their questions.
+    ///
+    /// ```
+    /// # use lockpane_sdk::pane_read::Screen;
+    /// let screen = Screen { rows: vec!["one".into(), "two".into(), "".into()], ..Screen::default() };
+    /// assert_eq!(screen.last_row(), "two");
+    /// ```
+    pub fn last_row(&self) -> &str {
+        self.rows.iter().rfind(|row| !row.is_empty()).map_or("", String::as_str)
+    }
+}
 
 /// The visible rows now.
 pub fn read_screen(pane: PaneId) -> Result<Screen> {

@@ -36,10 +36,12 @@ impl Judgement {
         Self { verdict: Verdict::Allow, reason: String::new(), rule: None }
     }
 
+    /// The person decides, and is shown the reason.
     pub fn ask(reason: impl Into<String>) -> Self {
         Self { verdict: Verdict::Ask, reason: reason.into(), rule: None }
     }
 
+    /// It does not run, and whoever asked is given the reason.
     pub fn deny(reason: impl Into<String>) -> Self {
         Self { verdict: Verdict::Deny, reason: reason.into(), rule: None }
     }

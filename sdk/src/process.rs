@@ -24,10 +24,12 @@ impl Program {
         Self { command: argv.into_iter().map(Into::into).collect(), cwd: None, env: Vec::new() }
     }
 
+    /// Runs it in this folder, which is an absolute path.
     pub fn cwd(self, folder: impl Into<String>) -> Self {
         Self { cwd: Some(folder.into()), ..self }
     }
 
+    /// Adds a variable to its environment.
     pub fn env(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
         self.env.push((name.into(), value.into()));
         self

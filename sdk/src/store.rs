@@ -16,6 +16,8 @@ use crate::bindings::host::store as host;
 
 pub use host::{delete, get as get_bytes, keys, set as set_bytes};
 
+/// `None` if the key has never been set. A value that is not a `T` gives [`Error::Invalid`](crate::Error::Invalid), so
+/// give a field that a later version adds `#[serde(default)]`.
 pub fn get<T: DeserializeOwned>(key: &str) -> Result<Option<T>> {
     Ok(get_bytes(key)?.map(|bytes| serde_json::from_slice(&bytes)).transpose()?)
 }

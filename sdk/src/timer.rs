@@ -1,4 +1,24 @@
 //! Wait without holding up the host. A call that sleeps passes its deadline; set a timer instead.
+//!
+//! ```no_run
+//! use std::time::Duration;
+//!
+//! use lockpane_sdk::timer::{self, Timer};
+//! use lockpane_sdk::{Plugin, Result, status};
+//!
+//! struct Tea;
+//!
+//! impl Plugin for Tea {
+//!     fn start() -> Self {
+//!         timer::after(Duration::from_secs(180)).expect("no other timer is set");
+//!         Tea
+//!     }
+//!
+//!     fn on_timer(&mut self, _: Timer) -> Result {
+//!         status::notify(None, "The tea is ready")
+//!     }
+//! }
+//! ```
 
 use std::time::Duration;
 

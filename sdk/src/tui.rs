@@ -35,6 +35,7 @@ const MODIFIERS: [(Modifier, u8); 9] = [
     (Modifier::CROSSED_OUT, 9),
 ];
 
+/// What [`terminal`] returns. Keep it for as long as the pane is open: it sends only what has changed.
 pub type Terminal = ratatui::Terminal<PaneBackend>;
 
 /// A terminal that draws in a pane from [`ui::open_pane`].
@@ -50,6 +51,7 @@ pub struct PaneBackend {
 }
 
 impl PaneBackend {
+    /// The pane that it draws in.
     pub fn pane(&self) -> PaneId {
         self.pane
     }

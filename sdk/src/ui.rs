@@ -1,4 +1,24 @@
 //! Add panes, palette entries and keys. Needs the `ui` capability.
+//!
+//! ```no_run
+//! use lockpane_sdk::ui::{self, Action, Position};
+//! use lockpane_sdk::{Caller, Plugin, Result, UiHandler};
+//!
+//! struct Hello;
+//!
+//! impl Plugin for Hello {
+//!     fn start() -> Self {
+//!         Action::new("greet", "Say hello").with_key("H").offer();
+//!         Hello
+//!     }
+//! }
+//!
+//! impl UiHandler for Hello {
+//!     fn on_action(&mut self, _: &str, _: Caller) -> Result {
+//!         ui::write(ui::open_pane("Hello", Position::Floating)?, b"Hello\r\n")
+//!     }
+//! }
+//! ```
 
 use crate::bindings::host::ui as host;
 use crate::bindings::ui_handler::exports::lockpane::plugin::ui_handler::Guest;
@@ -9,6 +29,26 @@ pub use host::{
     Action, Edge, Position, action_text, add_action, add_text_action, close_pane, dock, open_pane, remove_action, size,
     write,
 };
+
+impl Action {
+    /// A palette entry with no key.
+    pub fn new(id: impl Into<String>, title: impl Into<String>) -> Self {
+        Self { id: id.into(), title: title.into(), key: None }
+    }
+
+    /// Also runs it on this key after the prefix, unless the key is taken.
+    pub fn with_key(self, key: impl Into<String>) -> Self {
+        Self { key: Some(key.into()), ..self }
+    }
+
+    /// [`add_action`] for [`Plugin::start`], which cannot fail: an error is logged. Actions go when the `ui` grant
+    /// does, so offer them again in [`Plugin::on_grants_changed`].
+    pub fn offer(&self) {
+        if let Err(error) = add_action(self) {
+            crate::warn!("cannot add the action `{}`: {error}", self.id);
+        }
+    }
+}
 
 /// What the person does with the plugin's actions and panes.
 #[allow(unused_variables)]
@@ -23,6 +63,7 @@ pub trait UiHandler: Plugin {
         Ok(())
     }
 
+    /// Text was pasted, or sent by `lockpane send-keys -l`.
     fn on_paste(&mut self, pane: PaneId, text: &str) -> Result {
         Ok(())
     }
@@ -33,6 +74,7 @@ pub trait UiHandler: Plugin {
         Ok(())
     }
 
+    /// One of the plugin's panes has a new size, and needs drawing again.
     fn on_resize(&mut self, pane: PaneId, cols: u16, rows: u16) -> Result {
         Ok(())
     }

@@ -1,4 +1,10 @@
 //! List panes and tabs, without their contents. Needs the `workspace` capability.
+//!
+//! ```no_run
+//! let panes = lockpane_sdk::workspace::list_panes()?;
+//! let agents = panes.iter().filter(|pane| pane.agent.is_some()).count();
+//! # lockpane_sdk::Result::<()>::Ok(())
+//! ```
 
 use crate::bindings::host::workspace as host;
 use crate::{PaneId, Result};
@@ -10,6 +16,7 @@ pub fn list_panes() -> Result<Vec<PaneInfo>> {
     host::list_panes(None)
 }
 
+/// One pane. If it is out of scope this is denied, whether or not it exists.
 pub fn get_pane(pane: PaneId) -> Result<PaneInfo> {
     host::get_pane(pane, None)
 }
