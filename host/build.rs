@@ -21,6 +21,8 @@ fn embed_plugins() -> Result<()> {
     }
     let root = PathBuf::from(env::var("CARGO_MANIFEST_DIR")?);
     let out = PathBuf::from(env::var("OUT_DIR")?);
+    // Where `author/embedded.rs` takes the SDK and the contract from.
+    println!("cargo::rustc-env=LOCKPANE_SOURCES={}", root.display());
 
     // OUT_DIR is TARGET/PROFILE/build/PACKAGE/out. One folder under TARGET serves every profile, check and clippy.
     let scratch = out.ancestors().nth(4).unwrap_or(&out).join("plugins");

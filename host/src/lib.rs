@@ -1,5 +1,6 @@
 //! lockpane: a terminal workspace for coding agents.
 
+pub mod author;
 pub mod cli;
 pub mod client;
 pub mod config;

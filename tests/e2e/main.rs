@@ -1,6 +1,8 @@
 //! The product as people use it: the real binary, real terminals, real shells and real components.
 
 mod audit;
+mod authoring;
+mod authoring_tests;
 mod authzen;
 mod capabilities;
 mod capabilities_callers;
@@ -25,6 +27,7 @@ mod plugins_probe;
 mod process;
 mod prompt;
 mod prompting;
+mod record;
 mod remote;
 mod sessions;
 #[path = "../support/mod.rs"]

@@ -2,6 +2,7 @@
 
 mod agents;
 mod agents_launcher;
+mod authoring;
 mod confine;
 mod detect_recordings;
 mod guard;

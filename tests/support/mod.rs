@@ -5,12 +5,14 @@
 mod client;
 mod puppet;
 pub mod repository;
+mod request;
 mod server;
 
 use std::time::{Duration, Instant};
 
 pub use client::TestClient;
 pub use puppet::{Puppet, puppet_show, report};
+pub use request::read_request;
 pub use server::{Background, Ran, TestServer};
 
 /// Only bounds a failure, so it can be long.

@@ -2,12 +2,14 @@
 
 mod attach;
 mod audit;
+mod author;
 mod calls;
 mod invoke;
 mod link;
 mod output;
 mod plugin;
 mod policy;
+mod record;
 mod remote;
 mod sessions;
 
@@ -63,6 +65,8 @@ enum Command {
     ListSessions,
     #[command(flatten)]
     Call(Request),
+    /// Record a pane as asciicast, to replay in a plugin's test or to share
+    Record(record::Record),
     /// Install plugins, and say what each may do
     #[command(subcommand)]
     Plugin(plugin::Plugin),
@@ -101,6 +105,9 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
+    if let Some(status) = crate::author::act_if_cast() {
+        return status;
+    }
     if let Some((flags, words)) = remote::take_flags(std::env::args_os().skip(1)) {
         let (flags, json) = (flags.unwrap_or_else(|error| refuse_usage(&error)), wants_json());
         return remote::run(flags, words, json).unwrap_or_else(|error| fail(&error, json));
@@ -139,6 +146,7 @@ fn run(Cli { session, json, command, program, .. }: Cli) -> anyhow::Result<ExitC
         Some(Command::Attach(options)) => attach::run(target()?, options, None),
         Some(Command::ListSessions) => sessions::list(&Paths::from_env()?, json),
         Some(Command::Call(request)) => calls::call(&target()?, request, json),
+        Some(Command::Record(record)) => record::run(&target()?, record, json),
         Some(Command::Plugin(plugin)) => plugin::run(&target()?, plugin, json),
         Some(Command::Policy(policy)) => policy::run(&target()?, policy, json),
         Some(Command::Audit(audit)) => audit::run(&target()?, audit, session.clone(), json),

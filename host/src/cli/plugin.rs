@@ -68,10 +68,13 @@ pub enum Plugin {
     Remove { name: String },
     /// Print what a plugin has logged, and why it was stopped
     Logs { name: String },
+    #[command(flatten)]
+    Author(super::author::Author),
 }
 
 pub fn run(target: &Target, command: Plugin, json: bool) -> anyhow::Result<ExitCode> {
     let change = match command {
+        Plugin::Author(command) => return super::author::run(target, command, json),
         Plugin::List => return list(target, json),
         Plugin::Inspect { plugin } => return inspect(target, &plugin, json),
         Plugin::Logs { name } => return logs(target, &name, json),

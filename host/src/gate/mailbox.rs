@@ -20,6 +20,8 @@ pub enum Mail {
     Event(Arc<Published>),
     /// This many events were dropped here.
     Lagged(u64),
+    /// Queued behind the events. Dropping it tells its sender that all before it has been handled.
+    Marker(tokio::sync::mpsc::Sender<()>),
     GrantsChanged,
     /// The person ran a palette action.
     Action {
@@ -85,7 +87,7 @@ impl Mailbox {
     /// Returns false if there was no room.
     pub(super) fn post(&self, mail: Mail) -> bool {
         let queues = &mut *self.queues.lock();
-        let is_event = matches!(mail, Mail::Event(_) | Mail::Lagged(_));
+        let is_event = matches!(mail, Mail::Event(_) | Mail::Lagged(_) | Mail::Marker(_));
         let screen = changed_screen(&mail);
         let has_room = if is_event { queues.events.len() < EVENT_BACKLOG } else { queues.calls.len() < CALL_BACKLOG };
         match (is_event, has_room) {
@@ -96,6 +98,7 @@ impl Mailbox {
                 queues.changed_screens.extend(screen);
                 queues.events.push_back(mail);
             }
+            (true, false) if matches!(mail, Mail::Marker(_)) => return false,
             (true, false) => match queues.events.back_mut() {
                 Some(Mail::Lagged(missed)) => *missed += 1,
                 _ => queues.events.push_back(Mail::Lagged(1)),

@@ -159,6 +159,17 @@ impl Gate {
         }
     }
 
+    /// The channel closes once the plugin has handled all that has fallen due, or has stopped.
+    pub fn post_marker(&mut self, _: &super::Person, name: &str) -> tokio::sync::mpsc::Receiver<()> {
+        self.session.tick(std::time::Instant::now());
+        self.settle();
+        let (marker, passed) = tokio::sync::mpsc::channel(1);
+        if let Some(plugin) = self.plugins.get(name).filter(|plugin| plugin.is_reachable()) {
+            plugin.mailbox.post(Mail::Marker(marker));
+        }
+        passed
+    }
+
     /// The scope of a plugin's grant, if it is `always` or `ask`.
     pub fn granted_scope(&self, plugin: &Caller, capability: Capability) -> Option<&Scope> {
         Some(&self.plugins.get(Actor::from(plugin).plugin()?)?.grant(capability)?.scope)

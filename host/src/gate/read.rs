@@ -130,6 +130,12 @@ impl Gate {
         Ok(Readable(self.session.pane_or_remains(pane)?))
     }
 
+    /// Starts copying the pane's output. Whoever passes it on must ask for [`Self::readable`] each time.
+    pub fn tap(&mut self, actor: &Actor, pane: PaneId) -> Result<std::sync::Arc<crate::workspace::Tap>, Refusal> {
+        self.readable(actor, pane)?;
+        Ok(self.session.tap(pane)?)
+    }
+
     /// The pane that a socket caller means when it names none: its own, or else the focused one.
     pub fn default_pane(&self, actor: &Actor) -> Result<PaneId> {
         let pane = actor.caller.pane().or(self.session.focus(self.session.current_view()));
@@ -331,6 +337,10 @@ impl Readable<'_> {
             .is_some_and(|input| input.start < at && !terminal.text_between(input.start, at).trim().is_empty())
     }
 
+    pub fn terminal(&self) -> &crate::term::Terminal {
+        &self.0.terminal
+    }
+
     pub fn is_alive(&self) -> bool {
         self.0.is_alive()
     }
@@ -364,6 +374,7 @@ impl Readable<'_> {
         let agent = status.agent();
         json!({
             "pane": self.0.id, "agent": agent.map(|agent| &agent.name), "state": agent.map(|agent| agent.state),
+            "badges": status.badge_texts(),
             "source": agent.map(|agent| agent.source), "reports": reports.collect::<Vec<_>>(),
         })
     }

@@ -76,6 +76,15 @@ impl Drop for Turn {
     }
 }
 
+/// A session that has it loaded is unharmed, and the next to need it compiles it again.
+pub fn forget_compiled(paths: &Paths, digest: &str) {
+    for entry in fs::read_dir(paths.cache.join("plugins")).into_iter().flatten().flatten() {
+        if entry.file_name().to_string_lossy().starts_with(digest) {
+            fs::remove_file(entry.path()).ok();
+        }
+    }
+}
+
 fn claim(folder: &Path) -> anyhow::Result<()> {
     create_private_folder(folder)?;
     let found = folder.metadata()?;

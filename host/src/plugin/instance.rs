@@ -59,11 +59,13 @@ impl Instance {
             mail = host.worker.mailbox.next() => self.deliver(mail).await,
             timer = host.timers.next() => self.tell(LIFECYCLE, "on-timer", (timer,)).await,
             (ticket, outcome) = host.tickets.next() => {
+                if let Err(error) = &outcome { host.note_if_denied(error); }
                 let outcome = outcome.map(|value| value.to_string()).map_err(wit::types::Error::from);
                 self.tell(LIFECYCLE, "on-outcome", (ticket, outcome)).await
             }
             (process, news) = host.processes.next() => match news {
                 News::Started(outcome) => {
+                    if let Err(error) = &outcome { host.note_if_denied(error); }
                     let outcome = outcome.map(|()| Value::Null.to_string()).map_err(wit::types::Error::from);
                     self.tell(LIFECYCLE, "on-outcome", (process, outcome)).await
                 }
@@ -78,6 +80,7 @@ impl Instance {
         match mail {
             Mail::Event(event) => self.deliver_event(&event).await,
             Mail::Lagged(missed) => self.tell(EVENTS, "on-lagged", (missed,)).await,
+            Mail::Marker(_) => Ok(()),
             Mail::GrantsChanged => {
                 self.store.data_mut().forget_denials();
                 self.tell(LIFECYCLE, "on-grants-changed", ()).await

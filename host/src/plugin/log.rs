@@ -27,6 +27,10 @@ const MAX_LINE_BYTES: usize = 4 << 10;
 /// More than anyone reads. Past it lines are dropped until the second is over, to spare the disk.
 const MAX_LINES_PER_SECOND: u32 = 500;
 
+/// How the host begins a note of a call that it refused, and of a notice that it showed.
+pub const DENIED_NOTE: &str = "denied: ";
+pub const NOTICE_NOTE: &str = "notice: ";
+
 #[derive(Clone)]
 pub struct Log(Arc<Mutex<Writer>>);
 
@@ -104,7 +108,11 @@ fn append_rotating(path: &Path, line: &str) -> io::Result<()> {
 
 /// Older first.
 fn files(paths: &Paths, name: &str) -> [PathBuf; 2] {
-    ["log.1", "log"].map(|extension| paths.state.join("logs/plugins").join(format!("{name}.{extension}")))
+    ["log.1", "log"].map(|extension| log_folder(paths).join(format!("{name}.{extension}")))
+}
+
+pub fn log_folder(paths: &Paths) -> PathBuf {
+    paths.state.join("logs/plugins")
 }
 
 /// Oldest first.

@@ -34,11 +34,13 @@ mod worker;
 use std::io;
 use std::path::Path;
 
-pub use cache::{COMPILE_COMMAND, compile_from_stdin};
+pub use cache::{COMPILE_COMMAND, compile_from_stdin, forget_compiled};
 pub use change::{Change, Wish};
-pub use library::index_folder;
+pub use library::{index_folder, is_bundled};
 pub use listing::{Asked, Inspection, Listed, ListedGrant, Listing, Status, Wanted, read_log};
-pub use manifest::Manifest;
+pub use log::{DENIED_NOTE, NOTICE_NOTE, log_folder};
+pub use manifest::{Manifest, Name};
+pub use package::{CONTRACT_VERSION, FREE_IMPORTS, HANDLERS, MANIFEST_SECTION, Package, digest, read_component};
 pub use supervisor::Plugins;
 
 use crate::error::Error;

@@ -16,7 +16,7 @@ use crate::error::{Error, Result};
 use crate::gate::Capability;
 use crate::text::label;
 
-const MANIFEST_SECTION: &str = "lockpane-manifest";
+pub const MANIFEST_SECTION: &str = "lockpane-manifest";
 
 /// Over three times a component that embeds a Python interpreter.
 const MAX_COMPONENT_BYTES: u64 = 64 << 20;
@@ -26,10 +26,10 @@ const MAX_MANIFEST_BYTES: usize = 32 << 10;
 /// The version of `wit/`. A component built on any version with the same major and minor number is accepted.
 pub const CONTRACT_VERSION: &str = "0.1.0";
 
-const FREE_IMPORTS: [&str; 3] = ["types", "runtime", "store"];
+pub const FREE_IMPORTS: [&str; 3] = ["types", "runtime", "store"];
 
 /// Each interface that a plugin may export, and the capability that it needs.
-const HANDLERS: [(&str, Option<Capability>); 6] = [
+pub const HANDLERS: [(&str, Option<Capability>); 6] = [
     ("lifecycle", None),
     ("event-handler", Some(Capability::Events)),
     ("ui-handler", Some(Capability::Ui)),

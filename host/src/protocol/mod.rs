@@ -2,6 +2,7 @@
 //!
 //! A method has the name and parameters of the command that calls it, and both are generated from [`Request`].
 
+mod authoring;
 mod panes;
 mod request;
 mod schema;
@@ -12,6 +13,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub use authoring::*;
 pub use panes::*;
 pub use request::*;
 pub use schema::schema;

@@ -126,6 +126,15 @@ pub enum Request {
     /// Forget a remembered answer
     Forget(Forget),
 
+    /// `lockpane record`: each item is a line of an asciicast.
+    #[command(skip)]
+    Record(super::Recording),
+    /// Runs a plugin's palette entry. Only for the person.
+    #[command(skip)]
+    RunAction(super::RunAction),
+    /// Returns once a plugin has handled all that has happened. Only for the person.
+    #[command(skip)]
+    SettlePlugin(super::OnPlugin),
     /// An AuthZEN evaluation: judges without running or queueing.
     #[command(skip)]
     Evaluate(Evaluation),

@@ -174,7 +174,7 @@ pub fn states_named(word: &str) -> Result<Vec<State>, String> {
     parse_name(word).map(|state| vec![state]).map_err(|choices| format!("{choices}, blocked"))
 }
 
-fn parse_seconds(text: &str) -> Result<f64, &'static str> {
+pub(super) fn parse_seconds(text: &str) -> Result<f64, &'static str> {
     let seconds = text.parse().ok().filter(|&seconds| Duration::try_from_secs_f64(seconds).is_ok());
     seconds.ok_or("give a number of seconds, such as 30 or 0.5")
 }

@@ -11,6 +11,8 @@ mod plugins;
 mod prompting;
 mod pump;
 mod reading;
+mod recording;
+mod rehearsing;
 mod reload;
 mod runs;
 mod waiting;

@@ -28,6 +28,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 pub use context::Context;
+pub use paint::still;
 
 use self::alerts::Alerts;
 use self::chrome::{Drawn, Sidebar};

@@ -24,6 +24,7 @@ mod resume;
 mod runnable;
 mod status;
 mod tab;
+mod tap;
 mod view;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
@@ -41,7 +42,7 @@ pub use layout::{Axis, Direction, Divider, Preset};
 pub use layout_file::LayoutFile;
 pub use notices::{Message, Notice};
 pub use open::{Launch, Placement};
-pub use output::RecentOsc;
+pub use output::{RecentOsc, SCREEN_EVENT_DELAY};
 pub use pane::{Opener, Pane};
 pub use panels::{ActionText, PanelInput, PluginAction};
 pub use piped::{Group, Piped};
@@ -50,6 +51,7 @@ pub use rearrange::{Destination, Resize};
 pub use resume::Resume;
 pub use status::{Agent, Filed, Report, Source, State, Status};
 pub use tab::{Arrangement, Placed, Tab, Workspace};
+pub use tap::{Piece, Tap};
 pub use view::View;
 
 use crate::config::{Config, MachinePolicy, Paths};

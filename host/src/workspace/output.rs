@@ -10,7 +10,7 @@ use crate::term::{self, Appearance};
 use crate::text::label;
 
 /// Screen changes within this time are one event.
-const SCREEN_EVENT_DELAY: Duration = Duration::from_millis(40);
+pub const SCREEN_EVENT_DELAY: Duration = Duration::from_millis(40);
 
 /// A synchronized update that has not ended by then is shown anyway.
 const LONGEST_UPDATE: Duration = Duration::from_millis(500);
@@ -47,6 +47,7 @@ pub(super) struct OutputWatch {
     update: Option<(Instant, u64)>,
     frame_wanted: bool,
     command_began: Option<Instant>,
+    pub taps: super::tap::Taps,
     last_bell: Option<Instant>,
     last_notification: Option<Instant>,
 }
@@ -58,6 +59,7 @@ impl Session {
         let Some(pane) = self.panes.get_mut(&id) else { return bytes.len() };
         let frame_end = pane.output.frame_wanted.then(|| memchr::memmem::rfind(bytes, END_OF_UPDATE)).flatten();
         let taken = frame_end.map_or(bytes.len(), |start| start + END_OF_UPDATE.len());
+        pane.output.taps.copy(pane.terminal.size(), &bytes[..taken]);
         pane.terminal.feed(&bytes[..taken]);
         pane.flush_replies();
 

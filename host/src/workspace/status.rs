@@ -113,6 +113,11 @@ impl Status {
         &self.reports
     }
 
+    /// By plugin.
+    pub fn badge_texts(&self) -> BTreeMap<&str, String> {
+        self.badges.iter().map(|(plugin, badge)| (plugin.as_str(), badge.clone())).collect()
+    }
+
     pub fn badges(&self) -> impl Iterator<Item = &str> {
         self.badges.values().map(String::as_str)
     }

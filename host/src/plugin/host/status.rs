@@ -4,6 +4,8 @@ use std::time::Duration;
 
 use super::wit::status as wit;
 use super::{Host, Result};
+use crate::mask::mask;
+use crate::plugin::NOTICE_NOTE;
 use crate::workspace::{PaneId, Report, Source, State};
 
 impl wit::Host for Host {
@@ -32,7 +34,10 @@ impl wit::Host for Host {
     }
 
     fn notify(&mut self, pane: Option<u32>, text: String) -> Result {
-        self.gate(|gate, plugin| gate.notify(plugin, pane.map(PaneId), &text))
+        self.gate(|gate, plugin| gate.notify(plugin, pane.map(PaneId), &text))?;
+        // Nobody may be attached to see it.
+        self.worker.log.note(&format!("{NOTICE_NOTE}{}", mask(&text)));
+        Ok(())
     }
 }
 

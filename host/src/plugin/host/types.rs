@@ -6,6 +6,8 @@ use super::Host;
 use super::wit::types as wit;
 use crate::error::{Code, Error};
 use crate::gate::{Caller, Refusal};
+use crate::mask::mask;
+use crate::plugin::DENIED_NOTE;
 
 impl From<Error> for wit::Error {
     fn from(Error { code, message }: Error) -> Self {
@@ -19,14 +21,24 @@ impl From<Error> for wit::Error {
     }
 }
 
+impl Host {
+    /// Logs each different denial once. Returns whether it did.
+    pub fn note_if_denied(&mut self, error: &Error) -> bool {
+        let is_news = error.code == Code::Denied && self.is_news(&error.message);
+        if is_news {
+            self.worker.log.note(&format!("{DENIED_NOTE}{}", mask(&error.message)));
+        }
+        is_news
+    }
+}
+
 impl wit::Host for Host {
     /// Every error that a host function returns passes through here.
     fn convert_error(&mut self, refusal: Refusal) -> wasmtime::Result<wit::Error> {
         Ok(match refusal {
             Refusal::Pending(ticket) => wit::Error::Pending(self.tickets.hold(ticket.id, ticket)),
             Refusal::Error(error) => {
-                if error.code == Code::Denied && self.is_news(&error.message) {
-                    self.worker.log.note(&format!("denied: {error}"));
+                if self.note_if_denied(&error) {
                     self.worker.set_denial(Some(&error.message));
                 }
                 error.into()

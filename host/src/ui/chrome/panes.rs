@@ -62,6 +62,10 @@ fn draw_title(theme: &Theme, canvas: &mut Canvas, mut area: Rect, pane: &Pane, i
         let state = if fits { worded } else { format!(" {} ", glyph(agent.state)) };
         canvas.take_right(&mut area, Span::styled(state, theme.of_state(agent.state).not_dim()));
     }
+    let room = usize::from(area.width).saturating_sub(LEAST_NAME_WIDTH + 3);
+    if let Some(badges) = badges_of(pane, room) {
+        canvas.take_right(&mut area, Span::styled(format!(" {badges} "), theme.muted));
+    }
     let name = pane.label();
     let style = if is_focused { unfaded(theme.accent) } else { theme.muted };
     let mut title = Line::from(Span::styled(format!(" {} {name} ", pane.id), style));
@@ -72,6 +76,12 @@ fn draw_title(theme: &Theme, canvas: &mut Canvas, mut area: Rect, pane: &Pane, i
         title.push_span(Span::styled(format!("· {detail} "), theme.muted));
     }
     canvas.text(area, title);
+}
+
+/// What plugins say of a pane, unless it holds an agent: then the sidebar has it.
+pub fn badges_of(pane: &Pane, max_chars: usize) -> Option<String> {
+    let badges = pane.status.badge_texts().into_values().collect::<Vec<_>>().join(" · ");
+    (!badges.is_empty() && max_chars > 0 && pane.status.agent().is_none()).then(|| label(&badges, max_chars))
 }
 
 fn draw_ending(theme: &Theme, canvas: &mut Canvas, mut bar: Rect, pane: &Pane, code: i32) {

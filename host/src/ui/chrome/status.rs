@@ -128,7 +128,11 @@ fn tab_labels<'a>(scene: &Scene<'a>, current: &Tab) -> Vec<(&'a Tab, Line<'stati
         let (marker, style) = if tab.id == current.id { ("▸", Style::new().bold()) } else { (" ", theme.muted) };
         let words =
             [Span::styled(format!(" {marker}"), theme.accent), Span::styled(format!("{number} {name} "), style)];
-        (tab, words.into_iter().chain(roll_up(session, theme, &tab.panes())).collect())
+        // A pane that is alone in its tab has no header to show these.
+        let alone = if let [pane] = tab.tiled()[..] { session.pane(pane).ok() } else { None };
+        let badges = alone.and_then(|pane| super::panes::badges_of(pane, MAX_TAB_CHARS));
+        let badges = badges.map(|badges| Span::styled(format!("[{badges}] "), theme.muted));
+        (tab, words.into_iter().chain(badges).chain(roll_up(session, theme, &tab.panes())).collect())
     });
     labels.collect()
 }

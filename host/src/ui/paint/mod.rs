@@ -6,7 +6,9 @@ mod cell;
 mod image;
 mod pen;
 mod screen;
+mod still;
 
 pub use cell::term_style;
 pub use image::{Mark, Window};
 pub use screen::Screen;
+pub use still::still;

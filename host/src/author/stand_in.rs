@@ -1,0 +1,92 @@
+//! The program in a test's pane. It is this binary under another name, joining its terminal to the test's socket.
+
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::thread;
+use std::time::Duration;
+
+use anyhow::ensure;
+use parking_lot::{Condvar, Mutex};
+use rustix::termios::{OptionalActions, tcgetattr, tcsetattr};
+
+/// Holds the socket's path. It is a variable because the arguments are the test's to choose.
+pub const SOCKET_VARIABLE: &str = "LOCKPANE_STAND_IN";
+
+/// A query about a mode that does not exist, and its answer: a terminal gives it after all that came before.
+const QUERY: &[u8] = b"\x1b[?65001$p";
+const ANSWER: &str = "\x1b[?65001;0$y";
+
+/// Only bounds a failure.
+const ANSWER_PATIENCE: Duration = Duration::from_secs(60);
+
+/// `None` unless this process was started as a stand-in.
+pub fn act_if_cast() -> Option<ExitCode> {
+    let socket = std::env::var_os(SOCKET_VARIABLE)?;
+    let act = || -> io::Result<()> {
+        let mut modes = tcgetattr(io::stdin())?;
+        modes.make_raw();
+        tcsetattr(io::stdin(), OptionalActions::Now, &modes)?;
+        let mut test = UnixStream::connect(socket)?;
+        let mut typed = test.try_clone()?;
+        thread::spawn(move || pour(&mut io::stdin(), |bytes| typed.write_all(bytes)));
+        let mut screen = File::from(io::stdout().as_fd().try_clone_to_owned()?);
+        pour(&mut test, |bytes| screen.write_all(bytes))
+    };
+    Some(if act().is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// `io::copy` may splice, which can hold up the socket's other direction.
+fn pour(from: &mut impl Read, mut take: impl FnMut(&[u8]) -> io::Result<()>) -> io::Result<()> {
+    let mut buffer = [0; 8 << 10];
+    loop {
+        match from.read(&mut buffer)? {
+            0 => return Ok(()),
+            length => take(&buffer[..length])?,
+        }
+    }
+}
+
+/// The test's end.
+pub struct StandIn {
+    socket: UnixStream,
+    heard: Arc<(Mutex<Vec<u8>>, Condvar)>,
+    queries: usize,
+}
+
+impl StandIn {
+    pub fn new(socket: UnixStream) -> io::Result<Self> {
+        let heard = Arc::new((Mutex::new(Vec::new()), Condvar::new()));
+        let (mut reader, shared) = (socket.try_clone()?, heard.clone());
+        thread::spawn(move || {
+            pour(&mut reader, |bytes| {
+                shared.0.lock().extend(bytes);
+                shared.1.notify_all();
+                Ok(())
+            })
+        });
+        Ok(Self { socket, heard, queries: 0 })
+    }
+
+    pub fn write(&mut self, text: &str) -> io::Result<()> {
+        self.socket.write_all(text.as_bytes())
+    }
+
+    /// Returns once the pane has taken in all that was written.
+    pub fn flush(&mut self) -> anyhow::Result<()> {
+        self.socket.write_all(QUERY)?;
+        self.queries += 1;
+        let is_behind = |heard: &mut Vec<u8>| memchr::memmem::find_iter(heard, ANSWER).count() < self.queries;
+        let waited = self.heard.1.wait_while_for(&mut self.heard.0.lock(), is_behind, ANSWER_PATIENCE);
+        ensure!(!waited.timed_out(), "the pane has stopped reading its program's output");
+        Ok(())
+    }
+
+    /// All that the program has been sent.
+    pub fn typed(&self) -> String {
+        String::from_utf8_lossy(&self.heard.0.lock()).replace(ANSWER, "")
+    }
+}
