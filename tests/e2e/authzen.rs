@@ -1,14 +1,14 @@
 //! The optional `authzen` plugin, against a decision point on loopback.
 
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::{TcpListener, TcpStream};
+use std::io::Write;
+use std::net::TcpListener;
 use std::sync::{LazyLock, mpsc};
 
 use serde_json::{Value, json};
 
 use crate::hooks_stand_in::StandIn;
 use crate::plugins_probe::{assert_has, build};
-use crate::support::{PATIENCE, TestServer};
+use crate::support::{PATIENCE, TestServer, read_request};
 
 static AUTHZEN: LazyLock<Vec<u8>> = LazyLock::new(|| build(&["authzen".into()]).remove(0));
 
@@ -32,7 +32,8 @@ fn decision_point() -> (String, mpsc::Receiver<(String, Value)>) {
     std::thread::spawn(move || {
         let mut unanswered = Vec::new();
         for mut stream in listener.incoming().flatten() {
-            let (head, request) = read_request(&stream);
+            let (head, body) = read_request(&stream);
+            let request: Value = serde_json::from_str(&body).unwrap();
             match ANSWERS.iter().find(|(command, ..)| request["resource"]["id"] == *command) {
                 Some((_, status, body)) => {
                     let head = format!("HTTP/1.1 {status} X\r\nconnection: close\r\ncontent-length: {}", body.len());
@@ -44,13 +45,6 @@ fn decision_point() -> (String, mpsc::Receiver<(String, Value)>) {
         }
     });
     (url, requests)
-}
-
-fn read_request(stream: &TcpStream) -> (String, Value) {
-    let mut reader = BufReader::new(stream);
-    let head: Vec<String> = (&mut reader).lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
-    let length = head.iter().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok()).unwrap();
-    (head.join("\n"), serde_json::from_reader(reader.take(length)).unwrap())
 }
 
 fn session(settings: &str) -> TestServer {

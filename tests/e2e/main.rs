@@ -30,6 +30,7 @@ mod prompting;
 mod record;
 mod remote;
 mod sessions;
+mod starters;
 #[path = "../support/mod.rs"]
 mod support;
 mod ui;
