@@ -10,6 +10,7 @@ mod capabilities_outside;
 mod client;
 mod client_drawing;
 mod confine;
+mod contract;
 mod copy;
 mod detect;
 mod gate;
