@@ -13,6 +13,7 @@ wit_bindgen::generate!({
     additional_type_attributes: {
         "lockpane:plugin/pane-control@0.1.0/launch": [#[derive(Default)]],
         "lockpane:plugin/pane-read@0.1.0/screen": [#[derive(Default)]],
+        "lockpane:plugin/process@0.1.0/rights": [#[derive(Default)]],
         "lockpane:plugin/policy@0.1.0/verdict":
             [#[derive(Hash, serde::Serialize, serde::Deserialize)] #[serde(rename_all = "kebab-case")]],
         "lockpane:plugin/status@0.1.0/source":
@@ -73,6 +74,12 @@ handler_world!(
     "export_policy_handler",
     "package lockpane:sdk; world policy { export lockpane:plugin/policy-handler@0.1.0; }",
     { "lockpane:plugin/policy@0.1.0": crate::bindings::host::policy }
+);
+handler_world!(
+    assistant_handler,
+    "export_assistant_handler",
+    "package lockpane:sdk; world assistant { export lockpane:plugin/assistant-handler@0.1.0; }",
+    { "lockpane:plugin/assistant@0.1.0": crate::bindings::host::assistant }
 );
 handler_world!(
     process_handler,

@@ -43,8 +43,10 @@
 //!
 //! | Module | Capability | Handler trait |
 //! |---|---|---|
-//! | [`config`], [`store`], [`timer`], [`task`], [`log`] | none | [`Plugin`] |
+//! | [`config`], [`store`], [`timer`], [`task`], [`log`], [`secrets`] | none | [`Plugin`] |
 //! | [`workspace`], [`pane_read`], [`pane_input`], [`pane_control`], [`status`], [`files`], [`http`] | the same name | |
+//! | [`pane_suggest`] | `pane-suggest` | |
+//! | [`assistant`] | `assistant` | [`AssistantHandler`] |
 //! | [`events`] | `events` | [`EventHandler`] |
 //! | [`ui`] | `ui` | [`UiHandler`] |
 //! | [`commands`] | `commands` | [`CommandHandler`] |
@@ -72,6 +74,7 @@ mod caller;
 mod error;
 mod plugin;
 
+pub mod assistant;
 pub mod commands;
 pub mod config;
 pub mod events;
@@ -81,8 +84,10 @@ pub mod log;
 pub mod pane_control;
 pub mod pane_input;
 pub mod pane_read;
+pub mod pane_suggest;
 pub mod policy;
 pub mod process;
+pub mod secrets;
 pub mod status;
 pub mod store;
 pub mod task;
@@ -92,6 +97,7 @@ pub mod tui;
 pub mod ui;
 pub mod workspace;
 
+pub use assistant::AssistantHandler;
 pub use bindings::host::runtime::{is_granted, set_problem, withdraw};
 pub use bindings::host::types::{Caller, Occupant, PaneId, TabId, Ticket};
 pub use commands::CommandHandler;
@@ -105,6 +111,7 @@ pub use ui::UiHandler;
 /// What [`export!`] expands to. Not part of the API.
 #[doc(hidden)]
 pub mod __private {
+    pub use crate::bindings::assistant_handler;
     pub use crate::bindings::{command_handler, event_handler, lifecycle, policy_handler, process_handler, ui_handler};
     pub use crate::plugin::Exported;
 }

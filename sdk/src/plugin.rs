@@ -94,7 +94,7 @@ impl<P: Plugin> Guest for Exported<P> {
 /// Makes a type the crate's plugin, and embeds the `plugin.toml` beside its `Cargo.toml`.
 ///
 /// After the colon come the handler traits that it implements: any of `EventHandler`, `UiHandler`, `CommandHandler`,
-/// `PolicyHandler` and `ProcessHandler`. One that is not named is not exported, and is never called.
+/// `PolicyHandler`, `ProcessHandler` and `AssistantHandler`. One that is not named is not exported, and is never called.
 ///
 /// ```no_run
 /// # struct Mine;
@@ -137,6 +137,7 @@ macro_rules! __export_handler {
     (CommandHandler, $ty:ident) => { $crate::__export_handler!(@ command_handler, export_command_handler, $ty); };
     (PolicyHandler, $ty:ident) => { $crate::__export_handler!(@ policy_handler, export_policy_handler, $ty); };
     (ProcessHandler, $ty:ident) => { $crate::__export_handler!(@ process_handler, export_process_handler, $ty); };
+    (AssistantHandler, $ty:ident) => { $crate::__export_handler!(@ assistant_handler, export_assistant_handler, $ty); };
     (@ $world:ident, $export:ident, $ty:ident) => {
         // In a block of its own, since each world's expansion uses the same item names.
         const _: () = {

@@ -16,7 +16,10 @@ use crate::bindings::process_handler::exports::lockpane::plugin::process_handler
 use crate::plugin::Exported;
 use crate::{Caller, Plugin, Result};
 
-pub use host::{Channel, ProcessId, Program, check, close_stdin, empty_folder, kill, write};
+pub use host::{
+    Channel, ProcessId, Program, Rights, Token, check, close_stdin, empty_folder, issue_token, kill, revoke_token,
+    set_rights, write,
+};
 
 impl Program {
     /// A program and its arguments, run without a shell in the person's home.

@@ -71,6 +71,9 @@ const FUNCTIONS: &[(&str, &str, &str, Outside)] = &[
     ("process.start", "tail -f /dev/null", "null", Denied("touch other/new")),
     ("process.write", "0 hello", "()", NotFound("1000 hello")),
     ("process.close-stdin", "0", "()", NotFound("1000")),
+    ("process.issue-token", "0 probe workspace", "(", NotFound("1000 probe workspace")),
+    ("process.revoke-token", "0 1", "()", NotFound("1000 1")),
+    ("process.set-rights", "0 probe workspace", "()", NotFound("1000 probe workspace")),
     ("process.kill", "0", "()", NotFound("1000")),
     ("files.write", "~/granted/new hello", "()", Denied("~/other/new hello")),
     ("files.read", "~/granted/new", "hello", Denied("~/other/file")),
@@ -79,13 +82,20 @@ const FUNCTIONS: &[(&str, &str, &str, Outside)] = &[
     ("files.list", "~/granted", "name: \"new\"", Denied("~/other")),
     ("files.remove", "~/granted/new", "()", Denied("~/other/file")),
     ("http.send", "GRANTED/hook hello", "\"status\":200", Denied("OTHER/hook hello")),
+    ("pane-suggest.offer", "1 command true", "issued", Denied("2 command true")),
+    ("pane-suggest.withdraw", "0", "()", NotFound("1000")),
+    ("pane-suggest.indicate", "1 hello", "()", Denied("2 hello")),
+    ("assistant.ask", "0 hello", "\"hello\"", Unscoped),
+    ("assistant.reply", "0 hello", "()", NotFound("1000 hello")),
+    ("assistant.finish", "0 hello", "()", NotFound("1000 hello")),
+    ("assistant.cancel", "0", "()", NotFound("1000")),
 ];
 
 /// `capability` is installed without its grant, then given it at `scope`, then has it revoked.
 fn four_ways(capability: &str, scope: Option<&str>) {
     let (granted, other) = (WebServer::start(), WebServer::start());
     let config = format!("[plugins.probe]\nfolder = '~/granted'\nserver = '{}'", granted.url);
-    let server = TestServer::new().config(&config).started();
+    let server = TestServer::new().config(&config).started().without_other_servers();
     server.open(&["new-tab", "--no-focus"]);
     server.open(&["split-pane", "-t", "1"]);
     server.write("home/other/file", "not the probe's");
@@ -133,6 +143,9 @@ fn four_ways(capability: &str, scope: Option<&str>) {
             server.post("policy.submit probe-action later");
             server.wait_for_log("judging later");
         }
+        if matches!(*function, "assistant.reply" | "assistant.cancel") {
+            server.order("assistant.ask 0 later");
+        }
         let answer = std::thread::scope(|scope| {
             if *function == "commands.require-person" {
                 scope.spawn(|| server.ok(&["approve", &server.next_approval()["id"].to_string()]));
@@ -174,6 +187,8 @@ four_ways! {
     process_follows_its_grant: "process", None;
     files_follows_its_grant: "files", None;
     http_follows_its_grant: "http", None;
+    pane_suggest_follows_its_grant: "pane-suggest", Some("tab");
+    assistant_follows_its_grant: "assistant", None;
 }
 
 #[test]

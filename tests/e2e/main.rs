@@ -1,5 +1,6 @@
 //! The product as people use it: the real binary, real terminals, real shells and real components.
 
+mod assistant;
 mod audit;
 mod authoring;
 mod authoring_tests;
@@ -7,6 +8,7 @@ mod authzen;
 mod capabilities;
 mod capabilities_callers;
 mod capabilities_outside;
+mod cards;
 mod client;
 mod client_drawing;
 mod confine;
@@ -34,6 +36,7 @@ mod sessions;
 mod starters;
 #[path = "../support/mod.rs"]
 mod support;
+mod tokens;
 mod ui;
 mod waiting;
 mod workspace;

@@ -12,7 +12,7 @@ use crate::support::{TestServer, eventually};
 
 pub const MANIFEST: &str = include_str!("../plugins/probe/plugin.toml");
 
-pub const CAPABILITIES: [&str; 12] = [
+pub const CAPABILITIES: [&str; 14] = [
     "workspace",
     "pane-read",
     "events",
@@ -25,6 +25,8 @@ pub const CAPABILITIES: [&str; 12] = [
     "process",
     "files",
     "http",
+    "pane-suggest",
+    "assistant",
 ];
 
 static BUILT: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| build(&["probe".into(), "panel".into()]));
@@ -69,6 +71,16 @@ impl TestServer {
     #[track_caller]
     pub fn with_probe(self, more: &[&str]) -> Self {
         self.install(probe(), &[&["commands", "events"], more].concat());
+        self
+    }
+
+    /// Leaves the probe as the only plugin that could serve questions.
+    pub fn without_other_servers(self) -> Self {
+        let plugins = self.json(&["plugin", "list"]);
+        let serves = |plugin: &&Value| plugin["grants"].to_string().contains("serve") && plugin["name"] != "probe";
+        for plugin in plugins.as_array().unwrap().iter().filter(serves) {
+            self.ok(&["plugin", "disable", plugin["name"].as_str().unwrap()]);
+        }
         self
     }
 

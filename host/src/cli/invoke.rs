@@ -87,7 +87,9 @@ fn block(why: String) -> ! {
 
 fn run(link: &mut Link, name: String, args: Vec<String>, json: bool, stdout: &mut impl Write) -> anyhow::Result<u8> {
     let interactive = !json && io::stdin().is_terminal() && io::stdout().is_terminal();
-    let request = Request::Invoke(Invoke { name, args, cwd: full_path(None).unwrap_or_default(), json, interactive });
+    let token = std::env::var(crate::gate::TOKEN_VARIABLE).ok().filter(|token| !token.is_empty());
+    let cwd = full_path(None).unwrap_or_default();
+    let request = Request::Invoke(Invoke { name, args, cwd, json, interactive, token });
     let mut is_sending = false;
     let result = link.stream(&request, |socket, item| {
         match serde_json::from_value(item)? {

@@ -33,6 +33,7 @@ commands! {
         Approve            "y"       "Say yes, once, to the request on the screen",
         Deny               "D"       "Say no to the request on the screen",
         Approvals          "Q"       "Open the queue of requests",
+        Card               "Enter"   "Turn to the card that a plugin is offering",
         Grants             "G"       "Grants: what plugins may do, and remembered answers",
         Audit              "V"       "View the audit log",
         SplitRight         "% |"     "Split right",

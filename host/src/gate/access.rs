@@ -105,6 +105,14 @@ impl Gate {
         }
     }
 
+    /// For a call about something that the plugin has already been allowed, so that `ask` need not ask again.
+    pub(super) fn admit_holder(&mut self, plugin: &Caller, need: Need) -> Result<(), Error> {
+        match self.access(&plugin.into(), &need) {
+            Access::Denied(why) => Err(self.refuse(&plugin.into(), need.action(), &need.resource(), why)),
+            Access::Allowed | Access::Ask(_) => Ok(()),
+        }
+    }
+
     /// Records a refusal, and returns the error to give for it.
     pub fn refuse(&mut self, actor: &Actor, action: &str, resource: &str, why: String) -> Error {
         let _ = self.audit_once(Record::new(actor, action, resource, Outcome::Denied).because(&why));
@@ -122,7 +130,11 @@ impl Gate {
         let counts = |party: &&Caller| {
             need.capability().is_none_or(Capability::is_scoped_by_pane) || **party == actor.caller || party.is_gone()
         };
-        let each = actor.parties().filter(counts).map(|party| self.access_of(party, need, facts.as_ref()));
+        let is_cleared = actor.for_caller.as_ref().is_some_and(|handle| handle.is_cleared_for(need));
+        let each = actor.parties().filter(counts).map(|party| match self.access_of(party, need, facts.as_ref()) {
+            Access::Ask(_) if is_cleared && *party != actor.caller => Access::Allowed,
+            access => access,
+        });
         each.max().unwrap_or(Access::Denied("nobody is asking".into()))
     }
 
@@ -136,6 +148,7 @@ impl Gate {
             Subject::Person => Access::Allowed,
             Subject::Pane(pane) => self.pane_access(*pane, need, facts),
             Subject::Plugin(name) => self.plugin_access(name, need, facts),
+            Subject::Program(holder) => self.program_access(holder, need, facts),
             Subject::Stranger => Access::Denied(
                 "this process was started inside a lockpane session but is in none of this session's panes; \
                  run the command from one of them, or from a terminal outside lockpane"
@@ -160,6 +173,8 @@ impl Gate {
         let is_itself = need.pane() == Some(caller);
         let by_default = match (capability, need) {
             (Workspace | Events, _) | (PaneControl, Need::Any(_)) => true,
+            // A card is itself a question to the person, and what an agent is told of a pane takes `pane-read`.
+            (PaneSuggest | Assistant, _) => true,
             // A pane that does not exist is better reported than asked about.
             (_, Need::Pane(..)) if facts.is_none() => true,
             (PaneRead | Status, Need::Pane(..)) => is_itself || is_own,

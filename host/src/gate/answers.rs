@@ -219,7 +219,7 @@ impl Gate {
         }
         for case in request.draft.cases.iter().filter(|_| asking.about_cases) {
             let rule = self.case_rule(principal.subject(), case);
-            let any_pane = life == Life::Stored && principal.pane().is_some();
+            let any_pane = life == Life::Stored && matches!(principal.subject(), Subject::Pane(_));
             rules.push(if any_pane { Rule { subject: "panes".into(), ..rule } } else { rule });
         }
         for rule in rules {
@@ -288,6 +288,9 @@ impl Gate {
         match subject {
             Subject::Plugin(name) => {
                 format!("{subject}@{}", self.plugins.get(&**name).map_or("", |plugin| &plugin.origin))
+            }
+            Subject::Program(holder) => {
+                format!("{subject}@{}", self.plugins.get(&holder.plugin).map_or("", |plugin| &plugin.origin))
             }
             _ => subject.to_string(),
         }

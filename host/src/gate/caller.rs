@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use super::{Delegate, Need};
 use crate::workspace::{Opener, PaneId};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -12,6 +13,8 @@ pub enum Subject {
     Person,
     Pane(PaneId),
     Plugin(Arc<str>),
+    /// A descendant of a program that a plugin started and lent some rights.
+    Program(Arc<Delegate>),
     /// Inside some session but in none of this one's panes, or gone before it could be placed. It may do nothing.
     Stranger,
 }
@@ -23,6 +26,7 @@ impl Subject {
             Self::Person => "person",
             Self::Pane(_) => "pane",
             Self::Plugin(_) => "plugin",
+            Self::Program(_) => "program",
             Self::Stranger => "stranger",
         }
     }
@@ -31,6 +35,7 @@ impl Subject {
         match self {
             Self::Pane(pane) => pane.to_string(),
             Self::Plugin(name) => name.to_string(),
+            Self::Program(holder) => format!("{}/{}", holder.plugin, holder.label),
             _ => self.kind().to_owned(),
         }
     }
@@ -39,16 +44,18 @@ impl Subject {
         match self {
             Self::Pane(pane) => Opener::Pane(*pane),
             Self::Plugin(name) => Opener::Plugin(name.clone()),
+            Self::Program(holder) => Opener::Plugin(holder.plugin.as_str().into()),
             Self::Person | Self::Stranger => Opener::Person,
         }
     }
 }
 
-/// The form used in JSON and the audit log: `person`, `pane:3`, `plugin:NAME` or `stranger`.
+/// The form used in JSON and the audit log: `person`, `pane:3`, `plugin:NAME`, `program:PLUGIN/LABEL` or
+/// `stranger`.
 impl fmt::Display for Subject {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Self::Pane(_) | Self::Plugin(_) => write!(f, "{}:{}", self.kind(), self.id()),
+            Self::Pane(_) | Self::Plugin(_) | Self::Program(_) => write!(f, "{}:{}", self.kind(), self.id()),
             _ => f.write_str(self.kind()),
         }
     }
@@ -63,6 +70,17 @@ struct Presence {
     subject: Subject,
     pane: Option<PaneId>,
     gone: AtomicBool,
+    /// The plugin's program that it descends from.
+    program: Option<u64>,
+    /// For a handle that stands for several parties: all of them, and what the gate has already let them do.
+    behind: Vec<Caller>,
+    cleared: Vec<Need>,
+}
+
+impl Presence {
+    fn new(subject: Subject, pane: Option<PaneId>) -> Self {
+        Self { subject, pane, gone: AtomicBool::new(false), program: None, behind: Vec::new(), cleared: Vec::new() }
+    }
 }
 
 /// Proof that a caller is the person.
@@ -77,7 +95,30 @@ impl Person {
 
 impl Caller {
     pub(super) fn new(subject: Subject, pane: Option<PaneId>) -> Self {
-        Self(Arc::new(Presence { subject, pane, gone: AtomicBool::new(false) }))
+        Self(Arc::new(Presence::new(subject, pane)))
+    }
+
+    pub(super) fn descending_from(&self, program: u64) -> Self {
+        Self(Arc::new(Presence { program: Some(program), ..Presence::new(self.subject().clone(), self.pane()) }))
+    }
+
+    /// One handle for all the parties to a request that has been allowed `cleared`. It goes by their principal.
+    pub(super) fn standing_for(actor: &Actor, cleared: Vec<Need>) -> Self {
+        let pane = actor.for_caller.as_ref().and_then(Self::pane);
+        let alone = Presence::new(actor.principal().subject().clone(), pane);
+        Self(Arc::new(Presence { behind: actor.parties().cloned().collect(), cleared, ..alone }))
+    }
+
+    pub(super) fn with_those_behind(&self) -> impl Iterator<Item = &Self> {
+        std::iter::once(self).chain(&self.0.behind)
+    }
+
+    pub(super) fn is_cleared_for(&self, need: &Need) -> bool {
+        self.0.cleared.contains(need)
+    }
+
+    pub(super) fn program(&self) -> Option<u64> {
+        self.0.program
     }
 
     pub fn subject(&self) -> &Subject {
@@ -99,6 +140,7 @@ impl Caller {
             Subject::Person => "the person".into(),
             Subject::Pane(pane) => format!("pane {pane}"),
             Subject::Plugin(name) => format!("plugin {name}"),
+            Subject::Program(holder) => format!("{} (run by {})", holder.label, holder.plugin),
             Subject::Stranger => "a process outside this session's panes".into(),
         }
     }
@@ -133,7 +175,7 @@ impl From<&Caller> for Actor {
 
 impl Actor {
     pub(super) fn parties(&self) -> impl Iterator<Item = &Caller> {
-        std::iter::once(&self.caller).chain(&self.for_caller)
+        std::iter::once(&self.caller).chain(self.for_caller.iter().flat_map(Caller::with_those_behind))
     }
 
     pub(super) fn is_person(&self) -> bool {

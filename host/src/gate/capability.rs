@@ -26,13 +26,15 @@ pub enum Capability {
     Process,
     Files,
     Http,
+    PaneSuggest,
+    Assistant,
 }
 
 impl Capability {
     /// Whether its scope says which panes.
     pub fn is_scoped_by_pane(self) -> bool {
         use Capability::*;
-        matches!(self, Workspace | PaneRead | Events | PaneInput | PaneControl | Status)
+        matches!(self, Workspace | PaneRead | Events | PaneInput | PaneControl | Status | PaneSuggest)
     }
 
     /// What the names in its scope are, if it has any.
@@ -44,6 +46,7 @@ impl Capability {
             Self::Process => Some("commands"),
             Self::Files => Some("paths"),
             Self::Http => Some("hosts"),
+            Self::Assistant => Some("roles"),
             _ => None,
         }
     }
@@ -63,6 +66,8 @@ impl Capability {
             Self::Process => "run programs outside its sandbox, with all of your rights",
             Self::Files => "use files outside its sandbox",
             Self::Http => "send data over the network",
+            Self::PaneSuggest => "offer you commands, which run only if you choose them",
+            Self::Assistant => "put questions to your agent, or answer other plugins' questions",
         }
     }
 }

@@ -85,7 +85,8 @@ impl Gate {
 fn reaches_outside(capability: Capability) -> bool {
     use Capability::*;
     match capability {
-        Files | Process => true,
+        Files | Process | Assistant => true,
+        PaneSuggest => false,
         Workspace | PaneRead | Events | PaneInput | PaneControl | Status | Ui | Commands | Policy | Http => false,
     }
 }

@@ -179,6 +179,7 @@ impl Gate {
     pub(super) fn handle_to(&self, caller: &Caller) -> Caller {
         match caller.subject() {
             Subject::Plugin(_) => caller.clone(),
+            Subject::Program(_) => Caller::new(caller.subject().clone(), caller.pane()),
             subject => Caller::new(subject.clone(), caller.pane().or(self.session.focus(self.session.current_view()))),
         }
     }

@@ -41,6 +41,9 @@ pub fn enclosing_socket() -> Option<PathBuf> {
 impl Gate {
     pub fn identify(&self, peer: &Lineage) -> Caller {
         let subject = self.subject_of(peer);
+        if let Some(process) = self.process_above(&peer.chain).filter(|_| subject == Subject::Stranger) {
+            return self.descendant_of(process);
+        }
         let pane = if let Subject::Pane(pane) = subject { Some(pane) } else { None };
         Caller::new(subject, pane)
     }

@@ -36,7 +36,7 @@ impl Gate {
             Subject::Plugin(name) => policy
                 .why_not_plugin(name, self.plugins.get(&**name).map_or("", |it| &it.origin))
                 .or_else(by_capability),
-            Subject::Pane(_) => by_capability(),
+            Subject::Pane(_) | Subject::Program(_) => by_capability(),
             Subject::Person | Subject::Stranger => None,
         }
     }

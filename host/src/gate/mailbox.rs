@@ -6,7 +6,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use super::{Caller, Case, Invocation, Published};
+use super::{Caller, Case, Invocation, Published, Question};
 use crate::workspace::{EventKind, PaneId, PanelInput};
 
 /// Events held for a reader that has fallen behind. Past this they are counted and dropped.
@@ -46,6 +46,20 @@ pub enum Mail {
     },
     Cancel {
         run: u64,
+    },
+    /// Answer with `Gate::finish_question`.
+    Ask {
+        id: u64,
+        question: Question,
+        asker: Caller,
+    },
+    CancelAsk {
+        id: u64,
+    },
+    /// At most one waits for each question.
+    Reply {
+        ticket: u64,
+        piece: String,
     },
 }
 
@@ -106,6 +120,19 @@ impl Mailbox {
         }
         self.arrived.notify_one();
         has_room
+    }
+
+    /// Joins a piece to one of the same answer that is waiting. Returns false if there was no room.
+    pub(super) fn post_reply(&self, ticket: u64, piece: String) -> bool {
+        let piece = self.take_reply(ticket).unwrap_or_default() + &piece;
+        self.post(Mail::Reply { ticket, piece })
+    }
+
+    /// What is waiting of an answer, which must be delivered before its outcome.
+    pub fn take_reply(&self, wanted: u64) -> Option<String> {
+        let calls = &mut self.queues.lock().calls;
+        let index = calls.iter().position(|mail| matches!(mail, Mail::Reply { ticket, .. } if *ticket == wanted))?;
+        if let Some(Mail::Reply { piece, .. }) = calls.remove(index) { Some(piece) } else { None }
     }
 
     /// Drops everything that `keep` rejects.

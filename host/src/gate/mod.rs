@@ -10,6 +10,7 @@ mod approvals;
 mod audit;
 mod caller;
 mod capability;
+mod cards;
 mod confinement;
 mod control;
 mod events;
@@ -23,11 +24,13 @@ mod plugins;
 mod policy;
 mod processes;
 mod prompts;
+mod questions;
 mod read;
 mod reports;
 mod requests;
 mod runs;
 mod shared;
+mod tokens;
 mod typing;
 
 use std::collections::BTreeMap;
@@ -38,6 +41,7 @@ pub use approvals::{Answer, Approval, Choice, Waiting};
 pub use audit::{AuditLog, AuditWriter, Damage, Entry, Outcome, Query, Record, Survey};
 pub use caller::{Actor, Caller, Person, Subject};
 pub use capability::{Capability, Grant, Mode, PaneScope, Scope};
+pub use cards::{Card, CardChoice, Content, Indicator};
 pub use control::Change;
 pub use events::{Filter, Published};
 pub use identity::{Lineage, enclosing_session, enclosing_socket};
@@ -46,10 +50,12 @@ pub use outside::GrantedPath;
 pub use plugins::{Enrolment, Standing};
 pub use policy::{Case, Entity, Intent, Judgement, Verdict, project_of};
 pub use processes::ProcessPermit;
+pub use questions::{ASK, Question, SERVE};
 pub use read::{AgentInfo, CommandOutput, Page, PaneInfo, Readable, Screen, TabInfo, WorkspaceInfo};
 pub use requests::Ticket;
 pub use runs::{Invocation, Run, RunOutput};
 pub use shared::{Chores, Shared};
+pub use tokens::{Delegate, Rights, TOKEN_VARIABLE, Token};
 
 use crate::workspace::Session;
 
@@ -65,6 +71,8 @@ pub struct Gate {
     events: events::Stream,
     runs: runs::Runs,
     processes: processes::Processes,
+    questions: questions::Questions,
+    cards: cards::Cards,
     audit: audit::Audit,
     chores: shared::Pending,
 }
@@ -83,6 +91,8 @@ impl Gate {
             events: Default::default(),
             runs: Default::default(),
             processes: Default::default(),
+            questions: Default::default(),
+            cards: Default::default(),
             chores: Default::default(),
         };
         gate.reload_answers();

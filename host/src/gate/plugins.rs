@@ -146,6 +146,7 @@ impl Gate {
             Mail::Event(event) => self.may_hear(&caller, event),
             Mail::Judge { .. } => !lost.contains(&Capability::Policy),
             Mail::Run { .. } | Mail::Stdin { .. } => !lost.contains(&Capability::Commands),
+            Mail::Ask { .. } | Mail::Reply { .. } => !lacks(self, Capability::Assistant),
             Mail::GrantsChanged => false,
             _ => true,
         });
@@ -177,7 +178,8 @@ impl Gate {
 
     fn ask_for_standing_capabilities(&mut self, caller: &Caller) {
         let actor = Actor::from(caller);
-        for capability in STANDING_CAPABILITIES {
+        let serves = self.granted_scope(caller, Capability::Assistant).is_some_and(|it| it.covers_name(super::SERVE));
+        for capability in STANDING_CAPABILITIES.into_iter().chain(serves.then_some(Capability::Assistant)) {
             let need = Need::Any(capability);
             if matches!(self.access(&actor, &need), Access::Ask(_)) {
                 let name = caller.subject().id();

@@ -177,8 +177,10 @@ impl Gate {
 
     /// Has the policies, and if need be the person, decide on what an agent means to do. Nothing is carried out.
     pub fn submit_intent(&mut self, actor: &Actor, intent: Intent) -> Result<Ticket> {
-        let pane = actor.for_caller.as_ref().filter(|caller| caller.as_person().is_none()).and_then(Caller::pane);
-        let here = pane.and_then(|pane| self.session.pane(pane).ok()).map(|pane| pane.working_folder());
+        let near = actor.for_caller.as_ref().filter(|caller| caller.as_person().is_none()).and_then(Caller::pane);
+        let here = near.and_then(|pane| self.session.pane(pane).ok()).map(|pane| pane.working_folder());
+        // A plugin's program works for a pane, but is not its occupant.
+        let pane = near.filter(|_| matches!(actor.principal().subject(), Subject::Pane(_)));
         let cwd = here.unwrap_or_else(|| "/".into()).join(intent.cwd.unwrap_or_default());
         let mut subject = Entity::new("agent", intent.agent);
         subject.properties.extend(pane.map(|pane| ("pane".to_owned(), json!(pane.to_string()))));
@@ -210,6 +212,7 @@ impl Gate {
                 self.session.mark_gated(*pane, plugin);
                 Ok(())
             }
+            (Subject::Program(_), _) => Ok(()),
             _ => Err(Error::invalid("the caller is not in a pane").into()),
         }
     }

@@ -8,19 +8,22 @@ use std::process::Command;
 use serde_json::Value;
 
 use super::requests::Draft;
+use super::tokens::Lent;
 use super::{Actor, Caller, Capability, Gate, Need, Outcome, Refusal, Ticket};
 use crate::error::Error;
+use crate::os::Kinship;
 use crate::text::label;
 use crate::workspace::{Group, Piped};
 
 /// By ticket, from the request until the program has ended.
 #[derive(Default)]
-pub(super) struct Processes(BTreeMap<u64, Started>);
+pub(super) struct Processes(pub BTreeMap<u64, Started>);
 
-struct Started {
-    plugin: Caller,
+pub(super) struct Started {
+    pub plugin: Caller,
     command: Vec<String>,
-    group: Group,
+    pub group: Group,
+    pub lent: Vec<Lent>,
 }
 
 /// Once the ticket succeeds, `group.spawn(command)` may go ahead. It refuses if the grant has gone in between.
@@ -47,7 +50,8 @@ impl Gate {
         draft.ask_because = self.is_confined(actor).then(|| "the pane is confined, and this would run outside".into());
         draft.repeats = actor.for_caller.is_none();
         let (ticket, group) = (self.submit(actor, draft, |_| Ok(Value::Null))?, Group::default());
-        let started = Started { plugin: actor.caller.clone(), command: program.command, group: group.clone() };
+        let started =
+            Started { plugin: actor.caller.clone(), command: program.command, group: group.clone(), lent: Vec::new() };
         self.processes.0.insert(ticket.id, started);
         Ok(ProcessPermit { ticket, command, group })
     }
@@ -85,6 +89,12 @@ impl Gate {
         self.admit_process(plugin, id)?;
         self.stop_process(id, "it was stopped before it started");
         Ok(())
+    }
+
+    /// The program that a process descends from, given its ancestry.
+    pub(super) fn process_above(&self, chain: &[Kinship]) -> Option<u64> {
+        let is_above = |leader: u32| chain.iter().any(|kin| kin.pid == leader || kin.group == leader);
+        self.processes.0.iter().find(|(_, started)| started.group.leader().is_some_and(is_above)).map(|(&id, _)| id)
     }
 
     pub(super) fn end_lapsed_processes(&mut self) {

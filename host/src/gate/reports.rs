@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use super::{Actor, Caller, Capability, Gate, Need, Refusal};
+use super::{Actor, Caller, Capability, Gate, Need, Refusal, Subject};
 use crate::error::Error;
 use crate::workspace::{Notice, PaneId, Report, Source};
 
@@ -50,15 +50,21 @@ impl Gate {
     pub fn notify(&mut self, caller: &Caller, pane: Option<PaneId>, text: &str) -> Result<(), Refusal> {
         let actor = self.admit_status(caller, pane)?;
         pane.map(|pane| self.session.pane(pane)).transpose()?;
-        let now = Instant::now();
-        self.notices.retain(|(_, at)| now < *at + NOTICE_WINDOW);
-        if self.notices.iter().filter(|(subject, _)| subject == caller.subject()).count() >= MAX_NOTICES {
+        if !self.may_notify(caller.subject()) {
             return Err(Error::limit(format!("at most {MAX_NOTICES} notices are shown in {NOTICE_WINDOW:?}")).into());
         }
-        self.notices.push((caller.subject().clone(), now));
         let sender = actor.plugin().map_or_else(|| caller.name(), str::to_owned);
         self.session.notify(Notice { pane, ..Notice::new(&format!("{sender}: {text}")) });
         Ok(())
+    }
+
+    /// Counts a notice against its sender, unless they have raised too many.
+    pub(super) fn may_notify(&mut self, sender: &Subject) -> bool {
+        let now = Instant::now();
+        self.notices.retain(|(_, at)| now < *at + NOTICE_WINDOW);
+        let has_room = self.notices.iter().filter(|(subject, _)| subject == sender).count() < MAX_NOTICES;
+        self.notices.extend(has_room.then(|| (sender.clone(), now)));
+        has_room
     }
 
     pub(super) fn withdraw_status(&mut self, plugin: &str) {

@@ -43,6 +43,31 @@ impl Future for Ticket {
     }
 }
 
+/// Holds a ticket open after its request has been decided, for what the request only begins.
+pub(super) struct Sequel {
+    decision: oneshot::Receiver<Result<Value>>,
+    holder: oneshot::Sender<Result<Value>>,
+}
+
+impl Ticket {
+    /// The same ticket, but settled by the sequel.
+    pub(super) fn with_sequel(self) -> (Self, Sequel) {
+        let (holder, outcome) = oneshot::channel();
+        (Self { id: self.id, asking: self.asking, outcome }, Sequel { decision: self.outcome, holder })
+    }
+}
+
+impl Sequel {
+    /// The request's own outcome, the first time that there is one.
+    pub fn take_decision(&mut self) -> Option<Result<Value>> {
+        self.decision.try_recv().ok()
+    }
+
+    pub fn settle(self, outcome: Result<Value>) {
+        let _ = self.holder.send(outcome);
+    }
+}
+
 type Effect = Box<dyn FnOnce(&mut Gate) -> Result<Value> + Send>;
 
 /// What is being asked for.
@@ -69,6 +94,8 @@ pub(super) struct Draft {
     pub holds_agent: bool,
     /// The outcome is the policies' judgement. Nobody is asked and nothing is done.
     pub dry_run: bool,
+    /// The person will see it before anything runs, so a policy's `ask` is the outcome, and not a question.
+    pub only_warns: bool,
     /// An identical request that is waiting serves for this one too.
     pub shared: bool,
     /// It may be polling, so unless the person is asked, the same ending in the same folder is recorded once.
@@ -90,6 +117,7 @@ impl Draft {
             ask_because: None,
             holds_agent: false,
             dry_run: false,
+            only_warns: false,
             shared: false,
             repeats: false,
         }
@@ -281,7 +309,12 @@ impl Gate {
         if judgement.verdict == Verdict::Deny {
             return self.end(id, Outcome::Denied, Error::denied(judgement.reason));
         }
-        let objection = (judgement.verdict == Verdict::Ask).then_some(judgement.reason);
+        let mut objection = (judgement.verdict == Verdict::Ask).then_some(judgement.reason);
+        if let Some(request) = self.requests.open.get_mut(&id).filter(|request| request.draft.only_warns) {
+            let warning = objection.take();
+            request.effect = Box::new(|_| Ok(warning.into()));
+        }
+        let request = &self.requests.open[&id];
         let doubts = [objection, request.draft.ask_because.clone()].into_iter().flatten().collect::<Vec<_>>();
         let doubts = if self.remembers_cases(request) { Vec::new() } else { doubts };
         let grant = if let Access::Ask(why) = access { Some(why) } else { None };

@@ -64,6 +64,7 @@ impl Gate {
 
     pub fn start_run(&mut self, caller: &Caller, mut invocation: Invocation) -> Result<Run, Refusal> {
         self.admit(&caller.into(), Need::Any(Capability::Workspace))?;
+        self.check_lent_command(caller, &invocation.name)?;
         let command = crate::text::label(&invocation.name, 60);
         let mut serving = self.serving(&invocation);
         let name = match (serving.pop(), serving.pop()) {

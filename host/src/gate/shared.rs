@@ -157,11 +157,16 @@ impl Gate {
                 if matches!(event.kind, EventKind::AgentChanged { .. } | EventKind::PaneClosed) {
                     self.show_forbidden_agents();
                 }
+                if let (EventKind::CommandFinished { .. }, Some(pane)) = (&event.kind, &event.pane) {
+                    self.lapse_cards(pane.id);
+                }
                 self.publish(event, None);
             }
             if self.requests.stirred {
                 self.end_lapsed_processes();
                 self.advance_requests(Instant::now());
+                self.advance_questions();
+                self.advance_cards();
             } else if was_quiet {
                 return;
             }

@@ -25,6 +25,7 @@ const UI: &str = "ui-handler";
 const COMMANDS: &str = "command-handler";
 const POLICY: &str = "policy-handler";
 const PROCESS: &str = "process-handler";
+const ASSISTANT: &str = "assistant-handler";
 
 type Result<T = ()> = std::result::Result<T, Fault>;
 
@@ -60,6 +61,9 @@ impl Instance {
             timer = host.timers.next() => self.tell(LIFECYCLE, "on-timer", (timer,)).await,
             (ticket, outcome) = host.tickets.next() => {
                 if let Err(error) = &outcome { host.note_if_denied(error); }
+                if let Some(piece) = self.store.data().worker.mailbox.take_reply(ticket) {
+                    self.tell(ASSISTANT, "on-reply", (ticket, piece)).await?;
+                }
                 let outcome = outcome.map(|value| value.to_string()).map_err(wit::types::Error::from);
                 self.tell(LIFECYCLE, "on-outcome", (ticket, outcome)).await
             }
@@ -100,6 +104,20 @@ impl Instance {
             }
             Mail::Stdin { run, bytes } => self.tell(COMMANDS, "on-stdin", (run, bytes)).await,
             Mail::Cancel { run } => self.tell(COMMANDS, "on-cancel", (run,)).await,
+            Mail::Ask { id, .. } if self.find(ASSISTANT, "on-ask").is_none() => {
+                let why = format!(
+                    "{} is granted to serve questions, but answers none",
+                    self.store.data().worker.entry.name()
+                );
+                wit::assistant::Host::finish(self.store.data_mut(), id, Err(wit::types::Error::Failed(why))).ok();
+                Ok(())
+            }
+            Mail::Ask { id, question, asker } => {
+                let question = wit::assistant::Question::from(question);
+                self.tell_from(ASSISTANT, "on-ask", asker, |asker| (id, question, asker)).await
+            }
+            Mail::CancelAsk { id } => self.tell(ASSISTANT, "on-cancel", (id,)).await,
+            Mail::Reply { ticket, piece } => self.tell(ASSISTANT, "on-reply", (ticket, piece)).await,
         }
     }
 

@@ -217,6 +217,10 @@ fn warnings(package: &Package) -> Vec<&'static str> {
             asks(Http) && asks(Policy),
             "With policy and http, it can send the commands that it judges to another machine.",
         ),
+        (
+            asks(Assistant) && asks(PaneRead),
+            "With pane-read and assistant, it can send a screen to your agent's model.",
+        ),
         (asks(PaneInput) || asks(PaneControl), "What it types or starts runs with your rights, outside its sandbox."),
         (
             package.judges(),

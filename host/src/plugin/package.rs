@@ -29,13 +29,14 @@ pub const CONTRACT_VERSION: &str = "0.1.0";
 pub const FREE_IMPORTS: [&str; 3] = ["types", "runtime", "store"];
 
 /// Each interface that a plugin may export, and the capability that it needs.
-pub const HANDLERS: [(&str, Option<Capability>); 6] = [
+pub const HANDLERS: [(&str, Option<Capability>); 7] = [
     ("lifecycle", None),
     ("event-handler", Some(Capability::Events)),
     ("ui-handler", Some(Capability::Ui)),
     ("command-handler", Some(Capability::Commands)),
     ("policy-handler", Some(Capability::Policy)),
     ("process-handler", Some(Capability::Process)),
+    ("assistant-handler", Some(Capability::Assistant)),
 ];
 
 /// Languages' standard libraries import these whether or not they are used. They are linked to an empty context.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use toml::Spanned;
 
 use crate::config::{FileError, parse_name};
-use crate::gate::{Capability, PaneScope, Scope};
+use crate::gate::{ASK, Capability, PaneScope, SERVE, Scope};
 use crate::text::printable;
 
 /// Keeps a consent prompt short enough to read, and each check of a grant quick.
@@ -61,6 +61,7 @@ fn check_name(capability: Capability, name: &str) -> Result<(), String> {
                 "the first words of a command, such as `git status`, with no `*` or `,`, or `config:KEY`",
             )
         }
+        Capability::Assistant => ([ASK, SERVE].contains(&name), "`ask` or `serve`"),
         Capability::Commands => {
             let is_word = |word: &str| made_of(word, "-") && !word.starts_with('-');
             (

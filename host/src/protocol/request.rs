@@ -231,4 +231,7 @@ pub struct Invoke {
     pub cwd: PathBuf,
     pub json: bool,
     pub interactive: bool,
+    /// `LOCKPANE_TOKEN`, for a descendant of a program that a plugin started.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub token: Option<String>,
 }

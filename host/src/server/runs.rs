@@ -17,7 +17,14 @@ const INPUT_RETRY: Duration = Duration::from_millis(5);
 const MAX_INPUT_PIECE: usize = 64 << 10;
 
 impl Connection {
-    pub async fn invoke(&mut self, Invoke { name, args, cwd, json, interactive }: Invoke) -> Result<Value> {
+    pub async fn invoke(&mut self, Invoke { name, args, cwd, json, interactive, token }: Invoke) -> Result<Value> {
+        if let Some(token) = token {
+            let holder = self.with(|gate| gate.show_token(&self.caller, &token))?;
+            if holder != self.caller {
+                self.with(|gate| gate.hang_up(&self.caller));
+                self.caller = holder;
+            }
+        }
         let invocation = Invocation { run: 0, name, args, cwd: cwd.to_string_lossy().into_owned(), json, interactive };
         let mut run = self.admitted(|gate, actor| gate.start_run(&actor.caller, invocation.clone())).await?;
         let mut is_reading = false;

@@ -224,4 +224,9 @@ impl Terminal {
     pub fn prompt_input(&self) -> Option<PromptInput> {
         self.screen.commands.prompt_input().filter(|_| !self.alternate_screen())
     }
+
+    /// The prompt asks for the rest of a command whose first lines have been entered.
+    pub fn is_continuing_command(&self) -> bool {
+        self.screen.commands.is_continuing()
+    }
 }

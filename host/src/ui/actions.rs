@@ -20,6 +20,7 @@ impl Ui {
         self.redraw();
         // On a phone the welcome is in the tabs' place, so it goes once the keys have been found.
         self.welcome &= !self.is_narrow();
+        self.cards.take_keys_back();
         match action {
             Action::Command(command) => self.command(cx, *command),
             Action::Tab(number) => {
@@ -41,6 +42,7 @@ impl Ui {
                     self.show(Prompt::new(action.title.clone(), "", lists::with_text(action)));
                     return Ok(());
                 }
+                self.cards.invite(cx.focus()?, plugin);
                 let (gate, person) = cx.authority()?;
                 gate.run_action(person, self.view, plugin, id, None)
             }
@@ -139,6 +141,7 @@ impl Ui {
 
             Command::Approve | Command::Deny => self.answer_by_key(cx, command)?,
             Command::Approvals => self.open_queue(),
+            Command::Card => self.turn_to_card(cx)?,
             Command::Grants => self.open_grants(cx),
             Command::Audit => self.open_audit(cx),
             Command::Agents => self.show(lists::agents(self, cx.session())),

@@ -58,7 +58,7 @@ impl Ui {
             _ => None,
         };
         self.screen.draw(cursor, self.outer.can_hold_frames, out);
-        if self.requests.note_frame(cx.now) {
+        if self.requests.note_frame(cx.now) | self.cards.note_frame(cx.now) {
             self.outer.ask_for_receipt(out);
         }
     }

@@ -81,6 +81,7 @@ impl Ui {
         if self.viewports.remove(&cx.focus()?).is_some() {
             self.redraw();
         }
+        self.type_past_card(cx, &input)?;
         cx.edit()?.type_in_view(self.view, &input)
     }
 
@@ -131,7 +132,7 @@ impl Ui {
             return self.perform(cx, &action.clone()).map(|()| true);
         }
         let focus = cx.focus()?;
-        Ok(self.viewport_key(cx, focus, key)? || self.ended_pane_key(cx, focus, key)?)
+        Ok(self.card_key(cx, key)? || self.viewport_key(cx, focus, key)? || self.ended_pane_key(cx, focus, key)?)
     }
 
     fn ended_pane_key(&mut self, cx: &mut Context, pane: PaneId, key: &Key) -> Result<bool> {

@@ -8,6 +8,7 @@
 
 mod actions;
 mod alerts;
+mod card;
 mod chrome;
 mod clipboard;
 mod context;
@@ -31,6 +32,7 @@ pub use context::Context;
 pub use paint::still;
 
 use self::alerts::Alerts;
+use self::card::Cards;
 use self::chrome::{Drawn, Sidebar};
 use self::copy::Viewport;
 use self::gate::{Errands, Requests};
@@ -75,6 +77,7 @@ pub struct Ui {
     viewports: BTreeMap<PaneId, Viewport>,
     alerts: Alerts,
     requests: Requests,
+    cards: Cards,
     errands: Errands,
     plugins: Plugins,
     welcome: bool,
@@ -118,6 +121,7 @@ impl Ui {
             viewports: BTreeMap::new(),
             alerts: Alerts::new(session),
             requests: Requests::default(),
+            cards: Cards::default(),
             errands: Errands::default(),
             plugins,
             welcome: false,
@@ -188,6 +192,7 @@ impl Ui {
         }
         self.tick_alerts(cx);
         self.tick_requests(cx.now);
+        self.tick_card(cx.now);
         self.finish_errands(cx);
         self.tick_pointer(cx);
         self.tick_viewports(cx);
@@ -200,7 +205,7 @@ impl Ui {
     pub fn deadline(&self) -> Option<Instant> {
         let searching = self.viewports.values().any(Viewport::is_searching).then(Instant::now);
         let times = [self.decoder.deadline(), self.alerts.deadline(), self.pointer.deadline(), self.drawn.expires];
-        times.into_iter().flatten().chain(searching).chain(self.arming_time()).min()
+        times.into_iter().flatten().chain(searching).chain(self.arming_time()).chain(self.card_arming_time()).min()
     }
 
     /// Set once the client is to be let go.
@@ -238,6 +243,7 @@ impl Ui {
                     Ok(())
                 }
                 Event::Reply(reply) => {
+                    self.cards.note_receipt(cx.now);
                     self.outer.learn(reply);
                     self.redraw();
                     Ok(())

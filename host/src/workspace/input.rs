@@ -80,6 +80,7 @@ impl Session {
                 program.write(&bytes)?;
                 program.was_typed_into = true;
                 pane.line = line;
+                pane.output.awaits_echo |= !bytes.is_empty();
                 if !std::mem::replace(&mut pane.job.stirred, true) {
                     self.schedule(id);
                 }

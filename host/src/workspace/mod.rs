@@ -18,6 +18,7 @@ mod pane;
 mod panels;
 mod piped;
 mod program;
+mod prompt_line;
 mod rearrange;
 mod reports;
 mod resume;

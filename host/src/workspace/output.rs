@@ -46,6 +46,8 @@ pub(super) struct OutputWatch {
     /// When the open synchronized update began, and how many had ended before it.
     update: Option<(Instant, u64)>,
     frame_wanted: bool,
+    /// Something has been typed since the last output.
+    pub awaits_echo: bool,
     command_began: Option<Instant>,
     pub taps: super::tap::Taps,
     last_bell: Option<Instant>,
@@ -64,6 +66,7 @@ impl Session {
         pane.flush_replies();
 
         let (watch, ended) = (&mut pane.output, pane.terminal.completed_updates());
+        watch.awaits_echo = false;
         let needs_tick = watch.changed.is_none();
         watch.changed.get_or_insert_with(Instant::now);
         if !pane.terminal.synchronized() {

@@ -116,6 +116,16 @@ impl Group {
         }
     }
 
+    /// While it runs, and has not been asked to end.
+    pub fn leader(&self) -> Option<u32> {
+        if let Life::Running(leader) = *self.0.lock() { Some(leader.as_raw_nonzero().get() as u32) } else { None }
+    }
+
+    /// It has neither ended nor been asked to.
+    pub fn is_wanted(&self) -> bool {
+        matches!(*self.0.lock(), Life::Unborn | Life::Running(_))
+    }
+
     pub fn is_over(&self) -> bool {
         matches!(*self.0.lock(), Life::Over)
     }

@@ -2,6 +2,7 @@
 //!
 //! Each function converts its arguments, calls the gate, and converts the result. None decides anything.
 
+mod assistant;
 mod commands;
 mod events;
 mod files;
@@ -9,6 +10,7 @@ mod http;
 mod pane_control;
 mod pane_input;
 mod pane_read;
+mod pane_suggest;
 mod policy;
 mod process;
 mod runtime;

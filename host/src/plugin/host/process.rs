@@ -6,10 +6,10 @@ use wasmtime::component::Resource;
 
 use super::wit::process as wit;
 use super::{Host, Result};
-use crate::config::create_private_folder;
+use crate::config::{create_private_folder, parse_name};
 use crate::error::Error;
-use crate::gate::Caller;
-use crate::workspace::Piped;
+use crate::gate::{Caller, Rights, Token};
+use crate::workspace::{PaneId, Piped};
 
 impl wit::Host for Host {
     fn start(&mut self, program: wit::Program, for_caller: Option<Resource<Caller>>) -> Result<u64> {
@@ -52,4 +52,26 @@ impl wit::Host for Host {
     fn kill(&mut self, process: u64) -> Result {
         self.gate(|gate, plugin| gate.kill_process(plugin, process))
     }
+
+    fn issue_token(&mut self, process: u64, rights: wit::Rights) -> Result<wit::Token> {
+        let rights = parse_rights(rights)?;
+        let Token { id, env } = self.gate(|gate, plugin| gate.issue_token(plugin, process, rights))?;
+        // Once an upgrade has replaced the file, the bare name finds its successor.
+        let own = std::env::current_exe().ok().filter(|file| file.exists());
+        Ok(wit::Token { id, env, executable: own.map_or("lockpane".into(), |file| file.display().to_string()) })
+    }
+
+    fn revoke_token(&mut self, process: u64, token: u64) -> Result {
+        self.gate(|gate, plugin| gate.revoke_token(plugin, process, token))
+    }
+
+    fn set_rights(&mut self, process: u64, rights: Option<wit::Rights>) -> Result {
+        let rights = rights.map(parse_rights).transpose()?;
+        self.gate(|gate, plugin| gate.set_rights(plugin, process, rights))
+    }
+}
+
+fn parse_rights(wit::Rights { label, commands, capabilities, pane }: wit::Rights) -> Result<Rights> {
+    let capabilities = capabilities.iter().map(|name| parse_name(name)).collect::<std::result::Result<_, String>>();
+    Ok(Rights { label, commands, capabilities: capabilities.map_err(Error::invalid)?, pane: pane.map(PaneId) })
 }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::wit::runtime as wit;
 use super::{Host, Result};
+use crate::mask::{Ending, find_secrets, mask};
 use crate::plugin::{settings, templates};
 use crate::text::label;
 
@@ -59,6 +60,14 @@ impl wit::Host for Host {
         Ok(capability
             .parse()
             .is_ok_and(|wanted| self.gate(|gate, plugin| gate.granted_scope(plugin, wanted).is_some())))
+    }
+
+    fn mask_secrets(&mut self, text: String) -> wasmtime::Result<String> {
+        Ok(mask(&text).into_owned())
+    }
+
+    fn find_secrets(&mut self, text: String) -> wasmtime::Result<Vec<(u32, u32)>> {
+        Ok(find_secrets(&text, Ending::Whole).into_iter().map(|found| (found.start as u32, found.end as u32)).collect())
     }
 
     fn set_timer(&mut self, milliseconds: u32) -> Result<u64> {

@@ -60,6 +60,11 @@ impl wit::HostCaller for Host {
         Ok(self.table.get(&caller)?.as_person().is_some())
     }
 
+    fn may_use(&mut self, caller: Resource<Caller>, capability: String) -> wasmtime::Result<bool> {
+        let caller = self.table.get(&caller)?;
+        Ok(capability.parse().is_ok_and(|wanted| self.gate(|gate, _| gate.may_use(caller, wanted))))
+    }
+
     fn drop(&mut self, caller: Resource<Caller>) -> wasmtime::Result<()> {
         self.table.delete(caller)?;
         Ok(())

@@ -118,6 +118,10 @@ impl Commands {
         Some(PromptInput { start: prompt.input?, click_events: prompt.click_events })
     }
 
+    pub fn is_continuing(&self) -> bool {
+        self.prompt.as_ref().is_some_and(|prompt| !prompt.earlier_lines.is_empty())
+    }
+
     pub fn shell(&self) -> Option<&str> {
         self.arriving.as_deref().or_else(|| self.shells.last()?.name.as_deref())
     }

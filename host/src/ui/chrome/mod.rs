@@ -110,7 +110,10 @@ pub fn draw(ui: &mut Ui, cx: &mut Context) -> Drawn {
     });
     let placed = arrangement.iter().flat_map(|arrangement| &arrangement.panes);
     let shown = placed.map(|placed| (placed.pane, placed.content.intersection(plan.panes)));
-    ui.screen.place(&shown.filter(|(_, area)| !area.is_empty()).collect::<Vec<_>>());
+    let shown = shown.filter(|(_, area)| !area.is_empty()).collect::<Vec<_>>();
+    ui.screen.place(&shown);
+    ui.follow_cards(cx, &shown);
+    let session = cx.session();
 
     let mut overlay = ui.overlay.take();
     let body = plan.panes.union(plan.sidebar);
@@ -120,6 +123,7 @@ pub fn draw(ui: &mut Ui, cx: &mut Context) -> Drawn {
     panes::draw(&scene, &mut canvas);
     sidebar::draw(&scene, &mut canvas, plan.sidebar);
     popups::draw_toasts(&scene, &mut canvas, plan.panes);
+    super::card::draw(&scene, &mut canvas);
     overlay.iter_mut().for_each(|overlay| overlay.draw(&scene, &mut canvas));
     popups::draw_key_hints(&scene, &mut canvas);
     for (band, area) in plan.bands {

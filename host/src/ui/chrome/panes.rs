@@ -40,7 +40,15 @@ fn draw_pane(scene: &Scene, canvas: &mut Canvas, arrangement: &Arrangement, plac
         let moves = |line: Rect| !placed.floating && line.intersects(header);
         let divider = arrangement.dividers.iter().position(|it| it.axis == Axis::Rows && moves(it.line));
         canvas.on_click(header, Target::Header { pane: pane.id, divider });
-        draw_title(theme, canvas, header.inner(Margin::new(1, 0)), pane, is_focused);
+        let mut room = header.inner(Margin::new(1, 0));
+        // The focused pane's indicator is on the status line.
+        if let Some((wordings, target)) = crate::ui::card::indicator(scene, pane.id).filter(|_| !is_focused)
+            && let Some(wording) = wordings.into_iter().find(|it| it.width() + LEAST_NAME_WIDTH <= room.width.into())
+        {
+            let taken = canvas.take_right(&mut room, wording);
+            canvas.on_click(taken, target);
+        }
+        draw_title(theme, canvas, room, pane, is_focused);
     }
     canvas.on_click(content, Target::Pane(pane.id));
 

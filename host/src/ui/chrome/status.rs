@@ -212,10 +212,17 @@ fn remark(scene: &Scene, viewport: Option<&Viewport>, has_welcomed: bool) -> Rem
         };
         return urgent(hints(theme, format!("{} ↑{back}/{all}", viewport.search_note()).trim(), listed), Command::Help);
     }
+    let indicator = scene.session.focus(ui.view).and_then(|pane| crate::ui::card::indicator(scene, pane));
     let problems: Vec<&str> = scene.session.problems().collect();
     if let Some(first) = problems.first() {
         let more = if problems.len() > 1 { format!("1 of {}: ", problems.len()) } else { String::new() };
-        return urgent(plain(format!("! {more}{}", scene.shorten(first)), theme.attention), Command::Messages);
+        // A plugin must not be able to hide a problem, so its indicator gets only its fewest words.
+        let mut line = indicator.and_then(|(mut wordings, _)| wordings.pop()).unwrap_or_default();
+        line.push_span(Span::styled(format!(" ! {more}{} ", scene.shorten(first)), theme.attention));
+        return urgent(vec![line], Command::Messages);
+    }
+    if let Some((wordings, target)) = indicator {
+        return Remark { wordings, is_urgent: true, target };
     }
     if ui.welcome && !has_welcomed {
         return calm(welcome(scene));

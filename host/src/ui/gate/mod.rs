@@ -10,3 +10,4 @@ mod sheet;
 pub use errands::Errands;
 pub use prompt::{draw_in_sidebar, draw_over_status};
 pub use requests::Requests;
+pub use sheet::spell_out;

@@ -68,7 +68,7 @@ impl Sheet {
 }
 
 /// Breaks at the last column, not at words, so that no space is lost. What would not show is an escape, reversed.
-fn spell_out(text: &str, cols: u16, theme: &Theme) -> Vec<Line<'static>> {
+pub fn spell_out(text: &str, cols: u16, theme: &Theme) -> Vec<Line<'static>> {
     let (mut lines, mut line, mut used) = (Vec::new(), Line::default(), 0);
     let mut put = |piece: &str, style: Style| {
         if used + width(piece) > cols.into() {

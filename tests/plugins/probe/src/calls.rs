@@ -12,6 +12,8 @@ use lockpane_sdk::*;
 pub enum Answer {
     Now(String),
     Later(Ticket),
+    /// Its outcome goes to the log, so that the run need not wait for it.
+    Unawaited(Ticket),
     Starting(process::ProcessId),
 }
 
@@ -22,6 +24,8 @@ pub struct Context<'a> {
     pub run: commands::RunId,
     pub case: policy::CaseId,
     pub process: process::ProcessId,
+    pub ticket: Ticket,
+    pub question: assistant::QuestionId,
 }
 
 fn now(result: Result<impl Debug>) -> Result<Answer> {
@@ -162,6 +166,54 @@ pub fn make(step: &[&str], context: &Context) -> Result<Answer> {
         }
         "process.close-stdin" => now(process::close_stdin(context.process + u64::from(number(0)))),
         "process.kill" => now(process::kill(context.process + u64::from(number(0)))),
+        // Then commands and capabilities, each joined by commas, and a pane.
+        "process.issue-token" | "process.set-rights" => {
+            let list = |index| text(index).split(',').filter(|word| !word.is_empty()).map(String::from).collect();
+            let (process, pane) = (context.process + u64::from(number(0)), Some(number(3)).filter(|&pane| pane != 0));
+            let rights = process::Rights { label: "helper".into(), commands: list(1), capabilities: list(2), pane };
+            if *function == "process.set-rights" {
+                return now(process::set_rights(process, Some(&rights).filter(|_| arguments.len() > 1)));
+            }
+            now(process::issue_token(process, &rights).map(|token| (token.id, token.env[0].1.clone())))
+        }
+        "process.revoke-token" => now(process::revoke_token(context.process + u64::from(number(0)), number(1).into())),
+
+        // The text is repeated as often as the third argument says.
+        "assistant.ask" => {
+            let question = assistant::Question::new("chat", text(1).repeat(number(2).max(1) as usize));
+            let asked = either!(
+                ask,
+                assistant::ask,
+                &assistant::Question { pane: Some(pane).filter(|&pane| pane != 0), ..question.clone() }
+            );
+            if text(1) == "later" { asked.map(Answer::Unawaited) } else { later(asked) }
+        }
+        "assistant.cancel" => now(assistant::cancel(context.ticket + u64::from(number(0)))),
+        "assistant.reply" => {
+            now(assistant::reply(context.question + u64::from(number(0)), &text(1).repeat(number(2).max(1) as usize)))
+        }
+        "assistant.finish" => {
+            let answer = text(1).repeat(number(2).max(1) as usize);
+            now(assistant::finish(context.question + u64::from(number(0)), Ok(&answer)))
+        }
+
+        // `+` stands for a space.
+        "pane-suggest.offer" => {
+            let occupant = workspace::get_pane(pane).map_or(0, |info| info.occupant);
+            let words = text(2).replace('+', " ");
+            let card = match text(1) {
+                "command" => pane_suggest::Card::command("order", words, "It was ordered"),
+                "waiting" => pane_suggest::Card::new("order", pane_suggest::Content::Waiting(words)),
+                _ => pane_suggest::Card::new("order", pane_suggest::Content::Explanation(words)),
+            };
+            either!(offer, pane_suggest::offer, pane, occupant, &card).map(Answer::Unawaited)
+        }
+        "pane-suggest.withdraw" => now(pane_suggest::withdraw(context.ticket + u64::from(number(0)))),
+        "pane-suggest.indicate" => {
+            let indicator =
+                pane_suggest::Indicator { text: text(1).into(), action: arguments.get(2).map(|id| id.to_string()) };
+            now(pane_suggest::indicate(pane, Some(&indicator).filter(|_| arguments.len() > 1)))
+        }
 
         "files.read" => now(files::read(text(0), number(1).into(), u32::MAX).map(String::from_utf8)),
         "files.stat" => now(files::stat(text(0))),
@@ -185,6 +237,9 @@ pub fn make(step: &[&str], context: &Context) -> Result<Answer> {
             timer::cancel(number(0).into());
             now(Ok(()))
         }
+        "runtime.mask-secrets" => now(Ok(secrets::mask(text(0)))),
+        "runtime.find-secrets" => now(Ok(secrets::find(text(0)))),
+        "types.may-use" => now(Ok(caller.unwrap_or(context.caller).may_use(text(0)))),
         "types.caller" => now(Ok((context.caller.name(), context.caller.pane(), context.caller.is_person()))),
 
         fault => crate::faults::commit(fault, text(0)).map(Answer::Now),

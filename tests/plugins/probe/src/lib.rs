@@ -9,6 +9,7 @@ mod faults;
 
 use std::collections::BTreeMap;
 
+use lockpane_sdk::assistant::{self, AssistantHandler, Question, QuestionId};
 use lockpane_sdk::commands::{self, Invocation, RunId};
 use lockpane_sdk::policy::{CaseId, Judgement, Request};
 use lockpane_sdk::process::{Channel, ProcessHandler, ProcessId};
@@ -28,6 +29,10 @@ struct Probe {
     case: CaseId,
     /// The last program that was asked for.
     process: ProcessId,
+    /// The last ticket that was issued.
+    ticket: Ticket,
+    /// The last question that was put off, with its asker.
+    question: Option<(QuestionId, Caller)>,
     /// How many bytes each program has written.
     written: BTreeMap<ProcessId, usize>,
 }
@@ -40,6 +45,7 @@ impl Probe {
             let (step, for_caller) = match step {
                 ["for-caller", rest @ ..] => (rest, Some(caller)),
                 ["for-held", rest @ ..] => (rest, held.map(|(_, caller)| caller)),
+                ["for-asker", rest @ ..] => (rest, self.question.as_ref().map(|(_, asker)| asker)),
                 _ => (step, None),
             };
             let context = calls::Context {
@@ -48,11 +54,18 @@ impl Probe {
                 run: held.map_or(0, |(run, _)| *run),
                 case: self.case,
                 process: self.process,
+                ticket: self.ticket,
+                question: self.question.as_ref().map_or(0, |(id, _)| *id),
             };
             match calls::make(step, &context) {
                 Ok(Answer::Later(ticket)) => {
                     info!("issued {}", step.join(" "));
+                    self.ticket = ticket;
                     self.waiting.insert(ticket, run);
+                }
+                Ok(Answer::Unawaited(ticket)) => {
+                    self.ticket = ticket;
+                    say(run, Ok("issued".into()))?;
                 }
                 Ok(Answer::Starting(process)) => {
                     self.process = process;
@@ -199,4 +212,30 @@ impl PolicyHandler for Probe {
     }
 }
 
-lockpane_sdk::export!(Probe: CommandHandler, EventHandler, UiHandler, PolicyHandler, ProcessHandler);
+impl AssistantHandler for Probe {
+    fn on_ask(&mut self, id: QuestionId, question: Question, asker: Caller) -> Result {
+        info!("asked {question:?} by {}", asker.name());
+        match question.text.as_str() {
+            "later" => self.question = Some((id, asker)),
+            "fatal" => panic!("while answering"),
+            text => {
+                let seen = question.pane.map(|pane| asker.last_command(pane)).transpose()?;
+                text.split_inclusive(',').try_for_each(|piece| assistant::reply(id, piece))?;
+                assistant::finish(id, Ok(&seen.map_or(text.into(), |block| block.output)))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn on_ask_cancelled(&mut self, _: QuestionId) -> Result {
+        info!("question cancelled");
+        Ok(())
+    }
+
+    fn on_reply(&mut self, _: Ticket, piece: &str) -> Result {
+        info!("piece {piece:.100}");
+        Ok(())
+    }
+}
+
+lockpane_sdk::export!(Probe: CommandHandler, EventHandler, UiHandler, PolicyHandler, ProcessHandler, AssistantHandler);
