@@ -12,9 +12,10 @@
 //! ```
 
 use crate::bindings::host::pane_suggest as host;
-use crate::{Caller, Occupant, PaneId, Result, Ticket};
+use crate::policy::Verdict;
+use crate::{Caller, Error, Occupant, PaneId, Result, Ticket};
 
-pub use host::{Card, Content, Indicator, Suggestion, indicate, withdraw};
+pub use host::{Card, Content, Indicator, Suggestion, indicate, list_programs, withdraw};
 
 /// How a card ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize)]
@@ -46,12 +47,38 @@ pub fn offer(pane: PaneId, occupant: Occupant, card: &Card) -> Result<Ticket> {
     host::offer(pane, occupant, card, None)
 }
 
-/// From the outcome of [`offer`]. A command that a policy denies gives [`Denied`](crate::Error::Denied).
+/// From the outcome of [`offer`]. A command that a policy denies gives [`Denied`](Error::Denied).
 pub fn choice(outcome: Result<String>) -> Result<Choice> {
     Ok(serde_json::from_str(&outcome?)?)
 }
 
+/// Has a command judged as [`offer`] would, and shows nothing. Read the ticket's outcome with [`warning`].
+pub fn judge(pane: PaneId, command: &str) -> Result<Ticket> {
+    host::judge(pane, command, None)
+}
+
+/// What a policy holds against the command, from the outcome of [`judge`]. One that it denies gives
+/// [`Denied`](Error::Denied).
+pub fn warning(outcome: Result<String>) -> Result<Option<String>> {
+    #[derive(serde::Deserialize)]
+    struct Judged {
+        verdict: Verdict,
+        reason: String,
+    }
+    let Judged { verdict, reason } = serde_json::from_str(&outcome?)?;
+    match verdict {
+        Verdict::Allow => Ok(None),
+        Verdict::Ask => Ok(Some(reason)),
+        Verdict::Deny => Err(Error::Denied(reason)),
+    }
+}
+
 impl Caller {
+    /// [`pane_suggest::judge`](judge), for the caller.
+    pub fn judge_suggestion(&self, pane: PaneId, command: &str) -> Result<Ticket> {
+        host::judge(pane, command, Some(self))
+    }
+
     /// [`pane_suggest::offer`](offer), for the caller. For the person who has just run an action, it takes the keys.
     pub fn offer(&self, pane: PaneId, occupant: Occupant, card: &Card) -> Result<Ticket> {
         host::offer(pane, occupant, card, Some(self))

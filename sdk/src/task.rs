@@ -23,7 +23,7 @@ use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use crate::timer::{self, Timer};
-use crate::{Result, Ticket};
+use crate::{Error, Result, Ticket};
 
 type Task = Pin<Box<dyn Future<Output = ()>>>;
 
@@ -119,6 +119,14 @@ pub async fn outcome(ticket: Ticket) -> Result<String> {
     let outcome = until(take).await;
     is_awaited.set(false);
     outcome
+}
+
+/// Makes a call that answers at once. If it is [pending](Error::Pending), makes it again after the person's yes.
+pub async fn once_allowed<T>(call: impl Fn() -> Result<T>) -> Result<T> {
+    match call() {
+        Err(Error::Pending(ticket)) => outcome(ticket).await.and_then(|_| call()),
+        answer => answer,
+    }
 }
 
 /// Call it from [`Plugin::on_outcome`](crate::Plugin::on_outcome). The outcome is kept until a task asks for it.

@@ -84,6 +84,8 @@ const FUNCTIONS: &[(&str, &str, &str, Outside)] = &[
     ("http.send", "GRANTED/hook hello", "\"status\":200", Denied("OTHER/hook hello")),
     ("pane-suggest.offer", "1 command true", "issued", Denied("2 command true")),
     ("pane-suggest.withdraw", "0", "()", NotFound("1000")),
+    ("pane-suggest.judge", "1 true", "allow", Denied("2 true")),
+    ("pane-suggest.list-programs", "1 bash", "true", Denied("2 bash")),
     ("pane-suggest.indicate", "1 hello", "()", Denied("2 hello")),
     ("assistant.ask", "0 hello", "\"hello\"", Unscoped),
     ("assistant.reply", "0 hello", "()", NotFound("1000 hello")),

@@ -144,8 +144,10 @@ fn a_long_command_must_be_scrolled_through_and_a_long_explanation_can_be() {
     client.wait_for_text("line-1\\e[2J");
     client.prefix("\r");
     client.wait_for_text("scroll");
-    client.send("\x1b[6~");
-    client.wait_for_text("line-30");
+    for line in ["line-20", "line-30"] {
+        client.send("\x1b[6~");
+        client.wait_for_text(line);
+    }
     assert_line_was_empty(&server, &client);
     server.wait_for_log("answer ok \"dismissed\"");
 }
@@ -167,4 +169,24 @@ fn a_card_goes_with_the_next_command_its_replacement_or_its_grant() {
     client.wait_for_text("look-here  C-b F9 probe");
     server.ok(&["plugin", "revoke", "probe", "pane-suggest"]);
     client.wait_for("both to go", |screen| !screen.contains("third") && !screen.contains("look-here"));
+}
+
+#[test]
+fn at_a_prompt_without_marks_the_last_command_is_the_tail_and_not_one_from_before() {
+    let server = TestServer::start();
+    let last = || server.json(&["capture-pane", "--last-command"]);
+    server.type_line(1, "echo outer-$((6 * 7))");
+    server.wait_for(1, r"outer-42\s+test\$$");
+    server.type_line(1, "printf 'half-%s' done; cat");
+    server.wait_for(1, "half-done");
+    assert_eq!(last()["output"], "outer-42");
+
+    server.ok(&["send-keys", "C-c"]);
+    server.wait_for(1, r"test\$$");
+    server.type_line(1, "PS1='inner> ' bash --norc");
+    server.wait_for(1, "inner>$");
+    server.type_line(1, "echo inner-$((6 * 7))");
+    server.wait_for(1, r"inner-42\s+inner>$");
+    assert_eq!((&last()["has_marks"], &last()["command"]), (&false.into(), &"".into()));
+    assert_has(last()["output"].as_str().unwrap(), "inner-42");
 }

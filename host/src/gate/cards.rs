@@ -87,26 +87,11 @@ impl Gate {
         title: &str,
         content: Content,
     ) -> Result<Ticket> {
-        let need = Need::Pane(Capability::PaneSuggest, pane);
-        if let Access::Denied(why) = self.access(actor, &need) {
-            return Err(self.refuse(actor, need.action(), &need.resource(), why));
-        }
-        let content = made_safe(content)?;
+        let (content, mut draft) = self.draft_card(actor, pane, content)?;
         if self.session.refresh_occupant(pane) != Some(occupant) {
             return Err(Error::not_found(format!("pane {pane} has closed, or another program has taken it")));
         }
-        let target = self.session.pane(pane)?;
-        let folder = target.working_folder();
-        let mut draft = Draft::new(need.action(), "a card with no command", vec![need]);
-        if let Content::Command { line, .. } = &content {
-            if target.pid().is_none() || target.status.agent().is_some() {
-                return Err(Error::invalid(format!("pane {pane} holds no shell to run a command in; choose another")));
-            }
-            let mut case = self.command_case(actor, line.clone(), &folder, Some(pane));
-            let program = target.job().processes.first().map(|leader| &leader.executable);
-            case.context.extend([("typed".to_owned(), json!(true)), ("program".to_owned(), json!(program))]);
-            (draft.resource, draft.cases) = (line.clone(), vec![case]);
-        }
+        let folder = self.session.pane(pane)?.working_folder();
         (draft.in_order, draft.only_warns) = (true, true);
         let (ticket, sequel) = self.submit(actor, draft, |_| Ok(Value::Null))?.with_sequel();
         let card = Card {
@@ -122,6 +107,40 @@ impl Gate {
         let offer = Offer { actor: actor.clone(), card: card.into(), occupant, folder, sequel, is_shown: false };
         self.cards.offers.insert(ticket.id, offer);
         Ok(ticket)
+    }
+
+    /// The outcome is the policies' judgement.
+    pub fn judge_suggestion(&mut self, actor: &Actor, pane: PaneId, line: String) -> Result<Ticket> {
+        let (_, mut draft) = self.draft_card(actor, pane, Content::Command { line, reason: String::new() })?;
+        draft.dry_run = true;
+        self.submit(actor, draft, |_| Ok(Value::Null))
+    }
+
+    /// The pane's `PATH`. Its folders may be slow to read, so that is left until the gate has been let go.
+    pub fn search_path(&mut self, plugin: &Caller, pane: PaneId) -> Result<String, Refusal> {
+        self.admit(&plugin.into(), Need::Pane(Capability::PaneSuggest, pane))?;
+        Ok(self.session.search_path(pane)?)
+    }
+
+    fn draft_card(&mut self, actor: &Actor, pane: PaneId, content: Content) -> Result<(Content, Draft)> {
+        let need = Need::Pane(Capability::PaneSuggest, pane);
+        if let Access::Denied(why) = self.access(actor, &need) {
+            return Err(self.refuse(actor, need.action(), &need.resource(), why));
+        }
+        let content = made_safe(content)?;
+        self.session.refresh_occupant(pane);
+        let target = self.session.pane(pane)?;
+        let mut draft = Draft::new(need.action(), "a card with no command", vec![need]);
+        if let Content::Command { line, .. } = &content {
+            if target.pid().is_none() || target.status.agent().is_some() {
+                return Err(Error::invalid(format!("pane {pane} holds no shell to run a command in; choose another")));
+            }
+            let mut case = self.command_case(actor, line.clone(), &target.working_folder(), Some(pane));
+            let program = target.job().processes.first().map(|leader| &leader.executable);
+            case.context.extend([("typed".to_owned(), json!(true)), ("program".to_owned(), json!(program))]);
+            (draft.resource, draft.cases) = (line.clone(), vec![case]);
+        }
+        Ok((content, draft))
     }
 
     pub fn withdraw_card(&mut self, plugin: &Caller, id: u64) -> Result<(), Refusal> {

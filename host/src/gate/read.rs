@@ -311,13 +311,15 @@ impl Readable<'_> {
 
     pub fn last_command(&self) -> CommandOutput {
         let terminal = &self.0.terminal;
-        if let Some(block) = terminal.last_command() {
+        // A command from before the present shell began may be from another machine.
+        let is_unmarked = self.0.is_at_unmarked_prompt();
+        if let Some(block) = terminal.last_command().filter(|_| !is_unmarked && !terminal.is_in_fresh_shell()) {
             return self.output_of(&block);
         }
         let Page { top, end, .. } = self.history(None, 0);
         let text = self.joined(top.saturating_sub(UNMARKED_TAIL_ROWS as u64), end);
         let lines: Vec<&str> = text.trim_end().lines().collect();
-        let has_marks = terminal.has_marks();
+        let has_marks = terminal.has_marks() && !is_unmarked;
         let output =
             if has_marks { String::new() } else { lines[lines.len().saturating_sub(UNMARKED_TAIL_ROWS)..].join("\n") };
         CommandOutput { command: String::new(), output, exit_code: None, cwd: None, has_marks }

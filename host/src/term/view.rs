@@ -225,6 +225,16 @@ impl Terminal {
         self.screen.commands.prompt_input().filter(|_| !self.alternate_screen())
     }
 
+    /// The innermost shell that sends marks has begun a command and not ended it.
+    pub fn is_running_command(&self) -> bool {
+        self.screen.commands.is_running()
+    }
+
+    /// The innermost shell was started by a command, and has finished none of its own.
+    pub fn is_in_fresh_shell(&self) -> bool {
+        self.screen.commands.is_in_fresh_shell()
+    }
+
     /// The prompt asks for the rest of a command whose first lines have been entered.
     pub fn is_continuing_command(&self) -> bool {
         self.screen.commands.is_continuing()

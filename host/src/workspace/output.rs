@@ -213,7 +213,10 @@ impl Session {
                 pane.recent_osc.push_back(RecentOsc { code, payload: payload.clone(), at: now });
                 self.emit(id, EventKind::Osc { code, payload });
             }
-            term::Event::CommandStarted => pane.output.command_began = Some(now),
+            term::Event::CommandStarted => {
+                pane.output.command_began = Some(now);
+                self.emit(id, EventKind::Other { name: "command.started", data: serde_json::json!({}) });
+            }
             term::Event::CommandFinished { exit_code } => {
                 let took = pane.output.command_began.take().map(|began| (now - began).as_secs());
                 let threshold = self.config.terminal.long_command_seconds;

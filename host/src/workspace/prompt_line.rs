@@ -2,7 +2,11 @@
 //!
 //! The screen is only the pane's word, so this serves to hold a command back, never to allow one.
 
-use super::{Pane, TypedLine};
+use rustix::termios::{LocalModes, tcgetattr};
+
+use super::{Pane, PaneId, Session, TypedLine};
+use crate::error::Result;
+use crate::shell::is_shell;
 use crate::term::{Line, Point};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,6 +32,24 @@ impl Pane {
         let was_erased = !self.output.awaits_echo && is_blank(at, Point { line: Line(at.line.0 + 1), col: 0 });
         let is_empty = !terminal.is_continuing_command() && is_blank(input.start, at) && (is_untouched || was_erased);
         Some(PromptState { is_empty })
+    }
+
+    /// A shell that sends no marks is prompting inside one that does, as over plain `ssh`.
+    pub fn is_at_unmarked_prompt(&self) -> bool {
+        let modes = || self.program().and_then(|program| tcgetattr(&*program.pty).ok());
+        let reads_keys = || modes().is_some_and(|modes| !modes.local_modes.contains(LocalModes::ICANON));
+        let runs_shell = self.job().processes.first().is_some_and(|leader| is_shell(&leader.executable));
+        self.terminal.is_running_command() && self.prompt_state().is_some() && (runs_shell || reads_keys())
+    }
+}
+
+impl Session {
+    /// The `PATH` that the pane was started with. A confined pane's may name any folder, so the session's stands in.
+    pub fn search_path(&self, id: PaneId) -> Result<String> {
+        let pane = self.pane(id)?;
+        let own = pane.launch.env.get("PATH").filter(|_| pane.bounds().is_none());
+        let path = own.or(self.environment.get("PATH")).map_or("/usr/local/bin:/usr/bin:/bin", String::as_str);
+        Ok(super::environment::with_own_folder(path))
     }
 }
 

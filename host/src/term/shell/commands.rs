@@ -118,6 +118,15 @@ impl Commands {
         Some(PromptInput { start: prompt.input?, click_events: prompt.click_events })
     }
 
+    pub fn is_running(&self) -> bool {
+        self.shells.last().is_some_and(|shell| shell.running.is_some())
+    }
+
+    /// The innermost shell was started by a command, and has finished none of its own.
+    pub fn is_in_fresh_shell(&self) -> bool {
+        self.shells.iter().rev().skip(1).any(|outer| outer.running > Some(self.last_finished))
+    }
+
     pub fn is_continuing(&self) -> bool {
         self.prompt.as_ref().is_some_and(|prompt| !prompt.earlier_lines.is_empty())
     }

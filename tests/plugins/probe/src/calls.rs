@@ -208,6 +208,8 @@ pub fn make(step: &[&str], context: &Context) -> Result<Answer> {
             };
             either!(offer, pane_suggest::offer, pane, occupant, &card).map(Answer::Unawaited)
         }
+        "pane-suggest.judge" => later(either!(judge_suggestion, pane_suggest::judge, pane, text(1))),
+        "pane-suggest.list-programs" => now(pane_suggest::list_programs(pane).map(|all| all.contains(&text(1).into()))),
         "pane-suggest.withdraw" => now(pane_suggest::withdraw(context.ticket + u64::from(number(0)))),
         "pane-suggest.indicate" => {
             let indicator =
