@@ -25,6 +25,15 @@ pub fn label(text: &str, max_chars: usize) -> String {
     format!("{}{}", printable(&kept), if spaced.next().is_some() { "…" } else { "" })
 }
 
+/// A name is shown in narrow columns, and is a folder's name.
+pub const MAX_NAME_CHARS: usize = 40;
+
+/// Whether it is safe as a file's name, a TOML key and a word on a screen.
+pub fn is_plain_name(name: &str) -> bool {
+    let plain = name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-');
+    plain && name.len() <= MAX_NAME_CHARS && name.starts_with(|c: char| c.is_ascii_lowercase())
+}
+
 /// The joiners U+200C and U+200D are left alone: emoji and several scripts need them.
 fn is_unseen(c: char) -> bool {
     c.is_control()

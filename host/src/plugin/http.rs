@@ -2,15 +2,13 @@
 //!
 //! Redirects are not followed, since the gate has seen only the first host.
 
-use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use ureq::Agent;
 use ureq::http::{Request, header};
-use ureq::tls::TlsConfig;
 
 use crate::error::{Error, Result};
+use crate::net::AGENT;
 use crate::text::label;
 
 /// For one plugin. Each request takes a thread.
@@ -20,17 +18,6 @@ const LONGEST_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// The body is copied into the plugin's memory whole.
 const MAX_RESPONSE_BYTES: u64 = 4 << 20;
-
-static AGENT: LazyLock<Agent> = LazyLock::new(|| {
-    #[allow(deprecated, reason = "it lacks post-quantum key exchange, but the other provider takes minutes to build")]
-    let crypto = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
-    let config = Agent::config_builder()
-        .tls_config(TlsConfig::builder().unversioned_rustls_crypto_provider(crypto).build())
-        .user_agent(concat!("lockpane/", env!("CARGO_PKG_VERSION")))
-        .http_status_as_error(false)
-        .max_redirects(0);
-    config.build().into()
-});
 
 /// A request that is well formed, and where it would go.
 pub struct Prepared {

@@ -9,11 +9,9 @@ use toml::Spanned;
 use super::scope;
 use crate::config::{FileError, FormatVersion, parse_toml};
 use crate::gate::{Capability, PaneScope, Scope};
+use crate::text::{MAX_NAME_CHARS, is_plain_name};
 
 const MANIFEST_FORMAT: u32 = 1;
-
-/// A name is shown in narrow columns, and is a folder's name.
-const MAX_NAME_CHARS: usize = 40;
 
 /// A description or reason is shown whole when the person is asked, so it must not push the rest off the screen.
 const MAX_SENTENCE_CHARS: usize = 300;
@@ -85,8 +83,7 @@ impl TryFrom<String> for Name {
     type Error = String;
 
     fn try_from(name: String) -> Result<Self, String> {
-        let plain = name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-');
-        if plain && name.len() <= MAX_NAME_CHARS && name.starts_with(|c: char| c.is_ascii_lowercase()) {
+        if is_plain_name(&name) {
             return Ok(Self(name));
         }
         Err(format!("a plugin's name is up to {MAX_NAME_CHARS} lower-case letters, digits and `-`, a letter first"))
