@@ -1,9 +1,9 @@
-//! Builds every plugin in `plugins/` and lists the components for the host to embed.
+//! Builds the bundled plugins and the starter catalogue, and lists the components for the host to embed.
 
 mod build_components;
 
 use std::fmt::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use build_components::Result;
@@ -16,7 +16,7 @@ fn main() {
 }
 
 fn embed_plugins() -> Result<()> {
-    for input in ["plugins", "sdk", "wit", "Cargo.lock"] {
+    for input in ["plugins", "registry/plugins", "sdk", "wit", "Cargo.lock"] {
         println!("cargo::rerun-if-changed={input}");
     }
     let root = PathBuf::from(env::var("CARGO_MANIFEST_DIR")?);
@@ -28,8 +28,27 @@ fn embed_plugins() -> Result<()> {
     let scratch = out.ancestors().nth(4).unwrap_or(&out).join("plugins");
     println!("cargo::rustc-env=LOCKPANE_PLUGIN_SCRATCH={}", scratch.display());
 
+    let (bundled, starter) = (crates_in(&root.join("plugins"))?, crates_in(&root.join("registry/plugins"))?);
+    let mut components = build_components::build(&root, &scratch, &[&bundled[..], &starter].concat())?.into_iter();
+    for (file, names) in [("bundled.rs", bundled), ("starter.rs", starter)] {
+        let mut list = String::from("&[\n");
+        for (name, component) in names.iter().zip(&mut components) {
+            let path = out.join(format!("{name}.wasm"));
+            let digest = format!("{:x}", Sha256::digest(&component));
+            fs::write(&path, component)?;
+            writeln!(
+                list,
+                "    Bundled {{ name: {name:?}, digest: {digest:?}, component: include_bytes!({path:?}) }},"
+            )?;
+        }
+        fs::write(out.join(file), list + "]\n")?;
+    }
+    Ok(())
+}
+
+fn crates_in(folder: &Path) -> Result<Vec<String>> {
     let mut names = Vec::new();
-    for entry in fs::read_dir(root.join("plugins"))? {
+    for entry in fs::read_dir(folder)? {
         let entry = entry?;
         if entry.path().join("Cargo.toml").exists() {
             names.push(entry.file_name().to_string_lossy().into_owned());
@@ -40,13 +59,5 @@ fn embed_plugins() -> Result<()> {
     if env::var_os("CARGO_CFG_FUZZING").is_some() {
         names.clear();
     }
-
-    let mut list = String::from("&[\n");
-    for (name, component) in names.iter().zip(build_components::build(&root, &scratch, &names)?) {
-        let path = out.join(format!("{name}.wasm"));
-        let digest = format!("{:x}", Sha256::digest(&component));
-        fs::write(&path, component)?;
-        writeln!(list, "    Bundled {{ name: {name:?}, digest: {digest:?}, component: include_bytes!({path:?}) }},")?;
-    }
-    Ok(fs::write(out.join("bundled.rs"), list + "]\n")?)
+    Ok(names)
 }

@@ -4,12 +4,17 @@ mod attach;
 mod audit;
 mod author;
 mod calls;
+mod consent;
+mod install;
 mod invoke;
 mod link;
+mod market;
 mod output;
 mod plugin;
 mod policy;
+mod publish;
 mod record;
+mod registry;
 mod remote;
 mod sessions;
 
@@ -70,6 +75,9 @@ enum Command {
     /// Install plugins, and say what each may do
     #[command(subcommand)]
     Plugin(plugin::Plugin),
+    /// Choose where plugins come from, or run a registry of your own
+    #[command(subcommand)]
+    Registry(registry::Command),
     /// Ask what the policy plugins would say
     #[command(subcommand)]
     Policy(policy::Policy),
@@ -148,6 +156,7 @@ fn run(Cli { session, json, command, program, .. }: Cli) -> anyhow::Result<ExitC
         Some(Command::Call(request)) => calls::call(&target()?, request, json),
         Some(Command::Record(record)) => record::run(&target()?, record, json),
         Some(Command::Plugin(plugin)) => plugin::run(&target()?, plugin, json),
+        Some(Command::Registry(registry)) => registry::run(&target()?, registry, json),
         Some(Command::Policy(policy)) => policy::run(&target()?, policy, json),
         Some(Command::Audit(audit)) => audit::run(&target()?, audit, session.clone(), json),
         Some(Command::Hook(hook)) => Ok(invoke::hook(hook)),

@@ -1,24 +1,17 @@
 //! `lockpane plugin`: looks at plugins through their files, and changes them through a session's gate.
 
-use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::time::Duration;
 
-use anyhow::{Context, bail};
 use clap::Subcommand;
-use rustix::termios::{QueueSelector, tcflush};
 use serde_json::json;
 
-use super::{Target, output};
+use super::{Target, install, market, output};
 use crate::config::parse_name;
 use crate::gate::{Capability, Mode};
 use crate::plugin::{self, Asked, Change, Inspection, Listed, ListedGrant, Listing, Wish};
 use crate::protocol::{Nothing, Request};
 use crate::text::printable;
-
-/// A stopped server must not hold up a change. It will see the files when it runs again.
-const OTHER_SESSION_PATIENCE: Duration = Duration::from_secs(2);
 
 #[derive(Debug, Subcommand)]
 pub enum Plugin {
@@ -31,13 +24,7 @@ pub enum Plugin {
         plugin: PathBuf,
     },
     /// Install or upgrade a plugin. At a terminal, and with no --grant, ask about each capability
-    Install {
-        /// A .wasm component
-        file: PathBuf,
-        /// Grant this, at the scope that the plugin asks for unless one is given
-        #[arg(long, value_name = "CAPABILITY[:SCOPE]", value_parser = parse_wish)]
-        grant: Vec<Wish>,
-    },
+    Install(install::Install),
     /// Give a plugin a capability that it asks for, or change the grant
     Grant {
         name: String,
@@ -70,6 +57,8 @@ pub enum Plugin {
     Logs { name: String },
     #[command(flatten)]
     Author(super::author::Author),
+    #[command(flatten)]
+    Market(market::Market),
 }
 
 pub fn run(target: &Target, command: Plugin, json: bool) -> anyhow::Result<ExitCode> {
@@ -78,7 +67,8 @@ pub fn run(target: &Target, command: Plugin, json: bool) -> anyhow::Result<ExitC
         Plugin::List => return list(target, json),
         Plugin::Inspect { plugin } => return inspect(target, &plugin, json),
         Plugin::Logs { name } => return logs(target, &name, json),
-        Plugin::Install { file, grant } => return install(target, &file, grant, json),
+        Plugin::Install(options) => return install::install(target, options, json),
+        Plugin::Market(command) => return market::run(target, command, json),
         Plugin::Grant { name, capability, scope, mode } => {
             Change::Grant { name, wish: Wish { capability, scope, mode } }
         }
@@ -90,84 +80,18 @@ pub fn run(target: &Target, command: Plugin, json: bool) -> anyhow::Result<ExitC
     apply(target, change, json)
 }
 
-fn parse_wish(text: &str) -> Result<Wish, String> {
+pub(super) fn parse_wish(text: &str) -> Result<Wish, String> {
     let (capability, scope) = text.split_once(':').map_or((text, None), |(name, scope)| (name, Some(scope.into())));
     Ok(Wish { capability: parse_name(capability)?, scope, mode: Mode::Always })
 }
 
-fn apply(target: &Target, change: Change, json: bool) -> anyhow::Result<ExitCode> {
-    let result = target.connect_or_borrow()?.call(&Request::ChangePlugin(change))?;
-    // They would notice by themselves in a moment, but a revoked grant must be gone everywhere when this returns.
-    for session in target.paths.session_names().into_iter().filter(|session| *session != target.session) {
-        let other = Target { paths: target.paths.clone(), socket: target.paths.socket(&session), session };
-        if let Ok(Some(mut link)) = other.try_connect() {
-            link.stream.get_ref().set_read_timeout(Some(OTHER_SESSION_PATIENCE))?;
-            let _ = link.call(&Request::ReloadConfig(Nothing {}));
-        }
-    }
+pub(super) fn apply(target: &Target, change: Change, json: bool) -> anyhow::Result<ExitCode> {
+    let result = market::change(target, &Request::ChangePlugin(change))?;
     if json {
         output::print_json(&result)
     } else {
         output::print(&format!("Done: {}.\n", output::cell(&result["done"])))
     }
-}
-
-fn install(target: &Target, file: &Path, mut grants: Vec<Wish>, json: bool) -> anyhow::Result<ExitCode> {
-    let found = Inspection::of_file(file)?;
-    if grants.is_empty() && !json && io::stdin().is_terminal() && io::stdout().is_terminal() {
-        grants = ask_for_grants(&found)?;
-    }
-    let withheld =
-        found.capabilities.iter().filter(|asked| !grants.iter().any(|wish| wish.capability == asked.capability));
-    let withheld: Vec<&str> = withheld.map(|asked| asked.capability.into()).collect();
-    let done = apply(target, Change::Install { file: std::path::absolute(file)?, digest: found.digest, grants }, json)?;
-    if json || withheld.is_empty() {
-        return Ok(done);
-    }
-    let (withheld, name) = (withheld.join(", "), found.name);
-    output::print(&format!("Not granted: {withheld}. Give one with `lockpane plugin grant {name} CAPABILITY`.\n"))
-}
-
-fn ask_for_grants(found: &Inspection) -> anyhow::Result<Vec<Wish>> {
-    output::print(&(heading(found) + &warnings(found)))?;
-    let mut wishes = Vec::new();
-    for asked in &found.capabilities {
-        output::print(&format!("\n{}", capability(asked)))?;
-        wishes.extend(ask_about(asked)?);
-    }
-    if !matches!(&*answer(&format!("\nInstall {}? [y]es or [N]o: ", found.name))?.to_lowercase(), "y" | "yes") {
-        bail!("{} was not installed", found.name);
-    }
-    Ok(wishes)
-}
-
-fn ask_about(asked: &Asked) -> anyhow::Result<Option<Wish>> {
-    let or_scope = if asked.reach.is_empty() { "" } else { ", or type a narrower scope" };
-    loop {
-        let typed = answer(&format!("  Allow it? [y]es, [N]o, [a]sk me each time{or_scope}: "))?;
-        let (scope, mode) = match &*typed.to_lowercase() {
-            "" | "n" | "no" => return Ok(None),
-            "y" | "yes" => (None, Mode::Always),
-            "a" | "ask" => (None, Mode::Ask),
-            _ => match asked.narrowed_to(&typed) {
-                Ok(reach) => {
-                    output::print(&format!("  Allowed for {reach}.\n")).map(|_| (Some(typed), Mode::Always))?
-                }
-                Err(why) => {
-                    output::print(&format!("  {}\n", printable(&why)))?;
-                    continue;
-                }
-            },
-        };
-        return Ok(Some(Wish { capability: asked.capability, scope, mode }));
-    }
-}
-
-/// Keys typed before the question do not answer it.
-fn answer(question: &str) -> anyhow::Result<String> {
-    tcflush(io::stdin(), QueueSelector::IFlush)?;
-    output::print(question)?;
-    Ok(io::stdin().lines().next().context("there was no answer, so nothing was installed")??.trim().to_owned())
 }
 
 fn list(target: &Target, json: bool) -> anyhow::Result<ExitCode> {
@@ -183,8 +107,7 @@ fn list(target: &Target, json: bool) -> anyhow::Result<ExitCode> {
         let grants: Vec<String> = plugin.grants.iter().map(grant).collect();
         json!([plugin.name, plugin.version, plugin.health.status, grants])
     };
-    let (rows, if_none) =
-        (plugins.iter().map(row).collect(), "No plugins. Add one with `lockpane plugin install FILE`.\n");
+    let (rows, if_none) = (plugins.iter().map(row).collect(), "No plugins. `lockpane plugin search` lists some.\n");
     let table = output::table(["PLUGIN", "VERSION", "STATUS", "GRANTS"], &rows, if_none, |row| {
         std::array::from_fn(|column| output::cell(&row[column]))
     });
@@ -230,15 +153,15 @@ fn inspect(target: &Target, plugin: &Path, json: bool) -> anyhow::Result<ExitCod
     ))
 }
 
-fn heading(Inspection { name, version, description, origin, bytes, .. }: &Inspection) -> String {
+pub(super) fn heading(Inspection { name, version, description, origin, bytes, .. }: &Inspection) -> String {
     format!("{name} {version}: {}\nOrigin: {origin} ({} KiB)\n", printable(description), bytes.div_ceil(1024))
 }
 
-fn warnings(found: &Inspection) -> String {
+pub(super) fn warnings(found: &Inspection) -> String {
     found.warnings.iter().map(|warning| format!("Warning: {warning}\n")).collect()
 }
 
-fn capability(asked: &Asked) -> String {
+pub(super) fn capability(asked: &Asked) -> String {
     let details = [
         ("scope", asked.reach.clone()),
         ("its reason", asked.reason.clone()),

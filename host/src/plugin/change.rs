@@ -8,11 +8,11 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::grants::GrantsEditor;
+use super::install::{Installation, Order};
 use super::library::{self, Entry, Index, Installed};
 use super::manifest::{Manifest, Name, Request};
-use super::package::{self, Package};
-use super::{cannot, engine, log, machine, scope};
-use crate::config::{MachinePolicy, Paths, create_private_folder, write_atomically};
+use super::{cannot, log, machine, scope};
+use crate::config::{MachinePolicy, Paths, create_private_folder};
 use crate::error::{Error, Result};
 use crate::gate::{Capability, Grant, Mode};
 
@@ -25,6 +25,18 @@ pub enum Change {
         file: PathBuf,
         digest: String,
         grants: Vec<Wish>,
+    },
+    /// From a registry or the starter catalogue.
+    #[strum(serialize = "install")]
+    InstallRelease {
+        order: Order,
+    },
+    Rollback {
+        name: String,
+    },
+    Pin {
+        name: String,
+        pinned: bool,
     },
     Grant {
         name: String,
@@ -62,16 +74,19 @@ struct Plan {
 }
 
 enum Step {
-    Install { component: Vec<u8>, manifest_text: String, grants: Vec<Grant> },
+    Install(Box<Installation>),
+    SetPinned(bool),
     SetGrant(Grant),
     SetEnabled(bool),
     Remove,
+    /// Removes what replaced a bundled plugin, which is `Plan::entry`.
+    Unreplace,
 }
 
 impl Change {
     /// Says exactly what `apply` would do, as an order, or why it would fail.
     pub fn describe(&self, paths: &Paths, policy: &MachinePolicy) -> Result<String> {
-        Ok(self.plan(paths, &Index::load(paths)?)?.within(policy)?.in_plain_words())
+        Ok(self.plan(paths, &Index::load(paths)?, policy)?.within(policy)?.in_plain_words())
     }
 
     /// Its name in the audit log and the queue.
@@ -79,34 +94,47 @@ impl Change {
         self.into()
     }
 
+    /// The file that it would have the server read.
+    pub fn file(&self) -> Option<&Path> {
+        match self {
+            Self::Install { file, .. } => Some(file),
+            Self::InstallRelease { order } => order.file.as_deref(),
+            _ => None,
+        }
+    }
+
+    /// Does the slow part of `apply`, which changes nothing.
+    pub fn prepare(&self, paths: &Paths, policy: &MachinePolicy) -> Result<()> {
+        match self.plan(paths, &Index::load(paths)?, policy)?.step {
+            Step::Install(installation) => installation.compile(paths),
+            _ => Ok(()),
+        }
+    }
+
     /// `allowed` is the description that the gate saw. Returns the plugin as it was found, or as it is installed.
     pub fn apply(&self, paths: &Paths, policy: &MachinePolicy, allowed: &str) -> Result<Entry> {
         let _one_at_a_time = lock(paths)?;
         let mut index = Index::load(paths)?;
-        let plan = self.plan(paths, &index)?.within(policy)?;
+        let plan = self.plan(paths, &index, policy)?.within(policy)?;
         if plan.in_plain_words() != allowed {
             return Err(Error::failed("the plugin or its grants changed while this was waiting; try again"));
         }
         let Plan { entry, step } = plan;
         let name = entry.name();
         match step {
-            Step::Install { component, manifest_text, grants } => {
-                let mut editor = GrantsEditor::open(paths)?;
-                // So that a broken file never replaces a working one, and the first start is quick.
-                engine::prepare(paths, &entry.digest, &component)
-                    .map_err(|error| Error::failed(format!("{name} was not installed: {error}")))?;
-                let file = library::component_file(paths, name, &entry.digest);
-                write_atomically(&file, &component).map_err(|error| cannot("write", &file, error))?;
-                editor.forget(name);
-                grants.iter().for_each(|grant| editor.set(&entry, grant));
-                editor.save(paths)?;
-                let installed =
-                    Installed { digest: entry.digest.clone(), judges: entry.judges, manifest: manifest_text };
-                let replaced = index.installed.insert(Name(name.into()), installed);
-                index.disabled.remove(name);
+            Step::Install(installation) => installation.carry_out(paths, index)?,
+            Step::SetPinned(pinned) => {
+                index.installed.entry(Name(name.into())).and_modify(|installed| installed.pinned = pinned);
                 index.save(paths)?;
-                if let Some(old) = replaced.filter(|old| old.digest != entry.digest) {
-                    fs::remove_file(library::component_file(paths, name, &old.digest)).ok();
+            }
+            Step::Unreplace => {
+                let mut editor = GrantsEditor::open(paths)?;
+                let removed = index.installed.remove(&Name(name.into()));
+                index.save(paths)?;
+                editor.hand_over(&entry);
+                editor.save(paths)?;
+                for digest in removed.iter().flat_map(Installed::digests) {
+                    fs::remove_file(library::component_file(paths, name, digest)).ok();
                 }
             }
             Step::SetGrant(grant) => {
@@ -136,7 +164,8 @@ impl Change {
         Ok(entry)
     }
 
-    fn plan(&self, paths: &Paths, index: &Index) -> Result<Plan> {
+    fn plan(&self, paths: &Paths, index: &Index, policy: &MachinePolicy) -> Result<Plan> {
+        let install = |it: Installation| Plan { entry: it.entry.clone(), step: Step::Install(Box::new(it)) };
         let held = |entry: &Entry, capability| {
             request(&entry.manifest, capability)?;
             let grants = GrantsEditor::open(paths)?.current.of(entry);
@@ -145,11 +174,23 @@ impl Change {
             )
         };
         let entry = match self {
-            Self::Install { file, digest, grants } => return plan_install(paths, file, digest, grants),
+            Self::Install { file, digest, grants } => {
+                return Installation::of_file(paths, file, digest, grants).map(install);
+            }
+            Self::InstallRelease { order } => return Installation::of_order(paths, index, policy, order).map(install),
+            Self::Rollback { name } => return Installation::of_previous(paths, index, name).map(install),
+            Self::Pin { name, .. } => index.sourced(paths, name)?.entry(paths, name, true)?,
             Self::Grant { name, .. } | Self::Revoke { name, .. } => index.find(paths, name)?,
             Self::Enable { name } | Self::Disable { name } | Self::Remove { name } => index.find(paths, name)?,
         };
+        let is_replaced = index.installed.get(&Name(entry.name().into())).is_some_and(|it| it.replaces_bundled);
+        if let (Self::Remove { name }, true) = (self, is_replaced)
+            && let Some(entry) = library::bundled_entry(name)
+        {
+            return Ok(Plan { entry, step: Step::Unreplace });
+        }
         let step = match self {
+            Self::Pin { pinned, .. } => Step::SetPinned(*pinned),
             Self::Grant { wish, .. } => Step::SetGrant(wish.resolve(&entry.manifest, held(&entry, wish.capability)?)?),
             Self::Revoke { capability, scope, .. } => {
                 Step::SetGrant(revoked(&entry.manifest, *capability, scope.as_deref(), held(&entry, *capability)?)?)
@@ -182,9 +223,10 @@ impl Plan {
     fn within(self, policy: &MachinePolicy) -> Result<Self> {
         let refuses = |grant: &Grant| machine::why_not_grant(policy, &self.entry, grant);
         let why = match &self.step {
-            Step::Install { grants, .. } => {
-                machine::why_forbidden(policy, &self.entry).or_else(|| grants.iter().find_map(refuses))
+            Step::Install(installation) => {
+                machine::why_forbidden(policy, &self.entry).or_else(|| installation.grants.iter().find_map(refuses))
             }
+            Step::SetPinned(_) | Step::Unreplace => policy.why_closed(),
             Step::SetGrant(grant) => refuses(grant),
             Step::SetEnabled(true) => machine::why_forbidden(policy, &self.entry),
             Step::SetEnabled(false) | Step::Remove => policy.why_required(self.entry.name()).or(policy.why_closed()),
@@ -195,12 +237,12 @@ impl Plan {
     fn in_plain_words(&self) -> String {
         let Manifest { name, version, .. } = &self.entry.manifest;
         match &self.step {
-            Step::Install { grants, .. } => {
-                let grants: Vec<_> =
-                    grants.iter().filter(|grant| grant.mode != Mode::Never).map(grant_in_words).collect();
-                let rights = if grants.is_empty() { "do nothing".into() } else { grants.join("; and ") };
-                format!("install the plugin {name} {version} ({}), and let it {rights}", self.entry.origin())
+            Step::Install(installation) => {
+                format!("{}, and let it {}", installation.words, rights(&installation.grants))
             }
+            Step::SetPinned(true) => format!("pin the plugin {name} at {version}"),
+            Step::SetPinned(false) => format!("let the plugin {name} be updated"),
+            Step::Unreplace => format!("go back to the bundled plugin {name} {version}, with the grants as they are"),
             Step::SetGrant(grant) if grant.mode == Mode::Never => {
                 format!("revoke `{}` from the plugin {name}", grant.capability)
             }
@@ -215,34 +257,17 @@ impl Plan {
     }
 }
 
+/// Completes "Let it ...".
+pub(super) fn rights(grants: &[Grant]) -> String {
+    let grants: Vec<_> = grants.iter().filter(|grant| grant.mode != Mode::Never).map(grant_in_words).collect();
+    if grants.is_empty() { "do nothing".into() } else { grants.join("; and ") }
+}
+
 fn grant_in_words(grant: &Grant) -> String {
     let scope = scope::in_plain_words(grant.capability, &grant.scope);
     let scope = if scope.is_empty() { scope } else { format!(" ({scope})") };
     let asking = if grant.mode == Mode::Ask { ", asking you first" } else { "" };
     format!("{}{scope}{asking}", grant.capability.in_plain_words())
-}
-
-fn plan_install(paths: &Paths, file: &Path, digest: &str, wishes: &[Wish]) -> Result<Plan> {
-    let component = package::read_component(file)?;
-    if package::digest(&component) != digest {
-        return Err(Error::failed(format!("{} changed while it was being installed; try again", file.display())));
-    }
-    let package = Package::parse(&component, &file.display().to_string())?;
-    let (judges, name) = (package.judges(), package.manifest.name.clone());
-    if library::is_bundled(&name) {
-        return Err(Error::failed(format!("`{name}` is the name of a bundled plugin; its author must choose another")));
-    }
-    let mut grants: Vec<Grant> = Vec::new();
-    for wish in wishes {
-        if grants.iter().any(|grant| grant.capability == wish.capability) {
-            let message = format!("`{}` is granted twice; give it once, with commas between names", wish.capability);
-            return Err(Error::invalid(message));
-        }
-        grants.push(wish.resolve(&package.manifest, None)?);
-    }
-    let file = Some(library::component_file(paths, &name, digest));
-    let entry = Entry { manifest: package.manifest, digest: digest.into(), file, enabled: true, judges };
-    Ok(Plan { entry, step: Step::Install { component, manifest_text: package.manifest_text, grants } })
 }
 
 /// What is left of a grant. Names can be taken away one by one; a pane scope goes whole.
@@ -266,7 +291,7 @@ fn request(manifest: &Manifest, capability: Capability) -> Result<&Request> {
 }
 
 /// Every session and every command line changes the same files.
-fn lock(paths: &Paths) -> Result<File> {
+pub(super) fn lock(paths: &Paths) -> Result<File> {
     let folder = library::index_folder(paths);
     let locked =
         create_private_folder(&folder).and_then(|()| File::open(&folder)).and_then(|file| file.lock().map(|()| file));

@@ -16,6 +16,7 @@ use super::scope;
 use crate::config::{FileError, FormatVersion, Paths, parse_toml, read_text, write_atomically};
 use crate::error::{Error, Result};
 use crate::gate::{Capability, Grant, Mode, PaneScope, Scope};
+use crate::market::STARTER;
 
 const GRANTS_FORMAT: u32 = 1;
 
@@ -63,9 +64,13 @@ impl TryFrom<String> for Origin {
     fn try_from(written: String) -> Result<Self, String> {
         let origin = written.trim().to_ascii_lowercase();
         let is_digest = |digest: &str| !digest.is_empty() && digest.bytes().all(|byte| byte.is_ascii_hexdigit());
-        match origin == "bundled" || origin.strip_prefix("sha256:").is_some_and(is_digest) {
+        let signers = origin.strip_prefix("registry:").and_then(|signers| signers.split_once('/'));
+        match matches!(&*origin, "bundled" | STARTER)
+            || origin.strip_prefix("sha256:").is_some_and(is_digest)
+            || signers.is_some_and(|(registry, publisher)| is_digest(registry) && is_digest(publisher))
+        {
             true => Ok(Self(origin)),
-            false => Err(format!("`{written}` is no origin; write `bundled`, or `sha256:` and the file's digest")),
+            false => Err(format!("`{written}` is no origin; copy the one that `lockpane plugin inspect` shows")),
         }
     }
 }
@@ -76,6 +81,13 @@ struct WrittenPlugin {
     origin: Option<Origin>,
     #[serde(default)]
     capabilities: BTreeMap<String, Spanned<Line>>,
+}
+
+impl Granted {
+    /// A bundled plugin that comes back keeps to what its replacement held, or it would regain what was revoked.
+    fn is_for(&self, entry: &Entry) -> bool {
+        self.origin == entry.origin() || entry.file.is_none() && self.origin.starts_with("registry:")
+    }
 }
 
 impl Line {
@@ -120,7 +132,7 @@ impl Grants {
 
     /// One for each capability that the plugin declares; `never` where it has not been granted.
     pub fn of(&self, entry: &Entry) -> Vec<Grant> {
-        let granted = self.plugins.get(entry.name()).filter(|granted| granted.origin == entry.origin());
+        let granted = self.plugins.get(entry.name()).filter(|granted| granted.is_for(entry));
         let by_default = if entry.file.is_none() { Mode::Always } else { Mode::Never };
         let requests = entry.manifest.requests.iter();
         requests
@@ -139,7 +151,7 @@ impl Grants {
         for (name, granted) in &self.plugins {
             match entries.iter().find(|entry| entry.name() == name) {
                 None => notes.push(format!("grants.toml names {name}, which is not installed")),
-                Some(entry) if entry.origin() != granted.origin => notes.push(format!(
+                Some(entry) if !granted.is_for(entry) => notes.push(format!(
                     "grants.toml has grants for another {name}; this one's origin is \"{}\"",
                     entry.origin()
                 )),
@@ -174,7 +186,7 @@ impl GrantsEditor {
 
     /// Sets one grant. Whatever another origin held under the same name is dropped.
     pub fn set(&mut self, entry: &Entry, grant: &Grant) {
-        if self.current.plugins.get(entry.name()).is_some_and(|granted| granted.origin != entry.origin()) {
+        if self.current.plugins.get(entry.name()).is_some_and(|granted| !granted.is_for(entry)) {
             self.forget(entry.name());
         }
         let plugin = child(child(self.document.as_item_mut(), "plugins"), entry.name());
@@ -196,6 +208,19 @@ impl GrantsEditor {
         if let Some(inline) = capabilities.get_mut(&key).and_then(Item::as_inline_table_mut) {
             inline.fmt();
         }
+    }
+
+    /// Gives what is under the name to another version, less the lines for what that does not ask for.
+    pub fn hand_over(&mut self, entry: &Entry) {
+        let Some(granted) = self.current.plugins.get_mut(entry.name()) else { return };
+        granted.origin = entry.origin();
+        let plugin = child(child(self.document.as_item_mut(), "plugins"), entry.name());
+        put(table(plugin), "origin", Some(entry.origin().into()));
+        let capabilities = table(child(plugin, "capabilities"));
+        let is_asked = |key: &str| key.trim().parse().is_ok_and(|it| entry.manifest.requests.contains_key(&it));
+        let stale: Vec<String> =
+            capabilities.iter().map(|(key, _)| key.into()).filter(|key: &String| !is_asked(key)).collect();
+        stale.iter().for_each(|key| drop(capabilities.remove(key)));
     }
 
     pub fn forget(&mut self, name: &str) {
@@ -246,7 +271,8 @@ mod tests {
                     pane-read = { scope = 'all', reason = 'r' }\nhttp = { names = ['a.example'], reason = 'r' }";
         let manifest = Manifest::parse(text, "plugin.toml").unwrap();
         let file = digest.map(PathBuf::from);
-        Entry { manifest, digest: digest.unwrap_or_default().into(), file, enabled: true, judges: false }
+        let digest = digest.unwrap_or_default().into();
+        Entry { manifest, digest, file, enabled: true, judges: false, source: None, revoked: None }
     }
 
     fn summary(text: &str, entry: &Entry) -> String {

@@ -5,14 +5,17 @@
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Not;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
 use super::manifest::{Manifest, Name};
 use super::package::{self, Package};
+use super::source::Source;
 use crate::config::{FileError, FormatVersion, Paths, parse_toml, read_text, write_atomically};
 use crate::error::{Error, Result};
+use crate::market::Registry;
 use crate::text::label;
 
 const INDEX_FORMAT: u32 = 1;
@@ -28,6 +31,17 @@ struct Bundled {
 
 static BUNDLED: &[Bundled] = include!(concat!(env!("OUT_DIR"), "/bundled.rs"));
 
+/// The starter catalogue. These are only offered: one runs once it has been installed, like any other.
+static STARTER: &[Bundled] = include!(concat!(env!("OUT_DIR"), "/starter.rs"));
+
+impl Bundled {
+    fn entry(&self, enabled: bool) -> Result<Entry> {
+        let package = Package::parse(self.component, &format!("the bundled plugin {}", self.name))?;
+        let (judges, manifest, digest) = (package.judges(), package.manifest, self.digest.into());
+        Ok(Entry { manifest, digest, file: None, enabled, judges, source: None, revoked: None })
+    }
+}
+
 /// A plugin that can be run.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Entry {
@@ -38,6 +52,9 @@ pub struct Entry {
     pub enabled: bool,
     /// See [`Package::judges`].
     pub judges: bool,
+    pub source: Option<Source>,
+    /// Its registry's reason.
+    pub revoked: Option<String>,
 }
 
 impl Entry {
@@ -47,7 +64,11 @@ impl Entry {
 
     /// With the name, what its grants are keyed by.
     pub fn origin(&self) -> String {
-        if self.file.is_some() { format!("sha256:{}", self.digest) } else { "bundled".into() }
+        match (&self.source, &self.file) {
+            (Some(source), _) => source.origin(),
+            (None, Some(_)) => format!("sha256:{}", self.digest),
+            (None, None) => "bundled".into(),
+        }
     }
 
     /// Only ever the bytes that were installed.
@@ -80,6 +101,46 @@ pub struct Installed {
     pub digest: String,
     pub judges: bool,
     pub manifest: String,
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub pinned: bool,
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub replaces_bundled: bool,
+    pub revoked: Option<String>,
+    /// `None` for a file.
+    pub source: Option<Source>,
+    /// The version that it took the place of, whose file is kept.
+    pub previous: Option<Box<Installed>>,
+}
+
+impl Installed {
+    pub fn new(package: &Package, digest: &str) -> Self {
+        let (pinned, replaces_bundled, revoked, source, previous) = Default::default();
+        let (digest, judges, manifest) = (digest.into(), package.judges(), package.manifest_text.clone());
+        Self { digest, judges, manifest, pinned, replaces_bundled, revoked, source, previous }
+    }
+
+    pub fn entry(&self, paths: &Paths, name: &str, enabled: bool) -> Result<Entry> {
+        let place = format!("the manifest of {name} in {}", Index::path(paths).display());
+        Ok(Entry {
+            manifest: Manifest { name: name.into(), ..Manifest::parse(&self.manifest, &place)? },
+            digest: self.digest.clone(),
+            file: Some(component_file(paths, name, &self.digest)),
+            enabled,
+            judges: self.judges,
+            source: self.source.clone(),
+            revoked: self.revoked.clone(),
+        })
+    }
+
+    /// `None` is the starter catalogue.
+    pub fn is_from(&self, registry: Option<&Registry>) -> bool {
+        self.source.as_ref().is_some_and(|source| source.is_at(registry))
+    }
+
+    /// Those of the files that it keeps.
+    pub fn digests(&self) -> impl Iterator<Item = &str> {
+        std::iter::once(self).chain(self.previous.as_deref()).map(|installed| &*installed.digest)
+    }
 }
 
 impl Index {
@@ -105,24 +166,17 @@ impl Index {
     /// Sorted by name.
     pub fn entries(&self, paths: &Paths) -> Result<Vec<Entry>> {
         let mut entries = BTreeMap::new();
-        for Bundled { name, digest, component } in BUNDLED {
-            let package = Package::parse(component, &format!("the bundled plugin {name}"))?;
-            let (judges, enabled) = (package.judges(), !self.disabled.contains(*name));
-            entries.insert(
-                *name,
-                Entry { manifest: package.manifest, digest: (*digest).into(), file: None, enabled, judges },
-            );
+        for bundled in BUNDLED {
+            entries.insert(bundled.name, bundled.entry(!self.disabled.contains(bundled.name))?);
         }
         for (Name(name), installed) in &self.installed {
-            let place = format!("the manifest of {name} in {}", Self::path(paths).display());
-            let entry = Entry {
-                manifest: Manifest { name: name.clone(), ..Manifest::parse(&installed.manifest, &place)? },
-                digest: installed.digest.clone(),
-                file: Some(component_file(paths, name, &installed.digest)),
-                enabled: !self.disabled.contains(name),
-                judges: installed.judges,
-            };
-            entries.insert(name, entry);
+            let entry = installed.entry(paths, name, !self.disabled.contains(name))?;
+            // A bundled plugin comes back when what replaced it is revoked, or a newer binary has caught up.
+            let is_back =
+                |bundled: &Entry| entry.revoked.is_some() || bundled.manifest.version >= entry.manifest.version;
+            if !(installed.replaces_bundled && entries.get(&**name).is_some_and(is_back)) {
+                entries.insert(name, entry);
+            }
         }
         Ok(entries.into_values().collect())
     }
@@ -130,6 +184,31 @@ impl Index {
     pub fn find(&self, paths: &Paths, name: &str) -> Result<Entry> {
         self.entries(paths)?.into_iter().find(|entry| entry.name() == name).ok_or_else(|| no_such_plugin(name))
     }
+
+    /// One that has versions to choose among, being from a registry or the starter catalogue.
+    pub fn sourced(&self, paths: &Paths, name: &str) -> Result<&Installed> {
+        let way = match self.find(paths, name)?.file {
+            Some(_) => "it was installed from a file, so install another file to change it".into(),
+            None => format!("it is bundled, and changes with lockpane or by `lockpane plugin install REGISTRY/{name}`"),
+        };
+        let installed = self.installed.get(&Name(name.into())).filter(|installed| installed.source.is_some());
+        installed.ok_or_else(|| Error::failed(format!("{name} is not from a registry: {way}")))
+    }
+}
+
+/// As it is in this binary, whatever has taken its place.
+pub fn bundled_entry(name: &str) -> Option<Entry> {
+    BUNDLED.iter().find(|bundled| bundled.name == name)?.entry(true).ok()
+}
+
+/// Each one's name, digest and component.
+pub fn starter_components() -> impl Iterator<Item = (&'static str, &'static str, &'static [u8])> {
+    STARTER.iter().map(|starter| (starter.name, starter.digest, starter.component))
+}
+
+pub fn starter_component(name: &str) -> Result<&'static [u8]> {
+    let found = STARTER.iter().find(|starter| starter.name == name).map(|starter| starter.component);
+    found.ok_or_else(|| Error::not_found(format!("the starter catalogue has no `{}`", label(name, 60))))
 }
 
 pub fn is_bundled(name: &str) -> bool {
@@ -161,7 +240,7 @@ mod tests {
 
     #[test]
     fn every_bundled_plugin_declares_what_it_uses_and_is_named_after_its_folder() {
-        for bundled in BUNDLED {
+        for bundled in BUNDLED.iter().chain(STARTER) {
             assert_eq!(Package::parse(bundled.component, bundled.name).unwrap().manifest.name, bundled.name);
             assert_eq!(package::digest(bundled.component), bundled.digest);
         }

@@ -102,6 +102,7 @@ impl Listed {
             Some(Wanted { capability, mode, reach: scope::in_plain_words(capability, scope), reason })
         });
         let wanted = wanted.collect();
+        let health = Health { problem: machine::why_revoked(entry).or(health.problem), ..health };
         let (withheld, held): (Vec<_>, Vec<_>) = grants.into_iter().partition(|grant| grant.mode == Mode::Never);
         Self {
             name: entry.name().into(),
@@ -179,7 +180,7 @@ impl Inspection {
         Self::new(&entry.component()?, name, Some(entry.origin()), &Grants::load(paths)?.of(&entry))
     }
 
-    fn new(component: &[u8], file: &str, origin: Option<String>, grants: &[Grant]) -> Result<Self> {
+    pub(super) fn new(component: &[u8], file: &str, origin: Option<String>, grants: &[Grant]) -> Result<Self> {
         let (package, digest) = (Package::parse(component, file)?, package::digest(component));
         let held = |capability| grants.iter().find(|grant| grant.capability == capability && grant.mode != Mode::Never);
         let capabilities = package.manifest.requests.iter().map(|(&capability, request)| Asked {
@@ -191,9 +192,10 @@ impl Inspection {
             reason: request.reason.clone(),
             granted: held(capability).cloned().map(Into::into),
         });
+        let capabilities: Vec<Asked> = capabilities.collect();
         Ok(Self {
-            capabilities: capabilities.collect(),
-            warnings: warnings(&package),
+            warnings: warnings(&capabilities, package.judges()),
+            capabilities,
             name: package.manifest.name,
             version: package.manifest.version.to_string(),
             description: package.manifest.description,
@@ -207,9 +209,11 @@ impl Inspection {
     }
 }
 
-fn warnings(package: &Package) -> Vec<&'static str> {
+pub(super) fn warnings(capabilities: &[Asked], judges: bool) -> Vec<&'static str> {
     use Capability::*;
-    let asks = |capability| package.manifest.requests.contains_key(&capability);
+    let asks = |capability| capabilities.iter().any(|asked| asked.capability == capability);
+    let writes =
+        capabilities.iter().any(|it| it.capability == Files && it.names.iter().any(|it| it.starts_with("write:")));
     let all = [
         (asks(Http) && asks(PaneRead), "With pane-read and http, it can send what is on a screen to another machine."),
         (asks(Http) && asks(Files), "With files and http, it can send those files to another machine."),
@@ -222,10 +226,13 @@ fn warnings(package: &Package) -> Vec<&'static str> {
             "With pane-read and assistant, it can send a screen to your agent's model.",
         ),
         (asks(PaneInput) || asks(PaneControl), "What it types or starts runs with your rights, outside its sandbox."),
+        (asks(Process), "With process, what it starts runs with your rights, and can read and send whatever you can."),
+        (asks(PaneRead) && writes, "With pane-read and files, it can copy what is on a screen into those files."),
         (
-            package.judges(),
-            "It is a policy plugin: while it lacks its policy grant, what it would judge waits for you.",
+            asks(Http) && asks(Workspace),
+            "With workspace and http, it can send the titles, folders and programs of panes to another machine.",
         ),
+        (judges, "It is a policy plugin: while it lacks its policy grant, what it would judge waits for you."),
     ];
     all.into_iter().filter_map(|(applies, warning)| applies.then_some(warning)).collect()
 }

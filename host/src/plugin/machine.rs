@@ -1,17 +1,34 @@
 //! What the machine's policy means for installed plugins. The user's files are left as they are, so lifting a
 //! restriction brings back what they had chosen.
 
-use super::library::Entry;
+use super::install::revocation;
+use super::library::{self, Entry};
 use crate::config::MachinePolicy;
 use crate::gate::{Capability, Grant, Mode};
 
+/// A version that its registry has revoked is treated in the same way.
 pub fn why_forbidden(policy: &MachinePolicy, entry: &Entry) -> Option<String> {
-    policy.why_not_plugin(entry.name(), &entry.origin())
+    let name = entry.name();
+    // So that `sha256:*` covers every plugin that is not bundled, wherever it is from.
+    let by_digest =
+        || entry.file.as_ref().and_then(|_| policy.why_not_plugin(name, &format!("sha256:{}", entry.digest)));
+    let by_registry =
+        || entry.source.as_ref()?.registry()?.why_forbidden(policy).map(|why| format!("{why}, which {name} is from"));
+    policy.why_not_plugin(name, &entry.origin()).or_else(by_digest).or_else(by_registry).or_else(|| why_revoked(entry))
+}
+
+pub fn why_revoked(entry: &Entry) -> Option<String> {
+    let why = revocation(entry.name(), &entry.manifest.version, entry.revoked.as_ref()?);
+    Some(format!("{why}; `lockpane plugin info {}` lists its other versions", entry.name()))
 }
 
 /// A forbidden policy plugin stays enabled and does not start, so that forbidding it never lets more through.
 pub fn bound(policy: &MachinePolicy, entries: Vec<Entry>) -> Vec<Entry> {
     let bind = |entry: Entry| {
+        // What the policy requires or leaves is the bundled plugin, not one that has taken its name.
+        let is_overruled = policy.why_required(entry.name()).is_some() || why_forbidden(policy, &entry).is_some();
+        let bundled = (entry.source.is_some() && is_overruled).then(|| library::bundled_entry(entry.name())).flatten();
+        let entry = bundled.map(|bundled| Entry { enabled: entry.enabled, ..bundled }).unwrap_or(entry);
         let is_wanted = entry.enabled || policy.why_required(entry.name()).is_some();
         Entry { enabled: is_wanted && (entry.judges || why_forbidden(policy, &entry).is_none()), ..entry }
     };

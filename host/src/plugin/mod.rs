@@ -4,7 +4,8 @@
 //! machine asks the gate. The gate's lock is held inside such a function, and never while guest code runs.
 //!
 //! On disk: `package`, `manifest`, `library`, `grants`, `change`. In a session: `supervisor` keeps one `worker`
-//! thread for each enabled plugin, which runs one `instance` at a time.
+//! thread for each enabled plugin, which runs one `instance` at a time. From a registry: `shop` chooses and fetches,
+//! `widening` compares with the version before, and `install` puts it in place.
 
 mod cache;
 mod change;
@@ -16,19 +17,26 @@ mod grants;
 mod host;
 mod http;
 mod inbox;
+mod install;
 mod instance;
 mod library;
 mod listing;
+mod lock_file;
 mod log;
 mod machine;
 mod manifest;
+mod offers;
 mod package;
 mod process;
+mod releases;
 mod scope;
 mod settings;
+mod shop;
+mod source;
 mod store;
 mod supervisor;
 mod templates;
+mod widening;
 mod worker;
 
 use std::io;
@@ -36,12 +44,18 @@ use std::path::Path;
 
 pub use cache::{COMPILE_COMMAND, compile_from_stdin, forget_compiled};
 pub use change::{Change, Wish};
+pub use install::Order;
 pub use library::{index_folder, is_bundled};
 pub use listing::{Asked, Inspection, Listed, ListedGrant, Listing, Status, Wanted, read_log};
+pub use lock_file::{LockFile, Restoration};
 pub use log::{DENIED_NOTE, NOTICE_NOTE, log_folder};
 pub use manifest::{Manifest, Name};
+pub use offers::{Details, Offer, Outlook, Published};
 pub use package::{CONTRACT_VERSION, FREE_IMPORTS, HANDLERS, MANIFEST_SECTION, Package, digest, read_component};
+pub use releases::release_of_file;
+pub use shop::{Choice, Proposal, Shop, Spec};
 pub use supervisor::Plugins;
+pub use widening::Widening;
 
 use crate::error::Error;
 

@@ -92,7 +92,14 @@ impl Plugins {
 
     /// The gate must have allowed it. Returns once it has taken effect and the plugin, if it is starting, has started.
     pub async fn apply(&self, change: Change, allowed: String) -> Result<()> {
-        let starts = matches!(change, Change::Install { .. } | Change::Enable { .. });
+        let installs =
+            matches!(change, Change::Install { .. } | Change::InstallRelease { .. } | Change::Rollback { .. });
+        let starts = installs || matches!(change, Change::Enable { .. });
+        if installs {
+            // A step of its own, so that a caller who gives up during it has changed nothing.
+            let change = change.clone();
+            self.off_thread(move |inner| change.prepare(&inner.paths, &inner.policy())).await?;
+        }
         let applied = self.off_thread(move |inner| {
             let entry = change.apply(&inner.paths, &inner.policy(), &allowed)?;
             inner.reload();
@@ -106,6 +113,14 @@ impl Plugins {
                 Err(Error::failed(format!("{name} is enabled, but not running: {fault}")))
             }
         }
+    }
+
+    /// Runs work on the files, such as a change to the registries.
+    pub async fn with_files<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Paths, &MachinePolicy) -> T + Send + 'static,
+    ) -> T {
+        self.off_thread(|inner| work(&inner.paths, &inner.policy())).await
     }
 
     /// A pane never waits for a disk.
@@ -157,6 +172,9 @@ impl Inner {
                 let is_off = entries.iter().any(|entry| entry.name() == name && entry.judges && !entry.enabled);
                 let warning = is_off.then(|| format!("{name} is disabled, so it does not judge what runs"));
                 gate.set_problem(&format!("plugin-disabled:{name}"), warning.as_deref());
+                let revoked = entries.iter().find(|entry| entry.name() == name).and_then(machine::why_revoked);
+                let is_dismissed = state.entries.iter().flatten().any(|entry| entry.name() == name && !entry.enabled);
+                gate.set_problem(&format!("plugin-revoked:{name}"), revoked.as_deref().filter(|_| !is_dismissed));
             }
         });
     }

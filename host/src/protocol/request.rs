@@ -153,6 +153,9 @@ pub enum Request {
     /// `lockpane plugin install`, `grant`, `revoke`, `enable`, `disable` or `remove`
     #[command(skip)]
     ChangePlugin(crate::plugin::Change),
+    /// `lockpane registry add` or `remove`
+    #[command(skip)]
+    ChangeRegistry(crate::market::RegistryChange),
 }
 
 #[derive(Debug, Default, Args, Serialize, Deserialize, JsonSchema)]

@@ -87,6 +87,7 @@ impl Connection {
             Evaluate(evaluation) => self.evaluate(evaluation).await,
             ListPlugins(_) => self.list_plugins().await,
             ChangePlugin(change) => self.change_plugin(change).await,
+            ChangeRegistry(change) => self.change_registry(change).await,
             Invoke(invoke) => self.invoke(invoke).await,
         }
     }
