@@ -12,6 +12,7 @@ mod hooks;
 mod plugins_probe;
 mod programs;
 mod recordings;
+mod registries;
 mod remote;
 mod shells;
 mod sshd;

@@ -4,6 +4,7 @@
 
 mod client;
 mod puppet;
+pub mod registry;
 pub mod repository;
 mod request;
 mod server;

@@ -1,0 +1,90 @@
+//! One registry's folder, behind Python's web server and pushed to `docker-registry`, both on loopback.
+
+use std::fs;
+use std::net::{TcpListener, TcpStream};
+use std::process::{Child, Command, Stdio};
+
+use crate::plugins_probe::{MANIFEST, assert_has, probe, with_manifest};
+use crate::support::{TestServer, eventually};
+
+/// Dropping it kills it.
+struct Host {
+    child: Child,
+    port: u16,
+}
+
+impl Host {
+    fn start(command: impl FnOnce(u16) -> Command) -> Self {
+        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        let child = command(port).stdout(Stdio::null()).stderr(Stdio::null()).spawn().expect("see .ci/tools");
+        let host = Self { child, port };
+        eventually("the host to listen", || TcpStream::connect(("127.0.0.1", port)).ok());
+        host
+    }
+}
+
+impl Drop for Host {
+    fn drop(&mut self) {
+        self.child.kill().ok();
+        self.child.wait().ok();
+    }
+}
+
+/// `serve` makes the owner's folder public.
+fn install_update_and_revoke(owner: &TestServer, address: &str, serve: impl Fn()) {
+    let user = TestServer::start();
+    assert_has(user.fails(1, &["registry", "add", "team", address]), "there is no registry there");
+    let fingerprint = owner.json(&["registry", "init", &owner.folder("team")])["fingerprint"].clone();
+    owner.publish("team", probe());
+    serve();
+    user.ok(&["registry", "add", "team", address, "--root", fingerprint.as_str().unwrap()]);
+    assert_eq!(user.found("probe"), ["team/probe"]);
+    user.ok(&["plugin", "install", "probe", "--grant", "commands"]);
+    assert_eq!(user.order("store.set key value"), "ok ()");
+
+    owner.ok(&["registry", "rotate", &owner.folder("team")]);
+    owner.publish("team", &with_manifest(probe(), &MANIFEST.replace("0.1.0", "0.2.0+build")));
+    serve();
+    assert_has(user.ok(&["plugin", "update"]), "Updated probe from 0.1.0 to 0.2.0+build");
+    assert_eq!(user.order("store.get key"), "ok Some(\"value\")");
+
+    owner.ok(&["registry", "revoke", &owner.folder("team"), "probe@0.2.0+build"]);
+    serve();
+    user.ok(&["registry", "refresh"]);
+    assert_eq!(user.plugin("probe")["status"], "disabled");
+}
+
+#[test]
+fn a_registry_works_from_a_static_web_host() {
+    let owner = TestServer::new();
+    let host = Host::start(|port| {
+        let mut python = Command::new("python3");
+        python.args(["-m", "http.server", "--bind", "127.0.0.1", "--directory", &owner.folder(""), &port.to_string()]);
+        python
+    });
+    install_update_and_revoke(&owner, &format!("http://127.0.0.1:{}/team", host.port), || ());
+}
+
+#[test]
+fn a_registry_works_from_an_oci_registry() {
+    let owner = TestServer::new();
+    let host = Host::start(|port| {
+        let storage = format!("storage:\n  filesystem:\n    rootdirectory: {}", owner.folder("blobs"));
+        let config = owner.write("oci.yml", format!("version: 0.1\n{storage}\nhttp:\n  addr: 127.0.0.1:{port}\n"));
+        let mut registry = Command::new("docker-registry");
+        registry.arg("serve").arg(config);
+        registry
+    });
+    let (team, address) = (owner.folder("team"), format!("oci://127.0.0.1:{}/team/plugins", host.port));
+    let push = ["registry", "push", &team, &address];
+    install_update_and_revoke(&owner, &address, || drop(owner.ok(&push)));
+    assert_eq!(owner.json(&push)["sent"], 0);
+
+    let earlier = fs::read(owner.path("team/metadata/timestamp.json")).unwrap();
+    owner.ok(&["registry", "resign", &team]);
+    assert_eq!(owner.json(&push)["sent"], 2);
+    owner.write("team/metadata/timestamp.json", earlier);
+    assert_has(owner.fails(1, &push), "is newer than this folder");
+    owner.ok(&["registry", "init", "another"]);
+    assert_has(owner.fails(1, &["registry", "push", "another", &address]), "holds another registry");
+}
