@@ -13,7 +13,7 @@ impl Connection {
         let person = self.person()?;
         self.with(|gate| {
             let view = gate.lend(&person).current_view();
-            gate.run_action(&person, view, &plugin, &id).map(Value::from)
+            gate.run_action(&person, view, &plugin, &id, None).map(Value::from)
         })
     }
 
