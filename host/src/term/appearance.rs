@@ -1,8 +1,10 @@
 //! What the terminal that shows a pane looks like, so that queries can be answered without asking it.
 
+use serde::{Deserialize, Serialize};
+
 use super::Rgb;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Appearance {
     pub foreground: Rgb,
     pub background: Rgb,

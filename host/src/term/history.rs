@@ -4,6 +4,8 @@
 
 use std::collections::VecDeque;
 
+use serde::{Deserialize, Serialize};
+
 use super::Line;
 use super::packed::{Packed, pack};
 use super::row::Row;
@@ -15,9 +17,10 @@ const BLOCK_HEADROOM: usize = 1 << 10;
 /// History also gives up lines once they average more than this. 200 cells, each in colours of its own, take 2.5 kB.
 const MAX_MEAN_LINE_BYTES: usize = 4 << 10;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 struct Block {
     first: u64,
+    #[serde(with = "serde_bytes")]
     bytes: Vec<u8>,
     /// Where each row starts, which is always within `BLOCK_BYTES`.
     starts: Vec<u16>,
@@ -35,10 +38,11 @@ impl Block {
     }
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct History {
     blocks: VecDeque<Block>,
     /// The last block given up, so that steady scrolling allocates nothing.
+    #[serde(skip)]
     spare: Option<Block>,
     first: u64,
     end: u64,

@@ -1,5 +1,7 @@
 //! What the program in a pane has asked to be told, and in which encoding.
 
+use serde::{Deserialize, Serialize};
+
 /// Everything that decides how a key, click or paste is encoded for a pane.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct InputModes {
@@ -23,7 +25,7 @@ pub struct InputModes {
     pub mouse_encoding: MouseEncoding,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum MouseTracking {
     #[default]
     Off,
@@ -37,7 +39,7 @@ pub enum MouseTracking {
     Motion,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum MouseEncoding {
     #[default]
     Legacy,

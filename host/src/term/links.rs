@@ -5,6 +5,8 @@
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 /// Enough for a link on every line of the default history.
 const MAX_LINKS: usize = 16_384;
 const MAX_TOTAL_BYTES: usize = 2 << 20;
@@ -12,7 +14,7 @@ const MAX_TOTAL_BYTES: usize = 2 << 20;
 const MAX_LINK_BYTES: usize = 8192;
 
 /// Neither field holds a control character. `id` is empty if the program gave none.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Link {
     pub id: String,
     pub uri: String,
@@ -24,12 +26,31 @@ impl Link {
     }
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(from = "Unindexed")]
 pub(super) struct Links {
     kept: VecDeque<Arc<Link>>,
+    #[serde(skip)]
     numbers: HashMap<Arc<Link>, u32>,
     forgotten: u32,
+    #[serde(skip)]
     bytes: usize,
+}
+
+#[derive(Deserialize)]
+struct Unindexed {
+    kept: Vec<Link>,
+    forgotten: u32,
+}
+
+impl From<Unindexed> for Links {
+    fn from(Unindexed { kept, forgotten }: Unindexed) -> Self {
+        let mut links = Self { forgotten, ..Self::default() };
+        for link in kept {
+            links.number(link);
+        }
+        links
+    }
 }
 
 impl Links {

@@ -5,6 +5,7 @@
 
 mod appearance;
 mod cell;
+mod checkpoint;
 mod control;
 mod csi;
 mod geometry;

@@ -5,6 +5,8 @@
 //!
 //! Invariant: how the stream is split into reads makes no difference.
 
+use serde::{Deserialize, Serialize};
+
 use super::csi::Csi;
 use super::{Terminal, utf8};
 
@@ -22,7 +24,7 @@ const MAX_DCS_BYTES: usize = 4096;
 /// A buffer that has grown past this is freed after use.
 const KEPT_BUFFER_BYTES: usize = 4096;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 enum StringKind {
     Osc,
     Dcs,
@@ -32,7 +34,7 @@ enum StringKind {
     },
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 enum State {
     #[default]
     Ground,
@@ -45,10 +47,11 @@ enum State {
     StringEscape(StringKind),
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Parser {
     state: State,
     /// The unfinished character, sequence or string.
+    #[serde(with = "serde_bytes")]
     pending: Vec<u8>,
 }
 

@@ -1,5 +1,7 @@
 //! How a cell looks: `Style` for readers, and `Pen`, the flat form that the grid stores.
 
+use serde::{Deserialize, Serialize};
+
 use super::Rgb;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -75,7 +77,7 @@ impl Color {
 }
 
 /// Whole words only, so that comparing and packing pens takes no branches. All zeros is the default.
-#[derive(Clone, Copy, Debug, Default, Eq)]
+#[derive(Clone, Copy, Debug, Default, Eq, Serialize, Deserialize)]
 pub(super) struct Pen {
     pub foreground: u32,
     pub background: u32,

@@ -1,5 +1,7 @@
 //! One pane's terminal: its state, and the ways to change it. `view` has the ways to read it.
 
+use serde::{Deserialize, Serialize};
+
 use super::control::{BlockQuery, Colors, Notice, Protocols, Titles};
 use super::links::Links;
 use super::outbox::Outbox;
@@ -8,7 +10,7 @@ use super::screen::{Modes, Screen};
 use super::shell::Location;
 use super::{Appearance, Event, Size};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Options {
     /// Lines of history.
     pub scrollback: usize,
@@ -22,10 +24,11 @@ impl Default for Options {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Terminal {
     pub(super) parser: Parser,
     pub(super) screen: Screen,
+    #[serde(skip)]
     pub(super) outbox: Outbox,
     pub(super) links: Links,
     pub(super) protocols: Protocols,

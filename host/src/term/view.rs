@@ -1,11 +1,13 @@
 //! Reading a terminal: its state, its lines and its commands. A line that is not kept reads as empty.
 
+use serde::{Deserialize, Serialize};
+
 use super::cell::Cell;
 use super::screen::Modes;
 use super::{Color, CommandBlock, Cwd, InputModes, Line, Link, Point, PromptInput, Size, Style, Terminal};
 
 /// In the order of DECSCUSR's numbers, so `shape as u8` is its parameter.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum CursorShape {
     #[default]
     Default,

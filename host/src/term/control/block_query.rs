@@ -2,7 +2,7 @@
 //!
 //! Invariant: it tells nothing unless the gate allows it, and nothing of a command begun before the mode was set.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::term::Terminal;
 use crate::term::csi::Csi;
@@ -15,7 +15,7 @@ const NO_DATA: u8 = 0;
 const NO_TOKEN: u8 = 2;
 const WRONG_TOKEN: u8 = 3;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct BlockQuery {
     pub allowed: bool,
     token: Option<[u16; 4]>,

@@ -3,6 +3,8 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
+
 use crate::term::{Color, Rgb, Style, Terminal};
 
 /// xterm's colours for bold, underline, blink, reverse and italic follow the 256 indexed ones.
@@ -15,7 +17,7 @@ const BACKGROUND: u16 = DYNAMIC + 11;
 const CURSOR: u16 = DYNAMIC + 12;
 const LAST_DYNAMIC_CODE: u16 = 19;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Colors {
     redefined: BTreeMap<u16, Rgb>,
     /// Grows when any of them changes.

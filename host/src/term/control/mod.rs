@@ -18,13 +18,16 @@ pub(super) use colors::Colors;
 pub(super) use notice::Notice;
 pub(super) use titles::Titles;
 
+use serde::{Deserialize, Serialize};
+
 use super::csi::Csi;
 use super::screen::{Erase, Modes};
 use super::style::Pen;
 use super::{CursorShape, Event, MouseEncoding, MouseTracking, Terminal};
 
 /// What a program has negotiated, beyond the modes that are simply on or off.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default)]
 pub(super) struct Protocols {
     pub cursor_shape: CursorShape,
     pub mouse_tracking: MouseTracking,

@@ -2,6 +2,7 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
+use serde::{Deserialize, Serialize};
 
 use crate::term::utf8::sanitized;
 use crate::term::{Event, Terminal};
@@ -11,7 +12,7 @@ const MAX_NOTICE_BYTES: usize = 4096;
 const MAX_ID_BYTES: usize = 128;
 
 /// An OSC 99 notification whose last piece has not come.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Notice {
     id: String,
     title: Vec<u8>,

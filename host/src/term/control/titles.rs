@@ -2,6 +2,8 @@
 //!
 //! Invariant: a title is bounded and holds no control character.
 
+use serde::{Deserialize, Serialize};
+
 use super::dcs::{from_hex, to_hex};
 use crate::term::csi::Csi;
 use crate::term::utf8::sanitized;
@@ -12,7 +14,7 @@ const MAX_TITLE_BYTES: usize = 1024;
 /// As in xterm. Past this the oldest entry goes.
 const MAX_STACK_DEPTH: usize = 10;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Titles {
     icon: String,
     window: String,

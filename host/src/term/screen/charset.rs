@@ -1,12 +1,14 @@
 //! The G0 to G3 character sets, which give ASCII bytes other meanings such as line drawing.
 
+use serde::{Deserialize, Serialize};
+
 /// What `_` to `~` stand for in the DEC Special Graphics set.
 const LINE_DRAWING: [char; 32] = [
     ' ', '◆', '▒', '␉', '␌', '␍', '␊', '°', '±', '␤', '␋', '┘', '┐', '┌', '└', '┼', '⎺', '⎻', '─', '⎼', '⎽', '├', '┤',
     '┴', '┬', '│', '≤', '≥', 'π', '≠', '£', '·',
 ];
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 enum Charset {
     #[default]
     Ascii,
@@ -14,7 +16,7 @@ enum Charset {
     LineDrawing,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Charsets {
     slots: [Charset; 4],
     locked: u8,

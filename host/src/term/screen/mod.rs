@@ -20,6 +20,8 @@ pub(super) use edit::Erase;
 pub(super) use modes::Modes;
 pub(super) use rectangle::Rectangle;
 
+use serde::{Deserialize, Serialize};
+
 use super::grid::Grid;
 use super::history::History;
 use super::row::Row;
@@ -29,7 +31,7 @@ use super::{Point, Size};
 
 const TAB_INTERVAL: usize = 8;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Position {
     pub row: usize,
     pub col: usize,
@@ -38,7 +40,7 @@ pub(super) struct Position {
 }
 
 /// What DECSC keeps.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 struct SavedCursor {
     position: Position,
     pen: Pen,
@@ -46,7 +48,7 @@ struct SavedCursor {
     origin: bool,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Screen {
     pub cols: usize,
     pub rows: usize,
@@ -189,6 +191,16 @@ impl Screen {
             history_epoch: self.history_epoch,
             ..Self::new(self.size(), self.scrollback)
         };
+    }
+
+    /// Counts every row as changed.
+    pub fn restamp(&mut self) {
+        for grid in [&mut self.grid, &mut self.hidden] {
+            for row in 0..grid.height() {
+                self.clock += 1;
+                grid[row].stamp = self.clock;
+            }
+        }
     }
 
     pub fn reset_tab_stops(&mut self) {

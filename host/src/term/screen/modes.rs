@@ -1,7 +1,9 @@
 //! The modes that are simply on or off, and the numbers that programs know them by.
 
+use serde::{Deserialize, Serialize};
+
 bitflags::bitflags! {
-    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
     pub struct Modes: u64 {
         const INSERT = 1;
         const NEWLINE = 1 << 1;

@@ -2,13 +2,15 @@
 
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 use super::{Modes, Screen};
 use crate::term::cell::Cell;
 use crate::term::style::Pen;
 use crate::term::unicode::Class;
 use crate::term::{Attributes, Underline};
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Rectangle {
     pub rows: Range<usize>,
     pub cols: Range<usize>,

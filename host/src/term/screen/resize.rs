@@ -32,12 +32,7 @@ impl Screen {
         (self.cols, self.rows) = (cols, rows);
         self.region = self.whole();
         self.history_epoch += 1;
-        for grid in [&mut self.grid, &mut self.hidden] {
-            for row in 0..grid.height() {
-                self.clock += 1;
-                grid[row].stamp = self.clock;
-            }
-        }
+        self.restamp();
     }
 
     fn rewrap_main(&mut self, grid: &Grid, old_cursor: Position, cols: usize, rows: usize) -> (Grid, Position) {

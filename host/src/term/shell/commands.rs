@@ -6,13 +6,15 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 use crate::term::{Line, Point};
 
 /// Past these the oldest are forgotten. The default history seldom holds more.
 const MAX_COMMANDS: usize = 1024;
 const MAX_PROMPTS: usize = 4096;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CommandBlock {
     /// Counted from 1 in each pane.
     pub number: u64,
@@ -34,7 +36,7 @@ pub struct PromptInput {
     pub click_events: u8,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Record {
     pub block: CommandBlock,
     pub prompt_text: String,
@@ -45,7 +47,8 @@ pub struct Record {
 }
 
 /// A prompt whose command has not started.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub(super) struct Prompt {
     pub start: Point,
     pub text: String,
@@ -59,7 +62,8 @@ pub(super) struct Prompt {
     pub click_events: u8,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub(super) struct Shell {
     /// Its `aid`, or empty.
     pub id: String,
@@ -73,7 +77,8 @@ pub(super) struct Shell {
     pub unclaimed_exit: Option<i32>,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Commands {
     records: VecDeque<Record>,
     prompts: VecDeque<Point>,

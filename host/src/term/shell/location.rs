@@ -1,6 +1,7 @@
 //! The folder and the name that a shell reports, in each terminal's dialect.
 
 use percent_encoding::percent_decode_str;
+use serde::{Deserialize, Serialize};
 
 use crate::term::utf8::sanitized;
 use crate::term::{Event, Terminal};
@@ -11,14 +12,14 @@ const MAX_PATH_BYTES: usize = 4096;
 const MAX_NAME_BYTES: usize = 255;
 
 /// Neither field holds a control character.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Cwd {
     /// As the shell gave it, so it may be this machine's own name. `None` if it gave none, or `localhost`.
     pub host: Option<String>,
     pub path: String,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Location {
     pub cwd: Option<Cwd>,
     /// From iTerm2's `RemoteHost`, for its `CurrentDir`.

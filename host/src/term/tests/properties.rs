@@ -154,6 +154,29 @@ fn any_split_of_the_bytes_gives_the_same_result() {
 }
 
 #[test]
+fn a_terminal_read_from_a_checkpoint_carries_on_as_the_original_does() {
+    for seed in 0..SEEDS {
+        let rng = &mut Rng::with_seed(seed);
+        let (mut original, bytes) = (any_terminal(rng), any_output(rng, 200));
+        let (before, after) = bytes.split_at(rng.usize(..bytes.len()));
+        original.feed(before);
+        if rng.bool() {
+            original.resize(any_size(rng));
+        }
+        drop((original.take_replies(), original.take_events()));
+        let mut checkpoint = Vec::new();
+        original.write_checkpoint(&mut checkpoint).unwrap();
+        let mut copy = Terminal::read_checkpoint(&checkpoint[..]).unwrap();
+        let size = any_size(rng);
+        for terminal in [&mut original, &mut copy] {
+            terminal.feed(after);
+            terminal.resize(size);
+        }
+        assert_eq!(everything(copy), everything(original), "seed {seed}");
+    }
+}
+
+#[test]
 fn the_fast_paths_give_what_one_byte_at_a_time_does() {
     for seed in 0..SEEDS {
         let rng = &mut Rng::with_seed(seed);
