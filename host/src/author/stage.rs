@@ -103,7 +103,7 @@ impl Stage {
 }
 
 fn request(method: &str, params: Value) -> anyhow::Result<crate::protocol::Request> {
-    Ok(Call { id: Value::Null, method: method.into(), params }.into_request()?)
+    Ok(Call { id: Value::Null, method: method.into(), params, bookmark: None }.into_request()?)
 }
 
 pub struct Home {

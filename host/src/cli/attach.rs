@@ -1,14 +1,22 @@
-//! Bare `lockpane`, and `attach`: connects a client, follows it from session to session, and says why it ended.
+//! Bare `lockpane`, and `attach`: connects a client, follows it from server to server and session to session, and says why it ended.
 
 use std::process::ExitCode;
+use std::time::{Duration, Instant};
 
-use anyhow::bail;
+use anyhow::{Context, ensure};
 use clap::Args;
 
 use super::Target;
 use crate::client::{Client, Exit};
 use crate::protocol::Request;
-use crate::protocol::stream::Ending;
+use crate::protocol::stream::{Ending, Hello};
+
+/// Longer than the keeper gives a new binary to start.
+const RECONNECT_PATIENCE: Duration = Duration::from_secs(30);
+
+/// A client that loses this many servers in a row, each this soon, may be what crashes them.
+const MAX_QUICK_LOSSES: u32 = 20;
+const QUICK_LOSS: Duration = Duration::from_millis(30);
 
 #[derive(Debug, Default, Args)]
 pub struct Attach {
@@ -23,15 +31,25 @@ pub struct Attach {
 /// With `command`, even an empty one, the session is started if it is not running.
 pub fn run(mut target: Target, options: Attach, mut command: Option<Vec<String>>) -> anyhow::Result<ExitCode> {
     let mut client = Client::new(options.relay)?;
+    let (mut view, mut quick_losses) = (None, 0);
     loop {
-        let mut link = if command.is_some() { target.connect_or_start()? } else { target.connect()? };
-        let hello = client.hello(options.read_only, command.unwrap_or_default());
-        link.call(&Request::Attach(hello.clone()))?;
-        let session = &target.session;
+        let link = if command.is_some() { target.connect_or_start() } else { target.connect() };
+        let hello = Hello { view: view.take(), ..client.hello(options.read_only, command.take().unwrap_or_default()) };
+        let attached = link.and_then(|mut link| {
+            // Signals are held back while the terminal is raw, so this must not wait for ever.
+            link.stream.get_ref().set_read_timeout(hello.view.as_ref().map(|_| RECONNECT_PATIENCE))?;
+            Ok((link.call(&Request::Attach(hello.clone()))?, link))
+        });
+        let (session, log) = (&target.session, target.paths.server_log(&target.session));
+        let lost = || format!("lost the server of session {session} (its log is {})", log.display());
+        let (reply, link) = if hello.view.is_some() { attached.with_context(lost)? } else { attached? };
+        let began = Instant::now();
         match client.run(link.stream.get_ref(), &hello)? {
             Exit::Told(Ending::Switch(name)) => (target, command) = (Target::find(Some(name))?, Some(Vec::new())),
             Exit::LostServer => {
-                bail!("lost the server of session {session}; its log is {}", target.paths.server_log(session).display())
+                quick_losses = if began.elapsed() < QUICK_LOSS { quick_losses + 1 } else { 0 };
+                ensure!(quick_losses < MAX_QUICK_LOSSES, "{}, again and again", lost());
+                view = Some(reply["view"].as_str().unwrap_or_default().to_owned());
             }
             exit => return Ok(farewell(&client, &exit, session)),
         }

@@ -7,9 +7,9 @@ use std::time::Duration;
 use anyhow::Context;
 use serde_json::Value;
 
-use super::{Target, output};
+use super::{Target, output, recovery};
 use crate::config::read_text;
-use crate::protocol::{Open, OpenLayout, Request, Split, Start};
+use crate::protocol::{Nothing, Open, OpenLayout, Request, Restart, Split, Start};
 use crate::{confine, os};
 
 /// The keeper is not this process's child, so its end can only be looked for.
@@ -22,14 +22,31 @@ pub fn call(target: &Target, mut request: Request, json: bool) -> anyhow::Result
         | Request::NewWorkspace(open)
         | Request::SplitPane(Split { open, .. }) => situate(open)?,
         Request::OpenLayout(layout) => situate_layout(layout)?,
+        Request::RestartServer(Restart { binary }) => {
+            *binary = Some(binary.take().map_or_else(os::installed_binary, std::path::absolute)?);
+        }
+        Request::KillServer(_) => {
+            if let Some(status) = recovery::discard_saved(target, json)? {
+                return Ok(status);
+            }
+        }
         _ => {}
     }
     let mut link = if matches!(request, Request::Start(_)) { target.connect_or_start()? } else { target.connect()? };
-    let result = match link.stream(&request, |_, item| output::print_json(&item).map(drop))? {
+    let mut result = match link.stream(&request, |_, item| output::print_json(&item).map(drop))? {
         Some(result) => result,
         None if matches!(request, Request::Listen(_)) => return Ok(ExitCode::SUCCESS),
         None => return Err(link.ended_early()),
     };
+    if matches!(request, Request::RestartServer(_)) {
+        result = recovery::await_new_server(target, &result)?;
+    }
+    if matches!(request, Request::Start(_)) {
+        let info = link.call(&Request::Info(Nothing {})).unwrap_or_default();
+        for text in info["set_aside"].as_array().into_iter().flatten().filter_map(Value::as_str) {
+            eprintln!("warning: {text}");
+        }
+    }
     if let Some(keeper) = result["keeper_pid"].as_u64().filter(|_| matches!(request, Request::KillServer(_))) {
         while os::kinship(keeper as u32).is_some() {
             std::thread::sleep(EXIT_CHECK);

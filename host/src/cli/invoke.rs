@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::io::{self, IsTerminal, Read, Write};
 use std::os::unix::net::UnixStream;
 use std::process::ExitCode;
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use base64::prelude::*;
@@ -13,11 +14,17 @@ use super::calls::full_path;
 use super::link::write_line;
 use super::{Cli, Link, Target};
 use crate::error::{Code, Error};
-use crate::protocol::{Invoke, Request, RunInput, RunItem};
+use crate::protocol::{HOOK, Invoke, Request, RunInput, RunItem};
 use crate::text::printable;
 
 /// The status on which an agent blocks the action that its hook was asked about. On any other failure it goes ahead.
 const BLOCK: u8 = 2;
+
+/// A hook asks this many servers in turn. Fewer than make a crash loop, in case its call is what crashes them.
+const MAX_HOOK_TRIES: usize = 4;
+
+/// A hook keeps its input, to send it again.
+const MAX_HOOK_INPUT_BYTES: usize = 64 << 20;
 
 #[derive(Debug, Args)]
 pub struct Hook {
@@ -35,8 +42,9 @@ pub fn subcommand(target: &Target, words: Vec<OsString>, mut json: bool) -> anyh
     let name = args.remove(0);
     let options_end = args.iter().position(|arg| arg == "--").unwrap_or(args.len());
     json |= args.extract_if(..options_end, |arg| arg == "--json").count() > 0;
-    let ran = run(&mut target.connect_or_borrow()?, name.clone(), args, json, &mut io::stdout());
-    ran.map(ExitCode::from).map_err(|error| {
+    let mut link = target.connect_or_borrow()?;
+    let ran = run(&mut link, name.clone(), args, json, io::stdin, &mut io::stdout());
+    ran.and_then(|status| status.ok_or_else(|| link.ended_early())).map(ExitCode::from).map_err(|error| {
         let is_unknown = error.downcast_ref::<Error>().is_some_and(|error| error.code == Code::Invalid);
         match similar_commands(&name).filter(|_| is_unknown) {
             Some(similar) => Error::invalid(format!("{error}\nsimilar commands: {similar}")).into(),
@@ -67,11 +75,17 @@ pub fn hook(Hook { timeout, args }: Hook) -> ExitCode {
     let serve = || {
         let mut target = Target::find(None)?;
         target.socket = enclosing.unwrap_or(target.socket);
-        // Half an answer must never reach the agent.
-        let mut answer = Vec::new();
-        let status = run(&mut target.connect()?, "hook".into(), args, false, &mut answer)?;
-        io::stdout().write_all(&answer).and_then(|()| io::stdout().flush())?;
-        anyhow::Ok(status)
+        // Judging does nothing, so a call that was waiting when its server went is put to the next.
+        for _ in 0..MAX_HOOK_TRIES {
+            // Half an answer must never reach the agent.
+            let mut answer = Vec::new();
+            let ran = run(&mut target.connect()?, HOOK.into(), args.clone(), false, hook_input, &mut answer)?;
+            if let Some(status) = ran {
+                io::stdout().write_all(&answer).and_then(|()| io::stdout().flush())?;
+                return Ok(status);
+            }
+        }
+        anyhow::bail!("its server was replaced {MAX_HOOK_TRIES} times before there was an answer; try again")
     };
     match serve() {
         Ok(0) => ExitCode::SUCCESS,
@@ -80,12 +94,32 @@ pub fn hook(Hook { timeout, args }: Hook) -> ExitCode {
     }
 }
 
+fn hook_input() -> &'static [u8] {
+    static INPUT: OnceLock<Vec<u8>> = OnceLock::new();
+    INPUT.get_or_init(|| {
+        let mut input = Vec::new();
+        match io::stdin().take(MAX_HOOK_INPUT_BYTES as u64 + 1).read_to_end(&mut input) {
+            Ok(..=MAX_HOOK_INPUT_BYTES) => input,
+            Ok(_) => block(format!("its input is over the limit of {} MiB", MAX_HOOK_INPUT_BYTES >> 20)),
+            Err(error) => block(format!("its input cannot be read: {error}")),
+        }
+    })
+}
+
 fn block(why: String) -> ! {
     let _ = writeln!(io::stderr(), "lockpane could not judge this, so it was not run: {}", printable(&why));
     std::process::exit(BLOCK.into())
 }
 
-fn run(link: &mut Link, name: String, args: Vec<String>, json: bool, stdout: &mut impl Write) -> anyhow::Result<u8> {
+/// Returns the exit status, or `None` if the server went first. `stdin` is opened only if the plugin wants it.
+fn run<R: Read + 'static>(
+    link: &mut Link,
+    name: String,
+    args: Vec<String>,
+    json: bool,
+    stdin: fn() -> R,
+    stdout: &mut impl Write,
+) -> anyhow::Result<Option<u8>> {
     let interactive = !json && io::stdin().is_terminal() && io::stdout().is_terminal();
     let token = std::env::var(crate::gate::TOKEN_VARIABLE).ok().filter(|token| !token.is_empty());
     let cwd = full_path(None).unwrap_or_default();
@@ -98,13 +132,12 @@ fn run(link: &mut Link, name: String, args: Vec<String>, json: bool, stdout: &mu
             RunItem::WantsStdin if std::mem::replace(&mut is_sending, true) => {}
             RunItem::WantsStdin => {
                 let socket = socket.try_clone()?;
-                std::thread::spawn(move || send_stdin(&socket));
+                std::thread::spawn(move || send_stdin(stdin(), &socket));
             }
         }
         Ok(())
     })?;
-    let status = result.ok_or_else(|| link.ended_early())?["status"].as_u64();
-    Ok(status.and_then(|status| status.try_into().ok()).unwrap_or(1))
+    Ok(result.map(|result| result["status"].as_u64().and_then(|status| status.try_into().ok()).unwrap_or(1)))
 }
 
 /// A plugin's output stays text on a terminal: an escape sequence could type into it or set the clipboard.
@@ -118,10 +151,10 @@ fn relay(encoded: &str, out: &mut impl Write, is_terminal: bool) -> anyhow::Resu
     Ok(out.flush()?)
 }
 
-fn send_stdin(socket: &UnixStream) -> io::Result<()> {
+fn send_stdin(mut stdin: impl Read, socket: &UnixStream) -> io::Result<()> {
     let mut buffer = vec![0; 64 << 10];
     loop {
-        let length = io::stdin().read(&mut buffer).unwrap_or(0);
+        let length = stdin.read(&mut buffer).unwrap_or(0);
         write_line(socket, &RunInput { stdin: (length > 0).then(|| BASE64_STANDARD.encode(&buffer[..length])) })?;
         if length == 0 {
             return Ok(());

@@ -3,16 +3,23 @@
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow};
 use serde::Serialize;
 use serde_json::Value;
 
+use super::recovery::explain_mismatch;
+use super::retry::Retry;
 use crate::config::{BORROWED, Config, Paths};
 use crate::error::Error;
-use crate::protocol::{Body, Call, Nothing, Request, Response};
+use crate::protocol::{Body, Nothing, Request, Response};
 
 const DEFAULT_SESSION: &str = "default";
+
+/// How long a new server may take to appear, and how often a confined pane looks for it.
+const GAP_PATIENCE: Duration = Duration::from_secs(5);
+const GAP_CHECK: Duration = Duration::from_millis(10);
 
 /// The session that a command is for.
 #[derive(Clone, Debug)]
@@ -51,7 +58,17 @@ impl Target {
 
     /// `None` if the session is not running.
     pub fn try_connect(&self) -> anyhow::Result<Option<Link>> {
-        match UnixStream::connect(&self.socket) {
+        let (mut connected, began) = (UnixStream::connect(&self.socket), Instant::now());
+        // The keeper holds a session's socket between servers, but not a confined pane's own.
+        while connected.is_err()
+            && crate::confine::own_socket().as_ref() == Some(&self.socket)
+            && self.socket.parent().is_some_and(|kit| kit.join("bin").is_dir())
+            && began.elapsed() < GAP_PATIENCE
+        {
+            std::thread::sleep(GAP_CHECK);
+            connected = UnixStream::connect(&self.socket);
+        }
+        match connected {
             Ok(stream) => Ok(Some(self.link(stream))),
             Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::ConnectionRefused) => {
                 Ok(None)
@@ -82,52 +99,91 @@ impl Target {
     }
 
     fn link(&self, stream: UnixStream) -> Link {
-        Link { stream: BufReader::new(stream), log: self.paths.server_log(&self.session) }
+        Link { stream: BufReader::new(stream), target: self.clone() }
     }
 }
 
 /// An open connection to a session.
 pub struct Link {
     pub stream: BufReader<UnixStream>,
-    log: PathBuf,
+    target: Target,
 }
 
 impl Link {
     pub fn call(&mut self, request: &Request) -> anyhow::Result<Value> {
-        self.stream(request, |_, _| Ok(()))?.ok_or_else(|| self.ended_early())
+        self.stream(request, ignore_item)?.ok_or_else(|| self.ended_early())
     }
 
-    /// Hands each item of a stream to `on_item`. `None` if the session ended before the call did.
+    /// Hands each item of a stream to `on_item`. If the server is replaced, the call carries on where that is safe.
+    /// `None` if it was not answered.
     pub fn stream(
         &mut self,
         request: &Request,
         mut on_item: impl FnMut(&UnixStream, Value) -> anyhow::Result<()>,
     ) -> anyhow::Result<Option<Value>> {
-        let call = Call::of(request).map_err(|error| Error::invalid(format!("cannot send this: {error}")))?;
-        // A server that refuses a line closes without reading the rest of it, and its reason is still there to read.
-        let _ = write_line(self.stream.get_ref(), &call);
-        let mut line = String::new();
-        while self.stream.read_line(&mut line).is_ok_and(|length| length > 0) {
-            let response: Response =
-                serde_json::from_str(&line).context("cannot understand the server; is it another version?")?;
-            match response.body {
-                Body::Result(result) => return Ok(Some(result)),
-                Body::Error(error) => return Err(error.into()),
-                Body::Item(item) => on_item(self.stream.get_ref(), item)?,
-                Body::Waiting(id) => {
-                    let ways =
-                        format!("in lockpane's prompt, or with `lockpane approve {id}` from outside the session");
-                    let _ = writeln!(io::stderr(), "lockpane: waiting for the person to answer request {id}, {ways}");
+        let mut retry = Retry::new(request).map_err(|error| Error::invalid(format!("cannot send this: {error}")))?;
+        loop {
+            // A server that refuses a line closes without reading the rest of it, and its reason is still there to read.
+            let was_sent = write_line(self.stream.get_ref(), &retry.call).is_ok();
+            let ending = loop {
+                let mut line = String::new();
+                match self.stream.read_line(&mut line) {
+                    Ok(_) if line.ends_with('\n') => {}
+                    ended => break ended.err().map(|error| error.kind()),
                 }
+                let response: Response = serde_json::from_str(&line).context(
+                    "cannot understand the server; if it is another version, `lockpane restart-server` moves it to this",
+                )?;
+                retry.hear(&response.body);
+                match response.body {
+                    Body::Result(result) => return Ok(Some(result)),
+                    Body::Error(error) => return Err(explain_mismatch(self, request, error).into()),
+                    Body::Item(item) => on_item(self.stream.get_ref(), item)?,
+                    Body::Bookmark(_) => {}
+                    Body::Waiting(id) => {
+                        let ways =
+                            format!("in lockpane's prompt, or with `lockpane approve {id}` from outside the session");
+                        let _ =
+                            writeln!(io::stderr(), "lockpane: waiting for the person to answer request {id}, {ways}");
+                    }
+                }
+            };
+            let was_unread = !was_sent || ending == Some(io::ErrorKind::ConnectionReset);
+            if ending == Some(io::ErrorKind::WouldBlock) || !retry.again(was_unread) {
+                return Ok(None);
             }
-            line.clear();
+            let Some(next) = self.target.try_connect()? else { return Ok(None) };
+            next.stream.get_ref().set_read_timeout(self.stream.get_ref().read_timeout().unwrap_or_default())?;
+            *self = next;
         }
-        Ok(None)
+    }
+
+    pub fn session(&self) -> &str {
+        &self.target.session
+    }
+
+    /// After a call that was not answered: whether another server has the session.
+    pub fn has_successor(&self) -> bool {
+        self.target.try_connect().ok().flatten().is_some_and(|mut link| {
+            link.stream.get_ref().set_read_timeout(Some(GAP_PATIENCE)).is_ok()
+                && link.stream(&Request::Info(Nothing {}), ignore_item).is_ok_and(|info| info.is_some())
+        })
     }
 
     pub fn ended_early(&self) -> anyhow::Error {
-        anyhow!("the session ended before it answered; its log is {}", self.log.display())
+        let what = match self.has_successor() {
+            true => {
+                "the server was replaced before it answered. The session carries on, and the call was not repeated: \
+                     see whether it took effect before you make it again"
+            }
+            false => "the session ended before it answered",
+        };
+        anyhow!("{what}; its log is {}", self.target.paths.server_log(self.session()).display())
     }
+}
+
+fn ignore_item(_: &UnixStream, _: Value) -> anyhow::Result<()> {
+    Ok(())
 }
 
 pub fn write_line(mut stream: &UnixStream, message: &impl Serialize) -> io::Result<()> {

@@ -14,8 +14,10 @@ mod plugin;
 mod policy;
 mod publish;
 mod record;
+mod recovery;
 mod registry;
 mod remote;
+mod retry;
 mod sessions;
 
 use std::ffi::OsString;

@@ -35,8 +35,11 @@ pub fn describe(request: &Request, result: &Value) -> String {
             result.as_object().into_iter().flatten().map(|(key, value)| format!("{key}: {}\n", cell(value))).collect()
         }
         ListPanes(_) => table(["PANE", "TAB", "SIZE", "PROGRAM", "STATE", "FOLDER"], result, "", |pane| {
-            let state =
-                pane["exit_code"].as_i64().map_or_else(|| cell(&pane["state"]), |code| format!("exited {code}"));
+            let state = match pane["exit_code"].as_i64() {
+                Some(code) => format!("exited {code}"),
+                None if pane["alive"] == false => "not started".into(),
+                None => cell(&pane["state"]),
+            };
             let size = format!("{}x{}", pane["cols"], pane["rows"]);
             let program = cell(&pane["label"]) + if pane["confined"] == true { " (confined)" } else { "" };
             [starred(pane, "focused"), cell(&pane["tab"]), size, program, state, cell(&pane["cwd"])]

@@ -41,7 +41,8 @@ pub fn run(target: &Target, Record { call, file, output, overwrite }: Record, js
         signal_hook::flag::register_conditional_shutdown(signal, 0, Arc::new(true.into()))?;
     }
     let mut file = None;
-    target.connect()?.stream(&Request::Record(call), |_, item| {
+    let mut link = target.connect()?;
+    let ending = link.stream(&Request::Record(call), |_, item| {
         let Some(path) = &path else { return output::print_json(&item).map(drop) };
         let file = match &mut file {
             Some(file) => file,
@@ -56,6 +57,9 @@ pub fn run(target: &Target, Record { call, file, output, overwrite }: Record, js
         };
         file.write_all(format!("{item}\n").as_bytes()).with_context(|| format!("cannot write {}", path.display()))
     })?;
+    if ending.is_none() && link.has_successor() {
+        bail!("the server was replaced, so the recording stops here; it is whole up to this point");
+    }
     Ok(ExitCode::SUCCESS)
 }
 

@@ -20,7 +20,7 @@ pub use sieve::Sieve;
 use self::relay::Relay;
 use self::terminal::Terminal;
 use self::wary::Wary;
-use crate::protocol::stream::{Hello, VERSION};
+use crate::protocol::stream::{Hello, RESTORE, VERSION};
 use crate::workspace::REFRESHED_ON_ATTACH;
 
 /// What a server needs to know of the terminal. It is all of the environment that another machine is told.
@@ -62,6 +62,11 @@ impl Client {
         self.relay.as_mut()?.take_signal()
     }
 
+    /// After a lost server, for a wait in which the terminal is the person's own.
+    pub fn release_terminal(&mut self) {
+        self.terminal.restore();
+    }
+
     /// Keys that were pressed with no session on the screen were not meant for what it now shows.
     pub fn discard_typing(&self) {
         let _ = rustix::termios::tcflush(&self.terminal, rustix::termios::QueueSelector::IFlush);
@@ -71,19 +76,26 @@ impl Client {
         let env = terminal_variables().into_iter().chain(login_variables()).collect();
         // With no folder that can be named, the server picks one.
         let cwd = std::env::current_dir().ok().filter(|folder| folder.to_str().is_some());
-        Hello { version: VERSION, size: self.terminal.size(), read_only, command, cwd, env, keys: None }
+        Hello { version: VERSION, size: self.terminal.size(), read_only, command, cwd, env, keys: None, view: None }
     }
 
-    /// Runs on a connection whose `attach` has been answered. The terminal is restored before this returns.
+    /// Runs on a connection whose `attach` has been answered. The terminal is restored before this returns, unless the
+    /// server was lost: it then stays raw, so that keys wait for the next one, until another run or the client is dropped.
     pub fn run(&mut self, server: &UnixStream, hello: &Hello) -> io::Result<Exit> {
         let relay = self.relay.take().map_or_else(Relay::new, Ok)?;
         let relay = self.relay.insert(relay);
+        if self.terminal.is_raw() {
+            // The next server sets the terminal up again, and its modes would stack.
+            self.terminal.write_all(RESTORE.as_bytes());
+        }
         self.terminal.make_raw()?;
         let exit = match begin(server, self.hands_over.then_some(&self.terminal)) {
             Ok(()) => relay.run(server, &self.terminal, self.hands_over, hello.size),
             Err(_) => Ok(Exit::LostServer),
         };
-        self.terminal.restore();
+        if !matches!(exit, Ok(Exit::LostServer)) {
+            self.terminal.restore();
+        }
         exit
     }
 

@@ -53,6 +53,10 @@ impl Terminal {
         size_of_terminal(&self.fd).unwrap_or(USUAL_SIZE)
     }
 
+    pub fn is_raw(&self) -> bool {
+        self.saved.is_some()
+    }
+
     pub fn make_raw(&mut self) -> io::Result<()> {
         let mut modes = termios::tcgetattr(&self.fd)?;
         self.saved.get_or_insert(modes.clone());

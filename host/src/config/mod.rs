@@ -36,6 +36,7 @@ pub struct Config {
     pub version: FormatVersion<CONFIG_VERSION>,
     pub terminal: TerminalConfig,
     pub gate: GateConfig,
+    pub recovery: RecoveryConfig,
     pub ui: UiConfig,
     pub keys: KeysConfig,
     pub theme: ThemeConfig,
@@ -97,6 +98,21 @@ impl GateConfig {
 impl Default for GateConfig {
     fn default() -> Self {
         Self { approval_seconds: 300, panes: BTreeMap::new(), confine_command: Vec::new() }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct RecoveryConfig {
+    /// Save the session, and bring it back when it is next started.
+    pub restore: bool,
+    /// Save each pane's screen and history too. They can hold secrets.
+    pub save_history: bool,
+}
+
+impl Default for RecoveryConfig {
+    fn default() -> Self {
+        Self { restore: true, save_history: false }
     }
 }
 

@@ -53,10 +53,7 @@ impl Kit {
         let listener = UnixListener::bind(folder.join(SOCKET))?;
         listener.set_nonblocking(true)?;
         let (_closes_socket, closed) = oneshot::channel();
-        // After an upgrade, the kernel marks the old file's name, and the new file has it.
-        let running = env::current_exe()?;
-        let binary =
-            running.to_str().and_then(|path| path.strip_suffix(" (deleted)")).map_or(running.clone(), PathBuf::from);
+        let binary = crate::os::installed_binary()?;
         Ok(Self { folder, binary, socket: Some(PaneSocket { listener, closed }), _closes_socket })
     }
 
@@ -85,7 +82,10 @@ impl Kit {
 
 impl Drop for Kit {
     fn drop(&mut self) {
-        let _ = fs::remove_dir_all(&self.folder);
+        // The program outlives a server that crashes.
+        if !std::thread::panicking() {
+            let _ = fs::remove_dir_all(&self.folder);
+        }
     }
 }
 

@@ -42,7 +42,7 @@ struct AnswersFile {
     allow: Vec<Rule>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 enum Life {
     Job(PaneId, u64),
     Pane(PaneId),
@@ -62,6 +62,10 @@ pub struct Remembered {
     pub lasts: String,
 }
 
+/// The answers that are in no file, for the next server.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Transient(Vec<(Rule, Life)>);
+
 pub(super) struct Answers {
     file: PathBuf,
     kept: Vec<(u64, Rule, Life)>,
@@ -72,6 +76,15 @@ pub(super) struct Answers {
 impl Answers {
     pub fn new(paths: &Paths) -> Self {
         Self { file: paths.config.join("answers.toml"), kept: Vec::new(), last_id: 0, refused: Vec::new() }
+    }
+
+    pub fn transient(&self) -> Transient {
+        let each = self.kept.iter().filter(|(.., life)| *life != Life::Stored);
+        Transient(each.map(|(_, rule, life)| (rule.clone(), *life)).collect())
+    }
+
+    pub fn take_over(&mut self, Transient(answers): Transient) {
+        answers.into_iter().for_each(|(rule, life)| self.keep(rule, life));
     }
 
     pub fn note_refusal(&mut self, request: &Request) {
@@ -232,6 +245,7 @@ impl Gate {
                 life => self.answers.keep(rule, life),
             }
         }
+        self.session.redraw_chrome();
         Ok(())
     }
 

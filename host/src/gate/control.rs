@@ -110,6 +110,7 @@ impl Gate {
         draft.in_order = !actor.is_person();
         if let Some(pane) = self.session.pane(panes[0]).ok().filter(|_| matches!(change, Change::Respawn(_))) {
             draft.cases.extend(self.launch_case(actor, &pane.launch));
+            draft.cases.extend(pane.held_resume().and_then(|(_, launch)| self.launch_case(actor, &launch)));
         }
         self.submit(actor, draft, move |gate| {
             if change.panes(&gate.session)?.iter().any(|pane| !panes.contains(pane)) {
@@ -176,7 +177,7 @@ impl Gate {
     }
 
     /// The launch as a shell would spell it. The person's own shell, unchanged, runs nothing yet.
-    fn launch_case(&self, actor: &Actor, launch: &Launch) -> Option<Case> {
+    pub(super) fn launch_case(&self, actor: &Actor, launch: &Launch) -> Option<Case> {
         let added = launch.env.iter().filter(|(name, value)| !self.session.passes_on(name, value));
         let assignments =
             added.map(|(name, value)| format!("{}={}", shell_words::quote(name), shell_words::quote(value)));

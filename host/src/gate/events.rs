@@ -9,6 +9,7 @@ use wildmatch::WildMatch;
 use super::access::Access;
 use super::{Actor, Caller, Capability, Gate, Mail, Mailbox, Need, Refusal, Subject};
 use crate::error::Error;
+use crate::keeper::Journal;
 use crate::workspace::{Event, EventKind, PaneFacts, PaneId};
 
 /// How far back a listener can resume.
@@ -81,9 +82,19 @@ struct Listener {
 
 #[derive(Default)]
 pub(super) struct Stream {
-    last_seq: u64,
-    kept: VecDeque<Arc<Published>>,
+    pub last_seq: u64,
+    pub kept: VecDeque<Arc<Published>>,
+    pub journal: Option<Journal>,
     listeners: Vec<Listener>,
+}
+
+impl Stream {
+    pub fn keep(&mut self, event: Arc<Published>) {
+        if self.kept.len() == KEPT_EVENTS {
+            self.kept.pop_front();
+        }
+        self.kept.push_back(event);
+    }
 }
 
 impl Gate {
@@ -192,6 +203,10 @@ impl Gate {
         let is_kept = kind != EventKind::ScreenChanged;
         self.events.last_seq += u64::from(is_kept);
         let event = Arc::new(Published { seq: self.events.last_seq, pane, kind, sender });
+        if is_kept {
+            self.events.keep(event.clone());
+            self.events.record_latest();
+        }
         for listener in &self.events.listeners {
             self.offer(&event, &listener.caller, &listener.filter, &listener.mailbox);
         }
@@ -205,12 +220,6 @@ impl Gate {
                 plugin.filter.rules.retain(|(_, pane, _)| *pane != Some(closed));
                 plugin.invoked.remove(&closed);
             }
-        }
-        if is_kept {
-            if self.events.kept.len() == KEPT_EVENTS {
-                self.events.kept.pop_front();
-            }
-            self.events.kept.push_back(event);
         }
     }
 

@@ -13,6 +13,7 @@ mod capability;
 mod cards;
 mod confinement;
 mod control;
+mod event_journal;
 mod events;
 mod hosted;
 mod identity;
@@ -26,6 +27,7 @@ mod processes;
 mod prompts;
 mod questions;
 mod read;
+mod recovery;
 mod reports;
 mod requests;
 mod runs;
@@ -75,6 +77,7 @@ pub struct Gate {
     cards: cards::Cards,
     audit: audit::Audit,
     chores: shared::Pending,
+    keeping: Option<recovery::Keeping>,
 }
 
 impl Gate {
@@ -94,6 +97,7 @@ impl Gate {
             questions: Default::default(),
             cards: Default::default(),
             chores: Default::default(),
+            keeping: None,
         };
         gate.reload_answers();
         gate

@@ -176,7 +176,9 @@ pub(super) struct Requests {
     pub open: BTreeMap<u64, Request>,
     /// Something has changed that may let one move on.
     pub stirred: bool,
-    last_id: u64,
+    pub last_id: u64,
+    /// The closing records of those that the last server left before the person.
+    pub orphaned: Vec<Record>,
 }
 
 impl Requests {

@@ -48,6 +48,7 @@ impl Shared {
         let mut gate = self.0.gate.lock();
         let result = call(&mut gate);
         gate.settle();
+        gate.keep();
         let is_sooner = gate.next_deadline().is_some_and(|next| gate.chores.armed.is_none_or(|armed| next < armed));
         if is_sooner || !gate.chores.terminals.is_empty() || gate.is_over() {
             self.0.chores_waiting.notify_one();
@@ -65,6 +66,7 @@ impl Shared {
         gate.session.tick(now);
         gate.requests.stirred |= gate.requests.next_deadline().is_some_and(|deadline| deadline <= now);
         gate.settle();
+        gate.keep();
         gate.chores.armed = gate.next_deadline();
         Chores {
             terminals: std::mem::take(&mut gate.chores.terminals),

@@ -3,8 +3,10 @@
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::PathBuf;
 
-use super::link::{self, Reply, Request, Spawn};
+use super::Memory;
+use super::link::{self, Greeting, Reply, Request, Spawn};
 use crate::error::{Error, Result};
 
 /// What a keeper gives the server that it has started.
@@ -19,20 +21,40 @@ impl Inheritance {
     /// The link is the server's standard input.
     pub fn receive() -> io::Result<Self> {
         let stream = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
-        let (pid, fds) = link::receive(&stream)?;
-        let [listener, exits] = <[OwnedFd; 2]>::try_from(fds).map_err(|_| io::ErrorKind::InvalidData)?;
-        Ok(Self { keeper: Keeper { pid, stream }, listener: listener.into(), exits: exits.into() })
+        let (greeting, fds) = link::receive(&stream)?;
+        let [listener, exits, memory] = <[OwnedFd; 3]>::try_from(fds).map_err(|_| io::ErrorKind::InvalidData)?;
+        let keeper = Keeper { greeting, memory: Memory::new(memory.into()), stream };
+        Ok(Self { keeper, listener: listener.into(), exits: exits.into() })
     }
 }
 
 pub struct Keeper {
-    pid: u32,
+    pub greeting: Greeting,
+    pub memory: Memory,
     stream: UnixStream,
 }
 
 impl Keeper {
     pub fn pid(&self) -> u32 {
-        self.pid
+        self.greeting.pid
+    }
+
+    /// `None` if the keeper has let go of it.
+    pub fn terminal(&mut self, pid: u32) -> Result<Option<OwnedFd>> {
+        if !self.greeting.programs.contains(&pid) {
+            return Ok(None);
+        }
+        let (_, terminal) = self.call(&Request::Terminal { pid })?;
+        terminal.map(Some).ok_or_else(|| Error::limit("the server has too many files open to take over the panes"))
+    }
+
+    pub fn ready(&mut self) -> Result<()> {
+        self.call(&Request::Ready).map(drop)
+    }
+
+    /// Fails if the keeper cannot open it.
+    pub fn replace(&mut self, binary: PathBuf) -> Result<()> {
+        self.call(&Request::Replace { binary }).map(drop)
     }
 
     /// The program's process id, and the controlling side of its terminal.

@@ -36,10 +36,49 @@ pub(super) enum Request {
     Release {
         pid: u32,
     },
+    /// The terminal of a program that an earlier server started.
+    Terminal {
+        pid: u32,
+    },
+    /// The server has taken over the session, so its binary is one to keep.
+    Ready,
+    /// Names the binary for the server that follows this one.
+    Replace {
+        binary: PathBuf,
+    },
 }
 
 /// The process concerned, or why the request failed.
 pub(super) type Reply = Result<u32, String>;
+
+/// The keeper's first words, with the socket, the stream of exits and the journals' memory.
+///
+/// A keeper lives through upgrades, so every later server must understand this, and get by on these requests.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Greeting {
+    pub pid: u32,
+    pub version: String,
+    /// Those whose terminals the keeper holds. Each one that has ended is announced again.
+    pub programs: Vec<u32>,
+    /// Some earlier server was ready, so the session is to be taken over and not begun.
+    pub has_served: bool,
+    pub crashes: u32,
+    /// Why the server should do without third-party plugins.
+    pub crash_loop: Option<String>,
+    pub caution: Caution,
+    /// Why the last restart came back on the old binary.
+    pub fallback: Option<String>,
+}
+
+/// What to leave unread, because servers keep dying before they are ready.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Caution {
+    #[default]
+    None,
+    SkipRecentOutput,
+    SkipScreens,
+}
 
 /// Sent unasked, on a stream of its own.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -52,7 +91,7 @@ pub struct Exit {
 pub(super) fn send(mut stream: &UnixStream, message: &impl Serialize, fds: &[BorrowedFd]) -> io::Result<()> {
     let mut line = serde_json::to_vec(message)?;
     line.push(b'\n');
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))];
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(3))];
     let mut control = SendAncillaryBuffer::new(&mut space);
     if !fds.is_empty() {
         control.push(SendAncillaryMessage::ScmRights(fds));
@@ -67,7 +106,7 @@ pub(super) fn receive<T: DeserializeOwned>(stream: &UnixStream) -> io::Result<(T
     let (mut line, mut fds) = (Vec::new(), Vec::new());
     while line.last() != Some(&b'\n') {
         let mut chunk = [0; 8192];
-        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))];
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(3))];
         let mut control = RecvAncillaryBuffer::new(&mut space);
         let received = retry_on_intr(|| {
             rustix::net::recvmsg(stream, &mut [IoSliceMut::new(&mut chunk)], &mut control, RecvFlags::empty())

@@ -1,11 +1,13 @@
 //! The keeper: a small process that owns a session's programs, their terminals and its socket.
 //!
 //! Every program in a pane descends from it, orphans included, which is how the gate tells who is calling.
-//! It parses no output and runs no plugin. When it ends, the session ends.
+//! It parses no output and runs no plugin. It replaces a server that dies, and when it ends itself, the session ends.
 
 mod handle;
+mod journal;
 mod link;
 mod programs;
+mod succession;
 mod supervise;
 
 use std::fs::{self, File};
@@ -20,7 +22,8 @@ use std::process::{Command, Stdio};
 use anyhow::Context;
 
 pub use handle::{Inheritance, Keeper};
-pub use link::{Exit, Spawn};
+pub use journal::{Journal, Memory};
+pub use link::{Caution, Exit, Greeting, Spawn};
 pub use supervise::run;
 
 use crate::config::{Paths, create_private_folder};
@@ -31,8 +34,11 @@ pub const KEEPER_COMMAND: &str = "__keeper";
 pub const SERVER_COMMAND: &str = "__server";
 
 /// The server's exit status when the last pane has closed: what the person detached from their shells lives on.
-/// Any other ending takes all of the session's processes with it.
+/// Status 0 takes all of the session's processes with it.
 pub const NOTHING_LEFT: u8 = 10;
+
+/// The server's exit status when it wants to be replaced. Any other is a crash.
+pub const REPLACE_ME: u8 = 11;
 
 /// Past this, a session's log is set aside when the session next starts.
 const MAX_LOG_BYTES: u64 = 4 << 20;

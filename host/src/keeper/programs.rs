@@ -6,9 +6,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use portable_pty::{CommandBuilder, MasterPty, PtySize, native_pty_system};
-use rustix::process::{Pid, Signal, kill_process_group};
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
-use super::link::Spawn;
+use super::Nameplate;
+use super::link::{Exit, Spawn};
 use crate::os;
 
 /// How long a program has to tidy up after its terminal hangs up.
@@ -18,6 +19,8 @@ pub(super) const GRACE: Duration = Duration::from_secs(2);
 pub(super) struct Programs {
     /// By the process id of the program that each was opened for.
     terminals: HashMap<u32, Box<dyn MasterPty + Send>>,
+    /// Those of them that have ended. A server can die before it has dealt with one.
+    ended: Vec<Exit>,
     /// Process groups that have been hung up on, and when to stop being polite.
     doomed: Vec<(Instant, Pid)>,
 }
@@ -48,7 +51,41 @@ impl Programs {
         Some(unsafe { BorrowedFd::borrow_raw(raw) })
     }
 
+    pub fn pids(&self) -> Vec<u32> {
+        self.terminals.keys().copied().collect()
+    }
+
+    /// Returns whether it was one of these programs.
+    pub fn note_exit(&mut self, exit: Exit) -> bool {
+        let is_ours = self.terminals.contains_key(&exit.pid);
+        self.ended.extend(is_ours.then_some(exit));
+        is_ours
+    }
+
+    pub fn ended(&self) -> &[Exit] {
+        &self.ended
+    }
+
+    /// Ends what a dead server had started. Its orphans share the keeper's session, and no pane's program does.
+    pub fn end_servers_children(&mut self) {
+        let keeper = std::process::id();
+        let orphans = os::children(keeper).into_iter().filter_map(os::kinship).filter(|kin| kin.session == keeper);
+        let families = orphans.flat_map(|kin| os::family(kin.pid, usize::MAX, |kin| Nameplate::of(kin.pid).is_none()));
+        for kin in families.filter_map(os::kinship).collect::<Vec<_>>() {
+            let Some((pid, group)) = Pid::from_raw(kin.pid as i32).zip(Pid::from_raw(kin.group as i32)) else {
+                continue;
+            };
+            if kin.group == keeper {
+                let _ = kill_process(pid, Signal::KILL);
+            } else if !self.doomed.iter().any(|&(_, doomed)| doomed == group) {
+                let _ = kill_process_group(group, Signal::TERM);
+                self.doomed.push((Instant::now() + GRACE, group));
+            }
+        }
+    }
+
     pub fn release(&mut self, pid: u32) {
+        self.ended.retain(|exit| exit.pid != pid);
         let Some(terminal) = self.terminals.remove(&pid) else { return };
         // Once the program has been reaped, its number may be someone else's.
         if os::kinship(pid).is_none_or(|kin| kin.parent != std::process::id()) {
@@ -63,7 +100,7 @@ impl Programs {
     }
 
     pub fn release_all(&mut self) {
-        for pid in self.terminals.keys().copied().collect::<Vec<_>>() {
+        for pid in self.pids() {
             self.release(pid);
         }
     }

@@ -1,6 +1,9 @@
 use std::io::Read;
-use std::path::PathBuf;
+use std::os::fd::AsRawFd;
+use std::path::{Path, PathBuf};
 use std::{fs, io};
+
+use rustix::fs::{FallocateFlags, MemfdFlags};
 
 use super::Kinship;
 
@@ -48,4 +51,25 @@ pub fn executable(pid: u32) -> Option<PathBuf> {
 
 pub fn working_folder(pid: u32) -> Option<PathBuf> {
     fs::read_link(format!("/proc/{pid}/cwd")).ok()
+}
+
+/// As `NAME=VALUE`, from when the process started.
+pub fn environment(pid: u32) -> Vec<String> {
+    let bytes = fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
+    bytes.split(|&byte| byte == 0).filter_map(|entry| Some(str::from_utf8(entry).ok()?.to_owned())).collect()
+}
+
+/// A path by which a child can run an open binary, although its own `path` has been replaced.
+pub fn path_to_run(binary: &fs::File, _path: &Path) -> PathBuf {
+    format!("/proc/self/fd/{}", binary.as_raw_fd()).into()
+}
+
+/// A sparse file with no name, which lasts while some process holds it.
+pub fn memory_file(_folder: &Path) -> io::Result<fs::File> {
+    Ok(rustix::fs::memfd_create("lockpane-journals", MemfdFlags::CLOEXEC)?.into())
+}
+
+/// Gives the pages back. The range then reads as zeros.
+pub fn free_range(file: &fs::File, offset: u64, length: u64) -> io::Result<()> {
+    Ok(rustix::fs::fallocate(file, FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE, offset, length)?)
 }

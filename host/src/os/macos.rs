@@ -1,7 +1,9 @@
 use std::ffi::{CStr, OsStr};
+use std::fs::File;
 use std::mem::MaybeUninit;
+use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::{io, ptr};
 
 use super::Kinship;
@@ -18,6 +20,31 @@ pub fn adopt_orphans() -> io::Result<()> {
 
 pub fn own_binary() -> io::Result<PathBuf> {
     std::env::current_exe()
+}
+
+/// Not read on macOS, so a resumed agent has only its shell's variables.
+pub fn environment(_pid: u32) -> Vec<String> {
+    Vec::new()
+}
+
+/// macOS cannot run a descriptor, so this runs whatever has the name now.
+pub fn path_to_run(_binary: &File, path: &Path) -> PathBuf {
+    path.to_owned()
+}
+
+/// Shared memory has a fixed size on macOS, so this is an unlinked file.
+pub fn memory_file(folder: &Path) -> io::Result<File> {
+    tempfile::tempfile_in(folder)
+}
+
+/// Gives the pages back. The range, which must be whole pages, then reads as zeros.
+pub fn free_range(file: &File, offset: u64, length: u64) -> io::Result<()> {
+    let hole = libc::fpunchhole_t { fp_flags: 0, reserved: 0, fp_offset: offset as i64, fp_length: length as i64 };
+    // SAFETY: the descriptor is open, and `F_PUNCHHOLE` only reads the structure that it is given.
+    match unsafe { libc::fcntl(file.as_raw_fd(), libc::F_PUNCHHOLE, &hole) } {
+        -1 => Err(io::Error::last_os_error()),
+        _ => Ok(()),
+    }
 }
 
 /// `None` once the process has ended, reaped or not.

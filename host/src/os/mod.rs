@@ -1,10 +1,16 @@
-//! What differs between operating systems: looking at other processes.
+//! What differs between operating systems: looking at other processes, and memory that outlives one.
 
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(target_os = "macos", path = "macos.rs")]
 mod native;
 
-pub use native::{adopt_orphans, arguments, children, executable, kinship, own_binary, working_folder};
+use std::io;
+use std::path::PathBuf;
+
+pub use native::{
+    adopt_orphans, arguments, children, environment, executable, free_range, kinship, memory_file, own_binary,
+    path_to_run, working_folder,
+};
 
 /// Longer chains than this only arise when processes are replaced while they are being read.
 const MAX_ANCESTORS: usize = 4096;
@@ -16,6 +22,12 @@ pub struct Kinship {
     pub parent: u32,
     pub group: u32,
     pub session: u32,
+}
+
+/// Where this binary was started from. After an upgrade, the kernel marks the old file's name, and the new file has it.
+pub fn installed_binary() -> io::Result<PathBuf> {
+    let running = std::env::current_exe()?;
+    Ok(running.to_str().and_then(|path| path.strip_suffix(" (deleted)")).map_or(running.clone(), PathBuf::from))
 }
 
 /// `pid` and all above it, nearest first. `None` if the chain broke, because one of them ended.

@@ -199,7 +199,11 @@ impl Inner {
             Some(_) => settings.problem.clone().filter(|_| entry.judges && settings.is_incomplete),
         };
         let worker = Worker::enrol(&self.gate, entry, grants, settings, old.map(Arc::as_ref));
-        match forbidden.or(obstacle) {
+        let crash_loop = self.gate.with(|gate| gate.greeting().crash_loop.clone()).filter(|_| entry.file.is_some());
+        let left_out = crash_loop.map(|why| {
+            format!("{why}, so third-party plugins are left out; `lockpane restart-server` brings them back")
+        });
+        match forbidden.or(obstacle).or(left_out) {
             Some(why) => worker.fail(&why),
             None => worker.spawn(self.has_panes.subscribe()),
         }

@@ -33,6 +33,9 @@ pub struct Call {
     pub method: String,
     #[serde(default)]
     pub params: Value,
+    /// For calls that wait: `{}` asks for bookmarks, and the latest one carries the call on under a new server.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bookmark: Option<Value>,
 }
 
 /// A line from the server. A call ends with one `result` or `error`; the others can come before it.
@@ -52,6 +55,8 @@ pub enum Body {
     Item(Value),
     /// The call is waiting for the person to answer the approval with this id.
     Waiting(u64),
+    /// Where the call has got to. A listener keeps its `after` at the last event's `seq`.
+    Bookmark(Value),
 }
 
 /// The items of an `invoke` call. Bytes are in base64.

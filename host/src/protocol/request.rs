@@ -23,7 +23,9 @@ pub enum Request {
     Info(Nothing),
     /// Read the config file again now
     ReloadConfig(Nothing),
-    /// End the session and everything in it
+    /// Replace the server with this binary; the panes and their programs carry on
+    RestartServer(Restart),
+    /// End the session and everything in it, and discard what is saved of it
     #[command(alias = "kill-session")]
     KillServer(Nothing),
 
@@ -158,9 +160,40 @@ pub enum Request {
     ChangeRegistry(crate::market::RegistryChange),
 }
 
+/// The subcommand that agents' hooks run.
+pub const HOOK: &str = "hook";
+
+impl Request {
+    /// Whether a restart should leave it be, since its caller takes it to the next server.
+    pub fn outlasts_server(&self) -> bool {
+        use Request::*;
+        matches!(self, Attach(_) | Wait(_) | Listen(_)) || matches!(self, Invoke(invoke) if invoke.name == HOOK)
+    }
+
+    /// Whether making it twice is no different from making it once.
+    pub fn can_be_repeated(&self) -> bool {
+        use Request::*;
+        match self {
+            Info(_) | ReloadConfig(_) | ListPanes(_) | ListTabs(_) | ListWorkspaces(_) | CapturePane(_) => true,
+            Wait(_) | Listen(_) | Agents(_) | Explain(_) | Approvals(_) | Answers(_) | ListPlugins(_) => true,
+            Evaluate(_) => true,
+            Attach(hello) => hello.command.is_empty(),
+            _ => false,
+        }
+    }
+}
+
 #[derive(Debug, Default, Args, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Nothing {}
+
+#[derive(Debug, Default, Args, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Restart {
+    /// The binary for the new server [default: this one]
+    #[arg(long, value_name = "PATH")]
+    pub binary: Option<PathBuf>,
+}
 
 #[derive(Debug, Args, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

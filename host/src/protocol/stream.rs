@@ -4,6 +4,8 @@
 //! byte. Then both sides send frames: a kind byte, a big-endian `u32` length, and that many bytes. Kind 0 carries
 //! terminal bytes and kind 1 a message in JSON. Any pipe can carry this. On a Unix socket, the client can also send
 //! its terminal's descriptor with that one byte, and the server then reads and writes the terminal itself.
+//!
+//! A stream that ends without [`Down::End`] has lost its server, and the client should attach again.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -49,6 +51,9 @@ pub struct Hello {
     /// The inside of a `[keys]` table, to use in place of the session's. A client on another machine brings its own.
     #[serde(default)]
     pub keys: Option<String>,
+    /// The `view` in the reply to an earlier `attach`, to carry on where that one was.
+    #[serde(default)]
+    pub view: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use regex::{Regex, RegexBuilder};
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::error::{Error, Result};
@@ -57,24 +58,24 @@ impl fmt::Display for Condition {
 }
 
 /// One pane's progress toward a condition.
-pub struct Probe<'a> {
-    pane: PaneId,
-    condition: &'a Condition,
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Probe {
+    pub pane: PaneId,
     /// The occupant that the wait is about.
-    pinned: Option<u64>,
+    pub pinned: Option<u64>,
     /// The first row that may match, and the first that has not yet been read after it left the screen.
     rows: Option<(u64, u64)>,
 }
 
-impl<'a> Probe<'a> {
-    pub fn new(pane: PaneId, condition: &'a Condition) -> Self {
-        Self { pane, condition, pinned: None, rows: None }
+impl Probe {
+    pub fn new(pane: PaneId) -> Self {
+        Self { pane, pinned: None, rows: None }
     }
 
     /// An error means that the condition can no longer come to hold.
-    pub fn look(&mut self, gate: &mut Gate, actor: &Actor) -> Result<Option<Value>, Refusal> {
+    pub fn look(&mut self, gate: &mut Gate, actor: &Actor, condition: &Condition) -> Result<Option<Value>, Refusal> {
         let pane = self.pane;
-        match self.condition {
+        match condition {
             Condition::State(states) => self.look_for_state(gate, actor, states),
             Condition::Text { regex, only_new } => self.look_for_text(gate, actor, regex, *only_new),
             Condition::Exit => Ok(gate.exit_code(actor, pane)?.map(|code| json!({ "pane": pane, "exit_code": code }))),

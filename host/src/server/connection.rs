@@ -7,6 +7,7 @@ use serde_json::Value;
 use tokio::io::unix::AsyncFd;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, Interest};
 use tokio::net::UnixStream;
+use tokio::sync::watch;
 
 use super::Server;
 use crate::error::{Error, Result};
@@ -20,6 +21,9 @@ pub struct Connection {
     pub stream: BufReader<UnixStream>,
     /// That of the call being served.
     call_id: Value,
+    bookmark: Option<Value>,
+    /// Held while it serves a call that a restart should let finish.
+    busy: Option<watch::Receiver<()>>,
     /// The part of a line that has come so far, kept here so that reading can be cancelled.
     line: Vec<u8>,
 }
@@ -33,8 +37,15 @@ pub async fn serve(server: Arc<Server>, stream: UnixStream) {
 
 pub async fn serve_as(server: Arc<Server>, stream: UnixStream, caller: Caller) {
     let Ok(watched) = stream.as_fd().try_clone_to_owned() else { return };
-    let mut connection =
-        Connection { server, caller, stream: BufReader::new(stream), call_id: Value::Null, line: Vec::new() };
+    let mut connection = Connection {
+        server,
+        caller,
+        stream: BufReader::new(stream),
+        call_id: Value::Null,
+        bookmark: None,
+        busy: None,
+        line: Vec::new(),
+    };
     tokio::select! {
         biased;
         () = connection.serve_calls() => {}
@@ -45,7 +56,7 @@ pub async fn serve_as(server: Arc<Server>, stream: UnixStream, caller: Caller) {
 impl Connection {
     async fn serve_calls(&mut self) {
         loop {
-            self.call_id = Value::Null;
+            (self.call_id, self.busy) = (Value::Null, None);
             let (outcome, is_last) = match self.read_line().await {
                 Ok(None) => return,
                 Ok(Some(line)) if line.trim_ascii().is_empty() => continue,
@@ -61,9 +72,32 @@ impl Connection {
 
     async fn serve_call(&mut self, line: &[u8]) -> Result<Value> {
         let shape = r#"a call is one line of JSON, such as {"id":1,"method":"list-panes","params":{}}"#;
-        let call: Call = serde_json::from_slice(line).map_err(|error| Error::invalid(format!("{error}; {shape}")))?;
-        self.call_id = call.id.clone();
-        self.dispatch(call.into_request()?).await
+        let mut call: Call =
+            serde_json::from_slice(line).map_err(|error| Error::invalid(format!("{error}; {shape}")))?;
+        (self.call_id, self.bookmark) = (call.id.clone(), call.bookmark.take());
+        let request = call.into_request()?;
+        self.busy = (!request.outlasts_server()).then(|| self.server.busy.subscribe());
+        self.dispatch(request).await
+    }
+
+    /// Where this call had got to under an earlier server.
+    pub fn bookmark<T: serde::de::DeserializeOwned>(&self) -> Result<Option<T>> {
+        let Some(bookmark) = self.bookmark.as_ref().filter(|it| it.get("keeper").is_some()) else { return Ok(None) };
+        if bookmark["keeper"] != self.server.keeper_pid {
+            return Err(Error::failed("the session ended, and another has been started in its place"));
+        }
+        let unreadable = |_| Error::failed("the server was replaced by another version, which cannot carry this on");
+        serde_json::from_value(bookmark.clone()).map(Some).map_err(unreadable)
+    }
+
+    /// `place` must be an object. It is sent only to a caller that asked.
+    pub async fn send_bookmark(&mut self, mut place: Value) -> Result<()> {
+        place["keeper"] = self.server.keeper_pid.into();
+        if self.bookmark.is_some() {
+            self.send(Body::Bookmark(place)).await?;
+            self.busy = None;
+        }
+        Ok(())
     }
 
     /// `None` at the end of the caller's input. Safe to cancel.

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::connection::Connection;
-use super::reload;
+use super::{Stop, reload};
 use crate::error::Result;
 use crate::gate::{Answer, Change};
 use crate::protocol::Request;
@@ -17,6 +17,7 @@ impl Connection {
             Attach(hello) => self.attach(hello).await,
             Info(_) => Ok(self.info()),
             ReloadConfig(_) => Ok(reload::everything(&self.server).await?.into()),
+            RestartServer(restart) => self.restart_server(restart).await,
             KillServer(_) => self.kill_server().await,
 
             NewTab(open) => self.open(Placement::NewTab, open).await,
@@ -101,6 +102,13 @@ impl Connection {
                 "session": gate.session_name(),
                 "server_pid": std::process::id(),
                 "keeper_pid": self.server.keeper_pid,
+                "keeper_version": gate.greeting().version,
+                "binary": crate::os::installed_binary().unwrap_or_default().to_string_lossy(),
+                "crashes": gate.greeting().crashes,
+                "crash_loop": gate.greeting().crash_loop,
+                "fallback": gate.greeting().fallback,
+                "journal_bytes": gate.journal_bytes(),
+                "set_aside": gate.problems_under(super::saving::SET_ASIDE),
                 "socket": gate.paths().socket(gate.session_name()).to_string_lossy(),
                 "config": gate.paths().config_file().to_string_lossy(),
                 "log": gate.paths().server_log(gate.session_name()).to_string_lossy(),
@@ -118,7 +126,7 @@ impl Connection {
         let session = self.with(|gate| format!("session {} and everything in it", gate.session_name()));
         self.as_person("kill-server", &session).await?;
         // The reply is written before this task next yields, and so before the server stops.
-        self.server.stop.notify_one();
+        self.server.stop.send_replace(Some(Stop::Kill));
         Ok(json!({ "keeper_pid": self.server.keeper_pid }))
     }
 }

@@ -12,25 +12,28 @@ mod prompting;
 mod pump;
 mod reading;
 mod recording;
+mod recovery;
 mod rehearsing;
 mod reload;
 mod runs;
+mod saving;
 mod waiting;
 
 use std::process::ExitCode;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::net::{UnixListener, UnixStream};
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::Notify;
+use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 use crate::config::{Config, Paths};
 use crate::gate::{Gate, Shared};
-use crate::keeper::{Exit, Inheritance, NOTHING_LEFT};
+use crate::keeper::{Exit, Inheritance, NOTHING_LEFT, REPLACE_ME};
 use crate::plugin::Plugins;
 use crate::workspace::Session;
 
@@ -40,6 +43,18 @@ const FAREWELL: Duration = Duration::from_millis(500);
 /// Accepting fails while descriptors have run out, and would otherwise be retried at full speed.
 const ACCEPT_RETRY: Duration = Duration::from_millis(50);
 
+/// A server that takes over a session with no pane left gives the callers who lost the last one this long to return.
+const RETURN_PATIENCE: Duration = Duration::from_millis(300);
+
+/// Before a restart, the calls under way get this long to finish.
+const RESTART_PATIENCE: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Stop {
+    Kill,
+    Restart,
+}
+
 /// What every connection shares.
 pub struct Server {
     pub shared: Shared,
@@ -47,24 +62,47 @@ pub struct Server {
     pub plugins: Plugins,
     pub keeper_pid: u32,
     prompts: prompting::PromptQueues,
-    stop: Notify,
+    saver: saving::Saver,
+    /// The session came back from the disk, and no `start` has been answered yet.
+    came_back: AtomicBool,
+    /// Each agent that came back has been started, or left waiting.
+    resumed: watch::Sender<bool>,
+    /// Has a receiver for each call that a restart should let finish.
+    busy: watch::Sender<()>,
+    stop: watch::Sender<Option<Stop>>,
 }
 
-/// Runs until the session ends. The keeper starts this, with their link as standard input.
+/// Runs until the session ends, or the server is to be replaced. The keeper starts this, with their link as standard input.
 pub fn run(paths: Paths, session: String) -> anyhow::Result<ExitCode> {
     tracing_subscriber::fmt().with_writer(std::io::stderr).init();
     let Inheritance { keeper, listener, exits } = Inheritance::receive().context("only a keeper can start a server")?;
     let keeper_pid = keeper.pid();
+    // With a handler, a write past `ulimit -f` fails as it would on a full disk.
+    signal_hook::flag::register(libc::SIGXFSZ, Arc::default())?;
+    let saver = saving::Saver::new(&paths, &session);
     let shared = Shared::new(Gate::new(Session::new(session, paths.clone(), Config::default(), keeper)));
     let _ = reload::apply(&shared, &paths);
+    // Dropping the session would take confined programs' files from under them, and they outlive this server.
+    std::mem::forget(shared.clone());
+    let came_back = recovery::recover(&shared, &saver)?;
     let plugins = Plugins::start(&shared);
 
     listener.set_nonblocking(true)?;
     exits.set_nonblocking(true)?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let ending = runtime.block_on(async {
-        let server =
-            Arc::new(Server { shared, paths, plugins, keeper_pid, prompts: Default::default(), stop: Notify::new() });
+        let server = Arc::new(Server {
+            shared,
+            paths,
+            plugins,
+            keeper_pid,
+            prompts: Default::default(),
+            saver,
+            came_back: came_back.into(),
+            resumed: watch::Sender::new(!came_back),
+            busy: watch::Sender::new(()),
+            stop: watch::Sender::new(None),
+        });
         serve(server, UnixListener::from_std(listener)?, UnixStream::from_std(exits)?).await
     });
     runtime.shutdown_background();
@@ -75,8 +113,16 @@ async fn serve(server: Arc<Server>, listener: UnixListener, exits: UnixStream) -
     let shared = &server.shared;
     let mut exits = BufReader::new(exits).lines();
     let mut terminated = signal(SignalKind::terminate())?;
-    let mut connections = JoinSet::new();
+    let mut hung_up = signal(SignalKind::hangup())?;
+    let (mut connections, mut stop, mut restart_by) = (JoinSet::new(), server.stop.subscribe(), None);
+    let has_served = shared.with(|gate| gate.declare_ready().map(|()| gate.greeting().has_served))?;
+    let mut lingers_until = has_served.then(|| Instant::now() + RETURN_PATIENCE);
     tokio::spawn(reload::follow(server.clone()));
+    tokio::spawn(saving::follow(server.clone()));
+    if !*server.resumed.borrow() {
+        server.plugins.pane_opened();
+        tokio::spawn(recovery::resume_agents(server.clone()));
+    }
     loop {
         let chores = shared.take_chores();
         for (pane, pty) in chores.terminals {
@@ -86,14 +132,15 @@ async fn serve(server: Arc<Server>, listener: UnixListener, exits: UnixStream) -
                 tokio::spawn(pane_socket::serve(server.clone(), pane, socket));
             }
         }
-        if chores.is_over {
+        if chores.is_over && lingers_until.is_none() {
+            server.saver.finish(shared);
             let _ = tokio::time::timeout(FAREWELL, connections.join_all()).await;
             return Ok(ExitCode::from(NOTHING_LEFT));
         }
         tokio::select! {
             () = shared.chores_waiting() => {}
             () = sleep_until(chores.deadline) => {}
-            accepted = listener.accept() => match accepted {
+            accepted = listener.accept(), if restart_by.is_none() => match accepted {
                 Ok((stream, _)) => drop(connections.spawn(connection::serve(server.clone(), stream))),
                 Err(error) => {
                     tracing::warn!("cannot accept a connection: {error}");
@@ -104,14 +151,43 @@ async fn serve(server: Arc<Server>, listener: UnixListener, exits: UnixStream) -
             Some(_) = connections.join_next() => if connections.is_empty() && !shared.with(|gate| gate.has_begun()) {
                 return Ok(ExitCode::from(NOTHING_LEFT));
             },
+            () = sleep_until(lingers_until) => {
+                lingers_until = None;
+                if connections.is_empty() && !shared.with(|gate| gate.has_begun()) {
+                    return Ok(ExitCode::from(NOTHING_LEFT));
+                }
+            }
             line = exits.next_line() => {
-                let Exit { pid, code } = serde_json::from_str(&line?.context("the keeper has gone")?)?;
+                let Ok(Some(line)) = line else {
+                    tracing::error!("the keeper has gone");
+                    break;
+                };
+                let Exit { pid, code } = serde_json::from_str(&line)?;
                 shared.with(|gate| gate.note_exit(pid, code));
             }
-            () = server.stop.notified() => return Ok(ExitCode::SUCCESS),
-            _ = terminated.recv() => return Ok(ExitCode::SUCCESS),
+            _ = stop.changed() => match *stop.borrow() {
+                Some(Stop::Restart) => restart_by = Some(Instant::now() + RESTART_PATIENCE),
+                _ => {
+                    server.saver.discard();
+                    return Ok(ExitCode::SUCCESS);
+                }
+            },
+            () = server.busy.closed(), if restart_by.is_some() => hand_over(shared),
+            () = sleep_until(restart_by) => hand_over(shared),
+            _ = terminated.recv() => break,
+            _ = hung_up.recv() => break,
         }
     }
+    server.saver.finish(shared);
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Ends with the gate held and nothing dropped, so that nothing more happens and the clients are not sent away.
+fn hand_over(shared: &Shared) {
+    shared.with(|gate| {
+        gate.hand_over();
+        std::process::exit(REPLACE_ME.into())
+    })
 }
 
 /// Never, if there is no deadline.

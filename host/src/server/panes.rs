@@ -1,5 +1,7 @@
 //! The methods that open panes, change them and type into them.
 
+use std::sync::atomic::Ordering;
+
 use serde_json::{Value, json};
 
 use super::connection::Connection;
@@ -15,13 +17,15 @@ use crate::workspace::{Direction, Input, Launch, LayoutFile, Placement, Report, 
 impl Connection {
     pub async fn start(&mut self, Start { layout, mut open, wait_for_plugins }: Start) -> Result<Value> {
         let panes = self.admitted(|gate, actor| gate.list_panes(actor)).await?;
+        // What came back by itself is no reason to refuse the command that started the session.
+        let came_back = self.server.came_back.swap(false, Ordering::Relaxed);
         let first = match (panes.first(), layout) {
             (Some(first), None) if open.command.is_empty() && !open.confine => json!(first.id),
-            (Some(_), _) => {
+            (Some(_), _) if !came_back => {
                 let advice = "add to it with `lockpane new-tab`, or start another with `-s NAME`";
                 return Err(Error::failed(format!("this session is already running; {advice}")));
             }
-            (None, layout) => {
+            (_, layout) => {
                 open.size.take().map(|size| self.with(|gate| gate.size_new_session(size))).transpose()?;
                 match layout {
                     Some(layout) => {
@@ -34,6 +38,7 @@ impl Connection {
         };
         if wait_for_plugins {
             self.server.plugins.ready().await;
+            let _ = self.server.resumed.subscribe().wait_for(|&resumed| resumed).await;
         }
         Ok(first)
     }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
@@ -48,8 +49,19 @@ impl PromptQueues {
     }
 }
 
+/// The bookmark of a `prompt --wait`.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct EnteredPrompt {
+    pane: PaneId,
+    /// The last event before it.
+    seq: u64,
+}
+
 impl Connection {
     pub async fn prompt(&mut self, Prompt { on, wait, patience, text }: Prompt) -> Result<Value> {
+        if let Some(entered) = self.bookmark::<EnteredPrompt>()? {
+            return within(&patience, &format!("the agent in pane {}", entered.pane), self.await_turn(entered)).await;
+        }
         let pane = self.describe(&on).await?.id;
         let queue = self.server.prompts.of(pane);
         within(&patience, &format!("the agent in pane {pane}"), async {
@@ -62,19 +74,23 @@ impl Connection {
             if !wait {
                 return Ok(json!({ "pane": pane, "submitted": true }));
             }
-            let events = self.events_about(pane, "agent.state", Some(submitted.seq)).await?;
-            let state = turn(&events, submitted.at + TURN_PATIENCE, false).await?.ok_or_else(|| {
-                let seconds = TURN_PATIENCE.as_secs();
-                Error::failed(format!(
-                    "the prompt was submitted, but no turn showed in {seconds} s; look at pane {pane}"
-                ))
-            })?;
+            let ended = self.await_turn(EnteredPrompt { pane, seq: submitted.seq }).await?;
             *last = None;
-            let agents = self.admitted(|gate, actor| gate.list_agents(actor)).await?;
-            let summary = agents.into_iter().find(|agent| agent.pane == pane).and_then(|agent| agent.summary);
-            Ok(json!({ "pane": pane, "submitted": true, "state": state, "summary": summary }))
+            Ok(ended)
         })
         .await
+    }
+
+    async fn await_turn(&mut self, entered @ EnteredPrompt { pane, seq }: EnteredPrompt) -> Result<Value> {
+        self.send_bookmark(json!(entered)).await?;
+        let events = self.events_about(pane, "agent.state", Some(seq)).await?;
+        let state = turn(&events, Instant::now() + TURN_PATIENCE, false).await?.ok_or_else(|| {
+            let seconds = TURN_PATIENCE.as_secs();
+            Error::failed(format!("the prompt was submitted, but no turn showed in {seconds} s; look at pane {pane}"))
+        })?;
+        let agents = self.admitted(|gate, actor| gate.list_agents(actor)).await?;
+        let summary = agents.into_iter().find(|agent| agent.pane == pane).and_then(|agent| agent.summary);
+        Ok(json!({ "pane": pane, "submitted": true, "state": state, "summary": summary }))
     }
 
     async fn submit(&mut self, pane: PaneId, text: &str) -> Result<Submitted> {

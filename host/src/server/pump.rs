@@ -38,6 +38,15 @@ struct Pump {
     pty: Arc<Pty>,
 }
 
+impl Drop for Pump {
+    /// Nobody would read the pane again, and a new server will.
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            std::process::abort();
+        }
+    }
+}
+
 impl Pump {
     async fn run(&self) -> std::io::Result<()> {
         // SAFETY: a `Pty` keeps one descriptor open for as long as it lives.
@@ -51,7 +60,7 @@ impl Pump {
                 ready = terminal.readable(), if is_open => {
                     match self.pour() {
                         Poured::All => ready?.clear_ready(),
-                        Poured::Some(rest) => self.yield_and_feed(&rest).await,
+                        Poured::Some(rest) => self.yield_and_feed(rest).await,
                         Poured::Closed => is_open = false,
                     }
                     continue;
@@ -65,7 +74,7 @@ impl Pump {
         }
         for _ in 0..MAX_LAST_TURNS {
             let Poured::Some(rest) = self.pour() else { break };
-            self.yield_and_feed(&rest).await;
+            self.yield_and_feed(rest).await;
         }
         self.shared.with(|gate| gate.finish_exit(self.pane));
         Ok(())
@@ -90,8 +99,12 @@ impl Pump {
         Poured::Some(Vec::new())
     }
 
-    async fn yield_and_feed(&self, mut rest: &[u8]) {
+    async fn yield_and_feed(&self, rest: Vec<u8>) {
+        // Where a server that is handing over meanwhile will find it.
+        *self.pty.unfed.lock() = rest;
         tokio::task::yield_now().await;
+        let rest = std::mem::take(&mut *self.pty.unfed.lock());
+        let mut rest = &rest[..];
         while !rest.is_empty() {
             rest = &rest[self.feed(rest)..];
         }

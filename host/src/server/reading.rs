@@ -52,7 +52,11 @@ impl Connection {
         if let Some(pane) = pane {
             self.admitted(|gate, actor| gate.exit_code(actor, pane)).await?;
         }
-        let mailbox = self.admitted(|gate, actor| gate.listen(&actor.caller, filter.clone(), after)).await?;
+        let after = self.bookmark::<Value>()?.and_then(|place| place["after"].as_u64()).or(after);
+        let (mailbox, last) = self
+            .admitted(|gate, actor| Ok((gate.listen(&actor.caller, filter.clone(), after)?, gate.last_seq())))
+            .await?;
+        self.send_bookmark(json!({ "after": after.unwrap_or(last) })).await?;
         loop {
             let item = match mailbox.next().await {
                 Mail::Event(event) => event.to_json(),

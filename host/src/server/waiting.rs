@@ -3,6 +3,7 @@
 use std::future::Future;
 use std::time::{Duration, Instant};
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::conditions::{Condition, Probe, ended};
@@ -16,33 +17,79 @@ use crate::workspace::{Input, PaneId};
 /// A shell that has just started gets this long to show a marked prompt.
 const PROMPT_PATIENCE: Duration = Duration::from_secs(10);
 
+/// The bookmark of a `run`.
+#[derive(Serialize, Deserialize)]
+struct EnteredCommand {
+    pane: PaneId,
+    before: u64,
+}
+
+/// How far a `wait` has got, which is also its bookmark.
+#[derive(Serialize, Deserialize)]
+struct Progress {
+    panes: Vec<PaneId>,
+    probes: Vec<Probe>,
+    reached: Vec<Value>,
+}
+
+impl Progress {
+    /// Returns whether the wait is over.
+    fn look(&mut self, gate: &mut Gate, actor: &Actor, condition: &Condition, any: bool) -> Result<bool, Refusal> {
+        for index in (0..self.probes.len()).rev() {
+            match self.probes[index].look(gate, actor, condition) {
+                Ok(None) => continue,
+                Ok(Some(found)) => self.reached.push(found),
+                // The others may yet get there.
+                Err(Refusal::Error(_)) if any && self.probes.len() + self.reached.len() > 1 => {}
+                Err(refusal) => return Err(refusal),
+            }
+            self.probes.remove(index);
+        }
+        Ok(self.probes.is_empty() || any && !self.reached.is_empty())
+    }
+
+    /// What a new server could not work out again.
+    fn pins(&self) -> Vec<(PaneId, Option<u64>)> {
+        self.probes.iter().map(|probe| (probe.pane, probe.pinned)).collect()
+    }
+}
+
 impl Connection {
     pub async fn wait(&mut self, wait: Wait) -> Result<Value> {
         let condition = Condition::of(&wait)?;
-        let panes = self.panes_to_wait_on(&wait).await?;
-        let mut probes: Vec<Probe> = panes.iter().map(|&pane| Probe::new(pane, &condition)).collect();
-        let mut reached = Vec::new();
-        let waiting = self.watch(&panes, condition.event(), |gate, actor| {
-            for index in (0..probes.len()).rev() {
-                match probes[index].look(gate, actor) {
-                    Ok(None) => continue,
-                    Ok(Some(found)) => reached.push(found),
-                    // The others may yet get there.
-                    Err(Refusal::Error(_)) if wait.any && probes.len() + reached.len() > 1 => {}
-                    Err(refusal) => return Err(refusal),
-                }
-                probes.remove(index);
+        let mut progress = match self.bookmark::<Progress>()? {
+            Some(progress) => progress,
+            None => {
+                let panes = self.panes_to_wait_on(&wait).await?;
+                Progress { probes: panes.iter().copied().map(Probe::new).collect(), panes, reached: Vec::new() }
             }
-            Ok((probes.is_empty() || wait.any && !reached.is_empty()).then_some(()))
-        });
+        };
+        let panes = progress.panes.clone();
         let numbers: Vec<String> = panes.iter().map(PaneId::to_string).collect();
-        within(&wait.patience, &format!("pane {} {condition}", numbers.join(", ")), waiting).await?;
+        within(&wait.patience, &format!("pane {} {condition}", numbers.join(", ")), async {
+            let mut marked = None;
+            loop {
+                let looking = self.watch(&panes, condition.event(), |gate, actor| {
+                    let is_done = progress.look(gate, actor, &condition, wait.any)?;
+                    Ok((is_done || marked != Some(progress.pins())).then_some(is_done))
+                });
+                if looking.await? {
+                    return Ok(());
+                }
+                marked = Some(progress.pins());
+                self.send_bookmark(json!(progress)).await?;
+            }
+        })
+        .await?;
+        let mut reached = progress.reached;
         reached.sort_by_key(|found| found["pane"].as_u64());
-        Ok(if wait.any || panes.len() == 1 && !wait.all { reached.swap_remove(0) } else { json!({ "panes": reached }) })
+        let is_single = (wait.any || panes.len() == 1 && !wait.all) && !reached.is_empty();
+        Ok(if is_single { reached.swap_remove(0) } else { json!({ "panes": reached }) })
     }
 
     pub async fn run_command(&mut self, RunCommand { on, patience, command }: RunCommand) -> Result<Value> {
-        let pane = self.pane(&on)?;
+        let entered = self.bookmark::<EnteredCommand>()?;
+        let pane = entered.as_ref().map_or_else(|| self.pane(&on), |entered| Ok(entered.pane))?;
         let line = if let [line] = &command[..] { line.clone() } else { shell_words::join(&command) };
         if line.trim().is_empty() {
             return Err(Error::invalid("the command is empty"));
@@ -51,10 +98,11 @@ impl Connection {
             return Err(Error::invalid("a pane cannot wait for its own prompt; name another with `-t`"));
         }
         within(&patience, &format!("the command in pane {pane} to finish"), async {
-            let before = self.wait_for_prompt(pane).await?;
-            let inputs =
-                vec![Input::Paste(line.into_bytes()), Input::Key(Key::new(KeyCode::Enter, Modifiers::empty()))];
-            self.submitted(|gate, actor| gate.send(actor, pane, inputs)).await?;
+            let before = match entered {
+                Some(entered) => entered.before,
+                None => self.enter_command(pane, line).await?,
+            };
+            self.send_bookmark(json!(EnteredCommand { pane, before })).await?;
             self.watch(&[pane], "command.finished", |gate, actor| {
                 let readable = gate.readable_to_the_end(actor, pane)?;
                 match readable.finished_after(before) {
@@ -65,6 +113,14 @@ impl Connection {
             .await
         })
         .await
+    }
+
+    /// Returns the number of the command before it.
+    async fn enter_command(&mut self, pane: PaneId, line: String) -> Result<u64> {
+        let before = self.wait_for_prompt(pane).await?;
+        let inputs = vec![Input::Paste(line.into_bytes()), Input::Key(Key::new(KeyCode::Enter, Modifiers::empty()))];
+        self.submitted(|gate, actor| gate.send(actor, pane, inputs)).await?;
+        Ok(before)
     }
 
     /// Returns the number of the command before the prompt.

@@ -134,7 +134,12 @@ impl Ui {
             ending: None,
         };
         let room = chrome::plan(&ui, session).panes;
-        ui.view = session.attach_view(Size { cols: room.width, rows: room.height }, ui.is_narrow(), ui.read_only);
+        ui.view = session.attach_view(
+            Size { cols: room.width, rows: room.height },
+            ui.is_narrow(),
+            ui.read_only,
+            hello.view.as_deref(),
+        );
         if let Some(FileError { key, message, .. }) = mistake {
             let key = key.unwrap_or_default();
             let notice = format!("This machine's keys apply, since its lockpane cannot read yours: {key}: {message}");

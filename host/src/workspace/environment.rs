@@ -7,6 +7,7 @@ use wildmatch::WildMatch;
 
 use super::Session;
 use crate::config::Paths;
+use crate::os;
 
 const SCRUBBED: &str = include_str!("scrubbed-variables.txt");
 
@@ -39,14 +40,14 @@ pub(super) fn for_panes(session: &str, paths: &Paths) -> BTreeMap<String, String
     ];
     variables.extend(ours.map(|(name, value)| (name.to_owned(), value.to_owned())));
     // For programs whose `PATH` has been reset, as a login shell may do.
-    let binary = env::current_exe().ok().and_then(|binary| binary.into_os_string().into_string().ok());
+    let binary = os::installed_binary().ok().and_then(|binary| binary.into_os_string().into_string().ok());
     variables.extend(binary.map(|binary| ("LOCKPANE_BIN".to_owned(), binary)));
     variables
 }
 
 /// Lets a pane run `lockpane` even when this binary is not installed, without hiding any other program.
 pub(super) fn with_own_folder(path: &str) -> String {
-    let own = env::current_exe().ok().and_then(|binary| Some(binary.parent()?.to_str()?.to_owned()));
+    let own = os::installed_binary().ok().and_then(|binary| Some(binary.parent()?.to_str()?.to_owned()));
     match own.filter(|own| !path.split(':').any(|folder| folder == own)) {
         Some(own) => format!("{path}:{own}"),
         None => path.to_owned(),

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{Opener, PaneId, Session, State, TabId};
@@ -13,7 +14,7 @@ pub struct Event {
 }
 
 /// What decides whether a pane is in a scope. An event carries it, because the pane may have gone by delivery.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PaneFacts {
     pub id: PaneId,
     pub tab: TabId,

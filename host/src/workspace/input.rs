@@ -1,5 +1,9 @@
 //! A keystroke's way out: encoded for what the pane asked, then written to its program or handed to its plugin.
 
+use std::time::Instant;
+
+use serde::{Deserialize, Serialize};
+
 use super::pane::Body;
 use super::{PaneId, PanelInput, Session, ViewId};
 use crate::error::{Error, Result};
@@ -26,7 +30,7 @@ impl Input {
 
 /// What is known of the line that has been typed into a pane and not yet entered, so that the gate can judge a
 /// line that arrives in pieces. The person's own keys are never recorded.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TypedLine {
     pub text: String,
     /// The line holds more than `text`, or has been edited in a way that only the program can follow.
@@ -49,6 +53,13 @@ impl Session {
     }
 
     pub fn type_as_person(&mut self, id: PaneId, inputs: &[Input]) -> Result<()> {
+        if let ([input], true) = (inputs, self.pane(id)?.is_waiting()) {
+            let mut plain = Vec::new();
+            input.encode(&InputModes::default(), &mut plain);
+            if plain == b"\r" {
+                return self.respawn(id);
+            }
+        }
         let mut line = self.pane(id)?.line.clone();
         for input in inputs {
             let mut plain = Vec::new();
@@ -78,14 +89,18 @@ impl Session {
                 let mut bytes = Vec::new();
                 inputs.iter().for_each(|input| input.encode(&modes, &mut bytes));
                 program.write(&bytes)?;
-                program.was_typed_into = true;
-                pane.line = line;
+                program.typed_at = Some(Instant::now());
+                pane.set_line(line);
                 pane.output.awaits_echo |= !bytes.is_empty();
                 if !std::mem::replace(&mut pane.job.stirred, true) {
                     self.schedule(id);
                 }
             }
             Body::Panel => inputs.iter().for_each(|input| self.send_to_panel(id, PanelInput::Typed(input.clone()))),
+            Body::Waiting => {
+                let advice = format!("press Enter in it, or run `lockpane respawn-pane -t {id}`");
+                return Err(Error::failed(format!("pane {id} has not run since the session came back; {advice}")));
+            }
             Body::Exited(code) => {
                 let advice = format!("rerun it with `lockpane respawn-pane -t {id}`");
                 return Err(Error::failed(format!("the program in pane {id} has ended with status {code}; {advice}")));

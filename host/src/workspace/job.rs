@@ -5,7 +5,9 @@
 
 use std::time::{Duration, Instant};
 
-use super::{EventKind, Pane, PaneId, Session};
+use serde::{Deserialize, Serialize};
+
+use super::{EventKind, Pane, PaneId, Session, TypedLine};
 use crate::os;
 
 /// Wrappers nest a few deep; a parallel build can put thousands of processes in one job.
@@ -36,7 +38,7 @@ pub struct Process {
 pub(super) struct JobWatch {
     pub current: Job,
     group: Option<u32>,
-    began: Instant,
+    pub began: Instant,
     scanned: Instant,
     /// There has been input or output since the last scan.
     pub stirred: bool,
@@ -44,7 +46,25 @@ pub(super) struct JobWatch {
     awaits_program: bool,
 }
 
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct SavedJob {
+    occupant: u64,
+    group: Option<u32>,
+    awaits_program: bool,
+}
+
 impl JobWatch {
+    pub fn saved(&self) -> SavedJob {
+        SavedJob { occupant: self.current.occupant, group: self.group, awaits_program: self.awaits_program }
+    }
+
+    /// `root` is the pane's own program.
+    pub fn inherited(SavedJob { occupant, group, awaits_program }: SavedJob, root: Option<u32>) -> Self {
+        let known = group.zip(root).filter(|_| !awaits_program);
+        let processes = known.map_or_else(Vec::new, |(group, root)| processes_in(group, root));
+        Self { current: Job { occupant, processes }, group, awaits_program, ..Self::new() }
+    }
+
     pub fn new() -> Self {
         let now = Instant::now();
         Self { current: Job::default(), group: None, began: now, scanned: now, stirred: false, awaits_program: false }
@@ -89,15 +109,18 @@ impl Session {
             self.scan_job(id, true);
             return Some(occupant);
         }
+        self.before_occupant_leaves(id);
+        let pane = self.panes.get_mut(&id)?;
         self.issued.occupant += 1;
         let current = Job { occupant: self.issued.occupant, processes: Vec::new() };
         let awaits_program =
             pane.program().is_some_and(|program| program.kit.is_some() && program.pty.session_leader().is_none());
         pane.job = JobWatch { current, group, awaits_program, ..JobWatch::new() };
-        pane.recent_osc.clear();
+        pane.forget_osc();
         // The job that left may have read some of it, as a pager reads `q`.
-        pane.line.uncertain |= !pane.line.text.is_empty();
+        pane.set_line(TypedLine { uncertain: pane.line.uncertain || !pane.line.text.is_empty(), ..pane.line.clone() });
         pane.status.forget_occupant();
+        pane.pass_on_resume();
         self.repick_agent(id);
         self.scan_job(id, true);
         Some(self.issued.occupant)
@@ -117,7 +140,17 @@ impl Session {
                 self.redraw_chrome();
             }
         }
+        self.note_folder(id);
         self.schedule(id);
+    }
+
+    pub(super) fn note_folder(&mut self, id: PaneId) {
+        let Some(pane) = self.panes.get_mut(&id) else { return };
+        let folder = pane.live_folder().filter(|folder| folder.to_str().is_some());
+        if folder.is_some() && folder != pane.folder {
+            pane.folder = folder;
+            self.unsaved.notify_one();
+        }
     }
 }
 

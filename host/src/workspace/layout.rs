@@ -4,7 +4,7 @@
 //! divider between them. Stacked panes need none, because each pane's first row is its header.
 
 use ratatui::layout::Rect;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use strum::{Display, EnumIter, EnumString, VariantNames};
 
 use super::PaneId;
@@ -41,7 +41,8 @@ impl Direction {
 }
 
 /// What a split makes of its area.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, VariantNames)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, EnumString, VariantNames)]
+#[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case", ascii_case_insensitive)]
 pub enum Axis {
     Columns,
@@ -73,7 +74,8 @@ pub enum Preset {
 
 deserialize_by_name!(Direction, Axis, Preset);
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(into = "Vec<Node>", try_from = "Vec<Node>")]
 pub enum Layout {
     Pane(PaneId),
     Split(Box<Split>),
@@ -85,6 +87,53 @@ pub struct Split {
     /// The first side's, from 0 to 1.
     share: f64,
     sides: [Layout; 2],
+}
+
+/// A layout is stored as a list, each split before its two sides, since a tree can be deeper than readers allow.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum Node {
+    Pane(PaneId),
+    Split { axis: Axis, share: f64 },
+}
+
+impl From<Layout> for Vec<Node> {
+    fn from(layout: Layout) -> Self {
+        let (mut nodes, mut left) = (Vec::new(), vec![layout]);
+        while let Some(layout) = left.pop() {
+            nodes.push(match layout {
+                Layout::Pane(pane) => Node::Pane(pane),
+                Layout::Split(split) => {
+                    left.extend(split.sides.into_iter().rev());
+                    Node::Split { axis: split.axis, share: split.share }
+                }
+            });
+        }
+        nodes
+    }
+}
+
+impl TryFrom<Vec<Node>> for Layout {
+    type Error = &'static str;
+
+    fn try_from(nodes: Vec<Node>) -> Result<Self, Self::Error> {
+        const FAULT: &str = "a tab's splits and panes do not add up";
+        let mut built = Vec::new();
+        if nodes.len() >= 2 * super::open::MAX_PANES {
+            return Err(FAULT);
+        }
+        for node in nodes.into_iter().rev() {
+            let layout = match node {
+                Node::Pane(pane) => Self::Pane(pane),
+                Node::Split { axis, share } => {
+                    let sides = [built.pop().ok_or(FAULT)?, built.pop().ok_or(FAULT)?];
+                    Self::Split(Box::new(Split { axis, share: share.clamp(0.0, 1.0), sides }))
+                }
+            };
+            built.push(layout);
+        }
+        built.pop().filter(|_| built.is_empty()).ok_or(FAULT)
+    }
 }
 
 /// The line between the two sides of a split, which can be dragged.

@@ -4,6 +4,7 @@
 //! Invariant: every workspace has a tab, every tab has a tiled pane, and a pane's id is never reused.
 
 mod buffers;
+mod comeback;
 mod confinement;
 mod environment;
 mod events;
@@ -20,13 +21,18 @@ mod piped;
 mod program;
 mod prompt_line;
 mod rearrange;
+mod record;
 mod reports;
 mod resume;
 mod runnable;
+mod saved;
 mod status;
+mod store;
 mod tab;
+mod takeover;
 mod tap;
 mod view;
+mod wall_clock;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::fmt;
@@ -34,6 +40,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
+use tokio::sync::Notify;
 
 pub use environment::REFRESHED_ON_ATTACH;
 pub use events::{Event, EventKind, PaneFacts};
@@ -50,7 +57,9 @@ pub use piped::{Group, Piped};
 pub use program::Pty;
 pub use rearrange::{Destination, Resize};
 pub use resume::Resume;
+pub use saved::{Reader, Saved};
 pub use status::{Agent, Filed, Report, Source, State, Status};
+pub use store::Store;
 pub use tab::{Arrangement, Placed, Tab, Workspace};
 pub use tap::{Piece, Tap};
 pub use view::View;
@@ -110,6 +119,8 @@ pub struct Session {
     issued: Issued,
     /// The panes that closed last, for a `wait` that has yet to see how they ended.
     departed: VecDeque<Pane>,
+    /// The views of the clients that left last, latest first, in case they return.
+    departed_views: VecDeque<(ViewId, view::SavedView)>,
     /// The panes that have been told that they have the focus.
     focused: Vec<PaneId>,
 
@@ -120,11 +131,17 @@ pub struct Session {
     /// When each pane next needs looking at. Empty when nothing is happening.
     due: BTreeSet<(Instant, PaneId)>,
 
+    /// What stays saved until then, because the machine may be shutting down.
+    frozen: Option<(Saved, Instant)>,
+    /// Notified when something that goes to the disk may have changed.
+    pub unsaved: Arc<Notify>,
+
     outbox: Outbox,
 }
 
 /// The last number given out of each kind.
-#[derive(Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[serde(default)]
 struct Issued {
     pane: u32,
     tab: u32,
@@ -161,12 +178,15 @@ impl Session {
             views: BTreeMap::from([(ViewId::DETACHED, View::new(DETACHED_SIZE))]),
             issued: Issued::default(),
             departed: VecDeque::new(),
+            departed_views: VecDeque::new(),
             focused: Vec::new(),
             actions: Vec::new(),
             buffers: VecDeque::new(),
             problems: BTreeMap::new(),
             chrome_revision: 0,
             due: BTreeSet::new(),
+            frozen: None,
+            unsaved: Arc::default(),
             outbox: Outbox::default(),
         }
     }
@@ -199,7 +219,7 @@ impl Session {
     pub fn set_config(&mut self, config: Config) {
         self.config = Arc::new(config);
         for pane in self.panes.values_mut() {
-            pane.terminal.set_options(terminal_options(&self.config));
+            pane.take_step(record::Step::SetOptions(terminal_options(&self.config)));
             pane.terminal.allow_block_queries(self.config.gate.lets_panes_read_themselves());
         }
         self.redraw_chrome();

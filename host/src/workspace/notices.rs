@@ -80,6 +80,11 @@ impl Session {
         self.problems.values().map(String::as_str)
     }
 
+    /// Those whose keys start with `prefix`.
+    pub fn problems_under(&self, prefix: &str) -> impl Iterator<Item = &str> {
+        self.problems.iter().filter(move |(key, _)| key.starts_with(prefix)).map(|(_, text)| text.as_str())
+    }
+
     /// Raises, replaces or withdraws the problem filed under `key`.
     pub fn set_problem(&mut self, key: &str, problem: Option<&str>) {
         let problem = problem.map(|text| label(text, MAX_NOTICE_CHARS));

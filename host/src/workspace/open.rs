@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::job::JobWatch;
+use super::comeback::TOLD_TO_END;
 use super::layout::{Axis, Layout};
 use super::pane::Body;
 use super::program::Program;
@@ -20,21 +21,21 @@ use crate::term::{Options, Size, Terminal};
 use crate::text::label;
 
 /// Ten times what a busy person has, and within the usual limit of 1,024 open files.
-const MAX_PANES: usize = 900;
+pub(super) const MAX_PANES: usize = 900;
 
 /// How many closed panes are remembered, and how much of each one's history.
 const MAX_DEPARTED: usize = 32;
 const DEPARTED_HISTORY: usize = 200;
 
 /// The status of a program that was running when its pane closed: 128 plus SIGHUP.
-const HUNG_UP: i32 = 129;
+pub(super) const HUNG_UP: i32 = 129;
 
-/// Leaves the alternate screen and undoes the modes that a program which died may have left on.
-const FRESH_START: &[u8] =
-    b"\x18\x1b[?1047l\x1b[!p\x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1004l\x1b[?2004l\x1b[<99u\x1b[>4m\r\n";
+/// 128 plus SIGTERM.
+const TERMINATED: i32 = 143;
 
 /// What to run in a pane.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Launch {
     /// Empty for the person's shell.
     pub command: Vec<String>,
@@ -117,21 +118,24 @@ impl Session {
         }
         let program = self.start_program(id, &pane.launch.clone(), pane.terminal.size())?;
         self.outbox.terminals.push((id, program.pty.clone()));
+        self.make_fresh_start(id);
         let pane = self.pane_mut(id)?;
-        pane.line = Default::default();
-        pane.terminal.forget_shells();
+        pane.set_line(Default::default());
+        pane.status.resume = None;
         pane.job.forget_group();
         if let Body::Running(old) = std::mem::replace(&mut pane.body, Body::Running(program)) {
             self.keeper.release(old.pid);
         }
-        self.feed(id, FRESH_START);
+        self.panes.entry(id).and_modify(Pane::forget_typed_resume);
         self.refresh_occupant(id);
+        self.continue_comeback(id);
         Ok(())
     }
 
     /// Hangs up on whatever runs there, and removes the pane.
     pub fn close_pane(&mut self, id: PaneId) -> Result<()> {
         self.pane(id)?;
+        self.frozen = None;
         self.send_to_panel(id, PanelInput::Closed);
         self.emit(id, EventKind::PaneClosed);
         let (tab, fallbacks) = self.lift_out(id)?;
@@ -141,6 +145,9 @@ impl Session {
             if let Some(pid) = pane.pid() {
                 pane.body = Body::Exited(HUNG_UP);
                 self.keeper.release(pid);
+            }
+            if let Some(mut journal) = pane.recorder.journal.take() {
+                journal.wipe();
             }
             pane.terminal.set_options(Options { scrollback: DEPARTED_HISTORY, ..Options::default() });
             self.departed.truncate(MAX_DEPARTED - 1);
@@ -175,23 +182,31 @@ impl Session {
     }
 
     pub fn finish_exit(&mut self, id: PaneId) {
+        self.before_occupant_leaves(id);
         let Some(pane) = self.panes.get_mut(&id) else { return };
-        let Some(&Program { pid, was_typed_into, ending: Some(exit_code), .. }) = pane.program() else { return };
+        let Some(&Program { pid, typed_at, ending: Some(exit_code), .. }) = pane.program() else { return };
         pane.body = Body::Exited(exit_code);
         // A shell passes on the status of the last command typed into it, which is no failure of its own.
-        let stays = pane.launch.keep || exit_code != 0 && !(pane.runs_default_shell && was_typed_into);
+        let was_told = pane.runs_default_shell && typed_at.is_some_and(|at| at.elapsed() < TOLD_TO_END);
+        let stays = pane.launch.keep || exit_code == HUNG_UP || exit_code != 0 && !was_told;
         let notice = Notice::about(id, &format!("{} ended with status {exit_code}", pane.label()));
         let is_watched = pane.launch.keep && matches!(pane.launch.opener, Opener::Plugin(_));
         self.keeper.release(pid);
         self.emit(id, EventKind::ScreenChanged);
         self.emit(id, EventKind::PaneExited { exit_code });
         if stays {
+            if matches!(exit_code, HUNG_UP | TERMINATED) {
+                self.note_cut_off(id);
+            }
             self.refresh_occupant(id);
             if !is_watched {
                 self.notify(notice);
             }
         } else {
+            // The person closing a pane shows that this is no shutdown. A program ending does not.
+            let frozen = self.frozen.take();
             let _ = self.close_pane(id);
+            self.frozen = frozen;
         }
     }
 
@@ -249,11 +264,13 @@ impl Session {
         let folder = started.first().and_then(|pane| pane.launch.cwd.as_deref()?.file_name()?.to_str());
         let (tab_id, name) = (tab.id, workspace_name.or(folder).map(str::to_owned));
         self.install_tab(tab, name.as_deref());
+        self.frozen = None;
         for pane in started {
             let id = pane.id;
             self.issued.pane = self.issued.pane.max(id.0);
             self.outbox.terminals.extend(pane.program().map(|program| (id, program.pty.clone())));
             self.panes.insert(id, pane);
+            self.begin_journal(id);
             self.emit(id, EventKind::PaneOpened);
             self.refresh_occupant(id);
         }
@@ -309,26 +326,20 @@ impl Session {
         }
         self.settle_bounds(&mut launch)?;
         let body = if launch.panel { Body::Panel } else { Body::Running(self.start_program(id, &launch, size)?) };
-        let mut terminal = Terminal::new(size, terminal_options(&self.config));
+        let name = launch.name.as_deref().and_then(tidy_name);
+        Ok(Pane { name, pinned, runs_default_shell, ..Pane::new(id, tab, launch, self.fit_out(None, size), body) })
+    }
+
+    /// An emulator with the session's settings: an earlier one, or else a new one of this size.
+    pub(super) fn fit_out(&self, earlier: Option<Terminal>, size: Size) -> Terminal {
+        let mut terminal = earlier.unwrap_or_else(|| Terminal::new(size, Options::default()));
+        terminal.set_options(terminal_options(&self.config));
+        terminal.resize(size);
         terminal.set_appearance(self.appearance);
         terminal.listen_osc(&self.osc_codes);
         terminal.allow_block_queries(self.config.gate.lets_panes_read_themselves());
-        Ok(Pane {
-            id,
-            tab,
-            name: launch.name.as_deref().and_then(tidy_name),
-            terminal,
-            status: Default::default(),
-            launch,
-            pinned,
-            line: Default::default(),
-            rang: false,
-            recent_osc: Default::default(),
-            body,
-            runs_default_shell,
-            job: JobWatch::new(),
-            output: Default::default(),
-        })
+        drop(terminal.take_replies());
+        terminal
     }
 
     pub(super) fn default_shell(&self) -> Vec<String> {

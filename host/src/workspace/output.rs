@@ -5,7 +5,10 @@
 
 use std::time::{Duration, Instant};
 
-use super::{EventKind, Message, Notice, PaneId, Session};
+use serde::{Deserialize, Serialize};
+
+use super::record::Step;
+use super::{EventKind, Message, Notice, Pane, PaneId, Session};
 use crate::term::{self, Appearance};
 use crate::text::label;
 
@@ -17,19 +20,17 @@ const LONGEST_UPDATE: Duration = Duration::from_millis(500);
 
 const END_OF_UPDATE: &[u8] = b"\x1b[?2026l";
 
-/// Enough for a plugin that starts late to rebuild what a program has declared.
-const MAX_RECENT_OSC: usize = 32;
-
 /// Thousands of events are kept and queued, so a longer sequence is not passed on. Status reports are under 4 KiB.
 const MAX_OSC_EVENT_BYTES: usize = 16 << 10;
 
 /// A pane rings or notifies at most once in this time.
 const ALERT_SPACING: Duration = Duration::from_secs(1);
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RecentOsc {
     pub code: u32,
     pub payload: String,
+    #[serde(with = "super::wall_clock")]
     pub at: Instant,
 }
 
@@ -54,6 +55,13 @@ pub(super) struct OutputWatch {
     last_notification: Option<Instant>,
 }
 
+impl Pane {
+    /// An update that an earlier server saw begin must still time out.
+    pub(super) fn watch_open_update(&mut self) {
+        self.output.update = self.terminal.synchronized().then(|| (Instant::now(), self.terminal.completed_updates()));
+    }
+}
+
 impl Session {
     /// Returns how much it took. That is less than all only to stop at the end of a synchronized update for which a
     /// client is waiting: let the clients paint, then feed the rest.
@@ -62,7 +70,7 @@ impl Session {
         let frame_end = pane.output.frame_wanted.then(|| memchr::memmem::rfind(bytes, END_OF_UPDATE)).flatten();
         let taken = frame_end.map_or(bytes.len(), |start| start + END_OF_UPDATE.len());
         pane.output.taps.copy(pane.terminal.size(), &bytes[..taken]);
-        pane.terminal.feed(&bytes[..taken]);
+        pane.take_output(&bytes[..taken]);
         pane.flush_replies();
 
         let (watch, ended) = (&mut pane.output, pane.terminal.completed_updates());
@@ -85,6 +93,9 @@ impl Session {
             self.on_terminal_event(id, event);
         }
         if needs_tick {
+            if self.config.recovery.save_history {
+                self.unsaved.notify_one();
+            }
             self.schedule(id);
         }
         self.wake_viewers(id);
@@ -99,7 +110,8 @@ impl Session {
     }
 
     pub fn clear_history(&mut self, id: PaneId) -> crate::error::Result<()> {
-        self.pane_mut(id)?.terminal.clear_history();
+        self.pane_mut(id)?.take_step(Step::ClearHistory);
+        self.schedule(id);
         self.redraw_chrome();
         Ok(())
     }
@@ -137,6 +149,10 @@ impl Session {
             }
             self.announce_screen(id, now);
             self.repick_agent(id);
+            self.type_resume_if_due(id, now);
+            if self.panes[&id].recorder.tidy_at.is_some_and(|at| at <= now) {
+                self.tidy_journal(id);
+            }
             self.schedule(id);
         }
     }
@@ -148,6 +164,8 @@ impl Session {
             pane.output.changed.map(|at| at + SCREEN_EVENT_DELAY),
             pane.output.update.map(|(began, _)| began + LONGEST_UPDATE),
             pane.job.next_scan(),
+            pane.recorder.tidy_at,
+            pane.comeback.as_ref().and_then(|comeback| comeback.type_by),
             pane.status.next_expiry(Instant::now()),
         ];
         let next = times.into_iter().flatten().min();
@@ -159,11 +177,12 @@ impl Session {
 
     fn announce_screen(&mut self, id: PaneId, now: Instant) {
         let Some(pane) = self.panes.get_mut(&id) else { return };
-        let watch = &mut pane.output;
-        let overdue = watch.update.take_if(|(began, _)| *began + LONGEST_UPDATE <= now).is_some();
+        let overdue = pane.output.update.take_if(|(began, _)| *began + LONGEST_UPDATE <= now).is_some();
         if overdue {
-            pane.terminal.end_synchronized();
-        } else if watch.changed.is_none_or(|at| now < at + SCREEN_EVENT_DELAY) {
+            pane.take_step(Step::EndSynchronized);
+        }
+        let watch = &mut pane.output;
+        if !overdue && watch.changed.is_none_or(|at| now < at + SCREEN_EVENT_DELAY) {
             return;
         } else if watch.update.is_some() && now < *watch.held_since.get_or_insert(now) + LONGEST_UPDATE {
             // Half a frame would mislead whoever reads it. The rest of the frame, or its timeout, brings another tick.
@@ -207,10 +226,7 @@ impl Session {
             term::Event::Clipboard { selection, base64 } => self.offer_clipboard(id, selection, base64),
             term::Event::Osc { payload, .. } if payload.len() > MAX_OSC_EVENT_BYTES => {}
             term::Event::Osc { code, payload } => {
-                if pane.recent_osc.len() == MAX_RECENT_OSC {
-                    pane.recent_osc.pop_front();
-                }
-                pane.recent_osc.push_back(RecentOsc { code, payload: payload.clone(), at: now });
+                pane.take_step(Step::Osc(RecentOsc { code, payload: payload.clone(), at: now }));
                 self.emit(id, EventKind::Osc { code, payload });
             }
             term::Event::CommandStarted => {
@@ -218,6 +234,7 @@ impl Session {
                 self.emit(id, EventKind::Other { name: "command.started", data: serde_json::json!({}) });
             }
             term::Event::CommandFinished { exit_code } => {
+                pane.forget_typed_resume();
                 let took = pane.output.command_began.take().map(|began| (now - began).as_secs());
                 let threshold = self.config.terminal.long_command_seconds;
                 if let Some(seconds) = took.filter(|&seconds| threshold > 0 && seconds >= threshold) {
@@ -227,10 +244,11 @@ impl Session {
                 self.emit(id, EventKind::CommandFinished { exit_code });
             }
             term::Event::Reset => {
-                pane.recent_osc.clear();
+                pane.forget_osc();
                 self.emit(id, EventKind::Other { name: "pane.reset", data: serde_json::json!({}) });
             }
-            term::Event::CwdChanged | term::Event::PromptStarted => {}
+            term::Event::CwdChanged => self.note_folder(id),
+            term::Event::PromptStarted => {}
         }
     }
 

@@ -5,17 +5,21 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rustix::termios::{LocalModes, tcgetattr};
+use serde::{Deserialize, Serialize};
 
+use super::comeback::Comeback;
 use super::job::JobWatch;
 use super::output::{OutputWatch, RecentOsc};
 use super::program::Program;
+use super::record::Recorder;
 use super::{Job, Launch, PaneFacts, PaneId, Status, TabId, TypedLine};
 use crate::os;
 use crate::shell::is_shell;
 use crate::term::{Size, Terminal};
 
 /// Who opened a pane, and so has it in their `own` scope.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Opener {
     #[default]
     Person,
@@ -42,22 +46,50 @@ pub struct Pane {
     pub(super) runs_default_shell: bool,
     pub(super) job: JobWatch,
     pub(super) output: OutputWatch,
+    /// Where its foreground job was last seen, for when there is no process left to ask.
+    pub(super) folder: Option<PathBuf>,
+    pub(super) recorder: Recorder,
+    pub(super) comeback: Option<Comeback>,
 }
 
 pub(super) enum Body {
     Running(Program),
     Exited(i32),
+    /// It has not run since the session came back from a reboot.
+    Waiting,
     /// Written to by the plugin that opened it.
     Panel,
 }
 
 impl Pane {
+    pub(super) fn new(id: PaneId, tab: TabId, launch: Launch, terminal: Terminal, body: Body) -> Self {
+        Self {
+            id,
+            tab,
+            name: None,
+            terminal,
+            status: Default::default(),
+            launch,
+            pinned: None,
+            line: Default::default(),
+            rang: false,
+            recent_osc: Default::default(),
+            body,
+            runs_default_shell: false,
+            job: JobWatch::new(),
+            output: Default::default(),
+            folder: None,
+            recorder: Default::default(),
+            comeback: None,
+        }
+    }
+
     pub fn pid(&self) -> Option<u32> {
         self.program().map(|program| program.pid)
     }
 
     pub fn is_alive(&self) -> bool {
-        self.exit_code().is_none()
+        matches!(self.body, Body::Running(_) | Body::Panel)
     }
 
     /// The exit status, or 128 plus the signal.
@@ -107,12 +139,15 @@ impl Pane {
 
     /// Where the foreground job really is. The pane cannot forge this, so the gate can use it.
     pub fn working_folder(&self) -> PathBuf {
+        self.live_folder().or_else(|| self.launch.cwd.clone()).unwrap_or_default()
+    }
+
+    pub(super) fn live_folder(&self) -> Option<PathBuf> {
         let live = self.program().and_then(|program| {
             program.pty.foreground_group().and_then(os::working_folder).or_else(|| os::working_folder(program.pid))
         });
         // A confined pane's wrapper stays in `/`, and under a container engine it is all that can be seen.
-        let live = live.filter(|folder| self.bounds().is_none() || folder.parent().is_some() || !self.shows_wrapper());
-        live.or_else(|| self.launch.cwd.clone()).unwrap_or_default()
+        live.filter(|folder| self.bounds().is_none() || folder.parent().is_some() || !self.shows_wrapper())
     }
 
     /// The folder to show: the one that the shell reported, which may be on another machine, or else the real one.

@@ -4,7 +4,9 @@ use std::collections::VecDeque;
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::sync::Arc;
+use std::time::Instant;
 
+use parking_lot::Mutex;
 use rustix::io::Errno;
 use rustix::termios::{Winsize, tcgetpgrp, tcgetsid, tcsetwinsize};
 use tokio::sync::Notify;
@@ -25,6 +27,8 @@ pub struct Pty {
     fd: OwnedFd,
     /// Tells that task to look at the pane again: input is waiting, or the program has ended.
     pub attention: Notify,
+    /// Output that has been read, and is put by while the clients paint.
+    pub unfed: Mutex<Vec<u8>>,
 }
 
 impl Pty {
@@ -53,12 +57,12 @@ impl AsRawFd for Pty {
 pub(super) struct Program {
     pub pid: u32,
     pub pty: Arc<Pty>,
-    pub was_typed_into: bool,
+    pub typed_at: Option<Instant>,
     /// It has ended with this status, and its last output is still to be read.
     pub ending: Option<i32>,
     /// If it is confined. `pid` is then the wrapper's.
     pub kit: Option<Kit>,
-    backlog: VecDeque<u8>,
+    pub backlog: VecDeque<u8>,
     /// Reply bytes queued since the backlog was last empty.
     unread_replies: usize,
 }
@@ -68,8 +72,8 @@ impl Program {
         rustix::io::ioctl_fionbio(&fd, true)?;
         Ok(Self {
             pid,
-            pty: Arc::new(Pty { fd, attention: Notify::new() }),
-            was_typed_into: false,
+            pty: Arc::new(Pty { fd, attention: Notify::new(), unfed: Mutex::default() }),
+            typed_at: None,
             ending: None,
             kit: None,
             backlog: VecDeque::new(),
@@ -88,6 +92,12 @@ impl Program {
             self.pty.attention.notify_one();
         }
         Ok(())
+    }
+
+    /// For the task that tends the terminal to write.
+    pub fn queue(&mut self, bytes: Vec<u8>) {
+        self.backlog.extend(bytes);
+        self.pty.attention.notify_one();
     }
 
     pub fn reply(&mut self, bytes: &[u8]) {

@@ -3,12 +3,14 @@
 //! Invariant: its program is spelled by the host, from a process that holds the pane. A plugin only picks which, and
 //! the command starts without a key only if it adds nothing to that process's words but the conversation's id.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use super::{Pane, PaneId, Session};
 use crate::error::{Error, Result};
+use crate::mask::mask;
 use crate::os;
 use crate::text::label;
 
@@ -23,6 +25,9 @@ pub struct Resume {
     pub plugin: String,
     pub command: Vec<String>,
     pub cwd: PathBuf,
+    /// What the person had set for it at the prompt.
+    #[serde(default)]
+    pub env: BTreeMap<String, String>,
     /// It may start without a key, if the policies allow it.
     pub is_plain: bool,
     /// The program was started from the pane's shell, and not as the pane's own.
@@ -51,6 +56,7 @@ impl Session {
         self.scan_job(id, false);
         let pane = self.pane_mut(id)?;
         pane.status.resume = command.split_first().map(|(name, rest)| pane.tie(plugin, name, rest, cwd)).transpose()?;
+        self.frozen = None;
         self.redraw_chrome();
         Ok(())
     }
@@ -62,16 +68,21 @@ impl Pane {
         let is_own = self.job().processes.first().map(|process| process.pid) == leader;
         let here = self.working_folder();
         // A program can overwrite its own arguments, so those that it was launched with come first.
-        let launched = is_own.then(|| (&self.launch.command, self.launch.cwd.clone()));
-        let running = self.job().processes.iter().map(|process| (&process.argv, os::working_folder(process.pid)));
-        let found = launched.into_iter().chain(running).filter_map(|(argv, folder)| {
+        let launched = is_own.then(|| (&self.launch.command, self.launch.cwd.clone(), None));
+        let running = self
+            .job()
+            .processes
+            .iter()
+            .map(|process| (&process.argv, os::working_folder(process.pid), Some(process.pid)));
+        let found = launched.into_iter().chain(running).filter_map(|(argv, folder, pid)| {
             let (program, words) = argv.split_at(program_length(argv, name)?);
             let folder = folder.unwrap_or_else(|| here.clone());
             let is_in_place = cwd.as_ref().is_none_or(|cwd| *cwd == folder || *cwd == here);
             Some(Resume {
                 plugin: plugin.to_owned(),
                 command: [program, rest].concat(),
-                cwd: cwd.clone().unwrap_or(folder),
+                cwd: cwd.clone().or(Some(folder)).filter(|cwd| cwd.to_str().is_some())?,
+                env: pid.map(|pid| self.typed_variables(pid)).unwrap_or_default(),
                 is_plain: is_in_place && only_resumes(words, rest),
                 was_typed: !is_own || self.runs_default_shell,
             })
@@ -80,6 +91,20 @@ impl Pane {
             let (name, id) = (label(name, 100), self.id);
             Error::denied(format!("`{name}` is not running in pane {id}; a resume command starts with what is"))
         })
+    }
+
+    /// The variables of a process that some command in this pane assigned, apart from any that looks like a secret.
+    /// The commands are the pane's own claim, so they give only names.
+    fn typed_variables(&self, pid: u32) -> BTreeMap<String, String> {
+        let commands: Vec<String> = self.terminal.commands().map(|block| block.command).collect();
+        let words = commands.iter().flat_map(|command| command.split([' ', '\n', ';']));
+        let names: BTreeSet<&str> = words.filter_map(|word| Some(word.split_once('=')?.0)).collect();
+        let is_wanted = |entry: &&String| mask(entry) == **entry && !entry.contains(char::is_control);
+        let environment = os::environment(pid);
+        let set = environment.iter().filter_map(|entry| Some((entry, entry.split_once('=')?)));
+        set.filter(|(entry, (name, _))| names.contains(name) && is_wanted(entry))
+            .map(|(_, (name, value))| (name.to_owned(), value.to_owned()))
+            .collect()
     }
 }
 

@@ -6,11 +6,14 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant, SystemTime};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, IntoStaticStr, VariantNames};
 
 use super::Resume;
 use crate::config::deserialize_by_name;
+
+/// A plugin's new instance gets this long to repeat a report of the last server's before other reports outrank it.
+const INHERITED_FRESHNESS: Duration = Duration::from_secs(10);
 
 /// Most urgent first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -36,7 +39,7 @@ impl State {
 deserialize_by_name!(State);
 
 /// Strongest first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Display, schemars::JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display, schemars::JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum Source {
@@ -45,7 +48,7 @@ pub enum Source {
     Screen,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Report {
     pub agent: String,
     pub state: State,
@@ -57,11 +60,12 @@ pub struct Report {
 }
 
 /// A report as the host holds it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Filed {
     /// The plugin that made it, or `None` for a report over the socket.
     pub plugin: Option<String>,
     pub report: Report,
+    #[serde(with = "super::wall_clock")]
     pub at: Instant,
 }
 
@@ -76,7 +80,7 @@ impl Filed {
 }
 
 /// The host's pick.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Agent {
     pub name: String,
     pub state: State,
@@ -86,7 +90,8 @@ pub struct Agent {
     pub since: SystemTime,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Status {
     reports: Vec<Filed>,
     agent: Option<Agent>,
@@ -99,6 +104,7 @@ pub struct Status {
     /// The plugin through which the occupant sends its actions to the gate.
     pub(super) gated_by: Option<String>,
     /// The action of the occupant's that is waiting in the gate's queue.
+    #[serde(skip)]
     pub(super) held_for: Option<String>,
     pub(super) resume: Option<Resume>,
 }
@@ -124,6 +130,20 @@ impl Status {
 
     pub fn resume(&self) -> Option<&Resume> {
         self.resume.as_ref()
+    }
+
+    /// Those that have put something here.
+    pub fn plugins(&self) -> impl Iterator<Item = &str> {
+        let reporters = self.reports.iter().filter_map(|filed| filed.plugin.as_ref());
+        reporters.chain(self.badges.keys()).chain(&self.gated_by).map(String::as_str).filter(|name| !name.is_empty())
+    }
+
+    /// As a new server takes it. The instances that would have withdrawn its reports have gone.
+    pub(super) fn inherited(mut self) -> Self {
+        for filed in self.reports.iter_mut().filter(|filed| filed.plugin.is_some()) {
+            filed.report.fresh_for.get_or_insert(filed.at.elapsed() + INHERITED_FRESHNESS);
+        }
+        self
     }
 
     pub fn is_gated(&self) -> bool {

@@ -1,6 +1,7 @@
 //! Tabs and workspaces, and where a tab's panes fall in a given area.
 
 use ratatui::layout::{Margin, Rect};
+use serde::{Deserialize, Serialize};
 
 use super::layout::{Divider, Layout};
 use super::{PaneId, TabId, WorkspaceId};
@@ -9,14 +10,14 @@ use crate::term::Size;
 /// A floating pane leaves this fraction of the tab showing on each side.
 const FLOATING_MARGIN: u16 = 10;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Workspace {
     pub id: WorkspaceId,
     pub name: String,
     pub tabs: Vec<TabId>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Tab {
     pub id: TabId,
     pub workspace: WorkspaceId,

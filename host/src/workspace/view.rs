@@ -6,15 +6,20 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tokio::sync::Notify;
 
 use super::layout::neighbours;
+use super::record::Step;
 use super::tab::rect;
 use super::{Arrangement, Direction, EventKind, MAX_SIZE, Message, PaneId, PanelInput, Session, Tab, TabId, ViewId};
 use super::{WorkspaceId, check_size};
 use crate::error::Result;
 use crate::term::Size;
+
+/// More clients than this do not lose their link at once.
+const MAX_DEPARTED_VIEWS: usize = 64;
 
 impl ViewId {
     /// Stands in for the person while no client that can type is attached.
@@ -38,7 +43,21 @@ pub struct View {
     activity: u64,
 }
 
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct SavedView {
+    pub area: Size,
+    pub single_pane: bool,
+    pub has_outer_focus: bool,
+    pub recent: Vec<PaneId>,
+    pub activity: u64,
+}
+
 impl View {
+    pub(super) fn saved(&self) -> SavedView {
+        let &Self { area, single_pane, has_outer_focus, activity, .. } = self;
+        SavedView { area, single_pane, has_outer_focus, recent: self.recent.clone(), activity }
+    }
+
     pub(super) fn new(area: Size) -> Self {
         let (changed, inbox, recent) = Default::default();
         Self { area, single_pane: false, read_only: false, has_outer_focus: true, changed, inbox, recent, activity: 0 }
@@ -55,12 +74,22 @@ impl View {
 }
 
 impl Session {
-    /// The new view starts where the person last was.
-    pub fn attach_view(&mut self, area: Size, single_pane: bool, read_only: bool) -> ViewId {
+    /// The new view starts where the one named by `earlier` was, or else where the person last was.
+    pub fn attach_view(&mut self, area: Size, single_pane: bool, read_only: bool, earlier: Option<&str>) -> ViewId {
         self.issued.view += 1;
         let id = ViewId(self.issued.view);
-        let recent = self.views[&self.current_view()].recent.clone();
-        self.views.insert(id, View { single_pane, read_only, recent, ..View::new(bounded(area)) });
+        let was = self.views_to_return_to().into_iter().find(|(old, _)| Some(&*self.view_name(*old)) == earlier);
+        let start = match &was {
+            Some((_, was)) => self.revive_view(was),
+            None => View { recent: self.views[&self.current_view()].recent.clone(), ..View::new(area) },
+        };
+        let focus = start.recent.first().copied().filter(|_| was.is_some() && start.has_outer_focus && !read_only);
+        self.views.insert(id, View { area: bounded(area), single_pane, read_only, ..start });
+        // The person never left, so what they had not seen is still unseen.
+        if let Some(pane) = focus.filter(|pane| !self.focused.contains(pane)) {
+            self.focused.push(pane);
+            self.send_focus(pane, true);
+        }
         self.announce("client.attached", json!({ "client": id }));
         self.rearranged();
         id
@@ -69,12 +98,30 @@ impl Session {
     pub fn detach_view(&mut self, id: ViewId) {
         let was_current = self.current_view() == id;
         let Some(view) = self.views.remove(&id) else { return };
+        self.departed_views.truncate(MAX_DEPARTED_VIEWS - 1);
+        self.departed_views.push_front((id, view.saved()));
         if was_current {
             let left = View { recent: view.recent, single_pane: view.single_pane, ..View::new(view.area) };
             self.views.insert(ViewId::DETACHED, left);
         }
         self.announce("client.detached", json!({ "client": id }));
         self.rearranged();
+    }
+
+    /// What a client gives back to have the same view again. It means nothing to any other session.
+    pub fn view_name(&self, id: ViewId) -> String {
+        format!("{}.{id}", self.keeper.pid())
+    }
+
+    pub(super) fn views_to_return_to(&self) -> Vec<(ViewId, SavedView)> {
+        let attached = self.attached_views().map(|id| (id, self.views[&id].saved()));
+        attached.chain(self.departed_views.iter().take(MAX_DEPARTED_VIEWS).cloned()).collect()
+    }
+
+    pub(super) fn revive_view(&self, saved: &SavedView) -> View {
+        let &SavedView { area, single_pane, has_outer_focus, activity, .. } = saved;
+        let recent = saved.recent.iter().copied().filter(|pane| self.panes.contains_key(pane)).collect();
+        View { single_pane, has_outer_focus, activity, recent, ..View::new(bounded(area)) }
     }
 
     pub fn view(&self, id: ViewId) -> Option<&View> {
@@ -242,11 +289,12 @@ impl Session {
             let Some(pane) = self.panes.get_mut(&placed.pane) else { continue };
             let size = pane.pinned.unwrap_or(placed.size());
             if size != pane.terminal.size() {
-                pane.terminal.resize(size);
+                pane.take_step(Step::Resize(size));
                 pane.flush_replies();
                 pane.program().inspect(|program| program.resize(size, self.appearance.cell_pixels));
                 self.send_to_panel(placed.pane, PanelInput::Resized(size));
                 self.emit(placed.pane, EventKind::ScreenChanged);
+                self.schedule(placed.pane);
             }
         }
     }

@@ -59,6 +59,7 @@ pub fn run(route: &Route, mut wish: Wish) -> anyhow::Result<ExitCode> {
                         continue;
                     }
                     Exit::LostServer => {
+                        client.release_terminal();
                         let why = downward.join().unwrap_or_else(|_| io::Error::other("it broke"));
                         client.say_last(&format!("[{}]\n[reconnecting; Ctrl-C stops]\n", route.lost(&why)));
                         drop(carrier);

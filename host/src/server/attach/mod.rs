@@ -31,7 +31,7 @@ impl Connection {
     /// Unless it is refused, this takes over the connection and ends by closing it.
     pub async fn attach(&mut self, hello: Hello) -> Result<Value> {
         if hello.version != VERSION {
-            let (theirs, advice) = (hello.version, "use the lockpane that started the session, or `kill-server` first");
+            let (theirs, advice) = (hello.version, "`lockpane restart-server` moves the session to this version");
             return Err(Error::failed(format!("this client speaks version {theirs}, the session {VERSION}; {advice}")));
         }
         let person = self.caller.as_person().ok_or_else(|| {
@@ -42,7 +42,8 @@ impl Connection {
         })?;
         let ui = self.with(|gate| enter(gate.lend(&person), &hello, self.server.plugins.clone()))?;
         let mut client = Client { shared: self.server.shared.clone(), person, ui };
-        self.send(Body::Result(json!({ "version": VERSION }))).await?;
+        let view = client.with(|ui, cx| cx.session().view_name(ui.view()));
+        self.send(Body::Result(json!({ "version": VERSION, "view": view }))).await?;
 
         let broke = |error| Error::failed(format!("cannot attach: {error}"));
         let socket = self.stream.get_ref().as_fd().try_clone_to_owned().map_err(broke)?;
@@ -58,7 +59,7 @@ impl Connection {
 
 /// Adds the client's view, and the pane that it asked for. If that cannot start, nothing changes.
 fn enter(session: &mut Session, hello: &Hello, plugins: Plugins) -> Result<Ui> {
-    let opens = session.is_empty() || !hello.command.is_empty();
+    let opens = session.is_empty() && hello.view.is_none() || !hello.command.is_empty();
     if opens && hello.read_only {
         return Err(Error::failed("a read-only client cannot open a pane; start the session with `lockpane start`"));
     }
@@ -73,6 +74,9 @@ fn enter(session: &mut Session, hello: &Hello, plugins: Plugins) -> Result<Ui> {
         opened.and_then(|pane| session.focus_pane(ui.view(), pane)).inspect_err(|_| session.detach_view(ui.view()))?;
     }
     ui.greet(session);
+    if hello.view.is_some() {
+        ui.say(Instant::now(), "Reconnected");
+    }
     Ok(ui)
 }
 

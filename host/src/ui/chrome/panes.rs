@@ -58,8 +58,8 @@ fn draw_pane(scene: &Scene, canvas: &mut Canvas, arrangement: &Arrangement, plac
     canvas.tile(Rect { x: content.x + cols, width: content.width - cols, ..content }, "·", theme.border);
     canvas.tile(Rect { y: content.y + rows, height: content.height - rows, ..content }, "·", theme.border);
 
-    if let Some(code) = pane.exit_code().filter(|_| !scene.ui.viewports.contains_key(&pane.id)) {
-        draw_ending(theme, canvas, row(content, usize::from(content.height).saturating_sub(1)), pane, code);
+    if !pane.is_alive() && !scene.ui.viewports.contains_key(&pane.id) {
+        draw_ending(theme, canvas, row(content, usize::from(content.height).saturating_sub(1)), pane);
     }
 }
 
@@ -92,11 +92,15 @@ pub fn badges_of(pane: &Pane, max_chars: usize) -> Option<String> {
     (!badges.is_empty() && max_chars > 0 && pane.status.agent().is_none()).then(|| label(&badges, max_chars))
 }
 
-fn draw_ending(theme: &Theme, canvas: &mut Canvas, mut bar: Rect, pane: &Pane, code: i32) {
+fn draw_ending(theme: &Theme, canvas: &mut Canvas, mut bar: Rect, pane: &Pane) {
     canvas.fill(bar, theme.surface);
-    let (mark, style) = if code == 0 { ("✓", theme.success) } else { ("✗", theme.error) };
     let words = if bar.width >= 52 { "exited with status" } else { "exit" };
-    canvas.take_left(&mut bar, Span::styled(format!(" {mark} {words} {code} "), style.bold()));
+    let (ending, style) = match pane.exit_code() {
+        None => (" not started ".to_owned(), theme.muted),
+        Some(0) => (format!(" ✓ {words} 0 "), theme.success),
+        Some(code) => (format!(" ✗ {words} {code} "), theme.error),
+    };
+    canvas.take_left(&mut bar, Span::styled(ending, style.bold()));
     for (key, what, command) in [("Enter", "rerun", Command::Rerun), ("q", "close", Command::ClosePane)] {
         let words = vec![Span::styled(format!(" {key}"), theme.accent), Span::styled(format!(" {what} "), theme.muted)];
         let (taken, pane) = (canvas.take_left(&mut bar, words), pane.id);
