@@ -3,6 +3,8 @@
 #![allow(dead_code, unused_imports)]
 
 mod client;
+pub mod numbered;
+pub mod outage;
 mod puppet;
 pub mod registry;
 pub mod repository;
