@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use notify::{RecursiveMode, Watcher};
+use notify::{EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 use tokio::sync::Notify;
 
 use super::Server;
@@ -42,13 +42,14 @@ pub async fn follow(server: Arc<Server>) {
     let edited = Arc::new(Notify::new());
     let signal = edited.clone();
     let paths = server.paths.clone();
-    let watcher = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
-        // Reading the files again must not count as a change to them.
-        if !event.is_ok_and(|event| event.kind.is_access() || is_unrelated(&event.paths, &paths)) {
+    let on_event = move |event: notify::Result<notify::Event>| {
+        if !event.is_ok_and(|event| is_unrelated(&event.paths, &paths)) {
             signal.notify_one();
         }
-    });
-    let mut watcher = match watcher {
+    };
+    // Reading is no change, and every program that starts on the machine reads something in `/etc`.
+    let changes_only = notify::Config::default().with_event_kinds(EventKindMask::CORE);
+    let mut watcher = match RecommendedWatcher::new(on_event, changes_only) {
         Ok(watcher) => watcher,
         Err(error) => {
             let problem =
