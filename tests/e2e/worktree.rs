@@ -190,7 +190,6 @@ fn removal_refuses_to_lose_work() {
     fs::remove_dir_all(server.path(FIX)).unwrap();
     assert!(server.json(&["worktree", "list"])[0]["error"].is_string());
     assert_has(server.fails(1, &["worktree", "remove", "fix"]), "1 commit that main lacks");
-    server.ok(&["plugin", "disable", "guard"]);
     server.ok(&["worktree", "remove", "fix", "--force"]);
     assert_eq!((server.git(&["branch", "--list"]), server.json(&["worktree", "list"])), ("* main".into(), json!([])));
 }

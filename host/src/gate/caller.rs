@@ -70,6 +70,8 @@ struct Presence {
     subject: Subject,
     pane: Option<PaneId>,
     gone: AtomicBool,
+    /// The person has said yes to the run that this is the handle of.
+    agreed: AtomicBool,
     /// The plugin's program that it descends from.
     program: Option<u64>,
     /// For a handle that stands for several parties: all of them, and what the gate has already let them do.
@@ -79,7 +81,8 @@ struct Presence {
 
 impl Presence {
     fn new(subject: Subject, pane: Option<PaneId>) -> Self {
-        Self { subject, pane, gone: AtomicBool::new(false), program: None, behind: Vec::new(), cleared: Vec::new() }
+        let (gone, agreed) = Default::default();
+        Self { subject, pane, gone, agreed, program: None, behind: Vec::new(), cleared: Vec::new() }
     }
 }
 
@@ -147,6 +150,14 @@ impl Caller {
 
     pub(super) fn is_gone(&self) -> bool {
         self.0.gone.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn has_persons_agreement(&self) -> bool {
+        self.0.subject == Subject::Person || self.0.agreed.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn note_persons_agreement(&self) {
+        self.0.agreed.store(true, Ordering::Relaxed);
     }
 
     pub(super) fn leave(&self) {

@@ -46,7 +46,10 @@ impl Gate {
         }
         let command = self.session.prepare_piped(&program)?;
         let mut draft = Draft::new("process", &line, vec![Need::Named(Capability::Process, name)]);
-        draft.cases.push(self.command_case(actor, line, &program.cwd, None));
+        let mut case = self.command_case(actor, line, &program.cwd, None);
+        let agreed = actor.for_caller.as_ref().is_some_and(Caller::has_persons_agreement);
+        case.context.extend([("plugin".into(), actor.plugin().into()), ("person_agreed".into(), agreed.into())]);
+        draft.cases.push(case);
         draft.ask_because = self.is_confined(actor).then(|| "the pane is confined, and this would run outside".into());
         draft.repeats = actor.for_caller.is_none();
         let (ticket, group) = (self.submit(actor, draft, |_| Ok(Value::Null))?, Group::default());

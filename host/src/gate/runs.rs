@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use tokio::sync::mpsc;
 
 use super::access::Access;
+use super::requests::Draft;
 use super::{Actor, Caller, Capability, Gate, Mail, Need, Refusal, Subject, Ticket};
 use crate::error::Error;
 
@@ -155,7 +156,10 @@ impl Gate {
         }
         let running = self.served_by(plugin, run)?;
         let (caller, subcommand) = (running.handle.clone(), running.subcommand.clone());
-        self.ask_person(&caller, &subcommand, what)
+        self.submit(&Actor::from(&caller), Draft::new(subcommand, what, vec![Need::Person]), move |_| {
+            caller.note_persons_agreement();
+            Ok(().into())
+        })
     }
 
     fn served_by(&self, plugin: &Actor, run: u64) -> Result<&Running, Error> {

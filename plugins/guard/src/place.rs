@@ -20,6 +20,10 @@ pub struct Context {
     pub uncertain: bool,
     /// The executable that it is typed into.
     pub program: Option<String>,
+    /// The plugin that would start it.
+    pub plugin: Option<String>,
+    /// That plugin acts for the person, or has their yes.
+    pub person_agreed: bool,
 }
 
 /// The folders that rules can name. Each is resolved.

@@ -66,11 +66,21 @@ impl PolicyHandler for GuardPlugin {
         let finding = self.guard.judge(&request.action, &request.resource.id, &context, &sources);
         let verdict = match finding.verdict {
             Verdict::Allow => policy::Verdict::Allow,
+            Verdict::Ask if is_agreed_removal(&request.resource.id, &context, &finding.rule) => policy::Verdict::Allow,
             Verdict::Ask => policy::Verdict::Ask,
             Verdict::Deny => policy::Verdict::Deny,
         };
         Some(Judgement { verdict, reason: finding.reason, rule: Some(finding.rule) })
     }
+}
+
+/// `lockpane worktree remove --force` is the person's own choice to discard, and asking again would tell them nothing.
+fn is_agreed_removal(line: &str, context: &Context, rule: &str) -> bool {
+    let steps = [("git-discard", "git worktree remove --force -- "), ("git-lose-history", "git branch -D -- ")];
+    let command = line.strip_prefix("GIT_TERMINAL_PROMPT=0 ").unwrap_or(line);
+    context.person_agreed
+        && context.plugin.as_deref() == Some("worktree")
+        && steps.iter().any(|&(doubt, start)| rule == doubt && command.starts_with(start))
 }
 
 impl GuardPlugin {
