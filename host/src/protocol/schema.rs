@@ -10,13 +10,24 @@ pub fn schema() -> Value {
     let mut generator = SchemaGenerator::default();
     generator.subschema_for::<Response>();
     generator.subschema_for::<(RunItem, RunInput)>();
-    generator.subschema_for::<(PaneInfo, TabInfo, WorkspaceInfo, AgentInfo, CommandOutput, Approval, Remembered)>();
+    generator.subschema_for::<CommandOutput>();
+    let results = json!({
+        "list-panes": generator.subschema_for::<Vec<PaneInfo>>(),
+        "list-tabs": generator.subschema_for::<Vec<TabInfo>>(),
+        "list-workspaces": generator.subschema_for::<Vec<WorkspaceInfo>>(),
+        "agents": generator.subschema_for::<Vec<AgentInfo>>(),
+        "approvals": generator.subschema_for::<Vec<Approval>>(),
+        "answers": generator.subschema_for::<Vec<Remembered>>(),
+    });
     let mut schema = generator.into_root_schema_for::<Request>().to_value();
     schema["title"] = json!("A call on lockpane's socket");
     // `Call` adds these to every method.
     for method in schema["oneOf"].as_array_mut().into_iter().flatten() {
         method["properties"]["id"] = json!({ "description": "Any value; it comes back in each response" });
         method["required"] = json!(["method"]);
+        if let Some(result) = method["properties"]["method"]["const"].as_str().and_then(|name| results.get(name)) {
+            method["x-result"] = result.clone();
+        }
     }
     schema
 }
@@ -39,6 +50,10 @@ mod tests {
                 assert!(!refusal.contains("unknown field") && !refusal.contains("no method"), "{refusal}");
             }
         }
+        assert_eq!(
+            schema["oneOf"].as_array().unwrap().iter().filter(|it| it["x-result"]["type"] == "array").count(),
+            6
+        );
         let wait = &schema["$defs"]["Wait"]["properties"];
         assert!(["pane", "match", "until", "timeout"].iter().all(|key| wait.get(key).is_some()), "{wait}");
         assert!(schema["$defs"]["PaneInfo"]["properties"]["state"].is_object());
