@@ -42,6 +42,11 @@ impl Caller {
         workspace::working_folder(pane, Some(self))
     }
 
+    /// [`is_confined`](crate::workspace::is_confined), for the caller.
+    pub fn is_confined(&self, pane: PaneId) -> Result<bool> {
+        workspace::is_confined(pane, Some(self))
+    }
+
     /// [`read_screen`](crate::pane_read::read_screen), for the caller.
     pub fn read_screen(&self, pane: PaneId) -> Result<Screen> {
         pane_read::read_screen(pane, Some(self))
@@ -70,6 +75,11 @@ impl Caller {
     /// [`pane_input::send`](crate::pane_input::send), for the caller.
     pub fn send_input(&self, pane: PaneId, inputs: &[Input]) -> Result<Ticket> {
         pane_input::send(pane, inputs, Some(self))
+    }
+
+    /// [`pane_input::prompt`](crate::pane_input::prompt), for the caller.
+    pub fn prompt(&self, pane: PaneId, text: &str) -> Result<Ticket> {
+        pane_input::prompt(pane, text, Some(self))
     }
 
     /// [`pane_control::open`](crate::pane_control::open), for the caller.

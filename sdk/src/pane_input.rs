@@ -33,3 +33,8 @@ impl Input {
 pub fn send(pane: PaneId, inputs: &[Input]) -> Result<Ticket> {
     host::send(pane, inputs, None)
 }
+
+/// Submits a prompt to the pane's agent, as `lockpane prompt` does. The outcome comes once it has been entered.
+pub fn prompt(pane: PaneId, text: &str) -> Result<Ticket> {
+    host::prompt(pane, text, None)
+}

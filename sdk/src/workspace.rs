@@ -35,3 +35,8 @@ pub fn working_folder(pane: PaneId) -> Result<String> {
 pub fn foreground(pane: PaneId) -> Result<Job> {
     host::foreground(pane, None)
 }
+
+/// Whether the pane's programs run in a sandbox.
+pub fn is_confined(pane: PaneId) -> Result<bool> {
+    host::is_confined(pane, None)
+}

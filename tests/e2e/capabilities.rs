@@ -28,6 +28,7 @@ const FUNCTIONS: &[(&str, &str, &str, Outside)] = &[
     ("workspace.list-tabs", "", "panes: [1, 3]", Omits("[2]")),
     ("workspace.working-folder", "1", "/home/project", Denied("2")),
     ("workspace.foreground", "1", "bash", Denied("2")),
+    ("workspace.is-confined", "1", "false", Denied("2")),
     ("pane-read.read-screen", "1", "said-42", Denied("2")),
     ("pane-read.read-history", "1", "said-42", Denied("2")),
     ("pane-read.read-text", "1", "said-42", Denied("2")),
@@ -37,6 +38,7 @@ const FUNCTIONS: &[(&str, &str, &str, Outside)] = &[
     ("events.unsubscribe", "1 probe.news", "()", Denied("1 pane.closed")),
     ("events.emit", "1 probe.news", "()", Denied("1 other.news")),
     ("pane-input.send", "1 true", "null", Denied("2 true")),
+    ("pane-input.prompt", "1 true", "null", Denied("2 true")),
     ("pane-control.open", "1 cat", "4", Denied("2 cat")),
     ("pane-control.open-kept", "1 true", "5", Denied("2 true")),
     ("pane-control.focus", "3", "null", Denied("2")),
@@ -46,6 +48,7 @@ const FUNCTIONS: &[(&str, &str, &str, Outside)] = &[
     ("status.withdraw", "1", "()", Denied("2")),
     ("status.set-resume", "1 bash --resume s1", "()", Denied("2 bash --resume s1")),
     ("status.set-badge", "1 hello", "()", Denied("2 hello")),
+    ("status.set-badge-parts", "1 hello", "()", Denied("2 hello")),
     ("status.notify", "1 hello", "()", Denied("2 hello")),
     ("ui.add-action", "greet", "()", Unscoped),
     ("ui.add-text-action", "look-up %", "()", Unscoped),
@@ -140,6 +143,9 @@ fn four_ways(capability: &str, scope: Option<&str>) {
             NotFound(arguments) => assert_has(call(function, arguments), "not-found: "),
             Omits(text) => assert!(!call(function, inside).contains(text), "{function}"),
             Unscoped => {}
+        }
+        if *function == "pane-input.prompt" {
+            server.ok(&["report", "-t", "1", "--state", "idle"]);
         }
         if *function == "policy.decide" {
             server.post("policy.submit probe-action later");

@@ -5,7 +5,7 @@ use lockpane::term::{Color, Event, Line};
 use crate::plugins_probe::panel;
 use crate::support::{TestServer, eventually, puppet_show, report};
 
-fn declare(server: &TestServer, pane: u32, agent: &str, state: &str, summary: &str) {
+pub fn declare(server: &TestServer, pane: u32, agent: &str, state: &str, summary: &str) {
     server.ok(&["report", "-t", &pane.to_string(), "--agent", agent, "--state", state, "--summary", summary]);
 }
 

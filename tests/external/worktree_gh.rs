@@ -162,10 +162,19 @@ fn a_row_shows_its_pull_request_or_says_why_it_cannot() {
         ("OPEN", json!([run("TIMED_OUT"), status("PENDING")]), "#7 ✗ failed"),
         ("MERGED", json!([]), "#7 ◆ merged"),
     ];
+    let mut colours = Vec::new();
     for (state, checks, brief) in pulls {
         forge.lock().pull = Some((state, checks));
         shows(&state.to_lowercase(), brief);
+        let (row, mut cells) = (client.find(brief).1, Vec::new());
+        client.with(|outer| {
+            let line = lockpane::term::Line(outer.terminal.screen_top().0 + u64::from(row));
+            outer.terminal.visit_line(line, |cell| cells.push((cell.text.to_owned(), cell.style.foreground)));
+        });
+        colours.extend(cells.into_iter().find(|(text, _)| text == "#").map(|(_, colour)| colour));
     }
+    let [passed, running, failed, merged] = colours[..] else { panic!("{colours:?}") };
+    assert!(passed == merged && passed != running && running != failed && failed != passed, "{colours:?}");
     let limited = json!({ "errors": [{ "type": "RATE_LIMITED", "message": "API rate limit exceeded" }] });
     let refusals = [
         (200, limited, "rate-limited", "! gh rate-limited"),

@@ -52,6 +52,16 @@ pub fn call(target: &Target, mut request: Request, json: bool) -> anyhow::Result
             std::thread::sleep(EXIT_CHECK);
         }
     }
+    if matches!(request, Request::Agents(_))
+        && result.as_array().is_some_and(Vec::is_empty)
+        && let Some(info) = link.stream(&Request::Info(Default::default()), |_, _| Ok(()))?
+        && let Some(why) = info["agents_unseen"].as_str()
+    {
+        if !json {
+            return output::print(&format!("{why}\n"));
+        }
+        eprintln!("warning: {why}");
+    }
     if json { output::print_json(&result) } else { output::print(&output::describe(&request, &result)) }?;
     Ok(status(&request, &result))
 }

@@ -60,7 +60,7 @@ pub fn describe(request: &Request, result: &Value) -> String {
         }
         Wait(_) | Prompt(_) => reached(result),
         Agents(_) => table(
-            ["PANE", "AGENT", "STATE", "FOR", "SUMMARY"],
+            ["PANE", "AGENT", "STATE", "FOR", "PROCESS", "SUMMARY"],
             result,
             "No agents are running. Start one in any pane.\n",
             |agent| {
@@ -69,6 +69,7 @@ pub fn describe(request: &Request, result: &Value) -> String {
                     cell(&agent["agent"]),
                     cell(&agent["state"]),
                     age(&agent["since"]),
+                    cell(&agent["liveness"]),
                     cell(&agent["summary"]),
                 ]
             },

@@ -28,7 +28,8 @@ macro_rules! commands {
 commands! {
     /// The default keys follow the prefix.
     Command {
-        NextAgent          "a"       "Go to the agent that has waited longest",
+        NextAgent          "a"       "Go to the agent or request that has waited longest",
+        Peek               "v"       "Peek at an agent and reply, without leaving the pane",
         Agents             "A"       "List the agents",
         Approve            "y"       "Say yes, once, to the request on the screen",
         Deny               "D"       "Say no to the request on the screen",

@@ -68,6 +68,7 @@ pub struct Waiting {
     pub who: String,
     pub action: String,
     pub from_pane: Option<PaneId>,
+    pub since: SystemTime,
     asked: Instant,
 }
 
@@ -93,13 +94,14 @@ impl Gate {
     /// Oldest first.
     pub fn waiting_requests(&self, _: &Person) -> Vec<Waiting> {
         let each = self.requests.open.iter().filter_map(|(&id, request)| {
-            let Stage::Asking(Asking { asked, .. }) = request.stage else { return None };
+            let Stage::Asking(Asking { asked, since, .. }) = request.stage else { return None };
             let (principal, action) = (request.actor.principal(), label(&request.draft.action, MAX_ACTION_CHARS));
             Some(Waiting {
                 id,
                 who: principal.name(),
                 action,
                 from_pane: principal.pane().or(request.draft.beside),
+                since,
                 asked,
             })
         });

@@ -24,6 +24,7 @@ mod panels;
 mod plugins;
 mod policy;
 mod processes;
+mod prompt_pace;
 mod prompts;
 mod questions;
 mod read;
@@ -52,6 +53,7 @@ pub use outside::GrantedPath;
 pub use plugins::{Enrolment, Standing};
 pub use policy::{Case, Entity, Intent, Judgement, Verdict, project_of};
 pub use processes::ProcessPermit;
+pub use prompt_pace::{EARLIER_TURN_PATIENCE, Submitted};
 pub use questions::{ASK, Question, SERVE};
 pub use read::{AgentInfo, CommandOutput, Page, PaneInfo, Readable, Screen, TabInfo, WorkspaceInfo};
 pub use requests::Ticket;
@@ -67,6 +69,7 @@ pub struct Gate {
     requests: requests::Requests,
     passes: Vec<access::Pass>,
     pasted: Vec<prompts::Pasted>,
+    prompt_queues: prompt_pace::PromptQueues,
     /// Who raised each recent notice, and when.
     notices: Vec<(Subject, std::time::Instant)>,
     answers: answers::Answers,
@@ -90,6 +93,7 @@ impl Gate {
             requests: Default::default(),
             passes: Vec::new(),
             pasted: Vec::new(),
+            prompt_queues: Default::default(),
             notices: Vec::new(),
             events: Default::default(),
             runs: Default::default(),

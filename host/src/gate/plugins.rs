@@ -99,6 +99,7 @@ impl Gate {
         plugin.standing = Standing::Running;
         let caller = plugin.caller.clone();
         self.ask_for_standing_capabilities(&caller);
+        self.session.redraw_chrome();
         Some(caller)
     }
 

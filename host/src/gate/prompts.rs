@@ -17,10 +17,20 @@ pub(super) struct Pasted {
     occupant: u64,
     /// The pane's line straight after the paste.
     line: TypedLine,
+    /// Of the pane's text, before the paste.
+    revision: u64,
 }
 
 impl Gate {
-    /// Pastes a prompt, judged as if it had been entered. Follow with [`Self::enter_prompt`].
+    /// Refuses at once a prompt that no grant could allow.
+    pub fn may_prompt(&mut self, actor: &Actor, pane: PaneId) -> Result<()> {
+        match self.access(actor, &Need::Pane(Capability::PaneInput, pane)) {
+            Access::Denied(why) => Err(self.refuse(actor, "pane-input", &format!("a prompt for pane {pane}"), why)),
+            Access::Allowed | Access::Ask(_) => Ok(()),
+        }
+    }
+
+    /// Pastes a prompt, judged as if it had been entered. Follow with [`super::Shared::enter_prompt`].
     pub fn paste_prompt(&mut self, actor: &Actor, pane: PaneId, text: &str) -> Result<Ticket> {
         // A prompt is text: nothing in it may act as a key.
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
@@ -31,17 +41,18 @@ impl Gate {
         let (paste, holder) = (Input::Paste(text.into_bytes()), actor.clone());
         self.submit_typing(actor, pane, vec![paste.clone(), enter()], move |gate| {
             let occupant = gate.ready_for_prompt(pane)?;
+            let revision = gate.session.pane(pane)?.terminal.text_revision();
             gate.session.mark_seen(pane);
             let line = TypedLine { text: String::new(), uncertain: true };
             gate.session.type_with_focus(pane, &[paste], line.clone())?;
             gate.pasted.retain(|pasted| !pasted.actor.caller.is_gone());
-            gate.pasted.push(Pasted { actor: holder, pane, occupant, line });
+            gate.pasted.push(Pasted { actor: holder, pane, occupant, line, revision });
             Ok(Value::Null)
         })
     }
 
     /// Submits the prompt that this actor pasted. Returns false, and does nothing, while the agent has yet to read it.
-    pub fn enter_prompt(&mut self, actor: &Actor, pane: PaneId) -> Result<bool> {
+    pub(super) fn enter_prompt(&mut self, actor: &Actor, pane: PaneId) -> Result<bool> {
         let index = self.pasted.iter().position(|pasted| pasted.actor == *actor && pasted.pane == pane);
         let pasted = self.pasted.swap_remove(index.ok_or_else(|| Error::invalid("no prompt has been pasted"))?);
         let unsent = |why: &str| Error::failed(format!("{why}; the prompt is in its input box, not submitted"));
@@ -58,7 +69,17 @@ impl Gate {
             self.pasted.push(pasted);
             return Ok(false);
         }
+        self.session.await_turn(pane);
         self.session.type_with_focus(pane, &[enter()], TypedLine::default()).map(|()| true)
+    }
+
+    pub(super) fn revision_before_paste(&self, actor: &Actor, pane: PaneId) -> u64 {
+        self.pasted.iter().find(|pasted| pasted.actor == *actor && pasted.pane == pane).map_or(0, |it| it.revision)
+    }
+
+    /// For an agent that took the Enter as a line break: the same prompt is still waiting for one.
+    pub(super) fn reopen_prompt(&mut self, actor: &Actor, pane: PaneId, occupant: u64) {
+        self.pasted.push(Pasted { actor: actor.clone(), pane, occupant, line: TypedLine::default(), revision: 0 });
     }
 
     /// The agent's occupant number, or why it cannot take a prompt now.

@@ -9,7 +9,7 @@ use super::access::Access;
 use super::{Actor, Capability, Gate, Need, Refusal};
 use crate::error::{Error, Result};
 use crate::term::{CommandBlock, Cursor, Line, Point};
-use crate::workspace::{Job, Pane, PaneId, RecentOsc, Source, State, TabId, WorkspaceId};
+use crate::workspace::{Job, Liveness, Pane, PaneId, RecentOsc, Source, State, TabId, WorkspaceId};
 
 /// Bounds how long one call holds the gate.
 const MAX_PAGE_ROWS: u64 = 2000;
@@ -81,6 +81,9 @@ pub struct AgentInfo {
     pub since: u64,
     pub summary: Option<String>,
     pub gated: bool,
+    pub liveness: Liveness,
+    /// How long it has drawn nothing.
+    pub silent_seconds: u64,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -218,6 +221,8 @@ impl Gate {
             since: unix_seconds(agent.since),
             summary: agent.summary.clone(),
             gated: pane.status.is_gated(),
+            liveness: pane.liveness(Instant::now()),
+            silent_seconds: pane.silent_for(Instant::now()).as_secs(),
         });
         Ok(listed.collect())
     }

@@ -3,15 +3,30 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use super::{Actor, Caller, Capability, Gate, Need, Refusal, Subject};
+use super::{Actor, Caller, Capability, Gate, Need, Refusal, Standing, Subject};
 use crate::error::Error;
-use crate::workspace::{Notice, PaneId, Report, Source};
+use crate::workspace::{Badge, Notice, PaneId, Report, Source};
 
 /// One subject may raise this many notices in [`NOTICE_WINDOW`].
 const MAX_NOTICES: usize = 10;
 const NOTICE_WINDOW: Duration = Duration::from_secs(10);
 
+/// The plugin that recognises agents. Without it, an empty list of them says nothing.
+const DETECTOR: &str = "detect";
+
 impl Gate {
+    /// Why an agent that is running might not be listed, and the command that mends it.
+    pub fn why_agents_go_unseen(&self) -> Option<String> {
+        let (trouble, remedy) = match self.plugins.get(DETECTOR).map(|plugin| plugin.standing) {
+            None => ("is disabled", "enable"),
+            Some(Standing::Failed) => ("is not running", "logs"),
+            Some(Standing::Starting | Standing::Running) => return None,
+        };
+        Some(format!(
+            "The {DETECTOR} plugin {trouble}, so agents go unseen. Run `lockpane plugin {remedy} {DETECTOR}`."
+        ))
+    }
+
     /// `occupant`, if given, must still hold the pane.
     pub fn report(
         &mut self,
@@ -41,9 +56,9 @@ impl Gate {
         Ok(self.session.set_resume(pane, occupant, actor.plugin().unwrap_or_default(), command, cwd)?)
     }
 
-    pub fn set_badge(&mut self, caller: &Caller, pane: PaneId, text: Option<&str>) -> Result<(), Refusal> {
+    pub fn set_badge(&mut self, caller: &Caller, pane: PaneId, badge: Badge) -> Result<(), Refusal> {
         let actor = self.admit_status(caller, Some(pane))?;
-        Ok(self.session.set_badge(pane, actor.plugin().unwrap_or_default(), text)?)
+        Ok(self.session.set_badge(pane, actor.plugin().unwrap_or_default(), badge)?)
     }
 
     /// The notice starts with who sent it, so that it cannot pass for the host's.
@@ -70,7 +85,7 @@ impl Gate {
     pub(super) fn withdraw_status(&mut self, plugin: &str) {
         for pane in self.session.panes().map(|pane| pane.id).collect::<Vec<_>>() {
             let _ = self.session.withdraw_report(pane, Some(plugin), None);
-            let _ = self.session.set_badge(pane, plugin, None);
+            let _ = self.session.set_badge(pane, plugin, Badge::new());
         }
     }
 

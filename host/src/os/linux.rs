@@ -26,9 +26,9 @@ pub fn kinship(pid: u32) -> Option<Kinship> {
     // The name comes first, in brackets, and may itself hold any bytes.
     let after_name = str::from_utf8(&stat[memchr::memrchr(b')', &stat)? + 1..]).ok()?;
     let mut fields = after_name.split_ascii_whitespace();
-    fields.next().filter(|state| !matches!(*state, "Z" | "X"))?;
+    let is_stopped = fields.next().filter(|state| !matches!(*state, "Z" | "X"))? == "T";
     let mut number = || fields.next()?.parse().ok();
-    Some(Kinship { pid, parent: number()?, group: number()?, session: number()? })
+    Some(Kinship { pid, parent: number()?, group: number()?, session: number()?, is_stopped })
 }
 
 pub fn children(pid: u32) -> Vec<u32> {

@@ -52,7 +52,8 @@ pub fn kinship(pid: u32) -> Option<Kinship> {
     // The short form can be read for other users' processes too, such as `login`.
     let info: libc::proc_bsdshortinfo = process_info(pid, libc::PROC_PIDT_SHORTBSDINFO)?;
     let session = rustix::process::getsid(rustix::process::Pid::from_raw(pid as i32)).ok()?.as_raw_pid() as u32;
-    (info.pbsi_status != libc::SZOMB).then_some(Kinship { pid, parent: info.pbsi_ppid, group: info.pbsi_pgid, session })
+    let (parent, group, is_stopped) = (info.pbsi_ppid, info.pbsi_pgid, info.pbsi_status == libc::SSTOP);
+    (info.pbsi_status != libc::SZOMB).then_some(Kinship { pid, parent, group, session, is_stopped })
 }
 
 pub fn children(pid: u32) -> Vec<u32> {

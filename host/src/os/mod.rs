@@ -22,6 +22,8 @@ pub struct Kinship {
     pub parent: u32,
     pub group: u32,
     pub session: u32,
+    /// By a signal such as SIGSTOP.
+    pub is_stopped: bool,
 }
 
 /// Where this binary was started from. After an upgrade, the kernel marks the old file's name, and the new file has it.

@@ -117,6 +117,7 @@ impl Connection {
                 "last_seq": gate.last_seq(),
                 "caller": self.caller.subject().to_string(),
                 "machine_policy": gate.machine_policy().summary(),
+                "agents_unseen": gate.why_agents_go_unseen(),
                 "problems": gate.problems(),
             })
         })

@@ -61,7 +61,6 @@ pub struct Server {
     pub paths: Paths,
     pub plugins: Plugins,
     pub keeper_pid: u32,
-    prompts: prompting::PromptQueues,
     saver: saving::Saver,
     /// The session came back from the disk, and no `start` has been answered yet.
     came_back: AtomicBool,
@@ -96,7 +95,6 @@ pub fn run(paths: Paths, session: String) -> anyhow::Result<ExitCode> {
             paths,
             plugins,
             keeper_pid,
-            prompts: Default::default(),
             saver,
             came_back: came_back.into(),
             resumed: watch::Sender::new(!came_back),

@@ -1,53 +1,21 @@
 //! The `prompt` method: one submission at a time for each pane, and a wait that is tied to its own turn.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use tokio::time::{Instant, sleep, timeout, timeout_at};
+use tokio::time::{Instant, timeout_at};
 
 use super::connection::Connection;
 use super::waiting::within;
 use crate::error::{Error, Result};
-use crate::gate::{Filter, Mail, Mailbox};
+use crate::gate::{Actor, EARLIER_TURN_PATIENCE, Filter, Mail, Mailbox, Submitted};
 use crate::protocol::Prompt;
 use crate::workspace::{EventKind, PaneId, State};
 
-/// An agent that draws nothing for a paste is taken to have read it after this long.
-const ECHO_PATIENCE: Duration = Duration::from_millis(600);
-
-/// Some agents take an Enter within about 120 ms of fast input as a line break in a paste.
-const ENTER_DELAY: Duration = Duration::from_millis(200);
-
 /// How long after Enter an agent may take to show that a turn has begun.
 const TURN_PATIENCE: Duration = Duration::from_secs(60);
-
-/// The same for somebody else's prompt, which may have been a command that begins no turn.
-const EARLIER_TURN_PATIENCE: Duration = Duration::from_secs(10);
-
-/// For each pane, the right to submit next. Callers get it in the order that they asked.
-#[derive(Default)]
-pub struct PromptQueues(Mutex<HashMap<PaneId, Arc<tokio::sync::Mutex<Option<Submitted>>>>>);
-
-/// A prompt that nobody waited for.
-#[derive(Clone, Copy)]
-struct Submitted {
-    at: Instant,
-    /// The last event before it.
-    seq: u64,
-}
-
-impl PromptQueues {
-    fn of(&self, pane: PaneId) -> Arc<tokio::sync::Mutex<Option<Submitted>>> {
-        let mut queues = self.0.lock();
-        let is_recent = |last: &Option<Submitted>| last.is_some_and(|last| last.at.elapsed() < EARLIER_TURN_PATIENCE);
-        queues.retain(|_, queue| Arc::strong_count(queue) > 1 || queue.try_lock().is_ok_and(|last| is_recent(&last)));
-        queues.entry(pane).or_default().clone()
-    }
-}
 
 /// The bookmark of a `prompt --wait`.
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -63,13 +31,14 @@ impl Connection {
             return within(&patience, &format!("the agent in pane {}", entered.pane), self.await_turn(entered)).await;
         }
         let pane = self.describe(&on).await?.id;
-        let queue = self.server.prompts.of(pane);
+        let queue = self.with(|gate| gate.prompt_queue(pane));
         within(&patience, &format!("the agent in pane {pane}"), async {
             let mut last = queue.lock().await;
             if wait {
                 self.let_earlier_turn_end(pane, last.take()).await?;
             }
-            let submitted = self.submit(pane, &text.join(" ")).await?;
+            self.submitted(|gate, actor| gate.paste_prompt(actor, pane, &text.join(" "))).await?;
+            let submitted = self.server.shared.enter_prompt(&Actor::from(&self.caller), pane).await?;
             *last = Some(submitted);
             if !wait {
                 return Ok(json!({ "pane": pane, "submitted": true }));
@@ -88,23 +57,10 @@ impl Connection {
             let seconds = TURN_PATIENCE.as_secs();
             Error::failed(format!("the prompt was submitted, but no turn showed in {seconds} s; look at pane {pane}"))
         })?;
+        self.server.shared.let_dialog_show(pane).await;
         let agents = self.admitted(|gate, actor| gate.list_agents(actor)).await?;
         let summary = agents.into_iter().find(|agent| agent.pane == pane).and_then(|agent| agent.summary);
         Ok(json!({ "pane": pane, "submitted": true, "state": state, "summary": summary }))
-    }
-
-    async fn submit(&mut self, pane: PaneId, text: &str) -> Result<Submitted> {
-        self.submitted(|gate, actor| gate.paste_prompt(actor, pane, text)).await?;
-        let drawn = self.events_about(pane, "pane.screen", None).await?;
-        let _ = timeout(ECHO_PATIENCE, drawn.next()).await;
-        loop {
-            sleep(ENTER_DELAY).await;
-            let entered =
-                self.admitted(|gate, actor| Ok(gate.enter_prompt(actor, pane)?.then(|| gate.last_seq()))).await?;
-            if let Some(seq) = entered {
-                return Ok(Submitted { at: Instant::now(), seq });
-            }
-        }
     }
 
     /// Otherwise the end of that turn would pass for the end of this one.

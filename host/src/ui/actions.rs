@@ -99,7 +99,8 @@ impl Ui {
                 let mut earlier = cx.session().recent_panes(view).iter().skip(1).copied();
                 earlier.find(|pane| here.contains(pane) == within).map_or(Ok(()), |pane| cx.go_to(pane))?;
             }
-            Command::NextAgent => self.go_to_waiting_agent(cx, focus)?,
+            Command::NextAgent => self.attend_to_next(cx, focus)?,
+            Command::Peek => self.open_peek(cx, focus)?,
             Command::PaneNumbers => self.show(PaneNumbers::new(tab.tiled())),
 
             Command::NudgeLeft => resize(cx, Left, 1)?,
@@ -217,18 +218,6 @@ impl Ui {
         }
         self.show(Confirm::new(question, &names, close));
         Ok(())
-    }
-
-    /// Each press moves on through the queue: those who are blocked, then those who have failed or finished.
-    fn go_to_waiting_agent(&mut self, cx: &mut Context, focus: PaneId) -> Result<()> {
-        let agents = super::chrome::agents_by_urgency(cx.session());
-        let waiting = agents.iter().filter(|(_, agent)| super::alerts::wants_attention(agent.state));
-        let queue: Vec<PaneId> = waiting.map(|(pane, _)| pane.id).collect();
-        if queue.is_empty() {
-            self.say(cx.now, "No agent is waiting for you");
-            return Ok(());
-        }
-        cx.go_to(next(&queue, focus, true))
     }
 }
 

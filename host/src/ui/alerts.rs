@@ -108,14 +108,16 @@ impl Ui {
 
     pub(super) fn tick_alerts(&mut self, cx: &mut Context) {
         let (now, session, alerts) = (cx.now, cx.session(), &mut self.alerts);
-        let focus = session.focus(self.view);
+        let peeked = session.view(self.view).and_then(|view| view.peeked);
+        let focus = peeked.or(session.focus(self.view));
         if std::mem::replace(&mut alerts.watched_revision, session.chrome_revision()) != session.chrome_revision() {
             alerts.watch(session, focus, now);
         }
         let is_attentive = session.view(self.view).is_some_and(|view| view.has_outer_focus);
         let mut news = Vec::new();
         for (&pane, watch) in &mut alerts.agents {
-            let is_seen = || is_attentive && self.screen.images.iter().any(|image| image.pane == pane);
+            let is_shown = || peeked == Some(pane) || self.screen.images.iter().any(|image| image.pane == pane);
+            let is_seen = || is_attentive && is_shown();
             if watch.due.take_if(|due| *due <= now).is_some() && !is_seen() {
                 watch.told = Some((watch.state, now));
                 news.extend(agent_news(session, pane));

@@ -9,6 +9,7 @@ use ratatui::text::{Line, Span};
 use strum::IntoEnumIterator;
 
 use super::Ui;
+use super::attention::{self, Waiter};
 use super::chrome::{age, agents_by_urgency, glyph, place_of};
 use super::context::{Deed, deed};
 use super::overlay::{Item, Menu, Picker, Prefixed, Prompt};
@@ -69,9 +70,28 @@ pub fn help(ui: &Ui, session: &Session) -> Picker {
     Picker::new("Help", items)
 }
 
+/// The attention queue, then the agents who want nothing.
 pub fn agents(ui: &Ui, session: &Session) -> Picker {
-    let item = |(pane, _)| pane_item(ui, session, pane, "", &place_of(session, pane));
-    Picker::new("Agents", agents_by_urgency(session).into_iter().map(item).collect())
+    let (requests, now) = (ui.requests.waiting(), SystemTime::now());
+    let mut waiters = attention::queue(session, requests);
+    let calm = agents_by_urgency(session).into_iter().map(|(pane, _)| Waiter::Pane(pane.id));
+    waiters.extend(calm.filter(|waiter| !waiters.contains(waiter)).collect::<Vec<_>>());
+    let item = |waiter| {
+        let request = requests.iter().find(|it| waiter == it.from_pane.map_or(Waiter::Request(it.id), Waiter::Pane));
+        let mut item = match waiter {
+            Waiter::Pane(pane) => {
+                session.pane(pane).map(|it| pane_item(ui, session, it, "", &place_of(session, it))).ok()?
+            }
+            Waiter::Request(_) => request.map(|it| Item { label: it.who.clone().into(), ..Item::default() })?,
+        };
+        if let Some(request) = request {
+            item.aside =
+                Line::styled(format!("▲ {} {}", request.action, age(request.since, now).0), ui.theme.attention);
+        }
+        Some(Item { deed: Some(deed(move |ui, cx| ui.attend_to(cx, waiter))), ..item })
+    };
+    let why_unseen = ui.sidebar.why_unseen.iter().map(|why| Item { label: why.clone().into(), ..Item::default() });
+    Picker::new("Agents", waiters.into_iter().filter_map(item).chain(why_unseen).collect())
 }
 
 /// The latest first, and the focused one last, so that Enter alone goes back.

@@ -8,6 +8,7 @@
 
 mod actions;
 mod alerts;
+mod attention;
 mod card;
 mod chrome;
 mod clipboard;

@@ -5,7 +5,7 @@ use ratatui::style::{Color, Style};
 use super::outer::Outer;
 use crate::config::{Config, Depth, Paint, ThemeName};
 use crate::term::Rgb;
-use crate::workspace::State;
+use crate::workspace::{State, Tone};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Theme {
@@ -69,6 +69,16 @@ impl Theme {
     /// A word on a ground of the colour `of`, as for a mode.
     pub fn chip(of: Style) -> Style {
         of.bg(Color::Reset).reversed().bold()
+    }
+
+    pub fn of_tone(&self, tone: Tone) -> Style {
+        match tone {
+            Tone::Plain => self.muted,
+            Tone::Good => self.success,
+            Tone::Busy => self.accent,
+            Tone::Warning => self.attention,
+            Tone::Bad => self.error,
+        }
     }
 
     pub fn of_state(&self, state: State) -> Style {

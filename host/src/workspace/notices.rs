@@ -45,7 +45,8 @@ impl Session {
         let is_watching = |id: ViewId| {
             let shows =
                 |pane| self.arrangement(id).is_some_and(|shown| shown.panes.iter().any(|placed| placed.pane == pane));
-            self.views[&id].has_outer_focus && notice.pane.is_some_and(shows)
+            let view = &self.views[&id];
+            view.has_outer_focus && notice.pane.is_some_and(|pane| view.peeked == Some(pane) || shows(pane))
         };
         let audience: Vec<ViewId> = self.attached_views().filter(|&id| !is_watching(id)).collect();
         for view in audience {

@@ -194,6 +194,7 @@ impl Session {
         let revision = pane.terminal.revision();
         if std::mem::replace(&mut watch.announced_revision, revision) != revision || retitled {
             self.emit(id, EventKind::ScreenChanged);
+            self.note_drawing(id, now);
         }
         if overdue || retitled && self.is_in_view(id) {
             self.redraw_chrome();

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use super::{Event, EventKind, Filed, PaneFacts, PaneId, Report, Session, Source, Status};
+use super::{Badge, Event, EventKind, Filed, PaneFacts, PaneId, Report, Session, Source, Status};
 use crate::error::{Error, Result};
 use crate::text::label;
 
@@ -35,14 +35,18 @@ impl Session {
         self.change_status(id, |status| status.withdraw(plugin, source))
     }
 
-    pub fn set_badge(&mut self, id: PaneId, plugin: &str, text: Option<&str>) -> Result<()> {
-        let badges = &mut self.pane_mut(id)?.status.badges;
-        let text = text.map(|text| label(text, MAX_BADGE_CHARS));
-        let old = match text.clone() {
-            Some(text) => badges.insert(plugin.to_owned(), text),
-            None => badges.remove(plugin),
-        };
-        if old != text {
+    /// An empty one removes the plugin's badge.
+    pub fn set_badge(&mut self, id: PaneId, plugin: &str, parts: Badge) -> Result<()> {
+        let (badges, mut room) = (&mut self.pane_mut(id)?.status.badges, MAX_BADGE_CHARS);
+        let fitted = parts.into_iter().map_while(|(text, tone)| {
+            let text = (room > 0).then(|| label(&text, room))?;
+            room = room.saturating_sub(text.chars().count());
+            Some((text, tone))
+        });
+        let badge: Badge = fitted.filter(|(text, _)| !text.is_empty()).collect();
+        let old =
+            if badge.is_empty() { badges.remove(plugin) } else { badges.insert(plugin.to_owned(), badge.clone()) };
+        if old.unwrap_or_default() != badge {
             self.redraw_chrome();
         }
         Ok(())
@@ -86,6 +90,11 @@ impl Session {
             self.repick_agent(id);
             self.redraw_chrome();
         }
+    }
+
+    /// A prompt has been entered in the pane.
+    pub fn await_turn(&mut self, id: PaneId) {
+        self.panes.get_mut(&id).into_iter().for_each(|pane| pane.status.await_turn());
     }
 
     fn change_status(&mut self, id: PaneId, change: impl FnOnce(&mut Status)) -> Result<()> {

@@ -90,17 +90,39 @@ pub struct Agent {
     pub since: SystemTime,
 }
 
+/// How a part of a badge is coloured.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Tone {
+    Plain,
+    Good,
+    Busy,
+    Warning,
+    Bad,
+}
+
+pub type Badge = Vec<(String, Tone)>;
+
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Status {
     reports: Vec<Filed>,
     agent: Option<Agent>,
-    /// The winning report's own state, before `done` is held or cleared.
+    /// The last known state of a winning report, before `done` is held or cleared. It outlasts a plugin's restart.
     reported: Option<State>,
+    /// The last pick that had a known state.
+    known: Option<Agent>,
+    /// Every report has gone since then.
+    has_lapsed: bool,
+    /// A prompt has been entered, and the state has not moved since.
+    awaits_turn: bool,
+    /// The names of this occupant's agent and of the one before's.
+    names: [Option<String>; 2],
+    #[serde(skip)]
+    pub(super) drew_at: Option<Instant>,
     /// A turn has finished, and the person has not been to the pane since.
     unseen: bool,
     /// By plugin.
-    pub(super) badges: BTreeMap<String, String>,
+    pub(super) badges: BTreeMap<String, Badge>,
     /// The plugin through which the occupant sends its actions to the gate.
     pub(super) gated_by: Option<String>,
     /// The action of the occupant's that is waiting in the gate's queue.
@@ -121,11 +143,16 @@ impl Status {
 
     /// By plugin.
     pub fn badge_texts(&self) -> BTreeMap<&str, String> {
-        self.badges.iter().map(|(plugin, badge)| (plugin.as_str(), badge.clone())).collect()
+        let text = |badge: &Badge| badge.iter().map(|(text, _)| text.as_str()).collect::<Vec<_>>().join(" ");
+        self.badges.iter().map(|(plugin, badge)| (plugin.as_str(), text(badge))).collect()
     }
 
-    pub fn badges(&self) -> impl Iterator<Item = &str> {
-        self.badges.values().map(String::as_str)
+    pub fn badges(&self) -> impl Iterator<Item = &Badge> {
+        self.badges.values()
+    }
+
+    pub(super) fn former_agent(&self) -> Option<&str> {
+        self.names[1].as_deref()
     }
 
     pub fn resume(&self) -> Option<&Resume> {
@@ -150,19 +177,41 @@ impl Status {
         self.gated_by.is_some()
     }
 
+    /// A turn too short to show as `working` then ends with `done` being declared a second time.
+    pub(super) fn await_turn(&mut self) {
+        self.awaits_turn = true;
+    }
+
     pub(super) fn file(&mut self, filed: Filed) {
+        let is_declared = self.agent.as_ref().is_some_and(|agent| agent.source == Source::Declared);
+        if is_declared
+            && (filed.report.source, filed.report.state) == (Source::Declared, State::Done)
+            && std::mem::take(&mut self.awaits_turn)
+        {
+            self.unseen = true;
+        }
         self.reports.retain(|old| old.plugin != filed.plugin || old.report.source != filed.report.source);
         self.reports.push(filed);
     }
 
     pub(super) fn withdraw(&mut self, plugin: Option<&str>, source: Option<Source>) {
         self.reports.retain(|old| old.plugin.as_deref() != plugin || source.is_some_and(|s| s != old.report.source));
+        if plugin.is_none() && self.reports.is_empty() {
+            self.forget_turn();
+        }
     }
 
     /// Reports are about one occupant. Badges are about the pane, and stay.
     pub(super) fn forget_occupant(&mut self) {
         self.reports.clear();
+        self.forget_turn();
+        self.names = [None, self.names[0].take()];
+        self.drew_at = Some(Instant::now());
         (self.gated_by, self.resume) = (None, None);
+    }
+
+    fn forget_turn(&mut self) {
+        (self.reported, self.known, self.unseen, self.awaits_turn) = (None, None, false, false);
     }
 
     pub(super) fn is_unseen(&self) -> bool {
@@ -182,34 +231,45 @@ impl Status {
         self.reports.sort_by_key(|filed| {
             (filed.report.state == State::Unknown, filed.is_stale(now), filed.report.source, Reverse(filed.at))
         });
-        let winner = self.reports.first().map(|filed| &filed.report);
-        let reported = winner.map(|report| report.state);
-        match reported {
-            // From `idle` it is a turn too short to show as `working`, unless a weaker source has merely taken over.
-            Some(State::Done) if self.reported == Some(State::Idle) => {
-                self.unseen |= self.agent.as_ref().map(|agent| agent.source) >= winner.map(|report| report.source);
-            }
-            Some(State::Done) if self.reported != reported => self.unseen = true,
-            Some(State::Done | State::Idle) => {}
-            _ => self.unseen = false,
-        }
-        self.reported = reported;
+        let winner = self.reports.first().map(|filed| filed.report.clone());
+        self.has_lapsed |= winner.is_none();
         self.agent = winner.map(|report| {
+            self.follow_turn(&report);
             let state = match report.state {
                 _ if self.held_for.is_some() => State::NeedsApproval,
                 State::Done | State::Idle if self.unseen => State::Done,
                 State::Done => State::Idle,
                 state => state,
             };
-            let unchanged = self.agent.as_ref().filter(|agent| agent.state == state);
-            Agent {
-                name: report.agent.clone(),
-                state,
-                source: report.source,
-                summary: self.held_for.clone().or_else(|| report.summary.clone()),
-                since: unchanged.map_or_else(SystemTime::now, |agent| agent.since),
-            }
+            let unchanged = self.agent.iter().chain(&self.known).find(|agent| agent.state == state);
+            let since = unchanged.map_or_else(SystemTime::now, |agent| agent.since);
+            let summary = self.held_for.clone().or(report.summary);
+            Agent { name: report.agent, state, source: report.source, summary, since }
         });
+        if let Some(agent) = &self.agent {
+            self.names[0] = Some(agent.name.clone());
+            self.known = Some(agent).filter(|agent| agent.state != State::Unknown).cloned().or(self.known.take());
+        }
+    }
+
+    /// Decides whether the winning report is news of a finished turn.
+    fn follow_turn(&mut self, winner: &Report) {
+        if winner.state == State::Unknown {
+            return;
+        }
+        if self.known.as_ref().is_some_and(|known| known.name != winner.agent) {
+            self.forget_turn();
+        }
+        let has_lapsed = std::mem::take(&mut self.has_lapsed);
+        match (self.reported.replace(winner.state), winner.state) {
+            // A turn too short to show as `working`, unless a weaker source or a new instance has merely taken over.
+            (Some(State::Idle), State::Done) => {
+                self.unseen |= !has_lapsed && self.known.as_ref().is_some_and(|known| known.source >= winner.source);
+            }
+            (Some(State::Done), State::Done) | (_, State::Idle) => {}
+            (_, state) => (self.unseen, self.awaits_turn) = (state == State::Done, false),
+        }
+        self.awaits_turn &= !self.unseen;
     }
 }
 
@@ -252,6 +312,21 @@ mod tests {
         assert_eq!(file(&mut status, now, Declared, Done, None), Done, "a turn too short to show as working");
         status.mark_seen();
         assert_eq!(file(&mut status, now, Declared, Done, None), Idle, "the same report again");
+    }
+
+    #[test]
+    fn a_plugins_restart_neither_brings_back_a_done_that_was_seen_nor_loses_one_that_was_not() {
+        for (is_seen, after, expected) in [(true, Done, Idle), (false, Done, Done), (false, Idle, Done)] {
+            let (mut status, now) = (Status::default(), Instant::now());
+            file(&mut status, now, Declared, Done, None);
+            if is_seen {
+                status.mark_seen();
+            }
+            status.withdraw(Some("p"), None);
+            status.pick(now);
+            file(&mut status, now, Screen, Unknown, None);
+            assert_eq!(file(&mut status, now, Declared, after, None), expected);
+        }
     }
 
     #[test]

@@ -36,6 +36,8 @@ pub struct View {
     pub has_outer_focus: bool,
     /// Notified when there may be something new to draw, or a message.
     pub changed: Arc<Notify>,
+    /// The pane that it shows over the others and sends its keys to, without having gone there.
+    pub peeked: Option<PaneId>,
     pub(super) inbox: Vec<Message>,
     /// Latest first. Panes that it has never focused are missing.
     recent: Vec<PaneId>,
@@ -59,8 +61,18 @@ impl View {
     }
 
     pub(super) fn new(area: Size) -> Self {
-        let (changed, inbox, recent) = Default::default();
-        Self { area, single_pane: false, read_only: false, has_outer_focus: true, changed, inbox, recent, activity: 0 }
+        let (changed, peeked, inbox, recent) = Default::default();
+        Self {
+            area,
+            single_pane: false,
+            read_only: false,
+            has_outer_focus: true,
+            changed,
+            peeked,
+            inbox,
+            recent,
+            activity: 0,
+        }
     }
 
     pub(super) fn wake(&self) {
@@ -154,6 +166,13 @@ impl Session {
     pub fn set_outer_focus(&mut self, id: ViewId, focused: bool) {
         if let Some(view) = self.views.get_mut(&id) {
             view.has_outer_focus = focused;
+            self.refresh_focus();
+        }
+    }
+
+    pub fn set_peeked(&mut self, id: ViewId, pane: Option<PaneId>) {
+        if let Some(view) = self.views.get_mut(&id).filter(|view| view.peeked != pane) {
+            view.peeked = pane;
             self.refresh_focus();
         }
     }
@@ -325,7 +344,7 @@ impl Session {
 
     fn refresh_focus(&mut self) {
         let attentive = self.attached_views().filter(|id| self.views[id].has_outer_focus && !self.views[id].read_only);
-        let mut now: Vec<PaneId> = attentive.filter_map(|view| self.focus(view)).collect();
+        let mut now: Vec<PaneId> = attentive.filter_map(|view| self.views[&view].peeked.or(self.focus(view))).collect();
         now.sort();
         now.dedup();
         let before = std::mem::replace(&mut self.focused, now.clone());

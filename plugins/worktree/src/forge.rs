@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use lockpane_sdk::process::Program;
+use lockpane_sdk::status::Tone;
 use lockpane_sdk::{Caller, Error, Result};
 use serde::{Deserialize, Serialize};
 
@@ -79,6 +80,16 @@ impl Pull {
             Self::SignedOut => "! gh signed out".into(),
             Self::RateLimited => "! gh rate-limited".into(),
             Self::Unavailable { .. } => "! gh failed".into(),
+        }
+    }
+
+    pub fn tone(&self) -> Tone {
+        match self {
+            Self::Open { checks: Checks::Passed, .. } | Self::Merged { .. } => Tone::Good,
+            Self::Open { checks: Checks::Running, .. } => Tone::Busy,
+            Self::Open { checks: Checks::Failed, .. } => Tone::Bad,
+            Self::NotPushed | Self::None | Self::Open { .. } | Self::Closed { .. } => Tone::Plain,
+            Self::GhAbsent | Self::SignedOut | Self::RateLimited | Self::Unavailable { .. } => Tone::Warning,
         }
     }
 

@@ -7,6 +7,7 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use lockpane_sdk::status::Tone;
 use lockpane_sdk::{PaneId, Result, status, workspace};
 
 use crate::changes::Changes;
@@ -19,6 +20,8 @@ const WHILE_WORKING: Duration = Duration::from_secs(15);
 
 /// Events come in bursts, and each look runs git several times.
 const REST: Duration = Duration::from_secs(1);
+
+type Badge = Vec<(String, Tone)>;
 
 #[derive(Default)]
 struct Watch {
@@ -64,7 +67,7 @@ pub fn refresh(tree: &Tree) -> Result {
         let path = tree.path.clone();
         task::spawn(async move {
             let ending = watch(&path).await;
-            show(&path, &[], "");
+            show(&path, &[], &[]);
             WATCHES.with_borrow_mut(|watches| watches.remove(&path));
             ending
         });
@@ -89,16 +92,16 @@ async fn watch(path: &str) -> Result {
             show(path, &panes, &badge(&tree, &changes, &forge::last_known(&tree)));
             Ok(badge(&tree, &changes, &forge::pull_of(&tree, false).await?))
         };
-        let looked: Result<String> = looked.await;
+        let looked: Result<Badge> = looked.await;
         let is_working = agents.iter().any(|pane| pane.state.as_deref() == Some("working"));
         let wait = [is_working.then_some(WHILE_WORKING), forge::time_to_next(&tree)].into_iter().flatten().min();
         // What failed, or was refused, is tried again at the next event and not before.
         let wait = wait.filter(|_| looked.is_ok());
-        let text = looked.unwrap_or_else(|error| {
+        let badge = looked.unwrap_or_else(|error| {
             lockpane_sdk::warn!("{}: {error}", tree.branch);
-            format!("! git failed · {}", tree.branch)
+            vec![("! git failed".into(), Tone::Warning), (format!("· {}", tree.branch), Tone::Plain)]
         });
-        show(path, &panes, &text);
+        show(path, &panes, &badge);
         task::sleep(REST).await?;
         match wait {
             Some(wait) => drop(task::until_or(wait, take_stale).await?),
@@ -109,12 +112,12 @@ async fn watch(path: &str) -> Result {
 }
 
 /// The branch comes last, since a narrow sidebar cuts the end and the workspace has the same name.
-fn badge(tree: &Tree, changes: &Changes, pull: &Pull) -> String {
-    let summary = format!("+{} -{} {}", changes.added(), changes.removed(), pull.in_brief());
-    format!("{} · {}", summary.trim_end(), tree.branch)
+fn badge(tree: &Tree, changes: &Changes, pull: &Pull) -> Badge {
+    let lines = format!("+{} -{}", changes.added(), changes.removed());
+    vec![(lines, Tone::Plain), (pull.in_brief(), pull.tone()), (format!("· {}", tree.branch), Tone::Plain)]
 }
 
-fn show(path: &str, panes: &[PaneId], text: &str) {
+fn show(path: &str, panes: &[PaneId], badge: &[(String, Tone)]) {
     let before =
         WATCHES.with_borrow_mut(|watches| Some(std::mem::replace(&mut watches.get_mut(path)?.badged, panes.into())));
     // A pane may have closed meanwhile.
@@ -122,6 +125,6 @@ fn show(path: &str, panes: &[PaneId], text: &str) {
         status::set_badge(pane, None).ok();
     }
     for &pane in panes {
-        status::set_badge(pane, Some(text)).ok();
+        status::set_badge_parts(pane, badge).ok();
     }
 }

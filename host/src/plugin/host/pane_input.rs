@@ -19,6 +19,17 @@ impl wit::Host for Host {
         let inputs = inputs.collect::<Result<_>>()?;
         self.ticket(for_caller, |gate, actor| gate.send(actor, PaneId(pane), inputs))
     }
+
+    fn prompt(&mut self, pane: u32, text: String, for_caller: Option<Resource<Caller>>) -> Result<u64> {
+        self.limited(self.tickets.check_room())?;
+        let (id, actor) = self.acting(for_caller, |gate, actor| {
+            gate.may_prompt(actor, PaneId(pane))?;
+            Ok((gate.next_ticket_id(), actor.clone()))
+        })?;
+        // Tasks start in the order that they were spawned, and so take their turns in it.
+        let task = tokio::spawn(self.worker.gate.clone().prompt(actor, PaneId(pane), text));
+        Ok(self.tickets.hold(id, async { task.await.unwrap_or_else(|error| Err(Error::failed(error.to_string()))) }))
+    }
 }
 
 pub fn chord(name: &str) -> Result<Chord> {

@@ -6,7 +6,7 @@ use super::wit::status as wit;
 use super::{Host, Result};
 use crate::mask::mask;
 use crate::plugin::NOTICE_NOTE;
-use crate::workspace::{PaneId, Report, Source, State};
+use crate::workspace::{PaneId, Report, Source, State, Tone};
 
 impl wit::Host for Host {
     fn report(&mut self, pane: u32, occupant: u64, report: wit::AgentReport) -> Result {
@@ -30,7 +30,12 @@ impl wit::Host for Host {
     }
 
     fn set_badge(&mut self, pane: u32, text: Option<String>) -> Result {
-        self.gate(|gate, plugin| gate.set_badge(plugin, PaneId(pane), text.as_deref()))
+        self.set_badge_parts(pane, text.into_iter().map(|text| (text, wit::Tone::Plain)).collect())
+    }
+
+    fn set_badge_parts(&mut self, pane: u32, parts: Vec<(String, wit::Tone)>) -> Result {
+        let parts = parts.into_iter().map(|(text, tone)| (text, tone.into())).collect();
+        self.gate(|gate, plugin| gate.set_badge(plugin, PaneId(pane), parts))
     }
 
     fn notify(&mut self, pane: Option<u32>, text: String) -> Result {
@@ -61,6 +66,18 @@ impl From<wit::Source> for Source {
             wit::Source::Declared => Self::Declared,
             wit::Source::Transcript => Self::Transcript,
             wit::Source::Screen => Self::Screen,
+        }
+    }
+}
+
+impl From<wit::Tone> for Tone {
+    fn from(tone: wit::Tone) -> Self {
+        match tone {
+            wit::Tone::Plain => Self::Plain,
+            wit::Tone::Good => Self::Good,
+            wit::Tone::Busy => Self::Busy,
+            wit::Tone::Warning => Self::Warning,
+            wit::Tone::Bad => Self::Bad,
         }
     }
 }

@@ -31,6 +31,10 @@ impl wit::Host for Host {
         let process = |Process { pid, argv, executable }| wit::Process { pid, argv, executable };
         Ok(wit::Job { occupant, processes: processes.into_iter().map(process).collect() })
     }
+
+    fn is_confined(&mut self, pane: u32, for_caller: Option<Resource<Caller>>) -> Result<bool> {
+        Ok(self.acting(for_caller, |gate, actor| gate.pane_info(actor, PaneId(pane)))?.confined)
+    }
 }
 
 impl From<PaneInfo> for wit::PaneInfo {

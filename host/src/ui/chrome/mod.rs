@@ -100,6 +100,8 @@ pub fn plan(ui: &Ui, session: &Session) -> Plan {
 /// Draws it all anew, and hands it to the screen.
 pub fn draw(ui: &mut Ui, cx: &mut Context) -> Drawn {
     let plan = plan(ui, cx.session());
+    cx.own_view().set_peeked(ui.view, ui.overlay.as_ref().and_then(|overlay| overlay.peeked()));
+    ui.sidebar.why_unseen = cx.look().0.why_agents_go_unseen();
     ui.follow_requests(cx, plan.panes);
     let (now, session) = (cx.now, cx.session());
     let arrangement = session.arrangement(ui.view).map(|mut arrangement| {

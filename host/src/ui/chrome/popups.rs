@@ -17,10 +17,11 @@ const MAX_TOAST_LINES: usize = 6;
 const HINT_DELAY: Duration = Duration::from_millis(700);
 const HINT_WIDTH: u16 = 22;
 
-const HINTED: [(Command, &str); 21] = [
+const HINTED: [(Command, &str); 22] = [
     (Command::Help, "all keys"),
     (Command::Palette, "commands"),
     (Command::NextAgent, "waiting agent"),
+    (Command::Peek, "peek and reply"),
     (Command::Find, "find a pane"),
     (Command::Tree, "switch"),
     (Command::Sidebar, "sidebar"),

@@ -9,15 +9,17 @@ use ratatui::text::{Line, Span};
 use super::agents::{age, agents_by_urgency, glyph, place_of, roll_up};
 use super::{Canvas, Scene, Target, row, wrap};
 use crate::config::{Command, MAX_SIDEBAR_WIDTH, MIN_SIDEBAR_WIDTH, SidebarMode};
-use crate::ui::Ui;
-use crate::ui::alerts::wants_attention;
-use crate::workspace::{Agent, Pane, Tab};
+use crate::ui::{Ui, attention};
+use crate::workspace::{Agent, Liveness, Pane, SILENCE, State, Tab};
 
 /// From this width the sidebar shows unasked, leaving 70 columns for panes.
 const ROOMY_COLS: u16 = 100;
 
 /// Ages are brought up to date together, and no more often than this.
 const AGE_SPACING: Duration = Duration::from_secs(20);
+
+/// More would push the live agents out.
+const MAX_ENDED: usize = 3;
 
 /// This client's choices, which outrank the config file.
 #[derive(Default)]
@@ -26,6 +28,8 @@ pub struct Sidebar {
     pub width: Option<u16>,
     /// How many agents are scrolled off the top.
     pub scroll: usize,
+    /// Why the list may lack agents that are running.
+    pub why_unseen: Option<String>,
 }
 
 impl Ui {
@@ -73,13 +77,15 @@ pub fn draw(scene: &Scene, canvas: &mut Canvas, area: Rect) {
     if scene.ui.welcome {
         draw_welcome(scene, canvas, &mut rest, agents.len());
     }
-    let is_wanted = agents.first().is_some_and(|(_, agent)| wants_attention(agent.state));
+    let is_wanted = !attention::queue(scene.session, scene.ui.requests.waiting()).is_empty();
     let next = scene.ui.keymap.way_to(Command::NextAgent).filter(|_| is_wanted).map(|keys| format!("{keys} next"));
     let heading =
         Row::new(Span::styled("AGENTS", theme.muted.bold()), Span::styled(next.unwrap_or_default(), theme.muted));
     put(scene, canvas, &mut rest, vec![Row::default(), heading], false, Target::command(Command::Agents));
+    draw_ended(scene, canvas, &mut rest);
     if agents.is_empty() {
-        let words = wrap("None running. Start one in any pane, and its state shows here.", rest.width - 2);
+        let invitation = "None running. Start one in any pane, and its state shows here.";
+        let words = wrap(scene.ui.sidebar.why_unseen.as_deref().unwrap_or(invitation), rest.width - 2);
         let rows = words.into_iter().map(|line| Row::new(Span::styled(line, theme.muted), "")).collect();
         put(scene, canvas, &mut rest, rows, false, Target::Inert);
     }
@@ -129,6 +135,17 @@ fn draw_welcome(scene: &Scene, canvas: &mut Canvas, rest: &mut Rect, agents: usi
     }
 }
 
+/// An agent that crashes out of sight would otherwise just drop off the list.
+fn draw_ended(scene: &Scene, canvas: &mut Canvas, rest: &mut Rect) {
+    let ended = scene.session.panes().filter_map(|pane| Some((pane, pane.ended_agent()?)));
+    for (pane, (name, code)) in ended.take(MAX_ENDED) {
+        let style = if code == 0 { scene.theme.muted } else { scene.theme.error };
+        let name = vec![Span::styled("■ ", style), pane.name.as_deref().unwrap_or(name).to_owned().into()];
+        let rows = vec![Row::new(name, Span::styled(format!("exited {code}"), style))];
+        put(scene, canvas, rest, rows, false, Target::go_to(pane.id));
+    }
+}
+
 /// When they do not all fit, those who want nothing lose their details first.
 fn draw_agents(scene: &Scene, canvas: &mut Canvas, mut rest: Rect, agents: &[(&Pane, &Agent)]) {
     let mut entries: Vec<Vec<Row>> =
@@ -153,6 +170,10 @@ fn draw_agents(scene: &Scene, canvas: &mut Canvas, mut rest: Rect, agents: &[(&P
             return put(scene, canvas, &mut rest, vec![more], false, Target::command(Command::Agents));
         }
         canvas.expire_at(scene.now + age(agent.since, scene.clock).1.max(AGE_SPACING));
+        if agent.state == State::Working {
+            let silence = pane.silent_for(scene.now);
+            canvas.expire_at(scene.now + SILENCE.checked_sub(silence).unwrap_or(AGE_SPACING));
+        }
         put(scene, canvas, &mut rest, rows, focus == Some(pane.id), Target::go_to(pane.id));
         if is_spaced {
             put(scene, canvas, &mut rest, vec![Row::default()], false, Target::Inert);
@@ -173,6 +194,15 @@ fn agent_rows(scene: &Scene, pane: &Pane, agent: &Agent, width: u16) -> Vec<Row>
             Span::styled(facts, theme.muted),
         ),
     ];
+    // Silence is to be expected of an agent that is not working.
+    let warning = match pane.liveness(scene.now) {
+        Liveness::Stopped => Some("stopped by a signal".to_owned()),
+        Liveness::Silent if agent.state == State::Working => {
+            Some(format!("silent for {}", age(scene.clock - pane.silent_for(scene.now), scene.clock).0))
+        }
+        Liveness::Silent | Liveness::Active => None,
+    };
+    rows.extend(warning.map(|warning| Row::new(Span::styled(format!("  ! {warning}"), theme.attention), "")));
     if let Some(summary) = &agent.summary {
         // What a blocked agent is asking is worth a second row.
         let mut lines = if agent.state.is_blocked() { wrap(summary, width - 4) } else { vec![summary.clone()] };
@@ -180,9 +210,13 @@ fn agent_rows(scene: &Scene, pane: &Pane, agent: &Agent, width: u16) -> Vec<Row>
         lines.extend(Some(tail).filter(|tail| !tail.is_empty()));
         rows.extend(lines.into_iter().map(|line| Row::new(format!("  {line}"), "")));
     }
-    let badges = pane.status.badges().collect::<Vec<_>>().join(" · ");
+    let mut badges = Vec::new();
+    for badge in pane.status.badges() {
+        badges.push(Span::styled(if badges.is_empty() { " " } else { " ·" }, theme.muted));
+        badges.extend(badge.iter().map(|(text, tone)| Span::styled(format!(" {text}"), theme.of_tone(*tone))));
+    }
     if !badges.is_empty() {
-        rows.push(Row::new(Span::styled(format!("  {badges}"), theme.muted), ""));
+        rows.push(Row::new(badges, ""));
     }
     rows
 }

@@ -18,7 +18,7 @@ use crate::ui::context::deed;
 use crate::ui::keys::Mode;
 use crate::ui::overlay::{Outcome, Overlay, Prompt, is_cancel};
 use crate::ui::{Context, Ui};
-use crate::workspace::Notice;
+use crate::workspace::{Notice, PaneId};
 
 /// Longer than the gap between two keys of someone who is typing without looking.
 const PAUSE: Duration = Duration::from_millis(400);
@@ -73,6 +73,21 @@ impl Requests {
         self.shown.is_some()
     }
 
+    /// Oldest first.
+    pub fn waiting(&self) -> &[Waiting] {
+        &self.waiting
+    }
+
+    /// The one that the open queue shows.
+    pub fn opened(&self) -> Option<&Waiting> {
+        self.shown.as_ref().filter(|_| self.is_open).map(|shown| &shown.request)
+    }
+
+    /// The pane's requests show again, though they were left for later.
+    pub fn take_up(&mut self, pane: PaneId) {
+        self.put_off.retain(|&id| !self.waiting.iter().any(|it| it.id == id && it.from_pane == Some(pane)));
+    }
+
     pub fn hear(&mut self, event: &Event, now: Instant) {
         let counts = match event {
             Event::Key(key) => key.kind != KeyKind::Release && !key.is_modifier(),
@@ -98,10 +113,11 @@ impl Requests {
 impl Ui {
     /// Catches up with the gate's queue, before the chrome is drawn around `panes`.
     pub(in crate::ui) fn follow_requests(&mut self, cx: &mut Context, panes: Rect) {
-        let (waiting, focus) = (cx.look().0.waiting_requests(cx.look().1), cx.focus().ok());
+        let peeked = self.overlay.as_ref().and_then(|overlay| overlay.peeked());
+        let (waiting, focus) = (cx.look().0.waiting_requests(cx.look().1), peeked.or(cx.focus().ok()));
         let is_open = self.overlay.as_ref().is_some_and(|overlay| overlay.is_queue());
         let is_searching = focus.and_then(|pane| self.viewports.get(&pane)?.search_field()).is_some();
-        let is_free = self.overlay.is_none() && self.mode != Mode::Locked && !is_searching;
+        let is_free = (self.overlay.is_none() || peeked.is_some()) && self.mode != Mode::Locked && !is_searching;
         let requests = &mut self.requests;
         requests.put_off.retain(|id| waiting.iter().any(|request| request.id == *id));
         let wanted = if is_open {
@@ -170,6 +186,11 @@ impl Ui {
 
     pub(in crate::ui) fn open_queue(&mut self) {
         self.show(Queue);
+    }
+
+    pub(in crate::ui) fn open_queue_at(&mut self, id: u64) {
+        self.requests.chosen = Some(id);
+        self.open_queue();
     }
 
     /// The `approve` and `deny` keys. With no request on the screen they only open the queue.

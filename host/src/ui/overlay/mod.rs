@@ -3,6 +3,7 @@
 mod dialogs;
 mod field;
 mod menu;
+mod peek;
 mod picker;
 
 use ratatui::layout::Position;
@@ -15,6 +16,7 @@ pub use picker::{Item, Picker, Prefixed};
 use super::chrome::{Canvas, Scene};
 use super::context::Deed;
 use crate::input::{Key, MouseKind};
+use crate::workspace::PaneId;
 
 pub trait Overlay: Send {
     fn draw(&mut self, scene: &Scene, canvas: &mut Canvas);
@@ -29,6 +31,11 @@ pub trait Overlay: Send {
     /// It is the queue of requests.
     fn is_queue(&self) -> bool {
         false
+    }
+
+    /// The pane that it shows and sends keys to.
+    fn peeked(&self) -> Option<PaneId> {
+        None
     }
 
     fn mouse(&mut self, kind: MouseKind, _at: Position) -> Outcome {

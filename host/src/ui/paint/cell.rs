@@ -72,13 +72,6 @@ pub fn mend_halves(row: &mut [Cell]) {
 }
 
 pub fn term_style(style: ratatui::style::Style) -> Style {
-    const ATTRIBUTES: [(Modifier, Attributes); 5] = [
-        (Modifier::BOLD, Attributes::BOLD),
-        (Modifier::DIM, Attributes::DIM),
-        (Modifier::ITALIC, Attributes::ITALIC),
-        (Modifier::REVERSED, Attributes::REVERSE),
-        (Modifier::CROSSED_OUT, Attributes::STRIKE),
-    ];
     let has = |modifier| style.add_modifier.contains(modifier);
     Style {
         foreground: style.fg.map_or(Color::Default, term_color),
@@ -87,6 +80,29 @@ pub fn term_style(style: ratatui::style::Style) -> Style {
         attributes: ATTRIBUTES.into_iter().filter(|&(modifier, _)| has(modifier)).map(|(_, ours)| ours).collect(),
         underline: if has(Modifier::UNDERLINED) { Underline::Single } else { Underline::None },
     }
+}
+
+const ATTRIBUTES: [(Modifier, Attributes); 5] = [
+    (Modifier::BOLD, Attributes::BOLD),
+    (Modifier::DIM, Attributes::DIM),
+    (Modifier::ITALIC, Attributes::ITALIC),
+    (Modifier::REVERSED, Attributes::REVERSE),
+    (Modifier::CROSSED_OUT, Attributes::STRIKE),
+];
+
+/// For a pane's cell that is drawn as chrome.
+pub fn chrome_style(style: Style) -> ratatui::style::Style {
+    let color = |color| match color {
+        Color::Default => ChromeColor::Reset,
+        Color::Indexed(index) => ChromeColor::Indexed(index),
+        Color::Rgb(Rgb { r, g, b }) => ChromeColor::Rgb(r, g, b),
+    };
+    let modifiers =
+        ATTRIBUTES.into_iter().filter(|&(_, ours)| style.attributes.contains(ours)).map(|(theirs, _)| theirs);
+    ratatui::style::Style::new()
+        .fg(color(style.foreground))
+        .bg(color(style.background))
+        .add_modifier(modifiers.collect())
 }
 
 fn term_color(color: ChromeColor) -> Color {

@@ -8,7 +8,7 @@ mod pen;
 mod screen;
 mod still;
 
-pub use cell::term_style;
+pub use cell::{chrome_style, term_style};
 pub use image::{Mark, Window};
 pub use screen::Screen;
 pub use still::still;

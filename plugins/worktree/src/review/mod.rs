@@ -7,10 +7,9 @@ mod patch;
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, VecDeque};
-use std::time::Duration;
 
 use lockpane_sdk::ui::{self, Action, Position};
-use lockpane_sdk::{Caller, Error, PaneId, Result, pane_input, status, tui, workspace};
+use lockpane_sdk::{Caller, Error, PaneId, Result, status, tui, workspace};
 
 pub use patch::plain;
 
@@ -19,9 +18,6 @@ use crate::finish::{self, Ready};
 use crate::task;
 use crate::tree::Tree;
 use patch::{Kind, Line};
-
-/// Agents take an Enter that comes hard on the heels of a paste for part of it.
-const PAUSE_BEFORE_ENTER: Duration = Duration::from_millis(400);
 
 /// A draft is shown on one line, whole.
 const MAX_DRAFT_CHARS: usize = 1000;
@@ -299,23 +295,8 @@ impl Review {
         let agent = view.tree.agents()?.into_iter().min_by_key(|pane| Some(pane.id) != self.person.pane());
         let agent =
             agent.ok_or_else(|| Error::Failed("no agent is running in this worktree; the comment is kept".into()))?;
-        let name = agent.agent.unwrap_or_default();
-        let send = async |input| {
-            let now = workspace::get_pane(agent.id)?;
-            // At a dialog, these keys would answer it.
-            match now.state.as_deref().filter(|_| now.occupant == agent.occupant) {
-                Some("idle" | "done" | "error" | "working") => {
-                    task::outcome(self.person.send_input(agent.id, &[input])?).await
-                }
-                state => {
-                    let state = state.unwrap_or("gone");
-                    Err(Error::Failed(format!("{name} cannot take a comment now ({state}); the comment is kept")))
-                }
-            }
-        };
-        send(pane_input::Input::paste(format!("Review comment{place}: {text}"))).await?;
-        task::sleep(PAUSE_BEFORE_ENTER).await?;
-        send(pane_input::Input::key("Enter")).await?;
-        Ok(name)
+        let sent = task::outcome(self.person.prompt(agent.id, &format!("Review comment{place}: {text}"))?).await;
+        sent.map_err(|error| Error::Failed(format!("the comment is kept: {error}")))?;
+        Ok(agent.agent.unwrap_or_default())
     }
 }

@@ -63,6 +63,7 @@ pub fn make(step: &[&str], context: &Context) -> Result<Answer> {
         "workspace.get-pane" => now(either!(get_pane, workspace::get_pane, pane)),
         "workspace.list-tabs" => now(either!(list_tabs, workspace::list_tabs)),
         "workspace.working-folder" => now(either!(working_folder, workspace::working_folder, pane)),
+        "workspace.is-confined" => now(either!(is_confined, workspace::is_confined, pane)),
         "workspace.foreground" => now(either!(foreground, workspace::foreground, pane)),
 
         "pane-read.read-screen" => now(either!(read_screen, pane_read::read_screen, pane)),
@@ -71,6 +72,7 @@ pub fn make(step: &[&str], context: &Context) -> Result<Answer> {
         "pane-read.last-command" => now(either!(last_command, pane_read::last_command, pane)),
         "pane-read.recent-osc" => now(either!(recent_osc, pane_read::recent_osc, pane)),
 
+        "pane-input.prompt" => later(either!(prompt, pane_input::prompt, pane, text(1))),
         "pane-input.send" => {
             later(either!(send_input, pane_input::send, pane, &[Input::text(text(1)), Input::key("Enter")]))
         }
@@ -114,6 +116,7 @@ pub fn make(step: &[&str], context: &Context) -> Result<Answer> {
             now(status::set_resume(pane, occupant, &command, None))
         }
         "status.set-badge" => now(status::set_badge(pane, Some(text(1)))),
+        "status.set-badge-parts" => now(status::set_badge_parts(pane, &[(text(1).into(), status::Tone::Good)])),
         "status.notify" => now(status::notify(Some(pane), text(1))),
 
         "ui.add-action" => {
