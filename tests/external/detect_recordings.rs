@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use lockpane::term::{Event, Options, Size, Terminal};
-use lockpane_detect::{Catalog, Millis, Report, Screen, Source, State, Watch};
+use lockpane_detect::{Catalog, Millis, Report, Screen, State, Watch};
 use serde::Deserialize;
 
 /// How soon a change of state must show.
@@ -98,7 +98,7 @@ impl Timeline {
         let mut watch = Watch::new(catalog.named(&recording.labels.agent));
         let mut terminal = Terminal::new(recording.size, Options::default());
         terminal.listen_osc(if evidence == Evidence::NoProgramStatus { &[9] } else { &[9, 7501] });
-        let (mut timeline, mut declared, mut shown) = (Vec::<(Millis, Report)>::new(), None, None);
+        let mut timeline = Vec::<(Millis, Report)>::new();
         let mut drawn = Vec::<(Millis, &str)>::new();
         let mut output = recording.output.iter().peekable();
         while let Some(now) = [output.peek().map(|next| next.0), watch.deadline()].into_iter().flatten().min() {
@@ -116,10 +116,8 @@ impl Timeline {
                 drawn.push((now, plain_sign(&screen)));
             }
             watch.look(screen, now);
-            for (source, report) in watch.updates(now) {
-                *(if source == Source::Declared { &mut declared } else { &mut shown }) = report;
-            }
-            let picked = [&declared, &shown].into_iter().flatten().min_by_key(|report| report.state == State::Unknown);
+            watch.updates(now);
+            let picked = watch.winner().map(|(_, report)| report);
             if let Some(picked) = picked.filter(|&picked| timeline.last().is_none_or(|last| last.1 != *picked)) {
                 timeline.push((now, picked.clone()));
             }

@@ -53,6 +53,18 @@ pub fn subcommand(target: &Target, words: Vec<OsString>, mut json: bool) -> anyh
     })
 }
 
+/// Runs a plugin's subcommand on input that this process has prepared.
+pub fn with_input(
+    target: &Target,
+    name: &str,
+    json: bool,
+    input: impl Read + Send + 'static,
+) -> anyhow::Result<ExitCode> {
+    let mut link = target.connect_or_borrow()?;
+    let status = run(&mut link, name.into(), Vec::new(), json, || input, &mut io::stdout())?;
+    status.map(ExitCode::from).ok_or_else(|| link.ended_early())
+}
+
 /// The parser knows which of its own commands a word is nearest to.
 fn similar_commands(word: &str) -> Option<String> {
     let own = clap::Command::new("lockpane").subcommands(Cli::command().get_subcommands().cloned());
@@ -117,22 +129,23 @@ fn run<R: Read + 'static>(
     name: String,
     args: Vec<String>,
     json: bool,
-    stdin: fn() -> R,
+    stdin: impl FnOnce() -> R + Send + 'static,
     stdout: &mut impl Write,
 ) -> anyhow::Result<Option<u8>> {
     let interactive = !json && io::stdin().is_terminal() && io::stdout().is_terminal();
     let token = std::env::var(crate::gate::TOKEN_VARIABLE).ok().filter(|token| !token.is_empty());
     let cwd = full_path(None).unwrap_or_default();
     let request = Request::Invoke(Invoke { name, args, cwd, json, interactive, token });
-    let mut is_sending = false;
+    let mut stdin = Some(stdin);
     let result = link.stream(&request, |socket, item| {
         match serde_json::from_value(item)? {
             RunItem::Stdout(bytes) => relay(&bytes, stdout, io::stdout().is_terminal())?,
             RunItem::Stderr(bytes) => relay(&bytes, &mut io::stderr(), io::stderr().is_terminal())?,
-            RunItem::WantsStdin if std::mem::replace(&mut is_sending, true) => {}
             RunItem::WantsStdin => {
-                let socket = socket.try_clone()?;
-                std::thread::spawn(move || send_stdin(stdin(), &socket));
+                if let Some(stdin) = stdin.take() {
+                    let socket = socket.try_clone()?;
+                    std::thread::spawn(move || send_stdin(stdin(), &socket));
+                }
             }
         }
         Ok(())

@@ -17,6 +17,7 @@ mod record;
 mod recovery;
 mod registry;
 mod remote;
+mod replay;
 mod retry;
 mod sessions;
 
@@ -87,6 +88,8 @@ enum Command {
     Audit(audit::Audit),
     /// Serve an agent's hook through a plugin, failing closed: any error exits with status 2
     Hook(invoke::Hook),
+    /// Play a recording against an agent's rules, and show each state with the rule that gave it
+    TryRules(replay::TryRules),
     /// Print a shell's integration script, to load in a nested shell or on another machine
     ShellIntegration {
         /// bash, zsh, fish or pwsh
@@ -162,6 +165,7 @@ fn run(Cli { session, json, command, program, .. }: Cli) -> anyhow::Result<ExitC
         Some(Command::Policy(policy)) => policy::run(&target()?, policy, json),
         Some(Command::Audit(audit)) => audit::run(&target()?, audit, session.clone(), json),
         Some(Command::Hook(hook)) => Ok(invoke::hook(hook)),
+        Some(Command::TryRules(options)) => replay::run(&target()?, options, json),
         Some(Command::ShellIntegration { shell }) => output::print(shell.script()),
         Some(Command::Skill) => output::print(include_str!("skill.md")),
         Some(Command::Schema) => output::print(&format!("{:#}\n", crate::protocol::schema())),

@@ -19,14 +19,19 @@ const MAX_TITLE_CHARS: usize = 120;
 const LONGEST_HOLD: Duration = Duration::from_millis(250);
 
 impl Ui {
+    /// A peek is chrome too, though only this client's.
+    fn chrome_revision(&self, cx: &mut Context) -> u64 {
+        cx.session().chrome_revision() + cx.session().view(self.view).map_or(0, |view| view.peeked_frames)
+    }
+
     /// Appends what brings the outer terminal up to date.
     pub fn paint(&mut self, cx: &mut Context, out: &mut Vec<u8>) {
-        if self.drawn_revision != Some(cx.session().chrome_revision()) {
+        if self.drawn_revision != Some(self.chrome_revision(cx)) {
             self.follow_config(cx.session());
             self.theme = Theme::new(&self.config, &self.outer);
             self.fit(cx);
             self.drawn = chrome::draw(self, cx);
-            self.drawn_revision = Some(cx.session().chrome_revision());
+            self.drawn_revision = Some(self.chrome_revision(cx));
         }
         self.read_panes(cx.session());
         for &pane in &self.awaited {

@@ -47,8 +47,12 @@ impl Session {
         let Some(pane) = self.panes.get_mut(&id) else { return };
         let has_woken = pane.status.agent().is_some() && pane.silent_for(now) >= SILENCE;
         pane.status.drew_at = Some(now);
-        if has_woken || self.views.values().any(|view| view.peeked == Some(id)) {
+        if has_woken {
             self.redraw_chrome();
+        }
+        for view in self.views.values_mut().filter(|view| view.peeked == Some(id)) {
+            view.peeked_frames += 1;
+            view.wake();
         }
     }
 }

@@ -122,6 +122,7 @@ pub struct Status {
     /// A turn has finished, and the person has not been to the pane since.
     unseen: bool,
     /// By plugin.
+    #[serde(rename = "badges_in_parts")]
     pub(super) badges: BTreeMap<String, Badge>,
     /// The plugin through which the occupant sends its actions to the gate.
     pub(super) gated_by: Option<String>,
@@ -170,6 +171,7 @@ impl Status {
         for filed in self.reports.iter_mut().filter(|filed| filed.plugin.is_some()) {
             filed.report.fresh_for.get_or_insert(filed.at.elapsed() + INHERITED_FRESHNESS);
         }
+        self.drew_at = Some(Instant::now());
         self
     }
 

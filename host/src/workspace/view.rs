@@ -38,6 +38,8 @@ pub struct View {
     pub changed: Arc<Notify>,
     /// The pane that it shows over the others and sends its keys to, without having gone there.
     pub peeked: Option<PaneId>,
+    /// Grows whenever that pane draws.
+    pub peeked_frames: u64,
     pub(super) inbox: Vec<Message>,
     /// Latest first. Panes that it has never focused are missing.
     recent: Vec<PaneId>,
@@ -69,6 +71,7 @@ impl View {
             has_outer_focus: true,
             changed,
             peeked,
+            peeked_frames: 0,
             inbox,
             recent,
             activity: 0,

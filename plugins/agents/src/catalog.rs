@@ -40,10 +40,12 @@ pub enum Moment {
     Permission,
     /// After a tool call.
     Done,
+    /// The turn has ended.
+    Stop,
 }
 
 impl Moment {
-    pub const ALL: [Self; 5] = [Start, Prompt, Call, Permission, Done];
+    pub const ALL: [Self; 6] = [Start, Prompt, Call, Permission, Done, Stop];
 
     pub fn word(self) -> &'static str {
         match self {
@@ -52,6 +54,7 @@ impl Moment {
             Call => "tool",
             Permission => "permission",
             Done => "done",
+            Stop => "stop",
         }
     }
 }
@@ -141,6 +144,7 @@ pub static AGENTS: [Agent; 5] = [
             ("PermissionRequest", Permission),
             ("PostToolUse", Done),
             ("PostToolUseFailure", Done),
+            ("Stop", Stop),
         ],
         dialect: Dialect::Claude,
         dialog: Dialog::Alongside,
@@ -199,7 +203,7 @@ pub static AGENTS: [Agent; 5] = [
     Agent {
         name: "gemini",
         title: "Gemini CLI",
-        events: &[("SessionStart", Start), ("BeforeAgent", Prompt), ("BeforeTool", Call)],
+        events: &[("SessionStart", Start), ("BeforeAgent", Prompt), ("BeforeTool", Call), ("AfterAgent", Stop)],
         dialect: Dialect::Gemini,
         dialog: Dialog::Unknowable,
         tools: &[
@@ -267,6 +271,7 @@ pub static AGENTS: [Agent; 5] = [
             ("userPromptSubmitted", Prompt),
             ("preToolUse", Call),
             ("permissionRequest", Permission),
+            ("agentStop", Stop),
         ],
         dialect: Dialect::Copilot,
         dialog: Dialog::Unknowable,

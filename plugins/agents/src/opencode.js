@@ -30,7 +30,11 @@ export const Lockpane = async ({ client, directory }) => {
   const turns = new Map();
   // By request: what takes a permission prompt out of lockpane's queue.
   const prompts = new Map();
-  const tell = (moment) => hook(moment, {}).catch(() => {});
+  // The sessions of subagents, whose turns are part of their parent's.
+  const children = new Set();
+  const tell = async (moment, session_id) => {
+    if (!children.has(session_id)) await hook(moment, { session_id }).catch(() => {});
+  };
 
   async function offer({ id, sessionID, tool }) {
     const turn = turns.get(sessionID);
@@ -53,7 +57,7 @@ export const Lockpane = async ({ client, directory }) => {
 
   tell("start");
   return {
-    "chat.message": () => tell("prompt"),
+    "chat.message": ({ sessionID }) => tell("prompt", sessionID),
     "tool.execute.before": async ({ tool, sessionID, callID }, { args }) => {
       if (!turns.has(sessionID)) turns.set(sessionID, { calls: new Map(), ended: new AbortController() });
       const turn = turns.get(sessionID);
@@ -67,7 +71,9 @@ export const Lockpane = async ({ client, directory }) => {
     event: async ({ event: { type, properties } }) => {
       if (type === "permission.asked") offer(properties);
       if (type === "permission.replied") prompts.get(properties.requestID)?.abort();
+      if (type === "session.created" && properties.info?.parentID) children.add(properties.info.id);
       if (type === "session.idle") {
+        tell("stop", properties.sessionID);
         turns.get(properties.sessionID)?.ended.abort();
         turns.delete(properties.sessionID);
       }

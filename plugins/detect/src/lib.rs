@@ -1,6 +1,6 @@
 //! Tells which coding agent runs in each pane, and what it is doing.
 //!
-//! Everything but `plugin` is a pure engine: a [`Catalog`] finds the agent among a job's processes, and a [`Watch`]
+//! Everything but `plugin`, `trail` and `trial` is a pure engine: a [`Catalog`] finds the agent among a job's processes, and a [`Watch`]
 //! turns its screens and OSC sequences into reports. Recordings can therefore be replayed on a clock of their own.
 
 mod declared;
@@ -9,6 +9,8 @@ mod profile;
 mod program;
 mod report;
 mod screen;
+mod trail;
+mod trial;
 mod watch;
 
 pub use profile::{Catalog, Profile};
@@ -17,4 +19,4 @@ pub use report::{Millis, Report, Source, State};
 pub use screen::Screen;
 pub use watch::{Update, Watch};
 
-lockpane_sdk::export!(plugin::Detect: EventHandler);
+lockpane_sdk::export!(plugin::Detect: EventHandler, CommandHandler);

@@ -6,11 +6,16 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
+use lockpane_sdk::commands::{self, Invocation, RunId};
 use lockpane_sdk::timer::Timer;
-use lockpane_sdk::{Error, EventHandler, Occupant, PaneId, Plugin, Result, Ticket};
+use lockpane_sdk::{Caller, CommandHandler, Error, EventHandler, Occupant, PaneId, Plugin, Result, Ticket};
 use lockpane_sdk::{config, events, pane_read, status, timer, workspace};
+use serde_json::json;
 
 use crate::declared::announces_agent;
+use crate::declared::hooks::Hook;
+use crate::trail::{Clues, Trail};
+use crate::trial::Trial;
 use crate::{Catalog, Millis, Process, Report, Screen, Source, State, Watch};
 
 /// Heard only from agents' panes: any pane can send these by the thousand.
@@ -24,6 +29,7 @@ pub struct Detect {
     panes: BTreeMap<PaneId, Pane>,
     started: Instant,
     timer: Option<(Timer, Millis)>,
+    trials: BTreeMap<RunId, Trial>,
 }
 
 struct Pane {
@@ -37,11 +43,16 @@ struct Agent {
     watch: Watch,
     /// Whether the host says when the screen changes. If not, a reading would soon be wrong.
     is_followed: bool,
+    /// For an agent whose conversations are understood.
+    trail: Option<Trail>,
+    /// The conversation and flags that the host and other plugins were last told of.
+    told: Option<(String, Vec<String>)>,
 }
 
 impl Plugin for Detect {
     fn start() -> Self {
-        let mut detect = Self { catalog: load_catalog(), panes: BTreeMap::new(), started: Instant::now(), timer: None };
+        let (panes, timer, trials) = Default::default();
+        let mut detect = Self { catalog: load_catalog(), panes, started: Instant::now(), timer, trials };
         detect.start_afresh();
         detect
     }
@@ -62,9 +73,14 @@ impl Plugin for Detect {
         let now = self.now();
         for id in self.panes.keys().copied().collect::<Vec<_>>() {
             if self.panes[&id].deadline().is_some_and(|deadline| deadline <= now) {
-                self.look(id);
+                self.read_transcript(id);
+                self.look(id, false);
             }
         }
+        self.trials.retain(|&run, trial| {
+            let has_ended = trial.work(load_catalog).inspect_err(|error| expect_lapses(commands::fail(run, error)));
+            has_ended == Ok(false)
+        });
         self.arm_timer();
         Ok(())
     }
@@ -97,7 +113,7 @@ impl EventHandler for Detect {
     }
 
     fn on_screen_changed(&mut self, pane: PaneId) -> Result {
-        self.look(pane);
+        self.look(pane, true);
         Ok(())
     }
 
@@ -106,7 +122,7 @@ impl EventHandler for Detect {
         match self.panes.get_mut(&pane).and_then(|pane| pane.agent.as_mut()) {
             Some(agent) => {
                 agent.watch.hear(&self.catalog, code, payload, now);
-                self.look(pane);
+                self.look(pane, true);
             }
             // The sequence may be from a program that has since left, so ask what the present one has sent.
             None if announces_agent(code, payload) => self.identify(pane, None),
@@ -120,13 +136,60 @@ impl EventHandler for Detect {
             && let Some(Pane { agent: Some(agent), .. }) = self.panes.get_mut(&id)
         {
             agent.watch.forget_declarations();
-            self.look(id);
+            self.look(id, true);
+        }
+        Ok(())
+    }
+
+    fn on_custom(&mut self, name: &str, data: &str, pane: Option<PaneId>, sender: Caller) -> Result {
+        match (name, pane) {
+            ("agents.hook", Some(id)) if sender.name() == "plugin agents" => {
+                let hook: Hook = serde_json::from_str(data)?;
+                // The first hook can come before the word that its program has started.
+                self.identify(id, None);
+                let now = self.now();
+                if let Some(Pane { agent: Some(agent), .. }) = self.panes.get_mut(&id) {
+                    agent.watch.hear_hook(&hook, now);
+                    self.look(id, true);
+                }
+            }
+            ("detect.repeat", _) if sender.name().starts_with("plugin ") => {
+                for (&id, pane) in &mut self.panes {
+                    if let Some(agent) = &mut pane.agent {
+                        agent.told = None;
+                        agent.tell_conversation(id, pane.occupant);
+                    }
+                }
+            }
+            _ => {}
         }
         Ok(())
     }
 
     fn on_lagged(&mut self, _: u64) -> Result {
         self.survey(true);
+        Ok(())
+    }
+}
+
+impl CommandHandler for Detect {
+    fn on_run(&mut self, Invocation { run, json, .. }: Invocation, _: Caller) -> Result {
+        commands::read_stdin(run)?;
+        self.trials.insert(run, Trial::new(run, json));
+        Ok(())
+    }
+
+    fn on_stdin(&mut self, run: RunId, bytes: Option<&[u8]>) -> Result {
+        if let Some(mut trial) = self.trials.remove(&run) {
+            trial.take(bytes)?;
+            self.trials.insert(run, trial);
+            self.arm_timer();
+        }
+        Ok(())
+    }
+
+    fn on_cancel(&mut self, run: RunId) -> Result {
+        self.trials.remove(&run);
         Ok(())
     }
 }
@@ -139,7 +202,7 @@ impl Detect {
     /// Reports and subscriptions may have lapsed with a grant, so nothing from before is relied on.
     fn start_afresh(&mut self) {
         for (&id, pane) in &mut self.panes {
-            pane.release(id);
+            pane.release(id, false);
         }
         for name in AGENT_EVENTS {
             expect_lapses(events::unsubscribe(name, None));
@@ -160,12 +223,17 @@ impl Detect {
             if has_lagged && let Some(Pane { agent: Some(agent), left_at, .. }) = self.panes.get_mut(&id) {
                 hear_recent(&mut agent.watch, &self.catalog, id, *left_at, now);
             }
-            self.identify(id, None);
+            self.identify_since(id, None, true);
         }
     }
 
-    /// Finds who is in the pane now. Without the `workspace` grant, only an event can name the occupant.
     fn identify(&mut self, id: PaneId, named: Option<Occupant>) {
+        self.identify_since(id, named, false);
+    }
+
+    /// Finds who is in the pane now. Without the `workspace` grant, only an event can name the occupant. With
+    /// `is_late`, its start was missed.
+    fn identify_since(&mut self, id: PaneId, named: Option<Occupant>, is_late: bool) {
         let now = self.now();
         let job = workspace::foreground(id).ok();
         let known = self.panes.get(&id).map(|pane| pane.occupant);
@@ -174,12 +242,12 @@ impl Detect {
             self.forget(id);
         }
         let processes = job.iter().flat_map(|job| &job.processes);
-        let found =
-            self.catalog.identify(processes.map(|each| Process { argv: &each.argv, executable: &each.executable }));
+        let processes = processes.map(|each| Process { argv: &each.argv, executable: &each.executable });
+        let found = self.catalog.identify(processes.clone());
         let pane = self.panes.entry(id).or_insert(Pane { occupant, agent: None, left_at: 0 });
         let former = pane.agent.as_ref().and_then(|agent| agent.watch.process());
         if former.is_some_and(|former| found.as_ref().is_none_or(|found| found.name != former.name)) {
-            pane.release(id);
+            pane.release(id, true);
             pane.left_at = now;
         }
         if let Some(agent) = &mut pane.agent {
@@ -190,19 +258,45 @@ impl Detect {
             if watch.has_agent() {
                 let [screen, others @ ..] = AGENT_EVENTS.map(|name| events::subscribe(name, Some(id)));
                 others.into_iter().for_each(expect_lapses);
-                pane.agent = Some(Agent { watch, is_followed: screen.is_ok() });
+                // A server that was replaced leaves the old instance's, which nothing might ever replace.
+                expect_lapses(status::withdraw(id, Some(status::Source::Transcript)));
+                pane.agent = Some(Agent { watch, is_followed: screen.is_ok(), trail: None, told: None });
             }
         }
-        self.look(id);
+        if let Some(Agent { watch, trail, .. }) = &mut pane.agent
+            && let Some(kind) = watch.process().and_then(|profile| lockpane_transcripts::Agent::named(&profile.name))
+        {
+            let command = workspace::get_pane(id).map(|pane| pane.command).unwrap_or_default();
+            let mut spellings = [Process { argv: &command, executable: "" }].into_iter().chain(processes);
+            let trail = trail.get_or_insert_with(|| Trail::new(kind, is_late));
+            if let Some((program, arguments)) = spellings.find_map(|each| self.catalog.launch_of(kind.name(), each)) {
+                trail.note_launch(program, arguments);
+            }
+        }
+        self.look(id, true);
     }
 
-    /// Reads the agent's screen and sends whatever has changed.
-    fn look(&mut self, id: PaneId) {
+    fn read_transcript(&mut self, id: PaneId) {
+        let now = self.now();
+        let others = self.panes.iter().filter(|(other, _)| **other != id);
+        let taken = others.filter_map(|(_, pane)| pane.agent.as_ref()?.trail.as_ref()?.id.clone()).collect();
+        if let Some(Pane { agent: Some(Agent { watch, trail: Some(trail), .. }), .. }) = self.panes.get_mut(&id)
+            && trail.deadline().is_some_and(|deadline| deadline <= now)
+        {
+            trail.read(watch, now, || {
+                Ok(Clues { cwd: workspace::get_pane(id)?.cwd, screen: from_host(pane_read::read_screen(id)?), taken })
+            });
+        }
+    }
+
+    /// Reads the agent's screen and sends whatever has changed. `has_stirred` is false if only time has passed.
+    fn look(&mut self, id: PaneId, has_stirred: bool) {
         let now = self.now();
         let Some(pane) = self.panes.get_mut(&id) else { return };
-        let Some(Agent { watch, is_followed }) = &mut pane.agent else { return };
+        let Some(agent) = &mut pane.agent else { return };
+        let Agent { watch, is_followed, trail, .. } = agent;
         if !watch.has_agent() {
-            return pane.release(id);
+            return pane.release(id, false);
         }
         if !*is_followed {
             watch.go_blind("detect may not follow this screen; grant it `events`");
@@ -212,9 +306,11 @@ impl Detect {
                 Err(error) => watch.go_blind(&format!("detect cannot read this screen: {error}")),
             }
         }
+        let phase = watch.phase();
         for (source, report) in watch.updates(now) {
             let source = match source {
                 Source::Declared => status::Source::Declared,
+                Source::Transcript => status::Source::Transcript,
                 Source::Screen => status::Source::Screen,
             };
             expect_lapses(match report {
@@ -222,18 +318,23 @@ impl Detect {
                 None => status::withdraw(id, Some(source)),
             });
         }
+        if let Some(trail) = trail.as_mut().filter(|_| has_stirred || watch.phase() != phase) {
+            trail.stir(watch, now);
+        }
+        agent.tell_conversation(id, pane.occupant);
         self.arm_timer();
     }
 
     fn forget(&mut self, id: PaneId) {
         if let Some(mut pane) = self.panes.remove(&id) {
-            pane.release(id);
+            pane.release(id, false);
         }
     }
 
     /// A spinner keeps putting its deadline off, so a timer that will fire early is left to do so.
     fn arm_timer(&mut self) {
-        let deadline = self.panes.values().filter_map(Pane::deadline).min();
+        let trying = self.trials.values().any(Trial::has_work).then_some(CLOCK_START);
+        let deadline = self.panes.values().filter_map(Pane::deadline).chain(trying).min();
         if let Some((armed, _)) = self.timer.take_if(|(_, due)| deadline.is_none_or(|deadline| deadline < *due)) {
             timer::cancel(armed);
         }
@@ -246,14 +347,34 @@ impl Detect {
 
 impl Pane {
     fn deadline(&self) -> Option<Millis> {
-        self.agent.as_ref()?.watch.deadline()
+        let Agent { watch, trail, .. } = self.agent.as_ref()?;
+        watch.deadline().into_iter().chain(trail.as_ref().and_then(Trail::deadline)).min()
     }
 
-    fn release(&mut self, id: PaneId) {
-        if self.agent.take().is_some() {
+    /// With `has_left`, the agent has gone from a job that goes on, so there is nothing to resume.
+    fn release(&mut self, id: PaneId, has_left: bool) {
+        if let Some(agent) = self.agent.take() {
+            if agent.told.is_some() && has_left {
+                expect_lapses(status::set_resume(id, self.occupant, &[], None));
+            }
             expect_lapses(status::withdraw(id, None));
             AGENT_EVENTS.into_iter().for_each(|name| expect_lapses(events::unsubscribe(name, Some(id))));
         }
+    }
+}
+
+impl Agent {
+    /// Tells the host how to resume it, and other plugins which conversation it has open.
+    fn tell_conversation(&mut self, pane: PaneId, occupant: Occupant) {
+        let Some(Trail { agent, id: Some(id), launch: Some((program, line)), .. }) = &self.trail else { return };
+        if line.is_headless || self.told.as_ref().is_some_and(|told| (&told.0, &told.1) == (id, &line.flags)) {
+            return;
+        }
+        self.told = Some((id.clone(), line.flags.clone()));
+        let command = [vec![program.clone()], agent.resuming(id, &line.flags)].concat();
+        expect_lapses(status::set_resume(pane, occupant, &command, None));
+        let news = json!({ "agent": agent.name(), "id": id, "flags": line.flags, "occupant": occupant });
+        expect_lapses(events::emit("detect.conversation", &news, Some(pane)));
     }
 }
 

@@ -1,10 +1,9 @@
 //! What the engine concludes, in the host's terms but without its bindings.
 
+pub(crate) use lockpane_transcripts::one_line;
+
 /// Milliseconds on a clock that only moves forward. The engine never reads one itself.
 pub type Millis = u64;
-
-/// A summary has one line of the sidebar or of a listing; more would never be shown.
-const MAX_LINE_CHARS: usize = 200;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum State {
@@ -48,10 +47,24 @@ pub enum Phase {
     Resting,
 }
 
+/// Strongest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Source {
     Declared,
+    Transcript,
     Screen,
+}
+
+impl Source {
+    pub const ALL: [Self; 3] = [Self::Declared, Self::Transcript, Self::Screen];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Declared => "declared",
+            Self::Transcript => "transcript",
+            Self::Screen => "screen",
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -60,15 +73,4 @@ pub struct Report {
     pub state: State,
     pub summary: Option<String>,
     pub evidence: String,
-}
-
-/// A pane's text as one short line with no control characters, or `None` if nothing is left of it.
-pub(crate) fn one_line(text: &str) -> Option<String> {
-    let words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
-    let mut chars = words.flat_map(|word| std::iter::once(' ').chain(word.chars())).skip(1);
-    let mut line: String = chars.by_ref().take(MAX_LINE_CHARS).collect();
-    if chars.next().is_some() {
-        line.push('…');
-    }
-    (!line.is_empty()).then_some(line)
 }

@@ -1,14 +1,18 @@
-//! Follows one agent: screens, OSC sequences and the time go in, and a report for each source comes out.
+//! Follows one agent: screens, declarations, transcript entries and the time go in, and a report for each source comes out.
 //!
 //! The host believes a declared state before the screen. So a declaration that the screen has overtaken is reported
-//! as `unknown`, with the reason, until the program declares again. No I/O happens here and no clock is read.
+//! as `unknown`, with the reason, until the program declares again. A transcript is written late, so it gives way
+//! whenever the screen disagrees. No I/O happens here and no clock is read.
 
 use std::rc::Rc;
 
+use lockpane_transcripts::{Stage, Turn};
+
 use crate::declared::Declarations;
+use crate::declared::hooks::Hook;
 use crate::profile::{Catalog, Profile};
 use crate::report::{Millis, Phase, Report, Source, State};
-use crate::screen::{Screen, ScreenReader};
+use crate::screen::{Reading, Screen, ScreenReader};
 
 /// Once the screen has moved on from a declared state, how long the program has to say so itself.
 const GRACE: Millis = 220;
@@ -30,11 +34,13 @@ pub struct Watch {
     reader: Option<ScreenReader>,
     declarations: Declarations,
     standing: Standing,
-    sent_declared: Option<Report>,
-    sent_screen: Option<Report>,
+    /// What the transcript says, before the screen has had its say.
+    written: Option<(Report, Standing)>,
+    /// By source.
+    sent: [Option<Report>; 3],
 }
 
-/// How the latest declaration has fared against the screen.
+/// How the latest declaration, or entry in the transcript, has fared against the screen.
 #[derive(Clone, Copy, Debug, Default)]
 struct Standing {
     at: Millis,
@@ -53,8 +59,8 @@ impl Watch {
             profile,
             declarations: Declarations::default(),
             standing: Standing::default(),
-            sent_declared: None,
-            sent_screen: None,
+            written: None,
+            sent: Default::default(),
         }
     }
 
@@ -84,12 +90,58 @@ impl Watch {
 
     pub fn hear(&mut self, catalog: &Catalog, code: u32, payload: &str, at: Millis) {
         if self.declarations.hear(code, payload) {
-            let is_unsent = self.declarations.claim().is_some_and(|claim| claim.state == State::Done);
-            self.standing = Standing { at, is_unsent, ..Standing::default() };
+            self.renew_standing(at);
             if !self.by_process {
                 self.reidentify(catalog, None);
             }
         }
+    }
+
+    /// One from an agent that this one has started is not about this one.
+    pub(crate) fn hear_hook(&mut self, hook: &Hook, at: Millis) {
+        if hook.agent == self.agent() && self.declarations.hear_hook(hook) {
+            self.renew_standing(at);
+        }
+    }
+
+    fn renew_standing(&mut self, at: Millis) {
+        let is_unsent = self.declarations.claim().is_some_and(|claim| claim.state == State::Done);
+        self.standing = Standing { at, is_unsent, ..Standing::default() };
+    }
+
+    /// The transcript at `path` has a new entry.
+    pub(crate) fn hear_transcript(&mut self, Turn { stage, text }: &Turn, path: &str, at: Millis) {
+        let (state, what) = match stage {
+            Stage::Prompted => (State::Working, "a prompt"),
+            Stage::Working => (State::Working, "a step of a turn"),
+            Stage::AsksPermission => (State::NeedsApproval, "a request for permission"),
+            Stage::Finished => (State::Done, "an answer"),
+            Stage::Interrupted => (State::Idle, "an interruption"),
+            Stage::Failed => (State::Error, "an error"),
+        };
+        let report =
+            Report { agent: self.agent(), state, summary: text.clone(), evidence: format!("{path} ends in {what}") };
+        self.written = Some((report, Standing { at, ..Standing::default() }));
+    }
+
+    /// The transcript says nothing, for this reason.
+    pub(crate) fn lose_transcript(&mut self, reason: &str) {
+        self.written = Some((self.unknown(reason.to_owned()), Standing::default()));
+    }
+
+    /// The id that the agent last gave its conversation.
+    pub(crate) fn conversation(&self) -> Option<&str> {
+        self.declarations.conversation()
+    }
+
+    /// Of the reports that have been sent, the one that the host picks.
+    pub fn winner(&self) -> Option<(Source, &Report)> {
+        let sent = Source::ALL.into_iter().filter_map(|source| Some((source, self.sent[source as usize].as_ref()?)));
+        sent.min_by_key(|(_, report)| report.state == State::Unknown)
+    }
+
+    pub(crate) fn phase(&self) -> Option<Phase> {
+        self.winner()?.1.state.phase()
     }
 
     /// Hears the sequences that were sent while nobody listened, oldest first, each with its time. Those that have
@@ -137,19 +189,26 @@ impl Watch {
                 self.standing.overtaken_by = Some(shown);
             }
         }
-        let (declared, screen) = (self.declared_report(), self.screen_report());
+        let shown = self.known_reading().map(|reading| reading.state);
+        if let (Some(shown), Some((report, standing))) = (shown, &mut self.written) {
+            match shown.phase() == report.state.phase() {
+                true => standing.was_shown = true,
+                false if standing.was_shown => standing.overtaken_by = Some(shown),
+                false => {}
+            }
+        }
         let is_unsent = std::mem::take(&mut self.standing.is_unsent);
-        // The screen's goes first, so that it is there to take over from a declaration that has lapsed.
-        let mut updates = Vec::new();
-        if screen != self.sent_screen {
-            self.sent_screen.clone_from(&screen);
-            updates.push((Source::Screen, screen));
-        }
-        if declared != self.sent_declared || is_unsent {
-            self.sent_declared.clone_from(&declared);
-            updates.push((Source::Declared, declared));
-        }
-        updates
+        // The weakest goes first, so that it is there to take over from one that has lapsed.
+        let reports = [
+            (Source::Screen, self.screen_report()),
+            (Source::Transcript, self.transcript_report()),
+            (Source::Declared, self.declared_report()),
+        ];
+        let is_news = |(source, report): &Update| {
+            let sent = std::mem::replace(&mut self.sent[*source as usize], report.clone());
+            sent != *report || is_unsent && *source == Source::Declared
+        };
+        reports.into_iter().filter(is_news).collect()
     }
 
     /// When the screen, if it stays as it is, overtakes the declaration.
@@ -177,21 +236,63 @@ impl Watch {
         self.profile.as_ref().map(|profile| profile.name.as_str()).or_else(declared).unwrap_or(UNNAMED).to_owned()
     }
 
+    fn known_reading(&self) -> Option<&Reading> {
+        self.reader.as_ref().map(ScreenReader::reading).filter(|reading| reading.state != State::Unknown)
+    }
+
+    fn unknown(&self, evidence: String) -> Report {
+        Report { agent: self.agent(), state: State::Unknown, summary: None, evidence }
+    }
+
+    fn stale(&self, evidence: &str, shown: State) -> Report {
+        self.unknown(format!("{evidence}, which is stale: the screen went on to {}", shown.name()))
+    }
+
     fn declared_report(&self) -> Option<Report> {
-        let claim = self.declarations.claim()?;
-        let reading = self.reader.as_ref().map(ScreenReader::reading).filter(|reading| reading.state != State::Unknown);
-        let unknown = |evidence| Report { agent: self.agent(), state: State::Unknown, summary: None, evidence };
+        let (claim, reading) = (self.declarations.claim()?, self.known_reading());
+        // An agent says that a turn is over however it ended, and its hook says so before the answer is drawn.
+        let knows_better = |reading: &Reading| {
+            claim.state == State::Done
+                && (reading.state == State::Error || self.declarations.is_from_hook() && !reading.suits_done())
+        };
         Some(match (self.standing.overtaken_by, reading) {
-            (Some(shown), _) => {
-                unknown(format!("{}, which is stale: the screen went on to {}", claim.evidence, shown.name()))
+            (Some(shown), _) => self.stale(&claim.evidence, shown),
+            (None, Some(reading)) if claim.tentative || knows_better(reading) => {
+                self.unknown(format!("{}, and the screen says more", claim.evidence))
             }
-            (None, Some(_)) if claim.tentative => unknown(format!("{}, and the screen says more", claim.evidence)),
             _ => {
                 // Some agents declare that they are blocked and leave the question to the screen.
                 let shown =
                     reading.filter(|reading| reading.state == claim.state).and_then(|reading| reading.summary());
-                let summary = claim.summary.as_ref().or(shown).cloned();
-                Report { agent: self.agent(), state: claim.state, summary, evidence: claim.evidence.clone() }
+                let (mut summary, mut evidence) = (claim.summary.as_ref().or(shown).cloned(), claim.evidence.clone());
+                // To the host, `done` sent again is another turn, so nothing that comes later is added to it.
+                if claim.state != State::Done {
+                    summary =
+                        summary.or_else(|| self.transcript_report().filter(|it| it.state == claim.state)?.summary);
+                    evidence.extend(self.declarations.outranked_hook().map(|hook| format!("; {}", hook.evidence)));
+                }
+                Report { agent: self.agent(), state: claim.state, summary, evidence }
+            }
+        })
+    }
+
+    fn transcript_report(&self) -> Option<Report> {
+        let (report, standing) = self.written.as_ref()?;
+        let agrees = |reading: &Reading| match report.state {
+            State::Unknown => true,
+            State::Done => reading.suits_done(),
+            State::Idle => matches!(reading.state, State::Idle | State::Done),
+            State::Error => reading.state.phase() == Some(Phase::Resting),
+            state => state == reading.state,
+        };
+        Some(match (standing.overtaken_by, self.known_reading()) {
+            (Some(shown), _) => self.stale(&report.evidence, shown),
+            (None, Some(reading)) if !agrees(reading) => {
+                self.unknown(format!("{}, but the screen shows {}", report.evidence, reading.state.name()))
+            }
+            (None, reading) => {
+                let shown = reading.filter(|reading| reading.state == report.state).and_then(Reading::summary);
+                Report { summary: shown.or(report.summary.as_ref()).cloned(), ..report.clone() }
             }
         })
     }

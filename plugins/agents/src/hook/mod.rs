@@ -11,8 +11,9 @@ use std::collections::{HashMap, HashSet, VecDeque};
 
 use lockpane_sdk::commands::{self, Invocation, RunId};
 use lockpane_sdk::policy::{Entity, Intent};
-use lockpane_sdk::{Caller, Error, PaneId, Result, Ticket, workspace};
+use lockpane_sdk::{Caller, Error, PaneId, Result, Ticket, events, workspace};
 use serde::Deserialize;
+use serde_json::json;
 
 use crate::catalog::{self, Agent, Dialog, Moment, Tool};
 use call::{Deed, ToolCall};
@@ -61,6 +62,12 @@ struct Waiting {
 }
 
 #[derive(Deserialize)]
+struct Envelope {
+    #[serde(alias = "sessionId")]
+    session_id: Option<String>,
+}
+
+#[derive(Deserialize)]
 struct Allowed {
     asked: bool,
 }
@@ -87,7 +94,9 @@ impl Hooks {
             return Ok(());
         }
         let Some((hook, payload)) = self.reading.remove(&run) else { return Ok(()) };
-        if matches!(hook.moment, Moment::Start | Moment::Prompt) {
+        let news = [(Moment::Start, "started"), (Moment::Prompt, "prompted"), (Moment::Stop, "stopped")];
+        if let Some((_, says)) = news.into_iter().find(|(moment, _)| *moment == hook.moment) {
+            hook.tell(says, serde_json::from_slice(&payload).ok().and_then(|it: Envelope| it.session_id));
             hook.caller.mark_gated()?;
             return reply::nothing(run);
         }
@@ -100,7 +109,10 @@ impl Hooks {
             Ok((deeds, _)) if deeds.len() > MAX_DEEDS => {
                 hook.give_up(&format!("the call is over the limit of {MAX_DEEDS} files"))
             }
-            Ok((mut deeds, _)) if hook.moment == Moment::Call => {
+            Ok((mut deeds, call)) if hook.moment == Moment::Call => {
+                if matches!(call.tool(hook.agent), Some(Tool::Asks)) {
+                    hook.tell("asks-question", None);
+                }
                 let again: HashSet<&Deed> = deeds.iter().collect();
                 self.approved.retain(|(pane, deed)| *pane != hook.pane || !again.contains(deed));
                 deeds.reverse();
@@ -111,6 +123,7 @@ impl Hooks {
                 // It has run, so it was answered in the agent's own dialog.
                 let whole = call.as_a_whole(&deeds);
                 self.withdraw_prompts(hook.pane, |waiting| waiting.deed.target == whole.target);
+                self.tell_answered(&hook);
                 reply::nothing(run)
             }
         }
@@ -128,10 +141,12 @@ impl Hooks {
             }
             Ok(_) => {
                 others.into_iter().for_each(|deed| self.note_approval(hook.pane, deed));
+                self.tell_answered(&hook);
                 reply::answer(hook.run, hook.agent, Ok(()))
             }
             Err(Error::Denied(why)) if is_call => reply::block(hook.run, hook.agent, &refusal(why)),
             Err(Error::Denied(why)) if why.starts_with(PERSON_SAID_NO) => {
+                self.tell_answered(&hook);
                 reply::answer(hook.run, hook.agent, Err(&refusal(why)))
             }
             Err(error) => hook.give_up(&error.to_string()),
@@ -169,17 +184,17 @@ impl Hooks {
         if !deeds.is_empty() && deeds.iter().all(is_approved) {
             return reply::answer(hook.run, hook.agent, Ok(()));
         }
+        let is_question = matches!(call.tool(hook.agent), Some(Tool::Asks));
+        if hook.agent.dialog == Dialog::Alongside && !is_question {
+            hook.tell("asks-permission", None);
+        }
         let suits_the_queue = match hook.agent.dialog {
             Dialog::Alongside => true,
             Dialog::Afterwards => hook.pane.is_some_and(|pane| workspace::get_pane(pane).is_ok_and(|it| !it.focused)),
             Dialog::Unknowable => false,
         };
         // The gate never questions the person, so from them its yes would not be an answer.
-        if !self.queues_prompts
-            || !suits_the_queue
-            || hook.caller.is_person()
-            || matches!(call.tool(hook.agent), Some(Tool::Asks))
-        {
+        if !self.queues_prompts || !suits_the_queue || hook.caller.is_person() || is_question {
             return reply::nothing(hook.run);
         }
         let doubt = format!("{} asks your permission", hook.agent.title);
@@ -215,6 +230,12 @@ impl Hooks {
         }
     }
 
+    fn tell_answered(&self, hook: &Hook) {
+        if !self.waiting.values().any(|it| it.hook.moment == Moment::Permission && it.hook.pane == hook.pane) {
+            hook.tell("answered", None);
+        }
+    }
+
     fn note_approval(&mut self, pane: Option<PaneId>, deed: Deed) {
         self.approved.truncate(MAX_APPROVED - 1);
         self.approved.push_front((pane, deed));
@@ -222,6 +243,14 @@ impl Hooks {
 }
 
 impl Hook {
+    /// For `detect`. Any pane can listen, so it holds nothing of the prompt or the call. A hook never fails over it.
+    fn tell(&self, says: &str, conversation: Option<String>) {
+        if !self.caller.is_person() {
+            let news = json!({ "agent": self.agent.name, "says": says, "conversation": conversation });
+            events::emit("agents.hook", &news, self.pane).ok();
+        }
+    }
+
     fn give_up(&self, why: &str) -> Result {
         if self.moment != Moment::Call {
             return reply::nothing(self.run);

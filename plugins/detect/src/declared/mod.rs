@@ -1,8 +1,10 @@
-//! States that a program declares in OSC sequences, one file for each protocol.
+//! States that a program declares in OSC sequences and hooks, one file for each protocol.
 //!
 //! Invariant: a sequence that is malformed, or says nothing about state, changes nothing. Of the protocols that hold
-//! a state, the one that spoke last is believed; a progress bar counts only while no other has spoken.
+//! a state, the one that spoke last is believed; a progress bar counts only while no other has spoken, and hooks,
+//! which miss an interruption, only while no sequence holds a state.
 
+pub(crate) mod hooks;
 mod iterm;
 mod otty;
 mod program_status;
@@ -15,6 +17,8 @@ use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use crate::profile::is_name;
 use crate::report::State;
 
+/// Stands in for a code among the claims.
+const HOOKS: u32 = 0;
 const PROGRESS: u32 = 9;
 const OTTY: u32 = 26;
 const SHELL_MARK: u32 = 133;
@@ -55,6 +59,9 @@ pub(crate) struct Declarations {
     /// At most one for each code, the latest last.
     claims: Vec<(u32, Claim)>,
     has_spoken: bool,
+    /// The latest word of the hooks, whether or not it is believed.
+    hooked: Option<Claim>,
+    conversation: Option<String>,
 }
 
 impl Declarations {
@@ -67,8 +74,41 @@ impl Declarations {
         self.has_spoken
     }
 
+    pub fn is_from_hook(&self) -> bool {
+        self.claims.last().is_some_and(|(code, _)| *code == HOOKS)
+    }
+
+    /// What the hooks said, if a sequence is believed instead.
+    pub fn outranked_hook(&self) -> Option<&Claim> {
+        self.hooked.as_ref().filter(|_| !self.is_from_hook())
+    }
+
+    /// The id that the program last gave its conversation.
+    pub fn conversation(&self) -> Option<&str> {
+        self.conversation.as_deref()
+    }
+
+    /// Returns whether the claim has changed, or been made again.
+    pub fn hear_hook(&mut self, hook: &hooks::Hook) -> bool {
+        self.note_conversation(hook.conversation.clone());
+        let Some(claim) = hooks::claim(hook.says, self.hooked.as_ref().map(|claim| claim.state)) else { return false };
+        self.hooked = Some(claim.clone());
+        let is_outranked =
+            self.claims.iter().any(|(code, held)| ![HOOKS, PROGRESS].contains(code) && held.state != State::Unknown);
+        !is_outranked && self.apply(HOOKS, Effect::Set(claim))
+    }
+
+    fn note_conversation(&mut self, id: Option<String>) {
+        self.conversation = id.filter(|id| lockpane_transcripts::is_id(id)).or(self.conversation.take());
+    }
+
     /// Returns whether the program has said something new, or said the same again.
     pub fn hear(&mut self, code: u32, payload: &str) -> bool {
+        self.note_conversation(match code {
+            OTTY => otty::conversation(payload),
+            WARP => warp::conversation(payload),
+            _ => None,
+        });
         let earlier = |code| self.claims.iter().find(|(held, _)| *held == code).map(|(_, claim)| claim.state);
         let (code, effect) = match code {
             PROGRAM_STATUS => (code, self.records.hear(payload)),
@@ -79,6 +119,10 @@ impl Declarations {
             PROGRESS if !self.has_spoken => (code, progress::hear(payload, earlier(code))),
             _ => return false,
         };
+        self.apply(code, effect)
+    }
+
+    fn apply(&mut self, code: u32, effect: Effect) -> bool {
         let claim = match effect {
             Effect::Nothing => return false,
             Effect::Set(claim) => Some(claim),

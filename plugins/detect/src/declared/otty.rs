@@ -53,3 +53,10 @@ impl Status {
         }
     }
 }
+
+/// The protocol does not say whether an id is literal or base64. A literal one does not decode to another id.
+pub(super) fn conversation(payload: &str) -> Option<String> {
+    let id = payload.rsplit(';').find_map(|pair| pair.strip_prefix("SessionId="))?;
+    let decoded = decode_text(id).filter(|text| id.len() % 4 == 0 && lockpane_transcripts::is_id(text));
+    Some(decoded.unwrap_or_else(|| id.to_owned()))
+}

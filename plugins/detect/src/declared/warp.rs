@@ -11,6 +11,11 @@ pub(super) fn hear(payload: &str, earlier: Option<State>) -> Effect {
     claim(payload, earlier).map_or(Effect::Nothing, Effect::Set)
 }
 
+pub(super) fn conversation(payload: &str) -> Option<String> {
+    let body: Value = serde_json::from_str(payload.strip_prefix(PREFIX)?).ok()?;
+    body["session_id"].as_str().map(String::from)
+}
+
 fn claim(payload: &str, earlier: Option<State>) -> Option<Claim> {
     let body: Value = serde_json::from_str(payload.strip_prefix(PREFIX)?).ok()?;
     if body.get("v").is_some_and(|version| version != 1) {

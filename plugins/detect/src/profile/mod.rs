@@ -58,6 +58,10 @@ impl Profile {
         self.bundled.is_none() && self.custom.is_none()
     }
 
+    pub(crate) fn is_custom(&self) -> bool {
+        self.custom.is_some()
+    }
+
     pub fn reads_like(&self, other: &Self) -> bool {
         self.name == other.name && self.custom == other.custom
     }

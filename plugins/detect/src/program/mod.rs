@@ -30,6 +30,17 @@ impl Catalog {
         })
     }
 
+    /// The word that runs this agent, and the arguments after it. A shell's line is left to the process that it starts.
+    pub fn launch_of<'a>(&self, agent: &str, process: Process<'a>) -> Option<(&'a str, &'a [String])> {
+        let is_agent = |profile: Option<Rc<Profile>>| profile.is_some_and(|profile| profile.name == agent);
+        let words: Vec<&str> = process.argv.iter().map(String::as_str).collect();
+        let by_word = is_agent(self.by_command(&words, MAX_LAUNCHERS))
+            .then(|| (1..=words.len()).find(|&count| is_agent(self.by_command(&words[..count], MAX_LAUNCHERS))));
+        let count = by_word.flatten().or(is_agent(self.by_file(process.executable)).then_some(1))?;
+        let program = *words.get(count - 1)?;
+        (!file_name(program).contains(' ')).then(|| (program, &process.argv[count..]))
+    }
+
     fn by_command(&self, words: &[&str], launchers_left: usize) -> Option<Rc<Profile>> {
         let (program, arguments) = words.split_first()?;
         if let Some(profile) = self.by_file(program) {

@@ -48,6 +48,11 @@ impl Reading {
         self.verdict.weak
     }
 
+    /// Whether this is how a turn that ran to its end leaves the screen.
+    pub fn suits_done(&self) -> bool {
+        self.verdict.sign == Sign::Idle
+    }
+
     pub fn summary(&self) -> Option<&String> {
         self.verdict.summary.as_ref()
     }

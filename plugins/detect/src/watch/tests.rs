@@ -310,3 +310,25 @@ fn each_agent_is_read_in_its_other_layouts() {
         assert_eq!(Stage::new(agent).draw(&screen).wait(300).states(), [state], "{agent} at\n{screen}");
     }
 }
+
+#[test]
+fn a_failed_turn_is_an_error_and_an_answer_that_quotes_one_is_not() {
+    let bar = |above: &str| format!("  ┃\n  ┃  go\n  ┃\n\n{above}\n\n  ┃\n  ┃ ¦\n  ╹▀▀▀\n   ~/project");
+    let cases = [
+        ("claude", input_box("∷ API Error: 400 no credit", ""), Error),
+        ("claude", input_box("● API Error: 400 no credit\n  ∷ API Error: 400", ""), Idle),
+        ("claude", input_box("∷ API Error: 400 no credit\n❯ again\n● Fine", ""), Idle),
+        ("codex", input_box("■ unexpected status 402: no credit", "").replace('❯', "›"), Error),
+        ("copilot", input_box(" ✗ 400 no credit\n ~/project", ""), Error),
+        ("copilot", input_box(" ✗ Run the tests\n ~/project", ""), Idle),
+        ("gemini", format!("✕ [API Error: no credit]\nℹ This request failed.\n{RULE}\n > ¦"), Error),
+        ("opencode", bar("  ┃\n  ┃  no credit\n  ┃\n\n     ▣  Build · m"), Error),
+        ("opencode", bar("  ┃\n  ┃  $ make\n  ┃\n  ┃  no credit\n  ┃\n\n     ▣  Build · m"), Idle),
+    ];
+    for (agent, screen, state) in cases {
+        let mut stage = Stage::new(agent);
+        assert_eq!(stage.draw(&screen).wait(300).states(), [state], "{agent} at\n{screen}");
+        let summary = stage.picked().unwrap().summary.clone().unwrap_or_default();
+        assert_eq!(summary.contains("no credit"), state == Error, "{agent}: {summary}");
+    }
+}

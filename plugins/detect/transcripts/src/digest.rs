@@ -1,0 +1,149 @@
+//! Sums up a transcript from its bytes, however they are cut. No I/O happens here.
+//!
+//! Invariant: a line counts once it is whole, and one that is not understood changes nothing.
+
+use crate::entry::{self, Stage, Turn};
+use crate::{Agent, is_id};
+
+/// A longer line is a tool's output or an image, and says nothing that is needed.
+const MAX_LINE_BYTES: usize = 256 << 10;
+
+#[derive(Debug)]
+pub struct Digest {
+    agent: Agent,
+    pub id: Option<String>,
+    pub cwd: Option<String>,
+    pub is_subtask: bool,
+    pub first_prompt: Option<String>,
+    pub last_prompt: Option<String>,
+    pub turn: Option<Turn>,
+    /// How many entries have moved the turn on.
+    pub steps: u64,
+    /// `None` while passing over a line that is too long or whose start was missed.
+    line: Option<Vec<u8>>,
+}
+
+impl Digest {
+    pub fn new(agent: Agent) -> Self {
+        let (id, cwd, first_prompt, last_prompt, turn) = Default::default();
+        Self { agent, id, cwd, is_subtask: false, first_prompt, last_prompt, turn, steps: 0, line: Some(Vec::new()) }
+    }
+
+    pub fn feed(&mut self, bytes: &[u8]) {
+        for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
+            self.line.take_if(|line| line.len() + piece.len() > MAX_LINE_BYTES);
+            self.line.iter_mut().for_each(|line| line.extend(piece));
+            if piece.ends_with(b"\n")
+                && let Some(line) = self.line.replace(Vec::new())
+            {
+                self.read(&line);
+            }
+        }
+    }
+
+    /// The next bytes do not follow on from the last, so the turn that was known may long be over.
+    pub fn skip(&mut self) {
+        (self.line, self.turn, self.last_prompt) = (None, None, None);
+    }
+
+    fn read(&mut self, line: &[u8]) {
+        let Ok(line) = serde_json::from_slice(line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line)) else { return };
+        let entry = entry::read(self.agent, &line);
+        self.id = self.id.take().or(entry.id.filter(|id| is_id(id)).map(String::from));
+        self.cwd = self.cwd.take().or(entry.cwd.filter(|cwd| cwd.starts_with('/')).map(String::from));
+        self.is_subtask |= entry.is_subtask;
+        let Some(mut turn) = entry.turn else { return };
+        if turn.stage == Stage::Prompted {
+            self.first_prompt = self.first_prompt.take().or(turn.text.clone());
+            self.last_prompt.clone_from(&turn.text);
+        }
+        // Between two tools, what it is doing is still the prompt.
+        if turn.stage == Stage::Working && turn.text.is_none() && self.is_mid_turn() {
+            turn.text.clone_from(&self.last_prompt);
+        }
+        (self.turn, self.steps) = (Some(turn), self.steps + 1);
+    }
+
+    fn is_mid_turn(&self) -> bool {
+        self.turn
+            .as_ref()
+            .is_some_and(|it| matches!(it.stage, Stage::Prompted | Stage::Working | Stage::AsksPermission))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each line with what the turn is after it. The shapes are those that the real programs write.
+    const CLAUDE: &str = r#"
+{"type":"mode","sessionId":"s1"} => none
+{"type":"user","cwd":"/p","message":{"content":"<command-name>/model</command-name>"}} => none
+{"type":"user","message":{"content":"<b>Fix</b>\n\u001b it"}} => Prompted <b>Fix</b> it
+{"type":"assistant","message":{"content":[{"type":"tool_use","name":"Bash","input":{"command":"ls"}}]}} => Working Bash: ls
+{"type":"assistant","isSidechain":true,"message":{"content":"x","stop_reason":"end_turn"}} => Working Bash: ls
+{"type":"user","message":{"content":[{"type":"tool_result"}]}} => Working <b>Fix</b> it
+{"type":"assistant","message":{"content":[{"text":"Fixed"}],"stop_reason":"end_turn"}} => Finished Fixed
+{"type":"user","message":{"content":[{"text":"[Request interrupted by user]"}]}} => Interrupted
+{"type":"assistant","isApiErrorMessage":true,"message":{"content":[{"text":"400"}]}} => Failed 400"#;
+    const CODEX: &str = r#"
+{"type":"session_meta","payload":{"id":"s1","cwd":"/p","source":"cli"}} => none
+{"payload":{"type":"task_started"}} => Working
+{"payload":{"type":"item_completed","item":{"type":"UserMessage","content":[{"text":"Fix"}]}}} => Prompted Fix
+{"payload":{"type":"function_call","name":"exec_command","arguments":"{\"cmd\":\"ls\"}"}} => Working exec_command: ls
+{"payload":{"type":"task_complete","last_agent_message":"Fixed"}} => Finished Fixed
+{"payload":{"type":"task_started"}} => Working
+{"payload":{"type":"turn_aborted"}} => Interrupted
+{"payload":{"type":"task_complete","error":{"message":"400"}}} => Failed 400"#;
+    const COPILOT: &str = r#"
+{"type":"session.start","data":{"sessionId":"s1","context":{"cwd":"/p"}}} => none
+{"type":"user.message","data":{"content":"Fix"}} => Prompted Fix
+{"type":"assistant.message","data":{"content":"","toolRequests":[{}]}} => Prompted Fix
+{"type":"permission.requested","data":{"permissionRequest":{"fullCommandText":"ls"}}} => AsksPermission ls
+{"type":"abort"} => Interrupted
+{"type":"permission.completed","data":{"result":{"kind":"cancelled"}}} => Interrupted
+{"type":"assistant.message","data":{"content":"Fixed","toolRequests":[]}} => Finished Fixed
+{"type":"session.error","data":{"message":"400"}} => Failed 400"#;
+    const GEMINI: &str = r#"
+{"sessionId":"s1","kind":"main"} => none
+{"type":"user","content":[{"text":"<session_context>"}]} => none
+{"type":"user","content":[{"text":"Fix"}]} => Prompted Fix
+{"type":"gemini","content":""} => Prompted Fix
+{"type":"gemini","content":"","toolCalls":[{"name":"read_file","args":{"file_path":"a"}}]} => Working read_file: a
+{"type":"gemini","content":"Fixed"} => Finished Fixed
+{"type":"info","content":"Request cancelled."} => Interrupted
+{"type":"error","content":"400"} => Failed 400"#;
+
+    fn spell(digest: &Digest) -> String {
+        let spell = |turn: &Turn| format!("{:?} {}", turn.stage, turn.text.as_deref().unwrap_or_default());
+        digest.turn.as_ref().map_or("none".into(), spell).trim_end().to_owned()
+    }
+
+    #[test]
+    fn each_format_is_followed_through_damage_and_half_written_lines() {
+        let long = format!("{}\n", "x".repeat(MAX_LINE_BYTES));
+        let damage: [&[u8]; 5] = [b"\n", b"\xff\0\n", b"[1]\n", b"{\"type\":7,\"payload\":[]}\n", long.as_bytes()];
+        let formats =
+            [(Agent::Claude, CLAUDE), (Agent::Codex, CODEX), (Agent::Copilot, COPILOT), (Agent::Gemini, GEMINI)];
+        for (agent, script) in formats {
+            let mut digest = Digest::new(agent);
+            for (line, expected) in script.lines().filter_map(|case| case.split_once(" => ")) {
+                let (before, (start, end)) = (spell(&digest), line.split_at(line.len() / 2));
+                damage.iter().for_each(|bytes| digest.feed(bytes));
+                digest.feed(start.as_bytes());
+                assert_eq!(spell(&digest), before, "half of {line}");
+                digest.feed(format!("{end}\r\n").as_bytes());
+                assert_eq!(spell(&digest), expected, "{line}");
+            }
+            assert_eq!(digest.id.as_deref(), Some("s1"));
+            assert_eq!(digest.cwd.as_deref(), (agent != Agent::Gemini).then_some("/p"));
+        }
+    }
+
+    #[test]
+    fn an_id_that_could_pass_for_an_option_is_no_id() {
+        let mut digest = Digest::new(Agent::Claude);
+        digest.feed(b"{\"sessionId\":\"--yolo\",\"cwd\":\"..\"}\n{\"sessionId\":\"a/b\"}\n");
+        assert_eq!((digest.id, digest.cwd), (None, None));
+    }
+}
