@@ -1,5 +1,8 @@
 //! The product as people use it: the real binary, real terminals, real shells and real components.
 
+mod acp;
+mod acp_faults;
+mod acp_pane;
 mod assistant;
 mod audit;
 mod authoring;

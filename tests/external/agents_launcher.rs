@@ -8,8 +8,12 @@ use parking_lot::{Mutex, MutexGuard};
 
 use crate::support::TestServer;
 
-const INSTALL: &str = "npm install --prefix \"$LOCKPANE_TEST_AGENTS\" @anthropic-ai/claude-code@2.1.358 \
-    @openai/codex@0.177.3 @google/gemini-cli@0.72.0 opencode-ai@1.19.5 @github/copilot@1.0.102";
+/// The folder in which npm installed the agents.
+pub fn prefix() -> PathBuf {
+    let prefix = std::env::var("LOCKPANE_TEST_AGENTS").ok().and_then(|prefix| Path::new(&prefix).canonicalize().ok());
+    let installed = prefix.filter(|prefix| prefix.join("node_modules/.bin").exists());
+    installed.expect("the agents are not installed; run `eval \"$(.ci/tools)\"`")
+}
 
 /// Hold it through any test that runs real agents. Each takes a core and hundreds of megabytes to start.
 pub fn one_at_a_time() -> MutexGuard<'static, ()> {
@@ -30,18 +34,31 @@ impl<'a> RealAgent<'a> {
 
     /// `arguments` go before those that it is run with.
     pub fn install_with(server: &'a TestServer, name: &'a str, arguments: &[&str]) -> Self {
-        let prefix = std::env::var("LOCKPANE_TEST_AGENTS").unwrap_or_default();
-        assert!(
-            !prefix.is_empty() && Path::new(&prefix).join("node_modules/.bin").join(name).exists(),
-            "{name} is not installed. Set LOCKPANE_TEST_AGENTS to a folder, and with Node 22 or newer run:\n{INSTALL}"
-        );
+        let (agent, launcher) = Self::launcher(server, name);
+        server.script(name, &format!("exec {launcher} {} \"$@\"", shell_words::join(arguments)));
+        agent
+    }
+
+    /// From now on, the command by which lockpane starts `name` over ACP starts the real one.
+    pub fn install_for_acp(server: &'a TestServer, name: &'a str) -> Self {
+        let (agent, launcher) = Self::launcher(server, name);
+        // The launcher gives the flag that selects ACP itself.
+        let (program, skip) = match name {
+            "claude" => ("claude-agent-acp", ""),
+            "codex" => ("codex-acp", ""),
+            _ => (name, "shift; "),
+        };
+        // The launcher's PID namespace hides the ancestry by which a hook knows that it is in a session.
+        server.script(program, &format!("{skip}OFFLINE_ACP=1 LOCKPANE_PANE=0 exec {launcher} \"$@\""));
+        agent
+    }
+
+    fn launcher(server: &'a TestServer, name: &'a str) -> (Self, String) {
         let agent = Self { server, name };
         std::fs::create_dir_all(agent.project()).unwrap();
-        let (prefix, root) = (Path::new(&prefix).canonicalize().unwrap(), agent.path(""));
+        let (prefix, root) = (prefix(), agent.path(""));
         let offline = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/agents/offline");
-        let command = [&[offline, name, prefix.to_str().unwrap(), root.to_str().unwrap()], arguments].concat();
-        server.script(name, &format!("exec {} \"$@\"", shell_words::join(command)));
-        agent
+        (agent, shell_words::join([offline, name, prefix.to_str().unwrap(), root.to_str().unwrap()]))
     }
 
     /// Writes a file under the agent's home. One that is there before it starts replaces the launcher's own.

@@ -1,5 +1,7 @@
 //! Tests that need installed programs or the shared test data. Run them with `cargo test --test external`.
 
+mod acp_agents;
+mod acp_sdk;
 mod agents;
 mod agents_conversations;
 mod agents_launcher;

@@ -10,6 +10,7 @@ pub mod registry;
 pub mod repository;
 mod request;
 mod server;
+mod stand_in;
 
 use std::time::{Duration, Instant};
 
@@ -17,6 +18,7 @@ pub use client::TestClient;
 pub use puppet::{Puppet, puppet_show, report};
 pub use request::read_request;
 pub use server::{Background, Ran, TestServer};
+pub use stand_in::{StandIn, Turn};
 
 /// Only bounds a failure, so it can be long.
 pub const PATIENCE: Duration = Duration::from_secs(60);

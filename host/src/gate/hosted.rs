@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use serde_json::Value;
 
 use super::requests::Draft;
-use super::{Actor, Caller, Capability, Case, Entity, Gate, Intent, Need, Outcome, Refusal, Ticket};
+use super::{Actor, Caller, Capability, Case, Entity, Gate, Intent, Need, Outcome, Refusal, Subject, Ticket};
 use crate::error::Error;
 use crate::text::label;
 use crate::workspace::{PaneId, Piped};
@@ -40,6 +40,14 @@ impl Gate {
             false => self.session.mark_ungated(pane),
         }
         Ok(())
+    }
+
+    /// For a plugin's program, the pane of that plugin's in which the person is watching it.
+    pub(super) fn focused_panel_over(&self, subject: &Subject) -> Option<PaneId> {
+        let Subject::Program(holder) = subject else { return None };
+        let view = self.session.current_view();
+        let focus = self.session.focus(view)?;
+        (self.session.pane(focus).ok()?.panel_of() == Some(&holder.plugin)).then_some(focus)
     }
 
     /// Another caller's request is left alone.

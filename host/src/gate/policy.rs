@@ -194,6 +194,7 @@ impl Gate {
         }
         let mut draft = Draft::new(&intent.action, &intent.resource.id, needs);
         (draft.pane, draft.holds_agent) = (pane, !intent.on_screen);
+        draft.beside = self.focused_panel_over(actor.principal().subject());
         draft.ask_because = intent.ask_because.map(|why| label(&why, MAX_REASON_CHARS));
         let context = self.context(&cwd.components().collect::<PathBuf>(), pane);
         draft.cases.push(Case { subject, action: intent.action, resource: intent.resource, context });

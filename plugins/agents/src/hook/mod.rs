@@ -98,6 +98,10 @@ impl Hooks {
         if let Some((_, says)) = news.into_iter().find(|(moment, _)| *moment == hook.moment) {
             hook.tell(says, serde_json::from_slice(&payload).ok().and_then(|it: Envelope| it.session_id));
             hook.caller.mark_gated()?;
+            if hook.is_hosted() {
+                // Its plugin knows which pane shows it.
+                events::emit("agents.hooked", &json!({ "caller": hook.caller.name() }), None).ok();
+            }
             return reply::nothing(run);
         }
         let call = match bytes {
@@ -194,7 +198,7 @@ impl Hooks {
             Dialog::Unknowable => false,
         };
         // The gate never questions the person, so from them its yes would not be an answer.
-        if !self.queues_prompts || !suits_the_queue || hook.caller.is_person() || is_question {
+        if !self.queues_prompts || !suits_the_queue || hook.caller.is_person() || hook.is_hosted() || is_question {
             return reply::nothing(hook.run);
         }
         let doubt = format!("{} asks your permission", hook.agent.title);
@@ -249,6 +253,11 @@ impl Hook {
             let news = json!({ "agent": self.agent.name, "says": says, "conversation": conversation });
             events::emit("agents.hook", &news, self.pane).ok();
         }
+    }
+
+    /// The agent is run by a plugin, outside any pane. That plugin is given its permission prompts.
+    fn is_hosted(&self) -> bool {
+        self.pane.is_none() && !self.caller.is_person()
     }
 
     fn give_up(&self, why: &str) -> Result {
