@@ -8,6 +8,7 @@ mod audit;
 mod authoring;
 mod authoring_tests;
 mod authzen;
+mod autofix;
 mod capabilities;
 mod capabilities_callers;
 mod capabilities_outside;

@@ -6,6 +6,7 @@ mod agents;
 mod agents_conversations;
 mod agents_launcher;
 mod authoring;
+mod autofix;
 mod confine;
 mod detect_recordings;
 mod guard;
