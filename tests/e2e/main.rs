@@ -33,6 +33,7 @@ mod keys;
 mod machine_policy;
 mod market;
 mod market_refusals;
+mod mcp;
 mod mouse;
 mod plugins;
 mod plugins_faults;

@@ -11,6 +11,7 @@ mod confine;
 mod detect_recordings;
 mod guard;
 mod hooks;
+mod mcp;
 #[allow(dead_code)]
 #[path = "../e2e/plugins_probe.rs"]
 mod plugins_probe;

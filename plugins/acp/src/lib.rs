@@ -11,6 +11,7 @@ mod controls;
 mod delegate;
 mod doctor;
 mod incoming;
+mod mcp;
 mod memory;
 mod pane;
 mod questions;
@@ -63,6 +64,7 @@ impl Plugin for Acp {
     }
 
     fn on_grants_changed(&mut self) -> Result {
+        mcp::note_grants();
         driven(pane::follow_grants)
     }
 
@@ -103,11 +105,17 @@ impl CommandHandler for Acp {
     fn on_run(&mut self, invocation: Invocation, from: Caller) -> Result {
         driven(|| match invocation.name.as_str() {
             "doctor" => doctor::report(invocation.run),
+            "mcp" => mcp::start(invocation, from),
             _ => ask::begin(invocation, from),
         })
     }
 
+    fn on_stdin(&mut self, run: RunId, bytes: Option<&[u8]>) -> Result {
+        driven(|| mcp::hear(run, bytes))
+    }
+
     fn on_cancel(&mut self, run: RunId) -> Result {
+        mcp::forget(run);
         drive_after(|| ask::cancel(run))
     }
 }
