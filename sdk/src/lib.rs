@@ -47,6 +47,7 @@
 //! | [`workspace`], [`pane_read`], [`pane_input`], [`pane_control`], [`status`], [`files`], [`http`] | the same name | |
 //! | [`pane_suggest`] | `pane-suggest` | |
 //! | [`assistant`] | `assistant` | [`AssistantHandler`] |
+//! | [`market`] | `market` | |
 //! | [`events`] | `events` | [`EventHandler`] |
 //! | [`ui`] | `ui` | [`UiHandler`] |
 //! | [`commands`] | `commands` | [`CommandHandler`] |
@@ -81,6 +82,7 @@ pub mod events;
 pub mod files;
 pub mod http;
 pub mod log;
+pub mod market;
 pub mod pane_control;
 pub mod pane_input;
 pub mod pane_read;

@@ -94,6 +94,10 @@ const FUNCTIONS: &[(&str, &str, &str, Outside)] = &[
     ("assistant.reply", "0 hello", "()", NotFound("1000 hello")),
     ("assistant.finish", "0 hello", "()", NotFound("1000 hello")),
     ("assistant.cancel", "0", "()", NotFound("1000")),
+    ("market.search", "authzen", r#""name":"authzen""#, Unscoped),
+    ("market.describe", "starter authzen", r#""capability":"policy""#, Unscoped),
+    ("market.refresh", "", "[]", Unscoped),
+    ("market.offer", "4 starter authzen", "false", Denied("1 starter authzen")),
 ];
 
 /// `capability` is installed without its grant, then given it at `scope`, then has it revoked.
@@ -133,6 +137,9 @@ fn four_ways(capability: &str, scope: Option<&str>) {
     if matches!(capability, "commands" | "policy") {
         server.type_line(2, "lockpane probe hold");
         server.wait_for_log("holding");
+    }
+    if capability == "market" {
+        server.order("ui.open-pane");
     }
     for (function, inside, expected, outside) in functions() {
         match outside {
@@ -197,6 +204,7 @@ four_ways! {
     http_follows_its_grant: "http", None;
     pane_suggest_follows_its_grant: "pane-suggest", Some("tab");
     assistant_follows_its_grant: "assistant", None;
+    market_follows_its_grant: "market", None;
 }
 
 #[test]

@@ -32,6 +32,7 @@ mod hooks_stand_in;
 mod keys;
 mod machine_policy;
 mod market;
+mod market_browser;
 mod market_refusals;
 mod mcp;
 mod mouse;

@@ -250,10 +250,18 @@ fn a_lock_file_gives_another_machine_the_same_plugins_and_grants() {
     assert_has(there.fails(1, &["plugin", "restore", &there.folder("other.lock")]), "another digest or publisher");
     assert!(there.json(&["registry", "list"])[0].is_null() && there.plugin("authzen").is_null());
 
+    assert!(!text.contains("project/.lockpane"), "a bundled plugin's own names are left to its version: {text}");
+    there.ok(&["plugin", "grant", "guard", "files", "--scope", "~/elsewhere"]);
     there.ok(&["plugin", "restore", &file]);
     assert_eq!(there.json(&["plugin", "list"]), here.json(&["plugin", "list"]));
     assert_eq!(there.ok(&["plugin", "lock", "-"]), text);
-    assert_has(there.ok(&["plugin", "restore", &file]), "Everything is as the lock file has it");
+    there.write("other.lock", format!("\u{feff}{}", text.replace('\n', "\r\n")));
+    let restore_other = ["plugin", "restore", &there.folder("other.lock")];
+    assert_has(there.ok(&restore_other), "Everything is as the lock file has it");
+    for (edited, cause) in [(text.replace("1.0.0", "1.1.0"), "another digest"), (String::new(), "lists no plugin")] {
+        there.write("other.lock", edited);
+        assert_has(there.fails(1, &restore_other), cause);
+    }
 }
 
 #[test]

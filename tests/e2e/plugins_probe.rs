@@ -12,7 +12,7 @@ use crate::support::{TestServer, eventually};
 
 pub const MANIFEST: &str = include_str!("../plugins/probe/plugin.toml");
 
-pub const CAPABILITIES: [&str; 14] = [
+pub const CAPABILITIES: [&str; 15] = [
     "workspace",
     "pane-read",
     "events",
@@ -27,6 +27,7 @@ pub const CAPABILITIES: [&str; 14] = [
     "http",
     "pane-suggest",
     "assistant",
+    "market",
 ];
 
 static BUILT: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| build(&["probe".into(), "panel".into()]));

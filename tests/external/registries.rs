@@ -1,4 +1,4 @@
-//! One registry's folder, behind Python's web server and pushed to `docker-registry`, both on loopback.
+//! One registry's folder, behind Python's web server and pushed to `docker-registry`, all on loopback.
 
 use std::fs;
 use std::net::{TcpListener, TcpStream};
@@ -28,6 +28,17 @@ impl Drop for Host {
         self.child.kill().ok();
         self.child.wait().ok();
     }
+}
+
+/// `tls` is that part of its config.
+fn docker_registry(owner: &TestServer, tls: &str) -> Host {
+    Host::start(|port| {
+        let storage = format!("storage:\n  filesystem:\n    rootdirectory: {}", owner.folder("blobs"));
+        let config = owner.write("oci.yml", format!("version: 0.1\n{storage}\nhttp:\n  addr: 127.0.0.1:{port}\n{tls}"));
+        let mut registry = Command::new("docker-registry");
+        registry.arg("serve").arg(config);
+        registry
+    })
 }
 
 /// `serve` makes the owner's folder public.
@@ -68,13 +79,7 @@ fn a_registry_works_from_a_static_web_host() {
 #[test]
 fn a_registry_works_from_an_oci_registry() {
     let owner = TestServer::new();
-    let host = Host::start(|port| {
-        let storage = format!("storage:\n  filesystem:\n    rootdirectory: {}", owner.folder("blobs"));
-        let config = owner.write("oci.yml", format!("version: 0.1\n{storage}\nhttp:\n  addr: 127.0.0.1:{port}\n"));
-        let mut registry = Command::new("docker-registry");
-        registry.arg("serve").arg(config);
-        registry
-    });
+    let host = docker_registry(&owner, "");
     let (team, address) = (owner.folder("team"), format!("oci://127.0.0.1:{}/team/plugins", host.port));
     let push = ["registry", "push", &team, &address];
     install_update_and_revoke(&owner, &address, || drop(owner.ok(&push)));
@@ -87,4 +92,26 @@ fn a_registry_works_from_an_oci_registry() {
     assert_has(owner.fails(1, &push), "is newer than this folder");
     owner.ok(&["registry", "init", "another"]);
     assert_has(owner.fails(1, &["registry", "push", "another", &address]), "holds another registry");
+}
+
+#[test]
+fn an_oci_registry_with_a_private_certificate_works_once_that_is_named() {
+    let mut owner = TestServer::new();
+    let (key, certificate) = (owner.folder("key.pem"), owner.folder("certificate.pem"));
+    let request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1 -subj /CN=test \
+                   -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=critical,CA:FALSE";
+    let made = Command::new("openssl").args(request.split(' ')).args(["-keyout", &key, "-out", &certificate]).output();
+    assert!(made.expect("see .ci/tools").status.success());
+    let host = docker_registry(&owner, &format!("  tls:\n    certificate: {certificate}\n    key: {key}\n"));
+    let address = format!("oci+https://127.0.0.1:{}/plugins", host.port);
+    owner.ok(&["registry", "init", &owner.folder("team")]);
+    owner.publish_notes("team", "1.0.0", "");
+    let push = ["registry", "push", &owner.folder("team"), &address];
+    assert_has(owner.fails(1, &push), "name that one's PEM file in SSL_CERT_FILE");
+    owner.env.insert("SSL_CERT_FILE".into(), key);
+    assert_has(owner.fails(1, &push), "holds no PEM certificate");
+    owner.env.insert("SSL_CERT_FILE".into(), certificate);
+    owner.ok(&push);
+    owner.ok(&["registry", "add", "team", &address]);
+    assert_eq!(owner.json(&["plugin", "install", "notes"])["version"], "1.0.0");
 }

@@ -8,7 +8,7 @@ use rustix::termios::{QueueSelector, tcflush};
 use super::output;
 use super::plugin::capability;
 use crate::gate::Mode;
-use crate::plugin::{Asked, Widening, Wish};
+use crate::plugin::{Asked, Wish};
 use crate::text::printable;
 
 pub fn can_ask(json: bool) -> bool {
@@ -27,20 +27,6 @@ pub fn ask_about_each<'a>(capabilities: impl IntoIterator<Item = &'a Asked>) -> 
 
 pub fn confirm(question: &str) -> anyhow::Result<bool> {
     Ok(matches!(&*answer(&format!("\n{question} [y]es or [N]o: "))?.to_lowercase(), "y" | "yes"))
-}
-
-/// A line or two for each.
-pub fn difference(widenings: &[Widening]) -> String {
-    let lines = widenings.iter().map(|Widening { capability, before, after, reason }| {
-        let can = capability.in_plain_words();
-        let change = match before {
-            None if after.is_empty() => format!("new: {capability}, to {can}"),
-            None => format!("new: {capability}, to {can} ({after})"),
-            Some(before) => format!("wider: {capability}, to {can} ({after}); it was ({before})"),
-        };
-        format!("  {}\n    its reason: {}\n", printable(&change), printable(reason))
-    });
-    lines.collect()
 }
 
 fn ask_about(asked: &Asked) -> anyhow::Result<Option<Wish>> {

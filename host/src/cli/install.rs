@@ -7,7 +7,7 @@ use anyhow::bail;
 use clap::Args;
 use serde_json::{Value, json};
 
-use super::consent::{ask_about_each, can_ask, confirm, difference};
+use super::consent::{ask_about_each, can_ask, confirm};
 use super::market::{self, Progress};
 use super::plugin::{heading, parse_wish, warnings};
 use super::{Target, output};
@@ -157,22 +157,13 @@ fn take(
 }
 
 fn ask(proposal: &Proposal) -> anyhow::Result<Vec<Wish>> {
-    let Proposal { inspection: found, from, widenings, .. } = proposal;
+    let (Proposal { inspection: found, from, .. }, news) = (proposal, proposal.news());
     let Inspection { name, version, description, .. } = found;
-    let over = proposal.over.as_ref().filter(|_| !proposal.replaces_bundled);
-    if over.is_some() && widenings.is_empty() {
+    if proposal.over.is_some() && news.is_empty() {
         return Ok(Vec::new());
     }
-    let news = match &proposal.over {
-        Some(old) if proposal.replaces_bundled => {
-            format!("Warning: It takes the place of the bundled {name} {old}, and has only what you grant now.\n")
-        }
-        Some(old) => format!("It asks for more than {old} did:\n{}", difference(widenings)),
-        None => String::new(),
-    };
     output::print(&format!("{name} {version}: {}\nFrom {from}\n{news}{}", printable(description), warnings(found)))?;
-    let is_news = |capability| over.is_none() || widenings.iter().any(|it| it.capability == capability);
-    let wishes = ask_about_each(found.capabilities.iter().filter(|asked| is_news(asked.capability)))?;
+    let wishes = ask_about_each(proposal.questions())?;
     if !confirm(&format!("Install {name} {version}?"))? {
         bail!("{name} {version} was not installed");
     }
@@ -199,7 +190,7 @@ fn unattended(proposal: &Proposal, terms: &Terms) -> anyhow::Result<Vec<Wish>> {
                  accept:          lockpane plugin update {name}{grants}\n  \
                  update without:  lockpane plugin update {name} --keep-grants\n  \
                  stay as it is:   lockpane plugin pin {name}",
-                difference(widenings)
+                proposal.difference()
             )
         }
         _ => return Ok(terms.grant.clone()),

@@ -28,6 +28,7 @@ pub enum Capability {
     Http,
     PaneSuggest,
     Assistant,
+    Market,
 }
 
 impl Capability {
@@ -68,6 +69,7 @@ impl Capability {
             Self::Http => "send data over the network",
             Self::PaneSuggest => "offer you commands, which run only if you choose them",
             Self::Assistant => "put questions to your agent, or answer other plugins' questions",
+            Self::Market => "look through your registries, and suggest plugins for you to install",
         }
     }
 }

@@ -86,7 +86,7 @@ fn reaches_outside(capability: Capability) -> bool {
     use Capability::*;
     match capability {
         Files | Process | Assistant => true,
-        PaneSuggest => false,
+        PaneSuggest | Market => false,
         Workspace | PaneRead | Events | PaneInput | PaneControl | Status | Ui | Commands | Policy | Http => false,
     }
 }

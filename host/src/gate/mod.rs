@@ -33,6 +33,7 @@ mod reports;
 mod requests;
 mod runs;
 mod shared;
+mod suggestions;
 mod tokens;
 mod typing;
 
@@ -59,6 +60,7 @@ pub use read::{AgentInfo, CommandOutput, Page, PaneInfo, Readable, Screen, TabIn
 pub use requests::Ticket;
 pub use runs::{Invocation, Run, RunOutput};
 pub use shared::{Chores, Shared};
+pub use suggestions::Suggestion;
 pub use tokens::{Delegate, Rights, TOKEN_VARIABLE, Token};
 
 use crate::workspace::Session;
@@ -81,6 +83,8 @@ pub struct Gate {
     audit: audit::Audit,
     chores: shared::Pending,
     keeping: Option<recovery::Keeping>,
+    /// The latest, until the client that it is for takes it.
+    suggestion: Option<(crate::workspace::ViewId, Suggestion)>,
 }
 
 impl Gate {
@@ -102,6 +106,7 @@ impl Gate {
             cards: Default::default(),
             chores: Default::default(),
             keeping: None,
+            suggestion: None,
         };
         gate.reload_answers();
         gate

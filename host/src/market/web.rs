@@ -15,7 +15,7 @@ use url::{Position, Url};
 use super::address::is_loopback;
 use crate::config::read_text;
 use crate::error::{Error, Result};
-use crate::net::AGENT;
+use crate::net::{AGENT, REGISTRY_AGENT};
 use crate::text::label;
 
 /// Short, since a search waits this long for a host that is not there before it uses what it has.
@@ -120,7 +120,10 @@ fn send(
         request = request.header(name, value);
     }
     let unreachable = |why: String| Error::failed(format!("cannot reach {}: {}", host(url), label(&why, 200)));
-    let request = AGENT
+    // Plain HTTP has no use for the person's authorities, so a bad file of them does not stop it.
+    let agent =
+        REGISTRY_AGENT.as_ref().or_else(|error| (url.scheme() == "http").then_some(&*AGENT).ok_or(error.clone()))?;
+    let request = agent
         .configure_request(request.body(()).map_err(|error| unreachable(error.to_string()))?)
         .max_redirects(MAX_REDIRECTS)
         .timeout_resolve(Some(CONNECT_TIMEOUT))
@@ -129,10 +132,15 @@ fn send(
         .timeout_global(Some(TRANSFER_TIMEOUT))
         .build();
     let sent = match content {
-        Some((_, body)) => AGENT.run(request.map(|()| body)),
-        None => AGENT.run(request),
+        Some((_, body)) => agent.run(request.map(|()| body)),
+        None => agent.run(request),
     };
-    sent.map_err(|error| unreachable(error.to_string()))
+    sent.map_err(|error| match error.to_string() {
+        why if why.contains("UnknownIssuer") => {
+            unreachable(format!("{why}; if its authority is private, name that one's PEM file in SSL_CERT_FILE"))
+        }
+        why => unreachable(why),
+    })
 }
 
 /// From `realm="...",scope="..."`. A value can hold commas.

@@ -63,6 +63,7 @@ struct Locked {
 struct LockedGrant {
     mode: Mode,
     scope: Option<PaneScope>,
+    /// Left out, they are those that the plugin asks for.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     names: Vec<String>,
 }
@@ -95,11 +96,15 @@ impl LockFile {
             };
             let lines = grants.of(&entry).into_iter().map(|Grant { capability, scope, mode }| match mode {
                 Mode::Never => (capability, LockedGrant { mode, scope: None, names: Vec::new() }),
+                // A later lockpane's may need other names, and would be broken by today's.
+                _ if entry.file.is_none() && scope.names == entry.manifest.requests[&capability].scope.names => {
+                    (capability, LockedGrant { mode, scope: scope.panes, names: Vec::new() })
+                }
                 _ => (capability, LockedGrant { mode, scope: scope.panes, names: scope.names }),
             });
             let name = Name(entry.name().into());
             let pinned = entry.source.is_some() && index.installed.get(&name).is_some_and(|it| it.pinned);
-            let (version, disabled, grants) = (entry.manifest.version, !entry.enabled, lines.collect());
+            let (grants, version, disabled) = (lines.collect(), entry.manifest.version, !entry.enabled);
             lock.plugins.insert(name, Locked { from, version, digest, publisher, disabled, pinned, grants });
         }
         Ok(lock)
@@ -134,6 +139,9 @@ impl LockFile {
 
     /// Changes nothing. The missing registries must be added before the changes are made.
     pub fn plan(&self, paths: &Paths, policy: MachinePolicy, progress: &dyn Fn(u64, u64)) -> Result<Restoration> {
+        if self.plugins.is_empty() && self.registries.is_empty() {
+            return Err(Error::failed("the lock file lists no plugin; write it again with `lockpane plugin lock`"));
+        }
         let mut registries = Registries::load(paths)?;
         registries.0.extend(self.missing_registries(paths)?);
         let mut shop = Shop::of(paths, policy, registries);
@@ -157,7 +165,8 @@ impl LockFile {
                 (None, Some(registry)) => {
                     let proposal = locked.fetch(&shop, registry, name, progress)?;
                     let wishes = proposal.inspection.capabilities.iter();
-                    let wishes = wishes.map(|asked| locked.wish(asked.capability, &asked.names)).collect();
+                    let wishes =
+                        wishes.map(|asked| locked.wish(asked.capability, &asked.names, &asked.names)).collect();
                     plan.changes.push(Change::InstallRelease { order: proposal.order(wishes, false) });
                     plan.proposals.push(proposal);
                 }
@@ -192,7 +201,10 @@ impl Locked {
         match (&*self.from, &entry.source) {
             (BUNDLED, _) => entry.file.is_none(),
             (STARTER, source) => *source == Some(Source::Starter),
-            (from, source) => (from == FILE) == source.is_none() && self.digest == entry.digest.parse().ok(),
+            (from, source) => {
+                let is_same_file = self.digest == entry.digest.parse().ok() && self.version == entry.manifest.version;
+                is_same_file && (from == FILE) == source.is_none()
+            }
         }
     }
 
@@ -211,23 +223,26 @@ impl Locked {
     fn regrant(&self, entry: &Entry, grants: &Grants) -> Result<Vec<Change>> {
         let (Manifest { name, requests, .. }, mut changes) = (&entry.manifest, Vec::new());
         for held in grants.of(entry) {
-            let wish = self.wish(held.capability, &requests[&held.capability].scope.names);
+            let asked = &requests[&held.capability].scope.names;
+            let wish = self.wish(held.capability, asked, asked);
             let is_same = match wish.mode {
                 Mode::Never => held.mode == Mode::Never,
                 _ => wish.resolve(&entry.manifest, None)? == held,
             };
             if !is_same && (entry.file.is_some() || self.grants.contains_key(&held.capability)) {
-                changes.push(Change::Grant { name: name.clone(), wish: self.wish(held.capability, &held.scope.names) });
+                let implied = if held.mode == Mode::Never { asked } else { &held.scope.names };
+                changes.push(Change::Grant { name: name.clone(), wish: self.wish(held.capability, asked, implied) });
             }
         }
         Ok(changes)
     }
 
     /// Names are spelled only where they differ from `implied`, which is what leaving them out would mean.
-    fn wish(&self, capability: Capability, implied: &[String]) -> Wish {
+    fn wish(&self, capability: Capability, asked: &[String], implied: &[String]) -> Wish {
         let Some(LockedGrant { mode, scope, names }) = self.grants.get(&capability) else {
             return Wish { capability, scope: None, mode: Mode::Never };
         };
+        let names = if names.is_empty() { asked } else { names };
         let names = names.iter().filter(|_| names != implied).cloned();
         let words: Vec<String> = scope.iter().map(ToString::to_string).chain(names).collect();
         Wish { capability, scope: (!words.is_empty()).then(|| words.join(",")), mode: *mode }

@@ -55,7 +55,6 @@ pub use package::{CONTRACT_VERSION, FREE_IMPORTS, HANDLERS, MANIFEST_SECTION, Pa
 pub use releases::release_of_file;
 pub use shop::{Choice, Proposal, Shop, Spec};
 pub use supervisor::Plugins;
-pub use widening::Widening;
 
 use crate::error::Error;
 

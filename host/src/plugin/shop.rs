@@ -16,7 +16,7 @@ use super::change::{self, Wish};
 use super::grants::Grants;
 use super::install::{Incumbent, Order, revocation};
 use super::library::{self, Index, Installed};
-use super::listing::Inspection;
+use super::listing::{Asked, Inspection};
 use super::manifest::{Manifest, Name};
 use super::source::{Source, place};
 use super::widening::{Widening, widenings};
@@ -35,6 +35,13 @@ pub struct Spec {
     pub registry: Option<String>,
     pub name: String,
     pub version: Option<Version>,
+}
+
+impl Spec {
+    pub fn newest(registry: &str, name: &str) -> Result<Self> {
+        let Name(name) = name.to_owned().try_into().map_err(Error::invalid)?;
+        Ok(Self { registry: Some(registry.into()), name, version: None })
+    }
 }
 
 impl FromStr for Spec {
@@ -74,6 +81,32 @@ pub struct Proposal {
 }
 
 impl Proposal {
+    /// What the person is to be asked about: for an update, only what is new or wider.
+    pub fn questions(&self) -> impl Iterator<Item = &Asked> {
+        let is_update = self.over.is_some() && !self.replaces_bundled;
+        let is_wider = |asked: &Asked| self.widenings.iter().any(|it| it.capability == asked.capability);
+        self.inspection.capabilities.iter().filter(move |asked| !is_update || is_wider(asked))
+    }
+
+    /// Printable lines on how it differs from what it would replace.
+    pub fn news(&self) -> String {
+        let name = &self.inspection.name;
+        match &self.over {
+            Some(old) if self.replaces_bundled => {
+                format!("Warning: It takes the place of the bundled {name} {old}, and has only what you grant now.\n")
+            }
+            Some(old) if !self.widenings.is_empty() => {
+                format!("It asks for more than {old} did:\n{}", self.difference())
+            }
+            _ => String::new(),
+        }
+    }
+
+    /// Two printable lines for each widening.
+    pub fn difference(&self) -> String {
+        self.widenings.iter().map(Widening::in_plain_words).collect()
+    }
+
     /// It can be carried out for as long as the proposal lives.
     pub fn order(&self, grants: Vec<Wish>, keep_grants: bool) -> Order {
         let (name, digest) = (self.inspection.name.clone(), self.inspection.digest.clone());

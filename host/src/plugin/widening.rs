@@ -10,6 +10,7 @@ use wildmatch::WildMatch;
 use super::manifest::Manifest;
 use super::scope;
 use crate::gate::{Capability, Grant, Mode, PaneScope, Scope};
+use crate::text::printable;
 
 /// Something that the new version asks for, and that the old one did not.
 #[derive(Clone, Debug, Serialize)]
@@ -19,6 +20,18 @@ pub struct Widening {
     pub before: Option<String>,
     pub after: String,
     pub reason: String,
+}
+
+impl Widening {
+    pub(super) fn in_plain_words(&self) -> String {
+        let (Self { capability, before, after, reason }, can) = (self, self.capability.in_plain_words());
+        let change = match before {
+            None if after.is_empty() => format!("new: {capability}, to {can}"),
+            None => format!("new: {capability}, to {can} ({after})"),
+            Some(before) => format!("wider: {capability}, to {can} ({after}); it was ({before})"),
+        };
+        format!("  {}\n    its reason: {}\n", printable(&change), printable(reason))
+    }
 }
 
 /// `held` is what `old` holds. What the person has granted already is no news.

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use super::Ui;
 use crate::error::{Error, Result};
-use crate::gate::{Gate, Person};
+use crate::gate::{Gate, Person, Suggestion};
 use crate::workspace::{PaneId, Session, Tab, ViewId};
 
 pub struct Context<'a> {
@@ -53,6 +53,10 @@ impl<'a> Context<'a> {
     /// The gate, to read.
     pub(super) fn look(&self) -> (&Gate, &Person) {
         (self.gate, self.person)
+    }
+
+    pub(super) fn take_suggestion(&mut self) -> Option<Suggestion> {
+        self.gate.take_suggestion(self.person, self.view)
     }
 
     pub(super) fn check_writable(&mut self) -> Result<()> {

@@ -199,6 +199,7 @@ impl Ui {
         self.tick_alerts(cx);
         self.tick_requests(cx.now);
         self.tick_card(cx.now);
+        self.follow_suggestion(cx);
         self.finish_errands(cx);
         self.tick_pointer(cx);
         self.tick_viewports(cx);

@@ -7,6 +7,7 @@ mod commands;
 mod events;
 mod files;
 mod http;
+mod market;
 mod pane_control;
 mod pane_input;
 mod pane_read;

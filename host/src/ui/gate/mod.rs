@@ -1,8 +1,10 @@
-//! The person's side of the gate: the approval prompt, the grants screen and the audit viewer.
+//! The person's side of the gate: the approval prompt, the grants screen, the install dialog and the audit viewer.
 
 mod audit;
+mod consent;
 mod errands;
 mod grants;
+mod install;
 mod prompt;
 mod requests;
 mod sheet;

@@ -233,6 +233,11 @@ pub fn make(step: &[&str], context: &Context) -> Result<Answer> {
             later(http::send(&request))
         }
 
+        "market.search" => later(market::search(text(0))),
+        "market.describe" => later(market::describe(text(0), text(1))),
+        "market.refresh" => later(market::refresh()),
+        "market.offer" => later(market::offer(pane, text(1), text(2))),
+
         "store.get" => now(store::get::<String>(text(0))),
         "store.set" => now(store::set(text(0), &text(1))),
         "store.delete" => now(store::delete(text(0))),
