@@ -10,15 +10,22 @@ from componentize_py_types import Err
 from lockpane.imports import runtime, types
 
 
+def functions(plugin: ModuleType) -> dict[str, Any]:
+    """Without those that it imports from the host, some of which are named as handlers are."""
+    found = {name: value for name, value in vars(plugin).items() if callable(value)}
+    return {name: it for name, it in found.items() if not str(getattr(it, "__module__", "")).startswith("lockpane.")}
+
+
 def check(plugin: ModuleType, offered: list[str], withheld: dict[str, str]) -> None:
     """Fails the build over a handler that would never be called. `withheld` gives the capability that each lacks."""
-    for name in (name for name, value in vars(plugin).items() if callable(value) and name not in offered):
+    own = functions(plugin)
+    for name in (name for name in own if name not in offered):
         if name in withheld:
             raise NameError(f"{name} needs [capabilities.{withheld[name]}] in plugin.toml")
         if name.startswith("on_"):
             raise NameError(f"{name} is not a handler; this plugin can have {', '.join(offered)}")
     for name in ("judge", "on_run"):
-        if name in offered and not hasattr(plugin, name):
+        if name in offered and name not in own:
             raise NameError(f"with the capabilities in plugin.toml, plugin.py must define {name}")
 
 
@@ -26,9 +33,11 @@ def handlers(plugin: ModuleType, names: dict[str, str], returning: list[str], mo
     """One exported interface. `names` gives the plugin's name for each function, and `modules` the imported ones."""
 
     def guarded(name: str) -> Any:
+        handler = functions(plugin).get(name, lambda *_: None)
+
         def call(_: object, *args: Any) -> object:
             try:
-                result = getattr(plugin, name, lambda *_: None)(*args)
+                result = handler(*args)
             except Exception as error:
                 return recover(name, args, error, modules)
             return result if name in returning else None

@@ -2,30 +2,29 @@
 
 use std::io::Write;
 use std::net::TcpListener;
-use std::sync::LazyLock;
 
 use serde_json::Value;
 
-use crate::plugins_probe::{assert_has, build};
+use crate::plugins_probe::assert_has;
 use crate::support::{Puppet, TestServer, eventually, puppet_show, read_request};
 
-const NAMES: [&str; 3] = ["links", "ports", "push"];
-
-static BUILT: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| build(&NAMES.map(String::from)));
-
-fn component(name: &str) -> &'static [u8] {
-    &BUILT[NAMES.iter().position(|other| *other == name).unwrap()]
+fn install(server: &TestServer, name: &str, grants: &[&str]) {
+    let grants = grants.iter().flat_map(|grant| ["--grant", grant]);
+    server.ok(&["plugin", "install", name].into_iter().chain(grants).collect::<Vec<_>>());
 }
 
 #[test]
 fn each_passes_its_own_tests() {
-    let server = TestServer::new();
-    for name in NAMES {
-        let folder = format!("{}/registry/plugins/{name}", env!("CARGO_MANIFEST_DIR"));
-        let package = server.write("package.wasm", component(name));
-        let ran = server.run(&["plugin", "test", &folder, "--package", package.to_str().unwrap()]);
-        assert_eq!(ran.status, 0, "{name}: {}{}", ran.stdout, ran.stderr);
+    let (server, mut tested) = (TestServer::new(), 0);
+    let folders = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/registry/plugins")).unwrap();
+    for folder in folders.flatten().filter(|folder| folder.path().join("tests").is_dir()) {
+        // The component that is in the binary.
+        let package = format!("{}/{}.wasm", env!("OUT_DIR"), folder.file_name().display());
+        let ran = server.run(&["plugin", "test", folder.path().to_str().unwrap(), "--package", &package]);
+        assert_eq!(ran.status, 0, "{package}: {}{}", ran.stdout, ran.stderr);
+        tested += 1;
     }
+    assert!(tested >= 4);
 }
 
 #[test]
@@ -42,7 +41,7 @@ fn push_tells_only_of_an_agent_that_is_left_waiting_and_shows_a_refusal() {
         request
     };
     let server = TestServer::new().config(&config("after_seconds = 0\ntoken = 'made-up'")).started();
-    server.install(component("push"), &["events", "workspace", "http"]);
+    install(&server, "push", &["events", "workspace", "http"]);
     let report =
         |state| server.ok(&["report", "-t", "1", "--agent", "helper", "--state", state, "--summary", "private"]);
     report("working");
@@ -69,7 +68,7 @@ fn ports_shows_on_the_tab_what_the_foreground_job_listens_on_until_it_ends() {
     let listen = format!("listen() {{ echo \"{line}\" >>{}; }}", listing.display());
     server.script("serve", &format!("{listen}\nlisten 8123 $$; listen 9 1; exec cat"));
     let server = server.started();
-    server.install(component("ports"), &["events", "workspace", "process", "status"]);
+    install(&server, "ports", &["events", "workspace", "process", "status"]);
     let client = server.attach(120, 24);
     client.type_line("serve");
     client.wait_for_text("[:8123]");
@@ -85,7 +84,7 @@ fn links_opens_on_its_key_and_hands_the_browser_a_link_that_the_terminal_wrapped
     let opened = server.path("opened");
     server.script("setsid", &format!("echo \"$@\" >{}", opened.display()));
     let (puppet, client): (Puppet, _) = puppet_show(&server, 80, 24);
-    server.install(component("links"), &["ui", "pane-read", "pane-input", "process"]);
+    install(&server, "links", &["ui", "pane-read", "pane-input", "process"]);
     let link = format!("https://docs.test/{}?a=1&b=2", "long/".repeat(20));
     puppet.show(&client, format!("see <{link}>\r\n"));
     client.prefix("u");

@@ -9,6 +9,29 @@ use crate::support::{Ran, TestServer};
 
 const TUTORIAL: &str = include_str!("../../docs/writing-plugins.md");
 
+const THROWING_JS: &str = "
+import { ask } from 'lockpane:plugin/assistant@0.1.0';
+export function onRun() {
+  ask({ text: 'Why?', purpose: 'chat', isolated: false }, undefined);
+  throw new Error('on purpose');
+}
+export function onAsk() { throw new Error('no idea'); }
+export function onAssistantCancel() {}
+export function onOutcome(_, outcome) {
+  console.log('the question failed:', JSON.stringify(outcome).includes('no idea') && 'True');
+}";
+
+const THROWING_PYTHON: &str = "
+from lockpane.imports import assistant
+from lockpane.imports.pane_suggest import judge as on_nothing
+def on_run(*_):
+    assistant.ask(assistant.Question('Why?', None, 'chat', False), None)
+    raise ValueError('on purpose')
+def on_ask(*_): raise ValueError('no idea')
+def on_assistant_cancel(_): pass
+def on_outcome(_, outcome): print('the question failed:', 'no idea' in repr(outcome))
+";
+
 /// A home of its own, which can still find cargo's. Every Rust project shares one target folder, to save time.
 fn author() -> TestServer {
     let mut server = TestServer::new();
@@ -29,7 +52,7 @@ fn commands(language: &str) -> String {
 
 fn follow_the_tutorial(language: &str) -> TestServer {
     let (server, commands) = (author(), commands(language));
-    for step in ["plugin new", "plugin build", "plugin test", "plugin install"] {
+    for step in ["plugin new", "plugin build", "plugin test", "plugin publish", "plugin install"] {
         assert_has(&commands, &format!("lockpane {step}"));
     }
     let mut shell = Command::new("bash");
@@ -49,7 +72,7 @@ fn follow_the_tutorial(language: &str) -> TestServer {
     server
 }
 
-/// The other three templates as one plugin, since compiling an interpreter is slow, with a handler that throws.
+/// The other three templates as one plugin, since compiling an interpreter is slow, with handlers that throw.
 fn try_the_other_templates(language: &str, source: &str, throwing: &str) -> TestServer {
     let server = author();
     server.ok(&["plugin", "new", ".", "--lang", language]);
@@ -72,8 +95,11 @@ fn try_the_other_templates(language: &str, source: &str, throwing: &str) -> Test
     }
     server.write(&format!("home/project/{source}"), code + throwing);
     server.write("home/project/plugin.toml", manifest);
-    let expected = format!("status = 1, stderr = 'on purpose', log = '{source}:'");
-    server.write("home/project/tests/throws.toml", format!("[[step]]\nlockpane = 'probe'\nexpect = {{ {expected} }}"));
+    let throws = format!(
+        "[[step]]\nlockpane = 'probe'\nexpect = {{ status = 1, stderr = 'on purpose', log = '{source}:' }}\n\
+         [[step]]\nexpect.log = 'the question failed: True'"
+    );
+    server.write("home/project/tests/throws.toml", throws);
     let ran = server.run(&["plugin", "test"]);
     assert!(ran.stdout.ends_with("5 passed, 0 failed\n"), "{}{}", ran.stdout, ran.stderr);
     server
@@ -97,7 +123,11 @@ fn the_tutorial_works_in_rust_and_its_project_builds_wherever_it_is_put() {
 
 #[test]
 fn the_tutorial_works_in_javascript() {
-    follow_the_tutorial("js");
+    let server = follow_the_tutorial("js");
+    let manifest = server.path("home/project/failures/plugin.toml");
+    fs::write(&manifest, fs::read_to_string(&manifest).unwrap().replace("0.1.0", "0.2.0")).unwrap();
+    let ran = server.run(&["plugin", "build", "failures"]);
+    assert!(ran.stderr.contains("Built failures 0.2.0") && !ran.stderr.contains("jco"), "{ran:?}");
 }
 
 #[test]
@@ -107,8 +137,7 @@ fn the_tutorial_works_in_python() {
 
 #[test]
 fn the_other_javascript_templates_pass_their_tests_and_a_mistake_fails_the_build() {
-    let server =
-        try_the_other_templates("js", "plugin.js", "export function onRun() { throw new Error('on purpose'); }");
+    let server = try_the_other_templates("js", "plugin.js", THROWING_JS);
     server.ok(&["plugin", "new", "wrong", "--lang", "js"]);
     let cases = [
         ("import 'lockpane:plugin/pane-read@0.1.0';", "    [capabilities.pane-read]\n    scope = "),
@@ -123,7 +152,7 @@ fn the_other_javascript_templates_pass_their_tests_and_a_mistake_fails_the_build
 
 #[test]
 fn the_other_python_templates_pass_their_tests_and_an_undeclared_import_fails_the_build() {
-    let server = try_the_other_templates("python", "plugin.py", "def on_run(*_):\n    raise ValueError('on purpose')");
+    let server = try_the_other_templates("python", "plugin.py", THROWING_PYTHON);
     server.write("home/project/plugin.py", "from lockpane.imports import pane_input");
     assert_has(server.fails(1, &["plugin", "build"]), "    [capabilities.pane-input]\n    scope = ");
 }
@@ -131,8 +160,8 @@ fn the_other_python_templates_pass_their_tests_and_an_undeclared_import_fails_th
 #[test]
 fn the_ports_plugin_finds_a_real_listener() {
     let server = TestServer::start();
-    let component = crate::plugins_probe::build(&["ports".into()]).remove(0);
-    server.install(&component, &["events", "workspace", "process", "status"]);
+    let grants = ["--grant=events", "--grant=workspace", "--grant=process", "--grant=status"];
+    server.ok(&[&["plugin", "install", "ports"][..], &grants].concat());
     let listen =
         "import socket; s = socket.create_server(('127.0.0.1', 0)); print('port', s.getsockname()[1]); input()";
     let pane = server.open(&["new-tab", "--", "/usr/bin/python3", "-c", listen]);

@@ -102,7 +102,7 @@ fn with_interpreter(project: &Project, language: Language, manifest: &Manifest) 
     let (work, files) = (project.folder.join(WORK), World::of(manifest).files());
     let (output, stamp) = (work.join("component.bin"), work.join("built-from"));
     let generated = files.values().fold(Sha256::new(), Digest::chain_update).finalize();
-    let inputs = format!("{} {generated:x}", project.fingerprint(true));
+    let inputs = format!("{} {generated:x}", project.code_fingerprint());
     if !output.is_file() || !fs::read_to_string(&stamp).is_ok_and(|before| before == inputs) {
         let (name, mut tool) = componentizer(project, language)?;
         embedded::mirror(&work, &files)?;

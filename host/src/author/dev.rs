@@ -42,7 +42,7 @@ pub fn develop(project: &Project, target: &Target, json: bool) -> anyhow::Result
         for folder in project.source_folders() {
             watcher.watch(&folder, RecursiveMode::NonRecursive).ok();
         }
-        let sources = Some(project.fingerprint(false));
+        let sources = Some(project.edits_fingerprint());
         if sources != built_from {
             built_from = sources;
             if let Err(error) = session.reload() {

@@ -83,10 +83,20 @@ impl Project {
         self.walk(false).0
     }
 
-    /// Changes whenever a source file does.
-    pub fn fingerprint(&self, with_libraries: bool) -> String {
+    /// Changes whenever one of the author's own files does.
+    pub fn edits_fingerprint(&self) -> String {
+        self.fingerprint(self.walk(false).1)
+    }
+
+    /// Changes with the code and its libraries, and not with the manifest.
+    pub fn code_fingerprint(&self) -> String {
+        let manifest = self.folder.join(MANIFEST_FILE);
+        self.fingerprint(self.walk(true).1.into_iter().filter(|file| *file != manifest))
+    }
+
+    fn fingerprint(&self, files: impl IntoIterator<Item = PathBuf>) -> String {
         let mut hash = Sha256::new();
-        for file in self.walk(with_libraries).1 {
+        for file in files {
             let found = file.metadata().ok().map(|found| (found.len(), found.modified().ok()));
             hash.update(format!("{:?} {found:?}\n", file.strip_prefix(&self.folder)));
         }

@@ -195,7 +195,9 @@ pub fn read_component(path: &Path) -> Result<Vec<u8>> {
     let cannot = |error: std::io::Error| Error::failed(format!("cannot read {shown}: {error}"));
     // Before opening it, which for a pipe would wait.
     if !path.metadata().map_err(cannot)?.is_file() {
-        return Err(Error::failed(format!("{shown} is not a file; a plugin is one .wasm file")));
+        return Err(Error::failed(format!(
+            "{shown} is not a file; a plugin is one .wasm file, which `lockpane plugin build` makes"
+        )));
     }
     let mut bytes = Vec::new();
     File::open(path).and_then(|file| file.take(MAX_COMPONENT_BYTES + 1).read_to_end(&mut bytes)).map_err(cannot)?;
