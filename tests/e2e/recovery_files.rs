@@ -2,8 +2,10 @@
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::process::Command;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::plugins_probe::assert_has;
 use crate::recovery_reboot::shape;
@@ -105,4 +107,39 @@ fn a_damaged_history_costs_only_that_history() {
     assert_has(server.run(&["start"]).stderr, "pane 1's saved history is damaged");
     assert_eq!(shape(&server), before);
     assert!(is_kept_aside(&server, &bytes));
+}
+
+/// `tests/recovery/make-fixture` writes these, and says what is in them.
+#[test]
+fn the_folder_that_each_release_wrote_still_opens() {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/recovery/fixtures");
+    let fixtures: Vec<_> = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path().join("home/.")).collect();
+    assert!(!fixtures.is_empty());
+    for fixture in fixtures {
+        let server = TestServer::new();
+        server.script("claude", r#"echo "resumed in $PWD, $FLAVOUR: $*"; cat"#);
+        assert!(Command::new("cp").arg("-R").arg(&fixture).arg(server.path("lp")).status().unwrap().success());
+        let started = server.run(&["start"]);
+        assert_eq!((started.status, &*started.stderr), (0, ""), "{}", fixture.display());
+        assert_eq!(server.json(&["info"])["problems"], json!([]));
+
+        let column = |listing: &str, key: &str| {
+            Value::from_iter(server.json(&[listing]).as_array().unwrap().iter().map(|row| row[key].clone()))
+        };
+        assert_eq!(column("list-workspaces", "name"), json!(["usr", "agents"]));
+        assert_eq!(column("list-tabs", "name")[0], "code");
+        assert_eq!(column("list-panes", "tab"), json!([1, 1, 1, 2]));
+        assert_eq!(column("list-panes", "floating"), json!([false, false, true, false]));
+        assert_eq!(column("list-panes", "cols"), json!([83, 36, 40, 120]));
+        assert_eq!(column("list-panes", "name")[1], "side");
+        assert_eq!(server.ok(&["run", "-t", "1", "pwd"]).trim(), "/etc");
+        assert_has(server.ok(&["capture-pane", "-t", "1", "--scrollback"]), "red link 日本語 e\u{301}\n1\n2\n");
+        assert_has(server.screen(3), "tail -f /dev/null");
+        server.wait_for(4, "resumed in /.*, mint: --model x --resume s1");
+
+        assert_eq!(column("answers", "resource"), json!(["git push --force"]));
+        assert_eq!(server.plugin("worktree")["status"], "disabled");
+        assert_has(server.ok(&["audit", "--json"]), "approved");
+        server.ok(&["audit", "verify"]);
+    }
 }

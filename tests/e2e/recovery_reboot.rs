@@ -88,6 +88,24 @@ fn an_agent_resumes_with_its_flags_variables_and_folder_after_each_reboot() {
 }
 
 #[test]
+fn detect_has_an_agent_resume_the_conversation_that_it_reported() {
+    let reports = [
+        r"printf '\e]26;CodeAgent=claude;Status=idle;SessionId=s1\a'",
+        r#"echo '{"session_id":"s1"}' | lockpane hook claude start"#,
+    ];
+    for report in reports {
+        let server = TestServer::start();
+        server.script("claude", &format!("{report}; {RECORDER}"));
+        server.type_line(1, "mkdir sub; cd sub; claude --model x 'a first prompt'");
+        server.wait_until_saved("--resume");
+        nth_run(&server, 0);
+        server.cut_power();
+        server.ok(&["start"]);
+        assert_eq!(nth_run(&server, 1), "sub plain --model x --resume s1");
+    }
+}
+
+#[test]
 fn an_agent_that_was_typed_at_a_prompt_is_typed_again_without_its_secrets() {
     let server = TestServer::start().with_probe(&["status", "workspace"]);
     server.script("agent", RECORDER);

@@ -17,6 +17,7 @@ mod mcp;
 mod plugins_probe;
 mod programs;
 mod recordings;
+mod recovery;
 mod registries;
 mod remote;
 mod shells;
