@@ -35,6 +35,22 @@ fn an_answer_comes_in_pieces_and_then_whole_and_the_log_holds_no_secret() {
 }
 
 #[test]
+fn a_question_is_one_trace_from_the_caller_through_both_plugins() {
+    let server = with_both(&[]);
+    ask(&server, "assistant.ask 0 hello");
+    let steps = [
+        "server: the person calls invoke asker",
+        "plugin: asker is called: on-run",
+        "to probe: chat, 5 bytes",
+        "plugin: probe is called: on-ask",
+        "is answered",
+        "plugin: asker is called: on-outcome",
+        "server: invoke asker ends",
+    ];
+    crate::diagnosis::assert_last_trace(&server, &steps);
+}
+
+#[test]
 fn each_role_needs_its_own_name_and_exactly_one_plugin_serves() {
     let server = with_both(&[]);
     assert_has(server.order("assistant.ask 0 hello"), "denied: `ask` is outside probe's assistant grant");

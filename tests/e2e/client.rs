@@ -144,8 +144,12 @@ fn a_client_that_stops_reading_holds_up_nobody_and_is_right_when_it_resumes() {
     let mut line =
         || std::iter::repeat_with(|| random.alphanumeric()).take(158).chain(['\r', '\n']).collect::<String>();
     let megabyte: String = (0..6250).map(|_| line()).collect();
-    (0..50).for_each(|_| puppet.write(&megabyte));
+    (0..10).for_each(|_| puppet.write(&megabyte));
+    let early = server.memory_kib();
+    (10..50).for_each(|_| puppet.write(&megabyte));
     puppet.show(&lively, "the end");
+    let late = server.memory_kib();
+    assert!(late < early + (8 << 10), "40 MB of output took the server from {early} KiB to {late}");
 
     lively.send("typed");
     assert_eq!(puppet.read_all(&lively), "typed");

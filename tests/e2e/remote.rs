@@ -222,6 +222,24 @@ fn an_attached_client_brings_its_keys_and_none_of_its_login() {
 }
 
 #[test]
+fn a_client_comes_back_to_its_own_tab_when_the_server_there_is_replaced() {
+    let far = TestServer::start();
+    far.open(&["new-tab", "-d", "--", "sh", "-c", "echo second tab; exec cat"]);
+    let near = near(&far, "echo >>~/logins");
+    let (local, client) = (far.attach_to_prompt(100, 24), near.in_terminal(100, 24, &there(&["attach"])));
+    client.wait_for_text("test$");
+    client.prefix("n");
+    client.wait_for_text("second tab");
+    local.type_line("echo first $((6 * 7))");
+    local.wait_for_text("first 42");
+
+    far.ok(&["restart-server"]);
+    far.type_line(2, "afterwards");
+    client.wait_for_text("afterwards");
+    assert_eq!(fs::read_to_string(far.path("home/logins")).unwrap(), "\n\n");
+}
+
+#[test]
 fn the_clipboard_and_links_are_this_machines() {
     let far = TestServer::new();
     let near = near(&far, "");

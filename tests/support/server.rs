@@ -230,6 +230,16 @@ impl TestServer {
         TestClient::run(&[&[BINARY], args].concat(), &self.env, &self.path("home/project"), Size { cols, rows })
     }
 
+    /// The server's resident memory.
+    pub fn memory_kib(&self) -> u64 {
+        let pid = self.json(&["info"])["server_pid"].to_string();
+        let listed = fs::read_to_string(format!("/proc/{pid}/status")).map_or_else(
+            |_| Ran::from(Command::new("ps").args(["-o", "rss=", "-p", &pid]).output().unwrap()).stdout,
+            |status| status.split_once("VmRSS:").unwrap().1.to_owned(),
+        );
+        listed.split_whitespace().next().unwrap().parse().unwrap()
+    }
+
     pub fn log(&self) -> String {
         fs::read_to_string(self.paths().server_log("default")).unwrap_or_default()
     }

@@ -3,11 +3,14 @@
 mod attach;
 mod audit;
 mod author;
+mod bug_report;
 mod calls;
 mod consent;
+mod doctor;
 mod install;
 mod invoke;
 mod link;
+mod logs;
 mod market;
 mod output;
 mod plugin;
@@ -86,6 +89,12 @@ enum Command {
     Policy(policy::Policy),
     /// List what was allowed and denied, or check that the log is whole
     Audit(audit::Audit),
+    /// Check the terminal, shell integration, agents, hooks, plugins and confinement
+    Doctor,
+    /// Print the session's logs, or follow one prompt through them
+    Logs(logs::Filters),
+    /// Write a ZIP of logs and settings, with secrets masked, to attach to a bug report
+    BugReport(bug_report::BugReport),
     /// Serve an agent's hook through a plugin, failing closed: any error exits with status 2
     Hook(invoke::Hook),
     /// Play a recording against an agent's rules, and show each state with the rule that gave it
@@ -164,6 +173,9 @@ fn run(Cli { session, json, command, program, .. }: Cli) -> anyhow::Result<ExitC
         Some(Command::Registry(registry)) => registry::run(&target()?, registry, json),
         Some(Command::Policy(policy)) => policy::run(&target()?, policy, json),
         Some(Command::Audit(audit)) => audit::run(&target()?, audit, session.clone(), json),
+        Some(Command::Doctor) => doctor::run(&target()?, json),
+        Some(Command::Logs(filters)) => logs::run(&target()?, filters, json),
+        Some(Command::BugReport(options)) => bug_report::run(&target()?, options, json),
         Some(Command::Hook(hook)) => Ok(invoke::hook(hook)),
         Some(Command::TryRules(options)) => replay::run(&target()?, options, json),
         Some(Command::ShellIntegration { shell }) => output::print(shell.script()),

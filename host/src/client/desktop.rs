@@ -24,10 +24,18 @@ pub fn copy(text: &str) -> Option<String> {
         let written = child.stdin.take()?.write_all(text.as_bytes());
         Some(child.wait().ok()?.success() && written.is_ok())
     };
-    let mut usable = COPIERS.into_iter().filter(|(needs, _)| !is_remote() && needs.is_none_or(is_set));
-    let (_, argv) = usable.find(|(_, argv)| takes(argv) == Some(true))?;
+    let argv = copiers().find(|argv| takes(argv) == Some(true))?;
     let count = text.chars().count();
     Some(format!("Copied {count} character{} with {}", if count == 1 { "" } else { "s" }, argv[0]))
+}
+
+/// Those that a copy would try, whether or not they are installed.
+pub fn clipboard_tools() -> impl Iterator<Item = &'static str> {
+    copiers().map(|argv| argv[0])
+}
+
+fn copiers() -> impl Iterator<Item = &'static [&'static str]> {
+    COPIERS.into_iter().filter(|(needs, _)| !is_remote() && needs.is_none_or(is_set)).map(|(_, argv)| argv)
 }
 
 /// What to tell the person, if it failed.

@@ -14,6 +14,7 @@ use std::os::unix::net::UnixStream;
 
 use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
 
+pub use desktop::clipboard_tools;
 pub use relay::Exit;
 pub use sieve::Sieve;
 

@@ -74,7 +74,7 @@ pub fn parse_toml<T: DeserializeOwned>(text: &str, file: impl fmt::Display) -> R
         FileError {
             line,
             key: key.or_else(|| key_on_line(text, line?)),
-            ..FileError::new(&file, error.message().trim())
+            ..FileError::new(&file, in_plain_words(error.message().trim()))
         }
     };
     let document = toml::Deserializer::parse(text).map_err(|error| {
@@ -119,6 +119,14 @@ macro_rules! deserialize_by_name {
     )+};
 }
 pub(crate) use deserialize_by_name;
+
+/// serde names Rust's types.
+fn in_plain_words(message: &str) -> String {
+    let cause = ["u16", "u32", "u64", "i64", "usize"]
+        .iter()
+        .find_map(|number| message.strip_suffix(number)?.strip_suffix("expected "));
+    cause.map_or_else(|| message.to_owned(), |cause| format!("{cause}expected a whole number, with no quotes"))
+}
 
 fn line_at(text: &str, offset: usize) -> usize {
     text.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1

@@ -3,6 +3,7 @@
 mod commands;
 mod file;
 mod keys;
+mod log;
 mod looks;
 mod machine;
 mod paths;
@@ -17,6 +18,7 @@ pub use commands::{Command, CopyCommand};
 pub(crate) use file::deserialize_by_name;
 pub use file::{FileError, MAX_FILE_BYTES, decode_text, parse_name, parse_toml, read_text, write_atomically};
 pub use keys::{Action, KeysConfig, Place, Run};
+pub use log::{Layer, Level, LogConfig};
 pub use looks::{Channel, Depth, MAX_SIDEBAR_WIDTH, MIN_SIDEBAR_WIDTH, Paint, SidebarMode};
 pub use looks::{ThemeConfig, ThemeName, UiConfig};
 pub use machine::MachinePolicy;
@@ -41,6 +43,7 @@ pub struct Config {
     pub keys: KeysConfig,
     pub theme: ThemeConfig,
     pub remote: RemoteConfig,
+    pub log: LogConfig,
     /// Each plugin's own table, by its name. The host does not look inside.
     pub plugins: BTreeMap<String, toml::Table>,
 }
@@ -154,7 +157,16 @@ pub fn command<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>
         Words(Vec<String>),
     }
     match Written::deserialize(deserializer)? {
-        Written::Line(line) => shell_words::split(&line).map_err(de::Error::custom),
+        Written::Line(line) => {
+            let words = shell_words::split(&line).map_err(de::Error::custom)?;
+            let as_seen = line.replace(|c: char| c.is_whitespace() && !c.is_ascii(), " ");
+            match shell_words::split(&as_seen).is_ok_and(|seen| seen.len() == words.len()) {
+                true => Ok(words),
+                false => Err(de::Error::custom(
+                    "a no-break or other special space joins two words; retype it, or quote them",
+                )),
+            }
+        }
         Written::Words(words) => Ok(words),
     }
 }

@@ -22,7 +22,12 @@ fn a_file_reads_the_same_however_it_was_saved() {
 
 #[test]
 fn a_mistake_is_named_by_file_line_and_key() {
-    let cases: [(&[u8], &str); 10] = [
+    let cases: [(&[u8], &str); 12] = [
+        (
+            "[terminal]\nshell = 'zsh\u{a0}-l'".as_bytes(),
+            "key `terminal.shell`: a no-break or other special space joins",
+        ),
+        (b"version = '1'", "expected a whole number, with no quotes"),
         ("[terminal]\nscrollback\u{a0}= 1".as_bytes(), "the line holds a no-break"),
         ("[terminal]\nterm = “vt100”".as_bytes(), "the line holds curly quotes"),
         (b"[terminal]\n\nscrollback = \"many\"", "config.toml, line 3, key `terminal.scrollback`: invalid type"),

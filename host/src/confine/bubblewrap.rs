@@ -148,7 +148,7 @@ fn check_works(tool: &Path) -> Result<()> {
     Ok(())
 }
 
-fn trial(tool: &Path) -> Result<(), String> {
+pub fn trial(tool: &Path) -> Result<(), String> {
     let mut command = Command::new(tool);
     command.args(ISOLATION.split(' ')).args(["--", "/bin/sh", "-c", ":"]).env_clear();
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped());

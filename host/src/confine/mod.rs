@@ -23,6 +23,8 @@ use serde::{Deserialize, Serialize};
 
 pub use bounds::{Bounds, is_missing_file};
 #[cfg(target_os = "linux")]
+pub use bubblewrap::trial as try_bubblewrap;
+#[cfg(target_os = "linux")]
 pub use inside::run as run_inside;
 pub use kit::{Kit, PaneSocket, own_socket, remove_kits};
 
@@ -93,6 +95,11 @@ pub fn wrap(mut spawn: Spawn, bounds: &Bounds, kit: &Kit, setting: &Setting) -> 
 #[cfg(not(target_os = "linux"))]
 pub fn run_inside(_: &Path) -> anyhow::Result<std::process::ExitCode> {
     anyhow::bail!("bubblewrap runs only on Linux")
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn try_bubblewrap(_: &Path) -> Result<(), String> {
+    Err("bubblewrap runs only on Linux".into())
 }
 
 /// The folders of the session's `PATH` in which the pane could not have put anything.

@@ -119,6 +119,12 @@ impl Gate {
         Error::denied(why)
     }
 
+    /// The resource is left out, so that a flood of different requests is counted as one refusal, and not listed.
+    pub fn refuse_past_limit(&mut self, actor: &Actor, action: &str, error: Error) -> Error {
+        self.refuse(actor, action, "", error.message.clone());
+        error
+    }
+
     /// A socket caller's passes last for one request, however many calls that takes.
     pub fn end_request(&mut self, caller: &Caller) {
         self.passes.retain(|pass| pass.actor.caller != *caller);

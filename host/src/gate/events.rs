@@ -111,9 +111,8 @@ impl Gate {
         self.events.listeners.retain(|listener| Arc::strong_count(&listener.mailbox) > 1);
         let theirs = self.events.listeners.iter().filter(|listener| listener.caller.subject() == caller.subject());
         if theirs.count() >= MAX_LISTENERS_PER_SUBJECT {
-            return Err(
-                Error::limit(format!("{} already has {MAX_LISTENERS_PER_SUBJECT} waits open", caller.name())).into()
-            );
+            let why = format!("{} already has {MAX_LISTENERS_PER_SUBJECT} waits open; let some end", caller.name());
+            return Err(self.refuse_past_limit(&caller.into(), "events", Error::limit(why)).into());
         }
         let after = after.unwrap_or(self.events.last_seq);
         if after > self.events.last_seq {
@@ -200,6 +199,7 @@ impl Gate {
     }
 
     pub(super) fn publish(&mut self, Event { pane, kind }: Event, sender: Option<Caller>) {
+        self.log_event(pane.as_ref().map(|pane| pane.id), &kind);
         let is_kept = kind != EventKind::ScreenChanged;
         self.events.last_seq += u64::from(is_kept);
         let event = Arc::new(Published { seq: self.events.last_seq, pane, kind, sender });

@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use super::{Caller, Case, Invocation, Published, Question};
+use crate::log::Trace;
 use crate::workspace::{EventKind, PaneId, PanelInput};
 
 /// Events held for a reader that has fallen behind. Past this they are counted and dropped.
@@ -72,7 +73,7 @@ pub struct Mailbox {
 #[derive(Debug, Default)]
 struct Queues {
     /// Somebody is waiting on these, so they go first.
-    calls: VecDeque<Mail>,
+    calls: VecDeque<(Trace, Mail)>,
     events: VecDeque<Mail>,
     /// Panes with a screen event in the queue. Another would say nothing more.
     changed_screens: HashSet<PaneId>,
@@ -81,8 +82,13 @@ struct Queues {
 impl Mailbox {
     /// Safe to cancel. There must be only one reader.
     pub async fn next(&self) -> Mail {
+        self.next_traced().await.1
+    }
+
+    /// With the trace in which it was posted. An event is in none.
+    pub async fn next_traced(&self) -> (Trace, Mail) {
         loop {
-            if let Some(mail) = self.try_next() {
+            if let Some(mail) = self.take() {
                 return mail;
             }
             self.arrived.notified().await;
@@ -90,12 +96,16 @@ impl Mailbox {
     }
 
     pub fn try_next(&self) -> Option<Mail> {
+        self.take().map(|(_, mail)| mail)
+    }
+
+    fn take(&self) -> Option<(Trace, Mail)> {
         let mut queues = self.queues.lock();
-        let mail = queues.calls.pop_front().or_else(|| queues.events.pop_front())?;
+        let (trace, mail) = queues.calls.pop_front().or_else(|| Some((Trace::NONE, queues.events.pop_front()?)))?;
         if let Some(pane) = changed_screen(&mail) {
             queues.changed_screens.remove(&pane);
         }
-        Some(mail)
+        Some((trace, mail))
     }
 
     /// Returns false if there was no room.
@@ -107,7 +117,7 @@ impl Mailbox {
         match (is_event, has_room) {
             _ if screen.is_some_and(|pane| queues.changed_screens.contains(&pane)) => return true,
             (false, false) => return false,
-            (false, true) => queues.calls.push_back(mail),
+            (false, true) => queues.calls.push_back((Trace::current(), mail)),
             (true, true) => {
                 queues.changed_screens.extend(screen);
                 queues.events.push_back(mail);
@@ -131,14 +141,15 @@ impl Mailbox {
     /// What is waiting of an answer, which must be delivered before its outcome.
     pub fn take_reply(&self, wanted: u64) -> Option<String> {
         let calls = &mut self.queues.lock().calls;
-        let index = calls.iter().position(|mail| matches!(mail, Mail::Reply { ticket, .. } if *ticket == wanted))?;
-        if let Some(Mail::Reply { piece, .. }) = calls.remove(index) { Some(piece) } else { None }
+        let index =
+            calls.iter().position(|(_, mail)| matches!(mail, Mail::Reply { ticket, .. } if *ticket == wanted))?;
+        if let Some((_, Mail::Reply { piece, .. })) = calls.remove(index) { Some(piece) } else { None }
     }
 
     /// Drops everything that `keep` rejects.
     pub(super) fn retain(&self, keep: impl Fn(&Mail) -> bool) {
         let queues = &mut *self.queues.lock();
-        queues.calls.retain(&keep);
+        queues.calls.retain(|(_, mail)| keep(mail));
         queues.events.retain(&keep);
         queues.changed_screens = queues.events.iter().filter_map(changed_screen).collect();
     }

@@ -35,6 +35,7 @@ mod runs;
 mod shared;
 mod suggestions;
 mod tokens;
+mod turns;
 mod typing;
 
 use std::collections::BTreeMap;
@@ -81,6 +82,7 @@ pub struct Gate {
     questions: questions::Questions,
     cards: cards::Cards,
     audit: audit::Audit,
+    turns: turns::Turns,
     chores: shared::Pending,
     keeping: Option<recovery::Keeping>,
     /// The latest, until the client that it is for takes it.
@@ -107,6 +109,7 @@ impl Gate {
             chores: Default::default(),
             keeping: None,
             suggestion: None,
+            turns: Default::default(),
         };
         gate.reload_answers();
         gate

@@ -11,6 +11,7 @@ use super::requests::Draft;
 use super::tokens::Lent;
 use super::{Actor, Caller, Capability, Gate, Need, Outcome, Refusal, Ticket};
 use crate::error::Error;
+use crate::log::Trace;
 use crate::os::Kinship;
 use crate::text::label;
 use crate::workspace::{Group, Piped};
@@ -20,6 +21,7 @@ use crate::workspace::{Group, Piped};
 pub(super) struct Processes(pub BTreeMap<u64, Started>);
 
 pub(super) struct Started {
+    trace: Trace,
     pub plugin: Caller,
     command: Vec<String>,
     pub group: Group,
@@ -53,8 +55,13 @@ impl Gate {
         draft.ask_because = self.is_confined(actor).then(|| "the pane is confined, and this would run outside".into());
         draft.repeats = actor.for_caller.is_none();
         let (ticket, group) = (self.submit(actor, draft, |_| Ok(Value::Null))?, Group::default());
-        let started =
-            Started { plugin: actor.caller.clone(), command: program.command, group: group.clone(), lent: Vec::new() };
+        let started = Started {
+            plugin: actor.caller.clone(),
+            command: program.command,
+            group: group.clone(),
+            lent: Vec::new(),
+            trace: Trace::current(),
+        };
         self.processes.0.insert(ticket.id, started);
         Ok(ProcessPermit { ticket, command, group })
     }
@@ -86,6 +93,17 @@ impl Gate {
             Some(_) => Ok(()),
             None => Err(Error::not_found(format!("process {id} has ended, or is not this plugin's")).into()),
         }
+    }
+
+    /// What the program and its descendants call for from now on belongs to the present trace.
+    pub fn admit_process_input(&mut self, plugin: &Caller, id: u64) -> Result<(), Refusal> {
+        self.admit_process(plugin, id)?;
+        self.processes.0.entry(id).and_modify(|started| started.trace = Trace::current());
+        Ok(())
+    }
+
+    pub(super) fn trace_of_process(&self, id: u64) -> Trace {
+        self.processes.0.get(&id).map_or(Trace::NONE, |started| started.trace)
     }
 
     pub fn kill_process(&mut self, plugin: &Caller, id: u64) -> Result<(), Refusal> {

@@ -38,11 +38,13 @@ impl Gate {
         if text.is_empty() {
             return Err(Error::invalid("the prompt is empty"));
         }
+        let bytes = text.len();
         let (paste, holder) = (Input::Paste(text.into_bytes()), actor.clone());
         self.submit_typing(actor, pane, vec![paste.clone(), enter()], move |gate| {
             let occupant = gate.ready_for_prompt(pane)?;
             let revision = gate.session.pane(pane)?.terminal.text_revision();
             gate.session.mark_seen(pane);
+            gate.begin_turn(pane, bytes);
             let line = TypedLine { text: String::new(), uncertain: true };
             gate.session.type_with_focus(pane, &[paste], line.clone())?;
             gate.pasted.retain(|pasted| !pasted.actor.caller.is_gone());

@@ -11,6 +11,7 @@ use super::audit::Logged;
 use super::requests::{Draft, Sequel};
 use super::{Actor, Caller, Capability, Gate, Mail, Need, Outcome, Refusal, Subject, Ticket};
 use crate::error::{Error, Result};
+use crate::log::{AGENT, Trace};
 use crate::mask::mask;
 use crate::text::label;
 use crate::workspace::PaneId;
@@ -50,6 +51,7 @@ struct Open {
     /// The server's instance, and the handle that it was given.
     served: Option<(Caller, Caller)>,
     replied_bytes: usize,
+    trace: Trace,
 }
 
 impl Gate {
@@ -58,6 +60,7 @@ impl Gate {
         let mut needs = vec![Need::Named(Capability::Assistant, ASK.into())];
         needs.extend(question.pane.map(|pane| Need::Pane(Capability::PaneRead, pane)));
         check(&question)?;
+        let _entered = Trace::current().or_begin().enter();
         let words = format!("{}: {}", question.purpose, question.text);
         let mut draft = Draft::new("assistant", &words, needs.clone());
         draft.logged = Some(Logged { resource: label(&mask(&words), MAX_LOGGED_CHARS), line: None });
@@ -66,9 +69,17 @@ impl Gate {
             return Err(Error::denied(why));
         }
         self.server()?;
-        self.check_room_for_question(actor)?;
+        self.check_room_for_question(actor).map_err(|error| self.refuse_past_limit(actor, "assistant", error))?;
         let (ticket, sequel) = self.submit(actor, draft, |_| Ok(Value::Null))?.with_sequel();
-        let open = Open { actor: actor.clone(), needs, sequel, unsent: Some(question), served: None, replied_bytes: 0 };
+        let open = Open {
+            actor: actor.clone(),
+            needs,
+            sequel,
+            unsent: Some(question),
+            served: None,
+            replied_bytes: 0,
+            trace: Trace::current(),
+        };
         self.questions.0.insert(ticket.id, open);
         Ok(ticket)
     }
@@ -112,6 +123,7 @@ impl Gate {
     /// Sends on the questions that have been allowed, and ends those that nobody may ask or answer any more.
     pub(super) fn advance_questions(&mut self) {
         for id in self.questions.0.keys().copied().collect::<Vec<_>>() {
+            let _entered = self.questions.0.get(&id).map(|open| open.trace.enter());
             if let Err(error) = self.advance_question(id) {
                 self.abandon_question(id, error);
             }
@@ -140,6 +152,8 @@ impl Gate {
         let name = self.server()?;
         let Some(open) = self.questions.0.get_mut(&id) else { return Ok(()) };
         let Some(question) = open.unsent.take() else { return Ok(()) };
+        let (purpose, bytes, who) = (&question.purpose, question.text.len(), open.actor.caller.name());
+        tracing::info!(target: AGENT, "{who} puts question {id} to {name}: {purpose}, {bytes} bytes");
         let (server, asker) = (&self.plugins[&name], Caller::standing_for(&open.actor, open.needs.clone()));
         if !server.mailbox.post(Mail::Ask { id, question, asker: asker.clone() }) {
             return Err(Error::failed(format!("{name} is not keeping up; try again")));
@@ -158,7 +172,12 @@ impl Gate {
     }
 
     fn settle_question(&mut self, id: u64, outcome: Result<Value>) {
-        if let Some(Open { sequel, served, .. }) = self.questions.0.remove(&id) {
+        if let Some(Open { sequel, served, trace, .. }) = self.questions.0.remove(&id) {
+            let _entered = trace.enter();
+            match &outcome {
+                Ok(_) => tracing::info!(target: AGENT, "question {id} is answered"),
+                Err(error) => tracing::info!(target: AGENT, "question {id} gets no answer: {error}"),
+            }
             served.inspect(|(_, asker)| asker.leave());
             sequel.settle(outcome);
             self.requests.stirred = true;

@@ -18,6 +18,7 @@ use super::policy::Hearing;
 use super::typing::Typing;
 use super::{Actor, Caller, Case, Gate, Judgement, Need, Outcome, Record, Verdict};
 use crate::error::{Error, Result};
+use crate::log::Trace;
 use crate::workspace::PaneId;
 
 /// One subject's requests that may be undecided at once. A burst of typed pieces fits many times over.
@@ -151,6 +152,7 @@ pub(super) struct Request {
     pub stage: Stage,
     pub asking: watch::Sender<bool>,
     occupant: Option<u64>,
+    trace: Trace,
     effect: Effect,
     holders: Vec<oneshot::Sender<Result<Value>>>,
 }
@@ -225,9 +227,8 @@ impl Gate {
         let theirs = self.requests.open.values().filter(|request| request.actor.principal().subject() == subject);
         if theirs.map(|request| request.holders.len()).sum::<usize>() >= MAX_OPEN_REQUESTS {
             let name = actor.principal().name();
-            return Err(Error::limit(format!(
-                "{name} has {MAX_OPEN_REQUESTS} requests undecided; wait for some to end"
-            )));
+            let why = format!("{name} has {MAX_OPEN_REQUESTS} requests undecided; wait for some to end");
+            return Err(self.refuse_past_limit(actor, &draft.action, Error::limit(why)));
         }
 
         let (id, (holder, outcome)) = (self.next_ticket_id(), oneshot::channel());
@@ -240,7 +241,16 @@ impl Gate {
         }
         let (asking, watcher) = watch::channel(false);
         let (effect, holders) = (Box::new(effect), vec![holder]);
-        let request = Request { actor: actor.clone(), draft, stage: Stage::Queued, asking, occupant, effect, holders };
+        let request = Request {
+            actor: actor.clone(),
+            draft,
+            stage: Stage::Queued,
+            asking,
+            occupant,
+            trace: Trace::current(),
+            effect,
+            holders,
+        };
         self.requests.open.insert(id, request);
         self.requests.stirred = true;
         Ok(Ticket { id, asking: watcher, outcome })
@@ -255,6 +265,7 @@ impl Gate {
     pub(super) fn advance_requests(&mut self, now: Instant) {
         self.requests.stirred = false;
         for id in self.requests.open.keys().copied().collect::<Vec<_>>() {
+            let _entered = self.requests.open.get(&id).map(|request| request.trace.enter());
             while self.step(id, now) {}
         }
     }
@@ -345,6 +356,7 @@ impl Gate {
     /// Ends a request without carrying it out. Returns false, for `step`.
     pub(super) fn end(&mut self, id: u64, outcome: Outcome, error: Error) -> bool {
         if let Some(request) = self.take(id) {
+            let _entered = request.trace.enter();
             if !request.draft.dry_run {
                 let _ = self.audit_ending(&request, request.record(id, outcome).because(&error.message));
             }

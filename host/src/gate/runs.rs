@@ -84,9 +84,8 @@ impl Gate {
         if self.runs.0.values().filter(|running| running.caller.subject() == caller.subject()).count()
             >= MAX_RUNS_PER_SUBJECT
         {
-            return Err(
-                Error::limit(format!("{} has {MAX_RUNS_PER_SUBJECT} commands running already", caller.name())).into()
-            );
+            let why = format!("{} has {MAX_RUNS_PER_SUBJECT} commands running already; let some end", caller.name());
+            return Err(self.refuse_past_limit(&caller.into(), "run-subcommand", Error::limit(why)).into());
         }
         self.admit_subcommand(caller, &name, &invocation)?;
         let (id, handle) = (self.next_ticket_id(), self.handle_to(caller));

@@ -1,6 +1,6 @@
 //! What an instance is waiting for besides its mail: its timers and its tickets.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::future::{pending, poll_fn};
 use std::pin::Pin;
 use std::task::Poll;
@@ -10,6 +10,7 @@ use serde_json::Value;
 use tokio::time::{Instant, sleep_until};
 
 use crate::error::{Error, Result};
+use crate::log::Trace;
 
 /// One for each of the most panes that a session can hold, and some to spare.
 const MAX_TIMERS: usize = 1000;
@@ -53,6 +54,7 @@ pub struct Tickets {
     /// Oldest first.
     open: Vec<(u64, Outcome)>,
     settled: VecDeque<(u64, Result<Value>)>,
+    traces: HashMap<u64, Trace>,
 }
 
 impl Tickets {
@@ -65,14 +67,15 @@ impl Tickets {
     }
 
     pub fn hold(&mut self, id: u64, outcome: impl Future<Output = Result<Value>> + Send + 'static) -> u64 {
+        self.traces.insert(id, Trace::current());
         // Unconstrained, or tokio's budget could hide that an earlier ticket has been settled.
         self.open.push((id, Box::pin(tokio::task::unconstrained(outcome))));
         id
     }
 
     /// Tickets that are settled in order are delivered in order. Safe to cancel.
-    pub async fn next(&mut self) -> (u64, Result<Value>) {
-        poll_fn(|context| {
+    pub async fn next(&mut self) -> (Trace, u64, Result<Value>) {
+        let (id, outcome) = poll_fn(|context| {
             if self.settled.is_empty() {
                 // Newest first: whatever was settled before one that is found settled is then found too.
                 for index in (0..self.open.len()).rev() {
@@ -83,6 +86,7 @@ impl Tickets {
             }
             self.settled.pop_front().map_or(Poll::Pending, Poll::Ready)
         })
-        .await
+        .await;
+        (self.traces.remove(&id).unwrap_or_default(), id, outcome)
     }
 }

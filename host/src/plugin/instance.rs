@@ -27,6 +27,9 @@ const POLICY: &str = "policy-handler";
 const PROCESS: &str = "process-handler";
 const ASSISTANT: &str = "assistant-handler";
 
+/// These come many times a second, and would bury the rest of the log.
+const STREAMED: [&str; 6] = ["on-output", "on-reply", "on-stdin", "on-screen-changed", "on-timer", "on-key"];
+
 type Result<T = ()> = std::result::Result<T, Fault>;
 
 pub struct Instance {
@@ -57,25 +60,17 @@ impl Instance {
     pub async fn handle_next(&mut self) -> Result {
         let host = self.store.data_mut();
         tokio::select! {
-            mail = host.worker.mailbox.next() => self.deliver(mail).await,
+            (trace, mail) = host.worker.mailbox.next_traced() => trace.over(self.deliver(mail)).await,
             timer = host.timers.next() => self.tell(LIFECYCLE, "on-timer", (timer,)).await,
-            (ticket, outcome) = host.tickets.next() => {
+            (trace, ticket, outcome) = host.tickets.next() => {
                 if let Err(error) = &outcome { host.note_if_denied(error); }
                 if let Some(piece) = self.store.data().worker.mailbox.take_reply(ticket) {
                     self.tell(ASSISTANT, "on-reply", (ticket, piece)).await?;
                 }
                 let outcome = outcome.map(|value| value.to_string()).map_err(wit::types::Error::from);
-                self.tell(LIFECYCLE, "on-outcome", (ticket, outcome)).await
+                trace.over(self.tell(LIFECYCLE, "on-outcome", (ticket, outcome))).await
             }
-            (process, news) = host.processes.next() => match news {
-                News::Started(outcome) => {
-                    if let Err(error) = &outcome { host.note_if_denied(error); }
-                    let outcome = outcome.map(|()| Value::Null.to_string()).map_err(wit::types::Error::from);
-                    self.tell(LIFECYCLE, "on-outcome", (process, outcome)).await
-                }
-                News::Output(channel, bytes) => self.tell(PROCESS, "on-output", (process, channel, bytes)).await,
-                News::Exited(status) => self.tell(PROCESS, "on-exit", (process, status)).await,
-            },
+            (trace, process, news) = host.processes.next() => trace.over(self.deliver_news(process, news)).await,
             _ = host.settings.changed() => self.tell(LIFECYCLE, "on-config-changed", ()).await,
         }
     }
@@ -118,6 +113,20 @@ impl Instance {
             }
             Mail::CancelAsk { id } => self.tell(ASSISTANT, "on-cancel", (id,)).await,
             Mail::Reply { ticket, piece } => self.tell(ASSISTANT, "on-reply", (ticket, piece)).await,
+        }
+    }
+
+    async fn deliver_news(&mut self, process: u64, news: News) -> Result {
+        match news {
+            News::Started(outcome) => {
+                if let Err(error) = &outcome {
+                    self.store.data_mut().note_if_denied(error);
+                }
+                let outcome = outcome.map(|()| Value::Null.to_string()).map_err(wit::types::Error::from);
+                self.tell(LIFECYCLE, "on-outcome", (process, outcome)).await
+            }
+            News::Output(channel, bytes) => self.tell(PROCESS, "on-output", (process, channel, bytes)).await,
+            News::Exited(status) => self.tell(PROCESS, "on-exit", (process, status)).await,
         }
     }
 
@@ -216,6 +225,11 @@ impl Instance {
         R: ComponentNamedList + Lift + 'static,
     {
         let Some(index) = self.find(interface, function) else { return Ok(None) };
+        let plugin = self.store.data().worker.entry.name();
+        match STREAMED.contains(&function) {
+            true => tracing::trace!("{plugin} is called: {function}"),
+            false => tracing::debug!("{plugin} is called: {function}"),
+        }
         let function = self.exports.get_typed_func::<A, R>(&mut self.store, index).map_err(|_| {
             Fault::Crashed(format!("its `{interface}.{function}` does not have the type that the contract gives it"))
         })?;

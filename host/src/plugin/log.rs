@@ -2,20 +2,19 @@
 //!
 //! It is a file so that `lockpane plugin logs` works after the session has ended. Sessions append to the same one.
 
-use std::fs::{self, File};
-use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant, SystemTime};
+use std::{fs, io};
 
 use parking_lot::Mutex;
 use tokio::io::AsyncWrite;
 use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
 
-use crate::config::{Paths, create_private_folder};
+use crate::config::Paths;
+use crate::log::append_rotating;
 use crate::text::printable;
 
 /// Past this the file becomes `NAME.log.1`, so a plugin's logs take at most twice as much.
@@ -35,6 +34,7 @@ pub const NOTICE_NOTE: &str = "notice: ";
 pub struct Log(Arc<Mutex<Writer>>);
 
 struct Writer {
+    name: String,
     path: PathBuf,
     second_began: Instant,
     lines_this_second: u32,
@@ -45,6 +45,7 @@ impl Log {
     pub fn new(paths: &Paths, name: &str) -> Self {
         let [_, path] = files(paths, name);
         Self(Arc::new(Mutex::new(Writer {
+            name: name.into(),
             path,
             second_began: Instant::now(),
             lines_this_second: 0,
@@ -54,7 +55,9 @@ impl Log {
 
     /// What the host has to say about the plugin. Never dropped.
     pub fn note(&self, message: &str) {
-        self.0.lock().append("host", message);
+        let writer = self.0.lock();
+        tracing::info!("{}: {message}", writer.name);
+        writer.append("host", message);
     }
 
     /// What the plugin says. `source` is a level, or the name of a stream.
@@ -65,6 +68,7 @@ impl Log {
         }
         if writer.lines_this_second < MAX_LINES_PER_SECOND {
             writer.lines_this_second += 1;
+            tracing::debug!("{} says: {message}", writer.name);
             writer.append(source, message);
         } else {
             writer.has_dropped = true;
@@ -89,21 +93,10 @@ impl Writer {
         let cut = if kept.len() < message.len() { "…" } else { "" };
         let time = humantime::format_rfc3339_millis(SystemTime::now());
         let line = format!("{time} {source:6} {}{cut}\n", printable(kept.trim_end()));
-        if let Err(error) = append_rotating(&self.path, &line) {
+        if let Err(error) = append_rotating(&self.path, &line, MAX_FILE_BYTES) {
             tracing::warn!("cannot write {}: {error}", self.path.display());
         }
     }
-}
-
-/// Opens the file each time, since another session may have rotated it.
-fn append_rotating(path: &Path, line: &str) -> io::Result<()> {
-    let open = || File::options().create(true).append(true).mode(0o600).open(path);
-    let mut file = open().or_else(|_| path.parent().map_or(Ok(()), create_private_folder).and_then(|()| open()))?;
-    file.write_all(line.as_bytes())?;
-    if file.metadata()?.len() > MAX_FILE_BYTES {
-        fs::rename(path, path.with_extension("log.1"))?;
-    }
-    Ok(())
 }
 
 /// Older first.

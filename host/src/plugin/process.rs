@@ -14,6 +14,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, watch};
 use super::host::wit::process::Channel;
 use crate::error::{Error, Result};
 use crate::gate::ProcessPermit;
+use crate::log::{AGENT, Trace};
 use crate::workspace::Group;
 
 /// For one instance. Each takes four of the server's descriptors.
@@ -42,6 +43,8 @@ struct Input {
 pub struct Processes {
     /// Every program whose end the plugin has not heard of, with its input unless that has been closed.
     inputs: HashMap<u64, Option<Input>>,
+    /// What a program says belongs to the trace of what it was last sent. With each, whether it has yet to answer that.
+    traces: HashMap<u64, (Trace, bool)>,
     sender: mpsc::Sender<(u64, News)>,
     news: mpsc::Receiver<(u64, News)>,
 }
@@ -49,7 +52,7 @@ pub struct Processes {
 impl Default for Processes {
     fn default() -> Self {
         let (sender, news) = mpsc::channel(BACKLOG);
-        Self { inputs: HashMap::new(), sender, news }
+        Self { inputs: HashMap::new(), traces: HashMap::new(), sender, news }
     }
 }
 
@@ -64,6 +67,8 @@ impl Processes {
     pub fn run(&mut self, ProcessPermit { ticket, command, group }: ProcessPermit) -> u64 {
         let (id, (queue, queued)) = (ticket.id, mpsc::unbounded_channel());
         self.inputs.insert(id, Some(Input { queue, room: Arc::new(Semaphore::new(MAX_UNREAD_BYTES)) }));
+        self.traces.insert(id, (Trace::current(), false));
+        tracing::debug!("process {id} is to run {}", command.get_program().display());
         let reporter = Reporter { id, sender: self.sender.clone() };
         tokio::spawn(async move {
             match ticket.await.and_then(|_| group.spawn(command)) {
@@ -86,6 +91,8 @@ impl Processes {
         let room = input.room.clone().try_acquire_many_owned(bytes.len() as u32).map_err(|_| {
             Error::limit(format!("a program may have at most {} MiB of input unread", MAX_UNREAD_BYTES >> 20))
         })?;
+        self.traces.insert(id, (Trace::current(), true));
+        tracing::debug!(target: AGENT, "process {id} is sent {} bytes", bytes.len());
         input.queue.send((bytes, room)).ok();
         Ok(())
     }
@@ -95,12 +102,23 @@ impl Processes {
     }
 
     /// Safe to cancel.
-    pub async fn next(&mut self) -> (u64, News) {
+    pub async fn next(&mut self) -> (Trace, u64, News) {
         let (id, news) = self.news.recv().await.expect("`self` holds a sender");
+        let (trace, owes_answer) = self.traces.entry(id).or_default();
+        let (trace, _entered) = (*trace, trace.enter());
+        match &news {
+            News::Output(Channel::Stdout, bytes) if std::mem::take(owes_answer) => {
+                tracing::debug!(target: AGENT, "process {id} begins to answer, with {} bytes", bytes.len());
+            }
+            News::Started(Err(error)) => tracing::debug!("process {id} does not start: {error}"),
+            News::Exited(status) => tracing::debug!("process {id} exits with status {status}"),
+            _ => {}
+        }
         if matches!(news, News::Started(Err(_)) | News::Exited(_)) {
             self.inputs.remove(&id);
+            self.traces.remove(&id);
         }
-        (id, news)
+        (trace, id, news)
     }
 }
 

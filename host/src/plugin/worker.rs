@@ -198,6 +198,7 @@ impl Worker {
         let Some(caller) = self.tell_gate(|gate, name| gate.instance_started(name)).flatten() else { return Ok(()) };
         self.set_problem(None);
         let mut instance = Instance::start(prepared, Host::new(self.clone(), caller)).await?;
+        tracing::info!("{} {} is running", self.entry.name(), self.entry.manifest.version);
         self.update(|health| health.status = Status::Running);
         loop {
             instance.handle_next().await?;

@@ -146,6 +146,9 @@ pub enum Request {
     /// Returns once the caller may run this on another machine, where it will count as the person.
     #[command(skip)]
     UseRemote(UseRemote),
+    /// Returns once the caller may read the logs, or make a bug report.
+    #[command(skip)]
+    UseLogs(Nothing),
     /// Runs a subcommand that a plugin serves.
     #[command(skip)]
     Invoke(Invoke),

@@ -2,17 +2,20 @@
 
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
+use std::time::Instant;
 
 use serde_json::Value;
 use tokio::io::unix::AsyncFd;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, Interest};
 use tokio::net::UnixStream;
-use tokio::sync::watch;
+use tokio::sync::{OwnedSemaphorePermit, watch};
 
 use super::Server;
+use super::shares::{LONG_LINE_BYTES, Share};
 use crate::error::{Error, Result};
 use crate::gate::{Actor, Caller, Gate, Lineage, Refusal, Ticket};
-use crate::protocol::{Body, Call, MAX_LINE_BYTES, OnPane, Response};
+use crate::log::Trace;
+use crate::protocol::{Body, Call, MAX_LINE_BYTES, OnPane, Request, Response};
 use crate::workspace::PaneId;
 
 pub struct Connection {
@@ -26,6 +29,8 @@ pub struct Connection {
     busy: Option<watch::Receiver<()>>,
     /// The part of a line that has come so far, kept here so that reading can be cancelled.
     line: Vec<u8>,
+    share: Arc<Share>,
+    long_line: Option<OwnedSemaphorePermit>,
 }
 
 pub async fn serve(server: Arc<Server>, stream: UnixStream) {
@@ -35,7 +40,15 @@ pub async fn serve(server: Arc<Server>, stream: UnixStream) {
     serve_as(server, stream, caller).await;
 }
 
-pub async fn serve_as(server: Arc<Server>, stream: UnixStream, caller: Caller) {
+pub async fn serve_as(server: Arc<Server>, mut stream: UnixStream, caller: Caller) {
+    let share = match server.shares.take(&caller) {
+        Ok(share) => share,
+        Err(error) => {
+            let error = server.shared.with(|gate| gate.refuse_past_limit(&(&caller).into(), "connect", error));
+            let line = format!("{}\n", serde_json::json!(Response { id: Value::Null, body: Body::Error(error) }));
+            return drop(stream.write_all(line.as_bytes()).await);
+        }
+    };
     let Ok(watched) = stream.as_fd().try_clone_to_owned() else { return };
     let mut connection = Connection {
         server,
@@ -45,6 +58,8 @@ pub async fn serve_as(server: Arc<Server>, stream: UnixStream, caller: Caller) {
         bookmark: None,
         busy: None,
         line: Vec::new(),
+        share,
+        long_line: None,
     };
     tokio::select! {
         biased;
@@ -75,9 +90,30 @@ impl Connection {
         let mut call: Call =
             serde_json::from_slice(line).map_err(|error| Error::invalid(format!("{error}; {shape}")))?;
         (self.call_id, self.bookmark) = (call.id.clone(), call.bookmark.take());
-        let request = call.into_request()?;
+        let (method, request) = (call.method.clone(), call.into_request()?);
         self.busy = (!request.outlasts_server()).then(|| self.server.busy.subscribe());
-        self.dispatch(request).await
+        self.trace_of(&request).over(self.dispatch_and_log(&method, request)).await
+    }
+
+    /// What an agent calls for belongs to its turn.
+    fn trace_of(&self, request: &Request) -> Trace {
+        match request {
+            Request::Prompt(_) => Trace::begin(),
+            Request::Invoke(_) => self.with(|gate| gate.trace_behind(&self.caller)).or_begin(),
+            _ if self.caller.as_person().is_some() => Trace::NONE,
+            _ => self.with(|gate| gate.trace_behind(&self.caller)),
+        }
+    }
+
+    /// Parameters and messages are left out: they hold what is typed and shown.
+    async fn dispatch_and_log(&mut self, method: &str, request: Request) -> Result<Value> {
+        let subcommand =
+            if let Request::Invoke(invoke) = &request { format!(" {}", invoke.name) } else { String::new() };
+        tracing::debug!("{} calls {method}{subcommand}", self.caller.name());
+        let (began, outcome) = (Instant::now(), self.dispatch(request).await);
+        let ending = outcome.as_ref().map_or_else(|error| format!("{:?}", error.code), |_| "Done".into());
+        tracing::debug!("{method}{subcommand} ends after {} ms: {ending}", began.elapsed().as_millis());
+        outcome
     }
 
     /// Where this call had got to under an earlier server.
@@ -102,12 +138,23 @@ impl Connection {
 
     /// `None` at the end of the caller's input. Safe to cancel.
     pub async fn read_line(&mut self) -> Result<Option<Vec<u8>>> {
-        let room = (MAX_LINE_BYTES + 1).saturating_sub(self.line.len()) as u64;
-        (&mut self.stream).take(room).read_until(b'\n', &mut self.line).await.map_err(gone)?;
+        self.read_up_to(LONG_LINE_BYTES).await?;
+        if self.line.len() >= LONG_LINE_BYTES && !self.line.ends_with(b"\n") {
+            if self.long_line.is_none() {
+                self.long_line = self.share.place_for_long_line().await;
+            }
+            self.read_up_to(MAX_LINE_BYTES + 1).await?;
+            self.long_line = None;
+        }
         if self.line.len() > MAX_LINE_BYTES {
             return Err(Error::limit(format!("a line on the socket is limited to {} MiB", MAX_LINE_BYTES >> 20)));
         }
         Ok(Some(std::mem::take(&mut self.line)).filter(|line| !line.is_empty()))
+    }
+
+    async fn read_up_to(&mut self, length: usize) -> Result<usize> {
+        let room = length.saturating_sub(self.line.len()) as u64;
+        (&mut self.stream).take(room).read_until(b'\n', &mut self.line).await.map_err(gone)
     }
 
     pub async fn send(&mut self, body: Body) -> Result<()> {

@@ -81,6 +81,7 @@ impl Connection {
             Answers(_) => self.submitted(|gate, actor| gate.ask_for_remembered(&actor.caller)).await,
             Forget(answer) => self.submitted(|gate, actor| gate.forget_answer(&actor.caller, answer.id)).await,
             UseAudit(audit) => Ok(self.as_person(audit.wanted.into(), "the audit log of every session").await?.into()),
+            UseLogs(_) => Ok(self.as_person("read-logs", "the logs and settings of every session").await?.into()),
             UseRemote(remote) => Ok(self.as_person("use-remote", &remote.command).await?.into()),
             Record(recording) => self.record(recording).await,
             RunAction(action) => self.run_action(action),

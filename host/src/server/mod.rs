@@ -17,6 +17,7 @@ mod rehearsing;
 mod reload;
 mod runs;
 mod saving;
+mod shares;
 mod waiting;
 
 use std::process::ExitCode;
@@ -61,6 +62,7 @@ pub struct Server {
     pub paths: Paths,
     pub plugins: Plugins,
     pub keeper_pid: u32,
+    shares: shares::Shares,
     saver: saving::Saver,
     /// The session came back from the disk, and no `start` has been answered yet.
     came_back: AtomicBool,
@@ -73,7 +75,8 @@ pub struct Server {
 
 /// Runs until the session ends, or the server is to be replaced. The keeper starts this, with their link as standard input.
 pub fn run(paths: Paths, session: String) -> anyhow::Result<ExitCode> {
-    tracing_subscriber::fmt().with_writer(std::io::stderr).init();
+    crate::log::start(&paths, &session);
+    shares::raise_descriptor_limit();
     let Inheritance { keeper, listener, exits } = Inheritance::receive().context("only a keeper can start a server")?;
     let keeper_pid = keeper.pid();
     // With a handler, a write past `ulimit -f` fails as it would on a full disk.
@@ -81,6 +84,7 @@ pub fn run(paths: Paths, session: String) -> anyhow::Result<ExitCode> {
     let saver = saving::Saver::new(&paths, &session);
     let shared = Shared::new(Gate::new(Session::new(session, paths.clone(), Config::default(), keeper)));
     let _ = reload::apply(&shared, &paths);
+    tracing::info!("lockpane {} starts as process {}", env!("CARGO_PKG_VERSION"), std::process::id());
     // Dropping the session would take confined programs' files from under them, and they outlive this server.
     std::mem::forget(shared.clone());
     let came_back = recovery::recover(&shared, &saver)?;
@@ -95,6 +99,7 @@ pub fn run(paths: Paths, session: String) -> anyhow::Result<ExitCode> {
             paths,
             plugins,
             keeper_pid,
+            shares: Default::default(),
             saver,
             came_back: came_back.into(),
             resumed: watch::Sender::new(!came_back),

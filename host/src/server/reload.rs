@@ -24,6 +24,7 @@ pub fn apply(shared: &Shared, paths: &Paths) -> Result<(), FileError> {
         gate.check_audit_log();
         gate.set_problem("config", loaded.as_ref().err().map(FileError::to_string).as_deref());
         let config = loaded?;
+        crate::log::configure(&config.log);
         if config != **gate.config() {
             gate.set_config(config);
         }

@@ -1,6 +1,7 @@
 //! Starts coding agents, and puts their own tool calls before the gate. See `docs/hooks.md`.
 
 mod catalog;
+mod doctor;
 mod hook;
 mod integrate;
 mod spawn;
@@ -50,6 +51,7 @@ impl Plugin for Agents {
 impl CommandHandler for Agents {
     fn on_run(&mut self, invocation: Invocation, from: Caller) -> Result {
         match invocation.name.as_str() {
+            "doctor" => doctor::report(invocation.run),
             "spawn" => self.spawns.begin(invocation, &from),
             "integrate" => self.integrations.begin(invocation, &from),
             _ => self.hooks.begin(invocation, from),

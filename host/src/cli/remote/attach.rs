@@ -30,6 +30,8 @@ pub struct Wish {
     /// The `[keys]` table.
     pub keys: String,
     pub pane_clipboard: bool,
+    /// Where the last connection was looking.
+    pub view: Option<String>,
 }
 
 struct Attachment {
@@ -54,7 +56,7 @@ pub fn run(route: &Route, mut wish: Wish) -> anyhow::Result<ExitCode> {
                 match exit {
                     Exit::Told(Ending::Switch(name)) => {
                         drop(carrier);
-                        (wish.session, wish.command) = (Some(name), Some(Vec::new()));
+                        (wish.session, wish.command, wish.view) = (Some(name), Some(Vec::new()), None);
                         reached = connect(route, &mut client, &mut wish, LOGIN_PATIENCE);
                         continue;
                     }
@@ -100,7 +102,8 @@ fn reconnect(route: &Route, client: &mut Client, wish: &mut Wish) -> Result<Atta
 /// Afterwards `wish` is for coming back to the same session: it starts nothing.
 fn connect(route: &Route, client: &mut Client, wish: &mut Wish, limit: Duration) -> Result<Attachment, Failure> {
     let near = client.hello(wish.read_only, wish.command.clone().unwrap_or_default());
-    let hello = Hello { cwd: None, env: terminal_variables(), keys: Some(wish.keys.clone()), ..near };
+    let hello =
+        Hello { cwd: None, env: terminal_variables(), keys: Some(wish.keys.clone()), view: wish.view.clone(), ..near };
     let (session, starts) = (wish.session.clone(), wish.command.is_some());
     let order = Order::Attach { session, starts, hello: Box::new(hello.clone()) };
     let (carrier, sender, mut receiver) = route.dial(order, limit, || client.take_signal())?;
@@ -113,7 +116,9 @@ fn connect(route: &Route, client: &mut Client, wish: &mut Wish, limit: Duration)
     }
     let (answer, receiver) = answer.join().map_err(|_| lost(io::Error::other("it broke")))?;
     match answer.map_err(lost)? {
-        Frame::Message(Down::Attached { session }) => (wish.session, wish.command) = (Some(session), None),
+        Frame::Message(Down::Attached { session, view }) => {
+            (wish.session, wish.command, wish.view) = (Some(session), None, view)
+        }
         Frame::Message(Down::Failed(error)) => return Err(Failure::Refused(route.host.clone(), error)),
         _ => return Err(Failure::Hopeless(format!("what answered on {} is not lockpane", route.host))),
     }

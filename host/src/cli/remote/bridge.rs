@@ -62,8 +62,8 @@ fn attach(
     let mut link = if starts { target.connect_or_start()? } else { target.connect()? };
     hello.env.extend(login_variables());
     hello.cwd = std::env::current_dir().ok().filter(|folder| folder.to_str().is_some());
-    link.call(&Request::Attach(hello))?;
-    sender.message(&Down::Attached { session: target.session })?;
+    let view = link.call(&Request::Attach(hello))?["view"].as_str().map(String::from);
+    sender.message(&Down::Attached { session: target.session, view })?;
 
     let mut server = link.stream.get_ref().try_clone()?;
     thread::spawn(move || {

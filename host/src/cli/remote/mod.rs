@@ -78,14 +78,18 @@ pub fn run(flags: Flags, words: Vec<OsString>, json: bool) -> anyhow::Result<Exi
         Some(Cli { command: None, session, program, .. }) => (session, false, Some(program)),
         Some(Cli { command: Some(Command::Attach(options)), session, .. }) => (session, options.read_only, None),
         // Input that these would not have read is left for whatever comes next in a script.
-        Some(Cli { command: Some(Command::Call(_) | Command::ListSessions | Command::Audit(_)), .. }) => {
+        Some(Cli { command: Some(Command::Call(_) | Command::ListSessions | Command::Audit(_)), .. })
+        | Some(Cli { command: Some(Command::Doctor | Command::Logs(_) | Command::BugReport(_)), .. }) => {
             return command::run(&route, words, false);
         }
         _ => return command::run(&route, words, true),
     };
     let keys = parse_toml::<toml::Table>(&text, file.display())?.remove("keys");
     let keys = keys.as_ref().map(toml::to_string).transpose()?.unwrap_or_default();
-    attach::run(&route, Wish { session, read_only, command, keys, pane_clipboard: config.ui.pane_clipboard })
+    attach::run(
+        &route,
+        Wish { session, read_only, command, keys, pane_clipboard: config.ui.pane_clipboard, view: None },
+    )
 }
 
 /// At the other end of ssh the caller is the person, and the other end may be this very machine.

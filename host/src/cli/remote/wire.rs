@@ -61,7 +61,7 @@ pub struct Run {
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Down {
-    Attached { session: String },
+    Attached { session: String, view: Option<String> },
     Failed(Error),
     Stderr(Vec<u8>),
     Exit(u8),

@@ -143,6 +143,8 @@ impl Gate {
 
     /// What cannot be recorded must not be done.
     pub fn audit(&mut self, record: Record) -> Result<()> {
+        let request = record.request.map(|id| format!(", as request {id}")).unwrap_or_default();
+        tracing::debug!("{} by {}: {}{request}", record.action, record.subject, record.outcome);
         let written = self.audit.writer.append(record).map_err(|error| {
             Error::denied(format!("{error}; until it can be written, plugins and panes are allowed nothing new"))
         });

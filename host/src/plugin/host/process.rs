@@ -9,6 +9,7 @@ use super::{Host, Result};
 use crate::config::{create_private_folder, parse_name};
 use crate::error::Error;
 use crate::gate::{Caller, Rights, Token};
+use crate::log::Trace;
 use crate::workspace::{PaneId, Piped};
 
 impl wit::Host for Host {
@@ -39,7 +40,8 @@ impl wit::Host for Host {
     }
 
     fn write(&mut self, process: u64, bytes: Vec<u8>) -> Result {
-        self.gate(|gate, plugin| gate.admit_process(plugin, process))?;
+        let _entered = Trace::current().or_begin().enter();
+        self.gate(|gate, plugin| gate.admit_process_input(plugin, process))?;
         Ok(self.processes.write(process, bytes)?)
     }
 

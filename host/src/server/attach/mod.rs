@@ -27,6 +27,9 @@ use crate::workspace::{Launch, Placement, Session};
 /// How long a client that is being let go gets to take its last frame.
 const LAST_FRAME_PATIENCE: Duration = Duration::from_millis(300);
 
+/// Each is painted in turn, and holds an image of its whole screen.
+const MAX_CLIENTS: usize = 100;
+
 impl Connection {
     /// Unless it is refused, this takes over the connection and ends by closing it.
     pub async fn attach(&mut self, hello: Hello) -> Result<Value> {
@@ -48,7 +51,10 @@ impl Connection {
         let broke = |error| Error::failed(format!("cannot attach: {error}"));
         let socket = self.stream.get_ref().as_fd().try_clone_to_owned().map_err(broke)?;
         let mut link = Link::accept(socket).await.map_err(broke)?;
+        let (term, Size { cols, rows }) = (hello.env.get("TERM").map_or("", String::as_str), hello.size);
+        tracing::info!("a client attaches at {cols}x{rows} with TERM={term}");
         link.ending = client.serve(&mut link, hello.size).await.unwrap_or(Ending::Detached);
+        tracing::info!("a client leaves: {:?}", link.ending);
         client.ui.take_outbox().iter().for_each(|message| link.send(message));
         drop(client);
         link.drop_unsent_frame();
@@ -59,6 +65,9 @@ impl Connection {
 
 /// Adds the client's view, and the pane that it asked for. If that cannot start, nothing changes.
 fn enter(session: &mut Session, hello: &Hello, plugins: Plugins) -> Result<Ui> {
+    if session.attached_views().count() >= MAX_CLIENTS {
+        return Err(Error::limit(format!("{MAX_CLIENTS} clients are attached already; detach one first")));
+    }
     let opens = session.is_empty() && hello.view.is_none() || !hello.command.is_empty();
     if opens && hello.read_only {
         return Err(Error::failed("a read-only client cannot open a pane; start the session with `lockpane start`"));

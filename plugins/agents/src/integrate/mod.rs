@@ -174,7 +174,7 @@ impl Proposal {
 }
 
 /// A word, and what it means for this agent.
-fn status(agent: &Agent) -> (&'static str, String) {
+pub fn status(agent: &Agent) -> (&'static str, String) {
     let run_it = format!("run `lockpane integrate {}`", agent.name);
     match (plan(agent, false), plan::silenced_in(agent)) {
         (Err(Error::Failed(why)), _) => ("unreadable", why.split(". Nothing").next().unwrap_or_default().into()),
