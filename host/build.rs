@@ -16,11 +16,8 @@ fn main() {
 }
 
 fn embed_plugins() -> Result<()> {
-    for input in ["plugins", "registry/plugins", "sdk", "wit", "Cargo.lock"] {
-        println!("cargo::rerun-if-changed={input}");
-    }
-    let root = PathBuf::from(env::var("CARGO_MANIFEST_DIR")?);
     let out = PathBuf::from(env::var("OUT_DIR")?);
+    let root = sources(&out)?;
     // Where `author/embedded.rs` takes the SDK and the contract from.
     println!("cargo::rustc-env=LOCKPANE_SOURCES={}", root.display());
 
@@ -42,6 +39,36 @@ fn embed_plugins() -> Result<()> {
             )?;
         }
         fs::write(out.join(file), list + "]\n")?;
+    }
+    Ok(())
+}
+
+/// The checkout or, in the package that cargo publishes, a copy of it: see `scripts/link-bundle`.
+fn sources(out: &Path) -> Result<PathBuf> {
+    let package = PathBuf::from(env::var("CARGO_MANIFEST_DIR")?);
+    if package.join("sdk/Cargo.toml").exists() {
+        for input in ["plugins", "registry/plugins", "sdk", "wit", "Cargo.lock"] {
+            println!("cargo::rerun-if-changed={input}");
+        }
+        return Ok(package);
+    }
+    println!("cargo::rerun-if-changed=host/bundle");
+    let copy = out.join("sources");
+    if copy.exists() {
+        fs::remove_dir_all(&copy)?;
+    }
+    unbundle(&package.join("host/bundle"), &copy)?;
+    Ok(copy)
+}
+
+fn unbundle(from: &Path, to: &Path) -> Result<()> {
+    if from.is_file() {
+        return Ok(fs::write(to, fs::read(from)?)?);
+    }
+    fs::create_dir(to)?;
+    for entry in fs::read_dir(from)? {
+        let name = entry?.file_name().to_string_lossy().into_owned();
+        unbundle(&from.join(&name), &to.join(name.trim_end_matches(".link")))?;
     }
     Ok(())
 }

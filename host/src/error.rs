@@ -49,9 +49,3 @@ impl Error {
         Self { code: Code::Failed, message: message.into() }
     }
 }
-
-impl From<crate::config::FileError> for Error {
-    fn from(error: crate::config::FileError) -> Self {
-        Self::failed(error.to_string())
-    }
-}

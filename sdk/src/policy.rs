@@ -23,6 +23,11 @@ use crate::plugin::Exported;
 
 pub use host::{CaseId, Entity, Intent, Judgement, Request, Verdict, decide, mark_hosted_gated, submit_hosted};
 
+/// Has the gate wait this long from now for [`decide`], in place of 5 seconds, but never past a minute in all.
+pub fn extend(case: CaseId, patience: std::time::Duration) -> crate::Result {
+    host::extend(case, patience.as_millis().try_into().unwrap_or(u32::MAX))
+}
+
 impl Entity {
     /// One with no properties.
     pub fn new(kind: impl Into<String>, id: impl Into<String>) -> Self {

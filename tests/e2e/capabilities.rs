@@ -46,6 +46,7 @@ const FUNCTIONS: &[(&str, &str, &str, Outside)] = &[
     ("pane-control.close", "3", "null", Denied("2")),
     ("status.report", "1", "()", Denied("2")),
     ("status.withdraw", "1", "()", Denied("2")),
+    ("status.set-summary", "1 hello", "()", Denied("2 hello")),
     ("status.set-resume", "1 bash --resume s1", "()", Denied("2 bash --resume s1")),
     ("status.set-badge", "1 hello", "()", Denied("2 hello")),
     ("status.set-badge-parts", "1 hello", "()", Denied("2 hello")),
@@ -68,6 +69,7 @@ const FUNCTIONS: &[(&str, &str, &str, Outside)] = &[
     ("policy.submit", "probe-action harmless", r#"{"asked":false}"#, Denied("execute harmless")),
     ("policy.submit-hosted", "probe-action harmless", r#"{"asked":false}"#, Denied("execute harmless")),
     ("policy.mark-hosted-gated", "", "()", Denied("1")),
+    ("policy.extend", "0", "()", NotFound("1000")),
     ("policy.decide", "0", "()", NotFound("1000")),
     ("process.check", "tail -f", "()", Denied("touch other/new")),
     ("process.empty-folder", "", "/empty/probe", Unscoped),
@@ -154,7 +156,7 @@ fn four_ways(capability: &str, scope: Option<&str>) {
         if *function == "pane-input.prompt" {
             server.ok(&["report", "-t", "1", "--state", "idle"]);
         }
-        if *function == "policy.decide" {
+        if *function == "policy.extend" {
             server.post("policy.submit probe-action later");
             server.wait_for_log("judging later");
         }

@@ -33,6 +33,7 @@ mod hooks_stand_in;
 mod keys;
 mod limits;
 mod machine_policy;
+mod manual;
 mod market;
 mod market_browser;
 mod market_refusals;
@@ -52,6 +53,8 @@ mod registry;
 mod remote;
 mod sessions;
 mod starters;
+mod starters_with_a_model;
+mod structure;
 #[path = "../support/mod.rs"]
 mod support;
 mod tokens;

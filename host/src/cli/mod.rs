@@ -11,6 +11,7 @@ mod install;
 mod invoke;
 mod link;
 mod logs;
+mod manual;
 mod market;
 mod output;
 mod plugin;
@@ -104,6 +105,13 @@ enum Command {
         /// bash, zsh, fish or pwsh
         shell: Shell,
     },
+    /// Print the script that completes these commands in a shell
+    Completions {
+        /// bash, zsh, fish or pwsh
+        shell: Shell,
+    },
+    /// Print the man page, or write one for each command in a folder
+    Man { folder: Option<PathBuf> },
     /// Print a short guide that teaches an agent this command line
     Skill,
     /// Print the JSON Schema of the socket's methods
@@ -154,6 +162,11 @@ fn wants_json() -> bool {
 }
 
 fn refuse_usage(error: &clap::Error) -> ! {
+    if error.kind() == clap::error::ErrorKind::DisplayHelp
+        && let Err(fuller) = manual::described().try_get_matches()
+    {
+        fuller.exit();
+    }
     if error.use_stderr() && wants_json() {
         fail(&Error::invalid(error.to_string().trim_start_matches("error: ").trim_end()).into(), true);
         std::process::exit(error.exit_code());
@@ -179,10 +192,14 @@ fn run(Cli { session, json, command, program, .. }: Cli) -> anyhow::Result<ExitC
         Some(Command::Hook(hook)) => Ok(invoke::hook(hook)),
         Some(Command::TryRules(options)) => replay::run(&target()?, options, json),
         Some(Command::ShellIntegration { shell }) => output::print(shell.script()),
+        Some(Command::Completions { shell }) => manual::completions(shell),
+        Some(Command::Man { folder }) => manual::man(folder.as_deref()),
         Some(Command::Skill) => output::print(include_str!("skill.md")),
         Some(Command::Schema) => output::print(&format!("{:#}\n", crate::protocol::schema())),
         Some(Command::Keeper { name, .. }) => {
-            crate::keeper::run(&Paths::from_env()?, &name).map(|()| ExitCode::SUCCESS)
+            let paths = Paths::from_env()?;
+            crate::keeper::run(&paths, &name, || crate::confine::remove_kits(&paths, std::process::id()))
+                .map(|()| ExitCode::SUCCESS)
         }
         Some(Command::Server { name }) => crate::server::run(Paths::from_env()?, name),
         Some(Command::Compile { output, length }) => compile_from_stdin(&output, length).map(|()| ExitCode::SUCCESS),

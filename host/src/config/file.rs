@@ -22,6 +22,12 @@ pub struct FileError {
     pub message: String,
 }
 
+impl From<FileError> for crate::error::Error {
+    fn from(error: FileError) -> Self {
+        Self::failed(error.to_string())
+    }
+}
+
 impl FileError {
     pub fn new(file: impl fmt::Display, message: impl fmt::Display) -> Self {
         Self { file: file.to_string(), line: None, key: None, message: message.to_string() }

@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Deserializer, de};
 use wildmatch::WildMatch;
 
+use super::Capability;
 use super::{FileError, FormatVersion, parse_toml, read_text};
-use crate::gate::Capability;
 use crate::text::label;
 
 const SYSTEM_FILE: &str = "/etc/lockpane/policy.toml";

@@ -1,5 +1,6 @@
 //! The person's config file, and the folders that lockpane uses.
 
+mod capability;
 mod commands;
 mod file;
 mod keys;
@@ -7,6 +8,7 @@ mod log;
 mod looks;
 mod machine;
 mod paths;
+mod project;
 mod remote;
 
 use std::collections::BTreeMap;
@@ -14,6 +16,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Deserializer, de};
 
+pub use capability::{Capability, Grant, Mode, PaneScope, Scope};
 pub use commands::{Command, CopyCommand};
 pub(crate) use file::deserialize_by_name;
 pub use file::{FileError, MAX_FILE_BYTES, decode_text, parse_name, parse_toml, read_text, write_atomically};
@@ -23,9 +26,8 @@ pub use looks::{Channel, Depth, MAX_SIDEBAR_WIDTH, MIN_SIDEBAR_WIDTH, Paint, Sid
 pub use looks::{ThemeConfig, ThemeName, UiConfig};
 pub use machine::MachinePolicy;
 pub use paths::{BORROWED, Paths, create_private_folder, parse_session_name};
+pub use project::project_of;
 pub use remote::RemoteConfig;
-
-use crate::gate::{Capability, Mode};
 
 const CONFIG_VERSION: u32 = 1;
 

@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use super::git::Repository;
 use super::links::{Trail, real};
 use super::{Setting, refuse, shown};
+use crate::config::project_of;
 use crate::error::{Error, Result};
-use crate::gate::project_of;
 
 /// Each is a mount, and a line in what the person is asked.
 const MAX_WRITABLE: usize = 64;

@@ -9,7 +9,6 @@ mod answers;
 mod approvals;
 mod audit;
 mod caller;
-mod capability;
 mod cards;
 mod confinement;
 mod control;
@@ -45,7 +44,6 @@ pub use answers::Remembered;
 pub use approvals::{Answer, Approval, Choice, Waiting};
 pub use audit::{AuditLog, AuditWriter, Damage, Entry, Outcome, Query, Record, Survey};
 pub use caller::{Actor, Caller, Person, Subject};
-pub use capability::{Capability, Grant, Mode, PaneScope, Scope};
 pub use cards::{Card, CardChoice, Content, Indicator};
 pub use control::Change;
 pub use events::{Filter, Published};
@@ -53,7 +51,7 @@ pub use identity::{Lineage, enclosing_session, enclosing_socket};
 pub use mailbox::{Mail, Mailbox};
 pub use outside::GrantedPath;
 pub use plugins::{Enrolment, Standing};
-pub use policy::{Case, Entity, Intent, Judgement, Verdict, project_of};
+pub use policy::{Case, Entity, Intent, Judgement, Verdict};
 pub use processes::ProcessPermit;
 pub use prompt_pace::{EARLIER_TURN_PATIENCE, Submitted};
 pub use questions::{ASK, Question, SERVE};
@@ -64,6 +62,7 @@ pub use shared::{Chores, Shared};
 pub use suggestions::Suggestion;
 pub use tokens::{Delegate, Rights, TOKEN_VARIABLE, Token};
 
+pub use crate::config::{Capability, Grant, Mode, PaneScope, Scope};
 use crate::workspace::Session;
 
 pub struct Gate {

@@ -4,7 +4,8 @@ use std::path::{Component, Path, PathBuf};
 
 use wildmatch::WildMatch;
 
-use super::{Actor, Caller, Capability, Gate, Need, Refusal, project_of};
+use super::{Actor, Caller, Capability, Gate, Need, Refusal};
+use crate::config::project_of;
 use crate::error::Error;
 use crate::text::label;
 

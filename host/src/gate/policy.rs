@@ -1,6 +1,5 @@
 //! Puts whatever would run to every policy plugin. The strictest verdict wins, and silence counts as `ask`.
 
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -11,6 +10,7 @@ use serde_json::{Map, Value, json};
 use super::access::Access;
 use super::requests::{Draft, Stage};
 use super::{Actor, Caller, Capability, Gate, Mail, Need, Refusal, Standing, Subject, Ticket};
+use crate::config::project_of;
 use crate::error::{Error, Result};
 use crate::text::label;
 use crate::workspace::PaneId;
@@ -21,13 +21,13 @@ const PATIENCE: Duration = Duration::from_secs(5);
 /// A plugin's very first start includes compiling it.
 const PATIENCE_AT_START: Duration = Duration::from_secs(30);
 
+/// However a policy extends it. A model can take this long, and an agent's hook waits far longer.
+const LONGEST_PATIENCE: Duration = Duration::from_secs(60);
+
 /// Nothing longer is sent to a policy: no real command comes near it, and it counts as `ask`.
 const MAX_JUDGED_BYTES: usize = 256 << 10;
 
 pub(super) const MAX_REASON_CHARS: usize = 600;
-
-/// The mode bit of a folder in which every user keeps files.
-const STICKY: u32 = 0o1000;
 
 /// An AuthZEN subject or resource.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
@@ -106,6 +106,7 @@ pub struct Intent {
 }
 
 pub(super) struct Hearing {
+    began: Instant,
     pub deadline: Instant,
     /// Each case that is out, and the plugin that has it.
     awaited: Vec<(u64, String)>,
@@ -137,12 +138,8 @@ impl Hearing {
     }
 }
 
-/// The repository around a folder.
-pub fn project_of(folder: &Path) -> Option<PathBuf> {
-    let is_marked = |folder: &&Path| [".git", ".jj", ".hg"].iter().any(|mark| folder.join(mark).exists());
-    // Sandboxes leave an empty `.git` in /tmp, and that does not make it the project of everything below.
-    let is_shared = |folder: &Path| folder.metadata().is_ok_and(|found| found.mode() & STICKY != 0);
-    folder.ancestors().filter(is_marked).find(|folder| !is_shared(folder)).map(Path::to_owned)
+fn not_waiting(case: u64, plugin: &str) -> Error {
+    Error::not_found(format!("case {case} is not waiting for {plugin}"))
 }
 
 impl Gate {
@@ -157,12 +154,7 @@ impl Gate {
 
     /// A policy plugin's answer to [`Mail::Judge`].
     pub fn decide(&mut self, plugin: &Caller, case: u64, judgement: Judgement) -> Result<()> {
-        let actor = Actor::from(plugin);
-        let need = Need::Any(Capability::Policy);
-        if let Access::Denied(why) | Access::Ask(why) = self.access(&actor, &need) {
-            return Err(self.refuse(&actor, need.action(), &need.resource(), why));
-        }
-        let name = actor.plugin().unwrap_or_default();
+        let name = &self.admit_judge(plugin)?;
         let judgement = Judgement {
             reason: label(&judgement.reason, MAX_REASON_CHARS),
             rule: judgement.rule.map(|rule| label(&rule, MAX_REASON_CHARS)),
@@ -171,7 +163,29 @@ impl Gate {
         };
         match self.hear_where(|awaited, holder| awaited == case && holder == name, &judgement) {
             true => Ok(()),
-            false => Err(Error::not_found(format!("case {case} is not waiting for {name}"))),
+            false => Err(not_waiting(case, name)),
+        }
+    }
+
+    /// Gives a policy plugin longer to answer.
+    pub fn extend_hearing(&mut self, plugin: &Caller, case: u64, patience: Duration) -> Result<()> {
+        let awaited = (case, self.admit_judge(plugin)?);
+        let hearing = self.requests.open.values_mut().find_map(|request| match &mut request.stage {
+            Stage::Judging(hearing) if hearing.awaited.contains(&awaited) => Some(hearing),
+            _ => None,
+        });
+        let hearing = hearing.ok_or_else(|| not_waiting(case, &awaited.1))?;
+        hearing.deadline = hearing.deadline.max((Instant::now() + patience).min(hearing.began + LONGEST_PATIENCE));
+        self.requests.stirred = true;
+        Ok(())
+    }
+
+    /// The plugin's name.
+    fn admit_judge(&mut self, plugin: &Caller) -> Result<String> {
+        let (actor, need) = (Actor::from(plugin), Need::Any(Capability::Policy));
+        match self.access(&actor, &need) {
+            Access::Denied(why) | Access::Ask(why) => Err(self.refuse(&actor, need.action(), &need.resource(), why)),
+            _ => Ok(actor.plugin().unwrap_or_default().to_owned()),
         }
     }
 
@@ -233,7 +247,7 @@ impl Gate {
         let request = &self.requests.open[&id];
         let exempt = request.actor.is_person() && !request.draft.dry_run;
         let cases: Vec<Arc<Case>> = request.draft.cases.iter().filter(|_| !exempt).cloned().map(Arc::new).collect();
-        let mut hearing = Hearing { deadline: now + PATIENCE, awaited: Vec::new(), strictest: None };
+        let mut hearing = Hearing { began: now, deadline: now + PATIENCE, awaited: Vec::new(), strictest: None };
         for case in cases {
             if let Some(refusal) = self.machine_judges(&case) {
                 hearing.hear(refusal);
@@ -299,24 +313,5 @@ impl Gate {
         ]);
         context.extend(pane.map(|pane| ("pane".to_owned(), json!(pane))));
         context
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use std::fs;
-    use std::os::unix::fs::PermissionsExt;
-
-    use super::*;
-
-    #[test]
-    fn a_folder_that_everyone_shares_is_no_project() {
-        let shared = tempfile::tempdir().unwrap();
-        for folder in [".git", "loose", "app/.git", "app/src"] {
-            fs::create_dir_all(shared.path().join(folder)).unwrap();
-        }
-        fs::set_permissions(shared.path(), fs::Permissions::from_mode(0o1777)).unwrap();
-        assert_eq!(project_of(&shared.path().join("app/src")), Some(shared.path().join("app")));
-        assert_ne!(project_of(&shared.path().join("loose")).as_deref(), Some(shared.path()));
     }
 }

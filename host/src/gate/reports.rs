@@ -44,6 +44,17 @@ impl Gate {
         Ok(self.session.withdraw_report(pane, actor.plugin(), source)?)
     }
 
+    pub fn set_summary(
+        &mut self,
+        caller: &Caller,
+        pane: PaneId,
+        occupant: u64,
+        text: Option<&str>,
+    ) -> Result<(), Refusal> {
+        let actor = self.admit_status(caller, Some(pane))?;
+        Ok(self.session.set_summary(pane, occupant, actor.plugin().unwrap_or_default(), text)?)
+    }
+
     pub fn set_resume(
         &mut self,
         caller: &Caller,

@@ -30,8 +30,8 @@ const WANTED_DESCRIPTORS: u64 = 1024;
 /// A caller that is turned away gets this long to say what it wanted, so that it is listening for the answer.
 const CALLER_PATIENCE: Duration = Duration::from_millis(200);
 
-/// Runs until the session ends. The listening socket is standard input.
-pub fn run(paths: &Paths, session: &str) -> anyhow::Result<()> {
+/// Runs until the session ends. The listening socket is standard input. `tidy` is called once no server is left.
+pub fn run(paths: &Paths, session: &str, tidy: impl FnOnce()) -> anyhow::Result<()> {
     os::adopt_orphans()?;
     let mut files = getrlimit(Resource::Nofile);
     files.current = files.current.map(|current| current.max(WANTED_DESCRIPTORS));
@@ -43,7 +43,7 @@ pub fn run(paths: &Paths, session: &str) -> anyhow::Result<()> {
     let _ = std::fs::remove_file(paths.socket(session));
     let _ = rustix::stdio::dup2_stdin(io::stdout());
     supervisor.programs.release_all();
-    crate::confine::remove_kits(paths, std::process::id());
+    tidy();
     if !matches!(ending, Ok(code) if code == i32::from(NOTHING_LEFT)) {
         supervisor.end_descendants();
     }

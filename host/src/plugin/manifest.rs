@@ -22,6 +22,8 @@ pub struct Manifest {
     pub version: Version,
     pub description: String,
     pub requests: BTreeMap<Capability, Request>,
+    /// What `lockpane --help` says of each subcommand.
+    pub help: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -41,7 +43,12 @@ struct Written {
     description: String,
     #[serde(default)]
     capabilities: BTreeMap<String, Spanned<WrittenRequest>>,
+    #[serde(default)]
+    help: BTreeMap<String, Sentence>,
 }
+
+#[derive(Deserialize)]
+struct Sentence(#[serde(deserialize_with = "sentence")] String);
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -70,7 +77,8 @@ impl Manifest {
                 let scope = Scope { panes: asked.scope, names: asked.names };
                 scope::check(capability, &scope).map(|()| Request { scope, reason: asked.reason })
             })?;
-        Ok(Self { name: written.name.0, version: written.version, description: written.description, requests })
+        let help = written.help.into_iter().map(|(command, Sentence(help))| (command, help)).collect();
+        Ok(Self { name: written.name.0, version: written.version, description: written.description, requests, help })
     }
 }
 

@@ -30,6 +30,7 @@ mod package;
 mod process;
 mod releases;
 mod scope;
+mod served;
 mod settings;
 mod shop;
 mod source;
@@ -53,6 +54,7 @@ pub use manifest::{Manifest, Name};
 pub use offers::{Details, Offer, Outlook, Published};
 pub use package::{CONTRACT_VERSION, FREE_IMPORTS, HANDLERS, MANIFEST_SECTION, Package, digest, read_component};
 pub use releases::release_of_file;
+pub use served::served_commands;
 pub use shop::{Choice, Proposal, Shop, Spec};
 pub use supervisor::Plugins;
 

@@ -14,10 +14,7 @@ const MAX_EVIDENCE_CHARS: usize = 1000;
 impl Session {
     /// `occupant`, if given, must still hold the pane.
     pub fn report(&mut self, id: PaneId, occupant: Option<u64>, plugin: Option<&str>, report: Report) -> Result<()> {
-        let present = self.refresh_occupant(id);
-        if !self.pane(id)?.is_alive() || occupant.is_some_and(|occupant| Some(occupant) != present) {
-            return Err(Error::not_found(format!("the program that this report is about has left pane {id}")));
-        }
+        self.check_still_there(id, occupant)?;
         let report = Report {
             agent: label(&report.agent, MAX_AGENT_CHARS),
             summary: report.summary.map(|text| label(&text, MAX_SUMMARY_CHARS)).filter(|text| !text.is_empty()),
@@ -29,6 +26,20 @@ impl Session {
         }
         let filed = Filed { plugin: plugin.map(str::to_owned), report, at: Instant::now() };
         self.change_status(id, |status| status.file(filed))
+    }
+
+    fn check_still_there(&mut self, id: PaneId, occupant: Option<u64>) -> Result<()> {
+        let present = self.refresh_occupant(id);
+        if !self.pane(id)?.is_alive() || occupant.is_some_and(|occupant| Some(occupant) != present) {
+            return Err(Error::not_found(format!("the program that this report is about has left pane {id}")));
+        }
+        Ok(())
+    }
+
+    pub fn set_summary(&mut self, id: PaneId, occupant: u64, plugin: &str, text: Option<&str>) -> Result<()> {
+        self.check_still_there(id, Some(occupant))?;
+        let text = text.map(|text| label(text, MAX_SUMMARY_CHARS)).filter(|text| !text.is_empty());
+        self.change_status(id, |status| status.reword(plugin, text))
     }
 
     pub fn withdraw_report(&mut self, id: PaneId, plugin: Option<&str>, source: Option<Source>) -> Result<()> {

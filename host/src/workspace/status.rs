@@ -102,6 +102,20 @@ pub enum Tone {
 
 pub type Badge = Vec<(String, Tone)>;
 
+/// A plugin's words for the agent's row. They hold for one state.
+#[derive(Debug, Clone)]
+struct Rewording {
+    plugin: String,
+    state: State,
+    text: String,
+}
+
+impl Rewording {
+    fn holds_for(&self, state: State) -> bool {
+        !state.is_blocked() && (self.state == state || (self.state, state) == (State::Done, State::Idle))
+    }
+}
+
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Status {
@@ -129,6 +143,8 @@ pub struct Status {
     /// The action of the occupant's that is waiting in the gate's queue.
     #[serde(skip)]
     pub(super) held_for: Option<String>,
+    #[serde(skip)]
+    rewording: Option<Rewording>,
     pub(super) resume: Option<Resume>,
 }
 
@@ -196,7 +212,17 @@ impl Status {
         self.reports.push(filed);
     }
 
+    pub(super) fn reword(&mut self, plugin: &str, text: Option<String>) {
+        match self.agent.as_ref().zip(text) {
+            Some((agent, text)) => self.rewording = Some(Rewording { plugin: plugin.into(), state: agent.state, text }),
+            None => drop(self.rewording.take_if(|words| words.plugin == plugin)),
+        }
+    }
+
     pub(super) fn withdraw(&mut self, plugin: Option<&str>, source: Option<Source>) {
+        if let (Some(plugin), None) = (plugin, source) {
+            self.reword(plugin, None);
+        }
         self.reports.retain(|old| old.plugin.as_deref() != plugin || source.is_some_and(|s| s != old.report.source));
         if plugin.is_none() && self.reports.is_empty() {
             self.forget_turn();
@@ -209,7 +235,7 @@ impl Status {
         self.forget_turn();
         self.names = [None, self.names[0].take()];
         self.drew_at = Some(Instant::now());
-        (self.gated_by, self.resume) = (None, None);
+        (self.gated_by, self.resume, self.rewording) = (None, None, None);
     }
 
     fn forget_turn(&mut self) {
@@ -245,7 +271,9 @@ impl Status {
             };
             let unchanged = self.agent.iter().chain(&self.known).find(|agent| agent.state == state);
             let since = unchanged.map_or_else(SystemTime::now, |agent| agent.since);
-            let summary = self.held_for.clone().or(report.summary);
+            self.rewording.take_if(|words| !words.holds_for(state));
+            let reworded = self.rewording.as_ref().map(|words| words.text.clone());
+            let summary = self.held_for.clone().or(reworded).or(report.summary);
             Agent { name: report.agent, state, source: report.source, summary, since }
         });
         if let Some(agent) = &self.agent {
@@ -329,6 +357,20 @@ mod tests {
             file(&mut status, now, Screen, Unknown, None);
             assert_eq!(file(&mut status, now, Declared, after, None), expected);
         }
+    }
+
+    #[test]
+    fn a_plugins_words_last_for_one_state_and_never_hide_a_question() {
+        let (mut status, now) = (Status::default(), Instant::now());
+        let mut shown_after = |before, after| {
+            file(&mut status, now, Declared, before, None);
+            status.reword("other", Some("words".into()));
+            status.mark_seen();
+            file(&mut status, now, Declared, after, None);
+            status.agent().unwrap().summary.is_some()
+        };
+        assert!(shown_after(Working, Working) && shown_after(Done, Idle));
+        assert!(!shown_after(Working, Done) && !shown_after(NeedsApproval, NeedsApproval));
     }
 
     #[test]

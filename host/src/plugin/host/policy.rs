@@ -1,5 +1,7 @@
 //! `policy`: judgements, and agents' intended actions.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 use wasmtime::component::Resource;
 
@@ -34,6 +36,10 @@ impl wit::Host for Host {
             wit::Verdict::Deny => Verdict::Deny,
         };
         Ok(self.gate(|gate, plugin| gate.decide(plugin, case, Judgement { verdict, reason, rule, plugin: None }))?)
+    }
+
+    fn extend(&mut self, case: u64, milliseconds: u32) -> Result {
+        Ok(self.gate(|gate, plugin| gate.extend_hearing(plugin, case, Duration::from_millis(milliseconds.into())))?)
     }
 
     fn submit(&mut self, intent: wit::Intent, for_caller: Resource<Caller>) -> Result<u64> {

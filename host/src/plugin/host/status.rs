@@ -25,6 +25,10 @@ impl wit::Host for Host {
         self.gate(|gate, plugin| gate.withdraw_report(plugin, PaneId(pane), source.map(Into::into)))
     }
 
+    fn set_summary(&mut self, pane: u32, occupant: u64, text: Option<String>) -> Result {
+        self.gate(|gate, plugin| gate.set_summary(plugin, PaneId(pane), occupant, text.as_deref()))
+    }
+
     fn set_resume(&mut self, pane: u32, occupant: u64, command: Vec<String>, cwd: Option<String>) -> Result {
         self.gate(|gate, plugin| gate.set_resume(plugin, PaneId(pane), occupant, &command, cwd.map(Into::into)))
     }

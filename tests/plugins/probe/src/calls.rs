@@ -110,6 +110,9 @@ pub fn make(step: &[&str], context: &Context) -> Result<Answer> {
             now(status::report(pane, occupant, &report))
         }
         "status.withdraw" => now(status::withdraw(pane, None)),
+        "status.set-summary" => {
+            now(status::set_summary(pane, workspace::get_pane(pane).map_or(0, |info| info.occupant), Some(text(1))))
+        }
         "status.set-resume" => {
             let occupant = workspace::get_pane(pane).map_or(0, |info| info.occupant);
             let command: Vec<String> = arguments.iter().skip(1).map(|word| word.to_string()).collect();
@@ -142,6 +145,7 @@ pub fn make(step: &[&str], context: &Context) -> Result<Answer> {
         "commands.require-person" => later(commands::require_person(run + u64::from(number(0)), text(1))),
         "commands.exit" => now(commands::exit(run + u64::from(number(0)), number(1) as u8)),
 
+        "policy.extend" => now(policy::extend(context.case + u64::from(number(0)), std::time::Duration::from_secs(60))),
         "policy.decide" => now(policy::decide(context.case + u64::from(number(0)), &Judgement::allow())),
         "policy.submit" => later(caller.unwrap_or(context.caller).submit(&intent())),
         "policy.submit-hosted" => later(policy::submit_hosted(&intent(), None)),

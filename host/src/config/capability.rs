@@ -6,7 +6,7 @@ use serde::Serialize;
 use strum::{Display, EnumIter, EnumString, IntoStaticStr, VariantNames};
 use wildmatch::WildMatch;
 
-use crate::config::deserialize_by_name;
+use super::deserialize_by_name;
 
 /// Named after the WIT interface that it opens.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -1,0 +1,74 @@
+//! The rules of docs/architecture.md that can be read off the source.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use regex::Regex;
+
+fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+}
+
+/// Each file beneath `folder`, by its path from there, with its text.
+fn files(folder: &str) -> Vec<(PathBuf, String)> {
+    let top = root().join(folder);
+    let (mut found, mut left) = (Vec::new(), vec![top.clone()]);
+    while let Some(path) = left.pop() {
+        match fs::read_dir(&path) {
+            Ok(entries) => left.extend(entries.map(|entry| entry.unwrap().path())),
+            Err(_) => found.push((path.strip_prefix(&top).unwrap().into(), fs::read_to_string(&path).unwrap())),
+        }
+    }
+    assert!(!found.is_empty(), "{folder} is empty");
+    found
+}
+
+fn module_of(path: &Path) -> &str {
+    path.iter().next().unwrap().to_str().unwrap().trim_end_matches(".rs")
+}
+
+#[test]
+fn imports_run_down_the_table_of_modules() {
+    let page = include_str!("../../docs/architecture.md");
+    let rows = page.lines().skip_while(|line| !line.starts_with("| `host/src/`")).skip(2);
+    let rows: Vec<&str> = rows.map_while(|line| line.split('|').nth(1)).collect();
+    let row_of = |module: &str| {
+        let row = rows.iter().position(|row| row.contains(&format!("`{module}`")));
+        row.unwrap_or_else(|| panic!("the table in docs/architecture.md lacks `{module}`"))
+    };
+    let import = Regex::new(r"\bcrate::(?:\{([a-z_, ]+)\}|([a-z_]+)|(\{))").unwrap();
+    for (path, text) in files("host/src") {
+        let from = module_of(&path);
+        for found in import.captures_iter(&text).filter(|_| from != "lib" && from != "main") {
+            let (_, [modules]) = found.extract();
+            for to in modules.split(", ").filter(|to| *to != from) {
+                assert!(row_of(to) > row_of(from), "{} imports `{to}`, which is not below it", path.display());
+            }
+        }
+    }
+}
+
+#[test]
+fn the_emulator_and_the_key_decoder_do_no_io() {
+    let io = Regex::new(r"std::(fs|net|process|env|os)\b|\b(tokio|rustix|libc)::").unwrap();
+    for (path, text) in ["host/src/term", "host/src/input"].into_iter().flat_map(files) {
+        assert_eq!(io.find(&text).map(|found| found.as_str()), None, "{}", path.display());
+    }
+}
+
+#[test]
+fn the_host_names_no_agent() {
+    let agent = Regex::new("(?i)claude|codex|gemini|opencode|copilot|anthropic|openai").unwrap();
+    for (path, text) in files("host/src").into_iter().chain(files("wit")) {
+        let named = agent.find(&text).filter(|_| !path.ends_with("scrubbed-variables.txt"));
+        assert_eq!(named.map(|found| found.as_str()), None, "{}", path.display());
+    }
+}
+
+#[test]
+fn plugins_reach_the_host_through_the_sdk_alone() {
+    for (path, text) in ["plugins", "registry/plugins"].into_iter().flat_map(files) {
+        let has_own_bindings = ["wit-bindgen", "wit_bindgen", "__private", "wasm_import_module"];
+        assert!(!has_own_bindings.iter().any(|sign| text.contains(sign)), "{}", path.display());
+    }
+}
