@@ -18,6 +18,8 @@ fn main() {
 fn embed_plugins() -> Result<()> {
     let out = PathBuf::from(env::var("OUT_DIR")?);
     let root = sources(&out)?;
+    // `include_dir` does not tell cargo what it read.
+    println!("cargo::rerun-if-changed=demo");
     // Where `author/embedded.rs` takes the SDK and the contract from.
     println!("cargo::rustc-env=LOCKPANE_SOURCES={}", root.display());
 

@@ -20,6 +20,9 @@ const QUICK_LOSS: Duration = Duration::from_millis(30);
 
 #[derive(Debug, Default, Args)]
 pub struct Attach {
+    /// The session, as tmux takes it; the same as -s
+    #[arg(short = 't', value_name = "NAME", value_parser = crate::config::parse_session_name)]
+    pub name: Option<String>,
     /// Look, move around and scroll, but change nothing
     #[arg(short, long)]
     pub read_only: bool,

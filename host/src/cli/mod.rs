@@ -6,6 +6,7 @@ mod author;
 mod bug_report;
 mod calls;
 mod consent;
+mod demo;
 mod doctor;
 mod install;
 mod invoke;
@@ -72,6 +73,8 @@ enum Command {
     /// Attach to a session that is running
     #[command(aliases = ["a", "attach-session"])]
     Attach(attach::Attach),
+    /// Try lockpane in a scratch folder, with scripts standing in for agents
+    Demo,
     /// List the sessions that are running
     #[command(alias = "ls")]
     ListSessions,
@@ -178,7 +181,10 @@ fn run(Cli { session, json, command, program, .. }: Cli) -> anyhow::Result<ExitC
     let target = || Target::find(session.clone());
     match command {
         None => attach::run(target()?, Default::default(), Some(program)),
-        Some(Command::Attach(options)) => attach::run(target()?, options, None),
+        Some(Command::Attach(mut options)) => {
+            attach::run(Target::find(options.name.take().or(session))?, options, None)
+        }
+        Some(Command::Demo) => demo::run(),
         Some(Command::ListSessions) => sessions::list(&Paths::from_env()?, json),
         Some(Command::Call(request)) => calls::call(&target()?, request, json),
         Some(Command::Record(record)) => record::run(&target()?, record, json),

@@ -76,7 +76,9 @@ pub fn run(flags: Flags, words: Vec<OsString>, json: bool) -> anyhow::Result<Exi
     let known = Cli::try_parse_from(std::iter::once("lockpane".into()).chain(words.clone())).ok();
     let (session, read_only, command) = match known {
         Some(Cli { command: None, session, program, .. }) => (session, false, Some(program)),
-        Some(Cli { command: Some(Command::Attach(options)), session, .. }) => (session, options.read_only, None),
+        Some(Cli { command: Some(Command::Attach(options)), session, .. }) => {
+            (options.name.or(session), options.read_only, None)
+        }
         // Input that these would not have read is left for whatever comes next in a script.
         Some(Cli { command: Some(Command::Call(_) | Command::ListSessions | Command::Audit(_)), .. })
         | Some(Cli { command: Some(Command::Doctor | Command::Logs(_) | Command::BugReport(_)), .. }) => {

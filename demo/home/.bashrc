@@ -1,0 +1,3 @@
+# shellcheck shell=bash
+PS1='\W \$ '
+tour
