@@ -1,11 +1,10 @@
 //! `lockpane demo`, followed as its tour says.
 
 use std::fs;
-use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::support::{TestClient, TestServer, eventually};
+use crate::support::{TestClient, TestServer};
 
 fn demo(cols: u16, rows: u16) -> (TestServer, TestClient) {
     let mut server = TestServer::new();
@@ -28,8 +27,14 @@ fn the_tour_drives_the_detector_the_queue_the_guard_and_the_fix_card() {
     client.type_line("./run-tests");
     client.wait_for_text("Permission denied");
     client.prefix("E");
-    client.wait_for_text("bash run-tests");
-    press_until(&client, "\r", "3 sample tests passed");
+    assert!(client.wait_for_text("Enter run").contains("bash run-tests"));
+    client.send("\r");
+    client.wait_for_text("3 sample tests passed");
+
+    client.prefix("i");
+    client.wait_for_text("Enter send");
+    client.type_line("why?");
+    client.wait_for_text("I am a scripted stand-in");
 
     client.prefix("2");
     client.wait_for_text("Update the snapshot? [y/n]");
@@ -37,26 +42,14 @@ fn the_tour_drives_the_detector_the_queue_the_guard_and_the_fix_card() {
     client.wait_for_text("You said yes");
 
     client.prefix("3");
-    client.wait_for_text("REQUEST");
-    client.prefix("Q");
-    press_until(&client, "y", "You allowed it");
+    client.wait_for_text("C-b y yes");
+    client.prefix("y");
+    client.wait_for_text("You allowed it");
 
     client.prefix("d");
     client.wait_for_text("The demo and its folder are gone");
     assert_eq!(client.wait_for_exit(), 0);
     assert!(is_gone(&server) && !server.path("lp/state").exists());
-}
-
-/// A card or request takes no key until it has been on the screen, with no typing, for a moment.
-fn press_until(client: &TestClient, key: &str, text: &str) {
-    let mut last = Instant::now();
-    eventually(text, || {
-        if last.elapsed() > Duration::from_secs(1) {
-            client.send(key);
-            last = Instant::now();
-        }
-        client.text().contains(text).then_some(())
-    });
 }
 
 #[test]
