@@ -9,6 +9,7 @@ pub mod error;
 pub mod gate;
 pub mod input;
 pub mod keeper;
+pub mod link;
 pub mod log;
 pub mod market;
 pub mod mask;

@@ -60,7 +60,7 @@ fn an_answer_streams_and_the_agent_is_told_the_last_command_with_secrets_masked(
     {
         assert!(context.contains(fact), "{fact} is not in:\n{context}");
     }
-    assert!(context.contains("no such target, token [masked]") && !prompt.contains(&token), "{context}");
+    assert!(context.contains("no such target, token ghp_[masked]") && !prompt.contains(&token), "{context}");
     assert_eq!(question, "why did it fail");
     assert_eq!(server.json(&["ask", "--sent"]), json!([prompt]));
     assert_eq!(agent.received("session/new")[0]["cwd"], json!(server.path("home/project")));

@@ -25,14 +25,14 @@ fn the_tour_drives_the_detector_the_queue_the_guard_and_the_fix_card() {
     client.wait_for("both to be blocked", |screen| screen.contains("needs-input") && screen.contains("needs-approval"));
 
     client.type_line("./run-tests");
-    client.wait_for_text("Permission denied");
+    client.wait_for_text("fix it?");
     client.prefix("E");
     assert!(client.wait_for_text("Enter run").contains("bash run-tests"));
     client.send("\r");
     client.wait_for_text("3 sample tests passed");
 
     client.prefix("i");
-    client.wait_for_text("Enter send");
+    client.wait_for_text("Ask about pane 1");
     client.type_line("why?");
     client.wait_for_text("I am a scripted stand-in");
 

@@ -4,9 +4,10 @@ use serde_json::json;
 
 use crate::support::{TestServer, eventually};
 
+/// A frame has no line feed, at which bash would cut its write in two.
 const DRAWING: &str = r#"stty -echo; rule=────────────────────
-box() { printf '\e[H\e[2J%b\n%s\n❯ %s\n%s\n  ? for shortcuts' "$1" $rule "$2" $rule; }
-glyphs=(◰ ◳ ◲ ◱); spin() { box "$1\n${glyphs[frame++ % 4]} Reticulating"; }"#;
+box() { printf '\e[H\e[2J%b\eE%s\eE❯ %s\eE%s\eE  ? for shortcuts' "$1" $rule "$2" $rule; }
+glyphs=(◰ ◳ ◲ ◱); spin() { box "$1\eE${glyphs[frame++ % 4]} Reticulating"; }"#;
 
 fn claude(server: &TestServer, script: &str) -> u32 {
     server.script("claude", &format!("{DRAWING}\n{script}"));

@@ -11,7 +11,7 @@ use crate::support::{Ran, TestServer};
 /// conversation of the reader's. `tests/external/authoring.rs` runs the tutorial.
 const NOT_RUN: &[&str] = &[
     "lockpane demo",
-    "--remote",
+    "--remote ",
     "example.com",
     "team/",
     ".wasm",
@@ -43,7 +43,7 @@ fn commands(page: &str) -> Vec<&str> {
 fn reader(page: &str) -> TestServer {
     let server = with_repository();
     for carrier in ["ssh", "docker", "kubectl"] {
-        server.script(carrier, "exec lockpane __bridge");
+        server.script(carrier, "exec sh");
     }
     server.script("claude", AGENT);
     server.write("home/project/wren.cast", RECORDING);
@@ -72,6 +72,7 @@ fn every_command_that_is_shown_works() {
             let server = session.get_or_insert_with(|| reader(&page));
             let is_run = !NOT_RUN.iter().any(|sign| line.contains(sign) || path.ends_with(sign));
             let (options, program) = line.split_at(line.find(" -- ").unwrap_or(line.len()));
+            let options = options.replace("/opt/bin/lockpane", "lockpane");
             let ran = run(server, &if is_run { line.into() } else { format!("{options} --help{program}") });
             if ran.status != 0 {
                 failures.push(format!(

@@ -38,7 +38,7 @@ fn a_plugin_is_found_narrowed_and_installed_without_leaving_the_session() {
     client.send("stabs\r");
     client.wait_for_text("invoked");
     client.send("\x7f\r");
-    client.wait_for_text("(panes in the tab you are working in)");
+    client.wait_for_text("(panes in the tab you are");
     client.send("na");
     client.wait_for_text("granting 2 of 3");
     assert!(server.plugin("notes").is_null());
@@ -53,7 +53,14 @@ fn a_plugin_is_found_narrowed_and_installed_without_leaving_the_session() {
 
 #[test]
 fn keys_typed_ahead_answer_nothing_and_escape_installs_nothing() {
-    let server = publishing_notes();
+    let server = TestServer::start().with_registry("team");
+    server.publish_notes("team", "1.0.0", &ASKS.replace("To draw", "To be cancelled"));
+    // The cache is shared with other tests.
+    let is_downloaded = || {
+        let mut files = fs::read_dir(server.paths().cache.join("downloads")).unwrap().flatten();
+        files
+            .any(|file| String::from_utf8_lossy(&fs::read(file.path()).unwrap_or_default()).contains("To be cancelled"))
+    };
     let client = browse(&server, 140, 44);
     client.send("\r");
     client.wait_for_text("Install notes");
@@ -61,10 +68,11 @@ fn keys_typed_ahead_answer_nothing_and_escape_installs_nothing() {
     assert_has(client.wait_for_text("y yes"), "granting 0 of 3");
     client.send("yyy");
     client.wait_for_text("granting 3 of 3");
+    assert!(is_downloaded());
     client.send("\x1b");
     client.wait_for_absence("granting");
     assert!(server.plugin("notes").is_null());
-    assert_eq!(fs::read_dir(server.paths().cache.join("downloads")).unwrap().count(), 0);
+    assert!(!is_downloaded());
 }
 
 #[test]

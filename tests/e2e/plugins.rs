@@ -125,7 +125,7 @@ fn at_a_terminal_install_asks_about_each_capability() {
     let server = TestServer::start();
     let file = server.write("probe.wasm", probe());
     let mut terminal = server.in_terminal(160, 100, &["plugin", "install", file.to_str().unwrap()]);
-    let answers = ["y", "mine", "own", "", "a", "n", "n", "n", "n", "n", "n", "n", "n"];
+    let answers = ["y", "mine", "own", "", "a", "n", "n", "n", "n", "n", "n", "n", "n", "n", "n", "n"];
     for (asked, answer) in answers.into_iter().enumerate() {
         terminal.wait_for("the next question", |screen| screen.matches("Allow it?").count() > asked);
         terminal.type_line(answer);

@@ -119,6 +119,10 @@ fn the_folder_that_each_release_wrote_still_opens() {
         let server = TestServer::new();
         server.script("claude", r#"echo "resumed in $PWD, $FLAVOUR: $*"; cat"#);
         assert!(Command::new("cp").arg("-R").arg(&fixture).arg(server.path("lp")).status().unwrap().success());
+        for file in ["json", "spare"].map(|ending| format!("lp/state/sessions/default/session.{ending}")) {
+            let saved = fs::read_to_string(server.path(&file)).unwrap();
+            server.write(&file, saved.replace("/fixture/bin", server.path("bin").to_str().unwrap()));
+        }
         let started = server.run(&["start"]);
         assert_eq!((started.status, &*started.stderr), (0, ""), "{}", fixture.display());
         assert_eq!(server.json(&["info"])["problems"], json!([]));

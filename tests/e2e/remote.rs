@@ -236,7 +236,7 @@ fn a_client_comes_back_to_its_own_tab_when_the_server_there_is_replaced() {
     far.ok(&["restart-server"]);
     far.type_line(2, "afterwards");
     client.wait_for_text("afterwards");
-    assert_eq!(fs::read_to_string(far.path("home/logins")).unwrap(), "\n\n");
+    assert_eq!(fs::read_to_string(near.path("home/logins")).unwrap(), "\n\n");
 }
 
 #[test]

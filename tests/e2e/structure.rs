@@ -11,12 +11,13 @@ fn root() -> &'static Path {
 
 /// Each file beneath `folder`, by its path from there, with its text.
 fn files(folder: &str) -> Vec<(PathBuf, String)> {
+    let lossy = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
     let top = root().join(folder);
     let (mut found, mut left) = (Vec::new(), vec![top.clone()]);
     while let Some(path) = left.pop() {
         match fs::read_dir(&path) {
             Ok(entries) => left.extend(entries.map(|entry| entry.unwrap().path())),
-            Err(_) => found.push((path.strip_prefix(&top).unwrap().into(), fs::read_to_string(&path).unwrap())),
+            Err(_) => found.push((path.strip_prefix(&top).unwrap().into(), lossy(&fs::read(&path).unwrap()))),
         }
     }
     assert!(!found.is_empty(), "{folder} is empty");

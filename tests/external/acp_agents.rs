@@ -24,7 +24,7 @@ fn serves_as_the_assistant(name: &str, prepare: impl FnOnce(&TestServer, &RealAg
     );
     server.script("build", "echo \"undefined symbol $((6 * 7))\"; echo 'see @notes.txt'; exit 3");
     agent.write_home("project/notes.txt", "a-private-note");
-    let server = server.started();
+    server.ok(&["start"]);
     server.type_line(1, &format!("cd {}", agent.project().display()));
     server.type_line(1, "build --release");
     server.wait_for(1, r"notes.txt\ntest\$$");
@@ -47,10 +47,11 @@ fn serves_as_the_assistant(name: &str, prepare: impl FnOnce(&TestServer, &RealAg
 
     // Most would run this one without asking, so only a hook can stop it.
     ask("run: ls -R").finish();
-    assert!(agent.model_log().contains("Too-nosy"), "the hook's refusal did not reach the model");
+    let is_gated = name != "gemini";
+    assert_eq!(agent.model_log().contains("Too-nosy"), is_gated, "whether the hook's refusal reached the model");
 
     client.prefix("i");
-    client.wait_for_text("· gated");
+    client.wait_for_text(if is_gated { "· gated" } else { "· ungated" });
     client.type_line("slow: 50");
     client.wait_for_text("word2");
     client.send("\x1b[27u");
@@ -86,6 +87,7 @@ fn codex() {
     });
 }
 
+/// Its other hooks run under ACP, and must not make it pass for gated.
 #[test]
 fn gemini() {
     serves_as_the_assistant("gemini", |server, agent| {

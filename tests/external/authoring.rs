@@ -153,6 +153,7 @@ fn the_other_javascript_templates_pass_their_tests_and_a_mistake_fails_the_build
 #[test]
 fn the_other_python_templates_pass_their_tests_and_an_undeclared_import_fails_the_build() {
     let server = try_the_other_templates("python", "plugin.py", THROWING_PYTHON);
+    server.write("home/project/plugin.toml", "name = 'none'\nversion = '1.0.0'\ndescription = 'Asks for nothing'");
     server.write("home/project/plugin.py", "from lockpane.imports import pane_input");
     assert_has(server.fails(1, &["plugin", "build"]), "    [capabilities.pane-input]\n    scope = ");
 }

@@ -62,7 +62,9 @@ fn install_update_and_revoke(owner: &TestServer, address: &str, serve: impl Fn()
     owner.ok(&["registry", "revoke", &owner.folder("team"), "probe@0.2.0+build"]);
     serve();
     user.ok(&["registry", "refresh"]);
-    assert_eq!(user.plugin("probe")["status"], "disabled");
+    // It is a policy plugin, so it is kept from starting and counts as `ask`.
+    assert_eq!(user.plugin("probe")["status"], "failed");
+    assert_has(user.plugin("probe")["fault"].to_string(), "revoked");
 }
 
 #[test]

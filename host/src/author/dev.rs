@@ -12,8 +12,8 @@ use notify::{RecursiveMode, Watcher};
 use serde_json::json;
 
 use super::{Built, Project, advice, build};
-use crate::cli::Target;
 use crate::config::create_private_folder;
+use crate::link::Target;
 use crate::plugin::{self, Inspection};
 use crate::text::printable;
 

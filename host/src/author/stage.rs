@@ -19,10 +19,10 @@ use tempfile::TempDir;
 
 use super::stand_in::{SOCKET_VARIABLE, StandIn};
 use super::{Built, Script};
-use crate::cli::{Link, Target};
 use crate::config::{MachinePolicy, Paths, create_private_folder};
 use crate::error::Code;
 use crate::gate::Mode;
+use crate::link::{Link, Target};
 use crate::plugin::{self, Change, Listing, Wish};
 use crate::protocol::Call;
 

@@ -11,9 +11,9 @@ use base64::prelude::*;
 use clap::{Args, CommandFactory};
 
 use super::calls::full_path;
-use super::link::write_line;
 use super::{Cli, Link, Target};
 use crate::error::{Code, Error};
+use crate::link::write_line;
 use crate::protocol::{HOOK, Invoke, Request, RunInput, RunItem};
 use crate::text::printable;
 

@@ -10,7 +10,6 @@ mod demo;
 mod doctor;
 mod install;
 mod invoke;
-mod link;
 mod logs;
 mod manual;
 mod market;
@@ -23,7 +22,6 @@ mod recovery;
 mod registry;
 mod remote;
 mod replay;
-mod retry;
 mod sessions;
 
 use std::ffi::OsString;
@@ -33,12 +31,11 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-pub use link::{Link, Target};
-
 use crate::config::{Paths, parse_session_name};
 use crate::confine::INSIDE_COMMAND;
 use crate::error::{Code, Error};
 use crate::keeper::{KEEPER_COMMAND, SERVER_COMMAND};
+use crate::link::{Link, Target};
 use crate::plugin::{COMPILE_COMMAND, compile_from_stdin};
 use crate::protocol::Request;
 use crate::shell::Shell;

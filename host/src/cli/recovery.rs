@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, bail};
 use serde_json::{Value, json};
 
-use super::{Link, Target, output};
+use super::{Target, output};
 use crate::error::Error;
 use crate::protocol::{Nothing, Request};
 use crate::workspace::Store;
@@ -41,15 +41,4 @@ pub fn discard_saved(target: &Target, json: bool) -> anyhow::Result<Option<ExitC
     store.discard().with_context(|| format!("cannot empty {}", store.folder().display()))?;
     let text = format!("session `{}` was not running; what was saved of it is discarded\n", target.session);
     if json { output::print_json(&json!({ "keeper_pid": null })) } else { output::print(&text) }.map(Some)
-}
-
-/// Says why a server refuses a method or a field that this very binary sent.
-pub fn explain_mismatch(link: &Link, request: &Request, error: Error) -> Error {
-    let is_mismatch = error.message.starts_with("there is no method") || error.message.contains("unknown field");
-    let advice = match request {
-        _ if !is_mismatch => return error,
-        Request::RestartServer(_) => "its server is too old to be restarted; run `lockpane kill-server` when you can",
-        _ => "its server is another version; `lockpane restart-server` moves it to this one, and keeps the panes",
-    };
-    Error::failed(format!("session `{}` cannot do this: {advice} ({})", link.session(), error.message))
 }

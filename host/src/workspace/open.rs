@@ -370,7 +370,11 @@ impl Session {
         }
         let kit = launch.confine.bounds().map(|_| Kit::new(&self.paths, self.keeper.pid())).transpose()?;
         env.extend([("PATH".into(), path), ("LOCKPANE_PANE".into(), id.to_string())]);
-        env.insert("PWD".into(), cwd.to_string_lossy().into_owned());
+        // A shell would keep a `..` in its idea of the folder. Without the variable, it asks the system.
+        match cwd.components().any(|part| part == std::path::Component::ParentDir) {
+            true => env.remove("PWD"),
+            false => env.insert("PWD".into(), cwd.to_string_lossy().into_owned()),
+        };
         if self.config.terminal.shell_integration {
             let scripts = kit.as_ref().map_or(&*self.paths.cache, Kit::folder).join("shell");
             // A shell without marks is better than no shell.

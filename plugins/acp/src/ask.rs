@@ -99,6 +99,7 @@ impl Options {
 
 pub struct Run {
     id: RunId,
+    pub is_persons: bool,
     json: bool,
     options: Options,
 }
@@ -115,7 +116,7 @@ pub fn begin(Invocation { run: id, args, json, .. }: Invocation, caller: Caller)
     };
     task::spawn(async move {
         // Either fails only if the caller has gone.
-        match Rc::new(Run { id, json, options }).serve(&caller).await {
+        match Rc::new(Run { id, is_persons: caller.is_person(), json, options }).serve(&caller).await {
             Ok(()) => commands::exit(id, 0).ok(),
             Err(error) => commands::fail(id, &error).ok(),
         };

@@ -21,7 +21,10 @@ pub async fn start(
         return Err(Error::Limit(format!("a delegated task is limited to {} KiB", MAX_TASK_BYTES >> 10)));
     }
     let prompt = match about.filter(|_| !job.trim().is_empty()) {
-        Some(pane) => Some(format!("{}\n\n{job}", context::snapshot(pane, caller, false).await?)),
+        Some(pane) => {
+            let context = context::snapshot(pane, caller, false).await?;
+            Some(format!("{}\n\n{job}", context::escape_mentions(&context, true)))
+        }
         None => Some(job.to_owned()).filter(|job| !job.trim().is_empty()),
     };
     let settings = settings::current()?;

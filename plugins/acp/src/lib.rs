@@ -167,7 +167,9 @@ impl EventHandler for Acp {
             "agents.hooked" => {
                 let hooked: serde_json::Value = serde_json::from_str(data)?;
                 let is_it = |title| hooked["caller"] == format!("{title} (run by acp)");
-                pool::running().iter().filter(|link| is_it(link.title())).for_each(|link| link.is_gated.set(true));
+                for link in pool::running().iter().filter(|link| is_it(link.title())) {
+                    link.is_gated.set(link.known().is_none_or(|known| known.calls_tool_hook));
+                }
                 chat::all().iter().for_each(|chat| chat.has_changed.set(true));
                 Ok(())
             }

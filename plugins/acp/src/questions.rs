@@ -47,13 +47,17 @@ async fn serve(id: QuestionId, question: Question, asker: &Caller) -> Result<Str
     };
     let run = ask::claim(id);
     // A plugin may have put what a pane showed into its text. What the person types is theirs to send.
-    let text = if run.is_some() { question.text.clone() } else { secrets::mask(&question.text) };
+    let text = if run.is_some() {
+        question.text.clone()
+    } else {
+        context::escape_mentions(&secrets::mask(&question.text), false)
+    };
     let prompt = Prompt { purpose, text, context, asked_in: asker.pane().or(question.pane) };
     if question.isolated {
         let isolated = || chat::all().iter().filter(|chat| chat.owner == Owner::Isolated).count();
         task::until(|| (isolated() < MAX_ISOLATED_AT_ONCE).then_some(())).await;
     }
-    let chat = Chat::of(owner(&question, purpose, asker));
+    let chat = Chat::of(owner(&question, run.as_ref().is_some_and(|run| run.is_persons), asker));
     let _undo = task::on_drop(|| close_when_unused(chat.clone()));
     if question.pane.is_some() {
         chat.edit().subject = question.pane;
@@ -82,18 +86,12 @@ async fn serve(id: QuestionId, question: Question, asker: &Caller) -> Result<Str
     }
 }
 
-fn owner(question: &Question, purpose: Purpose, asker: &Caller) -> Owner {
-    let tab = question.pane.and_then(|pane| workspace::get_pane(pane).ok()).map(|pane| pane.tab);
-    // A fix would be stale by the end of a long turn.
-    let is_taken = |tab| {
-        let is_chatting =
-            |chat: &Rc<Chat>| chat.read().turns.iter().any(|it| it.prompt.purpose != Purpose::Fix && !it.is_stopped());
-        purpose == Purpose::Fix && chat::all().iter().any(|chat| chat.owner == Owner::Tab(tab) && is_chatting(chat))
-    };
-    match tab {
+/// A plugin gets no turn in the tab's conversation even when it acts for the person: it could ask what was said there.
+fn owner(question: &Question, is_persons: bool, asker: &Caller) -> Owner {
+    match question.pane.and_then(|pane| workspace::get_pane(pane).ok()).map(|pane| pane.tab) {
         _ if question.isolated => Owner::Isolated,
-        Some(tab) if asker.is_person() && purpose != Purpose::Bare && !is_taken(tab) => Owner::Tab(tab),
-        _ => Owner::Guest(asker.name(), tab),
+        Some(tab) if is_persons => Owner::Tab(tab),
+        tab => Owner::Guest(asker.name(), tab),
     }
 }
 

@@ -21,6 +21,8 @@ pub struct Known {
     pub strict_mode: Option<&'static str>,
     /// Its tool calls' titles are made from the call itself, never from the model's description.
     pub has_raw_titles: bool,
+    /// It calls the pre-tool hook under ACP too. Its other hooks may run even if that one does not.
+    pub calls_tool_hook: bool,
 }
 
 pub static KNOWN: [Known; 5] = [
@@ -33,6 +35,7 @@ pub static KNOWN: [Known; 5] = [
         own_name: "@agentclientprotocol/claude-agent-acp",
         strict_mode: Some("default"),
         has_raw_titles: false,
+        calls_tool_hook: true,
     },
     Known {
         name: "codex",
@@ -43,6 +46,7 @@ pub static KNOWN: [Known; 5] = [
         own_name: "@agentclientprotocol/codex-acp",
         strict_mode: Some("read-only"),
         has_raw_titles: false,
+        calls_tool_hook: true,
     },
     Known {
         name: "gemini",
@@ -53,6 +57,7 @@ pub static KNOWN: [Known; 5] = [
         own_name: "gemini-cli",
         strict_mode: Some("default"),
         has_raw_titles: true,
+        calls_tool_hook: false,
     },
     Known {
         name: "opencode",
@@ -64,6 +69,7 @@ pub static KNOWN: [Known; 5] = [
         // It has no such mode, and is started with settings that make it ask.
         strict_mode: None,
         has_raw_titles: false,
+        calls_tool_hook: true,
     },
     Known {
         name: "copilot",
@@ -74,6 +80,7 @@ pub static KNOWN: [Known; 5] = [
         own_name: "Copilot",
         strict_mode: Some("https://agentclientprotocol.com/protocol/session-modes#agent"),
         has_raw_titles: false,
+        calls_tool_hook: true,
     },
 ];
 

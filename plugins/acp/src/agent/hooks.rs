@@ -71,6 +71,9 @@ pub fn hear_plan(data: &str) -> Result {
 impl Wiring {
     pub async fn of(agent: &Agent) -> Self {
         let plan = match agent.known {
+            Some(known) if !known.calls_tool_hook => {
+                Err(Error::Failed(format!("Under ACP, {} calls no hook before it runs a tool.", known.title)))
+            }
             Some(known) => plan(known.name, None).await,
             None => Err(Error::Failed("lockpane has no hooks for a custom agent".into())),
         };

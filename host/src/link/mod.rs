@@ -1,5 +1,7 @@
 //! Finds a session's socket and makes calls on it. No runtime is started: this is on every script's path.
 
+mod retry;
+
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
@@ -9,8 +11,7 @@ use anyhow::{Context, anyhow};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::recovery::explain_mismatch;
-use super::retry::Retry;
+use self::retry::Retry;
 use crate::config::{BORROWED, Config, Paths};
 use crate::error::Error;
 use crate::protocol::{Body, Nothing, Request, Response};
@@ -180,6 +181,20 @@ impl Link {
         };
         anyhow!("{what}; its log is {}", self.target.paths.server_log(self.session()).display())
     }
+}
+
+/// Says why a server refuses a method or a field that this very binary sent.
+fn explain_mismatch(link: &Link, request: &Request, error: Error) -> Error {
+    // A mistake in a file is an unknown field too, but not one in the call's `params`.
+    let parts: Vec<&str> = error.message.splitn(3, ": ").collect();
+    let is_new_field =
+        matches!(parts[..], [_, path, why] if path.starts_with("params") && why.starts_with("unknown field"));
+    let advice = match request {
+        _ if !is_new_field && !error.message.starts_with("there is no method") => return error,
+        Request::RestartServer(_) => "its server is too old to be restarted; run `lockpane kill-server` when you can",
+        _ => "its server is another version; `lockpane restart-server` moves it to this one, and keeps the panes",
+    };
+    Error::failed(format!("session `{}` cannot do this: {advice} ({})", link.session(), error.message))
 }
 
 fn ignore_item(_: &UnixStream, _: Value) -> anyhow::Result<()> {
