@@ -97,7 +97,7 @@ fn run(order: Run, sender: &Sender, mut receiver: Receiver, patience: std::time:
         let _ = kill_process(pid, Signal::TERM);
         std::process::exit(1)
     };
-    sender.keep_beating(patience, move || hang_up());
+    sender.keep_beating(patience, hang_up);
     thread::spawn(move || {
         let mut input = Some(File::from(input));
         while let Ok(frame) = receiver.next::<Up>() {
