@@ -185,7 +185,7 @@ mod tests {
     const CLAUDE: &Agent = &AGENTS[0];
 
     const THEIRS: &str = "{\n\t// Mine.\n\t\"z\": 1,\n\t\"hooks\": {\n\t\t\"PreToolUse\": [\n\t\t\t\
-                          { \"hooks\": [{ \"command\": \"mine\" }] }\n\t\t],\n\t\t\"Stop\": []\n\t},\n\t\"a\": 2\n}\n";
+                          { \"hooks\": [{ \"command\": \"mine\" }] }\n\t\t],\n\t\t\"Other\": []\n\t},\n\t\"a\": 2\n}\n";
 
     #[test]
     fn hooks_go_in_once_and_come_out_leaving_the_rest() {
@@ -197,6 +197,12 @@ mod tests {
             assert_eq!(add_hooks(CLAUDE, &added).unwrap(), added);
             assert_eq!(remove_hooks(&added).unwrap(), text);
         }
+    }
+
+    #[test]
+    fn an_empty_list_that_held_our_hook_goes_with_it() {
+        let added = add_hooks(CLAUDE, &THEIRS.replace("Other", "Stop")).unwrap();
+        assert_eq!(remove_hooks(&added).unwrap(), THEIRS.replace(",\n\t\t\"Other\": []", ""));
     }
 
     #[test]
