@@ -14,6 +14,7 @@ use crate::author::{self, Built, Failure, Language, Project, Script, Template};
 use crate::text::printable;
 
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub enum Author {
     /// Start a plugin of your own, with a test, in a new or empty folder
     #[command(aliases = ["init", "create"])]

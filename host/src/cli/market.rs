@@ -27,6 +27,7 @@ const LOCK_FILE: &str = "lockpane-plugins.lock";
 const MAX_DESCRIPTION_CHARS: usize = 300;
 
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub enum Market {
     /// List the plugins in the starter catalogue and your registries
     Search {

@@ -65,7 +65,9 @@ struct Cli {
     program: Vec<String>,
 }
 
+// Describing every command's arguments would take a third of a call's time, so that waits until one is chosen.
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 enum Command {
     /// Attach to a session that is running
     #[command(aliases = ["a", "attach-session"])]

@@ -14,6 +14,7 @@ use crate::protocol::{Nothing, Request};
 use crate::text::printable;
 
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub enum Plugin {
     /// List the plugins, with their status, grants and problems
     #[command(alias = "ls")]

@@ -19,6 +19,7 @@ use crate::text::printable;
 const SIGNATURE_FORMAT: u32 = 1;
 
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub enum Publishing {
     /// Sign plugins as their publisher, and add them to a registry whose keys you hold
     Publish {

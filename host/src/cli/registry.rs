@@ -20,6 +20,7 @@ use crate::protocol::Request;
 use crate::text::printable;
 
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Trust a registry: pins the root that it finds, and prints its fingerprint
     Add {

@@ -13,6 +13,7 @@ use crate::gate::{Choice, Entity};
 
 #[derive(Debug, Subcommand, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "method", content = "params", rename_all = "kebab-case")]
+#[command(defer = true)]
 pub enum Request {
     /// Start a session without attaching, and print its first pane's id
     Start(Start),
