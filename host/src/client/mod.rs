@@ -91,7 +91,10 @@ impl Client {
         }
         self.terminal.make_raw()?;
         let exit = match begin(server, self.hands_over.then_some(&self.terminal)) {
-            Ok(()) => relay.run(server, &self.terminal, self.hands_over, hello.size),
+            Ok(()) => {
+                crate::os::shed_start_up_pages();
+                relay.run(server, &self.terminal, self.hands_over, hello.size)
+            }
             Err(_) => Ok(Exit::LostServer),
         };
         if !matches!(exit, Ok(Exit::LostServer)) {

@@ -190,6 +190,7 @@ impl Supervisor {
             Ok(Request::Terminal { pid }) => Ok(pid),
             Ok(Request::Ready) => {
                 self.succession.note_ready();
+                os::shed_start_up_pages();
                 Ok(0)
             }
             Ok(Request::Replace { binary }) => self.succession.name_next(binary).map(|()| 0),

@@ -1,9 +1,12 @@
+use std::ffi::{c_int, c_void};
 use std::io::Read;
+use std::ops::Range;
 use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
-use std::{fs, io};
+use std::{fs, io, ptr, slice};
 
 use rustix::fs::{FallocateFlags, MemfdFlags};
+use rustix::mm::{Advice, madvise};
 
 use super::Kinship;
 
@@ -72,4 +75,39 @@ pub fn memory_file(_folder: &Path) -> io::Result<fs::File> {
 /// Gives the pages back. The range then reads as zeros.
 pub fn free_range(file: &fs::File, offset: u64, length: u64) -> io::Result<()> {
     Ok(rustix::fs::fallocate(file, FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE, offset, length)?)
+}
+
+/// Lets go of freed heap, and of the binary's pages: most of those that starting touched are never needed again.
+pub fn shed_start_up_pages() {
+    unsafe extern "C" fn unload_first_object(object: *mut libc::dl_phdr_info, _: usize, _: *mut c_void) -> c_int {
+        // SAFETY: the loader passes a valid record, which points at that many headers.
+        let (base, headers) =
+            unsafe { ((*object).dlpi_addr, slice::from_raw_parts((*object).dlpi_phdr, (*object).dlpi_phnum.into())) };
+        for header in headers.iter().filter(|it| it.p_type == libc::PT_LOAD && it.p_flags & libc::PF_W == 0) {
+            let start = (base + header.p_vaddr) as usize;
+            // SAFETY: the binary is mapped for as long as it runs, and this segment was never writable.
+            unsafe { unload_pages(start..start + header.p_filesz as usize) };
+        }
+        1
+    }
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it takes the allocator's own locks, and touches only what has been freed.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+    // SAFETY: the callback keeps nothing that it is given. The first object is the binary itself.
+    unsafe { libc::dl_iterate_phdr(Some(unload_first_object), ptr::null_mut()) };
+}
+
+/// The whole pages at these addresses leave the process, and each comes back from the file when it is next touched.
+///
+/// # Safety
+///
+/// They must stay mapped from a file throughout, and never have been written to.
+pub unsafe fn unload_pages(addresses: Range<usize>) {
+    let page = rustix::param::page_size();
+    let (start, end) = (addresses.start.next_multiple_of(page), addresses.end / page * page);
+    let first = ptr::without_provenance_mut(start);
+    // SAFETY: the caller has promised that the file holds the same bytes.
+    let _ = unsafe { madvise(first, end.saturating_sub(start), Advice::LinuxDontNeed) };
 }

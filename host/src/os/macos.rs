@@ -47,6 +47,14 @@ pub fn free_range(file: &File, offset: u64, length: u64) -> io::Result<()> {
     }
 }
 
+/// macOS does not count a file's clean pages against the process.
+pub fn shed_start_up_pages() {}
+
+/// # Safety
+///
+/// As on Linux, the pages must be a file's and unwritten.
+pub unsafe fn unload_pages(_addresses: std::ops::Range<usize>) {}
+
 /// `None` once the process has ended, reaped or not.
 pub fn kinship(pid: u32) -> Option<Kinship> {
     // The short form can be read for other users' processes too, such as `login`.

@@ -1,4 +1,4 @@
-//! What differs between operating systems: looking at other processes, and memory that outlives one.
+//! What differs between operating systems: looking at other processes, and keeping or giving back memory.
 
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(target_os = "macos", path = "macos.rs")]
@@ -9,7 +9,7 @@ use std::path::PathBuf;
 
 pub use native::{
     adopt_orphans, arguments, children, environment, executable, free_range, kinship, memory_file, own_binary,
-    path_to_run, working_folder,
+    path_to_run, shed_start_up_pages, unload_pages, working_folder,
 };
 
 /// Longer chains than this only arise when processes are replaced while they are being read.

@@ -32,8 +32,24 @@ const KEEP_UNUSED: Duration = Duration::from_secs(30 * 24 * 3600);
 
 const CHECKSUM_BYTES: u64 = 4;
 
+/// A component whose code is mapped from its file in the cache.
+pub struct Cached(Component);
+
+impl Cached {
+    pub fn component(&self) -> &Component {
+        &self.0
+    }
+
+    /// Loading and starting touch half of a plugin's code, and most of that only once.
+    pub fn shed_start_up_pages(&self) {
+        let image = self.0.image_range();
+        // SAFETY: `self` keeps the file mapped. Wasmtime refuses code with relocations, so it never writes to an image.
+        unsafe { crate::os::unload_pages(image.start.addr()..image.end.addr()) }
+    }
+}
+
 /// `component` is not touched unless it has to be compiled.
-pub fn load(engine: &Engine, paths: &Paths, digest: &str, component: &[u8]) -> anyhow::Result<Component> {
+pub fn load(engine: &Engine, paths: &Paths, digest: &str, component: &[u8]) -> anyhow::Result<Cached> {
     let folder = paths.cache.join("plugins");
     claim(&folder).with_context(|| format!("cannot use the cache folder {}", folder.display()))?;
     let mut engine_key = DefaultHasher::new();
@@ -95,7 +111,7 @@ fn claim(folder: &Path) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn open(engine: &Engine, path: &Path) -> anyhow::Result<Component> {
+fn open(engine: &Engine, path: &Path) -> anyhow::Result<Cached> {
     let file = File::open(path)?;
     let found = file.metadata()?;
     ensure!(found.uid() == rustix::process::geteuid().as_raw() && found.mode() & 0o022 == 0, "others can write to it");
@@ -115,7 +131,7 @@ fn open(engine: &Engine, path: &Path) -> anyhow::Result<Component> {
 
     // SAFETY: the file is whole, and only this user can write to it or its folder, so it is what `compile_from_stdin`
     // wrote. Nothing changes it while it is mapped: see the invariant above.
-    unsafe { Component::deserialize_file(engine, path) }.map_err(|error| anyhow!("{error:#}"))
+    unsafe { Component::deserialize_file(engine, path) }.map(Cached).map_err(|error| anyhow!("{error:#}"))
 }
 
 fn compile_in_child(component: &[u8], output: &Path) -> anyhow::Result<()> {

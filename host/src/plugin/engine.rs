@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use wasmtime::component::{InstancePre, Linker};
 use wasmtime::{Config, Engine};
 
-use super::cache;
+use super::cache::{self, Cached};
 use super::host::{self, Host};
 use crate::config::Paths;
 use crate::error::{Error, Result};
@@ -15,6 +15,11 @@ static LINKER: LazyLock<Result<Linker<Host>>> = LazyLock::new(|| {
     let linker = new_engine().and_then(|engine| host::linker(&engine));
     linker.map_err(|error| Error::failed(format!("cannot start the WebAssembly engine: {error:#}")))
 });
+
+pub struct Prepared {
+    pub code: Cached,
+    pub linked: InstancePre<Host>,
+}
 
 /// The compiling child makes the same one.
 pub fn new_engine() -> wasmtime::Result<Engine> {
@@ -26,12 +31,13 @@ pub fn new_engine() -> wasmtime::Result<Engine> {
 }
 
 /// Loads a component from the cache, compiling it first if need be, and checks it against the host's functions.
-pub fn prepare(paths: &Paths, digest: &str, component: &[u8]) -> Result<InstancePre<Host>> {
+pub fn prepare(paths: &Paths, digest: &str, component: &[u8]) -> Result<Prepared> {
     let linker = LINKER.as_ref().map_err(Clone::clone)?;
-    let component =
+    let code =
         cache::load(linker.engine(), paths, digest, component).map_err(|error| Error::failed(format!("{error:#}")))?;
-    linker.instantiate_pre(&component).map_err(|error| {
+    let linked = linker.instantiate_pre(code.component()).map_err(|error| {
         let detail = label(&format!("{error:#}"), 300);
         Error::failed(format!("it was built for another version of lockpane; upgrade whichever is older ({detail})"))
-    })
+    })?;
+    Ok(Prepared { code, linked })
 }

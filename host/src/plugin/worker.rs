@@ -9,8 +9,8 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use tokio::sync::{Semaphore, watch};
-use wasmtime::component::InstancePre;
 
+use super::engine::Prepared;
 use super::fault::Fault;
 use super::host::Host;
 use super::instance::Instance;
@@ -171,7 +171,7 @@ impl Worker {
         Ok(())
     }
 
-    async fn keep_alive(self: &Arc<Self>, prepared: &InstancePre<Host>, mut has_panes: watch::Receiver<bool>) {
+    async fn keep_alive(self: &Arc<Self>, prepared: &Prepared, mut has_panes: watch::Receiver<bool>) {
         // It may open a pane as it starts, and that needs one to stand beside.
         if self.entry.manifest.requests.contains_key(&Capability::Ui) {
             has_panes.wait_for(|has_panes| *has_panes).await.ok();
@@ -194,10 +194,11 @@ impl Worker {
     }
 
     /// Runs one instance until it faults. `Ok` means that the worker has been retired.
-    async fn live(self: &Arc<Self>, prepared: &InstancePre<Host>) -> Result<(), Fault> {
+    async fn live(self: &Arc<Self>, prepared: &Prepared) -> Result<(), Fault> {
         let Some(caller) = self.tell_gate(|gate, name| gate.instance_started(name)).flatten() else { return Ok(()) };
         self.set_problem(None);
-        let mut instance = Instance::start(prepared, Host::new(self.clone(), caller)).await?;
+        let mut instance = Instance::start(&prepared.linked, Host::new(self.clone(), caller)).await?;
+        prepared.code.shed_start_up_pages();
         tracing::info!("{} {} is running", self.entry.name(), self.entry.manifest.version);
         self.update(|health| health.status = Status::Running);
         loop {

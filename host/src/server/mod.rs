@@ -122,6 +122,11 @@ async fn serve(server: Arc<Server>, listener: UnixListener, exits: UnixStream) -
     let mut lingers_until = has_served.then(|| Instant::now() + RETURN_PATIENCE);
     tokio::spawn(reload::follow(server.clone()));
     tokio::spawn(saving::follow(server.clone()));
+    let plugins = server.plugins.clone();
+    tokio::spawn(async move {
+        plugins.ready().await;
+        crate::os::shed_start_up_pages();
+    });
     if !*server.resumed.borrow() {
         server.plugins.pane_opened();
         tokio::spawn(recovery::resume_agents(server.clone()));
