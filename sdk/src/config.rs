@@ -26,7 +26,7 @@ pub fn get<T: DeserializeOwned>() -> Result<T, ConfigError> {
         // The position is in the JSON that the host made, which the person never sees.
         let error = error.into_inner();
         let position = format!(" at line {} column {}", error.line(), error.column());
-        let message = error.to_string().trim_end_matches(&position).to_owned();
+        let message = in_plain_words(error.to_string().trim_end_matches(&position));
         ConfigError { file: "config.toml".into(), line: None, key, message }
     })
 }
@@ -48,7 +48,7 @@ pub fn load<T: DeserializeOwned>() -> Option<T> {
 /// ```
 pub fn parse_toml<T: DeserializeOwned>(file: &str, text: &str) -> Result<T, ConfigError> {
     let located = |error: &toml::de::Error, key| {
-        let found = ConfigError { file: file.into(), line: None, key, message: error.message().into() };
+        let found = ConfigError { file: file.into(), line: None, key, message: in_plain_words(error.message()) };
         match error.span() {
             Some(span) => found.at(text, span.start),
             None => found,
@@ -60,6 +60,16 @@ pub fn parse_toml<T: DeserializeOwned>(file: &str, text: &str) -> Result<T, Conf
         found
     })?;
     serde_path_to_error::deserialize(document).map_err(|error| located(error.inner(), key_of(error.path())))
+}
+
+/// The person who wrote `size = "3"` need not know what Rust calls its numbers.
+fn in_plain_words(message: &str) -> String {
+    match message.rsplit_once(", expected ") {
+        Some((found, "u8" | "u16" | "u32" | "u64" | "usize" | "i32" | "i64")) if found.contains("type: string") => {
+            format!("{found}, expected a whole number, with no quotes")
+        }
+        _ => message.into(),
+    }
 }
 
 /// Word processors and web pages put these in, and they cannot be told apart by eye.
@@ -158,6 +168,7 @@ mod tests {
             ("[[rule]]\nsize = 1\u{202f}", "no-break"),
             ("[[rule]]\nsize = “1”", "curly quotes"),
             ("[[rule]]\n\u{200b}size = 1", "no width"),
+            ("[[rule]]\nsize = '1'", "a whole number, with no quotes"),
         ];
         for (text, expected) in cases {
             let error = parse_toml::<Rules>("a.toml", text).unwrap_err().to_string();

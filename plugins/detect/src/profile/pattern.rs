@@ -12,7 +12,12 @@ use serde::{Deserialize, Deserializer};
 const MAX_COMPILED_BYTES: usize = 64 * 1024;
 
 fn compile<E: Error>(source: &str, multi_line: bool) -> Result<Regex, E> {
-    let built = RegexBuilder::new(source).multi_line(multi_line).size_limit(MAX_COMPILED_BYTES).build();
+    if source.is_empty() {
+        return Err(E::custom("an empty pattern would match every screen; write one, or remove the key"));
+    }
+    // Screens are read with plain spaces for no-break ones, so a pattern pasted from a screen needs the same.
+    let plain = source.replace('\u{a0}', " ");
+    let built = RegexBuilder::new(&plain).multi_line(multi_line).size_limit(MAX_COMPILED_BYTES).build();
     built.map_err(|error| E::custom(format!("`{source}` is not a usable regular expression: {error}")))
 }
 
@@ -58,5 +63,22 @@ impl<'de> Deserialize<'de> for Patterns {
         }
 
         deserializer.deserialize_any(OneOrMany).map(Self)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde::de::value::Error;
+
+    use super::*;
+
+    #[test]
+    fn an_empty_pattern_is_refused() {
+        assert!(compile::<Error>("", true).unwrap_err().to_string().contains("would match every screen"));
+    }
+
+    #[test]
+    fn a_no_break_space_matches_as_a_space() {
+        assert!(compile::<Error>("^Allow\u{a0}this", false).unwrap().is_match("Allow this?"));
     }
 }
