@@ -270,11 +270,21 @@ fn a_right_given_by_editing_a_file_is_recorded() {
 }
 
 #[test]
-fn a_pane_that_may_not_read_itself_cannot_query_its_commands() {
-    // A query that is let through fails for want of its token, with 2. One that is not gets 0.
-    for (mode, expected) in [("ask", "P>2b\n"), ("never", "P>0b\n")] {
-        let server = TestServer::new().config(&format!("[gate.panes]\npane-read = '{mode}'"));
-        server.ok(&["start", "--", "sh", "-c", r"stty raw -echo; printf '\033[?2034h\033[>1;1b'; exec cat -vu"]);
-        assert_eq!(server.wait(1, &["--match", r"P>\db"]), expected, "{mode}");
+fn a_query_for_a_panes_own_commands_passes_the_gate() {
+    let asks = r#"stty raw -echo; printf '\033[?2034h'; IFS= read -r -d '\' reply; token=${reply#*1b}
+        printf '\033]133;A\a\033]133;B\a\033]133;C\a\033]133;D;7\a\033[>1;1;%sb' "${token%?}"; exec cat -vu"#;
+    let cases = [
+        ("", "", "P>1b\n", "allowed"),
+        ("[gate.panes]\npane-read = 'never'", "", "P>0b\n", "denied"),
+        ("", "forbid.capabilities = ['pane-read']", "P>0b\n", "denied"),
+    ];
+    for (config, machine_policy, answer, outcome) in cases {
+        let mut server = TestServer::new().config(config);
+        let file = server.write("etc/policy.toml", machine_policy);
+        server.env.insert("LOCKPANE_POLICY".into(), file.to_str().unwrap().into());
+        server.ok(&["start", "--", "bash", "-c", asks]);
+        assert_eq!(server.wait(1, &["--match", r"P>\db"]), answer, "{config}{machine_policy}");
+        let log = server.ok(&["audit", "--subject", "pane:1", "--action", "pane-read"]);
+        assert!(log.contains(outcome), "{config}{machine_policy}: {log}");
     }
 }

@@ -93,13 +93,6 @@ pub struct GateConfig {
     pub confine_command: Vec<String>,
 }
 
-impl GateConfig {
-    /// The emulator answers a pane's queries for its own commands, and cannot wait for the gate to be asked.
-    pub fn lets_panes_read_themselves(&self) -> bool {
-        self.panes.get(&Capability::PaneRead) != Some(&Mode::Never)
-    }
-}
-
 impl Default for GateConfig {
     fn default() -> Self {
         Self { approval_seconds: 300, panes: BTreeMap::new(), confine_command: Vec::new() }

@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::access::Access;
-use super::{Actor, Capability, Gate, Need, Refusal};
+use super::{Actor, Caller, Capability, Gate, Need, Refusal, Subject};
 use crate::error::{Error, Result};
 use crate::term::{CommandBlock, Cursor, Line, Point};
 use crate::workspace::{Job, Liveness, Pane, PaneId, RecentOsc, Source, State, TabId, WorkspaceId};
@@ -122,6 +122,16 @@ pub struct CommandOutput {
 pub struct Readable<'a>(&'a Pane);
 
 impl Gate {
+    /// With mode 2034 a program reads its own pane. The emulator must answer in order and cannot stop to ask, so
+    /// while the mode is set the check comes before each piece of output.
+    pub(super) fn judge_block_queries(&mut self, pane: PaneId) {
+        if self.session.pane(pane).is_ok_and(|it| it.terminal.expects_block_queries()) {
+            let itself = Caller::new(Subject::Pane(pane), Some(pane));
+            let allowed = self.admit(&(&itself).into(), Need::Pane(Capability::PaneRead, pane)).is_ok();
+            self.session.allow_block_queries(pane, allowed);
+        }
+    }
+
     pub fn readable(&mut self, actor: &Actor, pane: PaneId) -> Result<Readable<'_>, Refusal> {
         self.admit(actor, Need::Pane(Capability::PaneRead, pane))?;
         Ok(Readable(self.session.pane(pane)?))

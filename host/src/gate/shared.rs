@@ -124,7 +124,11 @@ impl Gate {
     /// A program's output. Returns how much was taken; see `Session::feed`.
     pub fn feed(&mut self, pane: PaneId, pty: &Arc<Pty>, bytes: &[u8]) -> usize {
         // Holding the terminal is what entitles the reader to speak for the pane.
-        self.session.is_ending(pane, pty).map_or(bytes.len(), |_| self.session.feed(pane, bytes))
+        if self.session.is_ending(pane, pty).is_none() {
+            return bytes.len();
+        }
+        self.judge_block_queries(pane);
+        self.session.feed(pane, bytes)
     }
 
     /// Writes input that was waiting. Returns whether some still is and whether the program has ended, or `None`

@@ -125,6 +125,10 @@ impl Terminal {
         self.listened = codes.to_vec();
     }
 
+    pub fn expects_block_queries(&self) -> bool {
+        self.block_query.is_enabled()
+    }
+
     /// Whether mode 2034 may tell the program about its commands. At first it may not.
     pub fn allow_block_queries(&mut self, allowed: bool) {
         self.block_query.allowed = allowed;

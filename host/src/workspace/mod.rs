@@ -222,7 +222,6 @@ impl Session {
         self.config = Arc::new(config);
         for pane in self.panes.values_mut() {
             pane.take_step(record::Step::SetOptions(terminal_options(&self.config)));
-            pane.terminal.allow_block_queries(self.config.gate.lets_panes_read_themselves());
         }
         self.redraw_chrome();
     }

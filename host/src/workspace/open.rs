@@ -337,7 +337,7 @@ impl Session {
         terminal.resize(size);
         terminal.set_appearance(self.appearance);
         terminal.listen_osc(&self.osc_codes);
-        terminal.allow_block_queries(self.config.gate.lets_panes_read_themselves());
+        terminal.allow_block_queries(false);
         drop(terminal.take_replies());
         terminal
     }

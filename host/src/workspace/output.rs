@@ -102,6 +102,12 @@ impl Session {
         taken
     }
 
+    pub fn allow_block_queries(&mut self, id: PaneId, allowed: bool) {
+        if let Some(pane) = self.panes.get_mut(&id) {
+            pane.terminal.allow_block_queries(allowed);
+        }
+    }
+
     /// For a painter that found the pane in the middle of a synchronized update; see [`Self::feed`].
     pub fn want_frame(&mut self, id: PaneId) {
         if let Some(pane) = self.panes.get_mut(&id) {

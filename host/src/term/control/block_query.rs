@@ -24,7 +24,7 @@ pub struct BlockQuery {
 }
 
 impl BlockQuery {
-    pub(super) fn is_enabled(&self) -> bool {
+    pub fn is_enabled(&self) -> bool {
         self.token.is_some()
     }
 
@@ -63,9 +63,11 @@ impl Terminal {
 
     fn blocks_as_json(&self, csi: &Csi) -> Result<String, u8> {
         let query = &self.block_query;
-        let token = query.token.filter(|_| query.allowed && self.outbox.takes_replies()).ok_or(NO_DATA)?;
+        let token = query.token.filter(|_| self.outbox.takes_replies()).ok_or(NO_DATA)?;
         if csi.values().get(2..6).ok_or(NO_TOKEN)? != token {
             return Err(WRONG_TOKEN);
+        } else if !query.allowed {
+            return Err(NO_DATA);
         }
         let (finished, count) = match csi.get(0) {
             1 => (true, 1),
