@@ -272,7 +272,7 @@ fn a_right_given_by_editing_a_file_is_recorded() {
 #[test]
 fn a_query_for_a_panes_own_commands_passes_the_gate() {
     let asks = r#"stty raw -echo; printf '\033[?2034h'; IFS= read -r -d '\' reply; token=${reply#*1b}
-        printf '\033]133;A\a\033]133;B\a\033]133;C\a\033]133;D;7\a\033[>1;1;%sb' "${token%?}"; exec cat -vu"#;
+        printf '\033]133;A\a\033]133;B\afalse\r\n\033]133;C\a\033]133;D;7\a\033[>1;1;%sb' "${token%?}"; exec cat -vu"#;
     let cases = [
         ("", "", "P>1b\n", "allowed"),
         ("[gate.panes]\npane-read = 'never'", "", "P>0b\n", "denied"),
