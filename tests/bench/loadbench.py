@@ -114,7 +114,7 @@ class Load:
         self.busy_agents(s)
         heard: list[tuple[float, int, str]] = []
         with connect(s) as link:
-            link.sendall(b'{"id": 1, "method": "listen", "params": {"event": ["agent.state"]}}\n')
+            link.sendall(b'{"id": 1, "method": "listen", "params": {"events": ["agent.state"]}}\n')
 
             def listen() -> None:
                 for item in (json.loads(line)["item"] for line in link.makefile("rb")):
