@@ -143,7 +143,7 @@ fn draw_tabs(scene: &Scene, canvas: &mut Canvas, mut area: Rect, current: &Tab, 
     let width = |tabs: &[(&Tab, Line)]| tabs.iter().map(|(_, label)| label.width()).sum::<usize>();
     let index = tabs.iter().position(|(tab, _)| tab.id == current.id).unwrap_or(0);
     let room = usize::from(area.width).saturating_sub(if width(&tabs) > area.width.into() { FOR_ARROWS } else { 0 });
-    let first = (0..index).find(|&first| width(&tabs[first..=index]) <= room).unwrap_or(index);
+    let first = (0..index).rev().take_while(|&first| width(&tabs[first..=index]) <= room).last().unwrap_or(index);
     let last = (index..tabs.len()).take_while(|&last| width(&tabs[first..=last]) <= room).last().unwrap_or(index);
     let arrow = |canvas: &mut Canvas, area: &mut Rect, text: String| {
         let taken = canvas.take_left(area, Span::styled(text, scene.theme.muted));
