@@ -21,7 +21,8 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
 
         assert_eq!(checked_lines(&whole), checked_lines(&split));
         assert_eq!((whole.cursor(), whole.title()), (split.cursor(), split.title()));
-        assert_eq!((whole.take_replies(), whole.take_events()), (split.take_replies(), split.take_events()));
+        assert_eq!(whole.take_events(), split.take_events());
+        assert_eq!(replies(&mut whole), replies(&mut split));
         assert!(whole.cursor().col < size.cols && whole.cursor().row < size.rows);
         assert!(!whole.title().contains(char::is_control));
         for block in whole.commands() {
@@ -31,6 +32,12 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         let _ = whole.prompt_input();
     }
 });
+
+/// Without mode 2034's tokens, which are random.
+fn replies(terminal: &mut Terminal) -> Vec<Vec<u8>> {
+    let replies = terminal.take_replies();
+    replies.split(|&byte| byte == 0x1b).filter(|reply| !reply.starts_with(b"P>2034;")).map(Vec::from).collect()
+}
 
 fn checked_lines(terminal: &Terminal) -> Vec<String> {
     let lines = (terminal.first_line().0..terminal.screen_top().0 + u64::from(terminal.size().rows)).map(Line);
