@@ -43,7 +43,21 @@ fn parse(text: &str) -> Result<ast::Program, Fault> {
     let tokens = brush_parser::uncached_tokenize_str(text, &options.tokenizer_options());
     let tokens = tokens.map_err(|error| Fault::Syntax(error.to_string()))?;
     check_blocks(&tokens)?;
-    brush_parser::parse_tokens(&part_subshells(tokens), &options).map_err(|error| Fault::Syntax(error.to_string()))
+    let tokens = part_subshells(tokens.into_iter().map(detach_huge_number));
+    brush_parser::parse_tokens(&tokens, &options).map_err(|error| Fault::Syntax(error.to_string()))
+}
+
+/// The parser panics on digits that touch a redirection and are too many for a descriptor. To bash they are a word,
+/// and to the parser too once they touch nothing.
+fn detach_huge_number(token: Token) -> Token {
+    match token {
+        Token::Word(word, _)
+            if word.bytes().all(|byte| byte.is_ascii_digit()) && word.parse::<ast::IoFd>().is_err() =>
+        {
+            Token::Word(word, SourceSpan::default())
+        }
+        token => token,
+    }
 }
 
 fn check_blocks(tokens: &[Token]) -> Result<(), Fault> {
@@ -77,8 +91,8 @@ fn check_blocks(tokens: &[Token]) -> Result<(), Fault> {
 }
 
 /// The parser takes `( (command) )` for arithmetic, which would hide the command. A line break between prevents that.
-fn part_subshells(tokens: Vec<Token>) -> Vec<Token> {
-    let mut parted: Vec<Token> = Vec::with_capacity(tokens.len());
+fn part_subshells(tokens: impl Iterator<Item = Token>) -> Vec<Token> {
+    let mut parted: Vec<Token> = Vec::new();
     for token in tokens {
         let is_apart = |last: &Token| last.location().end.index != token.location().start.index;
         if token.to_str() == "(" && parted.last().is_some_and(|last| last.to_str() == "(" && is_apart(last)) {
