@@ -87,8 +87,25 @@ impl Call {
         serde_path_to_error::deserialize(tagged).map_err(|error| match error.path().to_string().as_str() {
             "method" => Error::invalid(format!("there is no method `{method}`; `lockpane --help` lists them")),
             path => {
-                Error::invalid(format!("{method}: {path}: {}", crate::text::label(&error.inner().to_string(), 400)))
+                let (path, why) = (crate::text::label(path, 120), crate::text::label(&error.inner().to_string(), 400));
+                Error::invalid(format!("{method}: {path}: {why}"))
             }
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_refusal_spells_out_and_shortens_the_name_of_an_unknown_parameter() {
+        let name = "\x1b[2J\x7f".repeat(1000);
+        let call: Call = serde_json::from_value(json!({ "method": "new-tab", "params": { name: 1 } })).unwrap();
+        let message = call.into_request().unwrap_err().message;
+        assert!(message.starts_with("new-tab: params."), "{message:?}");
+        assert!(!message.contains(char::is_control) && message.len() < 1000, "{message:?}");
     }
 }
