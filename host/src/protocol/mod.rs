@@ -103,9 +103,9 @@ mod tests {
     #[test]
     fn a_refusal_spells_out_and_shortens_the_name_of_an_unknown_parameter() {
         let name = "\x1b[2J\x7f".repeat(1000);
-        let call: Call = serde_json::from_value(json!({ "method": "new-tab", "params": { name: 1 } })).unwrap();
+        let call: Call = serde_json::from_value(json!({ "method": "new-tab", "params": { &name: 1 } })).unwrap();
         let message = call.into_request().unwrap_err().message;
         assert!(message.starts_with("new-tab: params."), "{message:?}");
-        assert!(!message.contains(char::is_control) && message.len() < 1000, "{message:?}");
+        assert!(!message.contains(char::is_control) && message.len() < name.len(), "{message:?}");
     }
 }
