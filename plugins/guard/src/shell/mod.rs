@@ -4,6 +4,7 @@ mod braces;
 mod history;
 mod scan;
 mod scope;
+mod tokens;
 mod walk;
 mod words;
 
@@ -38,10 +39,8 @@ fn parse(text: &str) -> Result<ast::Program, Fault> {
     if text.len() > MAX_SCRIPT_BYTES {
         return Err(Fault::TooLong);
     }
-    scan::check(text)?;
     let options = ParserOptions::default();
-    let tokens = brush_parser::uncached_tokenize_str(text, &options.tokenizer_options());
-    let tokens = tokens.map_err(|error| Fault::Syntax(error.to_string()))?;
+    let tokens = tokens::of(text, &options)?;
     check_blocks(&tokens)?;
     let tokens = part_subshells(tokens.into_iter().map(detach_huge_number));
     brush_parser::parse_tokens(&tokens, &options).map_err(|error| Fault::Syntax(error.to_string()))

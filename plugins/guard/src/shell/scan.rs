@@ -4,6 +4,8 @@
 //! has not passed [`check`]. Its word grammar also misreads a here-document inside `$( )`, which is how agents write
 //! commit messages, so words are cut up with [`end_of`] too.
 
+use std::ops::Range;
+
 use super::Fault;
 
 /// Of quotes, brackets and substitutions inside each other. Real scripts stay under eight.
@@ -12,10 +14,11 @@ const MAX_DEPTH: usize = 12;
 /// That start on one line. The parser's time grows with the square of their number.
 const MAX_HERE_DOCUMENTS: usize = 16;
 
-pub fn check(text: &str) -> Result<(), Fault> {
+/// Returns the substitutions that stand between a here-document's tag and its text.
+pub fn check(text: &str) -> Result<Vec<Range<usize>>, Fault> {
     let mut scanner = Scanner::new(text, 0);
     scanner.commands(None, false)?;
-    if scanner.here_tags.is_empty() { Ok(()) } else { Err(Fault::Unclosed("a here-document")) }
+    if scanner.here_tags.is_empty() { Ok(scanner.after_tags) } else { Err(Fault::Unclosed("a here-document")) }
 }
 
 /// The index after the quote, escape or substitution that starts at `start`, or else after that one byte.
@@ -30,11 +33,12 @@ struct Scanner<'a> {
     depth: usize,
     /// The here-documents that start on the next line, and whether each ignores leading tabs.
     here_tags: Vec<(Vec<u8>, bool)>,
+    after_tags: Vec<Range<usize>>,
 }
 
 impl<'a> Scanner<'a> {
     fn new(text: &'a str, at: usize) -> Self {
-        Self { text: text.as_bytes(), at, depth: 0, here_tags: Vec::new() }
+        Self { text: text.as_bytes(), at, depth: 0, here_tags: Vec::new(), after_tags: Vec::new() }
     }
 
     fn rest(&self) -> &'a [u8] {
@@ -91,11 +95,24 @@ impl<'a> Scanner<'a> {
             [b'$', b'\'', ..] if !in_quotes => self.literal(2, b'\'', true)?,
             [b'`', ..] => self.literal(1, b'`', true)?,
             [b'"', ..] => self.nested(1, |inner| inner.pieces(b'"', "a quote"))?,
+            [b'$', b'{' | b'[' | b'(', ..] if !self.here_tags.is_empty() => self.substitution_after_tag(in_quotes)?,
             [b'$', b'{', ..] => self.nested(2, |inner| inner.pieces(b'}', "a brace"))?,
             [b'$', b'[', ..] => self.nested(2, |inner| inner.pieces(b']', "a bracket"))?,
             [b'$', b'(', more @ ..] => self.nested(2, |inner| inner.commands(Some(b')'), more.starts_with(b"(")))?,
             _ => self.at += 1,
         }
+        Ok(())
+    }
+
+    /// A line break inside it does not start the text of a here-document from outside it.
+    fn substitution_after_tag(&mut self, in_quotes: bool) -> Result<(), Fault> {
+        let (start, earlier, outer_tags) = (self.at, self.after_tags.len(), std::mem::take(&mut self.here_tags));
+        self.piece(in_quotes)?;
+        if !std::mem::replace(&mut self.here_tags, outer_tags).is_empty() {
+            return Err(Fault::Unclosed("a here-document"));
+        }
+        self.after_tags.truncate(earlier);
+        self.after_tags.push(start..self.at);
         Ok(())
     }
 
