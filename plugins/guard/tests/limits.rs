@@ -104,3 +104,9 @@ fn no_mangled_line_panics_or_is_denied() {
         assert!(finding.is_ok_and(|finding| finding.verdict != Verdict::Deny), "{line:?}");
     }
 }
+
+#[test]
+fn a_here_document_in_what_only_looks_like_arithmetic_asks() {
+    let seed = include_bytes!("../../../fuzz/seeds/guard/here-document-in-false-arithmetic");
+    assert_eq!(rule(&String::from_utf8_lossy(&seed[1..])), "unparseable");
+}

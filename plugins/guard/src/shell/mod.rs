@@ -1,6 +1,7 @@
 //! Parses a shell script and follows it as a shell would, without running anything.
 
 mod braces;
+mod here;
 mod history;
 mod scan;
 mod scope;
@@ -8,7 +9,7 @@ mod tokens;
 mod walk;
 mod words;
 
-use brush_parser::{ParserOptions, SourceSpan, Token, ast};
+use brush_parser::{ParseError, ParserOptions, Token, ast};
 
 pub use history::has_history_expansion;
 pub use scope::Scope;
@@ -26,6 +27,10 @@ const MAX_BLOCK_DEPTH: usize = 8;
 /// The parser builds the whole of a `case`'s last branch twice, and so four times for the one inside it.
 const MAX_CASE_DEPTH: usize = 3;
 
+/// After these, a word is a command or a keyword again.
+const LEAD_TO_A_COMMAND: [&str; 14] =
+    ["{", "}", "!", "if", "then", "elif", "else", "fi", "while", "until", "do", "done", "esac", "time"];
+
 /// Why a script was not parsed.
 #[derive(Debug)]
 pub enum Fault {
@@ -39,24 +44,14 @@ fn parse(text: &str) -> Result<ast::Program, Fault> {
     if text.len() > MAX_SCRIPT_BYTES {
         return Err(Fault::TooLong);
     }
-    let options = ParserOptions::default();
-    let tokens = tokens::of(text, &options)?;
+    let tokens = tokens::of(text)?;
     check_blocks(&tokens)?;
-    let tokens = part_subshells(tokens.into_iter().map(detach_huge_number));
-    brush_parser::parse_tokens(&tokens, &options).map_err(|error| Fault::Syntax(error.to_string()))
-}
-
-/// The parser panics on digits that touch a redirection and are too many for a descriptor. To bash they are a word,
-/// and to the parser too once they touch nothing.
-fn detach_huge_number(token: Token) -> Token {
-    match token {
-        Token::Word(word, _)
-            if word.bytes().all(|byte| byte.is_ascii_digit()) && word.parse::<ast::IoFd>().is_err() =>
-        {
-            Token::Word(word, SourceSpan::default())
-        }
-        token => token,
-    }
+    brush_parser::parse_tokens(&tokens, &ParserOptions::default()).map_err(|error| {
+        Fault::Syntax(match error {
+            ParseError::ParsingNear(at) => format!("syntax error in line {}", text[..at.index].split('\n').count()),
+            other => other.to_string(),
+        })
+    })
 }
 
 fn check_blocks(tokens: &[Token]) -> Result<(), Fault> {
@@ -82,22 +77,7 @@ fn check_blocks(tokens: &[Token]) -> Result<(), Fault> {
         if closers.len().max(prefixes) > MAX_BLOCK_DEPTH || cases > MAX_CASE_DEPTH {
             return Err(Fault::TooDeep);
         }
-        let leads_on =
-            ["{", "}", "!", "if", "then", "elif", "else", "fi", "while", "until", "do", "done", "esac", "time"];
-        starts_command = is_operator || counts && leads_on.contains(&text);
+        starts_command = is_operator || counts && LEAD_TO_A_COMMAND.contains(&text);
     }
     Ok(())
-}
-
-/// The parser takes `( (command) )` for arithmetic, which would hide the command. A line break between prevents that.
-fn part_subshells(tokens: impl Iterator<Item = Token>) -> Vec<Token> {
-    let mut parted: Vec<Token> = Vec::new();
-    for token in tokens {
-        let is_apart = |last: &Token| last.location().end.index != token.location().start.index;
-        if token.to_str() == "(" && parted.last().is_some_and(|last| last.to_str() == "(" && is_apart(last)) {
-            parted.push(Token::Operator("\n".into(), SourceSpan::default()));
-        }
-        parted.push(token);
-    }
-    parted
 }

@@ -89,7 +89,7 @@ impl Line<'_> {
         while let Some(c) = text[at..].chars().next() {
             let rest = &text[at..];
             let starts_piece = match rest.as_bytes() {
-                [b'`', ..] | [b'$', b'(' | b'{' | b'[', ..] => true,
+                [b'`', ..] | [b'$', b'(' | b'{' | b'[', ..] | [b'$', b'\\', b'\n', ..] => true,
                 [b'\'' | b'"', ..] | [b'$', b'\'', ..] => !is_quoted,
                 _ => false,
             };
@@ -129,8 +129,9 @@ impl Line<'_> {
                 }
                 return self.expand_into(fields, inside(1), Quoting::Double);
             }
+            [b'$', b'{', b' ' | b'\t' | b'\n' | b'|', ..] => vec![self.substitution(inside(3))],
             [b'$', b'{', ..] => self.parameter(inside(2)),
-            [b'$', b'[', ..] | [b'$', b'(', b'(', .., b')', b')'] if !piece.contains([';']) => {
+            _ if !piece.contains(';') && (piece.starts_with("$[") || scan::is_arithmetic(piece)) => {
                 self.expand_here_document(inside(2));
                 vec![NAME.into()]
             }
