@@ -6,7 +6,7 @@ use super::connection::Connection;
 use crate::error::{Error, Result};
 use crate::gate::Person;
 use crate::protocol::{OnPlugin, RunAction};
-use crate::workspace::SCREEN_EVENT_DELAY;
+use crate::workspace::SCREEN_EVENT_SPACING;
 
 impl Connection {
     pub fn run_action(&mut self, RunAction { plugin, id }: RunAction) -> Result<Value> {
@@ -20,7 +20,7 @@ impl Connection {
     pub async fn settle_plugin(&mut self, OnPlugin { plugin }: OnPlugin) -> Result<Value> {
         let person = self.person()?;
         // By then every change to a screen has had its event.
-        tokio::time::sleep(SCREEN_EVENT_DELAY).await;
+        tokio::time::sleep(SCREEN_EVENT_SPACING).await;
         self.with(|gate| gate.post_marker(&person, &plugin)).recv().await;
         Ok(Value::Null)
     }

@@ -52,7 +52,7 @@ pub use layout_file::LayoutFile;
 pub use liveness::{Liveness, SILENCE};
 pub use notices::{Message, Notice};
 pub use open::{Launch, Placement};
-pub use output::{RecentOsc, SCREEN_EVENT_DELAY};
+pub use output::{RecentOsc, SCREEN_EVENT_SPACING};
 pub use pane::{Opener, Pane};
 pub use panels::{ActionText, PanelInput, PluginAction};
 pub use piped::{Group, Piped};
@@ -132,6 +132,7 @@ pub struct Session {
     chrome_revision: u64,
     /// When each pane next needs looking at. Empty when nothing is happening.
     due: BTreeSet<(Instant, PaneId)>,
+    screen_beat: output::Beat,
 
     /// What stays saved until then, because the machine may be shutting down.
     frozen: Option<(Saved, Instant)>,
@@ -187,6 +188,7 @@ impl Session {
             problems: BTreeMap::new(),
             chrome_revision: 0,
             due: BTreeSet::new(),
+            screen_beat: output::Beat::default(),
             frozen: None,
             unsaved: Arc::default(),
             outbox: Outbox::default(),

@@ -12,8 +12,11 @@ use super::{EventKind, Message, Notice, Pane, PaneId, Session};
 use crate::term::{self, Appearance};
 use crate::text::label;
 
-/// Screen changes within this time are one event.
-pub const SCREEN_EVENT_DELAY: Duration = Duration::from_millis(40);
+/// After a pause, screen changes within this time are one event.
+const SCREEN_EVENT_DELAY: Duration = Duration::from_millis(40);
+
+/// While screens keep changing, all their events go out together this often, so that a listener wakes once for all.
+pub const SCREEN_EVENT_SPACING: Duration = Duration::from_millis(80);
 
 /// A synchronized update that has not ended by then is shown anyway.
 const LONGEST_UPDATE: Duration = Duration::from_millis(500);
@@ -38,8 +41,8 @@ pub struct RecentOsc {
 pub(super) struct OutputWatch {
     /// The pane's entry in the session's queue.
     due: Option<Instant>,
-    /// When the first change that has had no event happened.
-    changed: Option<Instant>,
+    /// When the event for the latest change is due.
+    announce_at: Option<Instant>,
     /// Since when that event has been held back for a frame to end.
     held_since: Option<Instant>,
     announced_revision: u64,
@@ -53,6 +56,20 @@ pub(super) struct OutputWatch {
     pub taps: super::tap::Taps,
     last_bell: Option<Instant>,
     last_notification: Option<Instant>,
+}
+
+/// The latest time that was set for announcing changed screens.
+#[derive(Default)]
+pub(super) struct Beat(Option<Instant>);
+
+impl Beat {
+    fn next(&mut self, now: Instant) -> Instant {
+        *self.0.insert(match self.0 {
+            Some(set) if now < set => set,
+            Some(last) => (last + SCREEN_EVENT_SPACING).max(now + SCREEN_EVENT_DELAY),
+            None => now + SCREEN_EVENT_DELAY,
+        })
+    }
 }
 
 impl Pane {
@@ -75,8 +92,8 @@ impl Session {
 
         let (watch, ended) = (&mut pane.output, pane.terminal.completed_updates());
         watch.awaits_echo = false;
-        let needs_tick = watch.changed.is_none();
-        watch.changed.get_or_insert_with(Instant::now);
+        let needs_tick = watch.announce_at.is_none();
+        watch.announce_at.get_or_insert_with(|| self.screen_beat.next(Instant::now()));
         if !pane.terminal.synchronized() {
             (watch.update, watch.frame_wanted) = (None, false);
         } else if watch.update.is_none_or(|(_, ended_before)| ended_before != ended) {
@@ -167,7 +184,7 @@ impl Session {
     pub(super) fn schedule(&mut self, id: PaneId) {
         let Some(pane) = self.panes.get_mut(&id) else { return };
         let times = [
-            pane.output.changed.map(|at| at + SCREEN_EVENT_DELAY),
+            pane.output.announce_at,
             pane.output.update.map(|(began, _)| began + LONGEST_UPDATE),
             pane.job.next_scan(),
             pane.recorder.tidy_at,
@@ -188,14 +205,14 @@ impl Session {
             pane.take_step(Step::EndSynchronized);
         }
         let watch = &mut pane.output;
-        if !overdue && watch.changed.is_none_or(|at| now < at + SCREEN_EVENT_DELAY) {
+        if !overdue && watch.announce_at.is_none_or(|at| now < at) {
             return;
         } else if watch.update.is_some() && now < *watch.held_since.get_or_insert(now) + LONGEST_UPDATE {
             // Half a frame would mislead whoever reads it. The rest of the frame, or its timeout, brings another tick.
-            watch.changed = None;
+            watch.announce_at = None;
             return;
         }
-        (watch.changed, watch.held_since) = (None, None);
+        (watch.announce_at, watch.held_since) = (None, None);
         let retitled = std::mem::take(&mut watch.title_changed);
         let revision = pane.terminal.revision();
         if std::mem::replace(&mut watch.announced_revision, revision) != revision || retitled {
@@ -273,4 +290,17 @@ fn long_command_text(command: &str, exit_code: Option<i32>, seconds: u64) -> Str
         Some(code) => format!("failed with status {code}"),
     };
     format!("`{}` {ending} after {}", label(command, 40), humantime::format_duration(Duration::from_secs(seconds)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn changes_share_a_beat_and_none_waits_longer_than_the_spacing() {
+        let (mut beat, start) = (Beat::default(), Instant::now());
+        let at = |milliseconds| start + Duration::from_millis(milliseconds);
+        let due = [0, 39, 40, 100, 190, 1000].map(|change| beat.next(at(change)));
+        assert_eq!(due, [40, 40, 120, 120, 230, 1040].map(at));
+    }
 }
