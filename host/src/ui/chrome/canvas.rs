@@ -1,12 +1,12 @@
-//! What chrome is drawn on: a ratatui buffer that starts see-through, and a map of what a click on each part does.
+//! What chrome is drawn on: a surface that starts see-through, and a map of what a click on each part does.
 
 use std::time::Instant;
 
 use ratatui::buffer::{Buffer, Cell};
 use ratatui::layout::{Margin, Position, Rect};
 use ratatui::style::Style;
+use ratatui::symbols::border;
 use ratatui::text::Line;
-use ratatui::widgets::{Block, BorderType, Widget};
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::Drawn;
@@ -46,13 +46,24 @@ impl Target {
 
 /// Every method clips to the screen.
 pub struct Canvas {
-    pub buffer: Buffer,
+    area: Rect,
+    /// Each is only as long as what has been drawn on it, since most of a screen is panes.
+    pub(super) rows: Vec<Buffer>,
     pub(super) drawn: Drawn,
 }
 
 impl Canvas {
     pub(super) fn new(area: Rect) -> Self {
-        Self { buffer: Buffer::filled(area, Cell::new(Screen::SEE_THROUGH)), drawn: Drawn::default() }
+        let rows = area.rows().map(|row| Buffer::empty(Rect { width: 0, ..row })).collect();
+        Self { area, rows, drawn: Drawn::default() }
+    }
+
+    /// The row on which `area` starts, made long enough for it.
+    fn row_under(&mut self, area: Rect) -> &mut Buffer {
+        let row = &mut self.rows[usize::from(area.y)];
+        row.area.width = row.area.width.max(area.right());
+        row.content.resize(row.area.width.into(), Cell::new(Screen::SEE_THROUGH));
+        row
     }
 
     pub fn on_click(&mut self, area: Rect, target: Target) {
@@ -60,7 +71,7 @@ impl Canvas {
     }
 
     pub fn put_cursor(&mut self, at: Position) {
-        self.drawn.cursor = self.buffer.area.contains(at).then_some(at);
+        self.drawn.cursor = self.area.contains(at).then_some(at);
     }
 
     /// Asks to be drawn again.
@@ -77,22 +88,22 @@ impl Canvas {
     pub fn tile(&mut self, area: Rect, symbol: &'static str, style: Style) {
         let mut cell = Cell::new(symbol);
         cell.set_style(style);
-        for at in area.intersection(self.buffer.area).positions() {
-            self.buffer[at] = cell.clone();
+        for row in area.intersection(self.area).rows().filter(|row| !row.is_empty()) {
+            self.row_under(row).content[row.x.into()..row.right().into()].fill(cell.clone());
         }
     }
 
     /// Writes at the left of an area's first row, with an ellipsis if it is cut. Returns the cells that it took.
     pub fn text<'a>(&mut self, area: Rect, line: impl Into<Line<'a>>) -> Rect {
-        let (line, area) = (line.into(), area.intersection(self.buffer.area));
+        let (line, area) = (line.into(), area.intersection(self.area));
         if area.is_empty() {
             return Rect { width: 0, ..area };
         }
-        let is_cut = line.width() > area.width.into();
-        let (mut end, _) = self.buffer.set_line(area.x, area.y, &line, area.width - u16::from(is_cut));
+        let (is_cut, buffer) = (line.width() > area.width.into(), self.row_under(area));
+        let (mut end, _) = buffer.set_line(area.x, area.y, &line, area.width - u16::from(is_cut));
         if is_cut {
-            let style = self.buffer[(end.saturating_sub(1).max(area.x), area.y)].style();
-            (end, _) = self.buffer.set_stringn(end, area.y, "…", 1, style);
+            let style = buffer[(end.saturating_sub(1).max(area.x), area.y)].style();
+            (end, _) = buffer.set_stringn(end, area.y, "…", 1, style);
         }
         Rect::new(area.x, area.y, end - area.x, 1)
     }
@@ -123,7 +134,37 @@ impl Canvas {
     }
 
     pub fn border(&mut self, area: Rect, style: Style) {
-        Block::bordered().border_type(BorderType::Rounded).border_style(style).render(area, &mut self.buffer);
+        self.arch(area, border::ROUNDED, style);
+        let foot = row(area, usize::from(area.height).saturating_sub(1));
+        self.rule(
+            foot,
+            [border::ROUNDED.bottom_left, border::ROUNDED.horizontal_bottom, border::ROUNDED.bottom_right],
+            style,
+        );
+    }
+
+    /// A border with no foot.
+    pub fn arch(&mut self, area: Rect, lines: border::Set<'static>, style: Style) {
+        self.edges(area, [lines.vertical_left, lines.vertical_right], style);
+        self.rule(row(area, 0), [lines.top_left, lines.horizontal_top, lines.top_right], style);
+    }
+
+    fn rule(&mut self, area: Rect, [left, middle, right]: [&'static str; 3], style: Style) {
+        self.restyle(area, middle, style);
+        self.edges(area, [left, right], style);
+    }
+
+    fn edges(&mut self, area: Rect, [left, right]: [&'static str; 2], style: Style) {
+        let side = Rect { width: area.width.min(1), ..area };
+        self.restyle(side, left, style);
+        self.restyle(Rect { x: area.right() - side.width, ..side }, right, style);
+    }
+
+    /// As [`Self::tile`], but keeps what `style` leaves unsaid.
+    fn restyle(&mut self, area: Rect, symbol: &str, style: Style) {
+        for at in area.intersection(self.area).positions() {
+            self.row_under(Rect::new(at.x, at.y, 1, 1))[at].set_symbol(symbol).set_style(style);
+        }
     }
 }
 

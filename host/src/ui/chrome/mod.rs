@@ -133,6 +133,6 @@ pub fn draw(ui: &mut Ui, cx: &mut Context) -> Drawn {
         (band.draw)(&scene, &mut canvas, area);
     }
     ui.overlay = overlay;
-    ui.screen.set_chrome(&canvas.buffer);
+    ui.screen.set_chrome(&canvas.rows);
     canvas.drawn
 }

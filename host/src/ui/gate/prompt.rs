@@ -5,8 +5,8 @@
 
 use ratatui::layout::{Margin, Rect};
 use ratatui::style::Style;
+use ratatui::symbols::border;
 use ratatui::text::{Line, Span};
-use ratatui::widgets::{Block, BorderType, Borders, Widget};
 
 use super::requests::Shown;
 use crate::config::Command;
@@ -91,8 +91,7 @@ fn draw_request(scene: &Scene, canvas: &mut Canvas, shown: &Shown) {
     let height = (1 + sheet_rows + choices.len() + usize::from(!choices.is_empty())).min(body.height.into()) as u16;
     let area = Rect { y: body.bottom() - height, height, ..body };
     canvas.fill(area, theme.surface);
-    let border = Block::new().borders(Borders::ALL - Borders::BOTTOM).border_type(BorderType::Thick);
-    border.border_style(theme.attention).render(area, &mut canvas.buffer);
+    canvas.arch(area, border::THICK, theme.attention);
     let place = requests.waiting.iter().position(|request| request.id == shown.request.id).unwrap_or(0) + 1;
     let count = Some(requests.waiting.len()).filter(|&count| count > 1).map(|count| format!("· {place} of {count} "));
     let title = format!(" Request {} {}", shown.request.id, count.unwrap_or_default());

@@ -73,11 +73,11 @@ impl Screen {
         self.stale.fill(true);
     }
 
-    /// `buffer` has the size of the screen.
-    pub fn set_chrome(&mut self, buffer: &Buffer) {
-        for (y, row) in buffer.content.chunks(self.cols.into()).enumerate() {
-            let mut covered: Vec<(u16, Cell)> = Vec::new();
-            for (x, cell) in (0..).zip(row).filter(|(_, cell)| cell.symbol() != Self::SEE_THROUGH) {
+    /// Takes one buffer for each row of the screen, from its left edge.
+    pub fn set_chrome(&mut self, rows: &[Buffer]) {
+        for (y, row) in rows.iter().enumerate() {
+            let mut covered: Vec<(u16, Cell)> = Vec::with_capacity(self.chrome[y].len());
+            for (x, cell) in (0..).zip(&row.content).filter(|(_, cell)| cell.symbol() != Self::SEE_THROUGH) {
                 let (symbol, style) = (cell.symbol(), term_style(cell.style()));
                 let follows_wide = covered.last().filter(|(before, cell)| before + 1 == x && cell.width == 2);
                 let cell = match (follows_wide, if symbol.len() == 1 { 1 } else { text_width(symbol) }) {
