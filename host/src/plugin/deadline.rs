@@ -19,7 +19,7 @@ pub const CPU_PER_CALL: Duration = Duration::from_secs(1);
 pub const TIME_PER_CALL: Duration = Duration::from_secs(5);
 
 /// How late a runaway guest can be noticed, and how often the ticker wakes while plugins are busy.
-const TICK: Duration = Duration::from_millis(50);
+const TICK: Duration = Duration::from_millis(200);
 
 static RUNNING: AtomicUsize = AtomicUsize::new(0);
 static PARKED: AtomicBool = AtomicBool::new(false);

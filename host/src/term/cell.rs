@@ -61,6 +61,11 @@ impl Cell {
     }
 
     #[inline]
+    pub fn as_ascii(self) -> Option<char> {
+        (1..0x80).contains(&self.0).then_some(char::from(self.first_byte() & 0x7f))
+    }
+
+    #[inline]
     pub fn first_byte(self) -> u8 {
         self.0 as u8
     }
@@ -96,8 +101,8 @@ impl Cell {
 
     #[inline]
     pub fn text<'a>(self, store: &'a str, buffer: &'a mut [u8; 4]) -> &'a str {
-        if self.0 < 0x80 && self != Self::SPACER {
-            char::from(self.first_byte()).encode_utf8(buffer)
+        if let Some(c) = self.as_ascii() {
+            c.encode_utf8(buffer)
         } else if self.is_stored() {
             &store[self.offset() + CLUSTER_HEADER..self.offset() + self.entry(store).len()]
         } else {

@@ -75,8 +75,17 @@ impl Row {
     pub fn push_text(&self, cols: Range<usize>, out: &mut String) {
         let cells = self.cells.get(cols.start..cols.end.min(self.len())).unwrap_or_default();
         out.reserve(cells.len());
+        // Most cells are ASCII, and most of the rest repeat, as in a border.
+        let (mut buffer, mut last) = ([0; 4], (Cell::SPACER, ""));
         for &cell in cells {
-            out.push_str(self.text(cell, &mut [0; 4]));
+            if let Some(c) = cell.as_ascii() {
+                out.push(c);
+                continue;
+            }
+            if cell != last.0 {
+                last = (cell, self.text(cell, &mut buffer));
+            }
+            out.push_str(last.1);
         }
     }
 

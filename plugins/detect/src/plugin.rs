@@ -300,7 +300,7 @@ impl Detect {
         }
         if !*is_followed {
             watch.go_blind("detect may not follow this screen; grant it `events`");
-        } else if watch.reads_screen() {
+        } else if watch.reads_screen() && (has_stirred || watch.deadline().is_some_and(|deadline| deadline <= now)) {
             match pane_read::read_screen(id) {
                 Ok(screen) => watch.look(from_host(screen), now),
                 Err(error) => watch.go_blind(&format!("detect cannot read this screen: {error}")),

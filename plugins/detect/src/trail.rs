@@ -11,7 +11,7 @@ use lockpane_transcripts::{Agent, CommandLine, Transcript, files_of, opencode};
 use crate::report::{Millis, Phase};
 use crate::{Screen, Watch};
 
-/// Between two reads while the agent keeps drawing.
+/// Between two reads while the agent keeps drawing. They fall on its multiples, so one timer serves every pane.
 const READ_SPACING: Millis = 250;
 
 /// Agents write a turn's last lines a little after they have drawn them.
@@ -106,18 +106,23 @@ impl Trail {
         self.is_in_doubt |= phase == Some(Phase::Busy) && earlier == Some(Phase::Resting) && self.declared.is_none();
         self.is_current |= phase == Some(Phase::Busy);
         if !self.is_refused {
-            self.read_at.get_or_insert(now + READ_SPACING);
-            self.last_read_at = Some(now + READ_SPACING + LAST_READ_DELAY);
+            // With no transcript to read on in, there is nothing to do before the next search.
+            let idle_until = if self.transcript.is_none() { self.search_at } else { 0 };
+            let next = (now + READ_SPACING / 2).next_multiple_of(READ_SPACING);
+            let due = next.max(idle_until.next_multiple_of(READ_SPACING));
+            self.read_at = Some(self.read_at.map_or(due, |earlier| earlier.min(due)));
+            self.last_read_at = Some(next + LAST_READ_DELAY);
         }
     }
 
     pub fn deadline(&self) -> Option<Millis> {
-        self.read_at.or(self.last_read_at)
+        self.read_at.into_iter().chain(self.last_read_at).min()
     }
 
     /// Call it at the [`deadline`](Self::deadline).
     pub fn read(&mut self, watch: &mut Watch, now: Millis, clues: impl FnOnce() -> Result<Clues>) {
-        let is_last = self.read_at.take().is_none() && self.last_read_at.take().is_some();
+        self.read_at = None;
+        let is_last = self.last_read_at.take_if(|at| *at <= now).is_some();
         if let Err(error) = self.follow(watch, now, is_last, clues) {
             // Asking again would only fill the log, or the person's queue.
             self.is_refused = matches!(error, Error::Denied(_) | Error::Pending(_));

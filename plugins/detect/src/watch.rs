@@ -15,7 +15,7 @@ use crate::report::{Millis, Phase, Report, Source, State};
 use crate::screen::{Reading, Screen, ScreenReader};
 
 /// Once the screen has moved on from a declared state, how long the program has to say so itself.
-const GRACE: Millis = 220;
+const GRACE: Millis = 200;
 
 /// How long a declaration holds against a screen that never showed it, or that shows only a weak sign.
 const PATIENCE: Millis = 3_000;

@@ -35,14 +35,38 @@ impl Verdict {
 pub struct Judge {
     profile: Rc<Profile>,
     /// One for each rule.
-    animations: Vec<Animation>,
+    memories: Vec<Memory>,
     spinner: Spinner,
+}
+
+/// What one rule has seen. From one frame to the next, most regions stay as they were.
+#[derive(Debug, Default)]
+struct Memory {
+    animation: Animation,
+    matched: Remembered,
+    summary: Remembered,
+}
+
+/// The latest text, and what was found in it.
+#[derive(Debug, Default)]
+struct Remembered(Option<(String, Option<String>)>);
+
+impl Remembered {
+    fn or_find(&mut self, rows: Option<Vec<&str>>, find: impl FnOnce(&str) -> Option<String>) -> Option<String> {
+        let text = rows?.join("\n");
+        self.0.take_if(|(seen, _)| *seen != text);
+        let (_, found) = self.0.get_or_insert_with(|| {
+            let found = find(&text);
+            (text, found)
+        });
+        found.clone()
+    }
 }
 
 impl Judge {
     pub fn new(profile: Rc<Profile>) -> Self {
-        let animations = profile.rules().rules.iter().map(|_| Animation::default()).collect();
-        Self { profile, animations, spinner: Spinner::default() }
+        let memories = profile.rules().rules.iter().map(|_| Memory::default()).collect();
+        Self { profile, memories, spinner: Spinner::default() }
     }
 
     /// `None` for a blank screen, which is a moment between two frames.
@@ -50,18 +74,18 @@ impl Judge {
         let rules = self.profile.rules();
         let layout = Layout::of(screen, rules);
         let mut winner = None;
-        for ((origin, rule), animation) in rules.rules.iter().zip(&mut self.animations) {
+        for ((origin, rule), memory) in rules.rules.iter().zip(&mut self.memories) {
             // A moving rule is followed even while it loses, so that it knows at once when it is needed.
             if (winner.is_some() && !rule.moving) || (layout.is_blank() && rule.region != Region::Title) {
                 continue;
             }
-            let matched = matched_text(rule, &layout);
-            let expires = rule.moving.then(|| animation.see(matched.as_deref(), now)).flatten();
+            let matched = memory.matched.or_find(layout.rows(rule.region, rule.rows), |text| matched_text(rule, text));
+            let expires = rule.moving.then(|| memory.animation.see(matched.as_deref(), now)).flatten();
             if let Some(matched) = matched.filter(|_| winner.is_none() && rule.moving == expires.is_some()) {
                 winner = Some(Verdict {
                     sign: rule.state,
                     weak: rule.weak,
-                    summary: summary(rule, &layout),
+                    summary: memory.summary.or_find(layout.rows(rule.region, SUMMARY_ROWS), |text| summary(rule, text)),
                     reason: format!("{origin} rule `{}` matched {}", rule.id, rule.region.place()),
                     quote: one_line(&matched),
                     expires,
@@ -98,21 +122,19 @@ impl Judge {
 }
 
 /// The text that the rule's first pattern matched, if the whole rule does.
-fn matched_text(rule: &Rule, layout: &Layout) -> Option<String> {
-    let text = layout.rows(rule.region, rule.rows)?.join("\n");
-    let Some((first, others)) = rule.all.0.split_first() else {
-        return (!rule.unless.0.iter().any(|pattern| pattern.is_match(&text))).then_some(text);
+fn matched_text(rule: &Rule, text: &str) -> Option<String> {
+    let (found, others) = match rule.all.0.split_first() {
+        Some((first, others)) => (first.find(text)?.as_str(), others),
+        None => (text, &[][..]),
     };
-    let found = first.find(&text)?;
-    let holds = others.iter().all(|pattern| pattern.is_match(&text));
-    (holds && !rule.unless.0.iter().any(|pattern| pattern.is_match(&text))).then(|| found.as_str().to_owned())
+    let holds = others.iter().all(|pattern| pattern.is_match(text));
+    (holds && !rule.unless.0.iter().any(|pattern| pattern.is_match(text))).then(|| found.to_owned())
 }
 
 /// The groups of the lowest match of the first pattern that has one.
-fn summary(rule: &Rule, layout: &Layout) -> Option<String> {
+fn summary(rule: &Rule, text: &str) -> Option<String> {
     rule.summary.0.iter().find_map(|pattern| {
-        let text = layout.rows(rule.region, SUMMARY_ROWS)?.join("\n");
-        let groups = pattern.captures_iter(&text).last()?;
+        let groups = pattern.captures_iter(text).last()?;
         let parts: Vec<_> =
             groups.iter().skip(usize::from(groups.len() > 1)).flatten().map(|part| part.as_str()).collect();
         one_line(&parts.join(": "))
