@@ -66,3 +66,14 @@ impl<P: CommandHandler> Guest for Exported<P> {
         Self::handle("on_cancel", |plugin| plugin.on_cancel(run));
     }
 }
+
+/// Whether an argument is text even if it starts with a dash, as a list does. No option has a space in its name.
+///
+/// ```
+/// use lockpane_sdk::commands::is_prose;
+///
+/// assert!(is_prose("- fix this".as_ref()) && !is_prose("--name=two words".as_ref()));
+/// ```
+pub fn is_prose(argument: &std::ffi::OsStr) -> bool {
+    argument.to_string_lossy().split('=').next().is_some_and(|name| name.contains(char::is_whitespace))
+}

@@ -61,11 +61,7 @@ impl Options {
         }
         let (mut parser, mut words) = (lexopt::Parser::from_args(args), Vec::new());
         loop {
-            // A prompt may well start with a dash, as a list does. No option has a space in its name.
-            let is_prose = |arg: &std::ffi::OsStr| {
-                arg.to_string_lossy().split('=').next().is_some_and(|name| name.contains(char::is_whitespace))
-            };
-            if let Some(prose) = parser.try_raw_args().and_then(|mut rest| rest.next_if(is_prose)) {
+            if let Some(prose) = parser.try_raw_args().and_then(|mut rest| rest.next_if(commands::is_prose)) {
                 words.push(prose.string()?);
                 continue;
             }
