@@ -70,6 +70,24 @@ fn a_hung_agent_is_given_up_on_while_the_panes_go_on() {
 }
 
 #[test]
+fn an_agent_that_is_slow_to_finish_a_huge_message_has_not_hung() {
+    static GIVEN_UP: std::sync::Barrier = std::sync::Barrier::new(2);
+    let (server, agent) = with_agent("", |turn| {
+        if turn.question() == "slow" {
+            turn.print(&vec![b'x'; 5 << 20]);
+            turn.wait_for_cancel();
+            turn.print(b"more of it");
+            GIVEN_UP.wait();
+            return turn.print(b"\n");
+        }
+        echo(turn);
+    });
+    assert!(server.fails(1, &["ask", "slow"]).contains("too large to read"));
+    GIVEN_UP.wait();
+    assert_eq!((server.ok(&["ask", "next"]).as_str(), agent.starts()), ("heard next\n", 1));
+}
+
+#[test]
 fn junk_is_ignored_and_a_huge_message_fails_only_its_own_turn() {
     let (server, agent) = with_agent("", |turn| {
         match turn.question() {

@@ -34,7 +34,7 @@ pub struct Link {
     pub is_gated: Cell<bool>,
     /// Its latest answer was a demand to sign in.
     pub is_signed_out: Cell<bool>,
-    /// How many messages it has sent.
+    /// How many messages, and parts of messages, it has sent.
     pub heard: Cell<u64>,
     /// Sessions that are finished with, and that it has no way to close.
     pub abandoned: Cell<u32>,
@@ -141,6 +141,7 @@ impl Link {
 
     pub fn decode(&self, bytes: &[u8]) -> Vec<Message> {
         let messages = self.decoder.borrow_mut().feed(bytes);
+        self.heard.update(|count| count + u64::from(!bytes.ends_with(b"\n")));
         for message in &messages {
             let Message::Junk(line) = message else {
                 self.heard.update(|count| count + 1);
