@@ -121,3 +121,30 @@ pub(super) fn wait_for(fd: BorrowedFd, event: PollFlags, deadline: Instant) -> b
     let left = deadline.checked_duration_since(Instant::now()).and_then(|left| Timespec::try_from(left).ok());
     left.is_some_and(|left| poll(&mut [PollFd::new(&fd, event)], Some(&left)) != Ok(0))
 }
+
+#[cfg(test)]
+mod tests {
+    use std::io::Read;
+
+    use super::*;
+
+    #[test]
+    fn a_panic_puts_the_terminal_back() {
+        let pair = portable_pty::native_pty_system().openpty(Default::default()).unwrap();
+        let open = || rustix::fs::open(pair.master.tty_name().unwrap(), OFlags::RDWR | OFlags::NOCTTY, Mode::empty());
+        let is_cooked =
+            || termios::tcgetattr(open().unwrap()).unwrap().local_modes.contains(termios::LocalModes::ICANON);
+        let mut terminal = Terminal { fd: open().unwrap(), can_hand_over: false, saved: None };
+        terminal.make_raw().unwrap();
+        assert!(!is_cooked());
+        let panics = move || {
+            let _in_use = terminal;
+            panic!("a bug");
+        };
+        std::panic::catch_unwind(panics).unwrap_err();
+        assert!(is_cooked());
+        let mut written = vec![0; RESTORE.len()];
+        pair.master.try_clone_reader().unwrap().read_exact(&mut written).unwrap();
+        assert_eq!(written, RESTORE.as_bytes());
+    }
+}
