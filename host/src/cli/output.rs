@@ -146,9 +146,9 @@ fn approval(request: &Value) -> String {
     let fields = [("what", "resource"), ("enters", "enters"), ("pane", "pane"), ("folder", "cwd"), ("why", "reason")];
     let given = fields.iter().filter(|(_, key)| !request[key].is_null());
     let details: String = given.map(|(label, key)| format!("  {label:<7}{}\n", cell(&request[key]))).collect();
-    let (id, who, action) = (&request["id"], cell(&request["who"]), cell(&request["action"]));
+    let (id, who, asks) = (&request["id"], cell(&request["who"]), crate::gate::asks_for(&cell(&request["action"])));
     format!(
-        "{id}: {who} asks for {action}, waiting {}\n{details}  answer lockpane approve {id}, or lockpane deny {id}\n",
+        "{id}: {who} {asks}, waiting {}\n{details}  answer lockpane approve {id}, or lockpane deny {id}\n",
         age(&request["since"])
     )
 }

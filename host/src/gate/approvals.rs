@@ -79,6 +79,15 @@ impl Waiting {
     }
 }
 
+/// How a request is put to the person, after the name of whoever made it.
+pub fn asks_for(action: &str) -> String {
+    match action {
+        "execute" => "asks to run a command".into(),
+        "read" | "write" => format!("asks to {action} a file"),
+        _ => format!("asks for {action}"),
+    }
+}
+
 pub(super) struct Asking {
     pub deadline: Instant,
     /// A grant is set to ask.

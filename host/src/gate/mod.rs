@@ -41,7 +41,7 @@ use std::collections::BTreeMap;
 
 pub use access::{Need, Refusal};
 pub use answers::Remembered;
-pub use approvals::{Answer, Approval, Choice, Waiting};
+pub use approvals::{Answer, Approval, Choice, Waiting, asks_for};
 pub use audit::{AuditLog, AuditWriter, Damage, Entry, Outcome, Query, Record, Survey};
 pub use caller::{Actor, Caller, Person, Subject};
 pub use cards::{Card, CardChoice, Content, Indicator};

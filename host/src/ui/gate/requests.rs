@@ -160,7 +160,8 @@ impl Ui {
         if let Some(Waiting { who, action, from_pane, .. }) =
             requests.waiting.iter().rfind(is_news).filter(|_| !is_open)
         {
-            let notice = Notice { pane: *from_pane, ..Notice::new(&format!("{who} asks for {action}")) };
+            let notice =
+                Notice { pane: *from_pane, ..Notice::new(&format!("{who} {}", crate::gate::asks_for(action))) };
             self.announce(cx, notice);
         }
     }

@@ -47,7 +47,7 @@ impl Sheet {
         let place = aimed_at.map(|pane| format!("pane {} ({}) in {}", pane.id, pane.label(), place_of(session, pane)));
         let enters = request.enters.as_ref().filter(|enters| request.resource != format!("{enters}<Enter>"));
         let fields = [
-            ("who", Some(prose(&format!("{} asks for {}", request.who, request.action)))),
+            ("who", Some(prose(&format!("{} {}", request.who, crate::gate::asks_for(&request.action))))),
             ("what", Some(exact(&request.resource))),
             ("enters", enters.map(|enters| exact(enters))),
             ("where", place.as_deref().map(prose)),
