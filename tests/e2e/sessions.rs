@@ -32,6 +32,14 @@ fn named_sessions_are_separate_and_listed() {
 }
 
 #[test]
+fn new_starts_and_attaches_as_in_tmux() {
+    let server = TestServer::new();
+    let client = server.in_terminal(80, 24, &["new", "-s", "default", "sh", "-c", "echo sum-$((6 * 7)); exec cat"]);
+    client.wait_for_text("sum-42");
+    assert_eq!(server.json(&["info"])["panes"], 1);
+}
+
+#[test]
 fn callers_that_start_at_once_share_one_session() {
     let server = TestServer::new();
     let starts: Vec<_> = (0..4).map(|_| server.spawn(&["start"])).collect();

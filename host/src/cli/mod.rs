@@ -69,6 +69,13 @@ struct Cli {
 #[derive(Debug, Subcommand)]
 #[command(defer = true)]
 enum Command {
+    /// Start the session if need be, and attach to it, as with no command
+    #[command(alias = "new")]
+    NewSession {
+        /// What to run in place of the shell
+        #[arg(trailing_var_arg = true, value_name = "CMD")]
+        program: Vec<String>,
+    },
     /// Attach to a session that is running
     #[command(aliases = ["a", "attach-session"])]
     Attach(attach::Attach),
@@ -180,6 +187,7 @@ fn run(Cli { session, json, command, program, .. }: Cli) -> anyhow::Result<ExitC
     let target = || Target::find(session.clone());
     match command {
         None => attach::run(target()?, Default::default(), Some(program)),
+        Some(Command::NewSession { program }) => attach::run(target()?, Default::default(), Some(program)),
         Some(Command::Attach(mut options)) => {
             attach::run(Target::find(options.name.take().or(session))?, options, None)
         }

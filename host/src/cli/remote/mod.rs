@@ -75,7 +75,8 @@ pub fn run(flags: Flags, words: Vec<OsString>, json: bool) -> anyhow::Result<Exi
 
     let known = Cli::try_parse_from(std::iter::once("lockpane".into()).chain(words.clone())).ok();
     let (session, read_only, command) = match known {
-        Some(Cli { command: None, session, program, .. }) => (session, false, Some(program)),
+        Some(Cli { command: None, session, program, .. })
+        | Some(Cli { command: Some(Command::NewSession { program }), session, .. }) => (session, false, Some(program)),
         Some(Cli { command: Some(Command::Attach(options)), session, .. }) => {
             (options.name.or(session), options.read_only, None)
         }
