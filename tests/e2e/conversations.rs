@@ -116,6 +116,15 @@ fn an_agent_that_named_its_conversation_comes_back_with_it_after_a_reboot() {
 }
 
 #[test]
+fn a_hook_that_comes_before_its_agent_has_been_seen_still_names_the_conversation() {
+    let server = TestServer::start();
+    server.script("claude", OBEDIENT);
+    server.script("launcher", r#"echo '{"session_id":"s1"}' | lockpane hook claude start; exec claude"#);
+    let pane = server.open(&["new-tab", "--", "launcher"]);
+    listed(&server, "s1", json!(pane));
+}
+
+#[test]
 fn the_list_is_searched_by_typing_and_enter_resumes_or_goes_there() {
     let server = with_past_conversations();
     let client = server.attach_to_prompt(80, 24);

@@ -24,6 +24,9 @@ const AGENT_EVENTS: [&str; 4] = ["pane.screen", "pane.reset", "osc.9", "osc.133"
 /// The clock starts here, so that a sequence from before the plugin started has a time on it.
 const CLOCK_START: Millis = 1 << 40;
 
+/// The host lists a job's processes at most this long after they draw.
+const EARLY_HOOK_LIFE: Millis = 3_000;
+
 pub struct Detect {
     catalog: Catalog,
     panes: BTreeMap<PaneId, Pane>,
@@ -37,6 +40,8 @@ struct Pane {
     agent: Option<Agent>,
     /// When an agent last left this job. What was declared before then went with it.
     left_at: Millis,
+    /// An agent's first hook can come before it has been seen among the job's processes.
+    early_hook: Option<(Hook, Millis)>,
 }
 
 struct Agent {
@@ -145,13 +150,14 @@ impl EventHandler for Detect {
         match (name, pane) {
             ("agents.hook", Some(id)) if sender.name() == "plugin agents" => {
                 let hook: Hook = serde_json::from_str(data)?;
-                // The first hook can come before the word that its program has started.
                 self.identify(id, None);
                 let now = self.now();
-                if let Some(Pane { agent: Some(agent), .. }) = self.panes.get_mut(&id) {
-                    agent.watch.hear_hook(&hook, now);
-                    self.look(id, true);
+                match self.panes.get_mut(&id) {
+                    Some(Pane { agent: Some(agent), .. }) => agent.watch.hear_hook(&hook, now),
+                    Some(pane) => pane.early_hook = Some((hook, now)),
+                    None => {}
                 }
+                self.look(id, true);
             }
             ("detect.repeat", _) if sender.name().starts_with("plugin ") => {
                 for (&id, pane) in &mut self.panes {
@@ -244,7 +250,7 @@ impl Detect {
         let processes = job.iter().flat_map(|job| &job.processes);
         let processes = processes.map(|each| Process { argv: &each.argv, executable: &each.executable });
         let found = self.catalog.identify(processes.clone());
-        let pane = self.panes.entry(id).or_insert(Pane { occupant, agent: None, left_at: 0 });
+        let pane = self.panes.entry(id).or_insert(Pane { occupant, agent: None, left_at: 0, early_hook: None });
         let former = pane.agent.as_ref().and_then(|agent| agent.watch.process());
         if former.is_some_and(|former| found.as_ref().is_none_or(|found| found.name != former.name)) {
             pane.release(id, true);
@@ -256,6 +262,9 @@ impl Detect {
             let mut watch = Watch::new(found);
             hear_recent(&mut watch, &self.catalog, id, pane.left_at, now);
             if watch.has_agent() {
+                if let Some((hook, at)) = pane.early_hook.take().filter(|(_, at)| now < at + EARLY_HOOK_LIFE) {
+                    watch.hear_hook(&hook, at);
+                }
                 let [screen, others @ ..] = AGENT_EVENTS.map(|name| events::subscribe(name, Some(id)));
                 others.into_iter().for_each(expect_lapses);
                 // A server that was replaced leaves the old instance's, which nothing might ever replace.
