@@ -31,7 +31,10 @@ fn an_agent_that_cannot_start_is_named_with_what_to_do() {
     ];
     for (config, expected) in cases {
         server.write("lp/config.toml", format!("[plugins.acp]\n{config}\n"));
-        eventually(expected, || server.fails(1, &["ask", "why"]).contains(expected).then_some(()));
+        // Until the edit has reached both the grant and the plugin, a question can fail in other ways.
+        let ran =
+            eventually(expected, || Some(server.run(&["ask", "why"])).filter(|ran| ran.stderr.contains(expected)));
+        assert_eq!(ran.status, 1, "{ran:?}");
     }
     assert!(!server.path("home/downloaded").exists());
 }

@@ -1,7 +1,7 @@
 //! The `pane-suggest` capability: cards on the real client, offered by the probe.
 
 use crate::plugins_probe::assert_has;
-use crate::support::{TestClient, TestServer};
+use crate::support::{TestClient, TestServer, eventually};
 
 const F9: &str = "\x1b[20~";
 
@@ -179,7 +179,8 @@ fn at_a_prompt_without_marks_the_last_command_is_the_tail_and_not_one_from_befor
     server.wait_for(1, r"outer-42\s+test\$$");
     server.type_line(1, "printf 'half-%s' done; cat");
     server.wait_for(1, "half-done");
-    assert_eq!(last()["output"], "outer-42");
+    // Until `cat` has started, a shell is in front with text before its cursor, which is all that a prompt is.
+    eventually("the earlier command", || (last()["output"] == "outer-42").then_some(()));
 
     server.ok(&["send-keys", "C-c"]);
     server.wait_for(1, r"test\$$");
