@@ -1,6 +1,7 @@
 //! Takes a session's server away: by a crash, a restart, a shutdown or a power cut.
 
 use std::fs;
+use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 
 use lockpane::os::kinship;
@@ -63,17 +64,24 @@ impl TestServer {
     /// Nothing gets to save anything more.
     #[track_caller]
     pub fn cut_power(&self) {
-        let processes = self.processes();
-        [Signal::STOP, Signal::KILL].into_iter().for_each(|it| processes.iter().for_each(|pid| signal(pid, it)));
-        processes.iter().for_each(wait_until_gone);
+        self.end_with(|processes| {
+            [Signal::STOP, Signal::KILL].into_iter().for_each(|it| processes.iter().for_each(|pid| signal(pid, it)));
+        });
     }
 
     /// The server is told to end, as at a shutdown.
     #[track_caller]
     pub fn shut_down(&self) {
-        let processes = self.processes();
-        signal(&processes[0], Signal::TERM);
+        self.end_with(|processes| signal(&processes[0], Signal::TERM));
+    }
+
+    #[track_caller]
+    fn end_with(&self, end: impl FnOnce(&[Value])) {
+        let (info, processes) = (self.json(&["info"]), self.processes());
+        end(&processes);
         processes.iter().for_each(wait_until_gone);
+        // A process looks dead before its last thread has let go of its descriptors.
+        eventually("the socket to close", || UnixStream::connect(info["socket"].as_str().unwrap()).err());
     }
 
     pub fn saved_file(&self, name: &str) -> PathBuf {
