@@ -49,7 +49,7 @@ fn embed_plugins() -> Result<()> {
 fn sources(out: &Path) -> Result<PathBuf> {
     let package = PathBuf::from(env::var("CARGO_MANIFEST_DIR")?);
     if package.join("sdk/Cargo.toml").exists() {
-        for input in ["plugins", "registry/plugins", "sdk", "wit", "Cargo.lock"] {
+        for input in ["plugins", "registry/plugins", "sdk", "wit", "Cargo.toml", "Cargo.lock"] {
             println!("cargo::rerun-if-changed={input}");
         }
         return Ok(package);
