@@ -10,6 +10,9 @@ use crate::os;
 /// An agent at work keeps a spinner or a timer moving, so this much silence is worth knowing about.
 pub const SILENCE: Duration = Duration::from_secs(30);
 
+/// Asking the kernel about every agent would be a third of the cost of drawing the sidebar.
+const STOP_CHECK_SPACING: Duration = Duration::from_secs(2);
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display, schemars::JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
@@ -23,12 +26,20 @@ pub enum Liveness {
 
 impl Pane {
     pub fn liveness(&self, now: Instant) -> Liveness {
-        let leader = self.job().processes.first().and_then(|leader| os::kinship(leader.pid));
-        match leader.is_some_and(|leader| leader.is_stopped) {
-            true => Liveness::Stopped,
-            false if self.silent_for(now) >= SILENCE => Liveness::Silent,
-            false => Liveness::Active,
+        self.status.unstopped_at.take();
+        self.recent_liveness(now)
+    }
+
+    /// As [`Self::liveness`], but may not know yet of a stop within the last [`STOP_CHECK_SPACING`].
+    pub fn recent_liveness(&self, now: Instant) -> Liveness {
+        if self.status.unstopped_at.get().is_none_or(|at| now >= at + STOP_CHECK_SPACING) {
+            let leader = self.job().processes.first().and_then(|leader| os::kinship(leader.pid));
+            if leader.is_some_and(|leader| leader.is_stopped) {
+                return Liveness::Stopped;
+            }
+            self.status.unstopped_at.set(Some(now));
         }
+        if self.silent_for(now) >= SILENCE { Liveness::Silent } else { Liveness::Active }
     }
 
     pub fn silent_for(&self, now: Instant) -> Duration {

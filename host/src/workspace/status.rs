@@ -133,6 +133,9 @@ pub struct Status {
     names: [Option<String>; 2],
     #[serde(skip)]
     pub(super) drew_at: Option<Instant>,
+    /// When its process was last found not to be stopped.
+    #[serde(skip)]
+    pub(super) unstopped_at: std::cell::Cell<Option<Instant>>,
     /// A turn has finished, and the person has not been to the pane since.
     unseen: bool,
     /// By plugin.

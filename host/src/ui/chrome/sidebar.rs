@@ -195,7 +195,7 @@ fn agent_rows(scene: &Scene, pane: &Pane, agent: &Agent, width: u16) -> Vec<Row>
         ),
     ];
     // Silence is to be expected of an agent that is not working.
-    let warning = match pane.liveness(scene.now) {
+    let warning = match pane.recent_liveness(scene.now) {
         Liveness::Stopped => Some("stopped by a signal".to_owned()),
         Liveness::Silent if agent.state == State::Working => {
             Some(format!("silent for {}", age(scene.clock - pane.silent_for(scene.now), scene.clock).0))
