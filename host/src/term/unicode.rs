@@ -19,7 +19,9 @@ pub fn text_width(text: &str) -> usize {
     for (at, c) in text.char_indices() {
         if c.is_control() {
             width = 0;
-        } else if let Some(joined) = joined_width(&text[start..at + c.len_utf8()], c, width).filter(|_| width > 0) {
+        } else if width > 0
+            && let Some(joined) = joined_width(&text[start..at + c.len_utf8()], c, width)
+        {
             total += joined - width;
             width = joined;
         } else {

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use ratatui::buffer::{Buffer, Cell};
+use ratatui::buffer::Cell;
 use ratatui::layout::{Margin, Position, Rect};
 use ratatui::style::Style;
 use ratatui::symbols::border;
@@ -10,10 +10,10 @@ use ratatui::text::Line;
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::Drawn;
+use super::strip::Strip;
 use crate::config::Command;
 use crate::term::text_width;
 use crate::ui::context::{Deed, deed};
-use crate::ui::paint::Screen;
 use crate::ui::theme::Theme;
 use crate::workspace::{PaneId, TabId, WorkspaceId};
 
@@ -47,23 +47,19 @@ impl Target {
 /// Every method clips to the screen.
 pub struct Canvas {
     area: Rect,
-    /// Each is only as long as what has been drawn on it, since most of a screen is panes.
-    pub(super) rows: Vec<Buffer>,
+    pub(super) rows: Vec<Strip>,
     pub(super) drawn: Drawn,
 }
 
 impl Canvas {
     pub(super) fn new(area: Rect) -> Self {
-        let rows = area.rows().map(|row| Buffer::empty(Rect { width: 0, ..row })).collect();
-        Self { area, rows, drawn: Drawn::default() }
+        Self { area, rows: vec![Strip::default(); area.height.into()], drawn: Drawn::default() }
     }
 
-    /// The row on which `area` starts, made long enough for it.
-    fn row_under(&mut self, area: Rect) -> &mut Buffer {
-        let row = &mut self.rows[usize::from(area.y)];
-        row.area.width = row.area.width.max(area.right());
-        row.content.resize(row.area.width.into(), Cell::new(Screen::SEE_THROUGH));
-        row
+    fn each_row(&mut self, area: Rect, draw: impl Fn(&mut Strip, Rect)) {
+        for row in area.intersection(self.area).rows().filter(|row| !row.is_empty()) {
+            draw(&mut self.rows[usize::from(row.y)], row);
+        }
     }
 
     pub fn on_click(&mut self, area: Rect, target: Target) {
@@ -88,9 +84,7 @@ impl Canvas {
     pub fn tile(&mut self, area: Rect, symbol: &'static str, style: Style) {
         let mut cell = Cell::new(symbol);
         cell.set_style(style);
-        for row in area.intersection(self.area).rows().filter(|row| !row.is_empty()) {
-            self.row_under(row).content[row.x.into()..row.right().into()].fill(cell.clone());
-        }
+        self.each_row(area, |strip, row| strip.fill(row, &cell));
     }
 
     /// Writes at the left of an area's first row, with an ellipsis if it is cut. Returns the cells that it took.
@@ -99,7 +93,7 @@ impl Canvas {
         if area.is_empty() {
             return Rect { width: 0, ..area };
         }
-        let (is_cut, buffer) = (line.width() > area.width.into(), self.row_under(area));
+        let (is_cut, buffer) = (line.width() > area.width.into(), self.rows[usize::from(area.y)].buffer(row(area, 0)));
         let (mut end, _) = buffer.set_line(area.x, area.y, &line, area.width - u16::from(is_cut));
         if is_cut {
             let style = buffer[(end.saturating_sub(1).max(area.x), area.y)].style();
@@ -162,9 +156,11 @@ impl Canvas {
 
     /// As [`Self::tile`], but keeps what `style` leaves unsaid.
     fn restyle(&mut self, area: Rect, symbol: &str, style: Style) {
-        for at in area.intersection(self.area).positions() {
-            self.row_under(Rect::new(at.x, at.y, 1, 1))[at].set_symbol(symbol).set_style(style);
-        }
+        self.each_row(area, |strip, row| {
+            for cell in strip.cells(row) {
+                cell.set_symbol(symbol).set_style(style);
+            }
+        });
     }
 }
 

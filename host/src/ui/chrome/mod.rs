@@ -9,6 +9,7 @@ mod panes;
 mod popups;
 mod sidebar;
 mod status;
+mod strip;
 
 use std::time::{Instant, SystemTime};
 
@@ -133,6 +134,6 @@ pub fn draw(ui: &mut Ui, cx: &mut Context) -> Drawn {
         (band.draw)(&scene, &mut canvas, area);
     }
     ui.overlay = overlay;
-    ui.screen.set_chrome(&canvas.rows);
+    ui.screen.set_chrome(canvas.rows.iter().map(strip::Strip::runs));
     canvas.drawn
 }

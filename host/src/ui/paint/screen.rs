@@ -1,8 +1,9 @@
 //! What the outer terminal shows now, and the difference to what it should show.
 
 use std::io::Write;
+use std::ops::Range;
 
-use ratatui::buffer::Buffer;
+use ratatui::buffer::Cell as ChromeCell;
 use ratatui::layout::{Position, Rect};
 
 use super::cell::{Cell, mend_halves, term_style};
@@ -25,7 +26,7 @@ pub struct Screen {
     pub stale: Vec<bool>,
     cols: u16,
     /// The cells of each row that the chrome covers.
-    chrome: Vec<Vec<(u16, Cell)>>,
+    chrome: Vec<Vec<(Range<u16>, Cell)>>,
     front: Vec<Vec<Cell>>,
     scratch: Vec<Cell>,
     pen: Pen,
@@ -73,19 +74,22 @@ impl Screen {
         self.stale.fill(true);
     }
 
-    /// Takes one buffer for each row of the screen, from its left edge.
-    pub fn set_chrome(&mut self, rows: &[Buffer]) {
-        for (y, row) in rows.iter().enumerate() {
-            let mut covered: Vec<(u16, Cell)> = Vec::with_capacity(self.chrome[y].len());
-            for (x, cell) in (0..).zip(&row.content).filter(|(_, cell)| cell.symbol() != Self::SEE_THROUGH) {
+    /// Takes, for each row of the screen, its runs of equal cells from left to right.
+    pub fn set_chrome<'a>(&mut self, rows: impl Iterator<Item = impl Iterator<Item = (Range<u16>, &'a ChromeCell)>>) {
+        for (y, runs) in rows.enumerate() {
+            let mut covered: Vec<(Range<u16>, Cell)> = Vec::with_capacity(self.chrome[y].len());
+            for (mut columns, cell) in runs.filter(|(_, cell)| cell.symbol() != Self::SEE_THROUGH) {
                 let (symbol, style) = (cell.symbol(), term_style(cell.style()));
-                let follows_wide = covered.last().filter(|(before, cell)| before + 1 == x && cell.width == 2);
-                let cell = match (follows_wide, if symbol.len() == 1 { 1 } else { text_width(symbol) }) {
-                    (Some((_, wide)), _) if symbol == " " => Cell::right_half(wide.style),
-                    (_, width @ (1 | 2)) => Cell::new(symbol, width as u8, style, None),
+                let wide = covered.last().filter(|(before, cell)| before.end == columns.start && cell.width == 2);
+                if let Some((_, wide)) = wide.filter(|_| symbol == " ") {
+                    covered.push((columns.start..columns.start + 1, Cell::right_half(wide.style)));
+                    columns.start += 1;
+                }
+                let cell = match if symbol.len() == 1 { 1 } else { text_width(symbol) } {
+                    width @ (1 | 2) => Cell::new(symbol, width as u8, style, None),
                     _ => Cell::blank(style),
                 };
-                covered.push((x, cell));
+                covered.push((columns, cell));
             }
             self.stale[y] |= covered != self.chrome[y];
             self.chrome[y] = covered;
@@ -94,7 +98,7 @@ impl Screen {
 
     /// Whether the chrome hides what a pane has at a position.
     pub fn is_covered(&self, at: Position) -> bool {
-        self.chrome[usize::from(at.y)].iter().any(|&(x, _)| x == at.x)
+        self.chrome[usize::from(at.y)].iter().any(|(columns, _)| columns.contains(&at.x))
     }
 
     /// Appends one frame, which is nothing if nothing has changed. `can_hold` is for a terminal with mode 2026.
@@ -138,8 +142,8 @@ impl Screen {
     fn compose(&mut self, y: usize) {
         self.scratch.fill(Cell::BLANK);
         self.images.iter().for_each(|image| image.copy_row(y as u16, &mut self.scratch));
-        for (x, cell) in &self.chrome[y] {
-            self.scratch[usize::from(*x)] = cell.clone();
+        for (columns, cell) in &self.chrome[y] {
+            self.scratch[columns.start.into()..columns.end.into()].fill(cell.clone());
         }
         mend_halves(&mut self.scratch);
     }
