@@ -56,7 +56,7 @@ fn draw_pane(scene: &Scene, canvas: &mut Canvas, arrangement: &Arrangement, plac
     let size = pane.terminal.size();
     let (cols, rows) = (size.cols.min(content.width), size.rows.min(content.height));
     canvas.tile(Rect { x: content.x + cols, width: content.width - cols, ..content }, "·", theme.border);
-    canvas.tile(Rect { y: content.y + rows, height: content.height - rows, ..content }, "·", theme.border);
+    canvas.tile(Rect::new(content.x, content.y + rows, cols, content.height - rows), "·", theme.border);
 
     if !pane.is_alive() && !scene.ui.viewports.contains_key(&pane.id) {
         draw_ending(theme, canvas, row(content, usize::from(content.height).saturating_sub(1)), pane);
