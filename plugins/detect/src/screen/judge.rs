@@ -124,17 +124,17 @@ impl Judge {
 /// The text that the rule's first pattern matched, if the whole rule does.
 fn matched_text(rule: &Rule, text: &str) -> Option<String> {
     let (found, others) = match rule.all.0.split_first() {
-        Some((first, others)) => (first.find(text)?.as_str(), others),
+        Some((first, others)) => (first.find(text)?, others),
         None => (text, &[][..]),
     };
-    let holds = others.iter().all(|pattern| pattern.is_match(text));
-    (holds && !rule.unless.0.iter().any(|pattern| pattern.is_match(text))).then(|| found.to_owned())
+    let holds = others.iter().all(|pattern| pattern.find(text).is_some());
+    (holds && !rule.unless.0.iter().any(|pattern| pattern.find(text).is_some())).then(|| found.to_owned())
 }
 
 /// The groups of the lowest match of the first pattern that has one.
 fn summary(rule: &Rule, text: &str) -> Option<String> {
     rule.summary.0.iter().find_map(|pattern| {
-        let groups = pattern.captures_iter(text).last()?;
+        let groups = pattern.last_captures(text)?;
         let parts: Vec<_> =
             groups.iter().skip(usize::from(groups.len() > 1)).flatten().map(|part| part.as_str()).collect();
         one_line(&parts.join(": "))
