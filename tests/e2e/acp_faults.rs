@@ -77,7 +77,7 @@ fn an_agent_that_is_slow_to_finish_a_huge_message_has_not_hung() {
     static GIVEN_UP: std::sync::Barrier = std::sync::Barrier::new(2);
     let (server, agent) = with_agent("", |turn| {
         if turn.question() == "slow" {
-            turn.print(&vec![b'x'; 5 << 20]);
+            turn.print(vec![b'x'; 5 << 20]);
             turn.wait_for_cancel();
             turn.print(b"more of it");
             GIVEN_UP.wait();
