@@ -118,6 +118,10 @@ impl EventHandler for Detect {
     }
 
     fn on_screen_changed(&mut self, pane: PaneId) -> Result {
+        let now = self.now();
+        if let Some(Pane { agent: Some(agent), .. }) = self.panes.get_mut(&pane) {
+            agent.watch.note_drawing(now);
+        }
         self.look(pane, true);
         Ok(())
     }

@@ -168,6 +168,13 @@ impl Watch {
         }
     }
 
+    /// The program has drawn since the last look, even if the screen is now as it was.
+    pub fn note_drawing(&mut self, now: Millis) {
+        if let Some(reader) = &mut self.reader {
+            reader.note_drawing(now);
+        }
+    }
+
     /// The screen cannot be followed, for this reason.
     pub fn go_blind(&mut self, reason: &str) {
         if let Some(reader) = &mut self.reader {

@@ -132,6 +132,13 @@ impl ScreenReader {
         self.last = Screen::default();
     }
 
+    /// Looks that keep step with a program's redrawing can all fall between its frames, and find the screen blank.
+    pub fn note_drawing(&mut self, now: Millis) {
+        if self.lost_since.is_some() && self.last.rows.iter().all(String::is_empty) {
+            self.lost_since = Some(now);
+        }
+    }
+
     pub fn look(&mut self, mut screen: Screen, now: Millis) {
         for row in screen.rows.iter_mut().filter(|row| row.contains('\u{a0}')) {
             *row = row.replace('\u{a0}', " ");

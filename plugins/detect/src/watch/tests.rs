@@ -332,3 +332,16 @@ fn a_failed_turn_is_an_error_and_an_answer_that_quotes_one_is_not() {
         assert_eq!(summary.contains("no credit"), state == Error, "{agent}: {summary}");
     }
 }
+
+#[test]
+fn a_screen_that_is_only_ever_seen_between_frames_keeps_its_state_until_the_drawing_stops() {
+    let mut stage = Stage::new("claude");
+    stage.draw(DIALOG).wait(500);
+    for _ in 0..50 {
+        stage.watch.note_drawing(stage.now);
+        stage.draw("\n\n").wait(80);
+    }
+    let states = |stage: &Stage| stage.history.iter().map(|(state, _)| *state).collect::<Vec<_>>();
+    assert_eq!(states(&stage), [NeedsApproval]);
+    assert_eq!(states(stage.wait(1_000)), [NeedsApproval, Unknown]);
+}
