@@ -88,6 +88,7 @@ impl Mounts {
         path.ancestors().find_map(|above| self.0.get(above)).unwrap_or(&Mount::ReadOnly)
     }
 
+    #[cfg(target_os = "linux")]
     pub fn is_in_sight(&self, path: &Path) -> bool {
         matches!(self.at(path), Mount::ReadOnly | Mount::Writable)
     }
