@@ -345,3 +345,13 @@ fn a_screen_that_is_only_ever_seen_between_frames_keeps_its_state_until_the_draw
     assert_eq!(states(&stage), [NeedsApproval]);
     assert_eq!(states(stage.wait(1_000)), [NeedsApproval, Unknown]);
 }
+
+#[test]
+fn loading_an_old_conversation_is_not_a_turn() {
+    let mut stage = Stage::new("copilot");
+    for glyph in ['⠋', '⠙', '⠹', '⠸'] {
+        stage.draw(&format!("{glyph} Resuming session…")).wait(80);
+    }
+    stage.draw(&input_box("", "")).wait(1_000);
+    assert_eq!(stage.history.iter().map(|(state, _)| *state).collect::<Vec<_>>(), [Idle]);
+}
