@@ -10,7 +10,7 @@ use crate::os;
 /// An agent at work keeps a spinner or a timer moving, so this much silence is worth knowing about.
 pub const SILENCE: Duration = Duration::from_secs(30);
 
-/// Asking the kernel about every agent would be a third of the cost of drawing the sidebar.
+/// Asking the kernel about every agent would be a third of the cost of drawing the chrome.
 const STOP_CHECK_SPACING: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display, schemars::JsonSchema)]
