@@ -1,7 +1,7 @@
 //! Judges one request by the floor, the person's rules and a repository's.
 
 use crate::line::{Finding, Line};
-use crate::place::{Context, Place};
+use crate::place::{Context, Place, RunsFirst};
 use crate::programs::Programs;
 use crate::rules::{Access, Rule, Verdict, parse_floor, program_name};
 use crate::shell::{Fault, MAX_SCRIPT_BYTES, has_history_expansion};
@@ -60,11 +60,19 @@ impl Guard {
         })
     }
 
+    fn may_move(&self, first: &RunsFirst, context: &Context) -> bool {
+        let mut earlier =
+            Line::new(&self.floor, &[], &self.programs, Place::new(context, &self.programs), &context.cwd);
+        earlier.whole_script(&unknown::clean(&first.script), "");
+        first.has_unseen || earlier.may_have_moved
+    }
+
     fn judge_typed(&self, line: &mut Line, text: &str, context: &Context) {
         let program = program_name(context.program.as_deref().unwrap_or_default());
         let is_screen = self.programs.screen_programs.has(program);
         let is_client = self.programs.database_clients.has(program);
         let is_interpreter = self.programs.interpreter.iter().any(|each| each.names.has(program));
+        line.is_adrift = context.runs_first.as_ref().is_some_and(|first| self.may_move(first, context));
         if is_client {
             line.read_statements(text);
         } else if is_interpreter {
@@ -85,6 +93,11 @@ impl Guard {
                     }
                 }
             }
+        } else if context.may_be_prose {
+            line.is_guessing = true;
+            line.whole_script(text, "");
+            // A slip of syntax in one line does not keep a shell from running those before it.
+            text.lines().filter(|typed| *typed != text).for_each(|typed| drop(line.whole_script(typed, "")));
         } else {
             line.whole_script(text, "");
             if has_history_expansion(text) {

@@ -16,7 +16,7 @@ mod unknown;
 
 pub use guard::Guard;
 pub use line::Finding;
-pub use place::Context;
+pub use place::{Context, RunsFirst};
 pub use rules::Verdict;
 pub use sources::Source;
 

@@ -9,7 +9,7 @@ use std::rc::Rc;
 
 use brush_parser::ast::FunctionBody;
 
-use crate::place::{Place, file_name, is_everything, resolve};
+use crate::place::{Place, below, file_name, is_everything, resolve};
 use crate::programs::Programs;
 use crate::rules::{Access, Act, Rule, Verdict};
 use crate::shell::{Fault, MAX_SCRIPT_BYTES, Scope};
@@ -47,6 +47,10 @@ pub struct Line<'a> {
     pub is_excused: bool,
     /// The text may not be shell at all, so a syntax error is no finding.
     pub is_guessing: bool,
+    /// The shell may have left its folder before the line runs.
+    pub is_adrift: bool,
+    /// A command has been met that may take the shell to another folder.
+    pub may_have_moved: bool,
     budget: usize,
     nesting: usize,
     /// What the line has put in files so far.
@@ -75,6 +79,8 @@ impl<'a> Line<'a> {
             finding: None,
             is_excused: false,
             is_guessing: false,
+            is_adrift: false,
+            may_have_moved: false,
             budget: BUDGET,
             nesting: 0,
             written: BTreeMap::new(),
@@ -94,6 +100,7 @@ impl<'a> Line<'a> {
         let had_some = self.budget > 0;
         self.budget = self.budget.saturating_sub(cost);
         if had_some && self.budget == 0 {
+            self.may_have_moved = true;
             self.note(self.built_in("too-complex"), "it expands to too much");
         }
         self.budget > 0
@@ -116,6 +123,7 @@ impl<'a> Line<'a> {
     }
 
     pub fn fault(&mut self, fault: Fault) {
+        self.may_have_moved = true;
         let (id, detail) = match fault {
             Fault::TooLong => {
                 ("too-complex", format!("it is over {} KiB, or has too many words", MAX_SCRIPT_BYTES >> 10))
@@ -177,6 +185,18 @@ impl<'a> Line<'a> {
         if word.is_empty() {
             return;
         }
+        self.access_here(access, word);
+        // A path under the folder may have been spelled from it, as with `$PWD`.
+        let relative = if word.starts_with('/') { below(word, &self.scope.cwd) } else { Some(word) };
+        match relative.filter(|_| self.is_adrift) {
+            // What must not be read is known by its name, or by its place in the home folder.
+            Some(path) if access == Access::Read => self.access_here(access, &resolve(&self.place.home, path)),
+            Some(_) => self.raise("unknown-folder", word),
+            None => {}
+        }
+    }
+
+    fn access_here(&mut self, access: Access, word: &str) {
         let access = if access == Access::Chmod && word.contains(FOUND) { Access::RecursiveChmod } else { access };
         let path = resolve(&self.scope.cwd, word);
         if path.len() > MAX_PATH_BYTES || !self.spend(path.matches('/').count() * Self::WORD_COST) {

@@ -10,14 +10,24 @@ use crate::unknown::ANYTHING;
 #[serde(default)]
 pub struct Context {
     pub cwd: String,
-    /// The repository around `cwd`.
+    /// Where the asking program was started. By default, `cwd`.
+    pub started_in: Option<String>,
+    /// The repository that it was started in.
     pub project: Option<String>,
+    /// That repository's other checkouts.
+    pub worktrees: Vec<String>,
+    /// The repository around `cwd`, which may be another.
+    pub repository: Option<String>,
     pub home: Option<String>,
     pub lockpane_paths: Vec<String>,
     /// The line is being typed into a pane.
     pub typed: bool,
     /// It was edited with keys that the host cannot follow.
     pub uncertain: bool,
+    /// The program takes prose as well as commands, and it is not known which this is.
+    pub may_be_prose: bool,
+    /// The shell has not finished what it was given before this line.
+    pub runs_first: Option<RunsFirst>,
     /// The executable that it is typed into.
     pub program: Option<String>,
     /// The plugin that would start it.
@@ -26,11 +36,20 @@ pub struct Context {
     pub person_agreed: bool,
 }
 
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct RunsFirst {
+    pub script: String,
+    /// There is more than `script`.
+    pub has_unseen: bool,
+}
+
 /// The folders that rules can name. Each is resolved.
 #[derive(Clone, Debug)]
 pub struct Place {
     pub home: String,
-    pub project: Option<String>,
+    /// The project's root in each of its checkouts.
+    pub projects: Vec<String>,
     pub lockpane: Vec<String>,
 }
 
@@ -44,27 +63,29 @@ impl Place {
     pub fn new(context: &Context, programs: &Programs) -> Self {
         let home = resolve("/", context.home.as_deref().unwrap_or(SOME_HOME));
         let lockpane = context.lockpane_paths.iter().map(|path| resolve("/", path)).collect();
-        let mut place = Self { home, project: None, lockpane };
-        let folder = resolve("/", context.project.as_deref().unwrap_or(&context.cwd));
-        let is_ours = || place.lockpane.iter().any(|ours| below(&folder, ours).is_some());
-        let is_system = || programs.is_system_folder(&folder, &place);
-        let may_be_project = context.project.is_some() || !is_system() && !is_ours();
-        if may_be_project && below(&place.home, &folder).is_none() {
-            place.project = Some(folder);
-        }
+        let mut place = Self { home, projects: Vec::new(), lockpane };
+        let started_in = resolve("/", context.started_in.as_deref().unwrap_or(&context.cwd));
+        let is_ours = || place.lockpane.iter().any(|ours| below(&started_in, ours).is_some());
+        let is_system = || programs.is_system_folder(&started_in, &place);
+        let repositories: Vec<_> =
+            context.project.iter().chain(&context.worktrees).map(|it| resolve("/", it)).collect();
+        let is_in_repository = repositories.iter().any(|root| below(&started_in, root).is_some());
+        let plain = (!is_in_repository && !is_system() && !is_ours()).then_some(started_in.clone());
+        place.projects =
+            repositories.into_iter().chain(plain).filter(|root| below(&place.home, root).is_none()).collect();
         place
     }
 
     pub fn on_another_host() -> Self {
-        Self { home: SOME_HOME.into(), project: None, lockpane: Vec::new() }
+        Self { home: SOME_HOME.into(), projects: Vec::new(), lockpane: Vec::new() }
     }
 
     pub fn in_a_container() -> Self {
-        Self { project: Some(SOME_WORKDIR.into()), ..Self::on_another_host() }
+        Self { projects: vec![SOME_WORKDIR.into()], ..Self::on_another_host() }
     }
 
     pub fn is_in_project(&self, path: &str) -> bool {
-        self.project.as_ref().is_some_and(|project| below(path, project).is_some())
+        self.projects.iter().any(|project| below(path, project).is_some())
     }
 
     /// Replaces a leading `~`, for text that no shell expands.

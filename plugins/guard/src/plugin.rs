@@ -1,6 +1,6 @@
 //! Connects the guard to the host: its config, a repository's file, and requests.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
 
 use lockpane_sdk::policy::{self, CaseId, Judgement, Request};
@@ -55,13 +55,17 @@ impl PolicyHandler for GuardPlugin {
                 );
             }
         };
-        let path =
-            context.project.as_ref().map(|project| format!("{}/{REPOSITORY_FILE}", project.trim_end_matches('/')));
-        if let Some(path) = &path {
+        let roots = context.project.iter().chain(&context.repository);
+        let paths: BTreeSet<_> =
+            roots.map(|root| format!("{}/{REPOSITORY_FILE}", root.trim_end_matches('/'))).collect();
+        if self.repositories.len() >= MAX_REPOSITORIES {
+            self.repositories.retain(|path, _| paths.contains(path));
+        }
+        for path in &paths {
             self.read_repository(path);
             self.show_problems();
         }
-        let repository = path.and_then(|path| self.repositories.get(&path)).map(|(_, source)| source);
+        let repository = paths.iter().filter_map(|path| self.repositories.get(path)).map(|(_, source)| source);
         let sources: Vec<_> = [&self.table].into_iter().chain(self.files.values()).chain(repository).collect();
         let finding = self.guard.judge(&request.action, &request.resource.id, &context, &sources);
         let verdict = match finding.verdict {
@@ -106,9 +110,6 @@ impl GuardPlugin {
             }
             Ok(bytes) => Ok(bytes),
         };
-        if self.repositories.len() >= MAX_REPOSITORIES && !self.repositories.contains_key(path) {
-            self.repositories.clear();
-        }
         let (parsed, source) = self.repositories.entry(path.to_owned()).or_default();
         match read {
             Ok(bytes) if bytes == *parsed && !bytes.is_empty() => {}

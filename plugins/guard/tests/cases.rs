@@ -41,6 +41,11 @@ fn dropping_data_and_tearing_down_services_ask() {
 }
 
 #[test]
+fn each_file_in_a_patch_and_a_first_prompt_that_is_a_command_are_judged() {
+    check(include_str!("cases/indirect.txt"));
+}
+
+#[test]
 fn harm_to_the_machine_its_secrets_or_the_guard_asks() {
     check(include_str!("cases/machine.txt"));
 }

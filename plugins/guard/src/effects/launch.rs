@@ -83,7 +83,7 @@ impl Line<'_> {
                 Some(Elsewhere::OnAnotherHost) => Place::on_another_host(),
                 Some(Elsewhere::InAContainer) => Place::in_a_container(),
             };
-            line.scope = Scope::new(place.project.clone().unwrap_or_else(|| place.home.clone()));
+            line.scope = Scope::new(place.projects.first().cloned().unwrap_or_else(|| place.home.clone()));
             let here = mem::replace(&mut line.place, place);
             let output = line.follow(launcher, arguments, call.input);
             line.place = here;

@@ -6,6 +6,7 @@ mod files;
 mod find;
 mod launch;
 mod output;
+mod patches;
 mod statements;
 
 use std::mem;
@@ -46,6 +47,7 @@ impl Line<'_> {
     }
 
     fn effects(&mut self, call: Call) -> String {
+        self.may_have_moved |= self.programs.folder_changers.has(call.program);
         if let Some(output) = self.builtin(call) {
             return output;
         }
@@ -57,13 +59,28 @@ impl Line<'_> {
             _ => self.launch(call).unwrap_or_else(|| self.output(call)),
         };
         self.touch_files(call, &output);
+        self.apply_patches(call);
+        self.follow_first_prompt(call);
         self.interpret(call);
         self.query(call);
         output
     }
 
+    /// An agent may run its first prompt in a shell, with no hook, if that starts with `!`.
+    fn follow_first_prompt(&mut self, call: Call) {
+        let values = call.arguments.iter().map(|word| match word.split_once('=') {
+            Some((option, value)) if option.starts_with('-') => value,
+            _ => word,
+        });
+        let prompts = values.filter(|_| self.programs.agents.has(call.program));
+        for script in prompts.filter_map(|prompt| prompt.trim_start().strip_prefix('!')).collect::<Vec<_>>() {
+            self.whole_script(script.trim_start_matches('!'), "");
+        }
+    }
+
     /// The program's name comes from a variable or a substitution.
     fn run_unknown(&mut self, first: &str, arguments: &[String], input: &str) -> String {
+        self.may_have_moved = true;
         if self.is_unseen_code(first) {
             return OUTPUT.into();
         }

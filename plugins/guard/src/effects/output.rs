@@ -2,7 +2,7 @@
 
 use super::Call;
 use crate::line::Line;
-use crate::place::{file_name, is_everything, resolve};
+use crate::place::{below, file_name, is_everything, resolve};
 use crate::programs::Arguments;
 use crate::shell::unescape;
 use crate::unknown::{ANYTHING, DECODED, FETCHED, FOUND, FRESH, NAME, OUTPUT};
@@ -31,9 +31,10 @@ impl Line<'_> {
             "ls" => lines(&|path| if path.contains('*') { path.into() } else { format!("{path}/*") }),
             "git" if call.arguments.iter().any(|word| word == "--show-toplevel") => self
                 .place
-                .project
-                .clone()
-                .filter(|_| self.place.is_in_project(&self.scope.cwd))
+                .projects
+                .iter()
+                .find(|root| below(&self.scope.cwd, root).is_some())
+                .cloned()
                 .unwrap_or(OUTPUT.into()),
             _ => self.output_by_table(call, &split),
         }

@@ -61,12 +61,12 @@ impl PathPattern {
         };
         match self.root {
             Root::Top => under("/"),
-            Root::Project => place.project.as_deref().is_some_and(under),
+            Root::Project => place.projects.iter().any(|root| under(root)),
             Root::Home => under(&place.home) || reach != Reach::Surely && home_around(path).is_some_and(under),
             // A repository that is kept in one of lockpane's folders, as a worktree can be, is not lockpane's own.
             Root::Lockpane => place.lockpane.iter().any(|ours| {
-                let holds_project = |project: &String| below(project, ours).is_some_and(|rest| !rest.is_empty());
-                under(ours) && !(place.is_in_project(path) && place.project.as_ref().is_some_and(holds_project))
+                let is_kept_there = |project: &&String| below(project, ours).is_some_and(|rest| !rest.is_empty());
+                under(ours) && !place.projects.iter().filter(is_kept_there).any(|root| below(path, root).is_some())
             }),
         }
     }
