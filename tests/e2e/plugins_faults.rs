@@ -86,6 +86,17 @@ fn each_fault_in_a_row_doubles_the_wait() {
 }
 
 #[test]
+fn a_fault_that_a_pane_brings_about_does_not_keep_the_plugin_from_others() {
+    let server = TestServer::start().with_probe(&[]);
+    server.type_line(1, "for n in 1 2 3 4; do lockpane probe panic again; done; echo over-$n");
+    server.wait_for(1, "over-4");
+    assert_eq!(server.order("store.keys"), "ok []");
+    let log = server.probe_log();
+    let waits: Vec<_> = log.lines().filter_map(|line| Some(line.split_once("starting again in ")?.1)).collect();
+    assert_eq!(waits, ["250ms"; 4]);
+}
+
+#[test]
 fn a_stuck_plugin_delays_no_other_and_can_be_disabled() {
     let server = TestServer::start().with_probe(&[]);
     server.post("sleep");

@@ -14,6 +14,10 @@ const OUTPUT_BACKLOG: usize = 64;
 
 const MAX_RUNS_PER_SUBJECT: usize = 64;
 
+/// Room for the longest argument that Linux passes. A plugin can quote all of it, escaped, in one message.
+const MAX_ARGUMENT_BYTES: usize = 136 << 10;
+const MAX_ARGUMENTS: usize = 8192;
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Invocation {
     /// Filled in by the gate.
@@ -67,6 +71,14 @@ impl Gate {
         self.admit(&caller.into(), Need::Any(Capability::Workspace))?;
         self.check_lent_command(caller, &invocation.name)?;
         let command = crate::text::label(&invocation.name, 60);
+        let bytes = invocation.cwd.len() + invocation.args.iter().map(String::len).sum::<usize>();
+        if bytes > MAX_ARGUMENT_BYTES || invocation.args.len() > MAX_ARGUMENTS {
+            let why = format!(
+                "`{command}` takes at most {MAX_ARGUMENTS} arguments, of {} KiB in all; put long text in a file",
+                MAX_ARGUMENT_BYTES >> 10
+            );
+            return Err(self.refuse_past_limit(&caller.into(), "run-subcommand", Error::limit(why)).into());
+        }
         let mut serving = self.serving(&invocation);
         let name = match (serving.pop(), serving.pop()) {
             (Some(only), None) => only,
@@ -159,6 +171,11 @@ impl Gate {
             caller.note_persons_agreement();
             Ok(().into())
         })
+    }
+
+    /// Whether the plugin is running a subcommand for anyone but the person.
+    pub fn is_serving_others(&self, plugin: &str) -> bool {
+        self.runs.0.values().any(|running| running.plugin == plugin && *running.caller.subject() != Subject::Person)
     }
 
     fn served_by(&self, plugin: &Actor, run: u64) -> Result<&Running, Error> {

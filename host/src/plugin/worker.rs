@@ -185,11 +185,15 @@ impl Worker {
                 self.update(|health| health.fault = None);
             }
             self.report(&format!("stopped, because {fault}"));
-            self.log.note(&format!("starting again in {}", humantime::format_duration(backoff)));
+            // A caller may have brought the fault about, and must not keep the plugin from everyone else.
+            let is_callers = self.tell_gate(|gate, name| gate.is_serving_others(name)).unwrap_or_default();
+            let (wait, standing) =
+                if is_callers { (FIRST_BACKOFF, Standing::Starting) } else { (backoff, Standing::Failed) };
+            self.log.note(&format!("starting again in {}", humantime::format_duration(wait)));
             self.update(|health| (health.status, health.restarts) = (Status::Restarting, health.restarts + 1));
-            self.tell_gate(|gate, name| gate.instance_ended(name, Standing::Failed));
-            tokio::time::sleep(backoff).await;
-            backoff = LONGEST_BACKOFF.min(backoff * 2);
+            self.tell_gate(|gate, name| gate.instance_ended(name, standing));
+            tokio::time::sleep(wait).await;
+            backoff = backoff.max(LONGEST_BACKOFF.min(wait * 2));
         }
     }
 

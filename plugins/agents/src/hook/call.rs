@@ -21,6 +21,15 @@ const PATCH_HEADERS: [&str; 4] = ["*** Add File:", "*** Update File:", "*** Dele
 
 const SHELLS: [&str; 7] = ["sh", "bash", "dash", "ksh", "zsh", "fish", "pwsh"];
 
+/// Each file of a call is put to the gate in turn.
+const MAX_DEEDS: usize = 1000;
+
+/// No system opens a longer path, and every deed holds a copy of the folder.
+const MAX_PATH_BYTES: usize = 4096;
+
+/// Parsed, a value takes many times the room of its text.
+const MAX_VALUES: usize = 120_000;
+
 /// One thing to put to the gate.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Deed {
@@ -31,6 +40,10 @@ pub struct Deed {
 }
 
 impl Deed {
+    pub fn bytes(&self) -> usize {
+        self.target.len() + self.cwd.as_ref().map_or(0, String::len)
+    }
+
     pub fn kind(&self) -> &'static str {
         match self.action {
             "execute" => "command",
@@ -62,11 +75,16 @@ pub struct ToolCall {
 impl ToolCall {
     pub fn parse(payload: &[u8]) -> Result<Self, String> {
         let payload = payload.strip_prefix("\u{feff}".as_bytes()).unwrap_or(payload);
-        let mut call: Self =
-            serde_json::from_slice(payload).map_err(|error| format!("the hook's input is not a tool call: {error}"))?;
+        check_value_count(payload)?;
+        let mut call: Self = serde_json::from_slice(payload)
+            .map_err(|error| format!("the hook's input is not a tool call: {:.300}", error.to_string()))?;
+        if call.name.len().max(call.cwd.as_ref().map_or(0, String::len)) > MAX_PATH_BYTES {
+            return Err(format!("the tool's name or folder is over the limit of {MAX_PATH_BYTES} bytes"));
+        }
         // Copilot has sent the arguments as JSON inside a string.
-        if let Some(inner) = call.input.as_str().and_then(|text| serde_json::from_str(text).ok()) {
-            call.input = inner;
+        if let Some(text) = call.input.as_str().filter(|text| text.trim_start().starts_with(['{', '['])) {
+            check_value_count(text.as_bytes())?;
+            call.input = serde_json::from_str(text).unwrap_or(call.input);
         }
         Ok(call)
     }
@@ -88,10 +106,10 @@ impl ToolCall {
                 // With nothing to type, the call only collects output.
                 Vec::from_iter((!typed.trim().is_empty()).then(|| self.execute(typed, None)))
             }
-            Some(Tool::Reads(key)) => self.on_files("read", self.paths(key)?),
-            Some(Tool::Writes(key)) => self.on_files("write", self.paths(key)?),
-            Some(Tool::Searches { paths, only }) => self.on_files("read", self.searched(paths, only)?),
-            Some(Tool::Patches(key)) => self.on_files("write", self.patched(key)?),
+            Some(Tool::Reads(key)) => self.on_files("read", self.paths(key)?)?,
+            Some(Tool::Writes(key)) => self.on_files("write", self.paths(key)?)?,
+            Some(Tool::Searches { paths, only }) => self.on_files("read", self.searched(paths, only)?)?,
+            Some(Tool::Patches(key)) => self.on_files("write", self.patched(key)?)?,
             Some(Tool::Asks | Tool::Inert) => Vec::new(),
             None => self.guess()?,
         };
@@ -119,7 +137,7 @@ impl ToolCall {
         let name = self.name.rsplit("__").next().unwrap_or_default().to_ascii_lowercase();
         let reads = name.split(['_', '-']).any(|word| READING_WORDS.iter().any(|verb| word.starts_with(verb)));
         let paths = PATH_ARGUMENTS.iter().flat_map(|key| self.texts(key).unwrap_or_default());
-        deeds.extend(self.on_files(if reads { "read" } else { "write" }, paths));
+        deeds.extend(self.on_files(if reads { "read" } else { "write" }, paths)?);
         Ok(deeds)
     }
 
@@ -156,6 +174,9 @@ impl ToolCall {
             roots.push(".");
         }
         let pattern = only.map(|key| self.texts(key)).transpose()?.and_then(|patterns| patterns.first().copied());
+        if roots.len() > MAX_DEEDS || pattern.is_some_and(|pattern| pattern.len() > MAX_PATH_BYTES) {
+            return Err(too_many_files());
+        }
         let narrowed = pattern.into_iter().flat_map(|only| roots.iter().map(move |root| format!("{root}/{only}")));
         Ok(roots.iter().map(|root| root.to_string()).chain(narrowed).collect())
     }
@@ -168,7 +189,7 @@ impl ToolCall {
         // The agents forgive space around a header, so a line that only looks like one counts too.
         let lines = texts.into_iter().flat_map(str::lines).map(str::trim);
         let paths = lines.filter_map(|line| PATCH_HEADERS.iter().find_map(|header| line.strip_prefix(header)));
-        let paths: Vec<&str> = paths.map(str::trim).collect();
+        let paths: Vec<&str> = paths.map(str::trim).take(MAX_DEEDS + 1).collect();
         if paths.is_empty() { Err(format!("the patch given to {} names no file", self.name)) } else { Ok(paths) }
     }
 
@@ -176,9 +197,16 @@ impl ToolCall {
         Deed { action: "execute", target: line, cwd: folder.map(|folder| self.resolve(folder)).or(self.cwd.clone()) }
     }
 
-    fn on_files(&self, action: &'static str, paths: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<Deed> {
-        let deed = |path: &str| Deed { action, target: self.resolve(path), cwd: self.cwd.clone() };
-        paths.into_iter().map(|path| deed(path.as_ref())).collect()
+    fn on_files(
+        &self,
+        action: &'static str,
+        paths: impl IntoIterator<Item = impl AsRef<str>>,
+    ) -> Result<Vec<Deed>, String> {
+        let deed = |(index, path): (usize, &str)| match index < MAX_DEEDS && path.len() <= MAX_PATH_BYTES {
+            true => Ok(Deed { action, target: self.resolve(path), cwd: self.cwd.clone() }),
+            false => Err(too_many_files()),
+        };
+        paths.into_iter().enumerate().map(|(index, path)| deed((index, path.as_ref()))).collect()
     }
 
     /// `~` and `..` are left for the policies, which know the home folder.
@@ -190,6 +218,24 @@ impl ToolCall {
     fn lacks(&self, key: &str) -> String {
         format!("the call to {} has no text in `{key}`", self.name)
     }
+}
+
+fn too_many_files() -> String {
+    format!("the call is over the limit of {MAX_DEEDS} files, or names a path of over {MAX_PATH_BYTES} bytes")
+}
+
+/// Counts without parsing, by the marks that come before a value.
+fn check_value_count(json: &[u8]) -> Result<(), String> {
+    let (mut values, mut is_quoted, mut bytes) = (0, false, json.iter());
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'\\' => drop(bytes.next()),
+            b'"' => is_quoted = !is_quoted,
+            b',' | b'[' | b'{' if !is_quoted => values += 1,
+            _ => {}
+        }
+    }
+    if values > MAX_VALUES { Err(format!("the call is over the limit of {MAX_VALUES} values")) } else { Ok(()) }
 }
 
 #[cfg(test)]

@@ -21,14 +21,26 @@ use call::{Deed, ToolCall};
 /// A call holds the whole of a file that is being written. No model writes one near this size.
 const MAX_PAYLOAD_BYTES: usize = 8 << 20;
 
+/// Of all the calls that are being read. The plugin's memory must hold them, and one of them parsed.
+const MAX_READING_BYTES: usize = 16 << 20;
+
+/// Of all the calls that are waiting for an answer.
+const MAX_WAITING_BYTES: usize = 12 << 20;
+
+/// A call of no more than this is let wait however many others do.
+const USUAL_CALL_BYTES: usize = 16 << 10;
+
+/// Real ids are a few dozen bytes.
+const MAX_ID_BYTES: usize = 256;
+
 /// A message to the host holds 1 MiB, and the rest of an intent needs a little of it.
 const MAX_DEED_BYTES: usize = 1022 << 10;
 
-/// Each file of a call is put to the gate in turn.
-const MAX_DEEDS: usize = 1000;
-
 /// An agent's own prompt follows the person's yes at once, so only the latest few matter.
 const MAX_APPROVED: usize = 32;
+
+/// The prompt takes a yes for nothing longer.
+const MAX_APPROVED_BYTES: usize = 64 << 10;
 
 /// How the gate words the person's refusal, as against a request that lapsed.
 const PERSON_SAID_NO: &str = "the person said no";
@@ -61,6 +73,12 @@ struct Waiting {
     others: Vec<Deed>,
 }
 
+impl Waiting {
+    fn bytes(&self) -> usize {
+        self.others.iter().chain([&self.deed]).map(Deed::bytes).sum()
+    }
+}
+
 #[derive(Deserialize)]
 struct Envelope {
     #[serde(alias = "sessionId")]
@@ -90,13 +108,18 @@ impl Hooks {
         if let Some(((_, payload), bytes)) = self.reading.get_mut(&run).zip(bytes)
             && payload.len() + bytes.len() <= MAX_PAYLOAD_BYTES
         {
+            // Doubling a large buffer would take most of the memory.
+            if payload.capacity() - payload.len() < bytes.len() {
+                payload.reserve_exact(bytes.len().max(payload.len() / 4));
+            }
             payload.extend(bytes);
-            return Ok(());
+            return self.shed_largest_call();
         }
         let Some((hook, payload)) = self.reading.remove(&run) else { return Ok(()) };
         let news = [(Moment::Start, "started"), (Moment::Prompt, "prompted"), (Moment::Stop, "stopped")];
         if let Some((_, says)) = news.into_iter().find(|(moment, _)| *moment == hook.moment) {
-            hook.tell(says, serde_json::from_slice(&payload).ok().and_then(|it: Envelope| it.session_id));
+            let id = serde_json::from_slice(&payload).ok().and_then(|it: Envelope| it.session_id);
+            hook.tell(says, id.filter(|id| id.len() <= MAX_ID_BYTES));
             hook.caller.mark_gated()?;
             if hook.is_hosted() {
                 // Its plugin knows which pane shows it.
@@ -108,11 +131,9 @@ impl Hooks {
             Some(_) => Err(format!("the call is over the limit of {} MiB", MAX_PAYLOAD_BYTES >> 20)),
             None => ToolCall::parse(&payload),
         };
+        drop(payload);
         match call.and_then(|call| Ok((call.deeds(hook.agent)?, call))) {
             Err(why) => hook.give_up(&why),
-            Ok((deeds, _)) if deeds.len() > MAX_DEEDS => {
-                hook.give_up(&format!("the call is over the limit of {MAX_DEEDS} files"))
-            }
             Ok((mut deeds, call)) if hook.moment == Moment::Call => {
                 if matches!(call.tool(hook.agent), Some(Tool::Asks)) {
                     hook.tell("asks-question", None);
@@ -130,6 +151,16 @@ impl Hooks {
                 self.tell_answered(&hook);
                 reply::nothing(run)
             }
+        }
+    }
+
+    /// The largest goes, so that one caller's flood costs the others nothing.
+    fn shed_largest_call(&mut self) -> Result {
+        let sizes = self.reading.iter().map(|(&run, (_, payload))| (payload.capacity(), run));
+        let is_over = sizes.clone().map(|(bytes, _)| bytes).sum::<usize>() > MAX_READING_BYTES;
+        match sizes.max().filter(|_| is_over).and_then(|(_, run)| self.reading.remove(&run)) {
+            Some((hook, _)) => hook.give_up("too many large calls came at once; try again"),
+            None => Ok(()),
         }
     }
 
@@ -207,8 +238,12 @@ impl Hooks {
 
     fn submit(&mut self, waiting: Waiting, ask_because: Option<String>) -> Result {
         let Waiting { hook, deed, .. } = &waiting;
-        if deed.target.len() + deed.cwd.as_ref().map_or(0, String::len) > MAX_DEED_BYTES {
+        if deed.bytes() > MAX_DEED_BYTES {
             return hook.give_up(&format!("the {} is over the limit of {} KiB", deed.kind(), MAX_DEED_BYTES >> 10));
+        }
+        let held = self.waiting.values().chain([&waiting]).map(Waiting::bytes).sum::<usize>();
+        if held > MAX_WAITING_BYTES && waiting.bytes() > USUAL_CALL_BYTES {
+            return hook.give_up("too many large calls are waiting for an answer; try again");
         }
         let intent = Intent {
             agent: hook.agent.name.into(),
@@ -242,7 +277,9 @@ impl Hooks {
 
     fn note_approval(&mut self, pane: Option<PaneId>, deed: Deed) {
         self.approved.truncate(MAX_APPROVED - 1);
-        self.approved.push_front((pane, deed));
+        if deed.bytes() <= MAX_APPROVED_BYTES {
+            self.approved.push_front((pane, deed));
+        }
     }
 }
 
