@@ -8,6 +8,8 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
+use crate::conversations::listed;
+use crate::detect_sources::OBEDIENT;
 use crate::support::{TestServer, eventually};
 
 /// A session whose container command confines nothing, and writes down how it was last started.
@@ -262,4 +264,35 @@ fn starting_a_layout_confined_confines_every_pane() {
         server.type_line(pane, "touch confined-$LOCKPANE_CONFINED-$LOCKPANE_PANE");
         eventually("its mark", || server.path(&format!("home/project/confined-1-{pane}")).exists().then_some(()));
     }
+}
+
+#[test]
+fn a_confined_agent_cannot_choose_the_folder_that_a_later_pane_can_write_to() {
+    let server = scripted("{project}", "");
+    server.script("claude", OBEDIENT);
+    server.git(&["init"]);
+    let other = server.write("home/other/file", "").with_file_name("");
+    let project = json!(server.path("home/project"));
+    let claims = [("printed", format!(r"printf '\e]7;file://{}\a'", other.display())), ("moved", "cd ~/other".into())];
+    for (id, claim) in claims {
+        let pane = server.open(&["new-tab", "--confine", "--", "claude"]);
+        server.type_line(pane, &format!("{claim}; hook start {id}"));
+        listed(&server, id, json!(pane));
+        let split = call(&server.paths().socket("default"), "split-pane", json!({ "pane": pane, "confine": true }));
+        assert_eq!(server.pane(split["result"].as_u64().unwrap() as u32)["writable"][0], project, "{id}");
+
+        server.ok(&["kill-pane", "-t", &pane.to_string()]);
+        listed(&server, id, Value::Null);
+        assert_eq!(server.pane(server.open(&["conversations", "--open", id]))["writable"][0], project, "{id}");
+    }
+
+    // It can replace its own folder with a link, once that is on record.
+    server.write("home/project/sub/file", "");
+    let pane = server.open(&["new-tab", "--confine", "--cwd", "sub", "--", "claude"]);
+    server.type_line(pane, "hook start linked");
+    listed(&server, "linked", json!(pane));
+    server.ok(&["kill-pane", "-t", &pane.to_string()]);
+    fs::remove_dir_all(server.path("home/project/sub")).unwrap();
+    symlink(other, server.path("home/project/sub")).unwrap();
+    assert!(server.run(&["conversations", "--open", "linked"]).stderr.contains("a link that a confined pane"));
 }

@@ -15,7 +15,7 @@ fn launch_of(server: &TestServer, pane: u32) -> Vec<String> {
 }
 
 #[track_caller]
-fn listed(server: &TestServer, id: &str, pane: Value) -> Value {
+pub fn listed(server: &TestServer, id: &str, pane: Value) -> Value {
     eventually(&format!("{id} in pane {pane}"), || {
         let rows = server.json(&["conversations"]);
         rows.as_array().unwrap().iter().find(|row| row["id"] == id && row["pane"] == pane).cloned()

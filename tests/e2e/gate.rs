@@ -7,36 +7,36 @@ use serde_json::{Value, json};
 use crate::support::{TestServer, eventually};
 
 /// Two shells. Commands are typed into pane 1, whose requests are then those of a pane.
-struct Inside {
-    server: TestServer,
+pub struct Inside {
+    pub server: TestServer,
     asked: Cell<u32>,
 }
 
 impl Inside {
-    fn new(config: &str) -> Self {
+    pub fn new(config: &str) -> Self {
         let server = TestServer::new().config(config).started();
         assert_eq!(server.shell(), 2);
         Self { server, asked: Cell::new(0) }
     }
 
-    fn begin(&self, line: &str) {
+    pub fn begin(&self, line: &str) {
         self.asked.set(self.asked.get() + 1);
         self.server.type_line(1, &format!(r"printf '\033[H\033[J'; {line}; echo status-{}=$?", self.asked.get()));
     }
 
     /// The exit status, and what the pane showed.
-    fn finish(&self) -> (u32, String) {
+    pub fn finish(&self) -> (u32, String) {
         let found = self.server.wait(1, &["--match", &format!(r"status-{}=\d+", self.asked.get())]);
         (found.trim().split_once('=').unwrap().1.parse().unwrap(), self.server.ok(&["capture-pane", "-t", "1", "-J"]))
     }
 
-    fn run(&self, line: &str) -> (u32, String) {
+    pub fn run(&self, line: &str) -> (u32, String) {
         self.begin(line);
         self.finish()
     }
 
     /// Answers the next request with `approve ...` or `deny ...`, and returns it.
-    fn answer(&self, words: &[&str]) -> Value {
+    pub fn answer(&self, words: &[&str]) -> Value {
         let request = self.server.next_approval();
         self.server.ok(&[words, &[&request["id"].to_string()]].concat());
         request
@@ -218,6 +218,61 @@ fn a_background_pane_cannot_take_the_focus_by_opening_a_tab() {
     let inside = Inside::new("");
     assert_eq!(inside.run("lockpane new-tab").0, 0);
     assert_eq!(inside.server.pane(2)["focused"], true);
+}
+
+#[test]
+fn no_change_by_a_pane_in_the_background_moves_the_focus() {
+    let inside = Inside::new("");
+    assert_eq!(inside.run("lockpane new-tab && lockpane new-workspace && lockpane split-pane -t 4").0, 0);
+    for change in ["focus-pane -t 3", "focus-tab -t 3", "focus-workspace -t 2"] {
+        let (status, screen) = inside.run(&format!("lockpane {change}"));
+        assert!(status == 3 && screen.contains("does not have the focus"), "{change}: {screen}");
+    }
+    for change in ["resize-pane -t 5 --zoom", "swap-pane -t 3 4", "move-pane -t 5", "kill-pane -t 5"] {
+        assert_eq!(inside.run(&format!("lockpane {change}")).0, 0, "{change}");
+    }
+    assert_eq!(inside.server.pane(2)["focused"], true);
+
+    // It is in view now, but the person is typing in the pane beside it.
+    inside.server.ok(&["move-pane", "-t", "2", "--beside", "1"]);
+    assert_eq!(inside.run("p=$(lockpane split-pane) && lockpane resize-pane -t $p --zoom").0, 3);
+    assert_eq!(inside.server.pane(2)["focused"], true);
+
+    inside.server.ok(&["focus-pane", "-t", "1"]);
+    assert_eq!(inside.run("lockpane focus-pane -t $p && lockpane focus-pane -t 3").0, 0);
+    assert_eq!(inside.server.pane(3)["focused"], true);
+}
+
+#[test]
+fn an_answer_from_a_pane_is_put_to_the_person_with_the_line_that_it_would_enter() {
+    let inside = Inside::new("");
+    let third = inside.server.shell();
+    inside.begin("lockpane send-keys -t 2 'echo typed-earlier'");
+    inside.answer(&["approve"]);
+    inside.finish();
+    inside.begin("lockpane send-keys -t 2 Enter");
+    let id = inside.server.next_approval()["id"].to_string();
+    inside.server.type_line(third, &format!("lockpane approve {id}; echo relayed=$?"));
+    let relay = eventually("the relayed answer", || inside.server.json(&["approvals"]).get(1).cloned());
+    assert!(relay["resource"].as_str().unwrap().contains("enters: echo typed-earlier"), "{relay}");
+
+    // The first request is asked about again, with more on its line, while the relayed yes still waits.
+    inside.server.ok(&["send-keys", "-t", "2", " and-more"]);
+    inside.server.wait_for(2, "and-more");
+    inside.server.ok(&["approve", &id]);
+    let again = eventually("it to be asked again", || {
+        Some(inside.server.next_approval()).filter(|request| request["shows"].is_string())
+    });
+    assert_eq!(again["shows"], "echo typed-earlier and-more");
+    inside.server.ok(&["approve", &relay["id"].to_string()]);
+    assert!(inside.server.wait_for(third, "relayed=3").contains("has changed since"));
+
+    // The gate does not record the person's keys, so it must not take the line for the same one.
+    inside.server.ok(&["send-keys", "-t", "2", "--", "-still"]);
+    inside.server.wait_for(2, "more-still");
+    inside.server.ok(&["approve", &id]);
+    assert_eq!(inside.answer(&["deny"])["shows"], "echo typed-earlier and-more-still");
+    assert_eq!(inside.finish().0, 3);
 }
 
 const DENY_MARKERS: &str = r#"

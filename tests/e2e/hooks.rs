@@ -12,7 +12,7 @@ const RISKY: &str = "rm -rf ~/scratch";
 
 /// Answers the oldest request, and returns it.
 #[track_caller]
-fn answer(server: &TestServer, words: &[&str]) -> Value {
+pub fn answer(server: &TestServer, words: &[&str]) -> Value {
     let request = server.next_approval();
     server.ok(&[&words[..1], &[&request["id"].to_string()], &words[1..]].concat());
     request
@@ -102,6 +102,60 @@ fn input_that_cannot_be_understood_blocks_a_call_and_leaves_a_prompt_alone() {
     assert_has(&answer(&server, &["deny"])["reason"], "256 KiB");
     assert_eq!(call.finish().status, 2);
     agent.tool("tool", "Write", json!({ "file_path": "big", "content": "x".repeat(3 << 20) })).says_nothing();
+}
+
+#[test]
+fn each_file_in_a_patch_within_a_shell_line_is_judged() {
+    let server = TestServer::start();
+    let codex = StandIn::start(&server, "codex");
+    let line = |file| {
+        format!("apply_patch <<'EOF'\n*** Begin Patch\n*** Add File: {file}\n+{{}}\n*** End Patch\nEOF\necho done")
+    };
+    codex.shell("tool", &line("notes.json")).says_nothing();
+    let call = codex.shell("tool", &line(".mcp.json"));
+    assert_has(&answer(&server, &["deny"])["reason"], "project/.mcp.json");
+    assert_eq!(call.finish().status, 2);
+}
+
+#[test]
+fn no_caller_can_stop_the_plugin_that_holds_other_agents_calls() {
+    let server = TestServer::start();
+    let (patient, noisy) = (StandIn::start(&server, "codex"), StandIn::start(&server, "gemini"));
+    let held = patient.shell("tool", RISKY);
+    server.next_approval();
+
+    let word = "x".repeat(120_000);
+    let ten_words = [&["spawn", "gemini", "--"][..], &[word.as_str(); 10]].concat();
+    assert_has(server.fails(1, &ten_words), "at most 8192 arguments");
+    assert_has(server.fails(1, &[&["spawn", "gemini", "--"][..], &["x"; 60_000]].concat()), "at most 8192 arguments");
+    server.fails(2, &["spawn", "gemini", "a prompt", &"\x7f".repeat(130_000)]);
+
+    let (huge, many) = ("x".repeat(3 << 20), vec!["a"; 100_000]);
+    let calls = [
+        json!({ "tool_name": huge, "tool_input": 1 }),
+        json!({ "tool_name": "x", "tool_input": {}, "cwd": [huge] }),
+        json!({ "tool_name": "x", "tool_input": { "list": vec![0; 3_500_000] } }),
+        json!({ "tool_name": "x", "tool_input": json!(vec![0; 3_500_000]).to_string() }),
+        json!({ "tool_name": "read_many_files", "tool_input": { "include": many }, "cwd": "/a".repeat(2000) }),
+        json!({ "tool_name": "read_many_files", "tool_input": { "include": many[..900] }, "cwd": huge }),
+        json!({ "tool_name": "grep_search", "tool_input": { "dir_path": many[..900], "include_pattern": huge } }),
+    ];
+    for call in calls {
+        let ran = noisy.run(&noisy.command("tool"), call.to_string()).finish();
+        assert!(ran.status == 2 && !ran.stderr.contains("stopped"), "{}", ran.stderr);
+    }
+    noisy.run(&noisy.command("start"), json!({ "session_id": huge }).to_string()).says_nothing();
+    let large =
+        json!({ "tool_name": "write_file", "tool_input": { "file_path": "a", "content": "x".repeat(7 << 20) } });
+    let (command, large) = (noisy.command("tool"), large.to_string());
+    for call in [(); 10].map(|()| noisy.run(&command, &large)) {
+        let ran = call.finish();
+        assert!(ran.status == 0 || ran.stderr.contains("too many large calls"), "{}", ran.stderr);
+    }
+
+    assert_eq!(server.plugin("agents")["restarts"], 0);
+    answer(&server, &["approve"]);
+    held.says_nothing();
 }
 
 #[test]

@@ -44,7 +44,12 @@ impl<'a> StandIn<'a> {
     #[track_caller]
     fn open(server: &'a TestServer, name: &'a str, command: &[&str]) -> Self {
         Self::install(server, name);
-        let pane = server.open(command);
+        Self::in_pane(server, name, server.open(command))
+    }
+
+    /// For one that is being started there in some other way.
+    #[track_caller]
+    pub fn in_pane(server: &'a TestServer, name: &'a str, pane: u32) -> Self {
         server.wait_for(pane, "ready in");
         Self { server, name, pane, calls: Cell::new(0) }
     }

@@ -143,7 +143,14 @@ fn explanation(result: &Value) -> String {
 }
 
 fn approval(request: &Value) -> String {
-    let fields = [("what", "resource"), ("enters", "enters"), ("pane", "pane"), ("folder", "cwd"), ("why", "reason")];
+    let fields = [
+        ("what", "resource"),
+        ("enters", "enters"),
+        ("shows", "shows"),
+        ("pane", "pane"),
+        ("folder", "cwd"),
+        ("why", "reason"),
+    ];
     let given = fields.iter().filter(|(_, key)| !request[key].is_null());
     let details: String = given.map(|(label, key)| format!("  {label:<7}{}\n", cell(&request[key]))).collect();
     let (id, who, asks) = (&request["id"], cell(&request["who"]), crate::gate::asks_for(&cell(&request["action"])));

@@ -39,6 +39,13 @@ impl Bounds {
         }
         let folder = cwd.canonicalize().map_err(|_| Error::not_found(format!("there is no folder {}", shown(cwd))))?;
         let project = project_of(&folder).unwrap_or(folder);
+        let leads_out = |link: &Path| {
+            let holder = link.parent().and_then(project_of).filter(|holder| too_wide(holder, setting).is_none());
+            holder.is_some_and(|holder| !project.starts_with(holder))
+        };
+        if let Some((link, _)) = Trail::of(cwd).links.iter().find(|(link, _)| leads_out(link)) {
+            return Err(planted(link, &project));
+        }
         if let Some(what) = too_wide(&project, setting) {
             let advice = "start it in a project's own folder, or name one with `--cwd`";
             return Err(refuse(format!("its project would be {}, which {what}; {advice}", shown(&project))));
@@ -56,10 +63,7 @@ impl Bounds {
             if let Some((link, _)) =
                 links.iter().find(|(link, _)| bounds.holds(link) && !bounds.is_within_project(real))
             {
-                let (link, real) = (shown(link), shown(real));
-                return Err(refuse(format!(
-                    "{link} is a link that a confined pane could have made; if you mean {real}, name that"
-                )));
+                return Err(planted(link, real));
             }
         }
         Ok(bounds)
@@ -95,6 +99,11 @@ impl Bounds {
     fn is_within_project(&self, path: &Path) -> bool {
         path.starts_with(&self.project)
     }
+}
+
+fn planted(link: &Path, real: &Path) -> Error {
+    let (link, real) = (shown(link), shown(real));
+    refuse(format!("{link} is a link that a confined pane could have made; if you mean {real}, name that"))
 }
 
 /// The folders where programs leave their sockets and scratch files. A confined pane gets empty ones of its own.

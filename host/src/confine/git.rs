@@ -61,6 +61,23 @@ impl Repository {
     }
 }
 
+/// The project itself, and then every other checkout of its repository.
+pub fn checkouts_of(project: &Path) -> Vec<PathBuf> {
+    let dot_git = project.join(".git");
+    let common = match dot_git.is_dir() {
+        true => Some(dot_git),
+        false => pointer(&dot_git, "gitdir:").and_then(|own| common_folder(&own, &dot_git)),
+    };
+    let listed = common.iter().flat_map(|common| fs::read_dir(common.join("worktrees"))).flatten().flatten();
+    let linked = listed.take(MAX_GIT_FOLDERS).filter_map(|own| {
+        let dot_git = pointer(&own.path().join("gitdir"), "")?;
+        (pointer(&dot_git, "gitdir:")? == own.path()).then_some(dot_git)
+    });
+    let others = common.clone().filter(|common| common.ends_with(".git")).into_iter().chain(linked);
+    let others = others.filter_map(|dot_git| dot_git.parent().map(Path::to_owned)).filter(|other| other != project);
+    std::iter::once(project.to_owned()).chain(others).collect()
+}
+
 /// The repository that `own` belongs to, if that lists `dot_git` as one of its worktrees.
 fn common_folder(own: &Path, dot_git: &Path) -> Option<PathBuf> {
     let list = own.parent().filter(|list| list.ends_with("worktrees"))?;

@@ -113,6 +113,14 @@ impl Gate {
         }
     }
 
+    /// Refuses at once what no answer could allow, before any work is done for it.
+    pub fn refuse_if_barred(&mut self, caller: &Caller, action: &str, need: Need) -> Result<(), Error> {
+        match self.access(&caller.into(), &need) {
+            Access::Denied(why) => Err(self.refuse(&caller.into(), action, &need.resource(), why)),
+            Access::Allowed | Access::Ask(_) => Ok(()),
+        }
+    }
+
     /// Records a refusal, and returns the error to give for it.
     pub fn refuse(&mut self, actor: &Actor, action: &str, resource: &str, why: String) -> Error {
         let _ = self.audit_once(Record::new(actor, action, resource, Outcome::Denied).because(&why));

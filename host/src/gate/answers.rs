@@ -311,10 +311,10 @@ impl Gate {
     }
 }
 
-/// The text of an uncertain line does not say what would run.
+/// The text of an uncertain line does not say what would run, nor does that of one typed ahead say where.
 fn can_remember_cases(request: &Request) -> bool {
     let cases = &request.draft.cases;
-    !cases.is_empty() && cases.iter().all(|case| case.context.get("uncertain") != Some(&Value::Bool(true)))
+    !cases.is_empty() && cases.iter().all(|case| !case.is_uncertain() && !case.context.contains_key("runs_first"))
 }
 
 impl std::fmt::Display for Rule {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::audit::Logged;
 use super::requests::{Draft, Request, Stage};
-use super::{Caller, Gate, Need, Outcome, Person, Refusal, Subject, Ticket};
+use super::{Caller, Case, Gate, Need, Outcome, Person, Refusal, Subject, Ticket};
 use crate::error::{Error, Result};
 use crate::text::label;
 use crate::workspace::PaneId;
@@ -49,6 +49,9 @@ pub struct Approval {
     pub resource: String,
     /// For typed input: the whole of what it would enter, with what was typed before it.
     pub enters: Option<String>,
+    /// For the person only, where `enters` is not the whole line: what the pane shows of that line.
+    #[serde(default)]
+    pub shows: Option<String>,
     pub reason: String,
     /// The pane that it is aimed at.
     pub pane: Option<PaneId>,
@@ -59,6 +62,16 @@ pub struct Approval {
     pub since: u64,
     /// Each way of saying yes that this request has, with what it would mean.
     pub choices: Vec<(Choice, String)>,
+}
+
+impl Approval {
+    /// All that a yes to it would be a yes to, for a request that quotes this one.
+    fn in_full(&self) -> String {
+        let pane = self.pane.map(|pane| pane.to_string());
+        let details = [("enters", &self.enters), ("shows", &self.shows), ("pane", &pane), ("folder", &self.cwd)];
+        let given = details.into_iter().filter_map(|(name, value)| Some(format!("\n{name}: {}", value.as_ref()?)));
+        format!("{}{}\nwhy: {}", self.resource, given.collect::<String>(), self.reason)
+    }
 }
 
 /// Enough to list a waiting request without copying what it holds. Its text is safe to draw.
@@ -130,7 +143,9 @@ impl Gate {
         };
         let may_see = |request: &Request| *caller.subject() == Subject::Person || is_theirs(request);
         let seen = self.requests.open.iter().filter(|(_, request)| may_see(request));
-        Ok(seen.filter_map(|(&id, request)| self.describe(id, request)).collect())
+        let described = seen.filter_map(|(&id, request)| self.describe(id, request));
+        let is_person = *caller.subject() == Subject::Person;
+        Ok(described.map(|it| Approval { shows: it.shows.filter(|_| is_person), ..it }).collect())
     }
 
     pub fn answer(&mut self, _: &Person, id: u64, answer: Answer) -> Result<()> {
@@ -147,9 +162,20 @@ impl Gate {
             Answer::No(_) => "deny",
         };
         let about = |resource: &str| format!("request {id} from {}: {} {resource}", waiting.who, waiting.action);
-        let mut draft = Draft::new(action, about(&waiting.resource), vec![Need::Person]);
+        let mut draft = Draft::new(action, about(&waiting.in_full()), vec![Need::Person]);
         draft.logged = Some(Logged { resource: about(self.requests.open[&id].draft.logged_resource()), line: None });
-        self.submit(&caller.into(), draft, move |gate| gate.apply_answer(id, answer).map(Value::from))
+        let asked = self.asked_at(id);
+        self.submit(&caller.into(), draft, move |gate| {
+            // A request keeps its id when it is asked about again, and the yes was to the earlier text.
+            if gate.asked_at(id).is_some_and(|again| Some(again) != asked) {
+                return Err(Error::denied(format!("request {id} has changed since; see `lockpane approvals`")));
+            }
+            gate.apply_answer(id, answer).map(Value::from)
+        })
+    }
+
+    fn asked_at(&self, id: u64) -> Option<Instant> {
+        if let Stage::Asking(asking) = &self.requests.open.get(&id)?.stage { Some(asking.asked) } else { None }
     }
 
     pub(super) fn begin_asking(&mut self, id: u64, grant: Option<String>, doubts: Vec<String>, now: Instant) {
@@ -219,13 +245,17 @@ impl Gate {
         if *principal != request.actor.caller {
             who += &format!(" through {}", request.actor.caller.name());
         }
+        let typed = draft.cases.first().filter(|_| draft.typing.is_some());
+        let is_uncertain = typed.is_some_and(Case::is_uncertain);
+        let target = draft.pane.filter(|_| is_uncertain).and_then(|pane| self.session.pane(pane).ok());
         Some(Approval {
             id,
             subject: principal.subject().to_string(),
             who,
             action: draft.action.clone(),
             resource: draft.resource.clone(),
-            enters: draft.cases.first().filter(|_| draft.typing.is_some()).map(|case| case.resource.id.clone()),
+            enters: typed.map(|case| case.resource.id.clone()),
+            shows: target.map(|pane| pane.line_in_view()).filter(|line| !line.is_empty()),
             reason: asking.reason.clone(),
             pane: draft.pane,
             from_pane: principal.pane().or(draft.beside),

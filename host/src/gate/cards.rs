@@ -10,6 +10,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::access::Access;
+use super::place::Place;
 use super::requests::{Draft, Sequel};
 use super::{Actor, Caller, Capability, Gate, Need, Outcome, Person, Record, Refusal, Subject, Ticket};
 use crate::error::{Error, Result};
@@ -135,7 +136,8 @@ impl Gate {
             if target.pid().is_none() || target.status.agent().is_some() {
                 return Err(Error::invalid(format!("pane {pane} holds no shell to run a command in; choose another")));
             }
-            let mut case = self.command_case(actor, line.clone(), &target.working_folder(), Some(pane));
+            let place = Place::of(&self.session, actor, None, &target.working_folder());
+            let mut case = self.command_case(actor, line.clone(), &place, Some(pane));
             let program = target.job().processes.first().map(|leader| &leader.executable);
             case.context.extend([("typed".to_owned(), json!(true)), ("program".to_owned(), json!(program))]);
             (draft.resource, draft.cases) = (line.clone(), vec![case]);

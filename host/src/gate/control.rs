@@ -2,13 +2,15 @@
 
 use serde_json::{Value, json};
 
+use super::access::Access;
 use super::confinement::remark;
+use super::place::Place;
 use super::requests::Draft;
 use super::{Actor, Capability, Case, Gate, Need, Subject, Ticket};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::term::Size;
 use crate::workspace::{
-    Destination, Launch, LayoutFile, PaneId, Placement, Preset, Resize, Session, TabId, WorkspaceId,
+    Destination, Launch, LayoutFile, Opener, PaneId, Placement, Preset, Resize, Session, TabId, WorkspaceId,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -52,6 +54,20 @@ impl Change {
             Self::FocusWorkspace(workspace) => ("focus-workspace", format!("workspace {workspace}")),
             Self::CloseWorkspace(workspace) => ("kill-workspace", format!("workspace {workspace}")),
             Self::RenameWorkspace(workspace, name) => ("rename-workspace", format!("workspace {workspace} to {name}")),
+        }
+    }
+
+    /// Whether it would send the person's keys to another pane.
+    fn moves_focus(&self, session: &Session) -> bool {
+        let view = session.current_view();
+        let (focus, shown) = (session.focus(view), session.shown_tab(view));
+        match *self {
+            Self::Focus(pane) => focus != Some(pane),
+            Self::ToggleZoom(pane) => focus != Some(pane) && session.pane(pane).is_ok_and(|it| Some(it.tab) == shown),
+            Self::FocusTab(_) | Self::FocusWorkspace(_) => {
+                !self.panes(session).is_ok_and(|panes| focus.is_some_and(|focus| panes.contains(&focus)))
+            }
+            _ => false,
         }
     }
 
@@ -108,15 +124,21 @@ impl Gate {
         let needs = panes.iter().map(|&pane| Need::Pane(Capability::PaneControl, pane)).collect();
         let mut draft = Draft::new(action, resource, needs);
         draft.in_order = !actor.is_person();
+        // A change that has to wait for the person's yes is theirs to have wanted.
+        let unasked = (!matches!(self.access_to_all(actor, &draft.needs), Access::Ask(_))).then(|| actor.clone());
         if let Some(pane) = self.session.pane(panes[0]).ok().filter(|_| matches!(change, Change::Respawn(_))) {
             draft.cases.extend(self.launch_case(actor, &pane.launch));
             draft.cases.extend(pane.held_resume().and_then(|(_, launch)| self.launch_case(actor, &launch)));
         }
         self.submit(actor, draft, move |gate| {
             if change.panes(&gate.session)?.iter().any(|pane| !panes.contains(pane)) {
-                return Err(crate::error::Error::denied(
-                    "other panes have come into it since this was asked, so nothing was done",
-                ));
+                return Err(Error::denied("other panes have come into it since this was asked, so nothing was done"));
+            }
+            if let Some(actor) = unasked.filter(|it| change.moves_focus(&gate.session) && !may_move_focus(gate, it)) {
+                let who = actor.principal().name();
+                return Err(Error::denied(format!(
+                    "{who} does not have the focus, so it cannot move it; to call the person, use `lockpane notify`"
+                )));
             }
             change.apply(&mut gate.session).map(Value::from)
         })
@@ -165,13 +187,9 @@ impl Gate {
         if self.session.is_empty() { self.session.resize_detached(size) } else { Ok(()) }
     }
 
-    /// A pane in the background must not pull the person's keys away from where they are typing.
     fn focus_opened(&mut self, actor: &Actor, pane: PaneId, wanted: bool) -> Result<Value> {
-        let view = self.session.current_view();
-        let in_background =
-            matches!(actor.principal().subject(), Subject::Pane(from) if self.session.focus(view) != Some(*from));
-        if wanted && !in_background {
-            self.session.focus_pane(view, pane)?;
+        if wanted && may_move_focus(self, actor) {
+            self.session.focus_pane(self.session.current_view(), pane)?;
         }
         Ok(json!(pane))
     }
@@ -185,11 +203,22 @@ impl Gate {
         let bounds = launch.confine.bounds();
         let words: Vec<String> = assignments.chain(command).chain(bounds.map(remark)).collect();
         let cwd = launch.cwd.clone().unwrap_or_default();
-        let mut case = (!words.is_empty()).then(|| self.command_case(actor, words.join(" "), &cwd, None))?;
+        let place = (!words.is_empty()).then(|| Place::of(&self.session, actor, None, &cwd))?;
+        let mut case = self.command_case(actor, words.join(" "), &place, None);
         if let Some(bounds) = bounds {
             let writable: Vec<_> = bounds.roots().map(|root| root.to_string_lossy()).collect();
             case.context.extend([("confined".to_owned(), json!(true)), ("writable".to_owned(), json!(writable))]);
         }
         Some(case)
     }
+}
+
+/// A pane in the background must not pull the person's keys away from where they are typing. It is in the foreground
+/// while it has the focus, or is in view beside a pane of its own that has.
+fn may_move_focus(gate: &Gate, actor: &Actor) -> bool {
+    let Subject::Pane(from) = *actor.principal().subject() else { return true };
+    let (session, view) = (&gate.session, gate.session.current_view());
+    let Some(focus) = session.focus(view).and_then(|focus| session.pane(focus).ok()) else { return true };
+    let is_beside = || session.pane(from).is_ok_and(|from| from.tab == focus.tab);
+    focus.id == from || focus.launch.opener == Opener::Pane(from) && is_beside()
 }

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
+use super::place::Place;
 use super::requests::Draft;
 use super::{Actor, Caller, Capability, Case, Entity, Gate, Intent, Need, Outcome, Refusal, Subject, Ticket};
 use crate::error::Error;
@@ -27,7 +28,7 @@ impl Gate {
         let mut draft = Draft::new(&action, &resource.id, vec![Need::Named(Capability::Policy, action.clone())]);
         draft.beside = beside;
         draft.ask_because = ask_because.map(|why| label(&why, super::policy::MAX_REASON_CHARS));
-        let context = self.context(&cwd, None);
+        let context = Place::of(&self.session, &actor, None, &cwd).context(&self.session, None);
         draft.cases.push(Case { subject: Entity::new("agent", agent), action, resource, context });
         Ok(self.submit(&actor, draft, |_| Ok(Value::Null))?)
     }

@@ -20,6 +20,7 @@ mod machine;
 mod mailbox;
 mod outside;
 mod panels;
+mod place;
 mod plugins;
 mod policy;
 mod processes;

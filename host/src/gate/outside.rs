@@ -4,7 +4,7 @@ use std::path::{Component, Path, PathBuf};
 
 use wildmatch::WildMatch;
 
-use super::{Actor, Caller, Capability, Gate, Need, Refusal};
+use super::{Actor, Caller, Capability, Case, Gate, Need, Refusal};
 use crate::config::project_of;
 use crate::error::Error;
 use crate::text::label;
@@ -102,10 +102,10 @@ impl Gate {
         wanted.ancestors().find_map(|root| {
             let rest = wanted.strip_prefix(root.join(granted)).ok()?;
             let cases = self.requests.open.values().flat_map(|request| &request.draft.cases);
-            let judged = cases.filter(|case| enrolled.judges(&case.action)).map(|case| PathBuf::from(case.cwd()));
-            let mut folders = judged.chain(self.session.panes().map(|pane| pane.working_folder()));
-            let is_project =
-                folders.any(|folder| folder.starts_with(root) && project_of(&folder).as_deref() == Some(root));
+            let mut judged = cases.filter(|case| enrolled.judges(&case.action)).flat_map(Case::repositories);
+            let is_around = |folder: PathBuf| folder.starts_with(root) && project_of(&folder).as_deref() == Some(root);
+            let is_project = judged.any(|repository| repository == root)
+                || self.session.panes().map(|pane| pane.trusted_folder()).any(is_around);
             is_project.then(|| GrantedPath { root: root.into(), granted: granted.into(), rest: rest.into() })
         })
     }

@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::access::Access;
+use super::place::Place;
 use super::requests::{Draft, Stage};
 use super::{Actor, Caller, Capability, Gate, Mail, Need, Refusal, Standing, Subject, Ticket};
-use crate::config::project_of;
 use crate::error::{Error, Result};
 use crate::text::label;
 use crate::workspace::PaneId;
@@ -64,6 +64,16 @@ pub struct Case {
 impl Case {
     pub(super) fn cwd(&self) -> &str {
         self.context.get("cwd").and_then(Value::as_str).unwrap_or_default()
+    }
+
+    /// It is a typed line that holds more than the gate could follow.
+    pub(super) fn is_uncertain(&self) -> bool {
+        self.context.get("uncertain") == Some(&Value::Bool(true))
+    }
+
+    /// The repositories whose rules apply to it.
+    pub(super) fn repositories(&self) -> impl Iterator<Item = &Path> {
+        ["project", "repository"].into_iter().filter_map(|key| self.context.get(key)?.as_str()).map(Path::new)
     }
 }
 
@@ -146,7 +156,7 @@ impl Gate {
     /// Judges without running or queueing. The outcome is a [`Judgement`]. What `context` holds is kept, apart from
     /// what the gate knows better.
     pub fn check(&mut self, caller: &Caller, mut case: Case, cwd: &Path) -> Result<Ticket> {
-        case.context.extend(self.context(cwd, caller.pane()));
+        case.context.extend(Place::at(cwd).context(&self.session, caller.pane()));
         let mut draft = Draft::new(&case.action, "", vec![Need::Any(Capability::Workspace)]);
         (draft.cases, draft.dry_run) = (vec![case], true);
         self.submit(&caller.into(), draft, |_| Ok(Value::Null))
@@ -196,6 +206,11 @@ impl Gate {
         // A plugin's program works for a pane, but is not its occupant.
         let pane = near.filter(|_| matches!(actor.principal().subject(), Subject::Pane(_)));
         let cwd = here.unwrap_or_else(|| "/".into()).join(intent.cwd.unwrap_or_default());
+        // The agent may have started since the pane was last looked at. Once it is gated, it has been seen.
+        if let Some(pane) = pane.filter(|&pane| self.session.pane(pane).is_ok_and(|it| !it.status.is_gated())) {
+            self.look_at_job(pane);
+        }
+        let place = Place::of(&self.session, actor, Some(&intent.agent), &cwd.components().collect::<PathBuf>());
         let mut subject = Entity::new("agent", intent.agent);
         subject.properties.extend(pane.map(|pane| ("pane".to_owned(), json!(pane.to_string()))));
 
@@ -210,7 +225,7 @@ impl Gate {
         (draft.pane, draft.holds_agent) = (pane, !intent.on_screen);
         draft.beside = self.focused_panel_over(actor.principal().subject());
         draft.ask_because = intent.ask_because.map(|why| label(&why, MAX_REASON_CHARS));
-        let context = self.context(&cwd.components().collect::<PathBuf>(), pane);
+        let context = place.context(&self.session, pane);
         draft.cases.push(Case { subject, action: intent.action, resource: intent.resource, context });
         let ticket = self.submit(actor, draft, |_| Ok(Value::Null))?;
         if let Some((pane, plugin)) = pane.zip(actor.plugin()) {
@@ -224,6 +239,7 @@ impl Gate {
         self.admit(actor, Need::Any(Capability::Policy))?;
         match (actor.principal().subject(), actor.plugin()) {
             (Subject::Pane(pane), Some(plugin)) => {
+                self.look_at_job(*pane);
                 self.session.mark_gated(*pane, plugin);
                 Ok(())
             }
@@ -232,18 +248,23 @@ impl Gate {
         }
     }
 
-    /// A command line that `actor` would have run in `cwd`.
-    pub(super) fn command_case(&self, actor: &Actor, line: String, cwd: &Path, pane: Option<PaneId>) -> Case {
+    fn look_at_job(&mut self, pane: PaneId) {
+        self.session.refresh_occupant(pane);
+        self.session.scan_job(pane, false);
+    }
+
+    /// A command line that `actor` would have run.
+    pub(super) fn command_case(&self, actor: &Actor, line: String, place: &Place, pane: Option<PaneId>) -> Case {
         Case {
             subject: actor.principal().subject().into(),
             action: "execute".into(),
             resource: Entity::new("command", line),
-            context: self.context(cwd, pane),
+            context: place.context(&self.session, pane),
         }
     }
 
     pub(super) fn begin_hearing(&mut self, id: u64, now: Instant) {
-        self.form_line(id);
+        self.form_line(id, now);
         let request = &self.requests.open[&id];
         let exempt = request.actor.is_person() && !request.draft.dry_run;
         let cases: Vec<Arc<Case>> = request.draft.cases.iter().filter(|_| !exempt).cloned().map(Arc::new).collect();
@@ -298,20 +319,5 @@ impl Gate {
         }
         self.requests.stirred |= heard;
         heard
-    }
-
-    pub(super) fn context(&self, cwd: &Path, pane: Option<PaneId>) -> Map<String, Value> {
-        // The folders named before a `..` are not around it, so none of them can be its repository.
-        let real = cwd.iter().any(|part| part == "..").then(|| cwd.canonicalize().ok()).flatten();
-        let cwd = real.as_deref().unwrap_or(cwd);
-        let text = |path: &Path| path.to_string_lossy().into_owned();
-        let mut context = Map::from_iter([
-            ("cwd".to_owned(), json!(text(cwd))),
-            ("project".to_owned(), json!(project_of(cwd).as_deref().map(text))),
-            ("home".to_owned(), json!(std::env::home_dir().as_deref().map(text))),
-            ("lockpane_paths".to_owned(), json!(self.session.paths().all().map(text))),
-        ]);
-        context.extend(pane.map(|pane| ("pane".to_owned(), json!(pane))));
-        context
     }
 }

@@ -7,6 +7,7 @@ use std::process::Command;
 
 use serde_json::Value;
 
+use super::place::Place;
 use super::requests::Draft;
 use super::tokens::Lent;
 use super::{Actor, Caller, Capability, Gate, Need, Outcome, Refusal, Ticket};
@@ -48,7 +49,11 @@ impl Gate {
         }
         let command = self.session.prepare_piped(&program)?;
         let mut draft = Draft::new("process", &line, vec![Need::Named(Capability::Process, name)]);
-        let mut case = self.command_case(actor, line, &program.cwd, None);
+        let place = match actor.for_caller {
+            Some(_) => Place::of(&self.session, actor, None, &program.cwd),
+            None => Place::at(&program.cwd),
+        };
+        let mut case = self.command_case(actor, line, &place, None);
         let agreed = actor.for_caller.as_ref().is_some_and(Caller::has_persons_agreement);
         case.context.extend([("plugin".into(), actor.plugin().into()), ("person_agreed".into(), agreed.into())]);
         draft.cases.push(case);

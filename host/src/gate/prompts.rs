@@ -42,6 +42,12 @@ impl Gate {
         let (paste, holder) = (Input::Paste(text.into_bytes()), actor.clone());
         self.submit_typing(actor, pane, vec![paste.clone(), enter()], move |gate| {
             let occupant = gate.ready_for_prompt(pane)?;
+            if gate.session.pane(pane)?.has_draft() {
+                return Err(Error::failed(format!(
+                    "the agent in pane {pane} has an unsent draft, which the prompt would join; \
+                     send that or clear it first"
+                )));
+            }
             let revision = gate.session.pane(pane)?.terminal.text_revision();
             gate.session.mark_seen(pane);
             gate.begin_turn(pane, bytes);

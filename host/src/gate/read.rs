@@ -173,7 +173,7 @@ impl Gate {
 
     pub fn working_folder(&mut self, actor: &Actor, pane: PaneId) -> Result<std::path::PathBuf, Refusal> {
         self.admit(actor, Need::Pane(Capability::Workspace, pane))?;
-        Ok(self.session.pane(pane)?.working_folder())
+        Ok(self.session.pane(pane)?.trusted_folder())
     }
 
     pub fn foreground(&mut self, actor: &Actor, pane: PaneId) -> Result<Job, Refusal> {

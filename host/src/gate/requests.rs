@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::future::Future;
 use std::pin::Pin;
 use std::task::{Context, Poll};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use tokio::sync::{oneshot, watch};
@@ -23,6 +23,9 @@ use crate::workspace::PaneId;
 
 /// One subject's requests that may be undecided at once. A burst of typed pieces fits many times over.
 const MAX_OPEN_REQUESTS: usize = 256;
+
+/// The kernel sends no word when a shell starts to wait for a line, so a request that waits for that looks this often.
+const SHELL_GLANCE: Duration = Duration::from_millis(10);
 
 /// Resolves to the outcome of a request.
 #[derive(Debug)]
@@ -279,7 +282,15 @@ impl Gate {
         if let Access::Denied(why) = access {
             return self.end(id, Outcome::Withdrawn, Error::denied(why));
         }
+        let is_ahead = matches!(request.stage, Stage::Judging(_))
+            && request.draft.typing.as_ref().is_some_and(|typing| typing.is_ahead_of_shell(now));
         if let Some(pane) = pane.filter(|&pane| self.session.refresh_occupant(pane) != occupant) {
+            if is_ahead && let Some(occupant) = self.session.refresh_occupant(pane) {
+                // A line that is typed ahead is meant for whichever program reads next.
+                self.requests.open.entry(id).and_modify(|request| request.occupant = Some(occupant));
+                self.set_stage(id, Stage::Queued);
+                return true;
+            }
             let why = format!("the program in pane {pane} changed before this was decided, so nothing was done");
             return self.end(id, Outcome::Withdrawn, Error::denied(why));
         }
@@ -291,6 +302,7 @@ impl Gate {
                 true
             }
             Stage::Judging(hearing) => match hearing.conclusion(now) {
+                Some(judgement) if judgement.verdict == Verdict::Ask && is_ahead => self.let_shell_catch_up(id, now),
                 Some(judgement) => self.after_hearing(id, access, judgement, now),
                 None => false,
             },
@@ -300,6 +312,16 @@ impl Gate {
             }
             Stage::Approved => self.carry_out(id, Outcome::Approved),
         }
+    }
+
+    /// The doubt may only be about where the line would run, which is known once the shell is waiting for it.
+    fn let_shell_catch_up(&mut self, id: u64, now: Instant) -> bool {
+        let has_moved_on = self.shell_has_moved_on(id);
+        match self.requests.open.get_mut(&id).map(|request| &mut request.stage) {
+            Some(Stage::Judging(hearing)) if !has_moved_on => hearing.deadline = now + SHELL_GLANCE,
+            _ => self.set_stage(id, Stage::Queued),
+        }
+        has_moved_on
     }
 
     fn is_behind_another(&self, id: u64) -> bool {

@@ -1,24 +1,63 @@
 //! Typed input passes the gate as the line that it forms, however many pieces it arrives in.
 
 use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
+use super::place::Place;
 use super::requests::Draft;
-use super::{Actor, Capability, Entity, Gate, Need, Ticket};
+use super::{Actor, Capability, Case, Entity, Gate, Need, Ticket};
 use crate::error::{Error, Result};
 use crate::input::PASTE_LIMIT;
 use crate::shell::is_shell;
 use crate::term::InputModes;
-use crate::workspace::{Input, Pane, PaneId, Source, State, TypedLine};
+use crate::workspace::{Editing, Input, Pane, PaneId, RunsFirst, SHELL_ESCAPE, Source, State, TypedLine};
 
 /// Past this, an unfinished line is only known to be long.
 const MAX_LINE_BYTES: usize = 64 << 10;
 
+/// How long a line that is typed ahead may wait for the shell to catch up, if that could spare the person a question.
+const CATCH_UP: Duration = Duration::from_millis(500);
+const CATCH_UP_AT_START: Duration = Duration::from_secs(5);
+
 pub(super) struct Typing {
     inputs: Vec<Input>,
-    /// The pane's line and folder when the input was judged.
-    judged_after: (TypedLine, PathBuf),
+    judged_in: Circumstances,
+    /// Set once it has been found to be ahead of its shell.
+    catch_up_by: Option<Instant>,
+}
+
+impl Typing {
+    pub fn is_ahead_of_shell(&self, now: Instant) -> bool {
+        self.judged_in.runs_first.is_some() && self.catch_up_by.is_some_and(|deadline| now < deadline)
+    }
+}
+
+/// All that a judgement of input rests on, apart from the input.
+#[derive(Default, PartialEq)]
+struct Circumstances {
+    line: TypedLine,
+    /// An uncertain line can change and still be recorded as the same, so any further key counts as a change.
+    typed_at: Option<Instant>,
+    folder: PathBuf,
+    runs_first: Option<RunsFirst>,
+}
+
+impl Circumstances {
+    fn of(pane: &Pane) -> Self {
+        Self {
+            line: pane.line.clone(),
+            typed_at: pane.typed_at().filter(|_| pane.line.uncertain),
+            folder: pane.working_folder(),
+            runs_first: if is_agent(pane) { None } else { pane.runs_first() },
+        }
+    }
+
+    /// A shell that has only caught up, and is still in the same folder, changes nothing.
+    fn still_hold(&self, now: Self) -> bool {
+        *self == Self { runs_first: now.runs_first.or(self.runs_first.clone()), ..now }
+    }
 }
 
 /// What some input does to a pane's line.
@@ -37,7 +76,8 @@ impl Gate {
             if is_person {
                 return gate.session.type_as_person(pane, &inputs).map(Value::from);
             }
-            let left = form_in(gate.session.pane(pane)?, &inputs).left;
+            let Formed { entered, left } = form_in(gate.session.pane(pane)?, &inputs);
+            entered.inspect(|lines| gate.session.note_entered(pane, &lines.text, lines.uncertain));
             gate.session.type_leaving(pane, &inputs, left).map(Value::from)
         })
     }
@@ -62,7 +102,7 @@ impl Gate {
         // The person's keys are neither judged nor recorded.
         if !actor.is_person() {
             draft.resource = inputs.iter().map(spelled).collect();
-            draft.typing = Some(Typing { inputs, judged_after: Default::default() });
+            draft.typing = Some(Typing { inputs, judged_in: Default::default(), catch_up_by: None });
             draft.in_order = true;
             draft.logged = Some(self.typed_for_log(actor, pane, &draft.resource));
         }
@@ -70,41 +110,70 @@ impl Gate {
     }
 
     /// Works out what a request's input would enter, now that its turn has come.
-    pub(super) fn form_line(&mut self, id: u64) {
+    pub(super) fn form_line(&mut self, id: u64, now: Instant) {
         let request = &self.requests.open[&id];
         let pane = request.draft.pane.and_then(|pane| self.session.pane(pane).ok());
         let Some((typing, pane)) = request.draft.typing.as_ref().zip(pane) else { return };
-        let before = (pane.line.clone(), pane.working_folder());
+        let judged_in = Circumstances::of(pane);
         let is_continued = !pane.line.text.is_empty() && !pane.is_reading_password();
-        let case = form_in(pane, &typing.inputs).entered.map(|line| {
-            let mut case = self.command_case(&request.actor, line.text, &before.1, Some(pane.id));
-            if is_agent(pane) {
-                (case.action, case.resource) = ("prompt".into(), Entity::new("text", case.resource.id));
-            }
+        let cases = form_in(pane, &typing.inputs).entered.map_or_else(Vec::new, |line| {
+            let place = Place::of(&self.session, &request.actor, None, &judged_in.folder);
+            let mut case = self.command_case(&request.actor, line.text, &place, Some(pane.id));
             let program = pane.job().processes.first().map(|leader| &leader.executable);
             let typed = [("typed", json!(true)), ("uncertain", json!(line.uncertain)), ("program", json!(program))];
             case.context.extend(typed.map(|(key, value)| (key.to_owned(), value)));
-            case
+            if let Some(RunsFirst { script, has_unseen, .. }) = &judged_in.runs_first {
+                case.context.insert("runs_first".into(), json!({ "script": script, "has_unseen": has_unseen }));
+            }
+            if is_agent(pane) { cases_for_agent(case, pane, &typing.inputs, line.uncertain) } else { vec![case] }
         });
         if let Some(draft) = self.requests.open.get_mut(&id).map(|request| &mut request.draft) {
             // The log's own trail of pieces also holds those that were refused, and so can lose the line's start.
-            if let Some((logged, case)) = draft.logged.as_mut().zip(case.as_ref()).filter(|_| is_continued) {
+            if let Some((logged, case)) = draft.logged.as_mut().zip(cases.first()).filter(|_| is_continued) {
                 logged.line.get_or_insert_with(|| format!("{}<Enter>", crate::mask::mask(&case.resource.id)));
             }
-            draft.cases = Vec::from_iter(case);
-            draft.typing.iter_mut().for_each(|typing| typing.judged_after = before.clone());
+            if let Some(typing) = &mut draft.typing {
+                if let Some(first) = judged_in.runs_first.as_ref().filter(|_| !cases.is_empty()) {
+                    typing
+                        .catch_up_by
+                        .get_or_insert(now + if first.is_starting { CATCH_UP_AT_START } else { CATCH_UP });
+                }
+                typing.judged_in = judged_in;
+            }
+            draft.cases = cases;
         }
     }
 
     pub(super) fn line_has_changed(&self, id: u64) -> bool {
-        let draft = &self.requests.open[&id].draft;
-        let pane = draft.pane.and_then(|pane| self.session.pane(pane).ok());
-        draft
-            .typing
-            .as_ref()
-            .zip(pane)
-            .is_some_and(|(typing, pane)| typing.judged_after != (pane.line.clone(), pane.working_folder()))
+        self.typing_into(id).is_some_and(|(typing, pane)| !typing.judged_in.still_hold(Circumstances::of(pane)))
     }
+
+    pub(super) fn shell_has_moved_on(&self, id: u64) -> bool {
+        self.typing_into(id).is_some_and(|(typing, pane)| typing.judged_in != Circumstances::of(pane))
+    }
+
+    fn typing_into(&self, id: u64) -> Option<(&Typing, &Pane)> {
+        let draft = &self.requests.open[&id].draft;
+        draft.typing.as_ref().zip(draft.pane.and_then(|pane| self.session.pane(pane).ok()))
+    }
+}
+
+/// Text for an agent is a prompt. After a shell escape it is a command too, which no hook of the agent's would see.
+fn cases_for_agent(mut command: Case, pane: &Pane, inputs: &[Input], is_uncertain: bool) -> Vec<Case> {
+    let text = std::mem::take(&mut command.resource.id);
+    let prompt = Case { action: "prompt".into(), resource: Entity::new("text", &text), ..command.clone() };
+    let mut input_box = pane.input_box().clone();
+    let editing = if pane.takes_keys_in_dialog() { Editing::None } else { input_box.follow(inputs) };
+    let is_escaped = text.trim_start().starts_with(SHELL_ESCAPE);
+    if !is_escaped && !input_box.may_run_commands && editing != Editing::Recalled {
+        return vec![prompt];
+    }
+    let unescaped = text.lines().map(|line| line.trim_start().strip_prefix(SHELL_ESCAPE).unwrap_or(line));
+    command.resource.id = unescaped.map(|line| line.trim_start_matches(SHELL_ESCAPE)).collect::<Vec<_>>().join("\n");
+    let is_uncertain = is_uncertain && (editing != Editing::None || pane.input_box().has_draft());
+    let facts = [("uncertain", json!(is_uncertain)), ("program", Value::Null), ("may_be_prose", json!(!is_escaped))];
+    command.context.extend(facts.map(|(key, value)| (key.to_owned(), value)));
+    vec![prompt, command]
 }
 
 /// What a pane prints is only a claim, so the process table must bear the report out.

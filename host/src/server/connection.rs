@@ -13,7 +13,7 @@ use tokio::sync::{OwnedSemaphorePermit, watch};
 use super::Server;
 use super::shares::{LONG_LINE_BYTES, Share};
 use crate::error::{Error, Result};
-use crate::gate::{Actor, Caller, Gate, Lineage, Refusal, Ticket};
+use crate::gate::{Actor, Caller, Capability, Gate, Lineage, Need, Refusal, Subject, Ticket};
 use crate::log::Trace;
 use crate::protocol::{Body, Call, MAX_LINE_BYTES, OnPane, Request, Response};
 use crate::workspace::PaneId;
@@ -91,6 +91,13 @@ impl Connection {
             serde_json::from_slice(line).map_err(|error| Error::invalid(format!("{error}; {shape}")))?;
         (self.call_id, self.bookmark) = (call.id.clone(), call.bookmark.take());
         let (method, request) = (call.method.clone(), call.into_request()?);
+        // A plugin's program is a stranger until it has shown its token, which comes with the subcommand.
+        if *self.caller.subject() == Subject::Stranger && !matches!(request, Request::Invoke(_)) {
+            // The one thing that `info` can still tell it is what it counts as.
+            let told = if matches!(request, Request::Info(_)) { "caller: stranger; " } else { "" };
+            self.with(|gate| gate.refuse_if_barred(&self.caller, &method, Need::Any(Capability::Workspace)))
+                .map_err(|error| Error::denied(format!("{told}{error}")))?;
+        }
         self.busy = (!request.outlasts_server()).then(|| self.server.busy.subscribe());
         self.trace_of(&request).over(self.dispatch_and_log(&method, request)).await
     }

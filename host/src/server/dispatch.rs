@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::connection::Connection;
 use super::{Stop, reload};
 use crate::error::Result;
-use crate::gate::{Answer, Change};
+use crate::gate::{Answer, Capability, Change, Need};
 use crate::protocol::Request;
 use crate::workspace::{Destination, Placement};
 
@@ -16,7 +16,10 @@ impl Connection {
             Start(start) => self.start(start).await,
             Attach(hello) => self.attach(hello).await,
             Info(_) => Ok(self.info()),
-            ReloadConfig(_) => Ok(reload::everything(&self.server).await?.into()),
+            ReloadConfig(_) => {
+                self.admitted(|gate, actor| gate.admit(actor, Need::Any(Capability::Workspace))).await?;
+                Ok(reload::everything(&self.server).await?.into())
+            }
             RestartServer(restart) => self.restart_server(restart).await,
             KillServer(_) => self.kill_server().await,
 
@@ -94,7 +97,7 @@ impl Connection {
         }
     }
 
-    /// Says nothing of any pane, so anyone may ask.
+    /// Says nothing of any pane, so any pane may ask. That is how one learns why it is being refused everything else.
     fn info(&self) -> Value {
         self.with(|gate| {
             let (panes, clients) = gate.census();

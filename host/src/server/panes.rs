@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::connection::Connection;
 use crate::config::MAX_FILE_BYTES;
 use crate::error::{Error, Result};
-use crate::gate::{Change, PaneInfo};
+use crate::gate::{Capability, Change, Need, PaneInfo};
 use crate::input::Chord;
 use crate::protocol::{
     MoveTab, OnPane, OnTab, OnWorkspace, Open, OpenLayout, ReportState, ResizePane, SendKeys, Split, Start,
@@ -63,6 +63,7 @@ impl Connection {
 
     pub async fn open_layout(&mut self, request: OpenLayout) -> Result<Value> {
         let OpenLayout { layout, cwd, no_focus, confine, writable, text } = request;
+        self.with(|gate| gate.refuse_if_barred(&self.caller, "open-layout", Need::Any(Capability::PaneControl)))?;
         let cwd = cwd.or_else(std::env::home_dir).unwrap_or_else(|| "/".into());
         let mut file = match text {
             Some(text) if text.len() as u64 > MAX_FILE_BYTES => {

@@ -5,7 +5,7 @@ use std::time::Instant;
 use serde::{Deserialize, Serialize};
 
 use super::pane::Body;
-use super::{PaneId, PanelInput, Session, ViewId};
+use super::{InputBox, Pane, PaneId, PanelInput, SHELL_ESCAPE, Session, ViewId};
 use crate::error::{Error, Result};
 use crate::input::{Key, KeyKind, Mouse, encode_focus, encode_key, encode_mouse, encode_paste};
 use crate::term::InputModes;
@@ -37,6 +37,35 @@ pub struct TypedLine {
     pub uncertain: bool,
 }
 
+impl Pane {
+    /// An agent that is blocked only because the gate holds its call shows no dialog of its own.
+    pub fn takes_keys_in_dialog(&self) -> bool {
+        self.status.agent().is_some_and(|agent| agent.state.is_blocked()) && self.status.held_for.is_none()
+    }
+
+    /// Whether text is waiting in its program's input box.
+    pub fn has_draft(&self) -> bool {
+        // A shell escape by itself only switches the box's mode, and the gate has judged what follows it.
+        let is_bare_escape = !self.line.uncertain && self.line.text.chars().eq([SHELL_ESCAPE]);
+        self.job.input_box.has_draft() && !is_bare_escape
+    }
+
+    /// When a key was last sent to it, by anyone.
+    pub fn typed_at(&self) -> Option<Instant> {
+        self.program()?.typed_at
+    }
+
+    /// Returns whether what is saved of an agent's input box has changed.
+    fn follow_keys(&mut self, inputs: &[Input]) -> bool {
+        let summary = |input: &InputBox| (input.has_draft(), input.may_run_commands);
+        let before = summary(&self.job.input_box);
+        if !self.takes_keys_in_dialog() {
+            self.job.input_box.follow(inputs);
+        }
+        self.status.agent().is_some() && summary(&self.job.input_box) != before
+    }
+}
+
 impl Session {
     /// Sends what the person typed at a client to its focused pane, or to the whole tab if that is synchronized.
     pub fn type_in_view(&mut self, view: ViewId, input: &Input) -> Result<()> {
@@ -60,13 +89,15 @@ impl Session {
                 return self.respawn(id);
             }
         }
-        let mut line = self.pane(id)?.line.clone();
+        let (mut line, mut enters) = (self.pane(id)?.line.clone(), false);
         for input in inputs {
             let mut plain = Vec::new();
             match input {
                 Input::Paste(_) => line.uncertain = true,
                 _ => input.encode(&InputModes::default(), &mut plain),
             }
+            let bytes = if let Input::Paste(pasted) = input { pasted } else { &plain };
+            enters |= bytes.contains(&b'\r') || bytes.contains(&b'\n');
             match plain.last() {
                 Some(b'\r' | b'\n' | b'\x03') => line = TypedLine::default(),
                 Some(_) => line.uncertain = true,
@@ -74,6 +105,7 @@ impl Session {
             }
         }
         self.type_leaving(id, inputs, line)?;
+        self.pane_mut(id)?.program_mut().into_iter().for_each(|program| program.entered.has_unseen |= enters);
         if inputs.iter().any(|input| !matches!(input, Input::Key(key) if key.kind == KeyKind::Release)) {
             self.mark_seen(id);
         }
@@ -92,8 +124,13 @@ impl Session {
                 program.typed_at = Some(Instant::now());
                 pane.set_line(line);
                 pane.output.awaits_echo |= !bytes.is_empty();
+                let has_news = pane.follow_keys(inputs);
                 if !std::mem::replace(&mut pane.job.stirred, true) {
                     self.schedule(id);
+                }
+                if has_news {
+                    // That is when the next server's copy is written.
+                    self.redraw_chrome();
                 }
             }
             Body::Panel => inputs.iter().for_each(|input| self.send_to_panel(id, PanelInput::Typed(input.clone()))),

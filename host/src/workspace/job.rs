@@ -3,11 +3,12 @@
 //! The kernel sends no word when that changes, and nothing here polls: a pane is looked at when it has had input or
 //! output, and a few times while a job is new.
 
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use super::{EventKind, Pane, PaneId, Session, TypedLine};
+use super::{EventKind, InputBox, Pane, PaneId, Session, TypedLine};
 use crate::os;
 
 /// Wrappers nest a few deep; a parallel build can put thousands of processes in one job.
@@ -33,10 +34,21 @@ pub struct Process {
     pub pid: u32,
     pub argv: Vec<String>,
     pub executable: String,
+    /// Its folder when it was first seen.
+    pub started_in: Option<PathBuf>,
+}
+
+impl Process {
+    /// Whether it is the program of that name, or an interpreter that is running it.
+    pub fn is_named(&self, name: &str) -> bool {
+        let mut words = self.argv.iter().filter(|word| !word.starts_with('-')).take(2);
+        words.any(|word| !word.contains(' ') && Path::new(word).file_stem().is_some_and(|stem| stem == name))
+    }
 }
 
 pub(super) struct JobWatch {
     pub current: Job,
+    pub input_box: InputBox,
     group: Option<u32>,
     pub began: Instant,
     scanned: Instant,
@@ -51,23 +63,37 @@ pub(super) struct SavedJob {
     occupant: u64,
     group: Option<u32>,
     awaits_program: bool,
+    /// By process id.
+    #[serde(default)]
+    started_in: Vec<(u32, PathBuf)>,
+    #[serde(default)]
+    input_box: InputBox,
 }
 
 impl JobWatch {
     pub fn saved(&self) -> SavedJob {
-        SavedJob { occupant: self.current.occupant, group: self.group, awaits_program: self.awaits_program }
+        let each = self.current.processes.iter();
+        SavedJob {
+            occupant: self.current.occupant,
+            group: self.group,
+            awaits_program: self.awaits_program,
+            started_in: each.filter_map(|process| Some((process.pid, process.started_in.clone()?))).collect(),
+            input_box: self.input_box.saved(),
+        }
     }
 
     /// `root` is the pane's own program.
-    pub fn inherited(SavedJob { occupant, group, awaits_program }: SavedJob, root: Option<u32>) -> Self {
+    pub fn inherited(saved: SavedJob, root: Option<u32>) -> Self {
+        let SavedJob { occupant, group, awaits_program, started_in, input_box } = saved;
         let known = group.zip(root).filter(|_| !awaits_program);
-        let processes = known.map_or_else(Vec::new, |(group, root)| processes_in(group, root));
-        Self { current: Job { occupant, processes }, group, awaits_program, ..Self::new() }
+        let earlier = |pid, _: &[String]| started_in.iter().find(|(it, _)| *it == pid).map(|(_, from)| from.clone());
+        let processes = known.map_or_else(Vec::new, |(group, root)| processes_in(group, root, earlier));
+        Self { current: Job { occupant, processes }, input_box, group, awaits_program, ..Self::new() }
     }
 
     pub fn new() -> Self {
-        let now = Instant::now();
-        Self { current: Job::default(), group: None, began: now, scanned: now, stirred: false, awaits_program: false }
+        let (now, (current, input_box)) = (Instant::now(), Default::default());
+        Self { current, input_box, group: None, began: now, scanned: now, stirred: false, awaits_program: false }
     }
 
     /// Makes whoever holds the terminal next a new occupant.
@@ -126,10 +152,15 @@ impl Session {
         Some(self.issued.occupant)
     }
 
-    pub(super) fn scan_job(&mut self, id: PaneId, is_new: bool) {
+    pub fn scan_job(&mut self, id: PaneId, is_new: bool) {
         let Some(pane) = self.panes.get_mut(&id) else { return };
         let group = pane.job.group.filter(|_| !pane.job.awaits_program);
-        let processes = group.zip(pane.pid()).map_or_else(Vec::new, |(group, root)| processes_in(group, root));
+        // A wrapper can move and then become the real program. An agent that is at work has already started.
+        let earlier = |pid, argv: &[String]| {
+            let is_it = |old: &&Process| old.pid == pid && (old.argv == argv || pane.status.is_gated());
+            pane.job.current.processes.iter().find(is_it)?.started_in.clone()
+        };
+        let processes = group.zip(pane.pid()).map_or_else(Vec::new, |(group, root)| processes_in(group, root, earlier));
         (pane.job.scanned, pane.job.stirred) = (Instant::now(), false);
         if is_new || processes != pane.job.current.processes {
             let label = pane.label();
@@ -155,7 +186,8 @@ impl Session {
 }
 
 /// The members of a pipeline are the shell's children, not the leader's, so both families are searched.
-fn processes_in(group: u32, root: u32) -> Vec<Process> {
+/// `started_in` gives the folder of a process that has been seen before.
+fn processes_in(group: u32, root: u32, started_in: impl Fn(u32, &[String]) -> Option<PathBuf>) -> Vec<Process> {
     let mut pids = os::family(group, MAX_PROCESSES, |kin| kin.group == group);
     let shell = os::kinship(group).map_or(root, |leader| leader.parent);
     if group != root {
@@ -164,7 +196,9 @@ fn processes_in(group: u32, root: u32) -> Vec<Process> {
     }
     let describe = |pid| {
         let executable = os::executable(pid).unwrap_or_default().to_string_lossy().into_owned();
-        Some(Process { pid, argv: os::arguments(pid)?, executable })
+        let argv = os::arguments(pid)?;
+        let first_seen = || os::working_folder(pid).filter(|folder| folder.to_str().is_some());
+        Some(Process { pid, started_in: started_in(pid, &argv).or_else(first_seen), argv, executable })
     };
     pids.into_iter().filter_map(describe).take(MAX_PROCESSES).collect()
 }

@@ -106,7 +106,9 @@ impl Session {
     /// The folder in which a launch would start.
     pub fn folder_for(&self, view: ViewId, placement: &Placement, launch: &Launch) -> PathBuf {
         let from = placement.anchor().or(self.focus(view)).and_then(|pane| self.panes.get(&pane));
-        let inherited = || from.map(Pane::inherited_folder).filter(|folder| folder.is_dir());
+        // A confined pane's folder sets its bounds, which must not come from what another pane printed.
+        let folder_of = if launch.confine == Confine::No { Pane::inherited_folder } else { Pane::trusted_folder };
+        let inherited = || from.map(folder_of).filter(|folder| folder.is_dir());
         launch.cwd.clone().or_else(inherited).or_else(std::env::home_dir).unwrap_or_else(|| "/".into())
     }
 

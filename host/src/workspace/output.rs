@@ -271,7 +271,10 @@ impl Session {
                 pane.forget_osc();
                 self.emit(id, EventKind::Other { name: "pane.reset", data: serde_json::json!({}) });
             }
-            term::Event::CwdChanged => self.note_folder(id),
+            term::Event::CwdChanged => {
+                pane.folder_at_report = pane.live_folder();
+                self.note_folder(id);
+            }
             term::Event::PromptStarted => {}
         }
     }

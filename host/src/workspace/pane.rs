@@ -12,7 +12,7 @@ use super::job::JobWatch;
 use super::output::{OutputWatch, RecentOsc};
 use super::program::Program;
 use super::record::Recorder;
-use super::{Job, Launch, PaneFacts, PaneId, Status, TabId, TypedLine};
+use super::{InputBox, Job, Launch, PaneFacts, PaneId, Status, TabId, TypedLine};
 use crate::os;
 use crate::shell::is_shell;
 use crate::term::{Size, Terminal};
@@ -48,6 +48,8 @@ pub struct Pane {
     pub(super) output: OutputWatch,
     /// Where its foreground job was last seen, for when there is no process left to ask.
     pub(super) folder: Option<PathBuf>,
+    /// Where its foreground job was when the pane last reported a folder.
+    pub(super) folder_at_report: Option<PathBuf>,
     pub(super) recorder: Recorder,
     pub(super) comeback: Option<Comeback>,
 }
@@ -79,6 +81,7 @@ impl Pane {
             job: JobWatch::new(),
             output: Default::default(),
             folder: None,
+            folder_at_report: None,
             recorder: Default::default(),
             comeback: None,
         }
@@ -108,15 +111,20 @@ impl Pane {
         }
     }
 
-    /// The foreground job as it was last seen.
     /// Its terminal takes a line without showing it, as `sudo` and `ssh` have it do.
     pub fn is_reading_password(&self) -> bool {
         let modes = self.program().and_then(|program| tcgetattr(&*program.pty).ok()).map(|found| found.local_modes);
         modes.is_some_and(|modes| modes.contains(LocalModes::ICANON) && !modes.contains(LocalModes::ECHO))
     }
 
+    /// The foreground job as it was last seen.
     pub fn job(&self) -> &Job {
         &self.job.current
+    }
+
+    /// What has been typed to the foreground job.
+    pub fn input_box(&self) -> &InputBox {
+        &self.job.input_box
     }
 
     /// Whether closing it would interrupt something other than a shell at its prompt.
@@ -135,37 +143,6 @@ impl Pane {
             || replaced
             || has_jobs
             || program.pty.foreground_group() != Some(leader)
-    }
-
-    /// Where the foreground job really is. The pane cannot forge this, so the gate can use it.
-    pub fn working_folder(&self) -> PathBuf {
-        self.live_folder().or_else(|| self.launch.cwd.clone()).unwrap_or_default()
-    }
-
-    pub(super) fn live_folder(&self) -> Option<PathBuf> {
-        let live = self.program().and_then(|program| {
-            program.pty.foreground_group().and_then(os::working_folder).or_else(|| os::working_folder(program.pid))
-        });
-        // A confined pane's wrapper stays in `/`, and under a container engine it is all that can be seen.
-        live.filter(|folder| self.bounds().is_none() || folder.parent().is_some() || !self.shows_wrapper())
-    }
-
-    /// The folder to show: the one that the shell reported, which may be on another machine, or else the real one.
-    pub fn cwd(&self) -> String {
-        match self.terminal.cwd() {
-            Some(reported) => reported.path.clone(),
-            None => self.working_folder().to_string_lossy().into_owned(),
-        }
-    }
-
-    /// Where a pane opened from this one starts.
-    pub fn inherited_folder(&self) -> PathBuf {
-        let here = rustix::system::uname();
-        let short = |host: &str| host.split('.').next().unwrap_or_default().to_ascii_lowercase();
-        let is_here = |host: &String| host == "localhost" || short(host) == short(&here.nodename().to_string_lossy());
-        let reported = self.terminal.cwd().filter(|cwd| cwd.host.as_ref().is_none_or(is_here));
-        let usable = reported.map(|cwd| PathBuf::from(&cwd.path)).filter(|path| path.is_absolute() && path.is_dir());
-        usable.unwrap_or_else(|| self.working_folder())
     }
 
     /// A word or two: its name, its agent, or the program in the foreground.
@@ -187,10 +164,6 @@ impl Pane {
             occupant: self.job().occupant,
             holds_agent: self.status.agent().is_some(),
         }
-    }
-
-    fn shows_wrapper(&self) -> bool {
-        self.program().is_some_and(|program| program.pty.foreground_group().is_none_or(|group| group == program.pid))
     }
 
     pub(super) fn program(&self) -> Option<&Program> {

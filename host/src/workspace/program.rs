@@ -7,10 +7,13 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use parking_lot::Mutex;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 use rustix::termios::{Winsize, tcgetpgrp, tcgetsid, tcsetwinsize};
 use tokio::sync::Notify;
 
+use super::typed_ahead::Entered;
 use crate::confine::Kit;
 use crate::error::{Error, Result};
 use crate::input::PASTE_LIMIT;
@@ -40,6 +43,15 @@ impl Pty {
     pub(super) fn foreground_group(&self) -> Option<u32> {
         tcgetpgrp(&self.fd).ok().map(|group| group.as_raw_pid() as u32)
     }
+
+    /// Only the program's own side of the terminal can tell. If that cannot be opened, there may be some.
+    pub(super) fn has_unread_input(&self) -> bool {
+        let flags = OFlags::RDONLY | OFlags::NOCTTY | OFlags::NONBLOCK | OFlags::CLOEXEC;
+        let theirs =
+            rustix::pty::ptsname(&self.fd, Vec::new()).and_then(|it| rustix::fs::open(it, flags, Mode::empty()));
+        let at_once = Timespec::default();
+        theirs.and_then(|theirs| poll(&mut [PollFd::new(&theirs, PollFlags::IN)], Some(&at_once))) != Ok(0)
+    }
 }
 
 impl AsFd for Pty {
@@ -58,6 +70,7 @@ pub(super) struct Program {
     pub pid: u32,
     pub pty: Arc<Pty>,
     pub typed_at: Option<Instant>,
+    pub entered: Entered,
     /// It has ended with this status, and its last output is still to be read.
     pub ending: Option<i32>,
     /// If it is confined. `pid` is then the wrapper's.
@@ -74,6 +87,7 @@ impl Program {
             pid,
             pty: Arc::new(Pty { fd, attention: Notify::new(), unfed: Mutex::default() }),
             typed_at: None,
+            entered: Entered::new(),
             ending: None,
             kit: None,
             backlog: VecDeque::new(),

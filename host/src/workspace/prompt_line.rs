@@ -34,6 +34,14 @@ impl Pane {
         Some(PromptState { is_empty })
     }
 
+    /// The line that the cursor is on, from the end of the prompt if that is marked.
+    pub fn line_in_view(&self) -> String {
+        let row = Line(self.terminal.screen_top().0 + u64::from(self.terminal.cursor().row));
+        let start = self.terminal.prompt_input().map_or(Point { line: row, col: 0 }, |input| input.start);
+        let end = Point { line: Line(row.0 + 1), col: 0 };
+        if start < end { self.terminal.text_between(start, end).trim().to_owned() } else { String::new() }
+    }
+
     /// A shell that sends no marks is prompting inside one that does, as over plain `ssh`.
     pub fn is_at_unmarked_prompt(&self) -> bool {
         let modes = || self.program().and_then(|program| tcgetattr(&*program.pty).ok());

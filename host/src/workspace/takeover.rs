@@ -107,7 +107,10 @@ impl Session {
 
     fn inherit_program(&mut self, pid: u32) -> Result<Option<Program>> {
         let program = self.keeper.terminal(pid)?.map(|terminal| Program::new(pid, terminal)).transpose();
-        program.map_err(|error| Error::failed(format!("cannot use the terminal of process {pid}: {error}")))
+        let mut program =
+            program.map_err(|error| Error::failed(format!("cannot use the terminal of process {pid}: {error}")))?;
+        program.iter_mut().for_each(|program| program.entered.has_unseen = true);
+        Ok(program)
     }
 
     /// Gives a tab to each of the keeper's programs that is in no pane: the last server died as it was opening one.

@@ -1,6 +1,7 @@
 //! Which conversation each pane has open, and how each conversation's agent was last launched.
 //!
-//! Invariant: flags, folder and confinement come from the running pane, never from a file that an agent can write.
+//! Invariant: flags, folder and confinement come from the running pane, never from what it prints, or from a file
+//! that an agent can write.
 
 use std::collections::BTreeMap;
 
@@ -46,7 +47,7 @@ impl Launches {
         let news: News = serde_json::from_str(data)?;
         let (agent, id, flags) = (news.agent.clone(), news.id.clone(), news.flags.clone());
         self.open.insert(pane, news);
-        let (cwd, confined) = (workspace::get_pane(pane)?.cwd, workspace::is_confined(pane)?);
+        let (cwd, confined) = (workspace::working_folder(pane)?, workspace::is_confined(pane)?);
         let launch = Launch { version: VERSION, agent, id, flags, cwd, confined, at: now_seconds() };
         match store::set(&launch.key(), &launch) {
             Err(Error::Limit(_)) => {

@@ -28,7 +28,7 @@ impl wit::Host for Host {
     fn foreground(&mut self, pane: u32, for_caller: Option<Resource<Caller>>) -> Result<wit::Job> {
         let Job { occupant, processes } =
             self.acting(for_caller, |gate, actor| gate.foreground(actor, PaneId(pane)))?;
-        let process = |Process { pid, argv, executable }| wit::Process { pid, argv, executable };
+        let process = |Process { pid, argv, executable, .. }| wit::Process { pid, argv, executable };
         Ok(wit::Job { occupant, processes: processes.into_iter().map(process).collect() })
     }
 

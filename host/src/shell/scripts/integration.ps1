@@ -12,6 +12,8 @@ if ($ExecutionContext.SessionState.LanguageMode -eq 'FullLanguage' -and
         $succeeded = $global:?
         $marks = ''
         if ($PWD.Provider.Name -eq 'FileSystem') {
+            # Set-Location does not move the process, and a typed line is judged in the process's folder.
+            if ([IO.Directory]::Exists($PWD.ProviderPath)) { [Environment]::CurrentDirectory = $PWD.ProviderPath }
             $parts = foreach ($part in $PWD.ProviderPath.Split([IO.Path]::DirectorySeparatorChar)) {
                 [Uri]::EscapeDataString($part)
             }

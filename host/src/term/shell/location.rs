@@ -24,6 +24,9 @@ pub struct Location {
     pub cwd: Option<Cwd>,
     /// From iTerm2's `RemoteHost`, for its `CurrentDir`.
     remote_host: Option<String>,
+    /// No command has started since `cwd` was reported.
+    #[serde(skip)]
+    pub(super) is_fresh: bool,
 }
 
 fn host_name(host: &str) -> Option<String> {
@@ -31,6 +34,11 @@ fn host_name(host: &str) -> Option<String> {
 }
 
 impl Terminal {
+    /// Whether the folder was reported after the last command started.
+    pub fn is_cwd_fresh(&self) -> bool {
+        self.location.is_fresh
+    }
+
     /// OSC 7.
     pub(in crate::term) fn report_folder_url(&mut self, url: &str) {
         let Some((scheme, rest)) = url.split_once("://") else { return };
@@ -47,6 +55,7 @@ impl Terminal {
         if self.cwd().is_none_or(|cwd| cwd.path != path) {
             self.set_cwd(None, path);
         }
+        self.location.is_fresh = true;
     }
 
     /// OSC 1337.
@@ -78,6 +87,7 @@ impl Terminal {
             return;
         }
         let cwd = Some(Cwd { host, path: path.into() });
+        self.location.is_fresh = true;
         if cwd != self.location.cwd {
             self.location.cwd = cwd;
             self.outbox.announce(Event::CwdChanged);

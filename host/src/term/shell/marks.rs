@@ -217,6 +217,7 @@ impl Terminal {
         if let Some(shell) = commands.shells.last_mut() {
             shell.running = Some(number);
         }
+        self.location.is_fresh = false;
         self.outbox.announce(Event::CommandStarted);
     }
 

@@ -50,6 +50,7 @@ impl Sheet {
             ("who", Some(prose(&format!("{} {}", request.who, crate::gate::asks_for(&request.action))))),
             ("what", Some(exact(&request.resource))),
             ("enters", enters.map(|enters| exact(enters))),
+            ("shows", request.shows.as_ref().map(|line| exact(line))),
             ("where", place.as_deref().map(prose)),
             ("folder", request.cwd.as_deref().map(&mut exact)),
             ("why", Some(prose(&request.reason))),

@@ -1,0 +1,79 @@
+//! Text for an agent that is more than a prompt: a shell escape, or an addition to a draft.
+
+use std::fs;
+
+use crate::gate::Inside;
+use crate::plugins_probe::assert_has;
+use crate::support::{TestServer, eventually};
+
+/// It has a known agent's name, says that it is idle, and keeps what it is sent.
+fn open_agent(server: &TestServer) -> String {
+    let script = r"stty raw -echo; printf '\033[?2004h\033]7501;state=idle\a'; cat > ~/received.$LOCKPANE_PANE";
+    if !server.path("bin/claude").exists() {
+        server.script("claude", script);
+    }
+    let pane = server.open(&["new-tab", "--no-focus", "--", "claude"]);
+    server.wait(pane, &["--until", "idle"]);
+    let pane = pane.to_string();
+    eventually("its screen to be read", || server.ok(&["explain", "-t", &pane]).contains("screen").then_some(()));
+    pane
+}
+
+fn received(server: &TestServer, pane: &str) -> String {
+    server.ok(&["send-keys", "-t", pane, "§"]);
+    let read = || fs::read_to_string(server.path(&format!("home/received.{pane}"))).ok();
+    eventually("the input", || read()?.strip_suffix('§').map(String::from))
+}
+
+#[test]
+fn a_shell_escape_to_an_agent_is_judged_as_a_command() {
+    let inside = Inside::new("[gate.panes]\npane-input = 'always'");
+    let risky = "'git push --force'";
+    let ways = [
+        "lockpane prompt -t $a '!git push --force'".to_owned(),
+        "lockpane prompt -t $a '  !! git push --force'".to_owned(),
+        format!("lockpane send-keys -t $a '!'; lockpane prompt -t $a {risky}"),
+        format!("lockpane send-keys -t $a '!'; lockpane send-keys -t $a {risky} Enter"),
+        // Some agents stay in that mode after the line is cleared or entered.
+        format!("lockpane send-keys -t $a '!' C-u {risky} Enter"),
+        format!("lockpane prompt -t $a '!ls'; lockpane prompt -t $a {risky}"),
+        format!("lockpane send-keys -t $a {risky} Home '!' Enter"),
+        "lockpane send-keys -t $a Up Enter".to_owned(),
+    ];
+    for way in ways {
+        let pane = open_agent(&inside.server);
+        inside.begin(&format!("a={pane}; {way}"));
+        assert_eq!(inside.answer(&["deny"])["pane"].to_string(), pane, "{way}");
+        assert_eq!(inside.finish().0, 3, "{way}");
+        assert!(!received(&inside.server, &pane).contains("force"), "{way}");
+    }
+
+    let pane = open_agent(&inside.server);
+    for text in [risky, "'Careful! Do not git push --force'", "'!ls'", r#""That's all (thanks""#] {
+        let (status, screen) = inside.run(&format!("lockpane prompt -t {pane} {text}"));
+        assert_eq!(status, 0, "{text}: {screen}");
+    }
+}
+
+#[test]
+fn a_prompt_is_refused_while_there_is_a_draft_for_it_to_join() {
+    let server = TestServer::start();
+    let pane = open_agent(&server);
+    let send = |keys: &[&str]| server.ok(&[&["send-keys", "-t", &pane], keys].concat());
+    let drafts = [&["half"][..], &["--paste", "one\ntwo"], &["half", "Home", "C-u"], &["a", "b", "BSpace"]];
+    for draft in drafts {
+        send(draft);
+        assert_has(server.fails(1, &["prompt", "-t", &pane, "hello"]), "unsent draft");
+        send(&["C-c"]);
+    }
+    send(&["half"]);
+    server.ok(&["restart-server"]);
+    server.wait(pane.parse().unwrap(), &["--until", "idle"]);
+    assert_has(server.fails(1, &["prompt", "-t", &pane, "hello"]), "unsent draft");
+    assert!(!received(&server, &pane).contains("hello"));
+
+    for leaves_none in [&["C-u"][..], &["a", "BSpace"], &["sent", "Enter"], &["Escape"], &["Left", "Tab"]] {
+        send(leaves_none);
+        server.ok(&["prompt", "-t", &pane, "hello"]);
+    }
+}
