@@ -1,5 +1,11 @@
 //! The worktree plugin's commands, on real repositories.
 
+mod branches;
+mod commits;
+mod crashes;
+mod removal;
+mod submodules;
+
 use std::fs;
 
 use serde_json::{Value, json};
@@ -24,6 +30,24 @@ fn with_fix() -> TestServer {
 fn commit_in_fix(server: &TestServer, file: &str, text: &str) {
     server.write(&format!("{FIX}/{file}"), text);
     server.ok(&["worktree", "commit", "fix", "-m", "Change it"]);
+}
+
+fn commit_all(server: &TestServer, folder: &str) {
+    server.git_in(folder, &["add", "--all"]);
+    server.git_in(folder, &["commit", "-m", "Add it all"]);
+}
+
+/// Gives `main` the submodule `lib`, whose one file is `code`.
+fn add_submodule(server: &TestServer) {
+    server.write("home/lib/code", "one\n");
+    server.git_in("home/lib", &["init", "--initial-branch=main"]);
+    commit_all(server, "home/lib");
+    server.git(&["-c", "protocol.file.allow=always", "submodule", "add", "../lib"]);
+    commit_all(server, "home/project");
+}
+
+fn read(server: &TestServer, file: &str) -> String {
+    fs::read_to_string(server.path(file)).unwrap()
 }
 
 /// All that a launch can leave behind.

@@ -1,6 +1,7 @@
-//! A confined worktree, under the real bubblewrap.
+//! Worktrees and the processes around them: a confined one under the real bubblewrap, and a git that `pgrep` finds.
 #![cfg(target_os = "linux")]
 
+use crate::support::eventually;
 use crate::support::repository::with_repository;
 
 #[test]
@@ -19,4 +20,46 @@ fn a_confined_worktree_and_its_set_up_write_only_there() {
     server.wait_for(pane, "status-0");
     assert_eq!(server.git(&["status", "--porcelain"]), "");
     assert_eq!(server.json(&["worktree", "diff", "fix"])["files"][0]["path"], "ready");
+}
+
+#[test]
+fn a_confined_pane_cannot_have_its_hook_run_outside_by_asking_for_a_commit() {
+    let server = with_repository();
+    server.git(&["config", "core.hooksPath", "hooks"]);
+    let server = server.started();
+    let pane = server.open(&["worktree", "new", "fix", "--confine"]);
+    server.wait_for(pane, r"test\$$");
+    server.write("home/project.fix/new", "one\n");
+    server.git_in("home/project.fix", &["add", "new"]);
+    std::fs::create_dir(server.path("home/project.fix/hooks")).unwrap();
+    let hook = server.path("home/project.fix/hooks/post-index-change");
+    std::os::unix::fs::symlink(server.script("hook", "touch ~/ran"), hook).unwrap();
+    server.type_line(pane, "lockpane worktree commit -m Mine; echo status-$?");
+    server.ok(&["deny", &server.next_approval()["id"].to_string()]);
+    server.wait_for(pane, "status-3");
+    assert!(!server.path("home/ran").exists());
+}
+
+#[test]
+fn a_merge_whose_git_outlives_the_session_is_left_to_end() {
+    let server = with_repository().started();
+    server.ok(&["worktree", "new", "fix"]);
+    server.write("home/project.fix/new", "one\n");
+    server.ok(&["worktree", "commit", "fix", "-m", "Add one"]);
+    server.git(&["commit", "--allow-empty", "-m", "Move on"]);
+    let hook = server.script("pre-merge-commit", "touch ~/waiting; while [[ -e ~/waiting ]]; do sleep 0.05; done");
+    server.git(&["config", "core.hooksPath", hook.parent().unwrap().to_str().unwrap()]);
+    let _merge = server.spawn(&["worktree", "merge", "fix"]);
+    eventually("the hook", || server.path("home/waiting").exists().then_some(()));
+
+    server.cut_power();
+    server.ok(&["start"]);
+    server.ok(&["worktree", "list"]);
+    assert!(server.path("home/project/new").exists());
+    std::fs::remove_file(server.path("home/waiting")).unwrap();
+    eventually("the merge to be found made", || {
+        server.ok(&["plugin", "logs", "worktree"]).contains("the merge was made").then_some(())
+    });
+    assert_eq!(server.git(&["status", "--porcelain"]), "");
+    assert!(!server.path("home/project/.git/MERGE_HEAD").exists());
 }

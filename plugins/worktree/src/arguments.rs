@@ -55,7 +55,7 @@ pub const SUBCOMMANDS: [Command; 8] = [
         most_operands: 0,
         about: "List this repository's worktrees, or all of them from outside a repository",
         flags: &[("", "--refresh", "", "Ask gh now, even if it has been asked lately")],
-        json: "[{branch, base, path, panes, added, removed, uncommitted, pull_request, error}]",
+        json: "[{branch, base, path, panes, added, removed, uncommitted, uncounted, pull_request, error}]",
         example: "--refresh",
     },
     Command {
@@ -64,16 +64,19 @@ pub const SUBCOMMANDS: [Command; 8] = [
         most_operands: 1,
         about: "Show all that a worktree has changed since its base, committed or not",
         flags: &[("", "--stat", "", "Only count each file's lines")],
-        json: "{branch, base, files: [{path, added, removed, untracked}], patch}",
+        json: "{branch, base, files: [{path, added, removed, untracked}], uncounted, patch}",
         example: "fix-login --stat",
     },
     Command {
         name: "worktree commit",
         operands: "[BRANCH] --message TEXT",
         most_operands: 1,
-        about: "Commit everything in a worktree, new files included",
-        flags: &[("-m", "--message", "TEXT", "The commit message")],
-        json: "{branch, commit}",
+        about: "Commit everything in a worktree, new files included, but for what looks secret",
+        flags: &[
+            ("-m", "--message", "TEXT", "The commit message"),
+            ("", "--include", "PATH", "Commit this file or folder even if it looks secret. It can be repeated"),
+        ],
+        json: "{branch, commit, left_out}",
         example: "fix-login -m 'Keep the session across a redirect'",
     },
     Command {
@@ -104,9 +107,20 @@ pub const SUBCOMMANDS: [Command; 8] = [
         about: "Remove a worktree with its workspace and branch, unless work would be lost",
         flags: &[
             ("", "--keep-branch", "", "Keep the branch, so that its commits need not have been merged"),
-            ("-f", "--force", "", "Discard uncommitted and unmerged work. From a pane, this waits for your yes"),
+            (
+                "-f",
+                "--force",
+                "",
+                "Discard unfinished work, an agent's turn, and the ignored files that a refusal named",
+            ),
+            (
+                "",
+                "--discard-all",
+                "",
+                "Like --force, for ignored files not yet named too. From a pane, both need your yes",
+            ),
         ],
-        json: "{branch, path}",
+        json: "{branch, path, notes}",
         example: "fix-login",
     },
     Command {
@@ -138,7 +152,7 @@ pub fn overview() -> String {
 pub struct Arguments {
     operands: Vec<String>,
     /// By long name.
-    options: BTreeMap<&'static str, String>,
+    options: BTreeMap<&'static str, Vec<String>>,
     /// What followed `--`.
     pub rest: Vec<String>,
 }
@@ -149,7 +163,11 @@ impl Arguments {
     }
 
     pub fn value(&self, long: &str) -> Option<&str> {
-        self.options.get(long).map(String::as_str)
+        self.values(long).last().map(String::as_str)
+    }
+
+    pub fn values(&self, long: &str) -> &[String] {
+        self.options.get(long).map_or(&[], Vec::as_slice)
     }
 
     pub fn has(&self, long: &str) -> bool {
@@ -178,7 +196,7 @@ impl Command {
                         (false, Some(value)) => value.into(),
                         (false, None) => words.next().ok_or_else(|| format!("{long} needs a {takes}"))?,
                     };
-                    arguments.options.insert(long, value);
+                    arguments.options.entry(long).or_default().push(value);
                 }
             }
         }

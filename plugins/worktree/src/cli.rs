@@ -7,11 +7,14 @@ use lockpane_sdk::{Caller, Error, PaneId, Result, pane_control};
 use serde_json::{Value, json};
 
 use crate::arguments::{Arguments, SPAWN, SUBCOMMANDS, overview};
-use crate::changes::{Changes, counted};
+use crate::changes::Changes;
+use crate::commit::{self, Committed};
 use crate::create::{self, Made, Wish};
 use crate::git::Git;
+use crate::names::counted;
+use crate::remove::{self, Force, Removal, Removed};
 use crate::tree::Tree;
-use crate::{finish, forge, launch, remove, rows, task};
+use crate::{finish, forge, launch, merge, recover, rows, task};
 
 const WRONG_USAGE: u8 = 2;
 
@@ -61,6 +64,7 @@ impl Run {
     /// Returns the panes to close afterwards.
     async fn perform(&self, command: &str) -> Result<Vec<PaneId>> {
         let arguments = &self.arguments;
+        recover::all().await?.iter().try_for_each(|note| self.warn(note))?;
         let done = match command.trim_start_matches("worktree ") {
             "spawn" => {
                 let agent = required(arguments.operand(0), "name the agent to start")?;
@@ -119,14 +123,15 @@ impl Run {
             let (changes, pull) = looked.as_ref().ok().map(|(changes, pull)| (changes, pull)).unzip();
             let error = looked.as_ref().err().map(|error| format!("{branch}: {error}"));
             troubles.extend(error.clone().or(pull.and_then(|pull| pull.trouble())));
-            let uncommitted = changes.map(|changes| changes.status.uncommitted());
+            let uncommitted = changes.map(|changes| changes.uncommitted);
             listed.push(json!({
                 "branch": branch, "base": base, "path": path, "panes": panes, "added": changes.map(Changes::added),
-                "removed": changes.map(Changes::removed), "uncommitted": uncommitted, "pull_request": pull, "error": error,
+                "removed": changes.map(Changes::removed), "uncommitted": uncommitted,
+                "uncounted": changes.map(|changes| changes.uncounted), "pull_request": pull, "error": error,
             }));
             table.push([
                 branch.clone(),
-                changes.map_or("?".into(), |changes| format!("+{} -{}", changes.added(), changes.removed())),
+                changes.map_or("?".into(), Changes::lines),
                 uncommitted.map_or("?".into(), |count| counted(count, "file")),
                 pull.map(|pull| pull.in_brief()).filter(|brief| !brief.is_empty()).unwrap_or("-".into()),
                 if panes.is_empty() {
@@ -146,8 +151,8 @@ impl Run {
     async fn diff(&self) -> Result {
         let tree = self.tree().await?;
         let changes = Changes::of(&tree).await?;
-        if changes.unlisted > 0 {
-            self.warn(&format!("{} left out; see `git status`", counted(changes.unlisted, "untracked path")))?;
+        if changes.uncounted > 0 {
+            self.warn(&format!("{} left out; see `git status`", counted(changes.uncounted, "more path")))?;
         }
         let patch = match self.arguments.has("--stat") {
             true => None,
@@ -159,9 +164,10 @@ impl Run {
         match patch {
             _ if self.invocation.json => {
                 let patch = patch.as_deref().map(String::from_utf8_lossy);
+                let (Tree { branch, base, .. }, Changes { files, uncounted, .. }) = (tree, changes);
                 self.say(
                     "",
-                    json!({ "branch": tree.branch, "base": tree.base, "files": changes.files, "patch": patch }),
+                    json!({ "branch": branch, "base": base, "files": files, "uncounted": uncounted, "patch": patch }),
                 )
             }
             Some(patch) => self.write(&patch),
@@ -178,10 +184,12 @@ impl Run {
     async fn commit(&self) -> Result {
         let message = required(self.arguments.value("--message"), "give a commit message with -m")?;
         let tree = self.tree().await?;
-        let commit = finish::commit(&tree, message, &self.caller).await?;
+        let included = self.arguments.values("--include");
+        let Committed { commit, left_out } = commit::commit(&tree, message, included, &self.caller).await?;
+        commit::in_words(&left_out).iter().flat_map(|words| words.lines()).try_for_each(|line| self.warn(line))?;
         self.say(
             format!("Committed {commit:.10} on {}", tree.branch),
-            json!({ "branch": tree.branch, "commit": commit }),
+            json!({ "branch": tree.branch, "commit": commit, "left_out": left_out }),
         )
     }
 
@@ -189,7 +197,8 @@ impl Run {
         let tree = self.tree().await?;
         let (ready, Tree { branch, base, .. }) = (finish::ready(&tree).await?, &tree);
         self.require_person(&format!("merge {} into {base} of {}", ready.in_words(&tree), tree.repository)).await?;
-        let commit = finish::merge(&tree, &ready, &self.caller).await?;
+        let commit = merge::merge(&tree, &ready, &self.caller).await?;
+        self.warn_of_left_out(&ready)?;
         self.say(format!("Merged {branch} into {base}"), json!({ "branch": branch, "base": base, "commit": commit }))
     }
 
@@ -201,28 +210,46 @@ impl Run {
         self.require_person(&what).await?;
         let wording = (self.arguments.value("--title"), self.arguments.has("--draft"));
         let url = finish::propose(&tree, &ready, &remote, wording, &self.caller).await?;
+        self.warn_of_left_out(&ready)?;
         self.say(&url, json!({ "branch": tree.branch, "url": url }))
+    }
+
+    fn warn_of_left_out(&self, ready: &finish::Ready) -> Result {
+        match ready.left_out.count() {
+            0 => Ok(()),
+            _ => self.warn(&format!("not committed, and so only in the worktree: {}", ready.left_out)),
+        }
     }
 
     async fn remove(&self) -> Result<Vec<PaneId>> {
         let tree = self.tree().await?;
-        let (force, keep_branch) = (self.arguments.has("--force"), self.arguments.has("--keep-branch"));
-        let removed = json!({ "branch": tree.branch, "path": tree.path });
+        let removed = |notes: &[String]| json!({ "branch": tree.branch, "path": tree.path, "notes": notes });
         if let Err(Error::NotFound(why)) = Git::looking(&tree.repository).repository().await
             && why.contains(&tree.repository)
         {
             remove::forget(&tree)?;
             return self
-                .say(format!("Forgot {}, whose repository has gone", tree.branch), removed)
+                .say(format!("Forgot {}, whose repository has gone", tree.branch), removed(&[]))
                 .map(|()| Vec::new());
         }
-        if force {
-            let losses = remove::losses(&tree, keep_branch).await.unwrap_or_default();
-            let losses = if losses.is_empty() { "whatever is in it".into() } else { losses.join(" and ") };
-            self.require_person(&format!("remove {}, discarding {losses}", tree.path)).await?;
+        let force = match (self.arguments.has("--discard-all"), self.arguments.has("--force")) {
+            (true, _) => Force::All,
+            (false, true) => Force::Named,
+            (false, false) => Force::No,
+        };
+        let removal =
+            Removal { tree: &tree, force, keep_branch: self.arguments.has("--keep-branch"), caller: &self.caller };
+        let losses = removal.check().await?;
+        let discarded =
+            (!losses.is_empty()).then(|| [vec![losses.in_words(&tree)], losses.lists()].concat().join("; "));
+        if force != Force::No {
+            let discarded = discarded.as_deref().unwrap_or("nothing but build output");
+            self.require_person(&format!("remove {}, discarding {discarded}", tree.path)).await?;
         }
-        let to_close = remove::remove(&tree, force, keep_branch, &self.caller).await?;
-        self.say(format!("Removed {}", tree.path), removed).map(|()| to_close)
+        let Removed { panes, mut notes } = removal.carry_out(&losses).await?;
+        notes.extend(discarded.map(|discarded| format!("Discarded {discarded}")));
+        let lines: String = notes.iter().map(|note| format!("\n{note}")).collect();
+        self.say(format!("Removed {}{lines}", tree.path), removed(&notes)).map(|()| panes)
     }
 
     async fn trust(&self) -> Result {

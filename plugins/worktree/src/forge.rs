@@ -1,6 +1,6 @@
 //! A branch's pull request and its checks, from `gh`.
 //!
-//! Invariant: `gh` is asked only about a branch that has been pushed, and ever less often while nothing changes.
+//! Invariant: `gh` is asked only about a branch that may have been pushed, and ever less often while nothing changes.
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
@@ -11,7 +11,8 @@ use lockpane_sdk::status::Tone;
 use lockpane_sdk::{Caller, Error, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::git::Git;
+use crate::git::{Git, full_name};
+use crate::remotes;
 use crate::task::{self, Output};
 use crate::tree::Tree;
 
@@ -25,7 +26,10 @@ const TIME_TO_ANSWER: Duration = Duration::from_secs(60);
 /// `gh`'s status when it has no credentials.
 const NEEDS_SIGN_IN: i32 = 4;
 
-const FIELDS: &str = "--json=number,url,state,isDraft,isCrossRepository,headRefOid,statusCheckRollup";
+/// The status of `gh pr checks` when none has failed and some have not ended.
+const CHECKS_PENDING: i32 = 8;
+
+const FIELDS: &str = "--json=number,url,state,isDraft,isCrossRepository,headRefOid,headRepositoryOwner";
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "kebab-case", tag = "state")]
@@ -55,12 +59,12 @@ pub enum Pull {
     },
 }
 
-/// From best to worst.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Checks {
     None,
     Passed,
+    Cancelled,
     Running,
     Failed,
 }
@@ -73,6 +77,7 @@ impl Pull {
             Self::Open { number, checks: Checks::Passed, .. } => format!("#{number} ✓ passed"),
             Self::Open { number, checks: Checks::Running, .. } => format!("#{number} ◌ running"),
             Self::Open { number, checks: Checks::Failed, .. } => format!("#{number} ✗ failed"),
+            Self::Open { number, checks: Checks::Cancelled, .. } => format!("#{number} ⊘ cancelled"),
             Self::Open { number, draft, .. } => format!("#{number} ○ {}", if *draft { "draft" } else { "open" }),
             Self::Merged { number, .. } => format!("#{number} ◆ merged"),
             Self::Closed { number, .. } => format!("#{number} ⊘ closed"),
@@ -88,6 +93,7 @@ impl Pull {
             Self::Open { checks: Checks::Passed, .. } | Self::Merged { .. } => Tone::Good,
             Self::Open { checks: Checks::Running, .. } => Tone::Busy,
             Self::Open { checks: Checks::Failed, .. } => Tone::Bad,
+            Self::Open { checks: Checks::Cancelled, .. } => Tone::Warning,
             Self::NotPushed | Self::None | Self::Open { .. } | Self::Closed { .. } => Tone::Plain,
             Self::GhAbsent | Self::SignedOut | Self::RateLimited | Self::Unavailable { .. } => Tone::Warning,
         }
@@ -137,7 +143,15 @@ thread_local! {
 /// The latest answer. `gh` is asked again if that is due, the branch has been pushed since, or `afresh`.
 pub async fn pull_of(tree: &Tree, afresh: bool) -> Result<Pull> {
     let pattern = format!("refs/remotes/*/{}", tree.branch);
-    let pushed = Git::looking(&tree.path).ok(&["for-each-ref", "--format=%(objectname)", &pattern]).await?;
+    let git = Git::looking(&tree.path);
+    let mut pushed = git.ok(&["for-each-ref", "--format=%(objectname)", &pattern]).await?;
+    let (remote, mut is_guess) = (remotes::for_push(tree).await?.unwrap_or_default(), false);
+    if pushed.is_empty() && !remote.is_empty() && !remotes::is_tracked(tree, &remote).await? {
+        // A push leaves no trace in this clone, so only the forge can say whether there has been one.
+        let (tip, base) = (git.tip(&tree.branch).await?, git.tip(&tree.base).await?);
+        pushed = tip.filter(|tip| Some(tip) != base.as_ref()).unwrap_or_default();
+        is_guess = git.setting(&format!("branch.{}.merge", tree.branch)).await?.is_none();
+    }
     if pushed.is_empty() {
         // A forge deletes the branch of a pull request that has been merged.
         let last = KNOWN
@@ -156,7 +170,10 @@ pub async fn pull_of(tree: &Tree, afresh: bool) -> Result<Pull> {
         Some((pull, _, due)) if Instant::now() < *due => return Ok(pull.clone()),
         _ if !afresh && LIMITED_UNTIL.get().is_some_and(|until| Instant::now() < until) => Pull::RateLimited,
         _ => {
-            let pull = ask(tree, &pushed).await;
+            let pull = match ask(tree, &pushed, remotes::fork_owner(tree, &remote).await?.as_deref()).await {
+                Pull::None | Pull::GhAbsent | Pull::SignedOut if is_guess => Pull::NotPushed,
+                pull => pull,
+            };
             LIMITED_UNTIL.set((pull == Pull::RateLimited).then(|| Instant::now() + LONGEST_WAIT));
             pull
         }
@@ -185,10 +202,20 @@ pub fn forget(tree: &Tree) {
 }
 
 /// Opens a pull request for a branch that has been pushed, and returns its address.
-pub async fn create(tree: &Tree, title: Option<&str>, draft: bool, caller: &Caller) -> Result<String> {
-    let mut args = vec![format!("--head={}", tree.branch), format!("--base={}", tree.base), "--fill".into()];
-    args.extend(title.map(|title| format!("--title={title}")).into_iter().chain(draft.then(|| "--draft".into())));
-    match task::run(&gh(tree, "create", args), b"", Some(caller), TIME_TO_ANSWER).await {
+pub async fn create(tree: &Tree, remote: &str, title: Option<&str>, draft: bool, caller: &Caller) -> Result<String> {
+    let owner = remotes::fork_owner(tree, remote).await?.map(|owner| format!("{owner}:")).unwrap_or_default();
+    let mut args = vec![format!("--head={owner}{}", tree.branch), format!("--base={}", tree.base)];
+    args.extend(draft.then(|| "--draft".into()));
+    let run = async |wording: Vec<String>| {
+        let args = args.iter().cloned().chain(wording).chain(title.map(|title| format!("--title={title}")));
+        task::run(&gh(tree, "create", args.collect()), b"", Some(caller), TIME_TO_ANSWER).await
+    };
+    let mut outcome = run(vec!["--fill".into()]).await;
+    // For `--fill`, gh compares with the remote's base, which a fork or a shallow clone may never have fetched.
+    if outcome.as_ref().is_ok_and(|output| output.complaint().contains("could not compute title")) {
+        outcome = run(wording(tree).await?).await;
+    }
+    match outcome {
         Ok(output) if output.status == 0 => Ok(output.text()),
         Err(denied @ Error::Denied(_)) => Err(denied),
         failure => {
@@ -198,17 +225,54 @@ pub async fn create(tree: &Tree, title: Option<&str>, draft: bool, caller: &Call
     }
 }
 
-async fn ask(tree: &Tree, pushed: &str) -> Pull {
-    let args = vec![format!("--head={}", tree.branch), "--state=all".into(), "--limit=10".into(), FIELDS.into()];
-    match task::run(&gh(tree, "list", args), b"", None, TIME_TO_ANSWER).await {
-        Ok(output) if output.status == 0 => parse(&output.stdout, pushed),
+/// A title and a body, from the branch's commits.
+async fn wording(tree: &Tree) -> Result<Vec<String>> {
+    let range = format!("{}..{}", full_name(&tree.base), full_name(&tree.branch));
+    let log = ["log", "-z", "--reverse", "--max-count=100", "--no-show-signature", "--format=%s%n%b", &range, "--"];
+    let log = Git::looking(&tree.path).ok(&log).await?;
+    let commits: Vec<(&str, &str)> = log.split('\0').filter_map(|commit| commit.split_once('\n')).collect();
+    let (title, body) = match commits[..] {
+        [(subject, body)] => (subject, body.to_owned()),
+        _ => (&tree.branch[..], commits.iter().map(|(subject, _)| format!("- {subject}\n")).collect()),
+    };
+    Ok(vec![format!("--title={title}"), format!("--body={body}")])
+}
+
+/// `fork_owner` is there if the branch is pushed to a fork.
+async fn ask(tree: &Tree, pushed: &str, fork_owner: Option<&str>) -> Pull {
+    let args = vec![format!("--head={}", tree.branch), "--state=all".into(), "--limit=100".into(), FIELDS.into()];
+    let mut pull = match task::run(&gh(tree, "list", args), b"", None, TIME_TO_ANSWER).await {
+        Ok(output) if output.status == 0 => parse(&output.stdout, pushed, fork_owner),
         failure => Pull::from_failure(failure),
+    };
+    if let Pull::Open { number, checks, .. } = &mut pull {
+        // A listing has only the first hundred checks, and among them runs that a later one has replaced.
+        let outcome = task::run(&gh(tree, "checks", vec![number.to_string()]), b"", None, TIME_TO_ANSWER).await;
+        match outcome.as_ref().ok().and_then(verdict) {
+            Some(verdict) => *checks = verdict,
+            None => return Pull::from_failure(outcome),
+        }
     }
+    pull
+}
+
+/// From the table that `gh pr checks` prints, which older versions have too. `None` if it could not find out.
+fn verdict(output: &Output) -> Option<Checks> {
+    let table = output.text();
+    let has = |word| table.lines().any(|row| row.split('\t').nth(1) == Some(word));
+    Some(match output.status {
+        _ if table.is_empty() => return output.complaint().contains("no checks reported").then_some(Checks::None),
+        // The table calls a cancelled check failed, but the status does not.
+        0 if has("fail") || has("cancel") => Checks::Cancelled,
+        0 => Checks::Passed,
+        status if status == CHECKS_PENDING || has("pending") && !has("fail") => Checks::Running,
+        _ => Checks::Failed,
+    })
 }
 
 fn gh(tree: &Tree, action: &str, args: Vec<String>) -> Program {
     let program = Program::new(["gh", "pr", action].map(String::from).into_iter().chain(args)).cwd(&tree.path);
-    program.env("GH_NO_UPDATE_NOTIFIER", "1").env("CLICOLOR_FORCE", "0")
+    program.env("GH_NO_UPDATE_NOTIFIER", "1").env("CLICOLOR_FORCE", "0").env("GH_FORCE_TTY", "")
 }
 
 /// `unchanged_after` is the last wait, if the answer is the same as before it.
@@ -230,37 +294,34 @@ struct Listed {
     is_draft: bool,
     is_cross_repository: bool,
     head_ref_oid: String,
-    status_check_rollup: Option<Vec<Check>>,
+    head_repository_owner: Option<Owner>,
 }
 
-/// A check run has a conclusion once it ends, and a commit status has a state.
 #[derive(Deserialize)]
-struct Check {
-    conclusion: Option<String>,
-    state: Option<String>,
+struct Owner {
+    #[serde(default)]
+    login: String,
 }
 
-fn parse(json: &[u8], pushed: &str) -> Pull {
+fn parse(json: &[u8], pushed: &str, fork_owner: Option<&str>) -> Pull {
     let listed: Vec<Listed> = match serde_json::from_slice(json) {
         Ok(listed) => listed,
         Err(error) => return Pull::Unavailable { reason: format!("its answer cannot be read: {error}") },
     };
     // Anyone's fork may have a branch of the same name.
-    let is_ours = |pull: &Listed| !pull.is_cross_repository || pushed.lines().any(|commit| commit == pull.head_ref_oid);
+    let is_ours = |pull: &Listed| {
+        let owner = pull.head_repository_owner.as_ref().map_or("", |owner| &owner.login);
+        fork_owner.map_or(!pull.is_cross_repository, |ours| ours.eq_ignore_ascii_case(owner))
+            || pushed.lines().any(|commit| commit == pull.head_ref_oid)
+    };
     let Some(pull) = listed.into_iter().filter(is_ours).min_by_key(|pull| pull.state != "OPEN") else {
         return Pull::None;
     };
-    let verdict = |check: Check| match check.conclusion.or(check.state).unwrap_or_default().as_str() {
-        "SUCCESS" | "NEUTRAL" | "SKIPPED" => Checks::Passed,
-        "" | "PENDING" | "EXPECTED" => Checks::Running,
-        _ => Checks::Failed,
-    };
-    let checks = pull.status_check_rollup.into_iter().flatten().map(verdict).max().unwrap_or(Checks::None);
     let Listed { number, url, .. } = pull;
     match pull.state.as_str() {
         "MERGED" => Pull::Merged { number, url },
         "CLOSED" => Pull::Closed { number, url },
-        _ => Pull::Open { number, url, draft: pull.is_draft, checks },
+        _ => Pull::Open { number, url, draft: pull.is_draft, checks: Checks::None },
     }
 }
 
@@ -286,7 +347,7 @@ mod tests {
     fn an_open_pull_request_of_our_own_is_preferred() {
         let pull = |number: u64, state: &str, fork: bool, commit: &str| {
             json!({ "number": number, "url": "", "state": state, "isDraft": false, "isCrossRepository": fork,
-                    "headRefOid": commit, "statusCheckRollup": null })
+                    "headRefOid": commit })
         };
         let cases = [
             (json!([pull(3, "OPEN", true, "theirs")]), ""),
@@ -296,7 +357,7 @@ mod tests {
             (json!({ "not": "a list" }), "! gh failed"),
         ];
         for (listed, expected) in cases {
-            assert_eq!(parse(listed.to_string().as_bytes(), "ours").in_brief(), expected, "{listed}");
+            assert_eq!(parse(listed.to_string().as_bytes(), "ours", None).in_brief(), expected, "{listed}");
         }
     }
 }

@@ -3,7 +3,9 @@
 //! Invariant: a command that only looks runs no program that the repository names, since an agent can write its
 //! config. One that changes something runs as it would for the person, hooks included.
 
+use std::cell::RefCell;
 use std::collections::BTreeSet;
+use std::hash::{DefaultHasher, Hasher};
 use std::time::Duration;
 
 use lockpane_sdk::process::Program;
@@ -31,6 +33,9 @@ pub struct Git<'a> {
 pub struct Checkout {
     pub path: String,
     pub branch: Option<String>,
+    pub is_locked: bool,
+    /// Its folder is missing, so `git worktree prune` would forget it.
+    pub is_prunable: bool,
 }
 
 impl<'a> Git<'a> {
@@ -50,11 +55,10 @@ impl<'a> Git<'a> {
         let filters = filters_of_the_repository(&listed);
         let keys =
             filters.iter().flat_map(|name| ["clean", "process", "required"].map(|key| format!("filter.{name}.{key}")));
-        // Not with `-c`, which cannot spell a name that holds `=`.
-        for (index, key) in keys.enumerate() {
-            git = git.env(&format!("GIT_CONFIG_KEY_{index}"), &key).env(&format!("GIT_CONFIG_VALUE_{index}"), "");
+        for key in keys {
+            git = git.config(&key, "");
         }
-        Ok(if filters.is_empty() { git } else { git.env("GIT_CONFIG_COUNT", &(3 * filters.len()).to_string()) })
+        Ok(git)
     }
 
     /// With no caller it is the plugin's own doing, which goes on when whoever asked has gone.
@@ -70,6 +74,21 @@ impl<'a> Git<'a> {
         Self { program: self.program.env(name, value), ..self }
     }
 
+    /// Adds an option that comes before the subcommand.
+    pub fn option(mut self, words: &[&str]) -> Self {
+        self.program = self.with(words);
+        self
+    }
+
+    /// Not with `-c`, which cannot spell a key that holds `=`.
+    pub fn config(mut self, key: &str, value: &str) -> Self {
+        self.program.env.retain(|(name, _)| name != "GIT_CONFIG_COUNT");
+        let index = self.program.env.iter().filter(|(name, _)| name.starts_with("GIT_CONFIG_KEY_")).count();
+        self.env(&format!("GIT_CONFIG_KEY_{index}"), key)
+            .env(&format!("GIT_CONFIG_VALUE_{index}"), value)
+            .env("GIT_CONFIG_COUNT", &(index + 1).to_string())
+    }
+
     /// Whatever its status.
     pub async fn run(&self, args: &[&str]) -> Result<Output> {
         self.run_on(args, b"").await
@@ -81,10 +100,30 @@ impl<'a> Git<'a> {
     }
 
     pub async fn ok_on(&self, args: &[&str], input: &[u8]) -> Result<Output> {
-        match self.run_on(args, input).await? {
-            output if output.status == 0 => Ok(output),
-            output => Err(Error::Failed(format!("git {} failed: {}", args[0], output.complaint()))),
-        }
+        succeeded(args, self.run_on(args, input).await?)
+    }
+
+    /// Hands over each NUL-ended record of its output, however many there are.
+    pub async fn each(&self, args: &[&str], take: impl FnMut(&[u8])) -> Result {
+        self.each_ended_by(0, args, take).await
+    }
+
+    pub async fn each_ended_by(&self, separator: u8, args: &[&str], take: impl FnMut(&[u8])) -> Result {
+        let output = task::run_by_record(&self.with(args), self.caller, self.patience, separator, take).await?;
+        succeeded(args, output).map(drop)
+    }
+
+    /// The length and a hash of its output, up to `most` bytes.
+    pub async fn digest(&self, args: &[&str], most: u64) -> Result<(u64, u64)> {
+        let (mut length, mut hasher) = (0, DefaultHasher::new());
+        let take = |piece: &[u8]| {
+            let wanted = (piece.len() as u64).min(most - length);
+            hasher.write(&piece[..wanted as usize]);
+            length += wanted;
+            Ok(())
+        };
+        succeeded(args, task::stream(&self.with(args), b"", self.caller, self.patience, take).await?)?;
+        Ok((length, hasher.finish()))
     }
 
     /// Its output, or `None` if its answer is no.
@@ -95,6 +134,15 @@ impl<'a> Git<'a> {
     /// The commit that a branch is at.
     pub async fn tip(&self, branch: &str) -> Result<Option<String>> {
         self.ask(&["show-ref", "--verify", "--hash", &full_name(branch)]).await
+    }
+
+    /// The object that a name such as `MERGE_HEAD` stands for, if there is one.
+    pub async fn resolve(&self, name: &str) -> Result<Option<String>> {
+        self.ask(&["rev-parse", "--quiet", "--verify", name]).await
+    }
+
+    pub async fn setting(&self, key: &str) -> Result<Option<String>> {
+        self.ask(&["config", "--get", key]).await
     }
 
     pub async fn count_commits(&self, revisions: &[&str]) -> Result<u64> {
@@ -112,16 +160,56 @@ impl<'a> Git<'a> {
         let listed = self.ok(&["worktree", "list", "--porcelain", "-z"]).await?;
         let checkout = |record: &str| {
             let field = |name: &str| record.split('\0').find_map(|field| field.strip_prefix(name)).map(String::from);
-            Some(Checkout { path: field("worktree ")?, branch: field("branch refs/heads/") })
+            let (is_locked, is_prunable) = (field("locked").is_some(), field("prunable").is_some());
+            Some(Checkout { path: field("worktree ")?, branch: field("branch refs/heads/"), is_locked, is_prunable })
         };
         Ok(listed.split("\0\0").filter_map(checkout).collect())
     }
 
     async fn run_on(&self, args: &[&str], input: &[u8]) -> Result<Output> {
+        task::run(&self.with(args), input, self.caller, self.patience).await
+    }
+
+    fn with(&self, args: &[&str]) -> Program {
         let mut program = self.program.clone();
         program.command.extend(args.iter().map(|arg| arg.to_string()));
-        task::run(&program, input, self.caller, self.patience).await
+        program
     }
+}
+
+fn succeeded(args: &[&str], output: Output) -> Result<Output> {
+    match output.status {
+        0 => Ok(output),
+        _ => {
+            let name = args.iter().find(|word| !word.starts_with('-')).unwrap_or(&"");
+            Err(Error::Failed(format!("git {name} failed: {}", output.complaint())))
+        }
+    }
+}
+
+/// The plugin can see no file, but the host starts no program in a folder that is not there.
+pub async fn is_folder(path: &str) -> Result<bool> {
+    match Git::looking(path).run(&["version"]).await {
+        Err(Error::NotFound(why)) if !why.contains("PATH") => Ok(false),
+        ran => ran.map(|_| true),
+    }
+}
+
+/// A variable of the session's environment, which the plugin's programs have and the plugin does not.
+pub async fn variable(name: &str) -> Result<Option<String>> {
+    Git::looking("/").ask(&[&format!("--config-env=lockpane.variable={name}"), "config", "lockpane.variable"]).await
+}
+
+/// The name of the session that the plugin runs in.
+pub async fn session() -> Result<String> {
+    thread_local!(static NAME: RefCell<Option<String>> = const { RefCell::new(None) });
+    if let Some(name) = NAME.with_borrow(Clone::clone) {
+        return Ok(name);
+    }
+    let name = variable("LOCKPANE_SESSION").await?;
+    let name = name.ok_or_else(|| Error::Failed("git cannot start; `git config --list` may say why".into()))?;
+    NAME.set(Some(name.clone()));
+    Ok(name)
 }
 
 /// In this form a name can pass for neither an option nor a tag.

@@ -1,13 +1,15 @@
 //! What runs in a new worktree's panes: the repository's set-up command, and the agent.
 //!
 //! Invariant: only words pass between plugins. The `agents` plugin says how an agent is started, and this one opens
-//! the pane for its own caller, so the gate sees who is really asking.
+//! the pane for its own caller, so the gate sees who is really asking. Only a set-up command that the person has
+//! trusted is opened in the plugin's own name.
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use lockpane_sdk::pane_control::{self, Launch, Placement};
+use lockpane_sdk::workspace::{self, PaneInfo};
 use lockpane_sdk::{Caller, Error, PaneId, Result, config, events, pane_read, store};
 use serde::Deserialize;
 use serde_json::json;
@@ -19,6 +21,8 @@ pub const SETTINGS_FILE: &str = ".lockpane/worktree.toml";
 
 /// Any pane can listen to events, so the prompt itself is not sent in one.
 const PROMPT_MARK: &str = "<the prompt>";
+
+const SET_UP_PANE: &str = "set-up";
 
 const TIME_TO_PLAN: Duration = Duration::from_secs(15);
 
@@ -120,11 +124,25 @@ pub fn set_trusted(repository: &str, command: Option<&str>) -> Result {
     store::set("trusted", &trusted)
 }
 
-/// Runs it in a pane, where it can be watched and answered. The pane is gone when this returns.
-pub async fn set_up(workspace: &str, launch: &Launch, caller: &Caller) -> Result {
+pub fn is_set_up(pane: &PaneInfo) -> bool {
+    pane.name.as_deref() == Some(SET_UP_PANE) && pane.command.starts_with(&["sh".into(), "-c".into()])
+}
+
+/// Runs a trusted command in a pane, where it can be watched and answered. The pane is gone when this returns.
+pub async fn set_up(workspace: &str, command: String, there: Launch, caller: &Caller) -> Result {
+    // The variable tells a policy that these are the very words that the person has trusted.
+    let env = vec![("LOCKPANE_TRUSTED_SET_UP".into(), "1".into())];
+    let launch =
+        Launch { command: vec!["sh".into(), "-c".into(), command], env, name: Some(SET_UP_PANE.into()), ..there };
+    // Whoever is confined, or may open no pane, must not get round that through the plugin.
+    let is_free = |pane| workspace::is_confined(pane) == Ok(false) && caller.may_use("pane-control");
+    let is_own = caller.is_person() || caller.pane().is_some_and(is_free);
     SETTING_UP.set(SETTING_UP.get() + 1);
     let ending = async {
-        let pane = open(workspace, launch, caller).await?;
+        let placement = Placement::NewWorkspace(workspace.into());
+        let ticket =
+            if is_own { pane_control::open(&placement, &launch) } else { caller.open_pane(&placement, &launch) };
+        let pane: PaneId = serde_json::from_str(&task::outcome(ticket?).await?)?;
         Ok::<_, Error>((pane, task::until(|| ENDINGS.with_borrow(|endings| endings.get(&pane).copied())).await))
     };
     let ending = ending.await;

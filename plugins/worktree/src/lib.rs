@@ -5,14 +5,27 @@
 mod arguments;
 mod changes;
 mod cli;
+mod commit;
 mod create;
+mod disposable;
 mod finish;
 mod forge;
 mod git;
+mod index;
+mod journal;
 mod launch;
+mod lock_files;
+mod losses;
+mod merge;
+mod names;
+mod recover;
+mod remotes;
 mod remove;
 mod review;
 mod rows;
+mod secrets;
+mod status;
+mod submodules;
 mod task;
 mod tree;
 
@@ -33,6 +46,7 @@ fn driven(result: Result) -> Result {
 
 impl Plugin for Worktrees {
     fn start() -> Self {
+        task::spawn(recover::at_start());
         if let Err(error) = Self.on_grants_changed() {
             lockpane_sdk::warn!("{error}");
         }
@@ -57,7 +71,7 @@ impl Plugin for Worktrees {
 impl ProcessHandler for Worktrees {
     fn on_output(&mut self, process: ProcessId, channel: Channel, bytes: &[u8]) -> Result {
         task::collect(process, channel, bytes);
-        Ok(())
+        driven(Ok(()))
     }
 
     fn on_exit(&mut self, process: ProcessId, status: i32) -> Result {

@@ -1,73 +1,230 @@
 //! Removes a worktree, with its workspace and its branch.
 //!
-//! Invariant: without `force`, every file that git does not ignore and every commit can still be found afterwards.
+//! Invariant: whatever could refuse it is asked before the first pane is closed, and once the first file has been
+//! deleted it is carried through, after a crash too.
 
 use lockpane_sdk::{Caller, Error, PaneId, Result, workspace};
+use serde::{Deserialize, Serialize};
 
-use crate::changes::{Status, counted};
-use crate::git::{Git, full_name};
+use crate::git::{self, Git, full_name};
+use crate::journal::{self, Journal, Operation};
+use crate::losses::{self, Losses};
+use crate::submodules::{self, KEPT};
 use crate::tree::Tree;
 use crate::{forge, rows, task};
 
-/// What removing it would lose, in words.
-pub async fn losses(tree: &Tree, keep_branch: bool) -> Result<Vec<String>> {
-    let (mut losses, mut tips) = (Vec::new(), Vec::new());
-    match Git::looking_at_files(&tree.path).await {
-        // Its folder has been deleted by hand.
-        Err(Error::NotFound(_)) => {}
-        git => {
-            let status = Status::of(&git?).await?;
-            losses.extend((status.uncommitted() > 0).then(|| counted(status.uncommitted(), "uncommitted file")));
-            tips.push(status.commit);
-        }
-    }
-    let git = Git::looking(&tree.repository);
-    let branch = git.tip(&tree.branch).await?;
-    tips.extend(branch.map(|tip| if keep_branch { format!("^{tip}") } else { tip }));
-    tips.extend(git.tip(&tree.base).await?.map(|tip| format!("^{tip}")));
-    if tips.iter().any(|tip| !tip.starts_with('^')) {
-        let unmerged = git.count_commits(&tips.iter().map(String::as_str).collect::<Vec<_>>()).await?;
-        losses.extend((unmerged > 0).then(|| format!("{} that {} lacks", counted(unmerged, "commit"), tree.base)));
-    }
-    Ok(losses)
+/// For how many seconds `--force` is a yes to the files that a refusal has named.
+const WARNING_LIFE: u64 = 60 * 60;
+
+const MID_TURN: [&str; 3] = ["working", "needs-approval", "needs-input"];
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Force {
+    No,
+    /// Discards work, but of the files that git does not keep only those that the person has been told of.
+    Named,
+    All,
 }
 
-/// Returns the panes to close once the caller has been answered: with the session's last, the session would end.
-pub async fn remove(tree: &Tree, force: bool, keep_branch: bool, caller: &Caller) -> Result<Vec<PaneId>> {
-    let check = async || match if force { Vec::new() } else { losses(tree, keep_branch).await? } {
-        losses if losses.is_empty() => Ok(()),
-        losses => Err(Error::Failed(format!(
-            "{} has {}, so it was not removed. Commit and merge the work, keep the commits with --keep-branch, or \
-             discard it all with --force",
-            tree.branch,
-            losses.join(" and ")
-        ))),
-    };
-    check().await?;
-    let mut panes = panes_of(tree, caller)?;
-    if panes.len() < workspace::list_panes()?.len() {
-        for pane in panes.drain(..) {
-            task::outcome(caller.close_pane(pane)?).await?;
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Progress {
+    is_forced: bool,
+    /// Where the branch was, if it is to go.
+    branch_tip: Option<String>,
+}
+
+pub struct Removal<'a> {
+    pub tree: &'a Tree,
+    pub force: Force,
+    pub keep_branch: bool,
+    pub caller: &'a Caller,
+}
+
+pub struct Removed {
+    /// To be closed once the caller has been answered: with the session's last pane, the session would end.
+    pub panes: Vec<PaneId>,
+    pub notes: Vec<String>,
+}
+
+impl Removal<'_> {
+    /// Returns what it would discard, or refuses.
+    pub async fn check(&self) -> Result<Losses> {
+        let Tree { path, repository, .. } = self.tree;
+        let checkouts = Git::looking(repository).checkouts().await?;
+        if checkouts.iter().any(|checkout| checkout.path == *path && checkout.is_locked) {
+            return Err(Error::Failed(format!("{path} is locked; `git worktree unlock` it first")));
         }
-        // The agent may have been writing until now.
-        check().await?;
+        let losses = self.losses().await?;
+        let ((warned_at, warned_of), names) = (&self.tree.warned_of, losses.outside_git.labels());
+        let is_warned = |name| task::now().abs_diff(*warned_at) < WARNING_LIFE && warned_of.contains(name);
+        let advice = match self.force {
+            Force::No if !losses.is_empty() => {
+                "Save what you need, keep the commits with --keep-branch, or discard it all with --force"
+            }
+            // For anyone else, the question to the person names them.
+            Force::Named if self.caller.is_person() && !names.iter().all(is_warned) => {
+                "Save what you need, or run this again to discard it all"
+            }
+            _ => return Ok(losses),
+        };
+        if self.caller.is_person() {
+            self.tree.update(|tree| tree.warned_of = (task::now(), names))?;
+        }
+        Err(self.refusal("has", &losses, advice))
     }
-    let (looking, git) = (Git::looking(&tree.repository), Git::changing(&tree.repository, Some(caller)));
-    let turn = task::lock(&tree.git_folder).await;
-    if looking.checkouts().await?.iter().any(|checkout| checkout.path == tree.path) {
-        let options: &[&str] = if force { &["--force"] } else { &[] };
-        git.ok(&[&["worktree", "remove"], options, &["--", &tree.path]].concat()).await?;
+
+    async fn losses(&self) -> Result<Losses> {
+        let (mut losses, closing) = (Losses::of(self.tree, self.keep_branch).await?, self.panes()?);
+        for pane in self.tree.agents()?.into_iter().filter(|pane| closing.contains(&pane.id)) {
+            if pane.state.is_some_and(|state| MID_TURN.contains(&&state[..])) {
+                losses.agents.push(format!("{} in mid-turn in pane {}", pane.agent.unwrap_or_default(), pane.id));
+            }
+        }
+        Ok(losses)
     }
-    drop(turn);
+
+    fn refusal(&self, verb: &str, losses: &Losses, advice: &str) -> Error {
+        let (branch, words) = (&self.tree.branch, losses.in_words(self.tree));
+        let lists: String = losses.lists().iter().map(|list| format!("\n  {list}")).collect();
+        Error::Failed(format!("{branch} {verb} {words}, so it was not removed{lists}\n{advice}"))
+    }
+
+    async fn check_nothing_is_new(&self, agreed: &Losses) -> Result {
+        match self.losses().await? {
+            now if agreed.cover(&now) => Ok(()),
+            now => Err(self.refusal("has changed meanwhile, and now has", &now, "Look, and run this again")),
+        }
+    }
+
+    /// `agreed` is what `check` found.
+    pub async fn carry_out(&self, agreed: &Losses) -> Result<Removed> {
+        let Self { tree, caller, .. } = *self;
+        let _turn = task::lock(&tree.path).await;
+        journal::check_none_for(tree)?;
+        let (looking, mut notes) = (Git::looking(&tree.repository), Vec::new());
+        let mut branch_tip = looking.tip(&tree.branch).await?.filter(|_| !self.keep_branch);
+        let mut others = looking.checkouts().await?.into_iter().filter(|checkout| checkout.path != tree.path);
+        if let Some(other) = others.find(|checkout| checkout.branch.as_ref() == Some(&tree.branch)) {
+            notes.extend(branch_tip.take().map(|_| format!("The branch is kept, since {} has it", other.path)));
+        }
+        let mut progress = Progress { is_forced: self.force != Force::No, branch_tip };
+        // Git will not remove a worktree that has submodules unless it is forced to.
+        let must_force = progress.is_forced || git::is_folder(&format!("{}/modules", tree.git_folder)).await?;
+
+        // The plugin, which has checked, answers for force that only git insists on.
+        let caller_or_none = Some(caller).filter(|caller| progress.is_forced || !must_force || caller.is_person());
+        self.check_allowed(Some(caller), &progress, progress.is_forced).await?;
+        if must_force && !progress.is_forced {
+            self.check_allowed(caller_or_none, &progress, true).await?;
+        }
+        notes.extend(keep_commits(tree).await?);
+        self.check_nothing_is_new(agreed).await?;
+
+        let mut panes = self.panes()?;
+        if !panes.is_empty() && panes.len() < workspace::list_panes()?.len() {
+            for pane in panes.drain(..) {
+                task::outcome(caller.close_pane(pane)?).await?;
+            }
+            // The agent may have been writing until now.
+            self.check_nothing_is_new(agreed).await?;
+            notes.extend(keep_commits(tree).await?);
+        }
+        if progress.branch_tip.is_some() {
+            progress.branch_tip = looking.tip(&tree.branch).await?;
+        }
+        let (journal, kills) = (Journal::begin(tree, Operation::Remove(progress.clone())).await?, task::kills());
+        let mut finished = finish(tree, &progress, must_force, caller_or_none).await;
+        // Once it has begun it goes on, even if git is killed or the caller leaves.
+        if finished.is_err() && (task::kills() > kills || !caller.may_use("workspace")) {
+            finished = journal.clear_locks().await.and(finish(tree, &progress, true, None).await);
+        }
+        journal.end().and(finished)?;
+        Ok(Removed { panes, notes })
+    }
+
+    /// Puts the two deletions to the gate in forms that git turns down, so that a refusal comes before any change.
+    async fn check_allowed(&self, caller: Option<&Caller>, progress: &Progress, force: bool) -> Result {
+        let (tree, git) = (self.tree, Git::changing(&self.tree.repository, caller));
+        // With a second operand, git only prints its usage.
+        git.run(&[folder_deletion(tree, force), vec![""]].concat()).await?;
+        // It never deletes a branch that is checked out.
+        let checkouts = Git::looking(&tree.repository).checkouts().await?;
+        if progress.branch_tip.is_some() && checkouts.iter().any(|it| it.branch.as_ref() == Some(&tree.branch)) {
+            git.run(&["branch", if progress.is_forced { "-D" } else { "-d" }, "--", &tree.branch]).await?;
+        }
+        Ok(())
+    }
+
+    /// Its agents and its workspace. A shell elsewhere that has only gone into the folder stays, as does the caller's.
+    fn panes(&self) -> Result<Vec<PaneId>> {
+        let (Self { tree, caller, .. }, tabs) = (self, workspace::list_tabs()?);
+        let is_in_workspace = |pane| tabs.iter().any(|tab| tab.workspace == tree.branch && tab.panes.contains(&pane));
+        let panes = tree.panes()?.into_iter().filter(|pane| pane.agent.is_some() || is_in_workspace(pane.id));
+        Ok(panes.map(|pane| pane.id).filter(|&pane| caller.is_person() || caller.pane() != Some(pane)).collect())
+    }
+}
+
+/// Carries a removal through, unless somebody has worked in the folder since.
+pub async fn recover(tree: &Tree, progress: &Progress, is_recent: bool) -> Result<String> {
+    if !(progress.is_forced && is_recent) && is_usable(tree).await? {
+        let work = losses::work_in_remains(tree).await?;
+        if work.count() > 0 {
+            // This writes only the files that are missing.
+            Git::changing(&tree.path, None).run(&["checkout-index", "--all", "--quiet", "--index"]).await?;
+            return Ok(format!("has been undone, since the folder holds work: {work}"));
+        }
+        keep_commits(tree).await?;
+    }
+    finish(tree, progress, true, None).await.map(|()| "has been finished".into())
+}
+
+/// Whether git can still work in the folder, once it has been given back a `.git` file that was deleted.
+pub async fn is_usable(tree: &Tree) -> Result<bool> {
+    if !git::is_folder(&tree.path).await? {
+        return Ok(false);
+    }
+    let is_linked = async || {
+        let git_folder = Git::looking(&tree.path).ask(&["rev-parse", "--absolute-git-dir"]).await?;
+        Ok::<_, Error>(git_folder.is_some_and(|found| found.starts_with(&format!("{}/worktrees/", tree.repository))))
+    };
+    if !is_linked().await? {
+        Git::changing(&tree.repository, None).run(&["worktree", "repair"]).await?;
+    }
+    is_linked().await
+}
+
+async fn finish(tree: &Tree, progress: &Progress, force: bool, caller: Option<&Caller>) -> Result {
+    delete_folder(tree, force, caller).await?;
     forget(tree)?;
-    if !keep_branch && looking.tip(&tree.branch).await?.is_some() {
-        let deleted = match force {
-            true => git.ok(&["branch", "-D", "--", &tree.branch]).await.map(drop),
-            false => delete_branch(tree, Some(caller)).await,
+    if progress.branch_tip.is_some() && Git::looking(&tree.repository).tip(&tree.branch).await? == progress.branch_tip {
+        let deleted = match progress.is_forced {
+            true => Git::changing(&tree.repository, caller).ok(&["branch", "-D", "--", &tree.branch]).await.map(drop),
+            false => delete_branch(tree, &full_name(&tree.base)).await,
         };
         deleted.map_err(|error| Error::Failed(format!("the worktree is gone, but its branch was kept: {error}")))?;
     }
-    Ok(panes)
+    match git::is_folder(&tree.path).await? {
+        true => Err(Error::Failed(format!("git no longer knows {}, so delete the folder yourself", tree.path))),
+        false => Ok(()),
+    }
+}
+
+fn folder_deletion(tree: &Tree, force: bool) -> Vec<&str> {
+    ["worktree", "remove"].into_iter().chain(force.then_some("--force")).chain(["--", &tree.path]).collect()
+}
+
+pub async fn delete_folder(tree: &Tree, force: bool, caller: Option<&Caller>) -> Result {
+    let _turn = task::lock(&tree.git_folder).await;
+    let git = Git::changing(&tree.repository, caller);
+    let checkouts = Git::looking(&tree.repository).checkouts().await?;
+    if checkouts.iter().any(|checkout| checkout.path == tree.path) {
+        is_usable(tree).await?;
+        git.ok(&folder_deletion(tree, force)).await?;
+    } else if checkouts.iter().all(|checkout| !checkout.is_prunable) {
+        // Half of its git folder may be left. This would also forget other worktrees, such as one on an absent disk.
+        git.ok(&["worktree", "prune"]).await?;
+    }
+    Ok(())
 }
 
 pub fn forget(tree: &Tree) -> Result {
@@ -76,25 +233,35 @@ pub fn forget(tree: &Tree) -> Result {
     rows::refresh(tree)
 }
 
-/// Git refuses unless the base has all of its commits.
-pub async fn delete_branch(tree: &Tree, caller: Option<&Caller>) -> Result {
+/// Git refuses unless the ref `holder` has all of its commits.
+pub async fn delete_branch(tree: &Tree, holder: &str) -> Result {
     // `git branch -d` compares with the upstream if there is one, and otherwise with whatever is checked out.
-    let git = Git::changing(&tree.repository, caller);
-    git.run(&["branch", "--unset-upstream", "--", &tree.branch]).await?;
-    let git = [("remote", ".".to_owned()), ("merge", full_name(&tree.base))].iter().enumerate().fold(
-        git.env("GIT_CONFIG_COUNT", "2"),
-        |git, (index, (key, value))| {
-            let key = format!("branch.{}.{key}", tree.branch);
-            git.env(&format!("GIT_CONFIG_KEY_{index}"), &key).env(&format!("GIT_CONFIG_VALUE_{index}"), value)
-        },
-    );
-    git.ok(&["branch", "-d", "--", &tree.branch]).await.map(drop)
+    let (git, branch) = (Git::changing(&tree.repository, None), &tree.branch);
+    git.run(&["branch", "--unset-upstream", "--", branch]).await?;
+    let git = git.config(&format!("branch.{branch}.remote"), ".").config(&format!("branch.{branch}.merge"), holder);
+    git.ok(&["branch", "-d", "--", branch]).await.map(drop)
 }
 
-/// Its agents and its workspace. A shell elsewhere that has only gone into the folder stays, as does the caller's.
-fn panes_of(tree: &Tree, caller: &Caller) -> Result<Vec<PaneId>> {
-    let tabs = workspace::list_tabs()?;
-    let is_in_workspace = |pane| tabs.iter().any(|tab| tab.workspace == tree.branch && tab.panes.contains(&pane));
-    let panes = tree.panes()?.into_iter().filter(|pane| pane.agent.is_some() || is_in_workspace(pane.id));
-    Ok(panes.map(|pane| pane.id).filter(|&pane| caller.is_person() || caller.pane() != Some(pane)).collect())
+/// Saves the commits of its submodules, and those that were made on no branch, which only its reflog still names.
+async fn keep_commits(tree: &Tree) -> Result<Vec<String>> {
+    let mut notes = submodules::keep_commits(tree).await?;
+    if !git::is_folder(&tree.git_folder).await? {
+        return Ok(notes);
+    }
+    let git = Git::looking(&tree.git_folder);
+    let reflog = async |name: &str| {
+        let entries = git.ask(&["log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", name, "--"]).await?;
+        Ok::<_, Error>(entries.unwrap_or_default())
+    };
+    let (of_head, of_branch) = (reflog("HEAD").await?, reflog(&full_name(&tree.branch)).await?);
+    for (commit, action) in of_head.lines().filter_map(|entry| entry.split_once(' ')) {
+        if action.starts_with("commit")
+            && !of_branch.contains(commit)
+            && git.ok(&["for-each-ref", "--count=1", "--contains", commit]).await?.is_empty()
+        {
+            Git::changing(&tree.repository, None).ok(&["update-ref", &format!("{KEPT}/{commit}"), commit]).await?;
+            notes.push(format!("A commit that was on no branch is kept as {KEPT}/{commit}"));
+        }
+    }
+    Ok(notes)
 }

@@ -113,8 +113,7 @@ async fn watch(path: &str) -> Result {
 
 /// The branch comes last, since a narrow sidebar cuts the end and the workspace has the same name.
 fn badge(tree: &Tree, changes: &Changes, pull: &Pull) -> Badge {
-    let lines = format!("+{} -{}", changes.added(), changes.removed());
-    vec![(lines, Tone::Plain), (pull.in_brief(), pull.tone()), (format!("· {}", tree.branch), Tone::Plain)]
+    vec![(changes.lines(), Tone::Plain), (pull.in_brief(), pull.tone()), (format!("· {}", tree.branch), Tone::Plain)]
 }
 
 fn show(path: &str, panes: &[PaneId], badge: &[(String, Tone)]) {

@@ -1,15 +1,24 @@
 //! What the plugin's `async` tasks can wait for: the SDK's tickets and timers, and also programs and each other.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use lockpane_sdk::process::{self, Channel, ProcessId, Program};
-pub use lockpane_sdk::task::{drive, outcome, ring, settle, sleep, spawn, until, until_or};
+pub use lockpane_sdk::task::{drive, outcome, ring, settle, sleep, spawn, until, until_or, within};
 use lockpane_sdk::{Caller, Error, Result};
 
 /// From one program. It is held whole, and a few times over while it is parsed.
 const MAX_OUTPUT_BYTES: usize = 4 << 20;
+
+/// A longer record is handed over in pieces. Only a line of a minified file is this long.
+const MAX_RECORD_BYTES: usize = 64 << 10;
+
+/// Under the host's limit on one message.
+const WRITE_BYTES: usize = 512 << 10;
+
+/// The status of a program that SIGKILL ended.
+const KILLED: i32 = 128 + 9;
 
 /// The end of a program's complaints is what says why it failed.
 const KEPT_COMPLAINT_BYTES: usize = 8 << 10;
@@ -20,6 +29,7 @@ const MAX_RUNNING: usize = 16;
 thread_local! {
     static RUNNING: RefCell<BTreeMap<ProcessId, Output>> = RefCell::default();
     static LOCKS: RefCell<BTreeSet<String>> = RefCell::default();
+    static KILLS: Cell<u64> = const { Cell::new(0) };
 }
 
 /// Held by one task at a time, until it is dropped.
@@ -41,7 +51,6 @@ pub struct Output {
     pub stdout: Vec<u8>,
     stderr: Vec<u8>,
     has_ended: bool,
-    has_overflowed: bool,
 }
 
 impl Output {
@@ -60,25 +69,98 @@ impl Output {
 
 /// Runs a program to its end. `patience` counts from when the gate lets it start.
 pub async fn run(program: &Program, input: &[u8], caller: Option<&Caller>, patience: Duration) -> Result<Output> {
+    let mut stdout = Vec::new();
+    let keep = |piece: &[u8]| {
+        if stdout.len() + piece.len() > MAX_OUTPUT_BYTES {
+            let name = &program.command[0];
+            return Err(Error::Limit(format!("{name} printed more than the limit of {} MiB", MAX_OUTPUT_BYTES >> 20)));
+        }
+        stdout.extend(piece);
+        Ok(())
+    };
+    let output = stream(program, input, caller, patience, keep).await?;
+    Ok(Output { stdout, ..output })
+}
+
+/// The same, but each record of its output goes to `take` as it comes, so there may be any number of them.
+pub async fn run_by_record(
+    program: &Program,
+    caller: Option<&Caller>,
+    patience: Duration,
+    separator: u8,
+    mut take: impl FnMut(&[u8]),
+) -> Result<Output> {
+    let mut record = Vec::new();
+    let split = |piece: &[u8]| {
+        for part in piece.split_inclusive(|&byte| byte == separator) {
+            record.extend(part);
+            if record.pop_if(|last| *last == separator).is_some() || record.len() > MAX_RECORD_BYTES {
+                take(&record);
+                record.clear();
+            }
+        }
+        Ok(())
+    };
+    stream(program, b"", caller, patience, split).await
+}
+
+/// The same, with the output in pieces that are cut anywhere.
+pub async fn stream(
+    program: &Program,
+    input: &[u8],
+    caller: Option<&Caller>,
+    patience: Duration,
+    mut take: impl FnMut(&[u8]) -> Result,
+) -> Result<Output> {
     until(|| (RUNNING.with_borrow(BTreeMap::len) < MAX_RUNNING).then_some(())).await;
     let id = caller.map_or_else(|| process::start(program), |caller| caller.start_process(program))?;
     RUNNING.with_borrow_mut(|running| running.insert(id, Output::default()));
-    // These fail only if it will not start, which the outcome says better.
-    process::write(id, input).and_then(|()| process::close_stdin(id)).ok();
-    let has_ended = || RUNNING.with_borrow(|running| running[&id].has_ended.then_some(()));
-    let ended = async { outcome(id).await.and(Ok(until_or(patience, has_ended)))?.await }.await;
-    let output = RUNNING.with_borrow_mut(|running| running.remove(&id)).unwrap_or_default();
-    let name = &program.command[0];
-    match ended? {
-        Some(()) if output.has_overflowed => {
-            Err(Error::Limit(format!("{name} printed more than the limit of {} MiB", MAX_OUTPUT_BYTES >> 20)))
+    let news = || {
+        RUNNING.with_borrow_mut(|running| {
+            let output = running.get_mut(&id).filter(|output| output.has_ended || !output.stdout.is_empty())?;
+            Some((std::mem::take(&mut output.stdout), output.has_ended))
+        })
+    };
+    let read = async {
+        loop {
+            let (piece, has_ended) = until(news).await;
+            take(&piece)?;
+            if has_ended {
+                return Ok(());
+            }
         }
-        Some(()) => Ok(output),
-        None => {
-            process::kill(id).ok();
+    };
+    let ended = async {
+        // Any other failure means that it will not start or has stopped reading, which its ending says better.
+        if let Err(limit @ Error::Limit(_)) = input.chunks(WRITE_BYTES).try_for_each(|bytes| process::write(id, bytes))
+        {
+            return Err(limit);
+        }
+        process::close_stdin(id).ok();
+        outcome(id).await?;
+        within(patience, read).await?.unwrap_or_else(|| {
+            KILLS.set(KILLS.get() + 1);
+            let name = &program.command[0];
             Err(Error::Failed(format!("{name} did not finish in {} s, and was stopped", patience.as_secs())))
-        }
+        })
+    };
+    let ended = ended.await;
+    let output = RUNNING.with_borrow_mut(|running| running.remove(&id)).unwrap_or_default();
+    if ended.is_err() {
+        process::kill(id).ok();
     }
+    KILLS.set(KILLS.get() + u64::from(output.status == KILLED));
+    ended.map(|()| output)
+}
+
+/// How many programs have been ended with no chance to tidy up.
+pub fn kills() -> u64 {
+    KILLS.get()
+}
+
+/// Seconds since the Unix epoch.
+pub fn now() -> u64 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs()
 }
 
 pub fn collect(id: ProcessId, channel: Channel, bytes: &[u8]) {
@@ -87,10 +169,6 @@ pub fn collect(id: ProcessId, channel: Channel, bytes: &[u8]) {
         (Some(output), Channel::Stderr) => {
             output.stderr.extend(bytes);
             output.stderr.drain(..output.stderr.len().saturating_sub(KEPT_COMPLAINT_BYTES));
-        }
-        (Some(output), Channel::Stdout) if output.stdout.len() + bytes.len() > MAX_OUTPUT_BYTES => {
-            output.has_overflowed = true;
-            process::kill(id).ok();
         }
         (Some(output), Channel::Stdout) => output.stdout.extend(bytes),
     });

@@ -10,7 +10,7 @@ use crate::git::Git;
 
 const KEY: &str = "worktrees";
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Tree {
     pub branch: String,
     /// The branch that it started from, and is merged into.
@@ -20,6 +20,15 @@ pub struct Tree {
     pub repository: String,
     /// Its own git folder.
     pub git_folder: String,
+    /// A crash came before its pane was opened, so `worktree new` may take it up again.
+    #[serde(default)]
+    pub is_unfinished: bool,
+    /// What the last `worktree commit` left out.
+    #[serde(default)]
+    pub left_out: Vec<String>,
+    /// When `worktree remove` last told the person of files that git does not keep, and their names.
+    #[serde(default)]
+    pub warned_of: (u64, Vec<String>),
 }
 
 impl Tree {
@@ -62,6 +71,13 @@ impl Tree {
     pub fn remember(&self) -> Result {
         let others = Self::all()?.into_iter().filter(|tree| tree.path != self.path);
         store::set(KEY, &others.chain([self.clone()]).collect::<Vec<_>>())
+    }
+
+    /// Changes what is stored, which may be newer than `self`.
+    pub fn update(&self, change: impl FnOnce(&mut Self)) -> Result {
+        let mut trees = Self::all()?;
+        trees.iter_mut().find(|tree| tree.path == self.path).map(change);
+        store::set(KEY, &trees)
     }
 
     pub fn forget(&self) -> Result {

@@ -5,7 +5,8 @@ use lockpane_sdk::tui::ratatui::widgets::{Block, Borders, Paragraph, Wrap};
 
 use super::patch::{Kind, plain};
 use super::{Mode, Purpose, View};
-use crate::changes::counted;
+use crate::changes::Changes;
+use crate::names::counted;
 
 const KEYS: &str = "j/k line  n/p file  c comment  C commit  m merge  P pull request  r reload  q close";
 
@@ -45,9 +46,12 @@ fn heading(view: &View) -> String {
     let (changes, tree) = (&view.changes, &view.tree);
     let parts = [
         format!(" {} → {}", tree.branch, tree.base),
-        format!("{} +{} -{}", counted(changes.files.len(), "file"), changes.added(), changes.removed()),
-        if changes.unlisted > 0 { format!("{} more not shown", changes.unlisted) } else { String::new() },
-        Some(changes.status.uncommitted())
+        match view.trouble {
+            Some(_) => "! git failed".into(),
+            None => format!("{} {}", counted(changes.files.len(), "file"), changes.lines()),
+        },
+        if changes.uncounted > 0 { format!("{} more not shown", changes.uncounted) } else { String::new() },
+        Some(changes.uncommitted)
             .filter(|&count| count > 0)
             .map_or(String::new(), |count| format!("{count} uncommitted")),
         crate::forge::last_known(tree).in_brief(),
@@ -75,10 +79,13 @@ fn draw_files(frame: &mut Frame, area: Rect, view: &View) {
 
 fn draw_patch(frame: &mut Frame, area: Rect, view: &mut View) {
     let [title, area] = Layout::vertical([Constraint::Length(1), Constraint::Fill(1)]).areas(area);
-    let place =
-        view.changes.files.get(view.file).map_or(format!(" Nothing has changed since {}", view.tree.base), |file| {
-            format!(" {} ({} of {})", file.path, view.file + 1, view.changes.files.len())
-        });
+    let Changes { files, uncounted, uncommitted, .. } = &view.changes;
+    let place = match files.get(view.file) {
+        Some(file) => format!(" {} ({} of {})", file.path, view.file + 1, files.len()),
+        None if view.trouble.is_some() => " The changes cannot be read; `r` tries again".into(),
+        None if uncounted + uncommitted > 0 => " What has changed cannot be shown here; see `git status`".into(),
+        None => format!(" Nothing has changed since {}", view.tree.base),
+    };
     frame.render_widget(plain(&place).bold(), title);
     view.page = usize::from(area.height.max(1));
     view.top = view.top.clamp((view.line + 1).saturating_sub(view.page), view.line);

@@ -15,8 +15,8 @@ pub use patch::plain;
 
 use crate::changes::Changes;
 use crate::finish::{self, Ready};
-use crate::task;
 use crate::tree::Tree;
+use crate::{commit, merge, recover, task};
 use patch::{Kind, Line};
 
 /// A draft is shown on one line, whole.
@@ -51,6 +51,8 @@ enum Mode {
 struct View {
     tree: Tree,
     changes: Changes,
+    /// Why `changes` is empty, if that is not because nothing has changed.
+    trouble: Option<String>,
     file: usize,
     lines: Vec<Line>,
     line: usize,
@@ -95,6 +97,7 @@ pub fn open(person: Caller) -> Result {
     let view = View {
         tree,
         changes: Changes::default(),
+        trouble: None,
         file: 0,
         lines: Vec::new(),
         line: 0,
@@ -213,8 +216,10 @@ impl Review {
     }
 
     async fn reload(&mut self) -> Result {
-        let changes = Changes::of(&self.view.tree).await?;
+        let changes = recover::and_notify().await.and(Changes::of(&self.view.tree).await);
         let view = &mut self.view;
+        view.trouble = changes.as_ref().err().map(Error::to_string);
+        let changes = changes.unwrap_or_default();
         let shown = view.changes.files.get(view.file).map(|file| &file.path);
         view.file = changes.files.iter().position(|file| Some(&file.path) == shown).unwrap_or(0);
         view.changes = changes;
@@ -225,7 +230,7 @@ impl Review {
     async fn load_file(&mut self) {
         let view = &mut self.view;
         view.lines = match view.changes.files.get(view.file) {
-            None => Vec::new(),
+            None => view.trouble.iter().flat_map(|trouble| trouble.lines()).map(Line::note).collect(),
             Some(file) => match view.changes.patch(&view.tree, Some(file)).await {
                 Ok(patch) => patch::parse(&patch),
                 Err(error) => vec![Line::note(&format!("This file cannot be shown: {error}"))],
@@ -237,7 +242,7 @@ impl Review {
     async fn ask(&mut self, is_push: bool) -> Result {
         let tree = self.view.tree.clone();
         let ready = finish::ready(&tree).await?;
-        if ready.commit != self.view.changes.status.commit {
+        if ready.commit != self.view.changes.commit {
             self.reload().await?;
             return Err(Error::Failed("there are new commits since you opened this; here they are".into()));
         }
@@ -257,7 +262,7 @@ impl Review {
         self.view.message = match remote {
             Some(remote) => format!("✓ {}", finish::propose(tree, ready, &remote, (None, false), &self.person).await?),
             None => {
-                finish::merge(tree, ready, &self.person).await?;
+                merge::merge(tree, ready, &self.person).await?;
                 format!("✓ Merged {} into {}", tree.branch, tree.base)
             }
         };
@@ -273,7 +278,10 @@ impl Review {
         self.view.message = match purpose {
             Purpose::Comment => format!("✓ Sent to {}", self.comment(&text).await?),
             Purpose::Commit => {
-                format!("✓ Committed {:.10}", finish::commit(&self.view.tree, &text, &self.person).await?)
+                let made = commit::commit(&self.view.tree, &text, &[], &self.person).await?;
+                let besides =
+                    commit::in_words(&made.left_out).map(|words| format!(", and {words}")).unwrap_or_default();
+                format!("✓ Committed {:.10}{besides}", made.commit)
             }
         };
         self.view.drafts[purpose as usize].clear();
