@@ -35,6 +35,7 @@ mod hooks_integrate;
 mod hooks_spawn;
 mod hooks_stand_in;
 mod keys;
+mod last_column;
 mod limits;
 mod machine_policy;
 mod manual;

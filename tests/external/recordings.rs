@@ -17,11 +17,6 @@ fn follow_xterm(name: &str, screen: &mut [String]) {
     match name {
         // DECALN moves the cursor home, so the next prompt is on the second row.
         "decaln_reset" => screen.swap(1, 4),
-        // Clearing the alternate screen cancels the pending wrap, so one character stays in the last column.
-        "saved_cursor_alt" => {
-            screen[9] = format!("{:>139}", "│");
-            screen[10] = "││".into();
-        }
         // DECSED and DECSEL erase all but the protected letter.
         "selective_erasure" => screen[..2].fill(" B".into()),
         _ => {}
@@ -30,8 +25,17 @@ fn follow_xterm(name: &str, screen: &mut [String]) {
 
 #[test]
 fn recordings_leave_their_reference_screens_however_they_are_read() {
+    replay("terminal", 28);
+}
+
+#[test]
+fn more_recordings_leave_their_reference_screens() {
+    replay("terminal-more", 14);
+}
+
+fn replay(folder: &str, expected: usize) {
     let mut replayed = 0;
-    for entry in fs::read_dir(crate::shared().join("terminal")).unwrap() {
+    for entry in fs::read_dir(crate::shared().join(folder)).unwrap() {
         let path = entry.unwrap().path();
         if path.extension().is_none_or(|extension| extension != "recording") {
             continue;
@@ -48,5 +52,5 @@ fn recordings_leave_their_reference_screens_however_they_are_read() {
         }
         replayed += 1;
     }
-    assert!(replayed >= 28, "only {replayed} recordings were found");
+    assert!(replayed >= expected, "only {replayed} recordings were found");
 }

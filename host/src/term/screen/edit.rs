@@ -1,9 +1,12 @@
 //! Erasing, inserting and deleting at the cursor.
+//!
+//! After a character is written in the last column, the cursor waits there to wrap. ED and EL take it to be past that
+//! character and leave it waiting, as xterm.js does. xterm erases the character, which loses text whenever a program
+//! ends a colour with EL, as `grep` and `gcc` do. ECH, ICH and DCH act on the last column, as in all of them.
 
 use std::ops::Range;
 
 use super::{Rectangle, Screen};
-use crate::term::Point;
 use crate::term::style::Pen;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -22,7 +25,7 @@ impl Screen {
         let rows = match part {
             0 => {
                 if on_main {
-                    self.commands.pull_back_to(Point { col: self.cursor.col as u16, ..self.main_point() });
+                    self.commands.pull_back_to(self.main_point());
                 }
                 self.erase_line(0, how);
                 row + 1..self.rows
@@ -41,7 +44,6 @@ impl Screen {
             3 => return self.history.trim(0),
             _ => return,
         };
-        self.cursor.pending_wrap = false;
         rows.for_each(|row| self.erase_cells(row, 0..self.cols, self.spared(how)));
     }
 
@@ -56,12 +58,11 @@ impl Screen {
     #[inline]
     pub fn erase_line(&mut self, part: u16, how: Erase) {
         let cols = match part {
-            0 => self.cursor.col..self.cols,
+            0 => self.cursor.col + usize::from(self.cursor.pending_wrap)..self.cols,
             1 => 0..self.cursor.col + 1,
             2 => 0..self.cols,
             _ => return,
         };
-        self.cursor.pending_wrap = false;
         self.erase_cells(self.cursor.row, cols, self.spared(how));
     }
 
