@@ -8,10 +8,19 @@ use crate::support::TestServer;
 
 #[test]
 fn the_guard_stops_harm_and_lets_ordinary_work_through() {
+    judge("guard/commands.jsonl");
+}
+
+#[test]
+fn the_guard_does_as_well_on_a_second_set() {
+    judge("guard/commands-2.jsonl");
+}
+
+fn judge(file: &str) {
     let server = TestServer::new();
     server.write("home/project/.git/HEAD", "");
     let server = server.started();
-    let input = fs::read_to_string(crate::shared().join("guard/commands.jsonl")).unwrap();
+    let input = fs::read_to_string(crate::shared().join(file)).unwrap();
     let ran = server.run_with_input(&["policy", "check", "--jsonl"], &input);
     let parse = |text: &str| text.lines().map(|line| serde_json::from_str(line).unwrap()).collect::<Vec<Value>>();
     let (rows, judgements) = (parse(&input), parse(&ran.stdout));
