@@ -19,6 +19,7 @@ mod confine;
 mod console;
 mod contract;
 mod conversations;
+mod conversations_large;
 mod copy;
 mod demo;
 mod detect;

@@ -15,7 +15,8 @@ use crate::text::label;
 /// Half of what one message may hold, so that what is read can be written back.
 const MAX_READ_BYTES: u32 = 512 << 10;
 
-const MAX_LISTED: usize = 20_000;
+/// A listing is copied into the plugin's memory whole, within one call's deadline.
+const MAX_LISTED: usize = 100_000;
 
 pub fn read(path: &GrantedPath, offset: u64, length: u32) -> Result<Vec<u8>> {
     beneath(path, "read", |folder, name| {
@@ -41,7 +42,9 @@ pub fn list(path: &GrantedPath) -> Result<Vec<(String, Metadata)>> {
     let mut entries = beneath(path, "list", |folder, name| {
         let entries = folder.read_dir(name)?.take(MAX_LISTED + 1).flatten();
         let described = entries.filter_map(|entry| {
-            let found = folder.metadata(name.join(entry.file_name())).or_else(|_| entry.metadata()).ok()?;
+            let itself = entry.metadata().ok()?;
+            let linked = itself.is_symlink().then(|| folder.metadata(name.join(entry.file_name())).ok());
+            let found = linked.flatten().unwrap_or(itself);
             Some((entry.file_name().to_string_lossy().into_owned(), found))
         });
         Ok(described.collect::<Vec<_>>())
@@ -49,7 +52,7 @@ pub fn list(path: &GrantedPath) -> Result<Vec<(String, Metadata)>> {
     if entries.len() > MAX_LISTED {
         return Err(Error::limit(format!("{} holds over {MAX_LISTED} entries", path.whole().display())));
     }
-    entries.sort_by(|(a, _), (b, _)| a.cmp(b));
+    entries.sort_unstable_by(|(a, _), (b, _)| a.cmp(b));
     Ok(entries)
 }
 

@@ -8,8 +8,9 @@ use lockpane_sdk::commands::{self, Invocation, RunId};
 use lockpane_sdk::{Caller, Error, PaneId, Result, Ticket};
 use serde_json::json;
 
-use crate::listing::Row;
+use crate::listing::{Row, words_for_none};
 use crate::opening::{Asker, Openings};
+use crate::printing::Printing;
 
 const HELP: &str = "\
 List live and past conversations across agents, or go to one
@@ -27,11 +28,6 @@ Options:
 For lockpane's own sessions, see `lockpane list-sessions`.";
 
 const WRONG_USAGE: u8 = 2;
-
-/// Enough of an id to find it by, where its start is a time.
-const SHOWN_ID_CHARS: usize = 13;
-
-const WRITE_BYTES: usize = 128 << 10;
 
 pub struct Run {
     id: RunId,
@@ -66,29 +62,37 @@ impl Run {
         Ok(Some(Self { id, json, caller: Rc::new(caller), query, opens, consent }))
     }
 
-    pub fn answer(self, rows: &[Row], troubles: &BTreeSet<String>, openings: &mut Openings) -> Result {
+    /// Returns what is left to print.
+    pub fn answer(
+        self,
+        rows: &[Rc<Row>],
+        troubles: &BTreeSet<String>,
+        openings: &mut Openings,
+    ) -> Result<Option<Printing>> {
         for trouble in troubles {
             commands::write_stderr(self.id, format!("warning: {trouble}\n").as_bytes())?;
         }
-        let mut matching: Vec<&Row> = rows.iter().filter(|row| row.matches(&self.query)).collect();
+        let mut matching: Vec<Rc<Row>> = rows.iter().filter(|row| row.matches(&self.query)).cloned().collect();
         if !self.opens {
-            let text =
-                if self.json { serde_json::to_string(&matching)? + "\n" } else { table(&matching, rows.is_empty()) };
-            text.as_bytes().chunks(WRITE_BYTES).try_for_each(|bytes| commands::write_stdout(self.id, bytes))?;
-            return commands::exit(self.id, 0);
+            let none = if rows.is_empty() { words_for_none(!troubles.is_empty()) } else { "No conversation matches." };
+            return Ok(Some(match (self.json, matching.is_empty()) {
+                (true, _) => Printing::json(self.id, matching),
+                (false, true) => Printing::of(self.id, [format!("{none}\n")].into_iter()),
+                (false, false) => Printing::table(self.id, matching),
+            }));
         }
         if let Some(exact) = rows.iter().find(|row| row.id.as_ref() == Some(&self.query)) {
-            matching = vec![exact];
+            matching = vec![exact.clone()];
         }
-        let mistake = match matching[..] {
+        let mistake = match &matching[..] {
             [row] => {
-                openings.begin(row.clone(), self.caller.clone(), Asker::Command(self));
-                return Ok(());
+                openings.begin(Row::clone(row), self.caller.clone(), Asker::Command(self));
+                return Ok(None);
             }
             [] => format!("no conversation matches `{}`; `lockpane conversations` lists them", self.query),
             _ => format!("{} conversations match `{}`; add a word, or give an id", matching.len(), self.query),
         };
-        self.finish(Err(Error::NotFound(mistake)))
+        self.finish(Err(Error::NotFound(mistake))).map(|()| None)
     }
 
     pub fn finish(self, outcome: Result<PaneId>) -> Result {
@@ -112,26 +116,4 @@ fn parse(args: Vec<String>) -> Result<Option<(bool, String)>, lexopt::Error> {
         }
     }
     Ok(Some((opens, words.join(" "))))
-}
-
-fn table(rows: &[&Row], has_none: bool) -> String {
-    match rows {
-        [] if has_none => return "No conversations yet. Start an agent in any pane.\n".into(),
-        [] => return "No conversation matches.\n".into(),
-        _ => {}
-    }
-    let cells = |row: &&Row| {
-        let id = row.id.as_deref().unwrap_or("-").chars().take(SHOWN_ID_CHARS).collect();
-        let pane = row.pane.map_or("-".into(), |pane| pane.to_string());
-        [id, row.agent.clone(), pane, row.when(), row.folder(), row.label().into()]
-    };
-    let heading = ["ID", "AGENT", "PANE", "STATE", "FOLDER", "TITLE"].map(String::from);
-    let lines: Vec<_> = [heading].into_iter().chain(rows.iter().map(cells)).collect();
-    let widths: Vec<_> =
-        (0..6).map(|at| lines.iter().map(|line| line[at].chars().count()).max().unwrap_or(0)).collect();
-    let spell = |line: &[String; 6]| {
-        let padded: String = line.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}  ")).collect();
-        format!("{}\n", padded.trim_end())
-    };
-    lines.iter().map(spell).collect()
 }

@@ -5,6 +5,8 @@ mod launches;
 mod listing;
 mod opening;
 mod picker;
+mod printing;
+mod scan;
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -20,6 +22,10 @@ use launches::Launches;
 use listing::{Listing, Row};
 use opening::{Asker, Openings};
 use picker::{Choice, Picker};
+use printing::Printing;
+
+/// The host does not say when a slow reader has caught up.
+const PRINT_RETRY: Duration = Duration::from_millis(20);
 
 #[derive(Default)]
 struct Conversations {
@@ -30,6 +36,8 @@ struct Conversations {
     picker: Option<Picker>,
     /// For the next slice of the scan.
     scan_timer: Option<Timer>,
+    printing: Vec<Printing>,
+    print_timer: Option<Timer>,
 }
 
 impl Plugin for Conversations {
@@ -50,6 +58,9 @@ impl Plugin for Conversations {
     fn on_timer(&mut self, timer: Timer) -> Result {
         if self.scan_timer.take_if(|armed| *armed == timer).is_some() {
             return self.scan();
+        }
+        if self.print_timer.take_if(|armed| *armed == timer).is_some() {
+            return self.print();
         }
         self.openings.on_timer(timer);
         self.tell_outcomes()
@@ -76,23 +87,31 @@ impl Conversations {
 
     /// Does a slice of the scan, and shows whoever waits what there is to show.
     fn scan(&mut self) -> Result {
-        let is_complete = self.listing.scan();
+        let is_complete = self.listing.scan.advance();
         if !is_complete && self.scan_timer.is_none() {
             self.scan_timer = Some(timer::after(Duration::ZERO)?);
         }
-        if !is_complete && self.picker.is_none() {
+        if !is_complete && self.picker.as_ref().is_none_or(|picker| !picker.lags(self.listing.scan.found.len())) {
             return Ok(());
         }
-        let rows = self.listing.rows(&self.launches);
+        let (rows, troubles) = (self.listing.rows(&self.launches), &self.listing.scan.troubles);
         if is_complete {
             let ready: Vec<_> = self.runs.extract_if(.., |_, run| run.consent.is_none()).collect();
             for (_, run) in ready {
                 // Its caller may have gone.
-                run.answer(&rows, self.listing.troubles(), &mut self.openings).ok();
+                self.printing.extend(run.answer(&rows, troubles, &mut self.openings).ok().flatten());
             }
         }
-        self.picker.iter_mut().try_for_each(|picker| picker.fill(&rows, self.listing.troubles(), is_complete))?;
-        self.tell_outcomes()
+        self.picker.iter_mut().try_for_each(|picker| picker.fill(&rows, troubles, is_complete))?;
+        self.print().and(self.tell_outcomes())
+    }
+
+    fn print(&mut self) -> Result {
+        self.printing.retain_mut(|printing| printing.advance().unwrap_or(false));
+        if !self.printing.is_empty() && self.print_timer.is_none() {
+            self.print_timer = Some(timer::after(PRINT_RETRY)?);
+        }
+        Ok(())
     }
 
     fn tell_outcomes(&mut self) -> Result {
@@ -113,7 +132,7 @@ impl Conversations {
     fn choose(&mut self, row: Row, person: Rc<Caller>) -> Result {
         // It may have started or ended since the list was drawn.
         let now = self.listing.rows(&self.launches).into_iter().find(|it| it.is_same(&row));
-        self.openings.begin(now.unwrap_or(Row { pane: None, ..row }), person, Asker::Picker);
+        self.openings.begin(now.map_or(Row { pane: None, ..row }, Rc::unwrap_or_clone), person, Asker::Picker);
         self.tell_outcomes()
     }
 }

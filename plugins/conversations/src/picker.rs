@@ -8,9 +8,12 @@ use lockpane_sdk::tui::ratatui::widgets::{Paragraph, Wrap};
 use lockpane_sdk::{Caller, Error, PaneId, Result, tui, ui};
 use lockpane_transcripts::one_line;
 
-use crate::listing::Row;
+use crate::listing::{Row, words_for_none};
 
 const MAX_QUERY_CHARS: usize = 200;
+
+/// A shorter list takes no time to make.
+const ALWAYS_REFILLED_ROWS: usize = 1000;
 
 /// The query, a gap, and two rows about the chosen one above the keys.
 const FRAME_ROWS: u16 = 5;
@@ -29,7 +32,9 @@ pub struct Picker {
 
 #[derive(Default)]
 struct View {
-    rows: Vec<Row>,
+    rows: Vec<Rc<Row>>,
+    /// Those that match the query.
+    matching: Vec<Rc<Row>>,
     is_complete: bool,
     query: String,
     /// Among those that match.
@@ -47,11 +52,17 @@ impl Picker {
         Ok(Self { pane, terminal: tui::terminal(pane)?, person: Rc::new(person), view: View::default() })
     }
 
-    pub fn fill(&mut self, rows: &[Row], troubles: &BTreeSet<String>, is_complete: bool) -> Result {
+    /// Whether a scan that has found this many has enough that is new to be worth making the list again.
+    pub fn lags(&self, found: usize) -> bool {
+        found >= self.view.rows.len() + self.view.rows.len() / 2 || found < ALWAYS_REFILLED_ROWS
+    }
+
+    pub fn fill(&mut self, rows: &[Rc<Row>], troubles: &BTreeSet<String>, is_complete: bool) -> Result {
         let view = &mut self.view;
-        let chosen = view.matching().get(view.chosen).filter(|_| view.chosen > 0).map(|&row| row.clone());
+        let chosen = view.matching.get(view.chosen).filter(|_| view.chosen > 0).cloned();
         (view.rows, view.is_complete, view.trouble) = (rows.into(), is_complete, troubles.first().cloned());
-        view.chosen = chosen.and_then(|old| view.matching().iter().position(|row| row.is_same(&old))).unwrap_or(0);
+        view.search();
+        view.chosen = chosen.and_then(|old| view.matching.iter().position(|row| row.is_same(&old))).unwrap_or(0);
         self.draw()
     }
 
@@ -69,7 +80,7 @@ impl Picker {
             _ if view.is_opening => {}
             "Enter" => {
                 choice =
-                    view.matching().get(view.chosen).map(|&row| Choice::Take(row.clone().into(), self.person.clone()));
+                    view.matching.get(view.chosen).map(|row| Choice::Take(Row::clone(row).into(), self.person.clone()));
                 view.is_opening = choice.is_some();
             }
             "Down" | "C-n" | "Tab" => view.chosen += 1,
@@ -84,7 +95,10 @@ impl Picker {
                 view.query = query.chars().chain(typed).take(MAX_QUERY_CHARS).collect();
             }
         }
-        view.chosen = if view.query == query { view.chosen.min(view.matching().len().saturating_sub(1)) } else { 0 };
+        if view.query != query {
+            view.search();
+        }
+        view.chosen = view.chosen.min(view.matching.len().saturating_sub(1));
         self.draw().map(|()| choice)
     }
 
@@ -94,8 +108,9 @@ impl Picker {
 }
 
 impl View {
-    fn matching(&self) -> Vec<&Row> {
-        self.rows.iter().filter(|row| row.matches(&self.query)).collect()
+    fn search(&mut self) {
+        self.matching = self.rows.iter().filter(|row| row.matches(&self.query)).cloned().collect();
+        self.chosen = 0;
     }
 
     fn draw(&mut self, frame: &mut Frame) {
@@ -104,7 +119,7 @@ impl View {
         self.top = self.top.clamp((self.chosen + 1).saturating_sub(self.page), self.chosen);
         let [search, _, list, about, keys] =
             Layout::vertical([1, 1, self.page as u16, 2, 1].map(Constraint::Length)).areas(area);
-        let matching = self.matching();
+        let matching = &self.matching;
 
         let count = format!("{} of {}{}", matching.len(), self.rows.len(), if self.is_complete { "" } else { "…" });
         let typed = Line::from_iter(["Search: ".bold(), self.query.as_str().into()]);
@@ -116,7 +131,7 @@ impl View {
             draw_row(frame, area, row, index == self.chosen);
         }
         if matching.is_empty() && self.is_complete {
-            let none = "No conversations yet. Start an agent in any pane.";
+            let none = words_for_none(self.trouble.is_some());
             frame.render_widget(if self.rows.is_empty() { none } else { "Nothing matches." }.dim(), list);
         }
 

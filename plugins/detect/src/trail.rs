@@ -6,7 +6,7 @@
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use lockpane_sdk::{Error, Result};
-use lockpane_transcripts::{Agent, CommandLine, Transcript, files_of, opencode};
+use lockpane_transcripts::{Agent, CommandLine, Transcript, latest_files, opencode};
 
 use crate::report::{Millis, Phase};
 use crate::{Screen, Watch};
@@ -171,7 +171,7 @@ impl Trail {
 
     /// Returns whether it has taken up a transcript.
     fn search(&mut self, clues: impl FnOnce() -> Result<Clues>) -> Result<bool> {
-        let files = files_of(self.agent)?;
+        let files = latest_files(self.agent)?;
         let open = |file| Transcript::open(file).and_then(|mut it| it.catch_up().map(|()| it));
         if let (None, Some(id)) = (&self.transcript, &self.id) {
             self.transcript = files.iter().find(|file| file.may_hold(id)).cloned().map(open).transpose()?;
@@ -191,8 +191,10 @@ impl Trail {
             candidates.extend(transcript.conversation().map(|conversation| (conversation, prompt, Some(transcript))));
         }
         if self.agent == Agent::Opencode {
-            let fresh =
-                opencode::conversations()?.into_iter().filter(|it| it.updated_milliseconds >= self.began_milliseconds);
+            let fresh = opencode::conversations()?
+                .0
+                .into_iter()
+                .filter(|it| it.updated_milliseconds >= self.began_milliseconds);
             candidates.extend(fresh.map(|conversation| (conversation.clone(), conversation.title, None)));
         }
         if candidates.is_empty() {

@@ -3,10 +3,8 @@
 //! Invariant: a line counts once it is whole, and one that is not understood changes nothing.
 
 use crate::entry::{self, Stage, Turn};
+use crate::line::Line;
 use crate::{Agent, is_id};
-
-/// A longer line is a tool's output or an image, and says nothing that is needed.
-const MAX_LINE_BYTES: usize = 256 << 10;
 
 #[derive(Debug)]
 pub struct Digest {
@@ -15,28 +13,31 @@ pub struct Digest {
     pub cwd: Option<String>,
     pub is_subtask: bool,
     pub first_prompt: Option<String>,
+    pub first_answer: Option<String>,
     pub last_prompt: Option<String>,
     pub turn: Option<Turn>,
     /// How many entries have moved the turn on.
     pub steps: u64,
+    pub parsed_bytes: u64,
     /// `None` while passing over a line that is too long or whose start was missed.
-    line: Option<Vec<u8>>,
+    line: Option<Line>,
 }
 
 impl Digest {
     pub fn new(agent: Agent) -> Self {
-        let (id, cwd, first_prompt, last_prompt, turn) = Default::default();
-        Self { agent, id, cwd, is_subtask: false, first_prompt, last_prompt, turn, steps: 0, line: Some(Vec::new()) }
+        let (id, cwd, is_subtask, first_prompt, first_answer, last_prompt, turn) = Default::default();
+        let (steps, parsed_bytes, line) = (0, 0, Some(Line::default()));
+        Self { agent, id, cwd, is_subtask, first_prompt, first_answer, last_prompt, turn, steps, parsed_bytes, line }
     }
 
     pub fn feed(&mut self, bytes: &[u8]) {
         for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
-            self.line.take_if(|line| line.len() + piece.len() > MAX_LINE_BYTES);
-            self.line.iter_mut().for_each(|line| line.extend(piece));
+            self.line.take_if(|line| !line.extend(piece));
             if piece.ends_with(b"\n")
-                && let Some(line) = self.line.replace(Vec::new())
+                && let Some(line) = self.line.replace(Line::default())
             {
-                self.read(&line);
+                self.parsed_bytes += line.bytes.len() as u64;
+                self.read(&line.bytes);
             }
         }
     }
@@ -56,6 +57,9 @@ impl Digest {
         if turn.stage == Stage::Prompted {
             self.first_prompt = self.first_prompt.take().or(turn.text.clone());
             self.last_prompt.clone_from(&turn.text);
+        }
+        if self.first_answer.is_none() && matches!(turn.stage, Stage::Working | Stage::Finished) {
+            self.first_answer.clone_from(&turn.text);
         }
         // Between two tools, what it is doing is still the prompt.
         if turn.stage == Stage::Working && turn.text.is_none() && self.is_mid_turn() {
@@ -108,6 +112,8 @@ mod tests {
 {"sessionId":"s1","kind":"main"} => none
 {"type":"user","content":[{"text":"<session_context>"}]} => none
 {"type":"user","content":[{"text":"Fix"}]} => Prompted Fix
+{"type":"user","content":[{"text":"See @a"},{"text":"--- End"}],"displayContent":[{"text":"See @a"}]} => Prompted See @a
+{"type":"user","content":[{"text":"Fix"},{"text":"<hook_context>x</hook_context>"}]} => Prompted Fix
 {"type":"gemini","content":""} => Prompted Fix
 {"type":"gemini","content":"","toolCalls":[{"name":"read_file","args":{"file_path":"a"}}]} => Working read_file: a
 {"type":"gemini","content":"Fixed"} => Finished Fixed
@@ -121,7 +127,7 @@ mod tests {
 
     #[test]
     fn each_format_is_followed_through_damage_and_half_written_lines() {
-        let long = format!("{}\n", "x".repeat(MAX_LINE_BYTES));
+        let long = format!("{}\n", "x".repeat(crate::line::MAX_LINE_BYTES));
         let damage: [&[u8]; 5] = [b"\n", b"\xff\0\n", b"[1]\n", b"{\"type\":7,\"payload\":[]}\n", long.as_bytes()];
         let formats =
             [(Agent::Claude, CLAUDE), (Agent::Codex, CODEX), (Agent::Copilot, COPILOT), (Agent::Gemini, GEMINI)];

@@ -48,7 +48,7 @@ fn claude(line: &Value) -> Entry<'_> {
         _ if ["isSidechain", "isMeta", "isCompactSummary"].iter().any(|key| line[key] == true) => None,
         (Some("user"), Some(text)) if text.starts_with("[Request interrupted") => turn(Stage::Interrupted, None),
         (Some("user"), _) if part("tool_result").is_some() => turn(Stage::Working, None),
-        (Some("user"), text) => prompt(text),
+        (Some("user"), _) => prompt(content),
         (Some("assistant"), text) if line["isApiErrorMessage"] == true => turn(Stage::Failed, text),
         (Some("assistant"), text) if message["stop_reason"] == "end_turn" => turn(Stage::Finished, text),
         (Some("assistant"), _) => match part("tool_use") {
@@ -68,8 +68,8 @@ fn codex(line: &Value) -> Entry<'_> {
     }
     let turn = match payload["type"].as_str().unwrap_or_default() {
         "task_started" => turn(Stage::Working, None),
-        "user_message" => prompt(payload["message"].as_str()),
-        "item_completed" if payload["item"]["type"] == "UserMessage" => prompt(text(&payload["item"]["content"])),
+        "user_message" => prompt(&payload["message"]),
+        "item_completed" if payload["item"]["type"] == "UserMessage" => prompt(&payload["item"]["content"]),
         "function_call" | "custom_tool_call" => {
             let arguments = payload["arguments"].as_str().and_then(|json| serde_json::from_str(json).ok());
             tool(&payload["name"], &arguments.unwrap_or_default())
@@ -88,7 +88,7 @@ fn copilot(line: &Value) -> Entry<'_> {
         "session.start" => {
             return Entry { id: data["sessionId"].as_str(), cwd: data["context"]["cwd"].as_str(), ..Entry::default() };
         }
-        "user.message" => prompt(data["content"].as_str()),
+        "user.message" => prompt(&data["content"]),
         "assistant.message" if data["toolRequests"].as_array().is_none_or(Vec::is_empty) => {
             turn(Stage::Finished, data["content"].as_str())
         }
@@ -105,7 +105,8 @@ fn copilot(line: &Value) -> Entry<'_> {
 fn gemini(line: &Value) -> Entry<'_> {
     let call = line["toolCalls"].as_array().and_then(|calls| calls.last());
     let turn = match (line["type"].as_str(), text(&line["content"]), call) {
-        (Some("user"), text, _) => prompt(text),
+        // With a file or a picture attached, `content` has that too.
+        (Some("user"), ..) => prompt(line.get("displayContent").filter(|it| !it.is_null()).unwrap_or(&line["content"])),
         (Some("gemini"), _, Some(call)) => tool(&call["name"], &call["args"]),
         (Some("gemini"), Some(text), None) if !text.is_empty() => turn(Stage::Finished, Some(text)),
         (Some("info"), Some("Request cancelled."), _) => turn(Stage::Interrupted, None),
@@ -125,12 +126,13 @@ fn turn(stage: Stage, text: Option<&str>) -> Option<Turn> {
 }
 
 /// What an agent adds in the person's name, such as a slash command's output, comes in a tag.
-fn prompt(text: Option<&str>) -> Option<Turn> {
-    let tag = text?.strip_prefix('<').and_then(|rest| rest.split_once('>')).map(|(tag, _)| tag);
-    if tag.is_some_and(|tag| tag.contains(['-', '_']) && !tag.contains(' ')) {
-        return None;
-    }
-    turn(Stage::Prompted, text)
+fn prompt(content: &Value) -> Option<Turn> {
+    let is_persons = |text: &&str| {
+        let tag = text.strip_prefix('<').and_then(|rest| rest.split_once('>')).map(|(tag, _)| tag);
+        !tag.is_some_and(|tag| tag.contains(['-', '_']) && !tag.contains(' '))
+    };
+    let parts = content.as_array().into_iter().flatten().rev().filter_map(|part| part["text"].as_str());
+    turn(Stage::Prompted, Some(content.as_str().into_iter().chain(parts).find(is_persons)?))
 }
 
 fn tool(name: &Value, arguments: &Value) -> Option<Turn> {

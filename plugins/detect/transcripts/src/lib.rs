@@ -6,21 +6,24 @@
 mod command_line;
 mod digest;
 mod entry;
+mod line;
 pub mod opencode;
+mod search;
 mod sqlite;
 mod transcript;
 
 pub use command_line::CommandLine;
 pub use digest::Digest;
 pub use entry::{Stage, Turn};
-pub use transcript::{File, Transcript, files_of};
+pub use search::{File, Search, latest_files};
+pub use transcript::Transcript;
 
 /// A summary or a title has one line of the sidebar or of a listing; more would never be shown.
 const MAX_LINE_CHARS: usize = 200;
 
 const MAX_ID_BYTES: usize = 100;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Hash, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Agent {
     Claude,
     Codex,

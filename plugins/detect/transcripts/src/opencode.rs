@@ -9,10 +9,10 @@ use crate::{Agent, Conversation, is_id, one_line};
 
 const DATABASE: &str = "~/.local/share/opencode/opencode.db";
 
-/// Latest first.
-pub fn conversations() -> Result<Vec<Conversation>> {
+/// Latest first, and whether there were too many to read.
+pub fn conversations() -> Result<(Vec<Conversation>, bool)> {
     match files::stat(DATABASE) {
-        Err(Error::NotFound(_)) => return Ok(Vec::new()),
+        Err(Error::NotFound(_)) => return Ok(Default::default()),
         found => found?,
     };
     let read = |part, offset, length| {
@@ -20,11 +20,12 @@ pub fn conversations() -> Result<Vec<Conversation>> {
         files::read(&path, offset, length).unwrap_or_default()
     };
     let columns = ["id", "parent_id", "directory", "title", "time_updated"];
-    let rows = Database::open(&read).and_then(|database| database.select("session", columns));
-    let rows = rows.ok_or_else(|| Error::Failed(format!("{DATABASE} is damaged, or in a format that is not known")))?;
+    let rows = Database::open(&read).and_then(|it| Some((it.select("session", columns)?, it.is_partial.get())));
+    let (rows, is_partial) =
+        rows.ok_or_else(|| Error::Failed(format!("{DATABASE} is damaged, or in a format that is not known")))?;
     let mut found: Vec<_> = rows.iter().filter_map(conversation).collect();
     found.sort_by_key(|it| Reverse(it.updated_milliseconds));
-    Ok(found)
+    Ok((found, is_partial))
 }
 
 fn conversation([id, parent, directory, title, updated]: &[sqlite::Value; 5]) -> Option<Conversation> {

@@ -3,6 +3,7 @@
 //! SQLite itself needs a C toolchain for wasm, and locks that a read-only grant cannot take. Without the locks a
 //! write can tear a read, so every offset is checked and anything amiss gives `None`.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 
 /// Bounds the work on a huge table, and on pages that point at each other.
@@ -51,6 +52,8 @@ pub struct Database<'a> {
     usable_bytes: usize,
     /// Where in the log the latest of each page is.
     logged: BTreeMap<u64, u64>,
+    /// The last `select` left rows out.
+    pub is_partial: Cell<bool>,
 }
 
 impl<'a> Database<'a> {
@@ -74,7 +77,7 @@ impl<'a> Database<'a> {
                 logged.extend(uncommitted.drain(..));
             }
         }
-        Some(Self { read, page_bytes, usable_bytes, logged })
+        Some(Self { read, page_bytes, usable_bytes, logged, is_partial: Cell::new(false) })
     }
 
     /// The latest rows first, and only those if there are too many.
@@ -88,7 +91,7 @@ impl<'a> Database<'a> {
         for (place, column) in places.iter_mut().zip(columns) {
             *place = names.iter().position(|name| *name == column)?;
         }
-        self.rows(root.number()?, places, &mut pages_left)
+        self.rows(root.number()?, places, &mut pages_left).inspect(|_| self.is_partial.set(pages_left == 0))
     }
 
     fn rows<const N: usize>(&self, root: u64, places: [usize; N], pages_left: &mut usize) -> Option<Vec<[Value; N]>> {
