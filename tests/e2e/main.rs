@@ -46,6 +46,7 @@ mod market_browser;
 mod market_refusals;
 mod mcp;
 mod mouse;
+mod network;
 mod plugins;
 mod plugins_faults;
 mod plugins_probe;

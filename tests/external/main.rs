@@ -12,6 +12,7 @@ mod detect_recordings;
 mod guard;
 mod hooks;
 mod mcp;
+mod network;
 #[allow(dead_code)]
 #[path = "../e2e/plugins_probe.rs"]
 mod plugins_probe;

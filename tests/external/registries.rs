@@ -4,6 +4,8 @@ use std::fs;
 use std::net::{TcpListener, TcpStream};
 use std::process::{Child, Command, Stdio};
 
+use serde_json::{Value, json};
+
 use crate::plugins_probe::{MANIFEST, assert_has, probe, with_manifest};
 use crate::support::{TestServer, eventually};
 
@@ -94,6 +96,40 @@ fn a_registry_works_from_an_oci_registry() {
     assert_has(owner.fails(1, &push), "is newer than this folder");
     owner.ok(&["registry", "init", "another"]);
     assert_has(owner.fails(1, &["registry", "push", "another", &address]), "holds another registry");
+}
+
+#[test]
+fn a_pushed_component_has_the_layout_that_other_wasm_tools_read() {
+    let owner = TestServer::new();
+    let host = docker_registry(&owner, "");
+    owner.ok(&["registry", "init", &owner.folder("team")]);
+    owner.publish("team", probe());
+    let push = ["registry", "push", &owner.folder("team"), &format!("oci://127.0.0.1:{}/plugins", host.port)];
+    owner.ok(&push);
+    let (manifest_type, web) =
+        ("application/vnd.oci.image.manifest.v1+json", ureq::Agent::config_builder().proxy(None));
+    let (web, url) =
+        (web.build().new_agent(), |path: &str| format!("http://127.0.0.1:{}/v2/plugins/{path}", host.port));
+    let get = |path: &str| -> Value {
+        let mut response = web.get(url(path)).header("accept", manifest_type).call().unwrap();
+        serde_json::from_slice(&response.body_mut().read_to_vec().unwrap()).unwrap()
+    };
+    let manifest = get("manifests/probe-0.1.0");
+    let (layer, config) =
+        (&manifest["layers"][0], get(&format!("blobs/{}", manifest["config"]["digest"].as_str().unwrap())));
+    assert_eq!(manifest["config"]["mediaType"], "application/vnd.wasm.config.v0+json");
+    assert_eq!(layer["annotations"], json!({ "org.opencontainers.image.title": "probe-0.1.0.wasm" }));
+    assert_eq!((&layer["mediaType"], &config["layerDigests"]), (&json!("application/wasm"), &json!([layer["digest"]])));
+    humantime::parse_rfc3339(config["created"].as_str().unwrap()).unwrap();
+    for (list, name) in [("imports", "lockpane:plugin/files@0.1.0"), ("exports", "lockpane:plugin/lifecycle@0.1.0")] {
+        assert!(config["component"][list].as_array().unwrap().contains(&json!(name)), "{config}");
+    }
+
+    // One that was pushed without all that is mended by the next push.
+    let mut bare = manifest.clone();
+    bare["layers"][0].as_object_mut().unwrap().remove("annotations");
+    web.put(url("manifests/probe-0.1.0")).header("content-type", manifest_type).send(bare.to_string()).unwrap();
+    assert_eq!((&owner.json(&push)["sent"], get("manifests/probe-0.1.0")), (&json!(1), manifest));
 }
 
 #[test]

@@ -5,6 +5,7 @@
 mod client;
 pub mod numbered;
 pub mod outage;
+mod proxy;
 mod puppet;
 pub mod registry;
 pub mod repository;
@@ -15,6 +16,7 @@ mod stand_in;
 use std::time::{Duration, Instant};
 
 pub use client::TestClient;
+pub use proxy::Proxy;
 pub use puppet::{Puppet, puppet_show, report};
 pub use request::read_request;
 pub use server::{Background, Ran, TestServer};

@@ -160,7 +160,7 @@ pub fn run(target: &Target, command: Command, json: bool) -> anyhow::Result<Exit
         Command::Push { folder, address } => {
             let (folder, address) = (registry_folder(paths, &folder)?, parse_address(&address)?);
             let progress = Progress::files("Pushing", json);
-            let sent = push(&folder, &address, &|done, all| progress.set(done, all))?;
+            let sent = push(&folder, &address, &crate::plugin::interfaces_of, &|done, all| progress.set(done, all))?;
             let words = format!("Sent {sent} files. To use it: `lockpane registry add NAME {address}`.\n");
             (json!({ "address": address, "sent": sent }), words)
         }

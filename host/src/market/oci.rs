@@ -4,6 +4,7 @@
 
 use std::fs;
 use std::path::Path;
+use std::time::UNIX_EPOCH;
 
 use serde_json::{Value, json};
 use ureq::Body;
@@ -15,12 +16,28 @@ use crate::error::{Error, Result};
 
 pub const MANIFEST_TYPE: &str = "application/vnd.oci.image.manifest.v1+json";
 
+/// The annotation that gives a layer a file's name. `oras pull` passes over a layer without it.
+const TITLE: &str = "org.opencontainers.image.title";
+
+/// The full names of what a component imports and exports.
+#[derive(serde::Serialize)]
+pub struct Interfaces {
+    pub exports: Vec<String>,
+    pub imports: Vec<String>,
+}
+
+/// The one layer of a tag's manifest.
+struct Layer {
+    digest: String,
+    has_title: bool,
+}
+
 /// `file` is its path in the folder. `None` if it is not there.
 pub fn open(web: &Web, file: &str) -> Result<Option<Body>> {
     let digest = match file.strip_prefix("targets/").and_then(|name| name.split_once('.')) {
         Some((digest, _)) => format!("sha256:{digest}"),
         None => match layer_of(web, &tag(file))? {
-            Some(digest) => digest,
+            Some(layer) => layer.digest,
             None => return Ok(None),
         },
     };
@@ -28,7 +45,12 @@ pub fn open(web: &Web, file: &str) -> Result<Option<Body>> {
 }
 
 /// Sends what the repository lacks, and returns how many files that was. `progress` is given files done and in all.
-pub fn push(folder: &Path, to: &Address, progress: &dyn Fn(u64, u64)) -> Result<usize> {
+pub fn push(
+    folder: &Path,
+    to: &Address,
+    interfaces_of: &dyn Fn(&[u8]) -> Result<Interfaces>,
+    progress: &dyn Fn(u64, u64),
+) -> Result<usize> {
     let Address::Oci(api) = to else {
         let why = "`push` takes oci://HOST/REPOSITORY; for a web host, copy the folder, with timestamp.json last";
         return Err(Error::invalid(why));
@@ -40,13 +62,16 @@ pub fn push(folder: &Path, to: &Address, progress: &dyn Fn(u64, u64)) -> Result<
     let mut sent = 0;
     for (done, file) in files.iter().enumerate() {
         progress(done as u64, files.len() as u64);
-        let held = layer_of(&web, &tag(file))?;
+        // A manifest with no title lacks what other tools need, so it is sent again.
+        let held = layer_of(&web, &tag(file))?.filter(|layer| layer.has_title).map(|layer| layer.digest);
         if held.as_ref().and_then(|digest| digest.strip_prefix("sha256:")).is_some_and(|hex| file.contains(hex)) {
             continue;
         }
         let bytes = read(file)?;
         if held != Some(format!("sha256:{}", sha256(&bytes))) {
-            put_file(&web, file, &bytes)?;
+            let component =
+                file.ends_with(".wasm").then(|| component_config(&folder.join(file), &bytes, interfaces_of));
+            put_file(&web, file, &bytes, component.transpose()?)?;
             sent += 1;
         }
     }
@@ -69,7 +94,7 @@ fn files_in_order(folder: &Path) -> Result<Vec<String>> {
 fn check_is_no_setback(web: &Web, to: &Address, read: &dyn Fn(&str) -> Result<Vec<u8>>) -> Result<()> {
     let first_root = "metadata/1.root.json";
     let ours = format!("sha256:{}", sha256(&read(first_root)?));
-    if layer_of(web, &tag(first_root))?.is_some_and(|theirs| theirs != ours) {
+    if layer_of(web, &tag(first_root))?.is_some_and(|theirs| theirs.digest != ours) {
         return Err(Error::failed(format!("{to} holds another registry; push to a repository of its own")));
     }
     let Some(theirs) = open(web, TIMESTAMP)? else { return Ok(()) };
@@ -90,24 +115,35 @@ fn tag(file: &str) -> String {
     component.unwrap_or(name).replace('+', "_")
 }
 
-fn layer_of(web: &Web, tag: &str) -> Result<Option<String>> {
+fn layer_of(web: &Web, tag: &str) -> Result<Option<Layer>> {
     let Some(response) = web.send("GET", &web.url(&format!("manifests/{tag}"))?, None)? else { return Ok(None) };
     let manifest = read_json(response)?;
     let is_digest = |digest: &&str| digest.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b':');
-    let digest = manifest["layers"][0]["digest"].as_str().filter(is_digest).map(String::from);
-    digest.map(Some).ok_or_else(|| Error::failed(format!("the tag {tag} is not a file of a lockpane registry")))
+    let layer = &manifest["layers"][0];
+    let digest = layer["digest"].as_str().filter(is_digest).map(String::from);
+    let digest = digest.ok_or_else(|| Error::failed(format!("the tag {tag} is not a file of a lockpane registry")))?;
+    Ok(Some(Layer { digest, has_title: layer["annotations"][TITLE].is_string() }))
 }
 
-/// A component gets the media types that other tools for WebAssembly pull.
-fn put_file(web: &Web, file: &str, bytes: &[u8]) -> Result<()> {
-    let is_component = file.ends_with(".wasm");
-    let layer = put_blob(web, if is_component { "application/wasm" } else { "application/json" }, bytes)?;
-    let config = match is_component {
-        true => {
-            let config = json!({ "architecture": "wasm", "os": "wasip2", "layerDigests": [layer["digest"]] });
-            put_blob(web, "application/vnd.wasm.config.v0+json", &to_json(&config)?)?
-        }
-        false => put_blob(web, "application/vnd.lockpane.metadata.config.v1+json", b"{}")?,
+/// As the CNCF's Wasm OCI Artifact layout has it, so that other tools for WebAssembly can pull the component.
+fn component_config(path: &Path, bytes: &[u8], interfaces_of: &dyn Fn(&[u8]) -> Result<Interfaces>) -> Result<Value> {
+    let published = path.metadata().and_then(|found| found.modified()).map_err(|error| cannot("read", path, error))?;
+    Ok(json!({
+        "created": humantime::format_rfc3339_seconds(published.max(UNIX_EPOCH)).to_string(),
+        "architecture": "wasm",
+        "os": "wasip2",
+        "layerDigests": [format!("sha256:{}", sha256(bytes))],
+        "component": interfaces_of(bytes).map_err(|why| Error::failed(format!("{} {why}", path.display())))?,
+    }))
+}
+
+/// `component` is the config of a file that is one.
+fn put_file(web: &Web, file: &str, bytes: &[u8], component: Option<Value>) -> Result<()> {
+    let mut layer = put_blob(web, if component.is_some() { "application/wasm" } else { "application/json" }, bytes)?;
+    layer["annotations"] = json!({ TITLE: tag(file) + if component.is_some() { ".wasm" } else { "" } });
+    let config = match component {
+        Some(config) => put_blob(web, "application/vnd.wasm.config.v0+json", &to_json(&config)?)?,
+        None => put_blob(web, "application/vnd.lockpane.metadata.config.v1+json", b"{}")?,
     };
     let manifest = json!({ "schemaVersion": 2, "mediaType": MANIFEST_TYPE, "config": config, "layers": [layer] });
     let url = web.url(&format!("manifests/{}", tag(file)))?;

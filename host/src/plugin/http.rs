@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use ureq::http::{Request, header};
 
 use crate::error::{Error, Result};
-use crate::net::AGENT;
+use crate::net::{self, Timeouts};
 use crate::text::label;
 
 /// For one plugin. Each request takes a thread.
@@ -53,21 +53,19 @@ impl Prepared {
     /// Blocks.
     pub fn send(self, timeout: Duration) -> Result<Value> {
         let (host, timeout) = (self.host, timeout.min(LONGEST_TIMEOUT));
+        let late = || Error::timed_out(format!("{host} did not answer within {timeout:?}"));
+        let failed = |why: &dyn std::fmt::Display| Error::failed(format!("the request to {host} failed: {why}"));
         let explain = |error| match error {
-            ureq::Error::Timeout(_) => Error::timed_out(format!("{host} did not answer within {timeout:?}")),
+            ureq::Error::Timeout(_) => late(),
             ureq::Error::BodyExceedsLimit(_) => {
                 Error::limit(format!("the answer from {host} is over the limit of {} MiB", MAX_RESPONSE_BYTES >> 20))
             }
-            error => Error::failed(format!("the request to {host} failed: {error}")),
+            error => failed(&error),
         };
-        let request = AGENT.configure_request(self.request).timeout_global(Some(timeout)).build();
-        let (head, body) = request.into_parts();
-        // Some methods may have no body at all, not even an empty one.
-        let sent = match body.is_empty() {
-            true => AGENT.run(Request::from_parts(head, ())),
-            false => AGENT.run(Request::from_parts(head, body)),
-        };
-        let (head, body) = sent.map_err(explain)?.into_parts();
+        let ((head, body), timeouts) =
+            (self.request.into_parts(), Timeouts { connect: None, stall: None, whole: timeout });
+        let sent = net::send(Request::from_parts(head, ()), Some(&body[..]).filter(|body| !body.is_empty()), timeouts);
+        let (head, body) = sent.map_err(|why| if why.is_timeout { late() } else { failed(&why) })?.into_parts();
         let body = body.into_with_config().limit(MAX_RESPONSE_BYTES).read_to_vec().map_err(explain)?;
         let headers =
             head.headers.iter().map(|(name, value)| (name.as_str(), String::from_utf8_lossy(value.as_bytes())));

@@ -52,7 +52,9 @@ pub use lock_file::{LockFile, Restoration};
 pub use log::{DENIED_NOTE, NOTICE_NOTE, log_folder};
 pub use manifest::{Manifest, Name};
 pub use offers::{Details, Offer, Outlook, Published};
-pub use package::{CONTRACT_VERSION, FREE_IMPORTS, HANDLERS, MANIFEST_SECTION, Package, digest, read_component};
+pub use package::{
+    CONTRACT_VERSION, FREE_IMPORTS, HANDLERS, MANIFEST_SECTION, Package, digest, interfaces_of, read_component,
+};
 pub use releases::release_of_file;
 pub use served::served_commands;
 pub use shop::{Choice, Proposal, Shop, Spec};

@@ -14,6 +14,7 @@ use super::manifest::Manifest;
 use crate::config::decode_text;
 use crate::error::{Error, Result};
 use crate::gate::Capability;
+use crate::market::Interfaces;
 use crate::text::label;
 
 pub const MANIFEST_SECTION: &str = "lockpane-manifest";
@@ -188,6 +189,13 @@ impl<'a> Outline<'a> {
             }
         }
     }
+}
+
+/// An error reads on from the name of the file.
+pub fn interfaces_of(component: &[u8]) -> Result<Interfaces> {
+    let outline = Outline::of(component).map_err(|error| Error::failed(format!("is damaged or cut short: {error}")))?;
+    let owned = |names: Vec<&str>| names.into_iter().map(String::from).collect();
+    Ok(Interfaces { exports: owned(outline.exports), imports: owned(outline.imports) })
 }
 
 pub fn read_component(path: &Path) -> Result<Vec<u8>> {
