@@ -3,6 +3,7 @@
 mod acp;
 mod acp_faults;
 mod acp_pane;
+mod ancestry;
 mod assistant;
 mod audit;
 mod authoring;

@@ -8,6 +8,7 @@ mod calls;
 mod consent;
 mod demo;
 mod doctor;
+mod enclosing;
 mod install;
 mod invoke;
 mod logs;
@@ -143,16 +144,30 @@ enum Command {
     FromPlugin(Vec<OsString>),
 }
 
+impl Command {
+    /// A session's own processes are told where it is, and a hook goes by its ancestry alone.
+    fn looks_for_session(&self) -> bool {
+        use Command::*;
+        !matches!(self, Keeper { .. } | Server { .. } | Compile { .. } | Confined { .. } | Hook(_))
+    }
+}
+
 pub fn main() -> ExitCode {
     if let Some(status) = crate::author::act_if_cast() {
         return status;
     }
     if let Some((flags, words)) = remote::take_flags(std::env::args_os().skip(1)) {
+        // SAFETY: no thread has been started.
+        unsafe { enclosing::restore_variables() };
         let (flags, json) = (flags.unwrap_or_else(|error| refuse_usage(&error)), wants_json());
         return remote::run(flags, words, json).unwrap_or_else(|error| fail(&error, json));
     }
     let cli = parse();
     let json = cli.json;
+    if cli.command.as_ref().is_none_or(Command::looks_for_session) {
+        // SAFETY: no thread has been started.
+        unsafe { enclosing::restore_variables() };
+    }
     run(cli).unwrap_or_else(|error| fail(&error, json))
 }
 

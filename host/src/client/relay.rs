@@ -11,7 +11,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use rustix::event::{PollFd, PollFlags, poll};
+use rustix::event::PollFlags;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGWINCH};
 use signal_hook::iterator::backend::SignalDelivery;
 use signal_hook::iterator::exfiltrator::SignalOnly;
@@ -87,13 +87,13 @@ impl Relay {
                 let flag = |is_wanted, flag| if is_wanted { flag } else { PollFlags::empty() };
                 flag(reads, PollFlags::IN) | flag(writes, PollFlags::OUT)
             };
-            let mut fds = [
-                PollFd::new(self.signals.get_read(), PollFlags::IN),
-                PollFd::new(server, wanted(down.is_empty(), !up.is_empty())),
-                PollFd::new(terminal, wanted(!handed_over && up.is_empty(), !down.is_empty())),
+            let fds = [
+                (self.signals.get_read().as_fd(), PollFlags::IN),
+                (server.as_fd(), wanted(down.is_empty(), !up.is_empty())),
+                (terminal.as_fd(), wanted(!handed_over && up.is_empty(), !down.is_empty())),
             ];
-            rustix::io::retry_on_intr(|| poll(&mut fds, None))?;
-            let [woken, from_server, from_terminal] = fds.map(|fd| !(fd.revents() - PollFlags::OUT).is_empty());
+            let ready = rustix::io::retry_on_intr(|| crate::os::wait_until_ready(fds, None))?;
+            let [woken, from_server, from_terminal] = ready.map(|flags| !(flags - PollFlags::OUT).is_empty());
 
             if woken {
                 for signal in self.signals.pending() {

@@ -2,18 +2,23 @@
 //!
 //! Invariant: however the client ends, a panic included, dropping this puts the terminal back as it was.
 
+use std::ffi::CStr;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::event::PollFlags;
 use rustix::fs::{Mode, OFlags};
 use rustix::stdio::{stdin, stdout};
 use rustix::termios::{self, OptionalActions, Termios};
 
+use crate::os;
 use crate::protocol::stream::{RESTORE, size_of_terminal};
 use crate::term::Size;
+
+/// On macOS it means the terminal of whichever process uses it, even once it is open.
+const OWN_TERMINAL: &CStr = c"/dev/tty";
 
 /// For a terminal that gives no size, such as a serial line.
 const USUAL_SIZE: Size = Size { cols: 80, rows: 24 };
@@ -42,10 +47,11 @@ impl Terminal {
             "attaching needs a terminal; use `lockpane start` in a script, or `ssh -t`"
         );
         let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::NONBLOCK | OFlags::CLOEXEC;
-        let named = termios::ttyname(stdin(), Vec::new()).and_then(|name| rustix::fs::open(name, flags, Mode::empty()));
-        let can_hand_over = named.is_ok();
+        let name = termios::ttyname(stdin(), Vec::new()).ok().filter(|name| name.as_c_str() != OWN_TERMINAL);
+        let named = name.and_then(|name| rustix::fs::open(name, flags, Mode::empty()).ok());
+        let can_hand_over = named.is_some();
         // After `su`, the device belongs to the user who logged in.
-        let fd = named.or_else(|_| rustix::fs::open("/dev/tty", flags, Mode::empty()));
+        let fd = named.map_or_else(|| rustix::fs::open(OWN_TERMINAL, flags, Mode::empty()), Ok);
         Ok(Self { fd: fd.context("cannot open your terminal")?, can_hand_over, saved: None })
     }
 
@@ -118,8 +124,8 @@ pub(super) fn is_passing(error: rustix::io::Errno) -> bool {
 
 /// Returns false once the deadline has passed.
 pub(super) fn wait_for(fd: BorrowedFd, event: PollFlags, deadline: Instant) -> bool {
-    let left = deadline.checked_duration_since(Instant::now()).and_then(|left| Timespec::try_from(left).ok());
-    left.is_some_and(|left| poll(&mut [PollFd::new(&fd, event)], Some(&left)) != Ok(0))
+    let left = deadline.checked_duration_since(Instant::now());
+    left.is_some() && os::wait_until_ready([(fd, event)], left) != Ok([PollFlags::empty()])
 }
 
 #[cfg(test)]

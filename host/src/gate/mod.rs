@@ -48,7 +48,7 @@ pub use caller::{Actor, Caller, Person, Subject};
 pub use cards::{Card, CardChoice, Content, Indicator};
 pub use control::Change;
 pub use events::{Filter, Published};
-pub use identity::{Lineage, enclosing_session, enclosing_socket};
+pub use identity::{Lineage, enclosing_keepers, enclosing_session, enclosing_socket};
 pub use mailbox::{Mail, Mailbox};
 pub use outside::GrantedPath;
 pub use plugins::{Enrolment, Standing};

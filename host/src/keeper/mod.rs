@@ -76,6 +76,7 @@ pub fn connect_or_start(paths: &Paths, session: &str) -> anyhow::Result<UnixStre
 #[derive(Clone, Debug)]
 pub struct Nameplate {
     pub pid: u32,
+    pub session: String,
     pub socket: PathBuf,
     pub config: PathBuf,
 }
@@ -83,8 +84,8 @@ pub struct Nameplate {
 impl Nameplate {
     /// `None` unless `pid` is the keeper of some session.
     pub fn of(pid: u32) -> Option<Self> {
-        let [_, command, _, socket, config] = <[String; 5]>::try_from(os::arguments(pid)?).ok()?;
-        (command == KEEPER_COMMAND).then(|| Self { pid, socket: socket.into(), config: config.into() })
+        let [_, command, session, socket, config] = <[String; 5]>::try_from(os::arguments(pid)?).ok()?;
+        (command == KEEPER_COMMAND).then(|| Self { pid, session, socket: socket.into(), config: config.into() })
     }
 
     pub fn uses(&self, paths: &Paths) -> bool {

@@ -69,7 +69,7 @@ impl Programs {
     /// Ends what a dead server had started. Its orphans share the keeper's session, and no pane's program does.
     pub fn end_servers_children(&mut self) {
         let keeper = std::process::id();
-        let orphans = os::children(keeper).into_iter().filter_map(os::kinship).filter(|kin| kin.session == keeper);
+        let orphans = os::orphans_in_session(keeper).into_iter();
         let families = orphans.flat_map(|kin| os::family(kin.pid, usize::MAX, |kin| Nameplate::of(kin.pid).is_none()));
         for kin in families.filter_map(os::kinship).collect::<Vec<_>>() {
             let Some((pid, group)) = Pid::from_raw(kin.pid as i32).zip(Pid::from_raw(kin.group as i32)) else {

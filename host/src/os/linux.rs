@@ -13,6 +13,8 @@ use super::Kinship;
 /// Enough to recognise a program; a command line can run to megabytes.
 const MAX_ARGUMENT_BYTES: u64 = 16 << 10;
 
+pub const CAN_ADOPT: bool = true;
+
 /// Makes this process the parent of every orphan below it, so that daemonising does not hide a program's origin.
 pub fn adopt_orphans() -> io::Result<()> {
     Ok(rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?)
@@ -31,7 +33,8 @@ pub fn kinship(pid: u32) -> Option<Kinship> {
     let mut fields = after_name.split_ascii_whitespace();
     let is_stopped = fields.next().filter(|state| !matches!(*state, "Z" | "X"))? == "T";
     let mut number = || fields.next()?.parse().ok();
-    Some(Kinship { pid, parent: number()?, group: number()?, session: number()?, is_stopped })
+    let (parent, group, session) = (number()?, number()?, number()?);
+    Some(Kinship { pid, parent, group, session, has_terminal: fields.next()? != "0", is_stopped })
 }
 
 pub fn children(pid: u32) -> Vec<u32> {

@@ -7,13 +7,19 @@ use std::path::{Path, PathBuf};
 use std::{io, ptr};
 
 use super::Kinship;
+use super::process_arguments::ProcessArguments;
 
 const MAX_CHILDREN: usize = 4096;
 
 /// The kernel's own limit on arguments and environment together.
 const ARGUMENT_SPACE: usize = 1 << 20;
 
-/// macOS has no subreaper, so a daemonised child is not recognised there.
+/// `PROC_FLAG_CONTROLT` in `sys/proc_info.h`.
+const HAS_CONTROLLING_TERMINAL: u32 = 0x80;
+
+/// macOS has no subreaper, so `tree` follows an orphan by its terminal session.
+pub const CAN_ADOPT: bool = false;
+
 pub fn adopt_orphans() -> io::Result<()> {
     Ok(())
 }
@@ -22,9 +28,9 @@ pub fn own_binary() -> io::Result<PathBuf> {
     std::env::current_exe()
 }
 
-/// Not read on macOS, so a resumed agent has only its shell's variables.
-pub fn environment(_pid: u32) -> Vec<String> {
-    Vec::new()
+/// As `NAME=VALUE`, from when the process started. The system may withhold it for its own programs.
+pub fn environment(pid: u32) -> Vec<String> {
+    start_of(pid).map(|start| start.environment).unwrap_or_default()
 }
 
 /// macOS cannot run a descriptor, so this runs whatever has the name now.
@@ -61,7 +67,8 @@ pub fn kinship(pid: u32) -> Option<Kinship> {
     let info: libc::proc_bsdshortinfo = process_info(pid, libc::PROC_PIDT_SHORTBSDINFO)?;
     let session = rustix::process::getsid(rustix::process::Pid::from_raw(pid as i32)).ok()?.as_raw_pid() as u32;
     let (parent, group, is_stopped) = (info.pbsi_ppid, info.pbsi_pgid, info.pbsi_status == libc::SSTOP);
-    (info.pbsi_status != libc::SZOMB).then_some(Kinship { pid, parent, group, session, is_stopped })
+    let has_terminal = info.pbsi_flags & HAS_CONTROLLING_TERMINAL != 0;
+    (info.pbsi_status != libc::SZOMB).then_some(Kinship { pid, parent, group, session, has_terminal, is_stopped })
 }
 
 pub fn children(pid: u32) -> Vec<u32> {
@@ -74,6 +81,10 @@ pub fn children(pid: u32) -> Vec<u32> {
 }
 
 pub fn arguments(pid: u32) -> Option<Vec<String>> {
+    start_of(pid).map(|start| start.arguments)
+}
+
+fn start_of(pid: u32) -> Option<ProcessArguments> {
     let mut name = [libc::CTL_KERN, libc::KERN_PROCARGS2, pid as i32];
     let mut bytes = vec![0_u8; ARGUMENT_SPACE];
     let mut length = bytes.len();
@@ -81,10 +92,7 @@ pub fn arguments(pid: u32) -> Option<Vec<String>> {
     if unsafe { libc::sysctl(name.as_mut_ptr(), 3, bytes.as_mut_ptr().cast(), &mut length, ptr::null_mut(), 0) } != 0 {
         return None;
     }
-    // A count, the executable's path, padding, then the arguments.
-    let (count, strings) = bytes[..length].split_first_chunk()?;
-    let words = strings.split(|&byte| byte == 0).skip(1).skip_while(|word| word.is_empty());
-    Some(words.take(u32::from_ne_bytes(*count) as usize).map(|word| String::from_utf8_lossy(word).into()).collect())
+    ProcessArguments::parse(&bytes[..length])
 }
 
 pub fn executable(pid: u32) -> Option<PathBuf> {

@@ -3,6 +3,10 @@
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(target_os = "macos", path = "macos.rs")]
 mod native;
+#[cfg(any(target_os = "macos", test))]
+mod process_arguments;
+mod ready;
+mod tree;
 
 use std::io;
 use std::path::PathBuf;
@@ -11,9 +15,8 @@ pub use native::{
     adopt_orphans, arguments, children, environment, executable, free_range, kinship, memory_file, own_binary,
     path_to_run, shed_start_up_pages, unload_pages, working_folder,
 };
-
-/// Longer chains than this only arise when processes are replaced while they are being read.
-const MAX_ANCESTORS: usize = 4096;
+pub use ready::wait_until_ready;
+pub use tree::{Ancestry, ancestry, orphans_in_session};
 
 /// A live process's place among the others.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,6 +25,8 @@ pub struct Kinship {
     pub parent: u32,
     pub group: u32,
     pub session: u32,
+    /// It has a controlling terminal or, on macOS, has had one.
+    pub has_terminal: bool,
     /// By a signal such as SIGSTOP.
     pub is_stopped: bool,
 }
@@ -32,18 +37,9 @@ pub fn installed_binary() -> io::Result<PathBuf> {
     Ok(running.to_str().and_then(|path| path.strip_suffix(" (deleted)")).map_or(running.clone(), PathBuf::from))
 }
 
-/// `pid` and all above it, nearest first. `None` if the chain broke, because one of them ended.
-pub fn ancestry(mut pid: u32) -> Option<Vec<Kinship>> {
-    let mut chain = Vec::new();
-    while chain.len() < MAX_ANCESTORS {
-        let found = kinship(pid)?;
-        chain.push(found);
-        pid = found.parent;
-        if pid <= 1 {
-            return Some(chain);
-        }
-    }
-    None
+/// One value from what [`environment`] gave.
+pub fn variable<'a>(environment: &'a [String], name: &str) -> Option<&'a str> {
+    environment.iter().find_map(|entry| entry.strip_prefix(name)?.strip_prefix('='))
 }
 
 /// At most `limit` processes from `root` down, parents first. One that `keep` rejects hides those below it.

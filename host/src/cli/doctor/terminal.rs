@@ -1,10 +1,11 @@
 //! Checks of the terminal that the person is at, by asking it.
 
 use std::io::{self, IsTerminal, Write};
+use std::os::fd::AsFd;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::event::PollFlags;
 use rustix::termios::{self, OptionalActions};
 
 use super::check::{Check, Status};
@@ -96,7 +97,7 @@ fn ask(term: &str) -> Option<Vec<Reply>> {
     let (stdin, mut buffer) = (io::stdin(), [0; 1024]);
     while !matches!(replies.last(), Some(Reply::DeviceAttributes(_)))
         && let Some(left) = deadline.checked_duration_since(Instant::now())
-        && poll(&mut [PollFd::new(&stdin, PollFlags::IN)], Timespec::try_from(left).ok().as_ref()) == Ok(1)
+        && crate::os::wait_until_ready([(stdin.as_fd(), PollFlags::IN)], Some(left)).is_ok_and(|[it]| !it.is_empty())
         && let Ok(length @ 1..) = rustix::io::read(&stdin, &mut buffer)
     {
         let events = decoder.feed(&buffer[..length], Instant::now()).into_iter();
