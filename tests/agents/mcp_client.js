@@ -8,8 +8,7 @@ const client = new Client({ name: "test", version: "1.0.0" });
 const changed = new Promise((resolve) => client.setNotificationHandler(ToolListChangedNotificationSchema, () => {
   resolve(undefined);
 }));
-const env = { LOCKPANE_HOME: process.env.LOCKPANE_HOME ?? "" };
-await client.connect(new StdioClientTransport({ command: "lockpane", args: ["mcp"], env }));
+await client.connect(new StdioClientTransport({ command: "lockpane", args: ["mcp"] }));
 
 /** @returns {Promise<void>} */
 async function list() {

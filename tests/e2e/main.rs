@@ -46,6 +46,7 @@ mod market;
 mod market_browser;
 mod market_refusals;
 mod mcp;
+mod mcp_versions;
 mod mouse;
 mod network;
 mod plugins;

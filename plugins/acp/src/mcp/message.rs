@@ -1,4 +1,4 @@
-//! JSON-RPC 2.0 as MCP uses it: one object a line, with no batches. No I/O.
+//! JSON-RPC 2.0 as MCP uses it: one message, or one batch of them, a line. No I/O.
 
 use serde_json::{Value, json};
 
@@ -21,14 +21,14 @@ pub enum Message {
 pub struct Fault {
     code: i32,
     message: String,
+    data: Option<Value>,
 }
 
 impl Message {
     /// `params` is always an object. A fault comes with the id to answer under.
-    pub fn parse(line: &[u8]) -> Result<Self, (Value, Fault)> {
-        let not_json = |error| (Value::Null, Fault { code: -32700, message: format!("that is not JSON: {error}") });
-        let Value::Object(mut fields) = serde_json::from_slice(line).map_err(not_json)? else {
-            return Err((Value::Null, Fault::bad_request("send one JSON object a line, and no batches")));
+    pub fn parse(message: Value) -> Result<Self, (Value, Fault)> {
+        let Value::Object(mut fields) = message else {
+            return Err((Value::Null, Fault::bad_request("a message is a JSON object")));
         };
         let params = fields.remove("params").filter(Value::is_object).unwrap_or(json!({}));
         match (fields.remove("id"), fields.remove("method")) {
@@ -48,8 +48,16 @@ pub fn result(id: &Value, result: Value) -> Value {
 }
 
 impl Fault {
+    fn new(code: i32, message: String) -> Self {
+        Self { code, message, data: None }
+    }
+
+    pub fn not_json(error: &serde_json::Error) -> Self {
+        Self::new(-32700, format!("that is not JSON: {error}"))
+    }
+
     pub fn bad_request(message: impl Into<String>) -> Self {
-        Self { code: -32600, message: message.into() }
+        Self::new(-32600, message.into())
     }
 
     pub fn too_long(limit: usize) -> Self {
@@ -57,15 +65,24 @@ impl Fault {
     }
 
     pub fn no_method(method: &str) -> Self {
-        Self { code: -32601, message: format!("there is no method `{method:.80}`; this server has only tools") }
+        Self::new(-32601, format!("there is no method `{method:.80}`; this server has only tools"))
     }
 
     pub fn bad_params(message: String) -> Self {
-        Self { code: -32602, message }
+        Self::new(-32602, message)
+    }
+
+    pub fn unsupported_version(requested: &str, supported: Vec<&str>) -> Self {
+        let data = Some(json!({ "supported": supported, "requested": requested }));
+        Self { data, ..Self::new(-32022, "that version of the protocol is not supported".into()) }
     }
 
     pub fn reply(self, id: &Value) -> Value {
-        json!({ "jsonrpc": "2.0", "id": id, "error": { "code": self.code, "message": self.message } })
+        let mut error = json!({ "code": self.code, "message": self.message });
+        if let Some(data) = self.data {
+            error["data"] = data;
+        }
+        json!({ "jsonrpc": "2.0", "id": id, "error": error })
     }
 }
 
@@ -75,18 +92,16 @@ mod tests {
 
     #[test]
     fn a_bad_message_gets_the_standard_code_under_its_id_if_it_has_one() {
-        let cases: [(&[u8], Value, i32); 6] = [
-            (b"hello", Value::Null, -32700),
-            (b"\"\xff\"", Value::Null, -32700),
-            (br#"[{"id": 1, "method": "ping"}]"#, Value::Null, -32600),
-            (br#"{"id": null, "method": "ping"}"#, Value::Null, -32600),
-            (br#"{"id": "a", "method": 5}"#, json!("a"), -32600),
-            (br#"{"id": 2}"#, json!(2), -32600),
+        let cases = [
+            (json!([{ "id": 1, "method": "ping" }]), Value::Null),
+            (json!({ "id": null, "method": "ping" }), Value::Null),
+            (json!({ "id": "a", "method": 5 }), json!("a")),
+            (json!({ "id": 2 }), json!(2)),
         ];
-        for (line, id, code) in cases {
-            let (its_id, fault) = Message::parse(line).unwrap_err();
-            assert_eq!((its_id, fault.code), (id, code), "{}", line.escape_ascii());
+        for (message, id) in cases {
+            let (its_id, fault) = Message::parse(message.clone()).unwrap_err();
+            assert_eq!((its_id, fault.code), (id, -32600), "{message}");
         }
-        assert_eq!(Message::parse(br#"{"id": 1, "result": {}}"#), Ok(Message::Ignored));
+        assert_eq!(Message::parse(json!({ "id": 1, "result": {} })), Ok(Message::Ignored));
     }
 }

@@ -5,6 +5,7 @@
 mod message;
 mod stream;
 mod tools;
+mod version;
 
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
@@ -18,12 +19,14 @@ use serde_json::{Value, json};
 use self::message::{Fault, Message};
 use self::stream::{Lines, MAX_LINE_BYTES};
 use self::tools::Tool;
-
-/// Newest first. Tools, which are all that is served, work alike in each.
-const VERSIONS: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
+use self::version::{Era, SUBSCRIPTION_KEY};
 
 /// Each may be waiting for the person.
 const MAX_OPEN_CALLS: usize = 16;
+const MAX_SUBSCRIPTIONS: usize = 16;
+
+/// A batch's replies are held until the last is ready.
+const MAX_BATCH: usize = 100;
 
 /// A client that has left this much unread is not reading at all.
 const MAX_UNSENT_BYTES: usize = 8 << 20;
@@ -59,6 +62,32 @@ struct Client {
     open_calls: RefCell<BTreeSet<String>>,
     /// The tools as it was last told of them.
     listed: RefCell<Option<Vec<Tool>>>,
+    /// The version that it agreed on, if it opened with `initialize`.
+    version: Cell<Option<&'static str>>,
+    /// The id of each `subscriptions/listen` that is open and, if it wants to hear of them, the tools that it knows.
+    subscriptions: RefCell<Vec<(Value, Option<Vec<Tool>>)>>,
+}
+
+/// The replies to one line. They are sent when the last call that shares this has ended or been cancelled.
+struct Replies {
+    client: Rc<Client>,
+    is_batch: bool,
+    ready: RefCell<Vec<Value>>,
+}
+
+impl Replies {
+    fn add(&self, reply: Value) {
+        self.ready.borrow_mut().push(reply);
+    }
+}
+
+impl Drop for Replies {
+    fn drop(&mut self) {
+        match self.ready.take() {
+            replies if self.is_batch && !replies.is_empty() => self.client.send(replies.into()),
+            replies => replies.into_iter().for_each(|reply| self.client.send(reply)),
+        }
+    }
 }
 
 pub fn start(Invocation { run, args, cwd, interactive, .. }: Invocation, from: Caller) -> Result {
@@ -72,8 +101,9 @@ pub fn start(Invocation { run, args, cwd, interactive, .. }: Invocation, from: C
         None => {}
     }
     commands::read_stdin(run)?;
-    let (input, has_input_ended, unsent, open_calls, listed) = Default::default();
-    let client = Rc::new(Client { run, from, cwd, input, has_input_ended, unsent, open_calls, listed });
+    let (input, has_input_ended, unsent, open_calls, listed, version, subscriptions) = Default::default();
+    let client =
+        Rc::new(Client { run, from, cwd, input, has_input_ended, unsent, open_calls, listed, version, subscriptions });
     CLIENTS.with_borrow_mut(|clients| clients.insert(run, client.clone()));
     task::spawn(async move {
         let gone = task::until(|| find(run).is_none().then_some(Ok(())));
@@ -94,6 +124,9 @@ pub fn hear(run: RunId, bytes: Option<&[u8]>) -> Result {
             Some(line) => client.handle(&line),
             None => client.send(Fault::too_long(MAX_LINE_BYTES).reply(&Value::Null)),
         }
+    }
+    if bytes.is_none() {
+        client.end_subscriptions();
     }
     if client.unsent.borrow().len() > MAX_UNSENT_BYTES {
         forget(run);
@@ -118,42 +151,88 @@ fn find(run: RunId) -> Option<Rc<Client>> {
 
 impl Client {
     fn handle(self: &Rc<Self>, line: &[u8]) {
-        match Message::parse(line) {
-            Ok(Message::Request { id, method, params }) => match self.answer(&id, &method, params) {
-                Ok(Some(result)) => self.send(message::result(&id, result)),
-                Ok(None) => {}
-                Err(fault) => self.send(fault.reply(&id)),
-            },
-            Ok(Message::Notification { method, params }) if method == "notifications/cancelled" => {
-                self.open_calls.borrow_mut().remove(&params["requestId"].to_string());
+        let refuse = |why: String| self.send(Fault::bad_request(why).reply(&Value::Null));
+        let (is_batch, messages) = match (serde_json::from_slice(line), self.version.get()) {
+            (Err(error), _) => return self.send(Fault::not_json(&error).reply(&Value::Null)),
+            (Ok(Value::Array(_)), Some(version)) if !version::has_batches(version) => {
+                return refuse(format!("version {version} has no batches; send one JSON object a line"));
             }
-            Ok(Message::Notification { .. } | Message::Ignored) => {}
-            Err((id, fault)) => self.send(fault.reply(&id)),
+            (Ok(Value::Array(batch)), _) if !(1..=MAX_BATCH).contains(&batch.len()) => {
+                return refuse(format!("a batch holds from 1 to {MAX_BATCH} messages"));
+            }
+            (Ok(Value::Array(batch)), _) => (true, batch),
+            (Ok(message), _) => (false, vec![message]),
+        };
+        let replies = Rc::new(Replies { client: self.clone(), is_batch, ready: RefCell::default() });
+        for message in messages {
+            match Message::parse(message) {
+                Ok(Message::Request { id, method, params }) => {
+                    self.answer(&id, &method, params, &replies).unwrap_or_else(|fault| replies.add(fault.reply(&id)));
+                }
+                Ok(Message::Notification { method, params }) if method == "notifications/cancelled" => {
+                    self.open_calls.borrow_mut().remove(&params["requestId"].to_string());
+                    self.subscriptions.borrow_mut().retain(|(id, _)| *id != params["requestId"]);
+                }
+                Ok(Message::Notification { .. } | Message::Ignored) => {}
+                Err((id, fault)) => replies.add(fault.reply(&id)),
+            }
         }
     }
 
-    /// `None` if the answer will come later.
-    fn answer(self: &Rc<Self>, id: &Value, method: &str, params: Value) -> Result<Option<Value>, Fault> {
-        Ok(Some(match method {
-            "initialize" => json!({
-                "protocolVersion": VERSIONS.iter().find(|it| params["protocolVersion"] == **it).unwrap_or(&VERSIONS[0]),
-                "capabilities": { "tools": { "listChanged": true } },
-                "serverInfo": { "name": "lockpane", "version": env!("CARGO_PKG_VERSION") },
-                "instructions": INSTRUCTIONS,
-            }),
-            "ping" => json!({}),
+    fn answer(self: &Rc<Self>, id: &Value, method: &str, params: Value, replies: &Rc<Replies>) -> Result<(), Fault> {
+        let (era, capabilities) = (Era::of(method, &params)?, json!({ "tools": { "listChanged": true } }));
+        let result = match method {
+            "initialize" if replies.is_batch => return Err(Fault::bad_request("`initialize` cannot be in a batch")),
+            "initialize" => {
+                self.version.set(Some(version::agree_on(&params["protocolVersion"])));
+                json!({
+                    "protocolVersion": self.version.get(),
+                    "capabilities": capabilities,
+                    "serverInfo": version::server(),
+                    "instructions": INSTRUCTIONS,
+                })
+            }
+            "server/discover" => era.uncached(
+                json!({ "supportedVersions": version::all(), "capabilities": capabilities, "instructions": INSTRUCTIONS }),
+            ),
+            "ping" if era == Era::AgreedOnce => json!({}),
             "tools/list" => {
                 let tools = Tool::open_to(&self.from);
                 let described: Vec<Value> = tools.iter().map(|tool| tool.description()).collect();
-                self.listed.replace(Some(tools));
-                json!({ "tools": described })
+                // From 2026-07-28, only a subscription is told of changes.
+                if era == Era::AgreedOnce {
+                    self.listed.replace(Some(tools));
+                }
+                era.uncached(json!({ "tools": described }))
             }
-            "tools/call" => return self.begin_call(id.clone(), params).map(|()| None),
+            "tools/call" => return self.begin_call(id.clone(), era, params, replies.clone()),
+            "subscriptions/listen" => return self.subscribe(id, &params["notifications"]),
             _ => return Err(Fault::no_method(method)),
-        }))
+        };
+        replies.add(message::result(id, era.complete(result)));
+        Ok(())
     }
 
-    fn begin_call(self: &Rc<Self>, id: Value, mut params: Value) -> Result<(), Fault> {
+    fn subscribe(&self, id: &Value, wanted: &Value) -> Result<(), Fault> {
+        let mut open = self.subscriptions.borrow_mut();
+        if open.len() >= MAX_SUBSCRIPTIONS {
+            return Err(Fault::bad_request(format!("{MAX_SUBSCRIPTIONS} subscriptions are open; cancel one")));
+        }
+        let tools = (wanted["toolsListChanged"] == true).then(|| Tool::open_to(&self.from));
+        let agreed = if tools.is_some() { json!({ "toolsListChanged": true }) } else { json!({}) };
+        open.push((id.clone(), tools));
+        let params = json!({ "_meta": { SUBSCRIPTION_KEY: id }, "notifications": agreed });
+        self.send(json!({ "jsonrpc": "2.0", "method": "notifications/subscriptions/acknowledged", "params": params }));
+        Ok(())
+    }
+
+    fn end_subscriptions(&self) {
+        for (id, _) in self.subscriptions.take() {
+            self.send(message::result(&id, Era::PerRequest.complete(json!({ "_meta": { SUBSCRIPTION_KEY: id } }))));
+        }
+    }
+
+    fn begin_call(self: &Rc<Self>, id: Value, era: Era, mut params: Value, replies: Rc<Replies>) -> Result<(), Fault> {
         // A change to the config file can take a tool away, and plugins are not told of that.
         self.announce_changed_tools();
         let tool = Tool::open_to(&self.from).into_iter().find(|tool| params["name"] == tool.name());
@@ -174,7 +253,7 @@ impl Client {
             if let Some(outcome) = task::race(cancelled, called).await {
                 let (is_error, text) = outcome.map_or_else(|error| (true, error.to_string()), |text| (false, text));
                 let result = json!({ "content": [{ "type": "text", "text": text }], "isError": is_error });
-                client.send(message::result(&id, result));
+                replies.add(message::result(&id, era.complete(result)));
                 client.open_calls.borrow_mut().remove(&key);
             }
             Ok(())
@@ -183,8 +262,17 @@ impl Client {
     }
 
     fn announce_changed_tools(&self) {
-        if self.listed.borrow_mut().take_if(|listed| *listed != Tool::open_to(&self.from)).is_some() {
-            self.send(json!({ "jsonrpc": "2.0", "method": "notifications/tools/list_changed" }));
+        const CHANGED: &str = "notifications/tools/list_changed";
+        let tools = Tool::open_to(&self.from);
+        if self.listed.borrow_mut().take_if(|listed| *listed != tools).is_some() {
+            self.send(json!({ "jsonrpc": "2.0", "method": CHANGED }));
+        }
+        for (id, known) in self.subscriptions.borrow_mut().iter_mut() {
+            if let Some(known) = known.as_mut().filter(|known| **known != tools) {
+                known.clone_from(&tools);
+                let params = json!({ "_meta": { SUBSCRIPTION_KEY: id } });
+                self.send(json!({ "jsonrpc": "2.0", "method": CHANGED, "params": params }));
+            }
         }
     }
 
