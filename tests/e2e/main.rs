@@ -61,6 +61,7 @@ mod recovery_files;
 mod recovery_reboot;
 mod registry;
 mod remote;
+mod search_path;
 mod sessions;
 mod starters;
 mod starters_with_a_model;

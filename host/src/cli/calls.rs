@@ -66,14 +66,10 @@ pub fn call(target: &Target, mut request: Request, json: bool) -> anyhow::Result
     Ok(status(&request, &result))
 }
 
-/// A new pane starts in the caller's folder, and finds programs where the caller would.
+/// A new pane starts in the caller's folder.
 pub fn situate(open: &mut Open) -> anyhow::Result<()> {
     open.cwd = Some(full_path(open.cwd.take())?);
-    situate_writable(&mut open.writable)?;
-    if !open.env.iter().any(|(name, _)| name == "PATH") && std::env::var_os("LOCKPANE_PANE").is_none() {
-        open.env.extend(std::env::var("PATH").map(|path| ("PATH".to_owned(), path)));
-    }
-    Ok(())
+    situate_writable(&mut open.writable)
 }
 
 /// The server reads no file for a confined pane, so there the command does.

@@ -78,7 +78,9 @@ fn move_into(root: &Path) -> anyhow::Result<()> {
 }
 
 fn begin(target: &Target, root: &Path) -> anyhow::Result<()> {
-    let open = Open { cwd: Some(root.join("home/shop")), ..Open::default() };
+    // The server would otherwise take the `PATH` that this process started with, which lacks the stand-ins.
+    let env = vec![("PATH".into(), std::env::var("PATH").unwrap_or_default())];
+    let open = Open { cwd: Some(root.join("home/shop")), env, ..Open::default() };
     let start = Start { layout: Some(SESSION.into()), open, wait_for_plugins: true };
     target.connect_or_start()?.call(&Request::Start(start))?;
     // The stand-ins wait for this, so that the person misses nothing.

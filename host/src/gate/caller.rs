@@ -1,8 +1,8 @@
 //! Who is asking.
 
 use std::fmt;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use super::{Delegate, Need};
 use crate::workspace::{Opener, PaneId};
@@ -74,6 +74,8 @@ struct Presence {
     agreed: AtomicBool,
     /// The plugin's program that it descends from.
     program: Option<u64>,
+    /// The process at the other end of the socket.
+    process: OnceLock<u32>,
     /// For a handle that stands for several parties: all of them, and what the gate has already let them do.
     behind: Vec<Caller>,
     cleared: Vec<Need>,
@@ -81,8 +83,8 @@ struct Presence {
 
 impl Presence {
     fn new(subject: Subject, pane: Option<PaneId>) -> Self {
-        let (gone, agreed) = Default::default();
-        Self { subject, pane, gone, agreed, program: None, behind: Vec::new(), cleared: Vec::new() }
+        let (gone, agreed, process) = Default::default();
+        Self { subject, pane, gone, agreed, program: None, process, behind: Vec::new(), cleared: Vec::new() }
     }
 }
 
@@ -122,6 +124,14 @@ impl Caller {
 
     pub(super) fn program(&self) -> Option<u64> {
         self.0.program
+    }
+
+    pub(super) fn process(&self) -> Option<u32> {
+        self.0.process.get().copied()
+    }
+
+    pub fn note_process(&self, pid: Option<u32>) {
+        let _ = pid.map(|pid| self.0.process.set(pid));
     }
 
     pub fn subject(&self) -> &Subject {

@@ -6,7 +6,7 @@ use super::access::Access;
 use super::confinement::remark;
 use super::place::Place;
 use super::requests::Draft;
-use super::{Actor, Capability, Case, Gate, Need, Subject, Ticket};
+use super::{Actor, Capability, Case, Gate, Need, Subject, Ticket, search_path};
 use crate::error::{Error, Result};
 use crate::term::Size;
 use crate::workspace::{
@@ -148,6 +148,7 @@ impl Gate {
     pub fn open(&mut self, actor: &Actor, placement: Placement, mut launch: Launch, focus: bool) -> Result<Ticket> {
         launch.opener = actor.principal().subject().as_opener();
         launch.panel = false;
+        search_path::take_from_caller(actor, &self.session.default_path(), [&mut launch]);
         self.admit_launch(actor, &launch)?;
         launch.cwd = Some(self.session.folder_for(self.session.current_view(), &placement, &launch));
         self.bound_launch(actor, &mut launch)?;
@@ -168,6 +169,7 @@ impl Gate {
 
     /// The outcome is the id of the pane that the layout focuses.
     pub fn open_layout(&mut self, actor: &Actor, mut file: LayoutFile, focus: bool) -> Result<Ticket> {
+        search_path::take_from_caller(actor, &self.session.default_path(), file.launches_mut());
         file.launches_mut().try_for_each(|launch| self.bound_launch(actor, launch))?;
         file.launches().try_for_each(|launch| self.admit_launch(actor, launch))?;
         let cases: Vec<Case> = file.launches().filter_map(|launch| self.launch_case(actor, launch)).collect();
@@ -197,8 +199,8 @@ impl Gate {
     /// The launch as a shell would spell it. The person's own shell, unchanged, runs nothing yet.
     pub(super) fn launch_case(&self, actor: &Actor, launch: &Launch) -> Option<Case> {
         let added = launch.env.iter().filter(|(name, value)| !self.session.passes_on(name, value));
-        let assignments =
-            added.map(|(name, value)| format!("{}={}", shell_words::quote(name), shell_words::quote(value)));
+        let spell = |name: &str, value: &str| search_path::spell(name, value, &self.session.default_path());
+        let assignments = added.map(|(name, value)| format!("{}={}", shell_words::quote(name), spell(name, value)));
         let command = launch.command.iter().map(|word| shell_words::quote(word).into_owned());
         let bounds = launch.confine.bounds();
         let words: Vec<String> = assignments.chain(command).chain(bounds.map(remark)).collect();

@@ -32,6 +32,7 @@ mod recovery;
 mod reports;
 mod requests;
 mod runs;
+mod search_path;
 mod shared;
 mod suggestions;
 mod tokens;

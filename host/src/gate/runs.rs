@@ -101,6 +101,7 @@ impl Gate {
         }
         self.admit_subcommand(caller, &name, &invocation)?;
         let (id, handle) = (self.next_ticket_id(), self.handle_to(caller));
+        handle.note_process(caller.process());
         invocation.run = id;
         let plugin = &self.plugins[&name];
         if let Access::Ask(why) | Access::Denied(why) =

@@ -136,6 +136,10 @@ pub struct OpenLayout {
     /// The file's text, in place of having the server read it. A confined caller must give this.
     #[arg(skip)]
     pub text: Option<String>,
+    /// What `start` was told to add to each pane's environment.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub env: Vec<(String, String)>,
 }
 
 #[derive(Debug, Default, Args, Serialize, Deserialize, JsonSchema)]

@@ -34,13 +34,13 @@ pub struct Connection {
 }
 
 pub async fn serve(server: Arc<Server>, stream: UnixStream) {
-    let peer = stream.peer_cred().ok().and_then(|peer| u32::try_from(peer.pid()?).ok());
-    let lineage = Lineage::of(peer);
+    let lineage = Lineage::of(peer_of(&stream));
     let caller = server.shared.with(|gate| gate.identify(&lineage));
     serve_as(server, stream, caller).await;
 }
 
 pub async fn serve_as(server: Arc<Server>, mut stream: UnixStream, caller: Caller) {
+    caller.note_process(peer_of(&stream));
     let share = match server.shares.take(&caller) {
         Ok(share) => share,
         Err(error) => {
@@ -217,6 +217,10 @@ impl Drop for Connection {
     fn drop(&mut self) {
         self.with(|gate| gate.hang_up(&self.caller));
     }
+}
+
+fn peer_of(stream: &UnixStream) -> Option<u32> {
+    u32::try_from(stream.peer_cred().ok()?.pid()?).ok()
 }
 
 fn gone(error: std::io::Error) -> Error {

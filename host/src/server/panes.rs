@@ -29,8 +29,9 @@ impl Connection {
                 open.size.take().map(|size| self.with(|gate| gate.size_new_session(size))).transpose()?;
                 match layout {
                     Some(layout) => {
-                        let Open { cwd, confine, writable, .. } = open;
-                        self.open_layout(OpenLayout { layout, cwd, confine, writable, ..OpenLayout::default() }).await?
+                        let Open { cwd, confine, writable, env, .. } = open;
+                        let request = OpenLayout { layout, cwd, confine, writable, env, ..OpenLayout::default() };
+                        self.open_layout(request).await?
                     }
                     None => self.open(Placement::NewTab, open).await?,
                 }
@@ -62,7 +63,7 @@ impl Connection {
     }
 
     pub async fn open_layout(&mut self, request: OpenLayout) -> Result<Value> {
-        let OpenLayout { layout, cwd, no_focus, confine, writable, text } = request;
+        let OpenLayout { layout, cwd, no_focus, confine, writable, text, env } = request;
         self.with(|gate| gate.refuse_if_barred(&self.caller, "open-layout", Need::Any(Capability::PaneControl)))?;
         let cwd = cwd.or_else(std::env::home_dir).unwrap_or_else(|| "/".into());
         let mut file = match text {
@@ -76,6 +77,7 @@ impl Connection {
                 LayoutFile::load(&layout, &cwd, &self.server.paths)?
             }
         };
+        file.launches_mut().for_each(|launch| launch.env.extend(env.clone()));
         file.launches_mut().try_for_each(|launch| launch.confine.ask(confine, writable.clone()))?;
         self.submitted(|gate, actor| gate.open_layout(actor, file, !no_focus)).await
     }

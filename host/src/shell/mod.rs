@@ -26,6 +26,18 @@ pub fn is_shell(program: &str) -> bool {
     Shell::of_program(program).is_some() || WITHOUT_INTEGRATION.iter().any(|shell| name == *shell)
 }
 
+/// A command line on which `shell` reads its start-up files, and then becomes `command`. The words are passed as
+/// arguments, so the shell expands nothing in them. `None` for a shell that cannot do this.
+pub fn after_start_up_files(shell: Vec<String>, command: &[String]) -> Option<Vec<String>> {
+    let script: &[&str] = match Path::new(shell.first()?).file_name()?.to_str()? {
+        "bash" | "zsh" | "sh" | "ash" | "dash" | "ksh" | "mksh" => &[r#"exec "$@""#, "lockpane"],
+        "fish" => &["exec $argv"],
+        _ => return None,
+    };
+    let options = ["-i", "-c"].iter().chain(script).map(|word| word.to_string());
+    Some(shell.into_iter().chain(options).chain(command.iter().cloned()).collect())
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("there is no integration for {0:?}: choose bash, zsh, fish or pwsh")]
 pub struct UnknownShell(String);

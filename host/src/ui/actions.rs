@@ -47,7 +47,8 @@ impl Ui {
                 gate.run_action(person, self.view, plugin, id, None)
             }
             Action::Run(Run { command, place, keep }) => {
-                self.open(cx, *place, Launch { command: command.clone(), keep: *keep, ..Launch::default() })
+                let launch = Launch { command: command.clone(), keep: *keep, ..Launch::default() };
+                self.open(cx, *place, Launch { falls_back_on_shell: true, ..launch })
             }
         }
     }

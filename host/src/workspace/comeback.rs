@@ -89,6 +89,9 @@ impl Session {
             }
             if let Some(resume) = &mut resume {
                 resume.was_typed &= is_shell;
+                if was.launch.confine.bounds().is_none() {
+                    resume.forget_missing_program();
+                }
                 was.launch.cwd = Some(resume.cwd.clone());
                 if !resume.was_typed {
                     was.launch.command = resume.command.clone();

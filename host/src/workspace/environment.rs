@@ -55,6 +55,11 @@ pub(super) fn with_own_folder(path: &str) -> String {
 }
 
 impl Session {
+    /// The `PATH` of a program that is given no other.
+    pub fn default_path(&self) -> String {
+        with_own_folder(self.environment.get("PATH").map_or("/usr/local/bin:/usr/bin:/bin", String::as_str))
+    }
+
     /// Whether new panes get this value anyway.
     pub fn passes_on(&self, name: &str, value: &str) -> bool {
         let inherited = self.environment.get(name);

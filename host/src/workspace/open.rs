@@ -11,7 +11,7 @@ use super::comeback::TOLD_TO_END;
 use super::layout::{Axis, Layout};
 use super::pane::Body;
 use super::program::Program;
-use super::runnable::check_runnable;
+use super::runnable::{check_runnable, is_missing};
 use super::{Direction, EventKind, Notice, Opener, Pane, PaneId, PanelInput, Pty, Session, Tab, TabId, ViewId};
 use super::{Workspace, WorkspaceId, check_size, environment, terminal_options, tidy_name};
 use crate::confine::{self, Confine, Kit};
@@ -51,6 +51,8 @@ pub struct Launch {
     /// Run nothing: the plugin that opens it writes to it.
     pub panel: bool,
     pub confine: Confine,
+    /// A program that is not on `PATH` is left to the person's shell to find, once its start-up files have run.
+    pub falls_back_on_shell: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -366,8 +368,11 @@ impl Session {
         let (mut argv, mut env) = (launch.command.clone(), self.environment.clone());
         env.insert("TERM".into(), self.config.terminal.term.clone());
         env.extend(launch.env.clone());
-        let path = environment::with_own_folder(env.get("PATH").map_or("/usr/local/bin:/usr/bin:/bin", String::as_str));
+        let path = launch.env.get("PATH").map_or_else(|| self.default_path(), |it| environment::with_own_folder(it));
         if may_look {
+            if launch.falls_back_on_shell && argv.first().is_some_and(|name| is_missing(name, &path, &cwd)) {
+                argv = crate::shell::after_start_up_files(self.default_shell(), &argv).unwrap_or(argv);
+            }
             check_runnable(&argv, &path, &cwd)?;
         }
         let kit = launch.confine.bounds().map(|_| Kit::new(&self.paths, self.keeper.pid())).transpose()?;

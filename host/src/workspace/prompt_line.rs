@@ -56,8 +56,7 @@ impl Session {
     pub fn search_path(&self, id: PaneId) -> Result<String> {
         let pane = self.pane(id)?;
         let own = pane.launch.env.get("PATH").filter(|_| pane.bounds().is_none());
-        let path = own.or(self.environment.get("PATH")).map_or("/usr/local/bin:/usr/bin:/bin", String::as_str);
-        Ok(super::environment::with_own_folder(path))
+        Ok(own.map_or_else(|| self.default_path(), |path| super::environment::with_own_folder(path)))
     }
 }
 

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::runnable::locate;
 use super::{Pane, PaneId, Session};
 use crate::error::{Error, Result};
 use crate::mask::mask;
@@ -32,6 +33,20 @@ pub struct Resume {
     pub is_plain: bool,
     /// The program was started from the pane's shell, and not as the pane's own.
     pub was_typed: bool,
+    /// How many of the command's words name the program.
+    #[serde(default)]
+    program_words: usize,
+}
+
+impl Resume {
+    /// A version manager's folder may not last through a reboot. The program is then looked for by its name.
+    pub(super) fn forget_missing_program(&mut self) {
+        let Some((program, rest)) = self.command.split_at_checked(self.program_words) else { return };
+        let has_gone = program.iter().any(|word| word.starts_with('/') && !Path::new(word).exists());
+        if let Some(name) = program.last().and_then(|word| word.rsplit('/').next()).filter(|_| has_gone) {
+            (self.command, self.program_words) = ([&[name.to_owned()], rest].concat(), 1);
+        }
+    }
 }
 
 impl Session {
@@ -54,8 +69,9 @@ impl Session {
             return Err(Error::invalid("a resume command holds no NUL, and its folder is a full path"));
         }
         self.scan_job(id, false);
-        let pane = self.pane_mut(id)?;
-        pane.status.resume = command.split_first().map(|(name, rest)| pane.tie(plugin, name, rest, cwd)).transpose()?;
+        let (path, pane) = (self.search_path(id)?, self.pane_mut(id)?);
+        let tied = command.split_first().map(|(name, rest)| pane.tie(plugin, name, rest, cwd, &path));
+        pane.status.resume = tied.transpose()?;
         self.frozen = None;
         self.redraw_chrome();
         Ok(())
@@ -63,7 +79,8 @@ impl Session {
 }
 
 impl Pane {
-    fn tie(&self, plugin: &str, name: &str, rest: &[String], cwd: Option<PathBuf>) -> Result<Resume> {
+    /// `path` is the `PATH` that the pane would start with again.
+    fn tie(&self, plugin: &str, name: &str, rest: &[String], cwd: Option<PathBuf>, path: &str) -> Result<Resume> {
         let leader = self.program().map(|program| program.pty.session_leader().unwrap_or(program.pid));
         let is_own = self.job().processes.first().map(|process| process.pid) == leader;
         let here = self.working_folder();
@@ -78,9 +95,15 @@ impl Pane {
             let (program, words) = argv.split_at(program_length(argv, name)?);
             let folder = folder.unwrap_or_else(|| here.clone());
             let is_in_place = cwd.as_ref().is_none_or(|cwd| *cwd == folder || *cwd == here);
+            let mut command = [program, rest].concat();
+            // A confined program must not be able to have the server look for files outside.
+            if let Some(file) = pid.filter(|_| self.bounds().is_none()).and_then(|pid| found_apart(argv, pid, path)) {
+                command[0] = file;
+            }
             Some(Resume {
                 plugin: plugin.to_owned(),
-                command: [program, rest].concat(),
+                command,
+                program_words: program.len(),
                 cwd: cwd.clone().or(Some(folder)).filter(|cwd| cwd.to_str().is_some())?,
                 env: pid.map(|pid| self.typed_variables(pid)).unwrap_or_default(),
                 is_plain: is_in_place && only_resumes(words, rest),
@@ -106,6 +129,13 @@ impl Pane {
             .map(|(_, (name, value))| (name.to_owned(), value.to_owned()))
             .collect()
     }
+}
+
+/// The full path of a process's program, if its own `PATH` gives another than `path` does. It does after `nvm use`.
+fn found_apart(argv: &[String], pid: u32, path: &str) -> Option<String> {
+    let (program, cwd) = (argv.first().filter(|word| !word.contains('/'))?, os::working_folder(pid)?);
+    let file = locate(program, os::variable(&os::environment(pid), "PATH")?, &cwd)?;
+    Some(file).filter(|file| locate(program, path, &cwd).as_ref() != Some(file))?.into_os_string().into_string().ok()
 }
 
 /// How many of `argv`'s words name the program: more than one if it is a script, behind its interpreter.

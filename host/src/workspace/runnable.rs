@@ -14,10 +14,8 @@ pub(super) fn check_runnable(argv: &[String], path: &str, cwd: &Path) -> Result<
     if argv.iter().any(|word| word.contains('\0')) {
         return Err(Error::invalid(refuse("an argument holds a NUL character")));
     }
-    let folders = if program.contains('/') { "" } else { path };
-    let files: Vec<PathBuf> =
-        folders.split(':').map(|folder| cwd.join(folder).join(program)).filter(|file| file.is_file()).collect();
-    match files.iter().find(|file| rustix::fs::access(*file, Access::EXEC_OK).is_ok()) {
+    let files: Vec<PathBuf> = files_named(program, path, cwd).collect();
+    match files.iter().find(|file| is_executable(file)) {
         Some(file) => match missing_interpreter(file, cwd) {
             Some(interpreter) if interpreter.ends_with('\r') => {
                 Err(Error::failed(refuse("it has Windows line endings; save it with LF")))
@@ -35,6 +33,25 @@ pub(super) fn check_runnable(argv: &[String], path: &str, cwd: &Path) -> Result<
         }
         None => Err(Error::not_found(refuse("no such program in PATH; install it, or give its full path"))),
     }
+}
+
+/// The file that running `program` would run.
+pub(super) fn locate(program: &str, path: &str, cwd: &Path) -> Option<PathBuf> {
+    files_named(program, path, cwd).find(|file| is_executable(file))
+}
+
+/// Whether it is the plain name of a program that another `PATH` might have.
+pub(super) fn is_missing(program: &str, path: &str, cwd: &Path) -> bool {
+    !program.contains(['/', ' ', '\0']) && !program.starts_with('-') && locate(program, path, cwd).is_none()
+}
+
+fn files_named(program: &str, path: &str, cwd: &Path) -> impl Iterator<Item = PathBuf> {
+    let folders = if program.contains('/') { "" } else { path };
+    folders.split(':').map(move |folder| cwd.join(folder).join(program)).filter(|file| file.is_file())
+}
+
+fn is_executable(file: &Path) -> bool {
+    rustix::fs::access(file, Access::EXEC_OK).is_ok()
 }
 
 fn missing_interpreter(script: &Path, cwd: &Path) -> Option<String> {

@@ -20,7 +20,7 @@ Start a coding agent in a new tab, with its tool calls put before the gate, and 
 Usage: lockpane spawn AGENT [OPTIONS] [PROMPT] [-- AGENT_ARGS...]
 
 Arguments:
-  AGENT       claude, codex, gemini, opencode or copilot, found on PATH. Any other program starts ungated
+  AGENT       claude, codex, gemini, opencode or copilot, found on your PATH. Any other program starts ungated
   PROMPT      The agent's first prompt, as one argument
   AGENT_ARGS  Passed to the agent as they are
 
