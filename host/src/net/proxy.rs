@@ -1,7 +1,8 @@
 //! Which proxy a request goes through, by curl's rules. No I/O.
 //!
-//! It departs from curl in one thing: this machine's own addresses are never proxied, since a proxy would take them
-//! for its own, and a login may be sent to them in the clear.
+//! It departs from curl in two things. This machine's own addresses are never proxied, since a proxy would take them
+//! for its own, and a login may be sent to them in the clear. And `*.DOMAIN`, which people write for other tools, is
+//! read as `DOMAIN`.
 
 use std::fmt;
 use std::net::IpAddr;
@@ -69,7 +70,7 @@ fn is_listed(host: &str, list: &str) -> bool {
         Some(address) => entries.any(|entry| {
             address_in(entry) == Some(address) || entry.parse::<IpNet>().is_ok_and(|network| network.contains(&address))
         }),
-        None => entries.any(|entry| bare(host).ends_with(&bare(entry))),
+        None => entries.any(|entry| bare(host).ends_with(&bare(entry.strip_prefix("*.").unwrap_or(entry)))),
     }
 }
 
@@ -117,6 +118,7 @@ mod tests {
             ("corp.test", "corp.test", true),
             ("git.Corp.test.:8443", "other.test, CORP.test", true),
             ("corp.test", ".corp.test.", true),
+            ("git.corp.test", "*.corp.test", true),
             ("notcorp.test", "corp.test", false),
             ("corp.test.other.test", "corp.test", false),
             ("a.test", "*", true),
