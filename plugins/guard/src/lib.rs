@@ -1,10 +1,11 @@
 //! Asks before a command or a file access that could do lasting harm.
 //!
-//! Everything but `plugin` is pure. `shell` follows a line as a shell would, `effects` works out what each command in
+//! Everything but `plugin` and `last_good` is pure. `shell` follows a line as a shell would, `effects` works out what each command in
 //! it does, and `line` puts each of those acts to the `rules`. Nothing is run, and no file is looked at.
 
 mod effects;
 mod guard;
+mod last_good;
 mod line;
 mod place;
 mod plugin;

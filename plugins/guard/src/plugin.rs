@@ -6,7 +6,8 @@ use std::mem;
 use lockpane_sdk::policy::{self, CaseId, Judgement, Request};
 use lockpane_sdk::{Error, Plugin, PolicyHandler, Result, config, files};
 
-use crate::rules::{Rule, RuleList};
+use crate::last_good::LastGood;
+use crate::rules::{Rule, RuleList, parse_rules};
 use crate::{Context, Guard, Source, Verdict};
 
 const REPOSITORY_FILE: &str = ".lockpane/guard.toml";
@@ -87,21 +88,32 @@ fn is_agreed_removal(line: &str, context: &Context, rule: &str) -> bool {
         && steps.iter().any(|&(doubt, start)| rule == doubt && command.starts_with(start))
 }
 
+fn parse_file(text: &str) -> Option<Vec<Rule>> {
+    parse_rules("", text).ok()
+}
+
 impl GuardPlugin {
     fn read_config(&mut self) {
         self.table.update(config::get::<RuleList<Rule>>().and_then(|table| table.checked("config.toml")));
+        let table = config::get::<serde_json::Value>().unwrap_or_default().to_string();
+        let parse_table = |text: &str| Some(serde_json::from_str::<RuleList<Rule>>(text).ok()?.rule);
+        LastGood::of("config.toml").follow(&mut self.table, &table, parse_table);
         let mut before = mem::take(&mut self.files);
         for file in config::files() {
             let mut source = before.remove(&file.path).unwrap_or_default();
             source.read_own(&file.path, &file.text);
+            LastGood::of(&file.path).follow(&mut source, &file.text, parse_file);
             self.files.insert(file.path, source);
         }
+        before.keys().for_each(|removed| LastGood::of(removed).forget());
         self.show_problems();
     }
 
     fn read_repository(&mut self, path: &str) {
         let read = match files::read(path, 0, MAX_REPOSITORY_FILE_BYTES + 1) {
-            Err(Error::NotFound(_)) => return drop(self.repositories.remove(path)),
+            Err(Error::NotFound(_)) => {
+                return self.repositories.remove(path).into_iter().for_each(|_| LastGood::of(path).forget());
+            }
             // The person has chosen to do without repositories' rules.
             Err(Error::Denied(_)) if !lockpane_sdk::is_granted("files") => return self.repositories.clear(),
             Err(error) => Err(error.to_string()),
@@ -113,12 +125,20 @@ impl GuardPlugin {
         let (parsed, source) = self.repositories.entry(path.to_owned()).or_default();
         match read {
             Ok(bytes) if bytes == *parsed && !bytes.is_empty() => {}
+            Ok(bytes) if bytes.trim_ascii().is_empty() => {
+                LastGood::of(path).recall(source, parse_file);
+                source.note_emptied(path);
+                parsed.clear();
+            }
             Ok(bytes) => {
-                source.read_repository(path, &String::from_utf8_lossy(&bytes));
+                let text = String::from_utf8_lossy(&bytes);
+                source.read_repository(path, &text);
+                LastGood::of(path).follow(source, &text, parse_file);
                 *parsed = bytes;
             }
             Err(why) => {
                 source.fail(format!("{path}: {why}"));
+                LastGood::of(path).recall(source, parse_file);
                 parsed.clear();
             }
         }

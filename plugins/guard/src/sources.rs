@@ -41,6 +41,19 @@ impl Source {
         self.mistake = Some(mistake);
     }
 
+    /// Takes only the rules that deny, from a text that was good earlier.
+    pub(crate) fn deny_as(&mut self, earlier: Vec<Rule>) {
+        self.rules = earlier.into_iter().filter(|rule| rule.verdict == Verdict::Deny).collect();
+    }
+
+    /// A file is empty for a moment while it is being saved, so only removing it drops what it denied.
+    pub(crate) fn note_emptied(&mut self, file: &str) {
+        self.rules.retain(|rule| rule.verdict == Verdict::Deny);
+        self.mistake = None;
+        let warning = || format!("{file} is empty; its last deny rules apply until it is removed or rewritten");
+        self.warning = (!self.rules.is_empty()).then(warning);
+    }
+
     pub(crate) fn rules(&self) -> &[Rule] {
         &self.rules
     }
