@@ -76,7 +76,7 @@ fn the_outer_terminal_is_restored_however_the_client_ends() {
         (|_, client| signal(client.pid().into(), Signal::TERM), "by SIGTERM"),
         (|_, client| signal(client.pid().into(), Signal::HUP), "by SIGHUP"),
         (|server, _| drop(server.ok(&["kill-server"])), "has ended"),
-        (|server, _| signal(server.json(&["info"])["keeper_pid"].as_u64().unwrap(), Signal::KILL), "has ended"),
+        (|server, _| signal(server.json(&["info"])["keeper_pid"].as_u64().unwrap(), Signal::KILL), "was killed"),
     ];
     for (way, (end, words)) in WAYS.into_iter().flat_map(|way| endings.map(|ending| (way, ending))) {
         let server = TestServer::new();

@@ -251,13 +251,16 @@ impl<'a> Drive<'a> {
     }
 }
 
-/// While it lives, the session's socket is not where its panes look for it.
+/// While it lives, what is at the session's socket hangs up on every caller. A missing one would be bound again.
 struct Unplugged(PathBuf);
 
 impl Unplugged {
     fn new(server: &TestServer) -> Self {
         let socket = server.paths().socket("default");
-        fs::rename(&socket, socket.with_extension("aside")).unwrap();
+        let dead_end = std::os::unix::net::UnixListener::bind(socket.with_extension("dead-end")).unwrap();
+        std::thread::spawn(move || dead_end.incoming().for_each(drop));
+        fs::hard_link(&socket, socket.with_extension("aside")).unwrap();
+        fs::rename(socket.with_extension("dead-end"), &socket).unwrap();
         Self(socket)
     }
 }

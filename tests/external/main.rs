@@ -9,6 +9,7 @@ mod authoring;
 mod autofix;
 mod confine;
 mod detect_recordings;
+mod disks;
 mod guard;
 mod hooks;
 mod mcp;

@@ -3,10 +3,11 @@
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
 use clap::Args;
 
 use super::Target;
+use super::stop_alarm::StopAlarm;
 use crate::client::{Client, Exit};
 use crate::protocol::Request;
 use crate::protocol::stream::{Ending, Hello};
@@ -46,10 +47,15 @@ pub fn run(mut target: Target, options: Attach, mut command: Option<Vec<String>>
         let (session, log) = (&target.session, target.paths.server_log(&target.session));
         let lost = || format!("lost the server of session {session} (its log is {})", log.display());
         let (reply, link) = if hello.view.is_some() { attached.with_context(lost)? } else { attached? };
-        let began = Instant::now();
-        match client.run(link.stream.get_ref(), &hello)? {
+        let (began, alarm) = (Instant::now(), StopAlarm::set(link.watch()));
+        let exit = client.run(link.stream.get_ref(), &hello)?;
+        if let Some(cause) = alarm.cause() {
+            bail!("detached, because {cause}");
+        }
+        match exit {
             Exit::Told(Ending::Switch(name)) => (target, command) = (Target::find(Some(name))?, Some(Vec::new())),
             Exit::LostServer => {
+                link.why_died().map_or(Ok(()), Err)?;
                 quick_losses = if began.elapsed() < QUICK_LOSS { quick_losses + 1 } else { 0 };
                 ensure!(quick_losses < MAX_QUICK_LOSSES, "{}, again and again", lost());
                 view = Some(reply["view"].as_str().unwrap_or_default().to_owned());

@@ -122,7 +122,7 @@ fn set_aside(target: &Target, log: &AuditLog, json: bool) -> anyhow::Result<Exit
     let reason = log.verify()?.damage.map_or("it was whole".to_owned(), |damage| damage.to_string());
     let folder = AuditWriter::new(&target.paths, "-").set_aside(&reason)?;
     // Their status lines would otherwise show the damage until their next record.
-    for session in target.paths.session_names() {
+    for session in crate::keeper::session_names(&target.paths) {
         let other = Target { paths: target.paths.clone(), socket: target.paths.socket(&session), session };
         if let Ok(Some(mut link)) = other.try_connect() {
             link.stream.get_ref().set_read_timeout(Some(super::sessions::PATIENCE))?;

@@ -2,18 +2,14 @@
 
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::time::Duration;
 
 use anyhow::Context;
 use serde_json::Value;
 
-use super::{Target, output, recovery};
+use super::{Target, kill, output, recovery};
 use crate::config::read_text;
 use crate::protocol::{Nothing, Open, OpenLayout, Request, Restart, Split, Start};
 use crate::{confine, os};
-
-/// The keeper is not this process's child, so its end can only be looked for.
-const EXIT_CHECK: Duration = Duration::from_millis(2);
 
 pub fn call(target: &Target, mut request: Request, json: bool) -> anyhow::Result<ExitCode> {
     match &mut request {
@@ -25,11 +21,7 @@ pub fn call(target: &Target, mut request: Request, json: bool) -> anyhow::Result
         Request::RestartServer(Restart { binary }) => {
             *binary = Some(binary.take().map_or_else(os::installed_binary, std::path::absolute)?);
         }
-        Request::KillServer(_) => {
-            if let Some(status) = recovery::discard_saved(target, json)? {
-                return Ok(status);
-            }
-        }
+        Request::KillServer(_) => return kill::run(target, json),
         _ => {}
     }
     let mut link = if matches!(request, Request::Start(_)) { target.connect_or_start()? } else { target.connect()? };
@@ -45,11 +37,6 @@ pub fn call(target: &Target, mut request: Request, json: bool) -> anyhow::Result
         let info = link.call(&Request::Info(Nothing {})).unwrap_or_default();
         for text in info["set_aside"].as_array().into_iter().flatten().filter_map(Value::as_str) {
             eprintln!("warning: {text}");
-        }
-    }
-    if let Some(keeper) = result["keeper_pid"].as_u64().filter(|_| matches!(request, Request::KillServer(_))) {
-        while os::kinship(keeper as u32).is_some() {
-            std::thread::sleep(EXIT_CHECK);
         }
     }
     if matches!(request, Request::Agents(_))

@@ -1,6 +1,6 @@
 //! Shows what a plugin asks for, and asks the person about it at their terminal.
 
-use std::io::{self, IsTerminal};
+use std::io::{self, BufRead, IsTerminal, Read};
 
 use anyhow::Context;
 use rustix::termios::{QueueSelector, tcflush};
@@ -56,5 +56,6 @@ fn ask_about(asked: &Asked) -> anyhow::Result<Option<Wish>> {
 fn answer(question: &str) -> anyhow::Result<String> {
     tcflush(io::stdin(), QueueSelector::IFlush)?;
     output::print(question)?;
-    Ok(io::stdin().lines().next().context("there was no answer, so nothing was installed")??.trim().to_owned())
+    let mut lines = io::stdin().lock().take(crate::config::MAX_FILE_BYTES).lines();
+    Ok(lines.next().context("there was no answer, so nothing was installed")??.trim().to_owned())
 }

@@ -43,7 +43,7 @@ pub fn run() -> anyhow::Result<ExitCode> {
         false => attach::run(target.clone(), Default::default(), None),
     });
     // The person may have started others with the switcher, or closed every pane.
-    for session in target.paths.session_names() {
+    for session in crate::keeper::session_names(&target.paths) {
         calls::call(&Target::find(Some(session))?, Request::KillServer(Nothing {}), false).ok();
     }
     scratch.close().with_context(|| format!("cannot remove {}", root.display()))?;

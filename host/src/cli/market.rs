@@ -120,7 +120,7 @@ pub fn change(target: &Target, request: &Request) -> anyhow::Result<Value> {
 
 /// They would notice by themselves in a moment, but what is revoked must be gone everywhere when a command returns.
 fn reload_sessions(target: &Target, wanted: impl Fn(&str) -> bool) -> anyhow::Result<()> {
-    for session in target.paths.session_names().into_iter().filter(|session| wanted(session)) {
+    for session in crate::keeper::session_names(&target.paths).into_iter().filter(|session| wanted(session)) {
         let mut other = target.clone();
         (other.socket, other.session) = (target.paths.socket(&session), session);
         if let Ok(Some(mut link)) = other.try_connect() {

@@ -11,6 +11,7 @@ mod doctor;
 mod enclosing;
 mod install;
 mod invoke;
+mod kill;
 mod logs;
 mod manual;
 mod market;
@@ -24,6 +25,7 @@ mod registry;
 mod remote;
 mod replay;
 mod sessions;
+mod stop_alarm;
 
 use std::ffi::OsString;
 use std::io::Write;
@@ -135,7 +137,7 @@ enum Command {
     #[command(name = SERVER_COMMAND, hide = true)]
     Server { name: String },
     #[command(name = COMPILE_COMMAND, hide = true)]
-    Compile { output: PathBuf, length: usize },
+    Compile { length: usize },
     #[command(name = INSIDE_COMMAND, hide = true)]
     Confined { orders: PathBuf },
     #[command(name = remote::BRIDGE_COMMAND, hide = true)]
@@ -230,7 +232,7 @@ fn run(Cli { session, json, command, program, .. }: Cli) -> anyhow::Result<ExitC
                 .map(|()| ExitCode::SUCCESS)
         }
         Some(Command::Server { name }) => crate::server::run(Paths::from_env()?, name),
-        Some(Command::Compile { output, length }) => compile_from_stdin(&output, length).map(|()| ExitCode::SUCCESS),
+        Some(Command::Compile { length }) => compile_from_stdin(length).map(|()| ExitCode::SUCCESS),
         Some(Command::Confined { orders }) => crate::confine::run_inside(&orders),
         Some(Command::Bridge) => remote::serve_bridge(),
         Some(Command::FromPlugin(words)) => invoke::subcommand(&target()?, words, json),

@@ -1,6 +1,6 @@
 //! `policy check`: what the policy plugins would say, with nothing run or queued.
 
-use std::io::BufRead;
+use std::io::{BufRead, Read};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -12,7 +12,7 @@ use super::calls::full_path;
 use super::{Link, Target, output};
 use crate::error::Error;
 use crate::gate::Entity;
-use crate::protocol::{Evaluation, NamedAction, Request};
+use crate::protocol::{Evaluation, MAX_LINE_BYTES, NamedAction, Request};
 
 #[derive(Debug, Subcommand)]
 pub enum Policy {
@@ -49,14 +49,21 @@ pub fn run(target: &Target, Policy::Check(check): Policy, json: bool) -> anyhow:
         let judgement = judge(&mut link, &check.action, line, &cwd)?;
         return if json { output::print_json(&judgement) } else { output::print(&describe(&judgement)) };
     }
-    for (index, line) in std::io::stdin().lock().lines().enumerate() {
+    for number in 1_u64.. {
+        let mut line = Vec::new();
+        if std::io::stdin().lock().take(MAX_LINE_BYTES as u64 + 1).read_until(b'\n', &mut line)? == 0 {
+            break;
+        } else if line.len() > MAX_LINE_BYTES {
+            let limit = MAX_LINE_BYTES >> 20;
+            let why = format!("line {number} of the input is over the limit of {limit} MiB; give one command a line");
+            return Err(Error::limit(why).into());
+        }
         let refuse = |error: &dyn std::error::Error| {
             Error::failed(format!(
-                r#"line {} of the input: {error}; each line must be {{"command": "..."}} in UTF-8"#,
-                index + 1
+                r#"line {number} of the input: {error}; each line must be {{"command": "..."}} in UTF-8"#
             ))
         };
-        let line = line.map_err(|error| refuse(&error))?;
+        let line = str::from_utf8(&line).map_err(|error| refuse(&error))?;
         let line = line.trim_start_matches('\u{feff}').trim();
         if !line.is_empty() {
             let row: Row = serde_json::from_str(line).map_err(|error| refuse(&error))?;

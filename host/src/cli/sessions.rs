@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::{Target, output};
 use crate::config::Paths;
+use crate::link::Stuck;
 use crate::protocol::{Nothing, Request};
 
 /// One stopped server must not hide the others.
@@ -14,11 +15,16 @@ pub const PATIENCE: Duration = Duration::from_secs(2);
 
 pub fn list(paths: &Paths, json: bool) -> anyhow::Result<ExitCode> {
     let mut sessions = Vec::new();
-    for session in paths.session_names() {
+    for session in crate::keeper::session_names(paths) {
         let target = Target { paths: paths.clone(), socket: paths.socket(&session), session };
-        let Some(mut link) = target.try_connect()? else { continue };
-        link.stream.get_ref().set_read_timeout(Some(PATIENCE))?;
-        let info = link.call(&Request::Info(Nothing {})).unwrap_or_default();
+        let info = match info_of(&target) {
+            Ok(Some(info)) => info,
+            Ok(None) => continue,
+            Err(error) => {
+                eprintln!("warning: {}", crate::text::printable(&format!("{error:#}")));
+                Value::Null
+            }
+        };
         sessions.push(json!({ "name": target.session, "panes": info["panes"], "clients": info["clients"], "server_pid": info["server_pid"] }));
     }
     if json {
@@ -28,4 +34,14 @@ pub fn list(paths: &Paths, json: bool) -> anyhow::Result<ExitCode> {
     output::print(&output::table(["SESSION", "PANES", "CLIENTS"], &Value::Array(sessions), if_none, |session| {
         ["name", "panes", "clients"].map(|key| output::cell(&session[key]))
     }))
+}
+
+/// `None` if it is not running.
+fn info_of(target: &Target) -> anyhow::Result<Option<Value>> {
+    let Some(mut link) = target.try_connect()? else { return Ok(None) };
+    link.stream.get_ref().set_read_timeout(Some(PATIENCE))?;
+    match link.stream(&Request::Info(Nothing {}), |_, _| Ok(()))? {
+        None if target.try_connect()?.is_some() => Err(Stuck::silent(target).into()),
+        info => Ok(info),
+    }
 }

@@ -64,6 +64,26 @@ pub fn read_text(path: &Path) -> Result<Option<String>, FileError> {
     }
 }
 
+/// As [`read_text`], but a link that leads nowhere, as to a disk that is not mounted, is not taken for no file.
+pub(super) fn read_through_links(path: &Path) -> Result<Option<String>, FileError> {
+    let text = read_text(path)?;
+    let nearest = || path.ancestors().find(|above| above.symlink_metadata().is_ok());
+    match text.is_none().then(nearest).flatten().filter(|nearest| !nearest.exists()) {
+        Some(link) if link == path => Err(FileError::new(path.display(), "it is a link to a file that does not exist")),
+        Some(link) => Err(FileError::new(path.display(), format!("{} is a link that leads nowhere", link.display()))),
+        None => Ok(text),
+    }
+}
+
+/// A whole file that is not text that people write. One past `limit`, such as a device, is refused.
+pub fn read_limited(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    match fs::File::open(path)?.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit {
+        true => Err(io::Error::other(format!("it is over the limit of {} MiB", limit >> 20))),
+        false => Ok(bytes),
+    }
+}
+
 pub fn decode_text(bytes: &[u8], file: impl fmt::Display) -> Result<String, FileError> {
     match encoding_rs::UTF_8.decode(bytes) {
         (text, _, false) => Ok(text.into_owned()),

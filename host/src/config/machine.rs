@@ -9,7 +9,7 @@ use serde::{Deserialize, Deserializer, de};
 use wildmatch::WildMatch;
 
 use super::Capability;
-use super::{FileError, FormatVersion, parse_toml, read_text};
+use super::{FileError, FormatVersion, LastGood, Timing, parse_toml};
 use crate::text::label;
 
 const SYSTEM_FILE: &str = "/etc/lockpane/policy.toml";
@@ -68,13 +68,18 @@ impl MachinePolicy {
     }
 
     pub fn load() -> Self {
-        Self::read(Self::paths())
+        Self::follow(&LastGood::new(&[], |_| {}), Timing::Now)
     }
 
-    fn read(paths: Vec<PathBuf>) -> Self {
+    /// For a running session, in which a file that is missing or cut short for a moment keeps its restrictions.
+    pub fn follow(files: &LastGood, timing: Timing) -> Self {
+        Self::read(Self::paths(), files, timing)
+    }
+
+    fn read(paths: Vec<PathBuf>, files: &LastGood, timing: Timing) -> Self {
         let mut policy = Self::default();
         for path in paths {
-            match read_file(&path) {
+            match read_file(&path, files, timing) {
                 Ok(file) => policy.files.extend(file.map(|file| (path, file))),
                 Err(error) => drop(policy.fault.get_or_insert(error)),
             }
@@ -161,16 +166,24 @@ impl MachinePolicy {
     }
 }
 
-fn read_file(path: &Path) -> Result<Option<PolicyFile>, FileError> {
-    let refuse = |why: &str| Err(FileError::new(path.display(), why));
+impl PolicyFile {
+    /// How many entries each of its lists has.
+    fn counts(&self) -> [usize; 5] {
+        let Forbid { capabilities, plugins, registries, agents } = &self.forbid;
+        [capabilities.len(), plugins.len(), registries.len(), agents.len(), self.require.plugins.len()]
+    }
+}
+
+/// A broken file may hold a restriction that has never been read, so its last good text is not enough.
+fn read_file(path: &Path, files: &LastGood, timing: Timing) -> Result<Option<PolicyFile>, FileError> {
     if path.is_relative() {
-        return refuse(&format!("{VARIABLE} must be a full path"));
+        return Err(FileError::new(path.display(), format!("{VARIABLE} must be a full path")));
     }
-    match read_text(path)? {
-        Some(text) => parse_toml(&text, path.display()).map(Some),
-        None if path.is_symlink() => refuse("it is a link to a file that does not exist"),
-        None => Ok(None),
-    }
+    let parse = |text: Option<&str>| text.map(|text| parse_toml(text, path.display())).transpose();
+    let counts = |file: &Option<PolicyFile>| file.as_ref().map(PolicyFile::counts).unwrap_or_default();
+    let loses = |old: &_, new: &_| counts(old).into_iter().zip(counts(new)).any(|(old, new)| new < old);
+    let reading = files.read(path, timing, parse, loses);
+    reading.mistake.map_or(Ok(reading.good.flatten()), Err)
 }
 
 fn any_matches<const REFUSED: char>(patterns: &[Word<REFUSED>], names: &[&str]) -> bool {
@@ -201,7 +214,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let paths: Vec<_> = (0..texts.len()).map(|index| folder.path().join(format!("{index}.toml"))).collect();
         paths.iter().zip(texts).for_each(|(path, text)| std::fs::write(path, text).unwrap());
-        MachinePolicy::read(paths)
+        MachinePolicy::read(paths, &LastGood::new(&[], |_| {}), Timing::Now)
     }
 
     #[test]

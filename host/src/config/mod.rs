@@ -4,6 +4,7 @@ mod capability;
 mod commands;
 mod file;
 mod keys;
+mod last_good;
 mod log;
 mod looks;
 mod machine;
@@ -15,17 +16,21 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde::{Deserialize, Deserializer, de};
+use strum::IntoEnumIterator;
 
 pub use capability::{Capability, Grant, Mode, PaneScope, Scope};
 pub use commands::{Command, CopyCommand};
 pub(crate) use file::deserialize_by_name;
-pub use file::{FileError, MAX_FILE_BYTES, decode_text, parse_name, parse_toml, read_text, write_atomically};
+pub use file::{FileError, MAX_FILE_BYTES, decode_text, parse_name, parse_toml};
+pub use file::{read_limited, read_text, write_atomically};
 pub use keys::{Action, KeysConfig, Place, Run};
+pub use last_good::{LastGood, Reading, Timing, lacks_some_of};
 pub use log::{Layer, Level, LogConfig};
 pub use looks::{Channel, Depth, MAX_SIDEBAR_WIDTH, MIN_SIDEBAR_WIDTH, Paint, SidebarMode};
 pub use looks::{ThemeConfig, ThemeName, UiConfig};
 pub use machine::MachinePolicy;
-pub use paths::{BORROWED, Paths, create_private_folder, parse_session_name};
+pub use paths::{BORROWED, Paths, parse_session_name, spare_socket};
+pub use paths::{claim_folder, create_private_folder, is_private_folder};
 pub use project::project_of;
 pub use remote::RemoteConfig;
 
@@ -48,6 +53,9 @@ pub struct Config {
     pub log: LogConfig,
     /// Each plugin's own table, by its name. The host does not look inside.
     pub plugins: BTreeMap<String, toml::Table>,
+    /// See [`Self::closed`].
+    #[serde(skip)]
+    pub is_closed: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -117,7 +125,33 @@ impl Default for RecoveryConfig {
 impl Config {
     /// No file means the defaults.
     pub fn load(path: &Path) -> Result<Self, FileError> {
-        parse_toml(&read_text(path)?.unwrap_or_default(), path.display())
+        parse_toml(&file::read_through_links(path)?.unwrap_or_default(), path.display())
+    }
+
+    /// Stands in for a file that has never been good, and so could say anything. Panes may do nothing, no plugin
+    /// runs, no history is trimmed, and what is saved is neither added to nor removed.
+    pub fn closed() -> Self {
+        let panes = Capability::iter().map(|capability| (capability, Mode::Never)).collect();
+        Self {
+            terminal: TerminalConfig { scrollback: MAX_SCROLLBACK, ..TerminalConfig::default() },
+            gate: GateConfig { panes, ..GateConfig::default() },
+            recovery: RecoveryConfig { restore: true, save_history: true },
+            is_closed: true,
+            ..Self::default()
+        }
+    }
+
+    /// Whether going on to `new` would drop a rule, or trim or delete something.
+    pub fn is_lost_in(&self, new: &Self) -> bool {
+        let lacks_table = |(name, old): (&String, &toml::Table)| {
+            lacks_some_of(old, new.plugins.get(name).unwrap_or(&toml::Table::new()))
+        };
+        new.terminal.scrollback < self.terminal.scrollback
+            || self.recovery.restore != new.recovery.restore
+            || self.recovery.save_history && !new.recovery.save_history
+            || self.gate.confine_command.len() > new.gate.confine_command.len()
+            || self.gate.panes.keys().any(|capability| !new.gate.panes.contains_key(capability))
+            || self.plugins.iter().any(lacks_table)
     }
 }
 

@@ -86,16 +86,34 @@ impl Paths {
         [&self.config, &self.data, &self.state, &self.cache, &self.runtime]
     }
 
-    /// Makes the sockets' folder, and refuses one that another user could have prepared.
-    pub fn claim_runtime(&self) -> anyhow::Result<()> {
-        let shown = self.runtime.display();
-        create_private_folder(&self.runtime).with_context(|| format!("cannot make the folder {shown}"))?;
-        let found = fs::symlink_metadata(&self.runtime)?;
-        if found.uid() != rustix::process::geteuid().as_raw() || !found.is_dir() || found.mode() & 0o022 != 0 {
-            bail!("{shown} must be a folder that only you can write to; remove it, or set LOCKPANE_HOME");
-        }
-        Ok(())
+    /// A private folder under `/tmp`, for what must outlast the logout that deletes [`Self::runtime`].
+    pub fn spare_runtime(&self) -> PathBuf {
+        stand_in_for(&self.runtime)
     }
+
+    pub fn claim_runtime(&self) -> anyhow::Result<()> {
+        claim_folder(&self.runtime)
+    }
+}
+
+/// Makes a folder for sockets, and refuses one that another user could have prepared.
+pub fn claim_folder(folder: &Path) -> anyhow::Result<()> {
+    let shown = folder.display();
+    create_private_folder(folder).with_context(|| format!("cannot make the folder {shown}"))?;
+    if !is_private_folder(folder) {
+        bail!("{shown} must be a folder that only you can write to; remove it, or set LOCKPANE_HOME");
+    }
+    Ok(())
+}
+
+pub fn is_private_folder(folder: &Path) -> bool {
+    let user = rustix::process::geteuid().as_raw();
+    fs::symlink_metadata(folder).is_ok_and(|found| found.uid() == user && found.is_dir() && found.mode() & 0o022 == 0)
+}
+
+/// Where a session listens while the folder of its usual socket cannot be made.
+pub fn spare_socket(usual: &Path) -> PathBuf {
+    stand_in_for(usual.parent().unwrap_or(usual)).join(usual.file_name().unwrap_or_default())
 }
 
 pub fn parse_session_name(name: &str) -> Result<String, String> {
@@ -120,9 +138,10 @@ fn variable(name: &str) -> Option<PathBuf> {
 }
 
 fn short_enough_for_sockets(folder: PathBuf) -> PathBuf {
-    if folder.as_os_str().len() <= MAX_SOCKET_FOLDER_BYTES {
-        return folder;
-    }
+    if folder.as_os_str().len() <= MAX_SOCKET_FOLDER_BYTES { folder } else { stand_in_for(&folder) }
+}
+
+fn stand_in_for(folder: &Path) -> PathBuf {
     let digest = format!("{:x}", Sha256::digest(folder.as_os_str().as_encoded_bytes()));
     // Not TMPDIR: every caller must arrive at the same place, whatever its environment.
     PathBuf::from(format!("/tmp/lockpane-{}-{}", rustix::process::geteuid().as_raw(), &digest[..16]))

@@ -10,7 +10,7 @@ use std::{env, fs, io};
 use tokio::sync::oneshot;
 
 use super::{refuse, shown};
-use crate::config::{Paths, create_private_folder};
+use crate::config::{Paths, claim_folder, create_private_folder, is_private_folder};
 use crate::error::Result;
 
 /// Set in a confined pane's environment.
@@ -37,7 +37,10 @@ pub struct PaneSocket {
 
 impl Kit {
     pub fn new(paths: &Paths, keeper: u32) -> Result<Self> {
-        let folder = kits_of(paths, keeper).join(format!("{:08x}", fastrand::u32(..)));
+        // A sandbox keeps the folder that was mounted in it, so one that a logout had deleted could not be made again.
+        let lasting = Some(paths.spare_runtime()).filter(|folder| claim_folder(folder).is_ok());
+        let folder =
+            kits_in(lasting.as_ref().unwrap_or(&paths.runtime), keeper).join(format!("{:08x}", fastrand::u32(..)));
         let make = || {
             create_private_folder(&folder.join("bin"))?;
             let kit = Self::open(folder.clone())?;
@@ -98,9 +101,13 @@ pub fn own_socket() -> Option<PathBuf> {
 
 /// Removes what a session's server left behind.
 pub fn remove_kits(paths: &Paths, keeper: u32) {
-    let _ = fs::remove_dir_all(kits_of(paths, keeper));
+    let _ = fs::remove_dir_all(kits_in(&paths.runtime, keeper));
+    let spare = paths.spare_runtime();
+    if is_private_folder(&spare) {
+        let _ = fs::remove_dir_all(kits_in(&spare, keeper)).and_then(|()| fs::remove_dir(&spare));
+    }
 }
 
-fn kits_of(paths: &Paths, keeper: u32) -> PathBuf {
-    paths.runtime.join(format!("panes-{keeper}"))
+fn kits_in(folder: &Path, keeper: u32) -> PathBuf {
+    folder.join(format!("panes-{keeper}"))
 }

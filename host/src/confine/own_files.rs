@@ -19,6 +19,7 @@ pub fn find(paths: &Paths, bounds: &Bounds) -> Result<Vec<PathBuf>> {
         create_private_folder(folder).map_err(|error| refuse(format!("cannot make {}: {error}", shown(folder))))?;
     }
     let mut trails: Vec<Trail> = paths.all().map(Trail::of).into();
+    trails.push(Trail::of(&paths.spare_runtime()));
     let mut unread: VecDeque<(PathBuf, usize)> =
         [&paths.config, &paths.data, &paths.state].map(|folder| (folder.clone(), 1)).into();
     while let Some((folder, depth)) = unread.pop_front() {

@@ -47,6 +47,8 @@ pub(super) struct Enrolled {
     pub invoked: HashMap<PaneId, u64>,
     /// Standing capabilities set to `ask` that the person has allowed until the grants next change.
     pub approved: BTreeSet<Capability>,
+    /// Some of its config files have never been read, so its `allow` counts as `ask`.
+    pub lacks_rules: bool,
     grants: Vec<Grant>,
     judges: Option<Scope>,
 }
@@ -78,6 +80,7 @@ impl Gate {
             filter: Filter::everything(),
             invoked: HashMap::new(),
             approved: BTreeSet::new(),
+            lacks_rules: false,
             grants,
             judges,
         };
@@ -158,6 +161,12 @@ impl Gate {
         if is_running {
             mailbox.post(Mail::GrantsChanged);
             self.ask_for_standing_capabilities(&caller);
+        }
+    }
+
+    pub fn set_lacks_rules(&mut self, name: &str, lacks_rules: bool) {
+        if let Some(plugin) = self.plugins.get_mut(name) {
+            plugin.lacks_rules = lacks_rules;
         }
     }
 

@@ -276,6 +276,9 @@ impl Gate {
             }
             let judges = self.plugins.iter().filter(|(_, plugin)| plugin.judges(&case.action));
             for name in judges.map(|(name, _)| name.clone()).collect::<Vec<_>>() {
+                if self.plugins[&name].lacks_rules {
+                    hearing.hear(Judgement::ask(&name, "has a config file that cannot be read"));
+                }
                 let number = self.next_ticket_id();
                 match self.send_case(&name, number, &case) {
                     Ok(patience) => {

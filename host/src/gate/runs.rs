@@ -148,7 +148,13 @@ impl Gate {
     /// The serving plugin's side.
     pub fn answer_run(&mut self, plugin: &Caller, run: u64, output: RunOutput) -> Result<(), Refusal> {
         let actor = Actor::from(plugin);
-        self.admit(&actor, Need::Any(Capability::Commands))?;
+        let admitted = self.admit(&actor, Need::Any(Capability::Commands));
+        // A plugin that cannot answer, as when the audit log's disk is full, cannot say so either.
+        if let (Err(Refusal::Error(error)), Ok(running)) = (&admitted, self.served_by(&actor, run)) {
+            self.plugins.get(&running.plugin).map(|plugin| plugin.mailbox.post(Mail::Cancel { run }));
+            self.end_run(run, RunOutput::Abandoned(error.clone()));
+        }
+        admitted?;
         let running = self.served_by(&actor, run)?;
         match output {
             RunOutput::Exit(_) | RunOutput::Abandoned(_) => self.end_run(run, output),

@@ -29,6 +29,8 @@ pub struct Chores {
     pub deadline: Option<Instant>,
     /// The last pane has closed.
     pub is_over: bool,
+    /// Until then, panes that have closed may turn out to have been ended by a shutdown.
+    pub undecided_until: Option<Instant>,
 }
 
 #[derive(Default)]
@@ -72,6 +74,7 @@ impl Shared {
             terminals: std::mem::take(&mut gate.chores.terminals),
             deadline: gate.chores.armed,
             is_over: gate.is_over(),
+            undecided_until: gate.session.frozen_until(),
         }
     }
 }

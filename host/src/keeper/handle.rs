@@ -9,6 +9,9 @@ use super::Memory;
 use super::link::{self, Greeting, Reply, Request, Spawn};
 use crate::error::{Error, Result};
 
+/// Panes leave this many descriptors free, so that the person can still connect, and close one.
+const DESCRIPTORS_KEPT_FREE: usize = 24;
+
 /// What a keeper gives the server that it has started.
 pub struct Inheritance {
     pub keeper: Keeper,
@@ -57,12 +60,18 @@ impl Keeper {
         self.call(&Request::Replace { binary }).map(drop)
     }
 
+    /// Fails unless the server can hold this many more terminals.
+    pub fn check_room(&self, terminals: usize) -> Result<()> {
+        crate::os::can_open(terminals + DESCRIPTORS_KEPT_FREE).then_some(()).ok_or_else(out_of_descriptors)
+    }
+
     /// The program's process id, and the controlling side of its terminal.
     pub fn spawn(&mut self, spawn: Spawn) -> Result<(u32, OwnedFd)> {
+        self.check_room(1)?;
         let (pid, terminal) = self.call(&Request::Spawn(spawn))?;
         let no_descriptor = || {
             self.release(pid);
-            Error::limit("the server has too many files open; close a pane, or raise `ulimit -n`")
+            out_of_descriptors()
         };
         Ok((pid, terminal.ok_or_else(no_descriptor)?))
     }
@@ -77,4 +86,8 @@ impl Keeper {
         let (reply, mut fds) = exchange.map_err(|error| Error::failed(format!("the session is ending: {error}")))?;
         Ok((reply.map_err(Error::failed)?, fds.pop()))
     }
+}
+
+fn out_of_descriptors() -> Error {
+    Error::limit("the server has too many files open; close a pane, or start the session with a higher `ulimit -n`")
 }

@@ -7,6 +7,7 @@ mod handle;
 mod journal;
 mod link;
 mod programs;
+mod running;
 mod succession;
 mod supervise;
 
@@ -18,15 +19,17 @@ use std::os::unix::net::{UnixListener, UnixStream};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
 
 use anyhow::Context;
 
 pub use handle::{Inheritance, Keeper};
 pub use journal::{Journal, Memory};
 pub use link::{Caution, Exit, Greeting, Spawn};
+pub use running::{BIND_AGAIN, MAKE_WAY, dial, session_names, signal};
 pub use supervise::run;
 
-use crate::config::{Paths, create_private_folder};
+use crate::config::{BORROWED, Paths, create_private_folder, is_private_folder, spare_socket};
 use crate::os;
 
 /// The hidden subcommands that run a keeper and a server.
@@ -43,19 +46,26 @@ pub const REPLACE_ME: u8 = 11;
 /// Past this, a session's log is set aside when the session next starts.
 const MAX_LOG_BYTES: u64 = 4 << 20;
 
-/// Connects to a session, starting it first if nothing is listening.
-pub fn connect_or_start(paths: &Paths, session: &str) -> anyhow::Result<UnixStream> {
+/// A new keeper's command line can be read within microseconds, unless it has died.
+const NAMEPLATE_PATIENCE: Duration = Duration::from_millis(500);
+
+/// Connects to a session, starting it first if it is not running. `None` if it is running but not at its socket here.
+pub fn connect_or_start(paths: &Paths, session: &str) -> anyhow::Result<Option<UnixStream>> {
     paths.claim_runtime()?;
     let socket = paths.socket(session);
     // Held until this returns, so that two first callers start one session between them.
     let lock = File::create(paths.runtime.join("start.lock"))?;
     lock.lock()?;
-    if let Ok(stream) = UnixStream::connect(&socket) {
-        return Ok(stream);
+    // Callers with different folders for sockets still share this one. Some network disks cannot lock it.
+    let shared = create_private_folder(&paths.state).and_then(|()| File::open(&paths.state));
+    let _shared_lock = shared.and_then(|folder| folder.lock().map(|()| folder));
+    if let Ok(stream) = dial(&socket) {
+        return Ok(Some(stream));
     }
-    let _ = fs::remove_file(&socket);
-    let listener = UnixListener::bind(&socket).with_context(|| format!("cannot listen at {}", socket.display()))?;
-    fs::set_permissions(&socket, fs::Permissions::from_mode(0o600))?;
+    if !session.starts_with(BORROWED) && Nameplate::find(paths, session, &socket).is_some() {
+        return Ok(None);
+    }
+    let listener = listen_at(&socket)?;
     let stream = UnixStream::connect(&socket)?;
 
     let mut keeper = Command::new(std::env::current_exe()?);
@@ -68,8 +78,26 @@ pub fn connect_or_start(paths: &Paths, session: &str) -> anyhow::Result<UnixStre
     keeper.stdin(OwnedFd::from(listener)).stdout(Stdio::null()).stderr(open_log(&paths.server_log(session))?);
     // SAFETY: `setsid` is a bare system call, which is safe between fork and exec.
     unsafe { keeper.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
-    keeper.spawn().context("cannot start the session")?;
-    Ok(stream)
+    let (pid, began) = (keeper.spawn().context("cannot start the session")?.id(), Instant::now());
+    while Nameplate::of(pid).is_none() && began.elapsed() < NAMEPLATE_PATIENCE {
+        std::thread::yield_now();
+    }
+    Ok(Some(stream))
+}
+
+/// Replaces whatever is there.
+pub fn listen_at(socket: &Path) -> anyhow::Result<UnixListener> {
+    let _ = fs::remove_file(socket);
+    let listener = UnixListener::bind(socket).with_context(|| format!("cannot listen at {}", socket.display()))?;
+    fs::set_permissions(socket, fs::Permissions::from_mode(0o600))?;
+    Ok(listener)
+}
+
+pub fn remove_spare_socket(usual: &Path) {
+    let spare = spare_socket(usual);
+    if let Some(folder) = spare.parent().filter(|folder| is_private_folder(folder)) {
+        let _ = fs::remove_file(&spare).and_then(|()| fs::remove_dir(folder));
+    }
 }
 
 /// What a keeper's command line says of its session.

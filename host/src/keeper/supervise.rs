@@ -34,7 +34,8 @@ const CALLER_PATIENCE: Duration = Duration::from_millis(200);
 pub fn run(paths: &Paths, session: &str, tidy: impl FnOnce()) -> anyhow::Result<()> {
     os::adopt_orphans()?;
     let mut files = getrlimit(Resource::Nofile);
-    files.current = files.current.map(|current| current.max(WANTED_DESCRIPTORS));
+    let wanted = WANTED_DESCRIPTORS.min(files.maximum.unwrap_or(u64::MAX));
+    files.current = files.current.map(|current| current.max(wanted));
     let _ = setrlimit(Resource::Nofile, files);
 
     let mut supervisor = Supervisor::new(paths)?;

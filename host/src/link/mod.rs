@@ -1,26 +1,32 @@
 //! Finds a session's socket and makes calls on it. No runtime is started: this is on every script's path.
 
+mod reach;
 mod retry;
+mod watch;
 
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::unix::net::UnixStream;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow};
+use rustix::event::PollFlags;
+use rustix::io::Errno;
+use rustix::net::SendFlags;
 use serde::Serialize;
 use serde_json::Value;
 
+pub use watch::{Stuck, Watch};
+
 use self::retry::Retry;
-use crate::config::{BORROWED, Config, Paths};
+use crate::config::Paths;
 use crate::error::Error;
 use crate::protocol::{Body, Nothing, Request, Response};
 
 const DEFAULT_SESSION: &str = "default";
 
-/// How long a new server may take to appear, and how often a confined pane looks for it.
+/// How long a new server may take to appear.
 const GAP_PATIENCE: Duration = Duration::from_secs(5);
-const GAP_CHECK: Duration = Duration::from_millis(10);
 
 /// The session that a command is for.
 #[derive(Clone, Debug)]
@@ -38,7 +44,11 @@ impl Target {
         let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
         let confined = || Some((crate::confine::own_socket()?, DEFAULT_SESSION.to_owned()));
         let own = variable("LOCKPANE_SOCKET").map(PathBuf::from).zip(variable("LOCKPANE_SESSION")).or_else(confined);
-        let is_ours = |socket: &PathBuf| variable("LOCKPANE_HOME").is_none() || socket.starts_with(&paths.runtime);
+        let is_ours = |socket: &PathBuf| {
+            variable("LOCKPANE_HOME").is_none()
+                || socket.starts_with(&paths.runtime)
+                || socket.starts_with(paths.spare_runtime())
+        };
         let (socket, session) =
             match own.filter(|(socket, session)| is_ours(socket) && name.as_ref().is_none_or(|name| name == session)) {
                 Some(own) => own,
@@ -50,64 +60,24 @@ impl Target {
         Ok(Self { paths, session, socket })
     }
 
-    /// The running session, or else one of this process's own, which has no panes and ends with the connection.
-    pub fn connect_or_borrow(&self) -> anyhow::Result<Link> {
-        let session = format!("{BORROWED}{}", std::process::id());
-        let borrowed = Self { paths: self.paths.clone(), socket: self.paths.socket(&session), session };
-        self.try_connect()?.map_or_else(|| borrowed.connect_or_start(), Ok)
-    }
-
-    /// `None` if the session is not running.
-    pub fn try_connect(&self) -> anyhow::Result<Option<Link>> {
-        let (mut connected, began) = (UnixStream::connect(&self.socket), Instant::now());
-        // The keeper holds a session's socket between servers, but not a confined pane's own.
-        while connected.is_err()
-            && crate::confine::own_socket().as_ref() == Some(&self.socket)
-            && self.socket.parent().is_some_and(|kit| kit.join("bin").is_dir())
-            && began.elapsed() < GAP_PATIENCE
-        {
-            std::thread::sleep(GAP_CHECK);
-            connected = UnixStream::connect(&self.socket);
-        }
-        match connected {
-            Ok(stream) => Ok(Some(self.link(stream))),
-            Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::ConnectionRefused) => {
-                Ok(None)
-            }
-            Err(error) => Err(error).with_context(|| format!("cannot reach the session at {}", self.socket.display())),
-        }
-    }
-
-    pub fn connect(&self) -> anyhow::Result<Link> {
-        self.try_connect()?.ok_or_else(|| {
-            let flag = if self.session == DEFAULT_SESSION { String::new() } else { format!(" -s {}", self.session) };
-            let stale = format!(": its server has gone and left a stale socket at {}", self.socket.display());
-            let cause = if self.socket.exists() { stale } else { String::new() };
-            anyhow!("session `{}` is not running{cause}; start it with `lockpane{flag}`", self.session)
-        })
-    }
-
-    /// A session is not started on a bad config file, so that the mistake is seen where it can be read.
-    pub fn connect_or_start(&self) -> anyhow::Result<Link> {
-        // A session that is ending still takes connections, and then drops them unanswered.
-        if let Some(mut link) = self.try_connect()?
-            && link.call(&Request::Info(Nothing {})).is_ok()
-        {
-            return Ok(link);
-        }
-        Config::load(&self.paths.config_file())?;
-        Ok(self.link(crate::keeper::connect_or_start(&self.paths, &self.session)?))
-    }
-
-    fn link(&self, stream: UnixStream) -> Link {
-        Link { stream: BufReader::new(stream), target: self.clone() }
+    fn link(&self, stream: UnixStream, socket: &Path) -> Link {
+        Link { stream: BufReader::new(stream), watch: Watch::new(self.clone(), socket.to_owned()) }
     }
 }
 
 /// An open connection to a session.
 pub struct Link {
     pub stream: BufReader<UnixStream>,
-    target: Target,
+    watch: Watch,
+}
+
+/// How a wait on the connection ended.
+enum Heard {
+    Line(Vec<u8>),
+    /// With the error, if it was not an orderly close.
+    Closed(Option<io::ErrorKind>),
+    /// The stream's own read timeout has passed.
+    Nothing,
 }
 
 impl Link {
@@ -125,14 +95,14 @@ impl Link {
         let mut retry = Retry::new(request).map_err(|error| Error::invalid(format!("cannot send this: {error}")))?;
         loop {
             // A server that refuses a line closes without reading the rest of it, and its reason is still there to read.
-            let was_sent = write_line(self.stream.get_ref(), &retry.call).is_ok();
+            let was_sent = self.send(&retry)?;
             let ending = loop {
-                let mut line = String::new();
-                match self.stream.read_line(&mut line) {
-                    Ok(_) if line.ends_with('\n') => {}
-                    ended => break ended.err().map(|error| error.kind()),
-                }
-                let response: Response = serde_json::from_str(&line).context(
+                let line = match self.hear(retry.deadline)? {
+                    Heard::Line(line) => line,
+                    Heard::Closed(ending) => break ending,
+                    Heard::Nothing => return Ok(None),
+                };
+                let response: Response = serde_json::from_slice(&line).context(
                     "cannot understand the server; if it is another version, `lockpane restart-server` moves it to this",
                 )?;
                 retry.hear(&response.body);
@@ -149,23 +119,34 @@ impl Link {
                     }
                 }
             };
-            let was_unread = !was_sent || ending == Some(io::ErrorKind::ConnectionReset);
-            if ending == Some(io::ErrorKind::WouldBlock) || !retry.again(was_unread) {
+            let goes_on = retry.again(!was_sent || ending == Some(io::ErrorKind::ConnectionReset));
+            let Some(next) = self.watch.target().try_connect()? else { return self.why_died().map_or(Ok(None), Err) };
+            if !goes_on {
                 return Ok(None);
             }
-            let Some(next) = self.target.try_connect()? else { return Ok(None) };
             next.stream.get_ref().set_read_timeout(self.stream.get_ref().read_timeout().unwrap_or_default())?;
             *self = next;
         }
     }
 
     pub fn session(&self) -> &str {
-        &self.target.session
+        &self.watch.target().session
+    }
+
+    /// For looking at the server's health from another thread.
+    pub fn watch(&self) -> Watch {
+        Watch::new(self.watch.target().clone(), self.watch.socket.clone())
+    }
+
+    /// After the connection has closed: the error to give if the session was killed, and did not end by itself.
+    pub fn why_died(&self) -> Option<anyhow::Error> {
+        let (target, socket) = (self.watch.target(), &self.watch.socket);
+        (matches!(target.try_connect(), Ok(None)) && socket.exists()).then(|| target.died(socket))
     }
 
     /// After a call that was not answered: whether another server has the session.
     pub fn has_successor(&self) -> bool {
-        self.target.try_connect().ok().flatten().is_some_and(|mut link| {
+        self.watch.target().try_connect().ok().flatten().is_some_and(|mut link| {
             link.stream.get_ref().set_read_timeout(Some(GAP_PATIENCE)).is_ok()
                 && link.stream(&Request::Info(Nothing {}), ignore_item).is_ok_and(|info| info.is_some())
         })
@@ -179,7 +160,39 @@ impl Link {
             }
             false => "the session ended before it answered",
         };
-        anyhow!("{what}; its log is {}", self.target.paths.server_log(self.session()).display())
+        anyhow!("{what}; its log is {}", self.watch.target().paths.server_log(self.session()).display())
+    }
+
+    /// Returns whether all of the call was taken.
+    fn send(&mut self, retry: &Retry) -> anyhow::Result<bool> {
+        let (stream, mut line) = (self.stream.get_ref(), serde_json::to_vec(&retry.call)?);
+        line.push(b'\n');
+        let mut rest = &line[..];
+        while !rest.is_empty() {
+            match rustix::net::send(stream, rest, SendFlags::DONTWAIT) {
+                Ok(sent) => rest = &rest[sent..],
+                Err(Errno::AGAIN | Errno::INTR) if self.watch.wait(stream, PollFlags::OUT, retry.deadline)? => {}
+                Err(_) => return Ok(false),
+            }
+        }
+        Ok(true)
+    }
+
+    fn hear(&mut self, deadline: Option<Instant>) -> anyhow::Result<Heard> {
+        let mut line = Vec::new();
+        while !line.ends_with(b"\n") {
+            if self.stream.buffer().is_empty() && !self.watch.wait(self.stream.get_ref(), PollFlags::IN, deadline)? {
+                return Ok(Heard::Nothing);
+            }
+            let taken = match self.stream.fill_buf() {
+                Ok([]) => return Ok(Heard::Closed(None)),
+                Ok(mut piece) => piece.read_until(b'\n', &mut line)?,
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => 0,
+                Err(error) => return Ok(Heard::Closed(Some(error.kind()))),
+            };
+            self.stream.consume(taken);
+        }
+        Ok(Heard::Line(line))
     }
 }
 

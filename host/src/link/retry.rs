@@ -22,7 +22,7 @@ pub struct Retry {
     pub call: Call,
     changes_nothing: bool,
     /// When a wait gives up.
-    deadline: Option<Instant>,
+    pub deadline: Option<Instant>,
     has_heard: bool,
     read_tries: u32,
     unread_tries: u32,

@@ -356,7 +356,8 @@ fn after(lifetime: Duration) -> Result<jiff::Timestamp> {
 }
 
 fn read<T: DeserializeOwned>(path: &Path) -> Result<(Signed<T>, Vec<u8>)> {
-    let bytes = fs::read(path).map_err(|error| cannot("read", path, error))?;
+    let bytes =
+        crate::config::read_limited(path, super::MAX_FILE_BYTES).map_err(|error| cannot("read", path, error))?;
     let damaged = |error| Error::failed(format!("{} is damaged ({error}); restore it from a backup", path.display()));
     Ok((serde_json::from_slice(&bytes).map_err(damaged)?, bytes))
 }

@@ -2,7 +2,6 @@
 //!
 //! Invariant: a key is written for its owner alone, and one that others can read is not used.
 
-use std::fs;
 use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -111,7 +110,9 @@ pub fn read_private(path: &Path) -> Result<Option<Vec<u8>>> {
         Ok(found) if found.mode() & 0o077 != 0 => {
             Err(Error::failed(format!("others can read the private key {shown}; run `chmod 600` on it")))
         }
-        _ => fs::read(path).map(Some).map_err(|error| cannot("read", path, error)),
+        _ => crate::config::read_limited(path, crate::config::MAX_FILE_BYTES)
+            .map(Some)
+            .map_err(|error| cannot("read", path, error)),
     }
 }
 

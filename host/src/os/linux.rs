@@ -43,6 +43,19 @@ pub fn children(pid: u32) -> Vec<u32> {
     lists.collect::<String>().split_ascii_whitespace().filter_map(|child| child.parse().ok()).collect()
 }
 
+pub fn processes() -> Vec<u32> {
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
+}
+
+/// Whether the process is this user's, and in no sandbox that this one is outside.
+pub fn is_peer(pid: u32) -> bool {
+    let namespace = |process: &str| fs::read_link(format!("/proc/{process}/ns/pid")).ok();
+    let owner = fs::metadata(format!("/proc/{pid}")).map(|found| std::os::unix::fs::MetadataExt::uid(&found));
+    owner.is_ok_and(|owner| owner == rustix::process::geteuid().as_raw())
+        && namespace(&pid.to_string()) == namespace("self")
+}
+
 pub fn arguments(pid: u32) -> Option<Vec<String>> {
     let mut bytes = Vec::with_capacity(512);
     fs::File::open(format!("/proc/{pid}/cmdline")).ok()?.take(MAX_ARGUMENT_BYTES).read_to_end(&mut bytes).ok()?;

@@ -80,6 +80,21 @@ pub fn children(pid: u32) -> Vec<u32> {
     pids
 }
 
+pub fn processes() -> Vec<u32> {
+    // No process id on macOS has more than five digits.
+    let mut pids = vec![0_u32; 100_000];
+    // SAFETY: the buffer is as many bytes long as the call is told.
+    let count = unsafe { libc::proc_listallpids(pids.as_mut_ptr().cast(), size_of_val(&pids[..]) as i32) };
+    pids.truncate(count.max(0) as usize);
+    pids
+}
+
+/// Whether the process is this user's.
+pub fn is_peer(pid: u32) -> bool {
+    let info: Option<libc::proc_bsdshortinfo> = process_info(pid, libc::PROC_PIDT_SHORTBSDINFO);
+    info.is_some_and(|info| info.pbsi_uid == rustix::process::geteuid().as_raw())
+}
+
 pub fn arguments(pid: u32) -> Option<Vec<String>> {
     start_of(pid).map(|start| start.arguments)
 }

@@ -15,6 +15,7 @@ pub use native::{
     adopt_orphans, arguments, children, environment, executable, free_range, kinship, memory_file, own_binary,
     path_to_run, shed_start_up_pages, unload_pages, working_folder,
 };
+pub use native::{is_peer, processes};
 pub use ready::wait_until_ready;
 pub use tree::{Ancestry, ancestry, orphans_in_session};
 
@@ -40,6 +41,12 @@ pub fn installed_binary() -> io::Result<PathBuf> {
 /// One value from what [`environment`] gave.
 pub fn variable<'a>(environment: &'a [String], name: &str) -> Option<&'a str> {
     environment.iter().find_map(|entry| entry.strip_prefix(name)?.strip_prefix('='))
+}
+
+/// Whether this process could open this many more files.
+pub fn can_open(count: usize) -> bool {
+    let copies = (0..count).map(|_| rustix::io::fcntl_dupfd_cloexec(io::stdin(), 0));
+    copies.collect::<Result<Vec<_>, _>>().is_ok()
 }
 
 /// At most `limit` processes from `root` down, parents first. One that `keep` rejects hides those below it.

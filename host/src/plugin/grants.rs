@@ -119,7 +119,7 @@ impl Grants {
         Self::parse(&read_text(&path)?.unwrap_or_default(), &path.display().to_string())
     }
 
-    fn parse(text: &str, file: &str) -> Result<Self, FileError> {
+    pub fn parse(text: &str, file: &str) -> Result<Self, FileError> {
         let mut plugins = BTreeMap::new();
         for (Name(name), written) in parse_toml::<WrittenFile>(text, file)?.plugins {
             let place = (file, text, &*format!("plugins.{name}.capabilities"));

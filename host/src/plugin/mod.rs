@@ -57,6 +57,7 @@ pub use package::{
 };
 pub use releases::release_of_file;
 pub use served::served_commands;
+pub use settings::renamed_table;
 pub use shop::{Choice, Proposal, Shop, Spec};
 pub use supervisor::Plugins;
 

@@ -18,7 +18,7 @@ use super::listing::{Listed, Listing, Status};
 use super::settings::{Settings, misspelt_table};
 use super::worker::Worker;
 use super::{machine, scope};
-use crate::config::{BORROWED, MachinePolicy, Paths};
+use crate::config::{BORROWED, FileError, LastGood, MachinePolicy, Paths, Timing, parse_toml};
 use crate::error::{Error, Result};
 use crate::gate::{Gate, Grant, Mode, Person, Shared};
 
@@ -29,6 +29,7 @@ pub struct Plugins(Arc<Inner>);
 struct Inner {
     gate: Shared,
     paths: Paths,
+    files: Arc<LastGood>,
     /// Also true for a borrowed session, in which there is no first pane to wait for.
     has_panes: watch::Sender<bool>,
     /// Taken before the gate's lock, never after.
@@ -44,16 +45,17 @@ struct State {
     index_problem: Option<String>,
     grants_problem: Option<String>,
     policy: Arc<MachinePolicy>,
+    is_config_closed: bool,
     workers: BTreeMap<String, Arc<Worker>>,
 }
 
 impl Plugins {
     /// Enrols every enabled plugin with the gate, and returns without waiting for any to load.
-    pub fn start(gate: &Shared) -> Self {
+    pub fn start(gate: &Shared, files: Arc<LastGood>) -> Self {
         let (paths, is_borrowed) = gate.with(|gate| (gate.paths().clone(), gate.session_name().starts_with(BORROWED)));
-        let inner =
-            Inner { gate: gate.clone(), paths, has_panes: watch::Sender::new(is_borrowed), state: Mutex::default() };
-        inner.reload();
+        let has_panes = watch::Sender::new(is_borrowed);
+        let inner = Inner { gate: gate.clone(), paths, files, has_panes, state: Mutex::default() };
+        inner.reload(Timing::OnceSettled);
         Self(Arc::new(inner))
     }
 
@@ -70,8 +72,8 @@ impl Plugins {
     }
 
     /// Reads the files again, and takes the plugins' tables from the gate's config.
-    pub async fn reload(&self) {
-        self.off_thread(Inner::reload).await;
+    pub async fn reload(&self, timing: Timing) {
+        self.off_thread(move |inner| inner.reload(timing)).await;
     }
 
     pub async fn list(&self) -> Listing {
@@ -102,7 +104,7 @@ impl Plugins {
         }
         let applied = self.off_thread(move |inner| {
             let entry = change.apply(&inner.paths, &inner.policy(), &allowed)?;
-            inner.reload();
+            inner.reload(Timing::Now);
             Result::<_>::Ok(inner.state.lock().workers.get(entry.name()).cloned())
         });
         let Some(worker) = applied.await?.filter(|_| starts) else { return Ok(()) };
@@ -140,7 +142,7 @@ impl Inner {
         self.gate.with(|gate| gate.machine_policy().clone())
     }
 
-    fn reload(&self) {
+    fn reload(&self, timing: Timing) {
         let state = &mut *self.state.lock();
         let before = state.entries.clone().unwrap_or_default();
         // `enable` and `install` write the index, in whichever session they are run.
@@ -148,8 +150,10 @@ impl Inner {
         let retry = std::mem::replace(&mut state.index_written, written) != written;
         let policy = self.policy();
         let retry = std::mem::replace(&mut state.policy, policy) != state.policy || retry;
+        let is_closed = self.gate.with(|gate| gate.config().is_closed);
+        let retry = std::mem::replace(&mut state.is_config_closed, is_closed) != is_closed || retry;
         let grants_before = state.grants.clone();
-        state.read(&self.paths);
+        state.read(&self.paths, &self.files, timing);
         let entries = state.known(&self.paths);
 
         for (name, worker) in
@@ -158,7 +162,7 @@ impl Inner {
             worker.retire(|gate| gate.dismiss(&name));
         }
         for entry in entries.iter().filter(|entry| entry.enabled) {
-            self.keep_running(state, entry, retry);
+            self.keep_running(state, entry, retry, timing);
         }
         self.gate.with(|gate| {
             if let Some((old, new)) = grants_before.zip(state.grants.as_ref()) {
@@ -179,12 +183,15 @@ impl Inner {
         });
     }
 
-    fn keep_running(&self, state: &mut State, entry: &Entry, retry: bool) {
+    fn keep_running(&self, state: &mut State, entry: &Entry, retry: bool, timing: Timing) {
         let (name, grants) = (entry.name(), state.grants_of(entry));
         let old = state.workers.get(name);
         let config = self.gate.with(|gate| gate.config().clone());
-        let settings = Settings::read(&self.paths, &config, name, &old.map(|old| old.settings()).unwrap_or_default());
-        let forbidden = machine::why_forbidden(&state.policy, entry);
+        // Only a policy's files hold rules.
+        let timing = if entry.judges { timing } else { Timing::Now };
+        let settings = Settings::read(&self.paths, &config, name, &self.files, timing);
+        let unconfigured = || config.is_closed.then(|| "config.toml cannot be read; see `lockpane info`".to_owned());
+        let forbidden = machine::why_forbidden(&state.policy, entry).or_else(unconfigured);
         let tries_again = |old: &Worker| match old.health().status {
             Status::Failed => retry || old.settings() != settings,
             _ => forbidden.is_some(),
@@ -193,11 +200,7 @@ impl Inner {
             self.gate.with(|gate| gate.set_grants(name, grants));
             return worker.set_settings(settings);
         }
-        let obstacle = match &state.entries {
-            None => state.index_problem.clone(),
-            // Running without some of the person's rules would allow what they forbid.
-            Some(_) => settings.problem.clone().filter(|_| entry.judges && settings.is_incomplete),
-        };
+        let obstacle = state.index_problem.clone().filter(|_| state.entries.is_none());
         let worker = Worker::enrol(&self.gate, entry, grants, settings, old.map(Arc::as_ref));
         let crash_loop = self.gate.with(|gate| gate.greeting().crash_loop.clone()).filter(|_| entry.file.is_some());
         let left_out = crash_loop.map(|why| {
@@ -232,16 +235,36 @@ fn audit_changes(gate: &mut Gate, entry: &Entry, old: Vec<Grant>, new: Vec<Grant
     }
 }
 
+/// Whether a grant that was narrowed or revoked is back at what it would be with no line in the file.
+fn regains(entry: &Entry, old: &Grants, new: &Grants) -> bool {
+    let (old, unlisted) = (old.of(entry), Grants::default().of(entry));
+    new.of(entry).iter().any(|grant| grant.mode != Mode::Never && unlisted.contains(grant) && !old.contains(grant))
+}
+
 impl State {
-    fn read(&mut self, paths: &Paths) {
-        fn keep<T>(last: &mut Option<T>, read: Result<T>, kept: &str, lacking: &str) -> Option<String> {
-            let error = read.map(|good| *last = Some(good)).err()?;
-            Some(format!("{error}; {} until it is mended", if last.is_some() { kept } else { lacking }))
+    fn read(&mut self, paths: &Paths, files: &LastGood, timing: Timing) {
+        fn keep<T>(last: &mut Option<T>, good: Option<T>, why: Option<String>, outcomes: [&str; 2]) -> Option<String> {
+            *last = good.or(last.take());
+            Some(format!("{}; {} until it is mended", why?, outcomes[usize::from(last.is_none())]))
         }
-        let entries = Index::load(paths).map_err(Error::from).and_then(|index| index.entries(paths));
-        self.index_problem = keep(&mut self.entries, entries, "plugins stay as they are", "no plugin runs");
-        let grants = Grants::load(paths).map_err(Error::from);
-        self.grants_problem = keep(&mut self.grants, grants, "the last good grants stay", "no plugin has any grant");
+        let words = |mistake: Option<FileError>| mistake.map(|mistake| mistake.to_string());
+
+        let path = Index::path(paths);
+        let parse = |text: Option<&str>| {
+            let index: Index = parse_toml(text.unwrap_or_default(), path.display())?;
+            index.entries(paths).map_err(|error| FileError::new(path.display(), error))
+        };
+        // Only lockpane writes the index, and always whole.
+        let index = files.read(&path, timing, parse, |_, _| false);
+        let outcomes = ["plugins stay as they are", "no plugin runs"];
+        self.index_problem = keep(&mut self.entries, index.good, words(index.mistake), outcomes);
+
+        let path = Grants::path(paths);
+        let parse = |text: Option<&str>| Grants::parse(text.unwrap_or_default(), &path.display().to_string());
+        let entries = self.entries.as_deref().unwrap_or_default();
+        let grants = files.read(&path, timing, parse, |old, new| entries.iter().any(|it| regains(it, old, new)));
+        let outcomes = ["the last good grants stay", "no plugin has any grant"];
+        self.grants_problem = keep(&mut self.grants, grants.good, words(grants.mistake), outcomes);
     }
 
     /// With no index, only the bundled plugins are known.

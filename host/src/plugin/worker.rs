@@ -62,7 +62,9 @@ impl Worker {
         let enrolment = Enrolment { name: entry.name().into(), origin: entry.origin(), grants, judges };
         let (mailbox, paths) = gate.with(|gate| {
             old.inspect(|old| old.mark_retired());
-            (gate.enrol(enrolment), gate.paths().clone())
+            let mailbox = gate.enrol(enrolment);
+            gate.set_lacks_rules(entry.name(), settings.is_incomplete);
+            (mailbox, gate.paths().clone())
         });
         let worker = Self {
             entry: entry.clone(),
@@ -118,6 +120,7 @@ impl Worker {
     }
 
     pub fn set_settings(&self, settings: Settings) {
+        self.tell_gate(|gate, name| gate.set_lacks_rules(name, settings.is_incomplete));
         self.show_problem("settings", settings.problem.as_deref());
         self.settings.send_if_modified(|old| std::mem::replace(old, settings) != *old);
     }

@@ -118,6 +118,7 @@ impl Connection {
                 "log": gate.paths().server_log(gate.session_name()).to_string_lossy(),
                 "panes": panes,
                 "clients": clients,
+                "ending": gate.has_begun() && panes == 0,
                 "last_seq": gate.last_seq(),
                 "caller": self.caller.subject().to_string(),
                 "machine_policy": gate.machine_policy().summary(),

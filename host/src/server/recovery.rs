@@ -1,15 +1,40 @@
 //! How a server comes by its session, and how it asks to be replaced.
 
+use std::io::Read;
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use super::connection::Connection;
 use super::saving::Saver;
 use super::{Server, Stop};
+use crate::config::LastGood;
 use crate::error::{Error, Result};
 use crate::gate::Shared;
+use crate::keeper::Memory;
 use crate::protocol::Restart;
+use crate::workspace::{LAST_GOOD_SLOT, Store};
+
+/// The texts that were in force under the last server or, if there was none, before the reboot. Each change to them
+/// goes to a journal at once, which a full disk cannot prevent, and to the disk with the session.
+pub fn last_good(shared: &Shared, memory: &Memory) -> Arc<LastGood> {
+    let (journal, mut earlier) = (memory.journal(LAST_GOOD_SLOT), Vec::new());
+    let (store, unsaved) = shared.with(|gate| (Store::new(gate.paths(), gate.session_name()), gate.unsaved()));
+    if journal.read_checkpoint().is_none_or(|(_, mut bytes)| bytes.read_to_end(&mut earlier).is_err()) {
+        earlier = store.load_last_good();
+    }
+    let journal = Mutex::new(journal);
+    let keep = move |bytes: &[u8]| {
+        let mut journal = journal.lock();
+        // The texts carry their own version.
+        let _ = journal.checkpoint(0, |out| out.write_all(bytes));
+        journal.trim();
+        unsaved.notify_one();
+    };
+    keep(&earlier);
+    Arc::new(LastGood::new(&earlier, keep))
+}
 
 /// Takes over from the last server or, if there was none, brings back what is saved. Returns whether it did the latter.
 pub fn recover(shared: &Shared, saver: &Saver) -> Result<bool> {

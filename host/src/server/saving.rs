@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use super::{Server, sleep_until};
-use crate::config::{BORROWED, Paths};
+use crate::config::{BORROWED, LastGood, Paths};
 use crate::gate::Shared;
 use crate::workspace::{PaneId, Store};
 
@@ -28,13 +28,14 @@ pub struct Saver(Mutex<Option<Disk>>);
 
 struct Disk {
     store: Store,
+    files: Arc<LastGood>,
     /// The revision of each emulator whose history is on the disk.
     revisions: BTreeMap<PaneId, u64>,
 }
 
 impl Saver {
-    pub fn new(paths: &Paths, session: &str) -> Self {
-        let disk = Disk { store: Store::new(paths, session), revisions: BTreeMap::new() };
+    pub fn new(paths: &Paths, session: &str, files: Arc<LastGood>) -> Self {
+        let disk = Disk { store: Store::new(paths, session), files, revisions: BTreeMap::new() };
         Self(Mutex::new((!session.starts_with(BORROWED)).then_some(disk)))
     }
 
@@ -66,10 +67,16 @@ impl Disk {
     /// Returns when to save again, if nothing changes before.
     fn save(&mut self, shared: &Shared, with_histories: bool) -> Option<Instant> {
         let ((saved, changes_at), config) =
-            shared.with(|gate| gate.has_begun().then(|| (gate.saved_for_reboot(), gate.config().recovery)))?;
+            shared.with(|gate| gate.has_begun().then(|| (gate.saved_for_reboot(), gate.config().clone())))?;
+        // A config that has never been read may forbid saving, or may ask for more to be kept.
+        if config.is_closed && saved.pane_ids().next().is_some() {
+            return changes_at;
+        }
+        let config = config.recovery;
         self.revisions.retain(|pane, _| config.save_history && saved.pane_ids().any(|id| id == *pane));
         let written = if config.restore && saved.pane_ids().next().is_some() {
-            self.store.save(&saved, config.save_history).and_then(|()| {
+            let texts_saved = self.store.save_last_good(&self.files.to_bytes());
+            self.store.save(&saved, config.save_history).and(texts_saved).and_then(|()| {
                 saved.pane_ids().filter(|_| config.save_history && with_histories).try_for_each(|pane| {
                     // One at a time, so that the gate is held only for a copy, and there is only one copy.
                     let known = self.revisions.get(&pane).copied();

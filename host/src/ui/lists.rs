@@ -138,7 +138,7 @@ pub fn sessions(session: &Session) -> Picker {
         aside: if name == session.name() { "this one" } else { "" }.into(),
         ..Item::new(label(&name, MAX_CHARS), switch(name))
     };
-    let mut items: Vec<Item> = session.paths().session_names().into_iter().map(item).collect();
+    let mut items: Vec<Item> = crate::keeper::session_names(session.paths()).into_iter().map(item).collect();
     let ask = deed(move |ui, _| {
         ui.show(Prompt::new("Name the new session", "", switch));
         Ok(())

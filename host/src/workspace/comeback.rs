@@ -26,6 +26,12 @@ pub(super) const TOLD_TO_END: Duration = Duration::from_secs(10);
 /// A shutdown signals the server within this time of the agents.
 const SHUTDOWN_SPREAD: Duration = Duration::from_secs(3);
 
+/// A program that ends this soon after a key seems to have been ended by it.
+const ENDED_BY_KEY: Duration = Duration::from_secs(1);
+
+/// Programs that end within this time of each other were ended together, whatever had been typed into them.
+const ENDED_TOGETHER: Duration = Duration::from_millis(250);
+
 /// A resume that has no occupant to belong to yet, or any more.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Comeback {
@@ -191,6 +197,31 @@ impl Session {
         }
     }
 
+    /// Closes a pane whose program has ended well. A program may exit with status 0 when a shutdown signals it, so for
+    /// a moment what is saved stays as it was, unless the person seems to have ended it.
+    pub(super) fn close_ended_pane(&mut self, id: PaneId, typed_at: Option<Instant>) {
+        let (Some(pane), now) = (self.panes.get(&id), Instant::now()) else { return };
+        // A line after which the shell showed its prompt again did not end it.
+        let is_the_cause = |at| now < at + ENDED_BY_KEY && pane.output.command_finished.is_none_or(|done| done < at);
+        // A wrong guess about the last pane would cost the whole session, so there only a shell is believed.
+        let was_told = typed_at.is_some_and(is_the_cause) && (pane.runs_default_shell || self.panes.len() > 1);
+        let frozen = self.frozen.take().filter(|(_, until)| now < *until);
+        let together = self.before_last_end.take().filter(|(_, at)| now < *at + ENDED_TOGETHER);
+        let earlier = together.or(frozen).map(|(saved, _)| saved);
+        let is_suspect = earlier.is_some() || !was_told;
+        let saved = earlier.unwrap_or_else(|| self.saved(Reader::AfterReboot));
+        let _ = self.close_pane(id);
+        match is_suspect {
+            true => self.frozen = Some((saved, now + SHUTDOWN_SPREAD)),
+            false => self.before_last_end = Some((saved, now)),
+        }
+    }
+
+    /// Someone has changed the session on purpose, which shows that this is no shutdown.
+    pub(super) fn thaw(&mut self) {
+        (self.frozen, self.before_last_end) = (None, None);
+    }
+
     /// The pane's program was ended by a signal, so its agent is still one to resume.
     pub(super) fn note_cut_off(&mut self, id: PaneId) {
         let just_lost = self.frozen().and_then(|(saved, _)| saved.panes.iter().find(|it| it.id == id)?.resume.clone());
@@ -204,6 +235,10 @@ impl Session {
     pub fn saved_for_reboot(&self) -> (Saved, Option<Instant>) {
         self.frozen()
             .map_or_else(|| (self.saved(Reader::AfterReboot), None), |(saved, until)| (saved.clone(), Some(*until)))
+    }
+
+    pub fn frozen_until(&self) -> Option<Instant> {
+        self.frozen().map(|(_, until)| *until)
     }
 
     fn frozen(&self) -> Option<&(Saved, Instant)> {

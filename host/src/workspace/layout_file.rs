@@ -160,6 +160,8 @@ fn resolve(base: &Path, folder: Option<&Path>) -> PathBuf {
 impl Session {
     /// Opens a layout as a new workspace, or changes nothing. Returns its panes, the one to focus first.
     pub fn open_layout(&mut self, view: ViewId, file: &LayoutFile, opener: &Opener) -> Result<Vec<PaneId>> {
+        // Closing a pane does not take back what its command has done.
+        self.check_launches(file.launches().map(|it| Launch { opener: opener.clone(), ..it.clone() }).collect())?;
         let (mut opened, mut focus, mut workspace) = (Vec::new(), 0, None);
         for planned in &file.tabs {
             let Some(mut layout) = planned.layout.clone() else { continue };

@@ -62,6 +62,7 @@ pub use panels::{ActionText, PanelInput, PluginAction};
 pub use piped::{Group, Piped};
 pub use program::Pty;
 pub use rearrange::{Destination, Resize};
+pub use record::LAST_GOOD_SLOT;
 pub use resume::Resume;
 pub use saved::{Reader, Saved};
 pub use status::{Agent, Badge, Filed, Report, Source, State, Status, Tone};
@@ -141,6 +142,8 @@ pub struct Session {
 
     /// What stays saved until then, because the machine may be shutting down.
     frozen: Option<(Saved, Instant)>,
+    /// The session as it was just before a program ended that seemed to have been told to, and when that was.
+    before_last_end: Option<(Saved, Instant)>,
     /// Notified when something that goes to the disk may have changed.
     pub unsaved: Arc<Notify>,
 
@@ -195,6 +198,7 @@ impl Session {
             due: BTreeSet::new(),
             screen_beat: output::Beat::default(),
             frozen: None,
+            before_last_end: None,
             unsaved: Arc::default(),
             outbox: Outbox::default(),
         }

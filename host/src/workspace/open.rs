@@ -11,7 +11,7 @@ use super::comeback::TOLD_TO_END;
 use super::layout::{Axis, Layout};
 use super::pane::Body;
 use super::program::Program;
-use super::runnable::{check_runnable, is_missing};
+use super::runnable::{check_passable, check_runnable, is_missing};
 use super::{Direction, EventKind, Notice, Opener, Pane, PaneId, PanelInput, Pty, Session, Tab, TabId, ViewId};
 use super::{Workspace, WorkspaceId, check_size, environment, terminal_options, tidy_name};
 use crate::confine::{self, Confine, Kit};
@@ -139,7 +139,7 @@ impl Session {
     /// Hangs up on whatever runs there, and removes the pane.
     pub fn close_pane(&mut self, id: PaneId) -> Result<()> {
         self.pane(id)?;
-        self.frozen = None;
+        self.thaw();
         self.send_to_panel(id, PanelInput::Closed);
         self.emit(id, EventKind::PaneClosed);
         let (tab, fallbacks) = self.lift_out(id)?;
@@ -207,10 +207,7 @@ impl Session {
                 self.notify(notice);
             }
         } else {
-            // The person closing a pane shows that this is no shutdown. A program ending does not.
-            let frozen = self.frozen.take();
-            let _ = self.close_pane(id);
-            self.frozen = frozen;
+            self.close_ended_pane(id, typed_at);
         }
     }
 
@@ -250,9 +247,7 @@ impl Session {
         workspace_name: Option<&str>,
         new: Vec<(PaneId, Launch)>,
     ) -> Result<()> {
-        if self.panes.len() + new.len() > MAX_PANES {
-            return Err(Error::limit(format!("a session holds at most {MAX_PANES} panes; close some first")));
-        }
+        self.check_pane_count(new.len())?;
         let placed = tab.arrange(tab.area, None, &tab.floating).panes;
         let mut started: Vec<Pane> = Vec::new();
         for (id, launch) in new {
@@ -268,7 +263,7 @@ impl Session {
         let folder = started.first().and_then(|pane| pane.launch.cwd.as_deref()?.file_name()?.to_str());
         let (tab_id, name) = (tab.id, workspace_name.or(folder).map(str::to_owned));
         self.install_tab(tab, name.as_deref());
-        self.frozen = None;
+        self.thaw();
         for pane in started {
             let id = pane.id;
             self.issued.pane = self.issued.pane.max(id.0);
@@ -280,6 +275,26 @@ impl Session {
         }
         self.fit(tab_id);
         self.rearranged();
+        Ok(())
+    }
+
+    /// Fails if any of these could not start. It starts none.
+    pub(super) fn check_launches(&self, launches: Vec<Launch>) -> Result<()> {
+        self.check_pane_count(launches.len())?;
+        self.keeper.check_room(launches.len())?;
+        launches.into_iter().try_for_each(|mut launch| {
+            if launch.command.is_empty() {
+                launch.command = self.default_shell();
+            }
+            self.settle_bounds(&mut launch)?;
+            self.prepare_program(self.next_pane_id(0), &launch, super::DETACHED_SIZE).map(drop)
+        })
+    }
+
+    fn check_pane_count(&self, more: usize) -> Result<()> {
+        if self.panes.len() + more > MAX_PANES {
+            return Err(Error::limit(format!("a session holds at most {MAX_PANES} panes; close some first")));
+        }
         Ok(())
     }
 
@@ -355,6 +370,16 @@ impl Session {
     }
 
     fn start_program(&mut self, id: PaneId, launch: &Launch, size: Size) -> Result<Program> {
+        let (spawn, kit) = self.prepare_program(id, launch, size)?;
+        let (pid, fd) = self.keeper.spawn(spawn)?;
+        let mut program =
+            Program::new(pid, fd).map_err(|error| Error::failed(format!("cannot use the new terminal: {error}")))?;
+        program.kit = kit;
+        Ok(program)
+    }
+
+    /// Everything that can be known to go wrong does so here, before anything runs.
+    fn prepare_program(&self, id: PaneId, launch: &Launch, size: Size) -> Result<(Spawn, Option<Kit>)> {
         // A policy that cannot be read must not keep the person from their shell.
         let is_exempt = self.machine_policy.why_closed().is_some() && launch.command == self.default_shell();
         if let Some(why) = self.machine_policy.why_not_launch(&launch.command).filter(|_| !is_exempt) {
@@ -375,6 +400,7 @@ impl Session {
             }
             check_runnable(&argv, &path, &cwd)?;
         }
+        check_passable(&argv, &env)?;
         let kit = launch.confine.bounds().map(|_| Kit::new(&self.paths, self.keeper.pid())).transpose()?;
         env.extend([("PATH".into(), path), ("LOCKPANE_PANE".into(), id.to_string())]);
         // A shell would keep a `..` in its idea of the folder. Without the variable, it asks the system.
@@ -392,10 +418,6 @@ impl Session {
         if let Some((bounds, kit)) = launch.confine.bounds().zip(kit.as_ref()) {
             spawn = confine::wrap(spawn, bounds, kit, &self.setting())?;
         }
-        let (pid, fd) = self.keeper.spawn(spawn)?;
-        let mut program =
-            Program::new(pid, fd).map_err(|error| Error::failed(format!("cannot use the new terminal: {error}")))?;
-        program.kit = kit;
-        Ok(program)
+        Ok((spawn, kit))
     }
 }

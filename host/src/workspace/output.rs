@@ -53,6 +53,7 @@ pub(super) struct OutputWatch {
     /// Something has been typed since the last output.
     pub awaits_echo: bool,
     command_began: Option<Instant>,
+    pub command_finished: Option<Instant>,
     pub taps: super::tap::Taps,
     last_bell: Option<Instant>,
     last_notification: Option<Instant>,
@@ -259,6 +260,7 @@ impl Session {
             }
             term::Event::CommandFinished { exit_code } => {
                 pane.forget_typed_resume();
+                pane.output.command_finished = Some(now);
                 let took = pane.output.command_began.take().map(|began| (now - began).as_secs());
                 let threshold = self.config.terminal.long_command_seconds;
                 if let Some(seconds) = took.filter(|&seconds| threshold > 0 && seconds >= threshold) {

@@ -159,6 +159,7 @@ impl Session {
     pub fn rename_pane(&mut self, id: PaneId, name: &str) -> Result<()> {
         let name = tidy_name(name);
         self.pane_mut(id)?.name = name.clone();
+        self.thaw();
         self.emit(id, EventKind::Other { name: "pane.renamed", data: json!({ "name": name }) });
         self.redraw_chrome();
         Ok(())
@@ -168,6 +169,7 @@ impl Session {
     pub fn rename_tab(&mut self, id: TabId, name: &str) -> Result<()> {
         let name = tidy_name(name);
         self.change_tab(id, |tab| tab.name = name.clone())?;
+        self.thaw();
         self.announce("tab.renamed", json!({ "tab": id, "name": name }));
         Ok(())
     }
@@ -176,6 +178,7 @@ impl Session {
         self.workspace(id)?;
         let name = tidy_name(name).ok_or_else(|| Error::invalid("a workspace needs a name"))?;
         self.workspaces.iter_mut().filter(|workspace| workspace.id == id).for_each(|found| found.name = name.clone());
+        self.thaw();
         self.announce("workspace.renamed", json!({ "workspace": id, "name": name }));
         self.redraw_chrome();
         Ok(())

@@ -16,7 +16,8 @@ use super::{Pane, PaneId, RecentOsc, Session, TypedLine};
 use crate::keeper::Journal;
 use crate::term::{Options, Size, Terminal};
 
-/// The slots before this are the gate's.
+/// Holds the last good text of each config file. The slots before it are the gate's.
+pub const LAST_GOOD_SLOT: u32 = 7;
 pub const FIRST_PANE_SLOT: u32 = 8;
 
 /// The formats of a checkpoint. The second is the first in an LZ4 frame.

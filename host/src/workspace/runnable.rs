@@ -1,5 +1,6 @@
 //! Finds out whether a command can start. The terminal library cannot report a failure that comes after its fork.
 
+use std::collections::BTreeMap;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
@@ -7,6 +8,25 @@ use rustix::fs::Access;
 
 use crate::error::{Error, Result};
 use crate::text::label;
+
+/// Linux starts no program that is given a longer argument or variable.
+const MAX_WORD_BYTES: usize = 128 << 10;
+
+/// Whether the system can hand these to a program at all.
+pub(super) fn check_passable(argv: &[String], env: &BTreeMap<String, String>) -> Result<()> {
+    let program = label(argv.first().map_or("", String::as_str), 200);
+    if env.iter().any(|(name, value)| name.contains('\0') || value.contains('\0')) {
+        return Err(Error::invalid(format!("cannot run `{program}`: a variable holds a NUL character")));
+    }
+    let mut lengths = argv.iter().map(String::len).chain(env.iter().map(|(name, value)| name.len() + 1 + value.len()));
+    if cfg!(target_os = "linux") && lengths.any(|length| length >= MAX_WORD_BYTES) {
+        let limit = MAX_WORD_BYTES >> 10;
+        return Err(Error::limit(format!(
+            "cannot run `{program}`: an argument or a variable is over the system's limit of {limit} KiB; use a file"
+        )));
+    }
+    Ok(())
+}
 
 pub(super) fn check_runnable(argv: &[String], path: &str, cwd: &Path) -> Result<()> {
     let program = argv.first().map_or("", String::as_str);

@@ -18,6 +18,9 @@ const SESSION: &str = "session.json";
 /// The same bytes, for when the first has been damaged.
 const SPARE: &str = "session.spare";
 
+/// The last good text of each config file.
+const LAST_GOOD: &str = "last-good.json";
+
 /// A history file is this, a checksum of the rest, and an emulator's checkpoint.
 const HISTORY_HEADING: &[u8] = b"lockpane history 1\n";
 
@@ -33,6 +36,8 @@ pub struct Store {
     folder: PathBuf,
     /// The checksum and length of what the files are known to hold.
     written: Option<(u32, usize)>,
+    /// The same, for the config files' texts.
+    last_good_written: Option<(u32, usize)>,
     /// An unreadable file is in the way, and could not be moved.
     is_blocked: bool,
     /// Each file that could not be read, and what to tell the person while it exists.
@@ -42,7 +47,7 @@ pub struct Store {
 impl Store {
     pub fn new(paths: &Paths, session: &str) -> Self {
         let folder = paths.state.join("sessions").join(session);
-        Self { folder, written: None, is_blocked: false, set_aside: Vec::new() }
+        Self { folder, written: None, last_good_written: None, is_blocked: false, set_aside: Vec::new() }
     }
 
     pub fn exists(&self) -> bool {
@@ -61,7 +66,8 @@ impl Store {
             Ok(Some(saved)) if matches!(fault, Fault::Damaged(_)) => (Some(saved), "its spare copy was used"),
             _ => {
                 // The spare and the histories belong with it.
-                let names = self.names().filter(|name| name == SPARE || history_id(name).is_some());
+                let names =
+                    self.names().filter(|name| name == SPARE || name == LAST_GOOD || history_id(name).is_some());
                 for name in names.collect::<Vec<_>>() {
                     self.move_aside(&name);
                 }
@@ -70,6 +76,21 @@ impl Store {
         };
         self.report(SESSION, "the saved session", &fault, outcome);
         saved
+    }
+
+    /// Empty if there is none.
+    pub fn load_last_good(&self) -> Vec<u8> {
+        let bytes = read(&self.folder.join(LAST_GOOD), MAX_SESSION_BYTES).ok().flatten();
+        bytes.filter(|_| self.exists()).unwrap_or_default()
+    }
+
+    pub fn save_last_good(&mut self, bytes: &[u8]) -> io::Result<()> {
+        let digest = Some((crc32fast::hash(bytes), bytes.len()));
+        if self.last_good_written != digest {
+            write_atomically(&self.folder.join(LAST_GOOD), bytes)?;
+            self.last_good_written = digest;
+        }
+        Ok(())
     }
 
     pub fn load_history(&mut self, pane: PaneId) -> Option<Terminal> {
@@ -108,9 +129,9 @@ impl Store {
 
     /// Leaves what has been set aside.
     pub fn discard(&mut self) -> io::Result<()> {
-        self.written = None;
+        (self.written, self.last_good_written) = (None, None);
         if !self.is_blocked {
-            self.remove_where(|name| [SESSION, SPARE].contains(&name) || history_id(name).is_some())?;
+            self.remove_where(|name| [SESSION, SPARE, LAST_GOOD].contains(&name) || history_id(name).is_some())?;
             let _ = fs::remove_dir(&self.folder);
         }
         Ok(())
