@@ -72,7 +72,8 @@ impl Guard {
         let is_screen = self.programs.screen_programs.has(program);
         let is_client = self.programs.database_clients.has(program);
         let is_interpreter = self.programs.interpreter.iter().any(|each| each.names.has(program));
-        line.is_adrift = context.runs_first.as_ref().is_some_and(|first| self.may_move(first, context));
+        line.is_adrift = self.programs.remote_shells.has(program)
+            || context.runs_first.as_ref().is_some_and(|first| self.may_move(first, context));
         if is_client {
             line.read_statements(text);
         } else if is_interpreter {

@@ -3,7 +3,7 @@
 mod common;
 
 use common::{context, guard};
-use lockpane_guard::Context;
+use lockpane_guard::{Context, RunsFirst};
 
 const ALLOWED: &str = "no-objection";
 
@@ -146,4 +146,26 @@ fn the_reason_names_the_command_or_path_at_fault() {
     assert_eq!(reason("ls; rm -r ../b"), "This deletes a whole folder outside the project: /home/me/code/b");
     assert_eq!(reason("ls; git push -f $r"), "This overwrites or deletes history on the remote: git push -f …");
     assert_eq!(reason("ls"), "No rule objects to this");
+}
+
+#[test]
+fn a_relative_path_is_asked_about_when_the_shell_may_be_elsewhere() {
+    let adrift = "unknown-folder";
+    let cases = [
+        // (program, what runs first, line, rule)
+        ("/bin/bash", "make", "rm -rf build", ALLOWED),
+        ("/bin/bash", "sleep 4; cd ..", "rm -rf build", adrift),
+        ("/bin/bash", "cd a && make && cd ..", "echo x > notes", adrift),
+        ("/bin/bash", "exit", "rm -rf $PWD/build", adrift),
+        ("/bin/bash", "if true; then", "rm -rf build", adrift),
+        ("/bin/bash", "cd ..", "make test; cat notes > /tmp/notes", ALLOWED),
+        ("/bin/bash", "cd ..", "cat .aws/credentials", "read-secrets"),
+        ("/usr/bin/ssh", "", "rm -rf build", adrift),
+        ("/usr/bin/ssh", "", "ls -l", ALLOWED),
+    ];
+    for (program, first, line, expected) in cases {
+        let runs_first = Some(RunsFirst { script: first.into(), has_unseen: false });
+        let typed = Context { typed: true, program: Some(program.into()), runs_first, ..context() };
+        assert_eq!(rule("execute", line, &typed), expected, "{line} after {first}");
+    }
 }
