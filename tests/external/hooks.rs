@@ -103,7 +103,12 @@ impl<'a> Drive<'a> {
 
     #[track_caller]
     fn enter(&self, command: &str) -> usize {
-        let (before, script) = (self.results().len(), self.script(command));
+        self.enter_script(&self.script(command))
+    }
+
+    #[track_caller]
+    fn enter_script(&self, script: &str) -> usize {
+        let before = self.results().len();
         // The mark tells this prompt on the screen from earlier ones.
         let mark = format!("mark-{}.", self.agent.model_log().lines().count());
         self.client.send(format!("\x1b[200~{script}\n{mark}\x1b[201~"));
@@ -160,6 +165,25 @@ impl<'a> Drive<'a> {
         self.server.ok(&["approve", &id]);
         self.result_after(before);
         assert!(!self.scratch.exists());
+    }
+
+    /// Waits for a request that gives this reason, and says no to it.
+    #[track_caller]
+    fn refuse(&self, reason: &str) {
+        let request = self.until("a request", || self.server.json(&["approvals"]).get(0).cloned());
+        assert_has(&request["reason"], reason);
+        self.server.ok(&["deny", &request["id"].to_string()]);
+    }
+
+    /// The agent would run it with no hook.
+    fn a_shell_escape_from_a_pane_waits_for_the_person(&self) {
+        self.rest();
+        self.server.write("lp/config.toml", "[gate.panes]\npane-input = 'always'");
+        self.server.ok(&["reload-config"]);
+        let line = format!("lockpane prompt -t {} '!rm -r {}'; echo status=$?", self.pane, self.scratch.display());
+        self.server.type_line(1, &line);
+        self.refuse("outside the project");
+        self.server.wait_for(1, "status=3");
     }
 
     fn nothing_runs_unasked_when_the_gate_is_broken(&self) {
@@ -319,6 +343,46 @@ fn codex_is_gated() {
         drive.its_own_prompt_is_answered_in_the_queue_or_in_place("Would you like to run the following command?");
         drive.an_interrupt_takes_the_call_out_of_the_queue(1);
     });
+}
+
+#[test]
+fn claude_code_does_not_take_its_project_along_when_it_changes_folder() {
+    let _turn = one_at_a_time();
+    let server = session("claude");
+    let mut drive = Drive::new(&server, "claude");
+    let kept = drive.agent.write_home("scratch/keep/letter", "");
+    // Otherwise it goes back to its project after each command.
+    let settings = json!({ "permissions": { "defaultMode": "default", "additionalDirectories": [drive.scratch] } });
+    drive.agent.write_home(".claude/settings.json", settings.to_string());
+    drive.spawn(&["--allowedTools=Bash"]);
+    drive.result_after(drive.run(&format!("cd {}", drive.scratch.display())));
+    let before = drive.run("rm -r keep");
+    drive.refuse("scratch/keep");
+    drive.result_after(before);
+    drive.a_shell_escape_from_a_pane_waits_for_the_person();
+    assert!(kept.exists());
+}
+
+#[test]
+fn codex_is_judged_outside_its_project_and_for_each_file_of_a_patch() {
+    let _turn = one_at_a_time();
+    let server = session("codex");
+    let mut drive = Drive::new(&server, "codex");
+    let kept = drive.agent.write_home("scratch/keep/letter", "");
+    drive.spawn(&["--dangerously-bypass-approvals-and-sandbox"]);
+    let patch = "apply_patch <<'EOF'\n*** Begin Patch\n*** Add File: .mcp.json\n+{}\n*** End Patch\nEOF\necho done";
+    let calls = [
+        (json!({ "cmd": "rm -r keep", "workdir": drive.scratch }), "scratch/keep"),
+        (json!({ "cmd": patch }), ".mcp.json"),
+    ];
+    for (arguments, path) in calls {
+        drive.rest();
+        let before = drive.enter_script(&format!("tool: exec_command {arguments}"));
+        drive.refuse(path);
+        drive.result_after(before);
+    }
+    drive.a_shell_escape_from_a_pane_waits_for_the_person();
+    assert!(kept.exists() && !drive.agent.project().join(".mcp.json").exists());
 }
 
 #[test]
