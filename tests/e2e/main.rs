@@ -31,6 +31,7 @@ mod gate;
 mod gate_folders;
 mod gate_methods;
 mod gate_prompts;
+mod grants_narrowed;
 mod guard;
 mod hooks;
 mod hooks_integrate;

@@ -119,6 +119,8 @@ pub fn update(target: &Target, Update { names, check, terms }: Update, json: boo
 
 fn from_file(target: &Target, file: &Path, mut grants: Vec<Wish>, json: bool) -> anyhow::Result<(Value, Inspection)> {
     let found = Inspection::of_file(file)?;
+    // A registry may have revoked this very file since it was last heard from.
+    market::shop(target, |shop| shop.refresh(None))?;
     if grants.is_empty() && can_ask(json) {
         output::print(&(heading(&found) + "It is a file, so nobody has signed it.\n" + &warnings(&found)))?;
         grants = ask_about_each(&found.capabilities)?;
@@ -175,7 +177,11 @@ fn unattended(proposal: &Proposal, terms: &Terms) -> anyhow::Result<Vec<Wish>> {
     let Proposal { inspection: Inspection { name, version, .. }, widenings, .. } = proposal;
     let is_named =
         |capability| terms.grant.iter().any(|wish| wish.capability == capability && wish.mode != Mode::Never);
-    let Some(old) = proposal.over.as_ref().filter(|_| !terms.keep_grants) else { return Ok(terms.grant.clone()) };
+    // `--grant` names no mode, so a grant that is set to ask goes on asking.
+    let held = |wish: &Wish| proposal.inspection.capabilities.iter().find(|it| it.capability == wish.capability);
+    let mode = |wish: &Wish| held(wish).and_then(|asked| asked.granted.as_ref()).map_or(wish.mode, |held| held.mode);
+    let wishes: Vec<Wish> = terms.grant.iter().map(|wish| Wish { mode: mode(wish), ..wish.clone() }).collect();
+    let Some(old) = proposal.over.as_ref().filter(|_| !terms.keep_grants) else { return Ok(wishes) };
     let message = match proposal.replaces_bundled {
         true if terms.grant.is_empty() => format!(
             "{name} {version} would take the place of the bundled {name} {old}, which is still running; \
@@ -193,7 +199,7 @@ fn unattended(proposal: &Proposal, terms: &Terms) -> anyhow::Result<Vec<Wish>> {
                 proposal.difference()
             )
         }
-        _ => return Ok(terms.grant.clone()),
+        _ => return Ok(wishes),
     };
     Err(Error::failed(message).into())
 }

@@ -31,6 +31,7 @@ mod read;
 mod recovery;
 mod reports;
 mod requests;
+mod roaming_grants;
 mod runs;
 mod search_path;
 mod shared;

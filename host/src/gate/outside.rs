@@ -4,6 +4,7 @@ use std::path::{Component, Path, PathBuf};
 
 use wildmatch::WildMatch;
 
+use super::roaming_grants::{hides_from_pane_folder, hides_from_project};
 use super::{Actor, Caller, Capability, Case, Gate, Need, Refusal};
 use crate::config::project_of;
 use crate::error::Error;
@@ -37,7 +38,8 @@ impl Gate {
         self.admit_by_name(plugin, Capability::Files, &what, |gate, name| {
             let place = name.strip_prefix("write:").or((!writes).then_some(name))?;
             if let Some(granted) = place.strip_prefix("project/") {
-                return gate.within_project(plugin, Path::new(granted), &wanted);
+                let found = gate.within_project(plugin, Path::new(granted), &wanted);
+                return found.filter(|path| !hides_from_project(path, gate.paths()));
             }
             if let Some(granted) = place.strip_prefix("pane-folder/") {
                 return gate.within_pane_folder(Path::new(granted), &wanted);
@@ -87,13 +89,12 @@ impl Gate {
     }
 
     fn within_pane_folder(&self, granted: &Path, wanted: &Path) -> Option<GrantedPath> {
-        // A pane at the root would open the whole machine.
-        let folders = self.session.panes().map(|pane| pane.working_folder()).filter(|root| root.parent().is_some());
+        let folders = self.session.panes().map(|pane| pane.trusted_folder());
         let within = folders.filter_map(|root| {
             let rest = wanted.strip_prefix(root.join(granted)).ok()?.to_owned();
             Some(GrantedPath { root, granted: granted.into(), rest })
         });
-        within.max_by_key(|path| path.root.as_os_str().len())
+        within.filter(|path| !hides_from_pane_folder(path, self.paths())).max_by_key(|path| path.root.as_os_str().len())
     }
 
     /// A project is the repository of a pane, or of something that the plugin is being asked to judge.

@@ -169,13 +169,11 @@ impl Change {
         let held = |entry: &Entry, capability| {
             request(&entry.manifest, capability)?;
             let grants = GrantsEditor::open(paths)?.current.of(entry);
-            Result::<_>::Ok(
-                grants.into_iter().find(|grant| grant.capability == capability && grant.mode != Mode::Never),
-            )
+            Result::<_>::Ok(grants.into_iter().find(|grant| grant.capability == capability))
         };
         let entry = match self {
             Self::Install { file, digest, grants } => {
-                return Installation::of_file(paths, file, digest, grants).map(install);
+                return Installation::of_file(paths, index, file, digest, grants).map(install);
             }
             Self::InstallRelease { order } => return Installation::of_order(paths, index, policy, order).map(install),
             Self::Rollback { name } => return Installation::of_previous(paths, index, name).map(install),
@@ -207,7 +205,7 @@ impl Change {
 }
 
 impl Wish {
-    /// A scope left out stays as it is `held`, or else is what the manifest asks for.
+    /// A scope left out stays as it is `held`, even while that is `never`, or else is what the manifest asks for.
     pub fn resolve(&self, manifest: &Manifest, held: Option<Grant>) -> Result<Grant> {
         let Self { capability, mode, .. } = *self;
         let base = held.map_or(request(manifest, capability)?.scope.clone(), |grant| grant.scope);
@@ -272,8 +270,11 @@ fn grant_in_words(grant: &Grant) -> String {
 
 /// What is left of a grant. Names can be taken away one by one; a pane scope goes whole.
 fn revoked(manifest: &Manifest, capability: Capability, words: Option<&str>, held: Option<Grant>) -> Result<Grant> {
-    let nothing = Grant { capability, scope: request(manifest, capability)?.scope.clone(), mode: Mode::Never };
-    let (Some(words), Some(mut grant)) = (words, held) else { return Ok(nothing) };
+    let scope = held.as_ref().map_or(request(manifest, capability)?.scope.clone(), |held| held.scope.clone());
+    let nothing = Grant { capability, scope, mode: Mode::Never };
+    let (Some(words), Some(mut grant)) = (words, held.filter(|held| held.mode != Mode::Never)) else {
+        return Ok(nothing);
+    };
     let gone = scope::parse(capability, words, &grant.scope).map_err(Error::invalid)?;
     if let Some(name) = gone.names.iter().find(|name| !grant.scope.names.contains(name)) {
         let held = grant.scope.names.join(", ");

@@ -200,10 +200,12 @@ impl GrantsEditor {
         let line = table(capabilities.entry(&key).or_insert(value(InlineTable::new())));
 
         let asked = entry.manifest.requests.get(&grant.capability).map(|request| &request.scope);
-        let active = grant.mode != Mode::Never;
-        let names = Some(&grant.scope.names).filter(|names| active && asked.is_none_or(|asked| asked.names != **names));
+        // What was narrowed stays so while it is off, for when it is given again.
+        let is_spelled = grant.mode != Mode::Never || asked != Some(&grant.scope);
+        let names =
+            Some(&grant.scope.names).filter(|names| is_spelled && asked.is_none_or(|asked| asked.names != **names));
         put(line, "mode", Some(grant.mode.to_string().into()));
-        put(line, "scope", grant.scope.panes.filter(|_| active).map(|panes| panes.to_string().into()));
+        put(line, "scope", grant.scope.panes.filter(|_| is_spelled).map(|panes| panes.to_string().into()));
         put(line, "names", names.map(|names| Array::from_iter(names).into()));
         if let Some(inline) = capabilities.get_mut(&key).and_then(Item::as_inline_table_mut) {
             inline.fmt();

@@ -19,7 +19,7 @@ use super::{cannot, engine, releases, widening};
 use crate::config::{MachinePolicy, Paths, write_atomically};
 use crate::error::{Error, Result};
 use crate::gate::{Grant, Mode};
-use crate::market::{Registries, Registry, Release, STARTER};
+use crate::market::{Catalogue, Registries, Registry, Release, STARTER};
 use crate::text::label;
 
 /// A release that has been fetched, to be installed.
@@ -106,7 +106,7 @@ pub fn revocation(name: &str, version: &Version, reason: &str) -> String {
 }
 
 impl Installation {
-    pub fn of_file(paths: &Paths, file: &Path, digest: &str, wishes: &[Wish]) -> Result<Self> {
+    pub fn of_file(paths: &Paths, index: &Index, file: &Path, digest: &str, wishes: &[Wish]) -> Result<Self> {
         let component = package::read_component(file)?;
         if package::digest(&component) != digest {
             return Err(Error::failed(format!("{} changed while it was being installed; try again", file.display())));
@@ -117,10 +117,17 @@ impl Installation {
             let why = format!("`{name}` is the name of a bundled plugin; its author must choose another");
             return Err(Error::failed(why));
         }
+        if let Some(reason) = why_revoked(paths, index, digest)? {
+            return Err(Error::failed(format!("{}, and this is that file", revocation(name, version, &reason))));
+        }
         let installed = Installed::new(&package, digest);
         let entry = installed.entry(paths, name, true)?;
         let words = format!("install the plugin {name} {version} ({})", entry.origin());
-        let grants = with_wishes(Vec::new(), wishes, &package.manifest)?;
+        // The same file may be there already, with grants that the person has narrowed.
+        let held = GrantsEditor::open(paths)?.current.of(&entry);
+        let off = held.iter().filter(|grant| grant.scope != entry.manifest.requests[&grant.capability].scope);
+        let off = off.map(|grant| Grant { mode: Mode::Never, ..grant.clone() }).collect();
+        let grants = with_wishes(off, wishes, &package.manifest, Some((&entry.manifest, &held)))?;
         Ok(Self { entry, grants, words, installed, component, continues: false })
     }
 
@@ -162,7 +169,14 @@ impl Installation {
             }
         };
         let kept = keeps_from.map(|old| carried(paths, old, &package.manifest)).transpose()?;
-        let grants = with_wishes(kept.unwrap_or_else(|| nothing(&package.manifest)), &order.grants, &package.manifest)?;
+        let kept = kept.unwrap_or_else(|| nothing(&package.manifest));
+        let grants = match &incumbent {
+            Incumbent::None => with_wishes(kept, &order.grants, &package.manifest, None)?,
+            Incumbent::Earlier(old) | Incumbent::Bundled(old) => {
+                let held = GrantsEditor::open(paths)?.current.of(old);
+                with_wishes(kept, &order.grants, &package.manifest, Some((&old.manifest, &held)))?
+            }
+        };
         let (entry, continues) = (installed.entry(paths, name, true)?, !matches!(incumbent, Incumbent::None));
         Ok(Self { entry, grants, words, installed, component, continues })
     }
@@ -231,14 +245,34 @@ fn nothing(manifest: &Manifest) -> Vec<Grant> {
         .collect()
 }
 
-fn with_wishes(mut grants: Vec<Grant>, wishes: &[Wish], manifest: &Manifest) -> Result<Vec<Grant>> {
+/// A registry's reason, if one has revoked the file with this digest.
+fn why_revoked(paths: &Paths, index: &Index, digest: &str) -> Result<Option<String>> {
+    let registries = Registries::load(paths)?;
+    let mut catalogues = registries.0.iter().filter_map(|registry| Catalogue::open(paths, registry));
+    // What was marked stays so after its registry has been removed.
+    let installed = index.installed.values().flat_map(|it| std::iter::once(it).chain(it.previous.as_deref()));
+    let marked = installed.filter(|it| it.digest == digest).find_map(|it| it.revoked.clone());
+    Ok(marked.or_else(|| catalogues.find_map(|catalogue| catalogue.heading.revoked.get(digest).cloned())))
+}
+
+/// `earlier` is the manifest and the grants of the version that is there.
+fn with_wishes(
+    mut grants: Vec<Grant>,
+    wishes: &[Wish],
+    manifest: &Manifest,
+    earlier: Option<(&Manifest, &[Grant])>,
+) -> Result<Vec<Grant>> {
     for (place, wish) in wishes.iter().enumerate() {
         if wishes[..place].iter().any(|earlier| earlier.capability == wish.capability) {
             let message = format!("`{}` is granted twice; give it once, with commas between names", wish.capability);
             return Err(Error::invalid(message));
         }
         grants.retain(|grant| grant.capability != wish.capability);
-        grants.push(wish.resolve(manifest, None)?);
+        let offered = earlier.zip(manifest.requests.get(&wish.capability)).map(|((old, held), request)| {
+            let scope = widening::offered(old, held, wish.capability, &request.scope);
+            Grant { capability: wish.capability, scope, mode: wish.mode }
+        });
+        grants.push(wish.resolve(manifest, offered)?);
     }
     grants.sort_by_key(|grant| grant.capability);
     Ok(grants)

@@ -160,6 +160,11 @@ pub struct Asked {
 }
 
 impl Asked {
+    pub(super) fn set_scope(&mut self, scope: &Scope) {
+        (self.scope, self.names) = (scope.to_string(), scope.names.clone());
+        self.reach = scope::in_plain_words(self.capability, scope);
+    }
+
     /// What a scope typed in place of the one asked for would reach, or why it is not a scope.
     pub fn narrowed_to(&self, words: &str) -> Result<String, String> {
         let asked = Scope {

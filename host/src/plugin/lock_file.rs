@@ -17,7 +17,7 @@ use super::shop::{Proposal, Shop, Spec};
 use super::source::Source;
 use crate::config::{FormatVersion, MachinePolicy, Paths, parse_toml, read_text};
 use crate::error::{Error, Result};
-use crate::gate::{Capability, Grant, Mode, PaneScope};
+use crate::gate::{Capability, Grant, Mode, PaneScope, Scope};
 use crate::market::{Address, Fingerprint, Registries, Registry, STARTER};
 
 const LOCK_FORMAT: u32 = 1;
@@ -95,7 +95,9 @@ impl LockFile {
                 }
             };
             let lines = grants.of(&entry).into_iter().map(|Grant { capability, scope, mode }| match mode {
-                Mode::Never => (capability, LockedGrant { mode, scope: None, names: Vec::new() }),
+                Mode::Never if scope == entry.manifest.requests[&capability].scope => {
+                    (capability, LockedGrant { mode, scope: None, names: Vec::new() })
+                }
                 // A later lockpane's may need other names, and would be broken by today's.
                 _ if entry.file.is_none() && scope.names == entry.manifest.requests[&capability].scope.names => {
                     (capability, LockedGrant { mode, scope: scope.panes, names: Vec::new() })
@@ -165,8 +167,11 @@ impl LockFile {
                 (None, Some(registry)) => {
                     let proposal = locked.fetch(&shop, registry, name, progress)?;
                     let wishes = proposal.inspection.capabilities.iter();
-                    let wishes =
-                        wishes.map(|asked| locked.wish(asked.capability, &asked.names, &asked.names)).collect();
+                    let wishes = wishes.map(|offered| {
+                        let asked = &proposal.manifest.requests[&offered.capability].scope;
+                        locked.wish(offered.capability, asked, &offered.names)
+                    });
+                    let wishes = wishes.collect();
                     plan.changes.push(Change::InstallRelease { order: proposal.order(wishes, false) });
                     plan.proposals.push(proposal);
                 }
@@ -223,26 +228,29 @@ impl Locked {
     fn regrant(&self, entry: &Entry, grants: &Grants) -> Result<Vec<Change>> {
         let (Manifest { name, requests, .. }, mut changes) = (&entry.manifest, Vec::new());
         for held in grants.of(entry) {
-            let asked = &requests[&held.capability].scope.names;
-            let wish = self.wish(held.capability, asked, asked);
+            let asked = &requests[&held.capability].scope;
+            let wish = self.wish(held.capability, asked, &asked.names);
             let is_same = match wish.mode {
-                Mode::Never => held.mode == Mode::Never,
+                Mode::Never if wish.scope.is_none() => held.mode == Mode::Never,
                 _ => wish.resolve(&entry.manifest, None)? == held,
             };
             if !is_same && (entry.file.is_some() || self.grants.contains_key(&held.capability)) {
-                let implied = if held.mode == Mode::Never { asked } else { &held.scope.names };
-                changes.push(Change::Grant { name: name.clone(), wish: self.wish(held.capability, asked, implied) });
+                let wish = self.wish(held.capability, asked, &held.scope.names);
+                changes.push(Change::Grant { name: name.clone(), wish });
             }
         }
         Ok(changes)
     }
 
     /// Names are spelled only where they differ from `implied`, which is what leaving them out would mean.
-    fn wish(&self, capability: Capability, asked: &[String], implied: &[String]) -> Wish {
+    fn wish(&self, capability: Capability, asked: &Scope, implied: &[String]) -> Wish {
         let Some(LockedGrant { mode, scope, names }) = self.grants.get(&capability) else {
             return Wish { capability, scope: None, mode: Mode::Never };
         };
-        let names = if names.is_empty() { asked } else { names };
+        if *mode == Mode::Never && scope.is_none() && names.is_empty() {
+            return Wish { capability, scope: None, mode: Mode::Never };
+        }
+        let (scope, names) = (scope.or(asked.panes), if names.is_empty() { &asked.names } else { names });
         let names = names.iter().filter(|_| names != implied).cloned();
         let words: Vec<String> = scope.iter().map(ToString::to_string).chain(names).collect();
         Wish { capability, scope: (!words.is_empty()).then(|| words.join(",")), mode: *mode }

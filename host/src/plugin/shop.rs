@@ -19,7 +19,7 @@ use super::library::{self, Index, Installed};
 use super::listing::{Asked, Inspection};
 use super::manifest::{Manifest, Name};
 use super::source::{Source, place};
-use super::widening::{Widening, widenings};
+use super::widening::{Widening, offered, widenings};
 use super::{cannot, releases};
 use crate::config::{MachinePolicy, Paths, create_private_folder};
 use crate::error::{Error, Result};
@@ -102,7 +102,7 @@ impl Proposal {
         }
     }
 
-    /// Two printable lines for each widening.
+    /// Printable lines for each widening.
     pub fn difference(&self) -> String {
         self.widenings.iter().map(Widening::in_plain_words).collect()
     }
@@ -199,9 +199,17 @@ impl Shop {
             }
         };
         let replaces_bundled = matches!(incumbent, Incumbent::Bundled(_));
-        let held = if replaces_bundled { Vec::new() } else { held };
+        let kept = if replaces_bundled { &[][..] } else { &held };
+        let mut inspection = Inspection::new(&component, &release.name, Some(source.origin()), kept)?;
+        // The person is asked about what a yes would give.
+        if let Incumbent::Earlier(old) | Incumbent::Bundled(old) = &incumbent {
+            for asked in &mut inspection.capabilities {
+                let request = &package.manifest.requests[&asked.capability];
+                asked.set_scope(&offered(&old.manifest, &held, asked.capability, &request.scope));
+            }
+        }
         Ok(Proposal {
-            inspection: Inspection::new(&component, &release.name, Some(source.origin()), &held)?,
+            inspection,
             from: match source {
                 Source::Starter => format!("{}, which ships with lockpane", place(None)),
                 Source::Registry { registry: Registry { name, address, .. }, publisher } => {
@@ -299,15 +307,28 @@ impl Shop {
     /// `None` if nothing changed; else what has just been stopped.
     fn mark_revoked(&self, index: &mut Index) -> Result<Option<Vec<String>>> {
         let (mut changed, mut stopped) = (false, Vec::new());
+        let catalogues = self.registries.0.iter().filter_map(|registry| Catalogue::open(&self.paths, registry));
+        let anywhere: BTreeMap<String, String> = catalogues.flat_map(|catalogue| catalogue.heading.revoked).collect();
         for registry in &self.registries.0 {
             let Some(Catalogue { heading, .. }) = Catalogue::open(&self.paths, registry) else { continue };
             let mut mark = |installed: &mut Installed| {
-                let reason = heading.revoked.get(&installed.digest).map(|reason| label(reason, 300));
+                // Several registries can have one file, and any of them may have revoked it.
+                let said = heading.revoked.get(&installed.digest);
+                let said = said.or(anywhere.get(&installed.digest).filter(|_| installed.source.is_none()));
+                let reason = said.map(|reason| label(reason, 300));
                 let is_news = std::mem::replace(&mut installed.revoked, reason) != installed.revoked;
                 changed |= is_news;
                 installed.revoked.clone().filter(|_| is_news)
             };
-            for (Name(name), installed) in index.installed.iter_mut().filter(|(_, it)| it.is_from(Some(registry))) {
+            for (Name(name), installed) in &mut index.installed {
+                // A file is this registry's business only if the registry has that very file.
+                let has_file = || {
+                    let releases = releases::of(&self.paths, Some(registry), name).unwrap_or_default();
+                    releases.iter().any(|release| release.digest == installed.digest)
+                };
+                if !installed.is_from(Some(registry)) && !(installed.source.is_none() && has_file()) {
+                    continue;
+                }
                 installed.previous.as_deref_mut().map(&mut mark);
                 let Some(reason) = mark(installed) else { continue };
                 let why = revocation(name, &installed.entry(&self.paths, name, true)?.manifest.version, &reason);

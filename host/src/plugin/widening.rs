@@ -1,6 +1,7 @@
 //! Compares what two versions of a plugin ask for, and works out which grants the later one keeps.
 //!
-//! Invariant: a grant that is carried over reaches nothing that the one held did not.
+//! Invariant: a grant that is carried over reaches nothing that the one held did not; and what the person has taken
+//! out of a grant comes back only when they name it.
 
 use std::path::Path;
 
@@ -16,21 +17,27 @@ use crate::text::printable;
 #[derive(Clone, Debug, Serialize)]
 pub struct Widening {
     pub capability: Capability,
-    /// Scopes in plain words. `None` if the capability is new.
+    /// What is held, in plain words. `None` if nothing is.
     pub before: Option<String>,
+    /// What is asked for.
     pub after: String,
+    /// What a yes would give, if that is less because the person has narrowed the grant.
+    pub narrowed: Option<String>,
     pub reason: String,
 }
 
 impl Widening {
     pub(super) fn in_plain_words(&self) -> String {
-        let (Self { capability, before, after, reason }, can) = (self, self.capability.in_plain_words());
+        let (Self { capability, before, after, narrowed, reason }, can) = (self, self.capability.in_plain_words());
         let change = match before {
             None if after.is_empty() => format!("new: {capability}, to {can}"),
             None => format!("new: {capability}, to {can} ({after})"),
             Some(before) => format!("wider: {capability}, to {can} ({after}); it was ({before})"),
         };
-        format!("  {}\n    its reason: {}\n", printable(&change), printable(reason))
+        let narrowed = narrowed
+            .as_ref()
+            .map(|reach| format!("    you have narrowed it, so a yes gives only: {}\n", printable(reach)));
+        format!("  {}\n    its reason: {}\n{}", printable(&change), printable(reason), narrowed.unwrap_or_default())
     }
 }
 
@@ -42,7 +49,10 @@ pub fn widenings(old: &Manifest, held: &[Grant], new: &Manifest) -> Vec<Widening
         let mut known = before.into_iter().chain(granted.map(|grant| &grant.scope));
         (!known.any(|known| is_within(capability, &request.scope, known))).then(|| Widening {
             capability,
-            before: before.map(|before| scope::in_plain_words(capability, before)),
+            before: granted.map(|grant| scope::in_plain_words(capability, &grant.scope)),
+            narrowed: Some(offered(old, held, capability, &request.scope))
+                .filter(|offered| !is_within(capability, &request.scope, offered))
+                .map(|offered| scope::in_plain_words(capability, &offered)),
             after: scope::in_plain_words(capability, &request.scope),
             reason: request.reason.clone(),
         })
@@ -54,15 +64,41 @@ pub fn widenings(old: &Manifest, held: &[Grant], new: &Manifest) -> Vec<Widening
 pub fn carried(old: &Manifest, held: &[Grant], new: &Manifest) -> Vec<Grant> {
     let each = new.requests.iter().map(|(&capability, request)| {
         let nothing = Grant { capability, scope: request.scope.clone(), mode: Mode::Never };
-        let held = held.iter().find(|grant| grant.capability == capability && grant.mode != Mode::Never);
+        let held = held.iter().find(|grant| grant.capability == capability);
         let Some((held, before)) = held.zip(old.requests.get(&capability)) else { return nothing };
-        if is_within(capability, &before.scope, &request.scope) {
-            return held.clone();
-        }
+        let is_narrowed = !is_within(capability, &before.scope, &held.scope);
         let scope = shared(capability, &held.scope, &request.scope);
-        if scope::check(capability, &scope).is_ok() { Grant { capability, scope, mode: held.mode } } else { nothing }
+        match () {
+            () if held.mode == Mode::Never && !is_narrowed => nothing,
+            () if is_within(capability, &before.scope, &request.scope) => held.clone(),
+            () if scope::check(capability, &scope).is_ok() => Grant { capability, scope, mode: held.mode },
+            () if is_narrowed => Grant { mode: Mode::Never, ..held.clone() },
+            () => nothing,
+        }
     });
     each.collect()
+}
+
+/// What a yes to the new version's request gives: all that is `asked`, less what the person had taken out.
+pub fn offered(old: &Manifest, held: &[Grant], capability: Capability, asked: &Scope) -> Scope {
+    let held = held.iter().find(|grant| grant.capability == capability).map(|grant| &grant.scope);
+    let Some((held, before)) = held.zip(old.requests.get(&capability).map(|request| &request.scope)) else {
+        return asked.clone();
+    };
+    let kept = shared(capability, held, asked);
+    let has_fewer_panes = before.panes.zip(held.panes).is_some_and(|(before, held)| !are_panes_within(before, held));
+    let taken_out = before.names.iter().filter(|name| !is_covered(capability, name, held));
+    let taken_out = Scope { panes: None, names: taken_out.cloned().collect() };
+    let is_untouched = |name: &&String| {
+        !is_covered(capability, name, &taken_out) && !taken_out.names.iter().any(|it| is_narrower(capability, it, name))
+    };
+    let whole = Scope { panes: None, names: asked.names.iter().filter(is_untouched).cloned().collect() };
+    let parts = kept.names.iter().filter(|name| !is_covered(capability, name, &whole));
+    let names: Vec<String> = parts.chain(&whole.names).cloned().collect();
+    Scope {
+        panes: if has_fewer_panes { kept.panes } else { asked.panes },
+        names: if names.is_empty() { held.names.clone() } else { names },
+    }
 }
 
 fn is_within(capability: Capability, inner: &Scope, outer: &Scope) -> bool {
@@ -158,6 +194,25 @@ mod tests {
         for (old, new, expected) in cases {
             let found = widenings(&manifest(old), &grants(old), &manifest(new));
             assert_eq!(!found.is_empty(), expected, "{old} to {new}: {found:?}");
+        }
+    }
+
+    #[test]
+    fn a_yes_to_an_update_gives_what_is_new_and_nothing_that_was_taken_out() {
+        let cases = [
+            // (asked before, held, asked now, given)
+            ("pane-read=own", "pane-read=own", "pane-read=all", "pane-read=all"),
+            ("pane-read=workspace", "pane-read=tab", "pane-read=all", "pane-read=tab"),
+            ("events=all,a.x", "events=tab,a.x", "events=all,a.x,a.y", "events=tab,a.x,a.y"),
+            ("process=git,gh", "process=git status", "process=git,gh,make", "process=git status,make"),
+            ("process=git log,git push", "process=git log", "process=git", "process=git log"),
+            ("process=git log", "process=git log", "process=git", "process=git"),
+            ("http=*", "http=a.test", "http=*,config:url", "http=a.test,config:url"),
+        ];
+        for (old, held, new, expected) in cases {
+            let [asked] = &grants(new)[..] else { unreachable!() };
+            let given = offered(&manifest(old), &grants(held), asked.capability, &asked.scope);
+            assert_eq!(given, grants(expected)[0].scope, "{held} to {new}");
         }
     }
 
