@@ -27,7 +27,8 @@ fn an_answer_comes_in_pieces_and_then_whole_and_the_log_holds_no_secret() {
     assert_eq!(ask(&server, &format!("assistant.ask 0 {text}")), format!("ok \"{text}\""));
     let log = wait_for_asker(&server, "answer ok");
     let before_outcome = log.split("answer ok").next().unwrap().lines();
-    assert_eq!(before_outcome.filter_map(|line| Some(line.split_once(" piece ")?.1)).collect::<String>(), text);
+    let pieces: String = before_outcome.filter_map(|line| Some(line.split_once(" piece ")?.1)).collect();
+    assert_eq!(pieces, "one,two,PASSWORD=[masked]");
 
     let audit = server.ok(&["audit", "--json"]);
     assert_has(&audit, "chat: one,two,PASSWORD=[masked]");

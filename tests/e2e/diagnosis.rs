@@ -41,7 +41,7 @@ fn doctor(server: &TestServer) -> (i32, BTreeMap<String, String>) {
     (ran.status, each.collect())
 }
 
-fn unzip(bytes: Vec<u8>) -> BTreeMap<String, String> {
+pub fn unzip(bytes: Vec<u8>) -> BTreeMap<String, String> {
     let mut archive = zip::ZipArchive::new(Cursor::new(bytes)).unwrap();
     let each = (0..archive.len()).map(|index| {
         let (mut file, mut text) = (archive.by_index(index).unwrap(), String::new());

@@ -67,6 +67,8 @@ mod recovery_shutdown;
 mod registry;
 mod remote;
 mod search_path;
+mod secrets;
+mod secrets_seeded;
 mod sessions;
 mod sessions_finding;
 mod sessions_stuck;

@@ -2,7 +2,10 @@
 //!
 //! A yes is remembered no wider than it was given: a command for that exact text in that folder, and a grant for
 //! that subject. A policy's `deny` is never overridden, because these are consulted only in place of asking.
+//!
+//! The file holds no secret: a command with one in it is stored masked, and is recognised by a digest.
 
+use std::cell::LazyCell;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -10,17 +13,24 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::access::Access;
+use super::answer_digest::DigestKey;
 use super::approvals::Asking;
 use super::requests::{Draft, Request, Stage};
 use super::{Caller, Case, Choice, Gate, Need, Outcome, Person, Record, Subject, Ticket};
 use crate::config::{FormatVersion, Paths, parse_toml, read_text, write_atomically};
 use crate::error::{Error, Result};
+use crate::keeper::Nameplate;
+use crate::mask::{MASK, mask};
 use crate::workspace::PaneId;
 
 /// A plugin that was told no cannot ask for the same grant again for this long.
 const COOLING_OFF: Duration = Duration::from_secs(60);
 
 const FILE_HEADER: &str = "# What you have answered \"always\" to. Remove an entry to be asked again.\nversion = 1\n\n";
+
+/// Comes between the action and the digest of a masked resource. An earlier lockpane refuses a file with a new key or
+/// version, and would take the masked text for a command, but it matches nothing to an action that it does not know.
+const DIGEST_MARK: &str = " hmac-sha256:";
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -68,6 +78,7 @@ pub(super) struct Transient(Vec<(Rule, Life)>);
 
 pub(super) struct Answers {
     file: PathBuf,
+    key: DigestKey,
     kept: Vec<(u64, Rule, Life)>,
     last_id: u64,
     refused: Vec<(Subject, Vec<Need>, Instant)>,
@@ -75,7 +86,8 @@ pub(super) struct Answers {
 
 impl Answers {
     pub fn new(paths: &Paths) -> Self {
-        Self { file: paths.config.join("answers.toml"), kept: Vec::new(), last_id: 0, refused: Vec::new() }
+        let (file, key) = (paths.config.join("answers.toml"), DigestKey::new(paths));
+        Self { file, key, kept: Vec::new(), last_id: 0, refused: Vec::new() }
     }
 
     pub fn transient(&self) -> Transient {
@@ -118,9 +130,42 @@ impl Answers {
 
     fn reload(&mut self) -> Result<()> {
         let stored = self.read()?;
+        if stored.iter().any(|rule| rule.digest().is_some()) {
+            self.key.load();
+        }
         self.kept.retain(|(_, rule, life)| *life != Life::Stored || stored.contains(rule));
         stored.into_iter().for_each(|rule| self.keep(rule, Life::Stored));
         Ok(())
+    }
+
+    /// The rule as the file is to hold it. `shown` is its resource, masked.
+    fn concealed(&mut self, rule: Rule, shown: Option<String>) -> Result<Rule> {
+        let Some(resource) = rule.resource.as_ref().filter(|_| rule.resource != shown) else { return Ok(rule) };
+        let action = format!("{}{DIGEST_MARK}{}", rule.action, self.key.new_digest(resource)?);
+        Ok(Rule { action, resource: shown, ..rule })
+    }
+
+    fn has_secret_in_clear(&self) -> bool {
+        self.kept.iter().any(|(_, rule, life)| *life == Life::Stored && rule.has_secret_in_clear())
+    }
+
+    /// Masks the entries that an earlier lockpane, or a hand, wrote in clear. The rest of the file stays as it is.
+    fn conceal_stored(&mut self) -> Result<()> {
+        let text = read_text(&self.file)?.unwrap_or_default();
+        let rules = parse_toml::<AnswersFile>(&text, self.file.display())?.allow;
+        let mut document: toml_edit::DocumentMut = text.parse().map_err(|error| Error::failed(format!("{error}")))?;
+        for (index, rule) in rules.into_iter().enumerate().filter(|(_, rule)| rule.has_secret_in_clear()) {
+            let Rule { action, resource, .. } = self.concealed(rule.clone(), rule.masked_resource())?;
+            for (key, new) in [("action", action), ("resource", resource.unwrap_or_default())] {
+                let Some(old) = document["allow"][index][key].as_value_mut() else { continue };
+                let decor = old.decor().clone();
+                *old = new.into();
+                *old.decor_mut() = decor;
+            }
+        }
+        write_atomically(&self.file, document.to_string().as_bytes())
+            .map_err(|error| Error::failed(format!("cannot write {}: {error}", self.file.display())))?;
+        self.reload()
     }
 
     /// Reads the file first, so that other sessions' answers survive and a damaged file is never overwritten.
@@ -143,6 +188,18 @@ impl Gate {
         let added = self.answers.kept.iter().filter(|(id, ..)| *id > known && self.session.has_begun());
         for rule in added.map(|(_, rule, _)| rule.to_string()).collect::<Vec<_>>() {
             self.audit_edit("answers.toml", &rule);
+        }
+        // An earlier lockpane cannot match a digest. So this waits until no other session is running, and until this
+        // server is past its trial, after which the earlier binary does not come back.
+        let is_other = |keeper: &Nameplate| keeper.uses(self.paths()) && keeper.session != self.session_name();
+        let is_alone = || !Nameplate::all().iter().any(is_other);
+        if problem.is_none()
+            && self.keeping.is_some()
+            && self.answers.has_secret_in_clear()
+            && is_alone()
+            && let Err(error) = self.answers.conceal_stored()
+        {
+            tracing::warn!("answers.toml still holds a secret in clear: {error}");
         }
         self.session.set_problem("answers", problem.as_ref().map(|error| error.message.as_str()));
     }
@@ -235,13 +292,23 @@ impl Gate {
             let any_pane = life == Life::Stored && matches!(principal.subject(), Subject::Pane(_));
             rules.push(if any_pane { Rule { subject: "panes".into(), ..rule } } else { rule });
         }
+        // Some secrets are known only by how they were typed, as at a password prompt.
+        let typed_secret = request.draft.logged.as_ref().is_some_and(|logged| {
+            logged.resource.contains(MASK) || logged.line.as_ref().is_some_and(|line| line.contains(MASK))
+        });
         for rule in rules {
+            let is_hidden_whole = typed_secret && rule.cwd.is_some() && !rule.has_secret_in_clear();
+            let shown = if is_hidden_whole { Some(MASK.to_owned()) } else { rule.masked_resource() };
+            let logged = Rule { resource: shown.clone(), ..rule.clone() }.to_string();
             self.audit(Record {
                 request: Some(id),
-                ..Record::by_person("remember-answer", &rule.to_string(), Outcome::Allowed)
+                ..Record::by_person("remember-answer", &logged, Outcome::Allowed)
             })?;
             match life {
-                Life::Stored => self.answers.edit(|stored| stored.push(rule))?,
+                Life::Stored => {
+                    let rule = self.answers.concealed(rule, shown)?;
+                    self.answers.edit(|stored| stored.push(rule))?;
+                }
                 life => self.answers.keep(rule, life),
             }
         }
@@ -256,21 +323,26 @@ impl Gate {
     }
 
     fn list_remembered(&self) -> Vec<Remembered> {
-        let listed = self.answers.kept.iter().cloned().map(|(id, Rule { subject, action, resource, cwd }, life)| {
+        let listed = self.answers.kept.iter().cloned().map(|(id, rule, life)| {
+            let (action, resource) = (rule.bare_action().to_owned(), rule.masked_resource());
             let lasts = match life {
                 Life::Job(pane, _) => format!("until the program in pane {pane} ends"),
                 Life::Pane(pane) => format!("until pane {pane} closes"),
                 Life::Stored => "always".to_owned(),
             };
-            Remembered { id, subject, action, resource, cwd, lasts }
+            Remembered { id, subject: rule.subject, action, resource, cwd: rule.cwd, lasts }
         });
         listed.collect()
     }
 
     fn remembers(&self, wanted: &Rule) -> bool {
+        let digest = LazyCell::new(|| self.answers.key.digest(wanted.resource.as_ref()?));
         self.answers.kept.iter().any(|(_, rule, life)| {
-            (&rule.subject, &rule.action, &rule.cwd) == (&wanted.subject, &wanted.action, &wanted.cwd)
-                && (rule.resource.is_none() || rule.resource == wanted.resource)
+            (&rule.subject, rule.bare_action(), &rule.cwd) == (&wanted.subject, &*wanted.action, &wanted.cwd)
+                && match rule.digest() {
+                    Some(kept) => digest.as_deref() == Some(kept),
+                    None => rule.resource.is_none() || rule.resource == wanted.resource,
+                }
                 && self.is_current(*life)
         })
     }
@@ -317,9 +389,27 @@ fn can_remember_cases(request: &Request) -> bool {
     !cases.is_empty() && cases.iter().all(|case| !case.is_uncertain() && !case.context.contains_key("runs_first"))
 }
 
+impl Rule {
+    fn bare_action(&self) -> &str {
+        self.action.split_once(DIGEST_MARK).map_or(&self.action, |(action, _)| action)
+    }
+
+    fn digest(&self) -> Option<&str> {
+        self.action.split_once(DIGEST_MARK).map(|(_, digest)| digest)
+    }
+
+    fn masked_resource(&self) -> Option<String> {
+        self.resource.as_deref().map(|resource| mask(resource).into_owned())
+    }
+
+    fn has_secret_in_clear(&self) -> bool {
+        self.digest().is_none() && self.masked_resource() != self.resource
+    }
+}
+
 impl std::fmt::Display for Rule {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(f, "{} {} {}", self.subject, self.action, self.resource.as_deref().unwrap_or("anything"))?;
+        write!(f, "{} {} {}", self.subject, self.bare_action(), self.resource.as_deref().unwrap_or("anything"))?;
         self.cwd.iter().try_for_each(|cwd| write!(f, " in {cwd}"))
     }
 }

@@ -147,8 +147,8 @@ impl Gate {
     /// The outcome is the new pane's id.
     pub fn open(&mut self, actor: &Actor, placement: Placement, mut launch: Launch, focus: bool) -> Result<Ticket> {
         launch.opener = actor.principal().subject().as_opener();
-        launch.panel = false;
         search_path::take_from_caller(actor, &self.session.default_path(), [&mut launch]);
+        (launch.panel, launch.may_hold_prompt) = (false, actor.plugin().is_some());
         self.admit_launch(actor, &launch)?;
         launch.cwd = Some(self.session.folder_for(self.session.current_view(), &placement, &launch));
         self.bound_launch(actor, &mut launch)?;

@@ -5,6 +5,7 @@
 //! Nothing here blocks: what cannot be decided at once becomes a [`Ticket`].
 
 mod access;
+mod answer_digest;
 mod answers;
 mod approvals;
 mod audit;

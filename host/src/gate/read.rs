@@ -8,8 +8,9 @@ use serde_json::{Value, json};
 use super::access::Access;
 use super::{Actor, Caller, Capability, Gate, Need, Refusal, Subject};
 use crate::error::{Error, Result};
+use crate::mask;
 use crate::term::{CommandBlock, Cursor, Line, Point};
-use crate::workspace::{Job, Liveness, Pane, PaneId, RecentOsc, Source, State, TabId, WorkspaceId};
+use crate::workspace::{Job, Liveness, Opener, Pane, PaneId, RecentOsc, Source, State, TabId, WorkspaceId};
 
 /// Bounds how long one call holds the gate.
 const MAX_PAGE_ROWS: u64 = 2000;
@@ -33,6 +34,8 @@ pub struct PaneInfo {
     /// What it was started with, quoted as for a shell.
     pub command: String,
     pub argv: Vec<String>,
+    /// It holds or held an agent, or a plugin opened it, so any of its arguments may be a prompt.
+    pub may_hold_prompt: bool,
     /// A word for what is in the foreground.
     pub label: String,
     pub occupant: u64,
@@ -157,12 +160,12 @@ impl Gate {
 
     pub fn list_panes(&mut self, actor: &Actor) -> Result<Vec<PaneInfo>, Refusal> {
         let visible = self.visible_panes(actor)?;
-        Ok(visible.into_iter().map(|pane| self.info(pane)).collect::<Result<_>>()?)
+        Ok(visible.into_iter().map(|pane| self.info(actor, pane)).collect::<Result<_>>()?)
     }
 
     pub fn pane_info(&mut self, actor: &Actor, pane: PaneId) -> Result<PaneInfo, Refusal> {
         self.admit(actor, Need::Pane(Capability::Workspace, pane))?;
-        Ok(self.info(pane)?)
+        Ok(self.info(actor, pane)?)
     }
 
     /// The pane's exit status, if its program has ended. It answers for a pane that has just closed too.
@@ -179,7 +182,10 @@ impl Gate {
     pub fn foreground(&mut self, actor: &Actor, pane: PaneId) -> Result<Job, Refusal> {
         self.admit(actor, Need::Pane(Capability::Workspace, pane))?;
         self.session.refresh_occupant(pane);
-        Ok(self.session.pane(pane)?.job().clone())
+        let pane = self.session.pane(pane)?;
+        let mut job = pane.job().clone();
+        job.processes.iter_mut().for_each(|process| process.argv = words_for(actor, pane, &process.argv));
+        Ok(job)
     }
 
     pub fn list_tabs(&mut self, actor: &Actor) -> Result<Vec<TabInfo>, Refusal> {
@@ -245,10 +251,11 @@ impl Gate {
         Ok(self.session.panes().map(|pane| pane.id).filter(in_scope).collect())
     }
 
-    fn info(&mut self, id: PaneId) -> Result<PaneInfo> {
+    fn info(&mut self, actor: &Actor, id: PaneId) -> Result<PaneInfo> {
         self.session.refresh_occupant(id);
         let pane = self.session.pane(id)?;
         let (tab, size, agent) = (self.session.tab(pane.tab)?, pane.terminal.size(), pane.status.agent());
+        let argv = words_for(actor, pane, &pane.launch.command);
         Ok(PaneInfo {
             id,
             tab: tab.id,
@@ -262,8 +269,9 @@ impl Gate {
                 .filter(|title| !title.is_empty())
                 .or(pane.name.clone())
                 .unwrap_or_default(),
-            command: shell_words::join(&pane.launch.command),
-            argv: pane.launch.command.clone(),
+            command: shell_words::join(&argv),
+            argv,
+            may_hold_prompt: may_hold_prompt(pane),
             label: pane.label(),
             occupant: pane.job().occupant,
             alive: pane.is_alive(),
@@ -405,6 +413,19 @@ impl Readable<'_> {
             has_marks: true,
         }
     }
+}
+
+/// A pane's command, as `actor` may see it. Panes and plugins' programs list all panes unasked, so they get no secrets.
+fn words_for(actor: &Actor, pane: &Pane, words: &[String]) -> Vec<String> {
+    match actor.parties().all(|party| matches!(party.subject(), Subject::Person | Subject::Plugin(_))) {
+        true => words.to_vec(),
+        false if may_hold_prompt(pane) => mask::options_only(words),
+        false => mask::mask_words(words),
+    }
+}
+
+fn may_hold_prompt(pane: &Pane) -> bool {
+    pane.launch.may_hold_prompt || pane.status.agent().is_some() || matches!(pane.launch.opener, Opener::Plugin(_))
 }
 
 pub(super) fn unix_seconds(time: SystemTime) -> u64 {

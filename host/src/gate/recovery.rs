@@ -127,6 +127,7 @@ impl Gate {
 
     /// The plugins must have been enrolled.
     pub fn declare_ready(&mut self) -> Result<()> {
+        self.session.panes().for_each(|pane| pane.note_secrets());
         let reporters = self.session.panes().flat_map(|pane| pane.status.plugins()).map(str::to_owned);
         for gone in reporters.filter(|name| !self.plugins.contains_key(name)).collect::<Vec<_>>() {
             self.withdraw_status(&gone);

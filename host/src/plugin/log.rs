@@ -1,4 +1,4 @@
-//! Each plugin's log: a file of printable lines, bounded in size and in rate.
+//! Each plugin's log: a file of printable lines with their secrets masked, bounded in size and in rate.
 //!
 //! It is a file so that `lockpane plugin logs` works after the session has ended. Sessions append to the same one.
 
@@ -15,6 +15,7 @@ use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
 
 use crate::config::Paths;
 use crate::log::append_rotating;
+use crate::mask::{Kind, mask, mask_after};
 use crate::text::printable;
 
 /// Past this the file becomes `NAME.log.1`, so a plugin's logs take at most twice as much.
@@ -25,6 +26,9 @@ const MAX_LINE_BYTES: usize = 4 << 10;
 
 /// More than anyone reads. Past it lines are dropped until the second is over, to spare the disk.
 const MAX_LINES_PER_SECOND: u32 = 500;
+
+/// Each line is masked after this much of the ones before, since a key or a setting can be printed over several.
+const EARLIER_BYTES: usize = 512;
 
 /// How the host begins a note of a call that it refused, and of a notice that it showed.
 pub const DENIED_NOTE: &str = "denied: ";
@@ -39,6 +43,7 @@ struct Writer {
     second_began: Instant,
     lines_this_second: u32,
     has_dropped: bool,
+    earlier: String,
 }
 
 impl Log {
@@ -50,6 +55,7 @@ impl Log {
             second_began: Instant::now(),
             lines_this_second: 0,
             has_dropped: false,
+            earlier: String::new(),
         })))
     }
 
@@ -57,7 +63,7 @@ impl Log {
     pub fn note(&self, message: &str) {
         let writer = self.0.lock();
         tracing::info!("{}: {message}", writer.name);
-        writer.append("host", message);
+        writer.append("host", &mask(message));
     }
 
     /// What the plugin says. `source` is a level, or the name of a stream.
@@ -68,8 +74,9 @@ impl Log {
         }
         if writer.lines_this_second < MAX_LINES_PER_SECOND {
             writer.lines_this_second += 1;
+            let message = writer.masked(message);
             tracing::debug!("{} says: {message}", writer.name);
-            writer.append(source, message);
+            writer.append(source, &message);
         } else {
             writer.has_dropped = true;
         }
@@ -88,6 +95,15 @@ impl Log {
 }
 
 impl Writer {
+    fn masked(&mut self, message: &str) -> String {
+        // More is searched than is kept, since half a secret may not look like one.
+        let message = &message[..message.floor_char_boundary(2 * MAX_LINE_BYTES)];
+        let masked = mask_after(&self.earlier, message, Kind::Whole);
+        self.earlier.extend([message.trim_end(), "\n"]);
+        self.earlier.drain(..self.earlier.ceil_char_boundary(self.earlier.len().saturating_sub(EARLIER_BYTES)));
+        masked
+    }
+
     fn append(&self, source: &str, message: &str) {
         let kept = &message[..message.floor_char_boundary(MAX_LINE_BYTES)];
         let cut = if kept.len() < message.len() { "…" } else { "" };
@@ -151,8 +167,8 @@ impl AsyncWrite for Stream {
     fn poll_write(self: Pin<&mut Self>, _: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
         let mut lines = self.0.lock();
         for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
-            // One byte more than is kept, so that the cut is marked.
-            let room = (MAX_LINE_BYTES + 1).saturating_sub(lines.partial.len());
+            // More than is kept, so that the cut is marked, and a secret that lies across it is found.
+            let room = (2 * MAX_LINE_BYTES).saturating_sub(lines.partial.len());
             lines.partial.extend(piece.iter().take(room));
             if piece.ends_with(b"\n") {
                 lines.end_line();

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::library::{Entry, is_bundled};
 use crate::config::{Config, LastGood, Paths, Timing, lacks_some_of};
+use crate::mask;
 use crate::text::label;
 
 const MAX_FILES: usize = 256;
@@ -51,6 +52,9 @@ impl Settings {
                     Some(format!("config files from {} on are past the limit of {limit}", path.display()));
                 settings.is_incomplete = true;
                 break;
+            }
+            if let Some(text) = &text {
+                mask::learn_settings(&toml::from_str(text).unwrap_or_default());
             }
             settings.files.extend(text.map(|text| (path, text)));
         }

@@ -155,6 +155,10 @@ impl Inner {
         let grants_before = state.grants.clone();
         state.read(&self.paths, &self.files, timing);
         let entries = state.known(&self.paths);
+        let config = self.gate.with(|gate| {
+            gate.config().clone()
+        });
+        config.plugins.values().for_each(crate::mask::learn_settings);
 
         for (name, worker) in
             state.workers.extract_if(.., |name, _| !entries.iter().any(|e| e.enabled && e.name() == name))

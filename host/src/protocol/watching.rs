@@ -31,6 +31,10 @@ pub struct Capture {
     /// Only the last command, its output and its status; without shell marks, the last lines
     #[arg(long, conflicts_with_all = ["scrollback", "start", "join"])]
     pub last_command: bool,
+    /// Only the screen, with wrapped rows joined and secrets masked
+    #[arg(long, conflicts_with_all = ["scrollback", "start", "last_command"])]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub masked: bool,
     /// tmux needs this to print; here it changes nothing.
     #[arg(short = 'p', hide = true)]
     #[serde(skip)]

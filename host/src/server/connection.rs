@@ -10,8 +10,8 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, Interes
 use tokio::net::UnixStream;
 use tokio::sync::{OwnedSemaphorePermit, watch};
 
-use super::Server;
 use super::shares::{LONG_LINE_BYTES, Share};
+use super::{Server, masking};
 use crate::error::{Error, Result};
 use crate::gate::{Actor, Caller, Capability, Gate, Lineage, Need, Refusal, Subject, Ticket};
 use crate::log::Trace;
@@ -117,10 +117,11 @@ impl Connection {
         let subcommand =
             if let Request::Invoke(invoke) = &request { format!(" {}", invoke.name) } else { String::new() };
         tracing::debug!("{} calls {method}{subcommand}", self.caller.name());
+        let is_listing = masking::is_listing(&request);
         let (began, outcome) = (Instant::now(), self.dispatch(request).await);
         let ending = outcome.as_ref().map_or_else(|error| format!("{:?}", error.code), |_| "Done".into());
         tracing::debug!("{method}{subcommand} ends after {} ms: {ending}", began.elapsed().as_millis());
-        outcome
+        outcome.map(|result| if is_listing { masking::as_told_to(&self.caller, result) } else { result })
     }
 
     /// Where this call had got to under an earlier server.

@@ -6,6 +6,7 @@ mod connection;
 mod deciding;
 mod dispatch;
 mod listeners;
+mod masking;
 mod pane_socket;
 mod panes;
 mod plugins;

@@ -3,15 +3,28 @@
 use serde_json::{Value, json};
 
 use super::connection::Connection;
+use super::masking::as_told_to;
 use crate::error::Result;
 use crate::gate::{Filter, Mail};
+use crate::mask::{Kind, mask_after};
 use crate::protocol::{Body, Capture, Listen};
+use crate::workspace::PaneId;
+
+/// How much history is searched with a screen, for the start of a secret that ends on it.
+const ROWS_BEFORE_SCREEN: u64 = 1000;
 
 impl Connection {
     pub async fn capture(&mut self, capture: Capture) -> Result<Value> {
         let pane = self.pane(&capture.on)?;
         if capture.last_command {
-            return self.admitted(|gate, actor| Ok(json!(gate.readable(actor, pane)?.last_command()))).await;
+            let mut last = self.admitted(|gate, actor| Ok(json!(gate.readable(actor, pane)?.last_command()))).await?;
+            if self.caller.pane() != Some(pane) {
+                last["command"] = as_told_to(&self.caller, last["command"].take());
+            }
+            return Ok(last);
+        }
+        if capture.masked {
+            return self.capture_masked(pane).await;
         }
         let (mut lines, mut next, mut end) = (Vec::<String>::new(), capture.scrollback.then_some(0), None);
         let mut runs_on = false;
@@ -40,6 +53,19 @@ impl Connection {
         }
     }
 
+    async fn capture_masked(&mut self, pane: PaneId) -> Result<Value> {
+        let (earlier, screen) = self
+            .admitted(|gate, actor| {
+                let pane = gate.readable(actor, pane)?;
+                let page = pane.history(None, 0);
+                let first = page.top.saturating_sub(ROWS_BEFORE_SCREEN).max(page.oldest);
+                Ok((pane.joined(first, page.top), pane.joined(page.top, page.end)))
+            })
+            .await?;
+        let masked = mask_after(&earlier, &screen, Kind::Screen);
+        Ok(json!({ "pane": pane, "lines": masked.lines().collect::<Vec<_>>() }))
+    }
+
     /// Ends only when the caller hangs up or the session does.
     pub async fn listen(&mut self, Listen { events, pane, after }: Listen) -> Result<Value> {
         let mut filter = Filter::default();
@@ -59,7 +85,7 @@ impl Connection {
         self.send_bookmark(json!({ "after": after.unwrap_or(last) })).await?;
         loop {
             let item = match mailbox.next().await {
-                Mail::Event(event) => event.to_json(),
+                Mail::Event(event) => as_told_to(&self.caller, event.to_json()),
                 Mail::Lagged(missed) => json!({ "event": "gap", "missed": missed }),
                 _ => continue,
             };

@@ -29,6 +29,7 @@ mod reports;
 mod resume;
 mod runnable;
 mod saved;
+mod secrets;
 mod status;
 mod store;
 mod tab;

@@ -48,6 +48,8 @@ pub struct Launch {
     /// Stay open even if the command succeeds.
     pub keep: bool,
     pub opener: Opener,
+    /// A plugin formed the command, or an agent has been seen in the pane.
+    pub may_hold_prompt: bool,
     /// Run nothing: the plugin that opens it writes to it.
     pub panel: bool,
     pub confine: Confine,
@@ -346,7 +348,10 @@ impl Session {
         self.settle_bounds(&mut launch)?;
         let body = if launch.panel { Body::Panel } else { Body::Running(self.start_program(id, &launch, size)?) };
         let name = launch.name.as_deref().and_then(tidy_name);
-        Ok(Pane { name, pinned, runs_default_shell, ..Pane::new(id, tab, launch, self.fit_out(None, size), body) })
+        let pane =
+            Pane { name, pinned, runs_default_shell, ..Pane::new(id, tab, launch, self.fit_out(None, size), body) };
+        pane.note_secrets();
+        Ok(pane)
     }
 
     /// An emulator with the session's settings: an earlier one, or else a new one of this size.

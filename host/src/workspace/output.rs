@@ -256,6 +256,7 @@ impl Session {
             }
             term::Event::CommandStarted => {
                 pane.output.command_began = Some(now);
+                pane.note_secrets_in_command();
                 self.emit(id, EventKind::Other { name: "command.started", data: serde_json::json!({}) });
             }
             term::Event::CommandFinished { exit_code } => {

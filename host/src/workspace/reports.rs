@@ -120,6 +120,7 @@ impl Session {
         let before = pane.status.agent().cloned();
         pane.status.pick(Instant::now());
         let after = pane.status.agent();
+        pane.launch.may_hold_prompt |= after.is_some() && pane.launch.command.len() > 1;
         if after == before.as_ref() {
             return;
         }

@@ -15,8 +15,8 @@ const MAX_COMMAND_BYTES: usize = 4000;
 
 /// More is masked than is sent, since half a secret has no shape.
 const MASKED_BYTES: usize = 64 << 10;
-const MASKED_ROWS: u32 = 200;
-const TAIL_LINES: usize = 50;
+const ROWS_BEFORE: u32 = 1000;
+pub const TAIL_LINES: u32 = 50;
 
 const SHELLS: [&str; 9] = ["sh", "bash", "dash", "ksh", "zsh", "fish", "pwsh", "nu", "tcsh"];
 
@@ -76,14 +76,26 @@ pub async fn snapshot(pane: PaneId, asker: Option<&Caller>, is_about_last_comman
     }
     text += &last_command(&last, secrets::mask);
     if !last.has_marks || running.is_some() && !is_about_last_command {
-        let read =
-            || asker.map_or_else(|| pane_read::read_text(pane, MASKED_ROWS), |it| it.read_text(pane, MASKED_ROWS));
-        let screen = secrets::mask(tail(&once_allowed(read).await?, MASKED_BYTES));
-        let lines: Vec<&str> = screen.trim_end().lines().collect();
-        let lines = lines[lines.len().saturating_sub(TAIL_LINES)..].join("\n");
+        let read = |rows| asker.map_or_else(|| pane_read::read_text(pane, rows), |it| it.read_text(pane, rows));
+        let lines = once_allowed(|| masked_lines(TAIL_LINES, MASKED_BYTES, read)).await?;
         write!(text, "the pane's last lines:\n{}", tail(&lines, MAX_OUTPUT_BYTES)).ok();
     }
     Ok(escape_mentions(&fence(&text), false))
+}
+
+/// A pane's last lines, masked together with the rows before them, where a secret that ends in them may begin.
+pub fn masked_lines(count: u32, max_bytes: usize, read_rows: impl Fn(u32) -> Result<String>) -> Result<String> {
+    let whole = read_rows(count + ROWS_BEFORE)?;
+    let searched = tail(whole.trim_end(), max_bytes + MASKED_BYTES);
+    let first = searched.rmatch_indices('\n').nth(count.saturating_sub(1) as usize).map_or(0, |(at, _)| at + 1);
+    let (mut from, mut shown) = (first.max(searched.len() - tail(searched, max_bytes).len()), String::new());
+    for secret in secrets::find(searched) {
+        if secret.end > from {
+            shown.extend([&searched[from..secret.start.max(from)], "[masked]"]);
+            from = secret.end;
+        }
+    }
+    Ok(shown + &searched[from..])
 }
 
 fn last_command(last: &CommandBlock, mask: impl Fn(&str) -> String) -> String {

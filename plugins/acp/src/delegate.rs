@@ -1,7 +1,7 @@
 //! Hands a task, with a pane's context, to an agent's own CLI in a background tab.
 
 use lockpane_sdk::pane_control::{self, Launch, Placement};
-use lockpane_sdk::{Caller, Error, PaneId, Result, task, workspace};
+use lockpane_sdk::{Caller, Error, PaneId, Result, secrets, task, workspace};
 
 use crate::agent::{catalog, hooks};
 use crate::text::brief;
@@ -41,7 +41,7 @@ pub async fn start(
         (settings.delegate_command.0.iter().cloned().chain(prompt).collect(), Vec::new(), None)
     };
     let launch = Launch {
-        name: Some(brief(job, 24)).filter(|name| !name.is_empty()),
+        name: Some(brief(&secrets::mask(job), 24)).filter(|name| !name.is_empty()),
         cwd: about.and_then(|pane| workspace::working_folder(pane).ok()),
         env,
         ..Launch::command(command)

@@ -4,7 +4,10 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::{BugReport, Entry};
+use anyhow::Context;
+use serde_json::Value;
+
+use super::{BugReport, Entry, prompts};
 use crate::cli::{Target, doctor, logs};
 use crate::config::{MachinePolicy, Paths, read_text};
 use crate::gate::{AuditLog, Query};
@@ -24,17 +27,22 @@ pub fn all(target: &Target, options: &BugReport) -> anyhow::Result<Vec<Entry>> {
         Entry::new("about.txt", "versions, the system and the terminal's variables", about()),
         Entry::new("doctor.txt", "what `lockpane doctor` found", doctor::describe(&doctor::examine(target))),
     ];
-    entries.extend(session(target));
+    let mut plain_panes = BTreeSet::new();
+    entries.extend(session(target, &mut plain_panes));
     entries.extend(settings(&target.paths));
     entries.extend(logs);
     for pane in options.pane.iter().collect::<BTreeSet<_>>() {
-        let call = serde_json::json!({ "method": "capture-pane", "params": { "pane": pane } });
+        let call = serde_json::json!({ "method": "capture-pane", "params": { "pane": pane, "masked": true } });
         let request = serde_json::from_value::<Call>(call)?.into_request()?;
-        let screen = crate::cli::output::describe(&request, &target.connect()?.call(&request)?);
+        let captured = target
+            .connect()?
+            .call(&request)
+            .with_context(|| format!("cannot read pane {pane} with its secrets masked"))?;
+        let screen = crate::cli::output::describe(&request, &captured);
         entries.push(Entry::new(format!("panes/{pane}.txt"), "the pane's screen", screen));
     }
     if options.audit {
-        entries.push(Entry::new("audit.jsonl", "the newest audit records", or_reason(audit(&target.paths))));
+        entries.push(Entry::new("audit.jsonl", "the newest audit records", or_reason(audit(target, &plain_panes))));
     }
     Ok(entries)
 }
@@ -48,7 +56,8 @@ fn about() -> String {
     format!("lockpane {}\n{name} {release} {machine}\n{}", env!("CARGO_PKG_VERSION"), variables.collect::<String>())
 }
 
-fn session(target: &Target) -> Vec<Entry> {
+/// Also finds the panes that hold no agent.
+fn session(target: &Target, plain_panes: &mut BTreeSet<u64>) -> Vec<Entry> {
     let Ok(Some(mut link)) = target.try_connect() else { return Vec::new() };
     let calls = [
         ("session/info.json", "the server's version, counts and problems", Request::Info(Nothing {})),
@@ -57,7 +66,12 @@ fn session(target: &Target) -> Vec<Entry> {
     ];
     let mut entries = Vec::new();
     for (name, holds, request) in calls {
-        let answer = doctor::call(&mut link, &request).map(|value| format!("{value:#}\n"));
+        let answer = doctor::call(&mut link, &request).map(|mut value| {
+            if matches!(request, Request::ListPanes(_)) {
+                *plain_panes = prompts::out_of_panes(&mut value);
+            }
+            format!("{value:#}\n")
+        });
         let is_stuck = answer.is_err();
         entries.push(Entry::new(name, holds, or_reason(answer)));
         if is_stuck {
@@ -90,10 +104,14 @@ fn logs(target: &Target) -> Vec<Entry> {
         .collect()
 }
 
-fn audit(paths: &Paths) -> anyhow::Result<String> {
+fn audit(target: &Target, plain_panes: &BTreeSet<u64>) -> anyhow::Result<String> {
     let mut text = String::new();
-    AuditLog::open(paths)?.select(&Query::default(), Some(AUDIT_RECORDS), |_, line| {
-        text.extend([&*String::from_utf8_lossy(line.trim_ascii_end()), "\n"]);
+    AuditLog::open(&target.paths)?.select(&Query::default(), Some(AUDIT_RECORDS), |_, line| {
+        let mut record: Value = serde_json::from_slice(line)?;
+        let is_plain = record["pane"].as_u64().is_some_and(|pane| plain_panes.contains(&pane));
+        let is_plain = is_plain && record["session"] == target.session;
+        prompts::out_of_record(&mut record, is_plain);
+        text.push_str(&format!("{record}\n"));
         anyhow::Ok(())
     })?;
     Ok(text)

@@ -1,8 +1,9 @@
 //! `lockpane bug-report`: a ZIP to attach to a report, which says what it holds.
 //!
-//! Invariants: every entry passes through `redact`, and no pane's text or audit record goes in unless it is asked for.
+//! Invariants: every entry passes through `redact`, none holds a prompt, and no pane's text or audit record goes in unless it is asked for.
 
 mod gather;
+mod prompts;
 mod redact;
 
 use std::fs::File;
@@ -18,13 +19,12 @@ use serde_json::json;
 use zip::ZipWriter;
 use zip::write::SimpleFileOptions;
 
-use self::redact::Redactor;
 use super::{Target, logs, output};
 use crate::error::Error;
 use crate::text::printable;
 use crate::workspace::PaneId;
 
-const CAUTION: &str = "Secrets are found by their shape and their name, and one that has neither is missed. Read the \
+const CAUTION: &str = "Secrets are found by their shape, name or place, and one with none of these is missed. Read the \
                        files before you share them. Nothing has been sent anywhere.";
 
 #[derive(Debug, Args)]
@@ -62,11 +62,7 @@ pub fn run(target: &Target, options: BugReport, json: bool) -> anyhow::Result<Ex
     logs::ask_if_in_a_pane(target)?;
 
     let mut entries = gather::all(target, &options)?;
-    let redactor = Redactor::learn(entries.iter().filter(|entry| entry.is_settings()).map(|entry| entry.text.as_str()));
-    for entry in &mut entries {
-        (entry.text, entry.masked) = redactor.apply(&entry.text);
-        entry.bytes = entry.text.len();
-    }
+    redact::all(&mut entries);
     let contents = list(&entries, &options);
     let archive = pack(&contents, &entries)?;
     if is_piped {
@@ -101,7 +97,7 @@ fn list(entries: &[Entry], options: &BugReport) -> String {
     let screens = if options.pane.is_empty() { "screens (add one with --pane ID)" } else { "other screens" };
     let audit = if options.audit { "" } else { ", the audit log (--audit)" };
     format!(
-        "{table}\nLeft out: {screens}, history{audit}, plugins' stores and the rest of the environment.\n{CAUTION}\n"
+        "{table}\nLeft out: {screens}, history{audit}, prompts, plugins' stores and the rest of the environment.\n{CAUTION}\n"
     )
 }
 

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::Record;
-use crate::mask::mask;
+use crate::mask::{MASK, learn, mask};
 
 pub const FORMAT: u32 = 1;
 
@@ -50,12 +50,22 @@ impl Entry {
     /// Masks before it cuts, since half a secret may no longer look like one.
     pub(super) fn new(session: &str, record: Record) -> Self {
         let resource = mask(&record.resource);
+        // The reason may quote the secret alone, and so may a later command.
+        if resource != record.resource {
+            learn(&record.resource);
+        }
         let cut = (resource.len() > MAX_RESOURCE_BYTES)
             .then(|| Cut { bytes: resource.len(), sha256: format!("{:x}", Sha256::digest(&*resource)) });
+        // Input can be a secret by where it is typed alone, and a policy's reason quotes it after a colon.
+        let is_all_secret = record.resource.starts_with(MASK);
+        let unquoted = |reason: String| match reason.split_once(": ") {
+            Some((why, _)) if is_all_secret => format!("{why}: {MASK}"),
+            _ => reason,
+        };
         let record = Record {
             action: shortened(&mask(&record.action), MAX_OTHER_BYTES),
             resource: shortened(&resource, MAX_RESOURCE_BYTES),
-            reason: record.reason.map(|reason| shortened(&mask(&reason), MAX_OTHER_BYTES)),
+            reason: record.reason.map(|reason| shortened(&mask(&unquoted(reason)), MAX_OTHER_BYTES)),
             line: record.line.map(|line| shortened(&mask(&line), MAX_RESOURCE_BYTES)),
             ..record
         };

@@ -1,15 +1,28 @@
 //! `runtime`: the plugin's own config, log and timers.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use super::wit::runtime as wit;
 use super::{Host, Result};
-use crate::mask::{Ending, find_secrets, mask};
+use crate::gate::Capability;
+use crate::mask::{self, Kind};
 use crate::plugin::{settings, templates};
 use crate::text::label;
 
 /// As much as a notice shows.
 const MAX_PROBLEM_CHARS: usize = 400;
+
+impl Host {
+    /// A plugin could test guesses against the values that are known from settings and other panes. So those count only
+    /// for one that has been trusted with screens or with the way to a model.
+    fn secrets_in(&self, text: &str) -> Vec<Range<usize>> {
+        let is_trusted = self.gate(|gate, plugin| {
+            [Capability::PaneRead, Capability::Assistant].iter().any(|&it| gate.granted_scope(plugin, it).is_some())
+        });
+        if is_trusted { mask::find_secrets(text, Kind::Screen) } else { mask::find_evident_secrets(text, Kind::Screen) }
+    }
+}
 
 impl wit::Host for Host {
     fn config(&mut self) -> wasmtime::Result<String> {
@@ -52,7 +65,7 @@ impl wit::Host for Host {
     }
 
     fn set_problem(&mut self, problem: Option<String>) -> wasmtime::Result<()> {
-        self.worker.set_problem(problem.map(|text| label(&text, MAX_PROBLEM_CHARS)));
+        self.worker.set_problem(problem.map(|text| label(&mask::mask(&text), MAX_PROBLEM_CHARS)));
         Ok(())
     }
 
@@ -63,11 +76,11 @@ impl wit::Host for Host {
     }
 
     fn mask_secrets(&mut self, text: String) -> wasmtime::Result<String> {
-        Ok(mask(&text).into_owned())
+        Ok(mask::cover(&text, &self.secrets_in(&text), 0))
     }
 
     fn find_secrets(&mut self, text: String) -> wasmtime::Result<Vec<(u32, u32)>> {
-        Ok(find_secrets(&text, Ending::Whole).into_iter().map(|found| (found.start as u32, found.end as u32)).collect())
+        Ok(self.secrets_in(&text).into_iter().map(|found| (found.start as u32, found.end as u32)).collect())
     }
 
     fn set_timer(&mut self, milliseconds: u32) -> Result<u64> {

@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use super::wit::status as wit;
 use super::{Host, Result};
-use crate::mask::mask;
 use crate::plugin::NOTICE_NOTE;
 use crate::workspace::{PaneId, Report, Source, State, Tone};
 
@@ -45,7 +44,7 @@ impl wit::Host for Host {
     fn notify(&mut self, pane: Option<u32>, text: String) -> Result {
         self.gate(|gate, plugin| gate.notify(plugin, pane.map(PaneId), &text))?;
         // Nobody may be attached to see it.
-        self.worker.log.note(&format!("{NOTICE_NOTE}{}", mask(&text)));
+        self.worker.log.note(&format!("{NOTICE_NOTE}{text}"));
         Ok(())
     }
 }

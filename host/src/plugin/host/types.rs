@@ -6,7 +6,6 @@ use super::Host;
 use super::wit::types as wit;
 use crate::error::{Code, Error};
 use crate::gate::{Caller, Refusal};
-use crate::mask::mask;
 use crate::plugin::DENIED_NOTE;
 
 impl From<Error> for wit::Error {
@@ -26,7 +25,7 @@ impl Host {
     pub fn note_if_denied(&mut self, error: &Error) -> bool {
         let is_news = error.code == Code::Denied && self.is_news(&error.message);
         if is_news {
-            self.worker.log.note(&format!("{DENIED_NOTE}{}", mask(&error.message)));
+            self.worker.log.note(&format!("{DENIED_NOTE}{}", error.message));
         }
         is_news
     }

@@ -11,7 +11,7 @@ use agent_client_protocol_schema::v1::{
     WaitForTerminalExitResponse,
 };
 use lockpane_sdk::pane_control::{self, Launch, Placement};
-use lockpane_sdk::{Error, PaneId, Result, pane_read, task, workspace};
+use lockpane_sdk::{Error, PaneId, Result, pane_read, secrets, task, workspace};
 use serde_json::{Value, json};
 
 use super::MAX_TARGET_BYTES;
@@ -72,7 +72,7 @@ impl Terminals {
             return Err(Error::Limit(format!("the command is over {} KiB", MAX_TARGET_BYTES >> 10)));
         }
         let CreateTerminalRequest { command, args, env, cwd: folder, output_byte_limit, .. } = request;
-        let name = brief(&format!("agent: {command}"), 30);
+        let name = brief(&format!("agent: {}", secrets::mask(&command)), 30);
         // Agents send a whole shell line as `command`, with no `args`.
         let argv =
             if args.is_empty() { vec!["sh".into(), "-c".into(), command] } else { [vec![command], args].concat() };

@@ -12,7 +12,8 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::context::fence;
+use crate::context::{TAIL_LINES, fence, masked_lines};
+use crate::text::tail;
 
 const MAX_LINES: u32 = 2000;
 
@@ -170,6 +171,8 @@ async fn list_panes(from: &Caller) -> Result<String> {
 
 async fn read_pane(Reading { pane, last_command, lines }: Reading, from: &Caller) -> Result<String> {
     let pane = target(pane, from)?;
+    let last_lines =
+        |rows| masked_lines(rows, MAX_MASKED_BYTES, |rows| from.read_text(pane, rows)).map(|text| end_of(&text));
     let text = match lines {
         Some(lines) if !(1..=MAX_LINES).contains(&lines) => {
             return Err(Error::Invalid(format!("`lines` is from 1 to {MAX_LINES}")));
@@ -179,24 +182,26 @@ async fn read_pane(Reading { pane, last_command, lines }: Reading, from: &Caller
                 let status = block.exit_code.map_or("unknown".into(), |code| code.to_string());
                 format!("command: {}\nexit status: {status}\noutput:\n{}", safe(&block.command), safe(&block.output))
             }
-            block => format!("This shell does not mark its commands. The last lines:\n{}", safe(&block.output)),
+            _ => {
+                let lines = task::once_allowed(|| last_lines(TAIL_LINES)).await?;
+                format!("This shell does not mark its commands. The last lines:\n{lines}")
+            }
         },
-        Some(lines) => safe(&task::once_allowed(|| from.read_text(pane, lines)).await?),
+        Some(lines) => task::once_allowed(|| last_lines(lines)).await?,
         // Read as text, since a secret that wraps is whole only there.
-        None => {
-            let read = || from.read_text(pane, from.read_screen(pane)?.rows.len() as u32);
-            safe(&task::once_allowed(read).await?)
-        }
+        None => task::once_allowed(|| last_lines(from.read_screen(pane)?.rows.len() as u32)).await?,
     };
     Ok(fence(&text))
 }
 
 /// Masked, and cut to its end.
 fn safe(text: &str) -> String {
-    let last = |text: &str, bytes: usize| text[text.ceil_char_boundary(text.len().saturating_sub(bytes))..].to_owned();
-    let masked = secrets::mask(&last(text.trim_end(), MAX_MASKED_BYTES));
-    let note = if masked.len() > MAX_TEXT_BYTES { "[earlier text left out]\n" } else { "" };
-    format!("{note}{}", last(&masked, MAX_TEXT_BYTES))
+    end_of(&secrets::mask(tail(text.trim_end(), MAX_MASKED_BYTES)))
+}
+
+fn end_of(text: &str) -> String {
+    let note = if text.len() > MAX_TEXT_BYTES { "[earlier text left out]\n" } else { "" };
+    format!("{note}{}", tail(text.trim_end(), MAX_TEXT_BYTES))
 }
 
 async fn propose(Proposal { pane, command, reason, wait_seconds }: Proposal, from: &Caller) -> Result<String> {
