@@ -30,6 +30,7 @@ mod diagnosis;
 mod gate;
 mod gate_folders;
 mod gate_methods;
+mod gate_neighbours;
 mod gate_prompts;
 mod grants_narrowed;
 mod guard;

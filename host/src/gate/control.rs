@@ -149,6 +149,7 @@ impl Gate {
         launch.opener = actor.principal().subject().as_opener();
         search_path::take_from_caller(actor, &self.session.default_path(), [&mut launch]);
         (launch.panel, launch.may_hold_prompt) = (false, actor.plugin().is_some());
+        launch.opener_origin = self.origin_of(&launch.opener);
         self.admit_launch(actor, &launch)?;
         launch.cwd = Some(self.session.folder_for(self.session.current_view(), &placement, &launch));
         self.bound_launch(actor, &mut launch)?;

@@ -26,6 +26,7 @@ mod plugins;
 mod policy;
 mod processes;
 mod prompt_pace;
+mod prompt_turn;
 mod prompts;
 mod questions;
 mod read;
@@ -58,6 +59,7 @@ pub use plugins::{Enrolment, Standing};
 pub use policy::{Case, Entity, Intent, Judgement, Verdict};
 pub use processes::ProcessPermit;
 pub use prompt_pace::{EARLIER_TURN_PATIENCE, Submitted};
+pub use prompt_turn::PromptTurn;
 pub use questions::{ASK, Question, SERVE};
 pub use read::{AgentInfo, CommandOutput, Page, PaneInfo, Readable, Screen, TabInfo, WorkspaceInfo};
 pub use requests::Ticket;
@@ -76,6 +78,7 @@ pub struct Gate {
     passes: Vec<access::Pass>,
     pasted: Vec<prompts::Pasted>,
     prompt_queues: prompt_pace::PromptQueues,
+    prompt_places: prompt_turn::Places,
     /// Who raised each recent notice, and when.
     notices: Vec<(Subject, std::time::Instant)>,
     answers: answers::Answers,
@@ -103,6 +106,7 @@ impl Gate {
             passes: Vec::new(),
             pasted: Vec::new(),
             prompt_queues: Default::default(),
+            prompt_places: Default::default(),
             notices: Vec::new(),
             events: Default::default(),
             runs: Default::default(),

@@ -2,7 +2,7 @@
 //!
 //! Invariant: what a plugin has put in the session lasts no longer than its instance or the grant that allowed it.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::access::Access;
 use super::requests::Draft;
 use super::{Actor, Caller, Capability, Filter, Gate, Grant, Mail, Mailbox, Mode, Need, Scope, Subject};
-use crate::workspace::PaneId;
+use crate::workspace::{Opener, PaneId};
 
 /// These are used by the host calling the plugin, so under `ask` the person is asked once, when it starts.
 const STANDING_CAPABILITIES: [Capability; 4] =
@@ -87,6 +87,16 @@ impl Gate {
         self.plugins.insert(name, enrolled);
         self.update_osc_codes();
         mailbox
+    }
+
+    /// `origins` has every installed plugin by name, enabled or not. Call it before enrolling any of them.
+    pub fn note_installed(&mut self, origins: &BTreeMap<&str, String>) {
+        self.session.disown_strays(origins);
+    }
+
+    pub(super) fn origin_of(&self, opener: &Opener) -> Option<String> {
+        let Opener::Plugin(name) = opener else { return None };
+        self.plugins.get(&**name).map(|plugin| plugin.origin.clone())
     }
 
     /// The person has disabled or removed it.

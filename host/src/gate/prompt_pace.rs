@@ -11,7 +11,7 @@ use serde_json::Value;
 use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep};
 
-use super::{Actor, Gate, Shared};
+use super::{Actor, Gate, PromptTurn, Shared};
 use crate::error::{Error, Result};
 use crate::term::Line;
 use crate::workspace::{PaneId, Source, State};
@@ -108,8 +108,15 @@ impl Gate {
 impl Shared {
     /// A whole prompt, for a caller that does not wait for the turn.
     pub async fn prompt(self, actor: Actor, pane: PaneId, text: String) -> Result<Value> {
-        let mut last = self.with(|gate| gate.prompt_queue(pane)).lock_owned().await;
-        self.with(|gate| gate.paste_prompt(&actor, pane, &text))?.await?;
+        let queue = self.with(|gate| gate.prompt_queue(pane));
+        let mut last = queue.lock().await;
+        let mut turn = self.with(|gate| PromptTurn::begin(gate, &actor, pane, &text))?;
+        while !turn.pasted().await? {
+            drop(last);
+            turn.decided().await?;
+            last = queue.lock().await;
+            turn.resume(&self);
+        }
         *last = Some(self.enter_prompt(&actor, pane).await?);
         Ok(Value::Null)
     }

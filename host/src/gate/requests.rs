@@ -294,9 +294,13 @@ impl Gate {
             let why = format!("the program in pane {pane} changed before this was decided, so nothing was done");
             return self.end(id, Outcome::Withdrawn, Error::denied(why));
         }
+        let is_behind_another = self.is_behind_another(id);
+        if super::prompt_turn::holds_back(self, id, is_behind_another) {
+            return false;
+        }
         let request = &self.requests.open[&id];
         match &request.stage {
-            Stage::Queued if self.is_behind_another(id) => false,
+            Stage::Queued if is_behind_another => false,
             Stage::Queued => {
                 self.begin_hearing(id, now);
                 true
@@ -408,6 +412,7 @@ impl Gate {
         match request.draft.cases.first().filter(|_| request.draft.repeats && record.request.is_none()) {
             Some(case) if record.reason.is_none() => self.audit_once(record.because(&format!("in {}", case.cwd()))),
             Some(_) => self.audit_once(record),
+            None if record.is_refusal() => self.audit_once(record),
             None => self.audit(record),
         }
     }

@@ -156,6 +156,9 @@ impl Inner {
         state.read(&self.paths, &self.files, timing);
         let entries = state.known(&self.paths);
         let config = self.gate.with(|gate| {
+            if state.entries.is_some() {
+                gate.note_installed(&entries.iter().map(|entry| (entry.name(), entry.origin())).collect());
+            }
             gate.config().clone()
         });
         config.plugins.values().for_each(crate::mask::learn_settings);

@@ -10,8 +10,8 @@ use tokio::time::{Instant, timeout_at};
 use super::connection::Connection;
 use super::waiting::within;
 use crate::error::{Error, Result};
-use crate::gate::{Actor, EARLIER_TURN_PATIENCE, Filter, Mail, Mailbox, Submitted};
-use crate::protocol::Prompt;
+use crate::gate::{Actor, EARLIER_TURN_PATIENCE, Filter, Mail, Mailbox, PromptTurn, Submitted};
+use crate::protocol::{Body, Prompt};
 use crate::workspace::{EventKind, PaneId, State};
 
 /// How long after Enter an agent may take to show that a turn has begun.
@@ -33,12 +33,22 @@ impl Connection {
         let pane = self.describe(&on).await?.id;
         let queue = self.with(|gate| gate.prompt_queue(pane));
         within(&patience, &format!("the agent in pane {pane}"), async {
-            let mut last = queue.lock().await;
-            if wait {
+            let (actor, mut last) = (Actor::from(&self.caller), queue.lock().await);
+            // Until the person has said yes, it must not keep the queue through somebody else's turn.
+            if wait && !self.with(|gate| PromptTurn::needs_a_yes(gate, &actor, pane)) {
                 self.let_earlier_turn_end(pane, last.take()).await?;
             }
-            self.submitted(|gate, actor| gate.paste_prompt(actor, pane, &text.join(" "))).await?;
-            let submitted = self.server.shared.enter_prompt(&Actor::from(&self.caller), pane).await?;
+            let mut turn = self.with(|gate| PromptTurn::begin(gate, &actor, pane, &text.join(" ")))?;
+            while !turn.pasted().await? {
+                drop(last);
+                self.await_decision(&mut turn).await?;
+                last = queue.lock().await;
+                if wait {
+                    self.let_earlier_turn_end(pane, last.take()).await?;
+                }
+                turn.resume(&self.server.shared);
+            }
+            let submitted = self.server.shared.enter_prompt(&actor, pane).await?;
             *last = Some(submitted);
             if !wait {
                 return Ok(json!({ "pane": pane, "submitted": true }));
@@ -48,6 +58,18 @@ impl Connection {
             Ok(ended)
         })
         .await
+    }
+
+    /// Tells the caller if the person is being asked.
+    async fn await_decision(&mut self, turn: &mut PromptTurn) -> Result<()> {
+        let mut asking = turn.ticket.asking.clone();
+        tokio::select! {
+            biased;
+            decided = turn.decided() => return decided,
+            true = async { asking.wait_for(|&asking| asking).await.is_ok() } => {}
+        }
+        self.send(Body::Waiting(turn.ticket.id)).await?;
+        turn.decided().await
     }
 
     async fn await_turn(&mut self, entered @ EnteredPrompt { pane, seq }: EnteredPrompt) -> Result<Value> {

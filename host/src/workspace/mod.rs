@@ -18,6 +18,7 @@ mod liveness;
 mod notices;
 mod open;
 mod output;
+mod ownership;
 mod pane;
 mod panels;
 mod piped;

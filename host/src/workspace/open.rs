@@ -48,6 +48,8 @@ pub struct Launch {
     /// Stay open even if the command succeeds.
     pub keep: bool,
     pub opener: Opener,
+    /// If that is a plugin: where it came from, since another can take its name.
+    pub opener_origin: Option<String>,
     /// A plugin formed the command, or an agent has been seen in the pane.
     pub may_hold_prompt: bool,
     /// Run nothing: the plugin that opens it writes to it.

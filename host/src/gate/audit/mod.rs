@@ -6,11 +6,11 @@ mod entry;
 mod head;
 mod query;
 mod reader;
+mod repeats;
 mod typed;
 mod writer;
 
-use std::collections::HashMap;
-use std::hash::{BuildHasher, RandomState};
+use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 
@@ -22,12 +22,6 @@ pub use writer::AuditWriter;
 use super::{Actor, Caller, Gate, Need, Subject};
 use crate::config::Paths;
 use crate::error::{Error, Result};
-
-/// How many distinct repeated calls are counted at a time.
-const MAX_REMEMBERED: usize = 4096;
-
-/// After this many, the same refusal is recorded only as its count doubles, so that a loop cannot fill the log.
-const MAX_SAME_REFUSALS: u64 = 16;
 
 /// The subject of what lockpane itself notices.
 const HOST: &str = "lockpane";
@@ -116,21 +110,19 @@ pub(super) struct Logged {
 
 pub(super) struct Audit {
     writer: AuditWriter,
-    /// How often each repeated call has been made, by its record's hash.
-    counts: HashMap<u64, u64>,
-    hasher: RandomState,
+    repeats: repeats::Repeats,
     trails: typed::Trails,
 }
 
 impl Audit {
     pub fn new(paths: &Paths, session: &str) -> Self {
         let writer = AuditWriter::new(paths, session);
-        Self { writer, counts: HashMap::new(), hasher: RandomState::new(), trails: Default::default() }
+        Self { writer, repeats: Default::default(), trails: Default::default() }
     }
 
     /// After a grant changes, the next call of each kind is news again.
     pub fn forget_routine(&mut self) {
-        self.counts.clear();
+        self.repeats.forget();
     }
 }
 
@@ -161,16 +153,11 @@ impl Gate {
 
     /// For calls that a subject repeats many times a second, such as reading a screen.
     pub(super) fn audit_once(&mut self, record: Record) -> Result<()> {
-        let key = self.audit.hasher.hash_one(&record);
-        let times = self.audit.counts.get(&key).map_or(1, |before| before + 1);
-        let is_refusal = record.outcome == Outcome::Denied;
-        if times == 1 || is_refusal && (times <= MAX_SAME_REFUSALS || times.is_power_of_two()) {
-            self.audit(Record { times: (times > MAX_SAME_REFUSALS).then_some(times), ..record })?;
+        let key = self.audit.repeats.key(&record);
+        if let Some(record) = self.audit.repeats.worth_writing(key, record, Instant::now()) {
+            self.audit(record)?;
         }
-        if times == 1 && self.audit.counts.len() == MAX_REMEMBERED {
-            self.audit.forget_routine();
-        }
-        self.audit.counts.insert(key, times);
+        self.audit.repeats.count(key);
         Ok(())
     }
 
