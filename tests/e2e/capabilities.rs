@@ -47,6 +47,7 @@ const FUNCTIONS: &[(&str, &str, &str, Outside)] = &[
     ("status.report", "1", "()", Denied("2")),
     ("status.withdraw", "1", "()", Denied("2")),
     ("status.set-summary", "1 hello", "()", Denied("2 hello")),
+    ("status.set-draft", "1", "()", Denied("2")),
     ("status.set-resume", "1 bash --resume s1", "()", Denied("2 bash --resume s1")),
     ("status.set-badge", "1 hello", "()", Denied("2 hello")),
     ("status.set-badge-parts", "1 hello", "()", Denied("2 hello")),

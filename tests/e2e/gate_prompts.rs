@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use serde_json::json;
+
 use crate::gate::Inside;
 use crate::plugins_probe::assert_has;
 use crate::support::{TestServer, eventually};
@@ -76,4 +78,26 @@ fn a_prompt_is_refused_while_there_is_a_draft_for_it_to_join() {
         send(leaves_none);
         server.ok(&["prompt", "-t", &pane, "hello"]);
     }
+}
+
+#[test]
+fn a_draft_that_the_agent_put_back_by_itself_is_seen_on_its_screen() {
+    let server = TestServer::start();
+    let script = r#"stty raw -echo; rule=────────────────────
+        box() { printf '\e[H\e[2J%s\r\n❯ %s\e7\r\n%s\r\n  ? for shortcuts\e8' $rule "$1" $rule; }
+        mkfifo ~/texts; exec 3<>~/texts; box; while read -r text <&3; do box "$text"; done"#;
+    server.script("claude", script);
+    let pane = server.open(&["new-tab", "--", "claude"]);
+    server.wait(pane, &["--until", "idle"]);
+    let show = |text: &str| {
+        fs::write(server.path("home/texts"), format!("{text}\n")).unwrap();
+        server.wait_for(pane, format!("❯ {text}$").replace(" $", "$").as_str());
+        let mut socket = server.socket();
+        socket.send(json!({ "method": "settle-plugin", "params": { "plugin": "detect" } }));
+        socket.next();
+    };
+    show("the interrupted prompt");
+    assert_has(server.fails(1, &["prompt", "-t", &pane.to_string(), "hello"]), "unsent draft");
+    show("");
+    server.ok(&["prompt", "-t", &pane.to_string(), "hello"]);
 }

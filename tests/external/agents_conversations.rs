@@ -35,6 +35,10 @@ fn prompted_and_resumed(name: &str, records: &str, flags: &[&str], welcome: &str
         assert_eq!(live["title"], "first line slow: 1");
         eventually("the transcript's word", || why(pane).contains("ends in an answer").then_some(()));
     }
+    server.ok(&["send-keys", "-t", &pane.to_string(), "-l", "half a thought"]);
+    server.wait_for(pane, "half a thought");
+    assert!(prompt(pane, "say: joined").contains("unsent draft"), "{}", why(pane));
+    server.ok(&["send-keys", "-t", &pane.to_string(), "C-u"]);
     assert_eq!(prompt(pane, "fail: out of credit"), "error", "{}", why(pane));
     eventually("the screen's word", || why(pane).contains("rule `failed`").then_some(()));
     server.ok(&["kill-pane", "-t", &pane.to_string()]);

@@ -245,3 +245,25 @@ fn each_change_shows_within_300_ms_of_being_drawn() {
         late.collect()
     });
 }
+
+#[test]
+fn a_draft_is_seen_in_the_input_box_and_a_hint_is_not_taken_for_one() {
+    let mut wrong = Vec::new();
+    for recording in recordings() {
+        let (catalog, _) = Catalog::load([]);
+        let mut watch = Watch::new(catalog.named(&recording.labels.agent));
+        let (mut terminal, mut output) =
+            (Terminal::new(recording.size, Options::default()), recording.output.iter().peekable());
+        for span in recording.labels.spans.iter().filter(|span| span.state == "idle") {
+            let middle = millis((span.start + span.end) / 2.0);
+            while let Some((_, text)) = output.next_if(|next| next.0 <= middle) {
+                terminal.feed(text.as_bytes());
+            }
+            watch.look(screen_of(&terminal), middle);
+            if (watch.has_draft() == Some(true)) != (span.detail == "draft") {
+                wrong.push(format!("{}: {:?} in {span:?}", recording.name, watch.has_draft()));
+            }
+        }
+    }
+    assert!(wrong.is_empty(), "\n{}", wrong.join("\n"));
+}

@@ -55,6 +55,17 @@ impl Gate {
         Ok(self.session.set_summary(pane, occupant, actor.plugin().unwrap_or_default(), text)?)
     }
 
+    pub fn set_draft(
+        &mut self,
+        caller: &Caller,
+        pane: PaneId,
+        occupant: u64,
+        shown: Option<bool>,
+    ) -> Result<(), Refusal> {
+        let actor = self.admit_status(caller, Some(pane))?;
+        Ok(self.session.set_draft(pane, occupant, actor.plugin().unwrap_or_default(), shown)?)
+    }
+
     pub fn set_resume(
         &mut self,
         caller: &Caller,

@@ -1,6 +1,6 @@
 //! A keystroke's way out: encoded for what the pane asked, then written to its program or handed to its plugin.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
@@ -9,6 +9,12 @@ use super::{InputBox, Pane, PaneId, PanelInput, SHELL_ESCAPE, Session, ViewId};
 use crate::error::{Error, Result};
 use crate::input::{Key, KeyKind, Mouse, encode_focus, encode_key, encode_mouse, encode_paste};
 use crate::term::InputModes;
+
+/// By this time after a key, a program has drawn it and the screen has been read.
+const REDRAW: Duration = Duration::from_secs(1);
+
+/// On a busy machine, an agent can take this long to empty its box after Enter.
+const STALE_DRAFT: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Input {
@@ -47,7 +53,15 @@ impl Pane {
     pub fn has_draft(&self) -> bool {
         // A shell escape by itself only switches the box's mode, and the gate has judged what follows it.
         let is_bare_escape = !self.line.uncertain && self.line.text.chars().eq([SHELL_ESCAPE]);
-        self.job.input_box.has_draft() && !is_bare_escape
+        let has_been_drawn = |typed_at: Instant| typed_at.elapsed() > REDRAW && self.status.drew_at > Some(typed_at);
+        let may_be_stale =
+            self.job.input_box.was_just_emptied && self.typed_at().is_some_and(|at| at.elapsed() < STALE_DRAFT);
+        match self.job.draft_on_screen {
+            Some((_, true)) if !may_be_stale => true,
+            // Some keys only open a menu or switch a mode.
+            Some((_, false)) if self.typed_at().is_none_or(has_been_drawn) => false,
+            _ => self.job.input_box.has_draft() && !is_bare_escape,
+        }
     }
 
     /// When a key was last sent to it, by anyone.

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Input;
-use crate::input::KeyCode;
+use crate::input::{KeyCode, KeyKind};
 use crate::term::InputModes;
 
 /// At the start of its input, this has an interactive program run the rest in a shell.
@@ -19,6 +19,9 @@ pub struct InputBox {
     length: usize,
     /// A shell escape has been typed. Some programs stay in that mode, so this lasts as long as the program.
     pub may_run_commands: bool,
+    /// The last key sent or erased its text, which the screen may still show.
+    #[serde(skip)]
+    pub(super) was_just_emptied: bool,
     #[serde(skip)]
     has_lines: bool,
     #[serde(skip)]
@@ -56,8 +59,9 @@ impl InputBox {
             match input {
                 Input::Paste(bytes) => String::from_utf8_lossy(bytes).chars().for_each(|c| self.insert(c)),
                 Input::Key(key) if key.chord().code == KeyCode::Enter && !key.chord().modifiers.is_empty() => {
-                    input.encode(&InputModes::default(), &mut bytes);
-                    std::mem::take(&mut bytes).iter().take(1).for_each(|_| self.insert('\n'));
+                    if key.kind != KeyKind::Release {
+                        self.insert('\n');
+                    }
                 }
                 _ => input.encode(&InputModes::default(), &mut bytes),
             }
@@ -68,6 +72,7 @@ impl InputBox {
                     sent = sent.max(self.editing);
                 }
                 self.press(key, &mut keys);
+                self.was_just_emptied = !self.has_draft() && matches!(key, '\r' | '\x03' | '\x15' | '\x7f');
             }
         }
         sent.max(self.editing)

@@ -49,6 +49,8 @@ impl Process {
 pub(super) struct JobWatch {
     pub current: Job,
     pub input_box: InputBox,
+    /// The plugin that has read the box off the screen, and whether it holds a draft.
+    pub draft_on_screen: Option<(String, bool)>,
     group: Option<u32>,
     pub began: Instant,
     scanned: Instant,
@@ -92,8 +94,17 @@ impl JobWatch {
     }
 
     pub fn new() -> Self {
-        let (now, (current, input_box)) = (Instant::now(), Default::default());
-        Self { current, input_box, group: None, began: now, scanned: now, stirred: false, awaits_program: false }
+        let (now, (current, input_box, draft_on_screen)) = (Instant::now(), Default::default());
+        Self {
+            current,
+            input_box,
+            draft_on_screen,
+            group: None,
+            began: now,
+            scanned: now,
+            stirred: false,
+            awaits_program: false,
+        }
     }
 
     /// Makes whoever holds the terminal next a new occupant.

@@ -42,7 +42,14 @@ impl Session {
         self.change_status(id, |status| status.reword(plugin, text))
     }
 
+    pub fn set_draft(&mut self, id: PaneId, occupant: u64, plugin: &str, shown: Option<bool>) -> Result<()> {
+        self.check_still_there(id, Some(occupant))?;
+        self.pane_mut(id)?.job.draft_on_screen = shown.map(|shown| (plugin.to_owned(), shown));
+        Ok(())
+    }
+
     pub fn withdraw_report(&mut self, id: PaneId, plugin: Option<&str>, source: Option<Source>) -> Result<()> {
+        self.pane_mut(id)?.job.draft_on_screen.take_if(|(by, _)| source.is_none() && Some(by.as_str()) == plugin);
         self.change_status(id, |status| status.withdraw(plugin, source))
     }
 

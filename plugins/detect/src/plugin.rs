@@ -48,6 +48,8 @@ struct Agent {
     watch: Watch,
     /// Whether the host says when the screen changes. If not, a reading would soon be wrong.
     is_followed: bool,
+    /// What the host was last told of its input box.
+    has_draft: Option<bool>,
     /// For an agent whose conversations are understood.
     trail: Option<Trail>,
     /// The conversation and flags that the host and other plugins were last told of.
@@ -273,7 +275,8 @@ impl Detect {
                 others.into_iter().for_each(expect_lapses);
                 // A server that was replaced leaves the old instance's, which nothing might ever replace.
                 expect_lapses(status::withdraw(id, Some(status::Source::Transcript)));
-                pane.agent = Some(Agent { watch, is_followed: screen.is_ok(), trail: None, told: None });
+                pane.agent =
+                    Some(Agent { watch, is_followed: screen.is_ok(), trail: None, told: None, has_draft: None });
             }
         }
         if let Some(Agent { watch, trail, .. }) = &mut pane.agent
@@ -307,7 +310,7 @@ impl Detect {
         let now = self.now();
         let Some(pane) = self.panes.get_mut(&id) else { return };
         let Some(agent) = &mut pane.agent else { return };
-        let Agent { watch, is_followed, trail, .. } = agent;
+        let Agent { watch, is_followed, trail, has_draft, .. } = agent;
         if !watch.has_agent() {
             return pane.release(id, false);
         }
@@ -318,6 +321,9 @@ impl Detect {
                 Ok(screen) => watch.look(from_host(screen), now),
                 Err(error) => watch.go_blind(&format!("detect cannot read this screen: {error}")),
             }
+        }
+        if std::mem::replace(has_draft, watch.has_draft()) != *has_draft {
+            expect_lapses(status::set_draft(id, pane.occupant, *has_draft));
         }
         let phase = watch.phase();
         for (source, report) in watch.updates(now) {

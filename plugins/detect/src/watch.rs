@@ -168,6 +168,11 @@ impl Watch {
         }
     }
 
+    /// Whether the screen shows unsent text in the input box, if that can be told.
+    pub fn has_draft(&self) -> Option<bool> {
+        self.reader.as_ref()?.has_draft()
+    }
+
     /// The program has drawn since the last look, even if the screen is now as it was.
     pub fn note_drawing(&mut self, now: Millis) {
         if let Some(reader) = &mut self.reader {

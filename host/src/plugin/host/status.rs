@@ -28,6 +28,10 @@ impl wit::Host for Host {
         self.gate(|gate, plugin| gate.set_summary(plugin, PaneId(pane), occupant, text.as_deref()))
     }
 
+    fn set_draft(&mut self, pane: u32, occupant: u64, has_draft: Option<bool>) -> Result {
+        self.gate(|gate, plugin| gate.set_draft(plugin, PaneId(pane), occupant, has_draft))
+    }
+
     fn set_resume(&mut self, pane: u32, occupant: u64, command: Vec<String>, cwd: Option<String>) -> Result {
         self.gate(|gate, plugin| gate.set_resume(plugin, PaneId(pane), occupant, &command, cwd.map(Into::into)))
     }

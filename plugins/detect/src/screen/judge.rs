@@ -37,6 +37,8 @@ pub struct Judge {
     /// One for each rule.
     memories: Vec<Memory>,
     spinner: Spinner,
+    /// Whether the latest screen shows a draft, if that can be told.
+    pub has_draft: Option<bool>,
 }
 
 /// What one rule has seen. From one frame to the next, most regions stay as they were.
@@ -66,13 +68,14 @@ impl Remembered {
 impl Judge {
     pub fn new(profile: Rc<Profile>) -> Self {
         let memories = profile.rules().rules.iter().map(|_| Memory::default()).collect();
-        Self { profile, memories, spinner: Spinner::default() }
+        Self { profile, memories, spinner: Spinner::default(), has_draft: None }
     }
 
     /// `None` for a blank screen, which is a moment between two frames.
     pub fn judge(&mut self, screen: &Screen, now: Millis) -> Option<Verdict> {
         let rules = self.profile.rules();
         let layout = Layout::of(screen, rules);
+        self.has_draft = layout.has_draft(screen);
         let mut winner = None;
         for ((origin, rule), memory) in rules.rules.iter().zip(&mut self.memories) {
             // A moving rule is followed even while it loses, so that it knows at once when it is needed.

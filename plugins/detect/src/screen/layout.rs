@@ -11,6 +11,9 @@ use crate::profile::format::{Cursor, InputShape, Region};
 
 const SIDE_BORDERS: [char; 4] = [' ', '│', '┃', '║'];
 
+/// In a box with side borders, one of these follows the border.
+const PROMPT_MARKS: [char; 4] = ['❯', '›', '>', '→'];
+
 pub struct Layout<'a> {
     title: &'a str,
     rows: Vec<&'a str>,
@@ -23,6 +26,8 @@ pub struct Layout<'a> {
 struct InputBox {
     top: usize,
     end: usize,
+    /// Its first row of text, and the row after its last.
+    text: (usize, usize),
 }
 
 impl<'a> Layout<'a> {
@@ -37,6 +42,22 @@ impl<'a> Layout<'a> {
         rows.truncate(rows.iter().rposition(|row| !row.is_empty()).map_or(0, |last| last + 1));
         let input = rules.inputs.iter().find_map(|shape| find_input(shape, &rows, screen));
         Self { title: screen.title.trim(), rows, input, dialog: OnceCell::new() }
+    }
+
+    /// Text before the cursor is a draft. Text after it may be the agent's own hint, so then it cannot be told.
+    pub fn has_draft(&self, screen: &Screen) -> Option<bool> {
+        let ((first, end), cursor_row) = (self.input?.text, usize::from(screen.cursor_row));
+        let written = |row: usize, columns: usize| {
+            let shown: String = self.rows[row].chars().take(columns).collect();
+            // The first row starts with the prompt, which can be a word.
+            let text = if row == first { shown.trim_start().split_once(' ').unwrap_or_default().1 } else { &shown };
+            text.trim_matches(|c| SIDE_BORDERS.contains(&c) || PROMPT_MARKS.contains(&c)).to_owned()
+        };
+        let before_cursor = |row| written(row, if row == cursor_row { screen.cursor_col.into() } else { usize::MAX });
+        if cursor_row < end && (first..=cursor_row).any(|row| !before_cursor(row).is_empty()) {
+            return Some(true);
+        }
+        (first..end).all(|row| written(row, usize::MAX).is_empty()).then_some(false)
     }
 
     pub fn is_blank(&self) -> bool {
@@ -95,8 +116,11 @@ fn find_input(shape: &InputShape, rows: &[&str], screen: &Screen) -> Option<Inpu
             rows[..prompt].last().is_some_and(is_option)
                 || (rows[prompt + 1..text_end].iter().any(is_option) && !(typing && footer_rows > 0))
         });
-        (footer_rows <= shape.footer_rows && (holds_cursor || shape.cursor.is_none()) && !is_menu)
-            .then_some(InputBox { top, end })
+        (footer_rows <= shape.footer_rows && (holds_cursor || shape.cursor.is_none()) && !is_menu).then_some(InputBox {
+            top,
+            end,
+            text: (prompt, text_end),
+        })
     })
 }
 

@@ -110,6 +110,10 @@ impl ScreenReader {
         &self.reading
     }
 
+    pub fn has_draft(&self) -> Option<bool> {
+        self.judge.has_draft
+    }
+
     /// Whether the latest screen still shows the reading.
     pub fn is_steady(&self) -> bool {
         self.candidate.is_none() && self.lost_since.is_none()
@@ -129,7 +133,7 @@ impl ScreenReader {
     pub fn go_blind(&mut self, reason: &str) {
         self.reading = Reading { state: State::Unknown, since: self.changed_at, verdict: Verdict::unknown(reason) };
         (self.candidate, self.lost_since, self.expires) = (None, None, None);
-        self.last = Screen::default();
+        (self.last, self.judge.has_draft) = Default::default();
     }
 
     /// Looks that keep step with a program's redrawing can all fall between its frames, and find the screen blank.

@@ -113,6 +113,9 @@ pub fn make(step: &[&str], context: &Context) -> Result<Answer> {
         "status.set-summary" => {
             now(status::set_summary(pane, workspace::get_pane(pane).map_or(0, |info| info.occupant), Some(text(1))))
         }
+        "status.set-draft" => {
+            now(status::set_draft(pane, workspace::get_pane(pane).map_or(0, |info| info.occupant), Some(false)))
+        }
         "status.set-resume" => {
             let occupant = workspace::get_pane(pane).map_or(0, |info| info.occupant);
             let command: Vec<String> = arguments.iter().skip(1).map(|word| word.to_string()).collect();
