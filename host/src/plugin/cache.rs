@@ -84,7 +84,7 @@ pub fn load(engine: &Engine, paths: &Paths, digest: &str, component: &[u8]) -> a
     if let Err(error) = keep(&code, &folder, &path) {
         warn(&error);
     }
-    map(engine, &code)
+    open(engine, &path).or_else(|_| map(engine, &code))
 }
 
 /// The right to compile one component. It only saves work, so two holders at once do no harm.
@@ -131,15 +131,13 @@ fn open(engine: &Engine, path: &Path) -> anyhow::Result<Cached> {
     let found = file.metadata()?;
     ensure!(found.uid() == rustix::process::geteuid().as_raw() && found.mode() & 0o022 == 0, "others can write to it");
     file.set_modified(SystemTime::now()).ok();
-    match nameless_file().and_then(|mut copy| io::copy(&mut file, &mut copy).map(|_| copy)) {
+    // On the disk, the pages of code that never runs take no memory for good, as they would in a memory file.
+    let copy = tempfile::tempfile_in(path.parent().unwrap_or(path));
+    match copy.and_then(|mut copy| io::copy(&mut file, &mut copy).map(|_| copy)) {
         Ok(copy) => map(engine, &copy),
-        // As under a small `ulimit -f`.
+        // As on a full disk, or under a small `ulimit -f`.
         Err(_) => read_onto_heap(engine, &file),
     }
-}
-
-fn nameless_file() -> io::Result<File> {
-    crate::os::memory_file(&std::env::temp_dir())
 }
 
 /// `code` must have no name, so that nobody can change it once it has been checked.
@@ -187,7 +185,7 @@ fn keep(mut code: &File, folder: &Path, path: &Path) -> io::Result<()> {
 }
 
 fn compile_in_child(component: &[u8]) -> anyhow::Result<File> {
-    let (mut command, code) = (Command::new(crate::os::own_binary()?), nameless_file()?);
+    let (mut command, code) = (Command::new(crate::os::own_binary()?), crate::os::memory_file(&std::env::temp_dir())?);
     command.arg(COMPILE_COMMAND).arg(component.len().to_string());
     command.stdin(Stdio::piped()).stdout(code.try_clone()?).stderr(Stdio::piped());
     let mut child = command.spawn().context("cannot start the compiler")?;
