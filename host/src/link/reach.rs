@@ -3,6 +3,7 @@
 use std::io::{self, ErrorKind};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow};
@@ -30,7 +31,9 @@ impl Target {
 
     /// The running session, or else one of this process's own, which has no panes and ends with the connection.
     pub fn connect_or_borrow(&self) -> anyhow::Result<Link> {
-        let session = format!("{BORROWED}{}", std::process::id());
+        // The last one that this process borrowed may still be ending, and would drop a call unanswered.
+        static COUNT: AtomicUsize = AtomicUsize::new(0);
+        let session = format!("{BORROWED}{}-{}", std::process::id(), COUNT.fetch_add(1, Ordering::Relaxed));
         let borrowed = Self { paths: self.paths.clone(), socket: self.paths.socket(&session), session };
         self.try_connect()?.map_or_else(|| borrowed.start(), Ok)
     }
