@@ -21,7 +21,7 @@ pub enum Message {
 pub struct Fault {
     code: i32,
     message: String,
-    data: Option<Value>,
+    data: Option<Box<Value>>,
 }
 
 impl Message {
@@ -73,14 +73,14 @@ impl Fault {
     }
 
     pub fn unsupported_version(requested: &str, supported: Vec<&str>) -> Self {
-        let data = Some(json!({ "supported": supported, "requested": requested }));
+        let data = Some(Box::new(json!({ "supported": supported, "requested": requested })));
         Self { data, ..Self::new(-32022, "that version of the protocol is not supported".into()) }
     }
 
     pub fn reply(self, id: &Value) -> Value {
         let mut error = json!({ "code": self.code, "message": self.message });
         if let Some(data) = self.data {
-            error["data"] = data;
+            error["data"] = *data;
         }
         json!({ "jsonrpc": "2.0", "id": id, "error": error })
     }
