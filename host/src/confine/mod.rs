@@ -24,8 +24,8 @@ use serde::{Deserialize, Serialize};
 pub use bounds::{Bounds, is_missing_file};
 #[cfg(target_os = "linux")]
 pub use bubblewrap::trial as try_bubblewrap;
-#[cfg(target_os = "linux")]
 pub use git::checkouts_of;
+#[cfg(target_os = "linux")]
 pub use inside::run as run_inside;
 pub use kit::{Kit, PaneSocket, own_socket, remove_kits};
 
