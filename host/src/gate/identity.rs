@@ -56,13 +56,12 @@ impl Stray {
         }
         // A process is in its parent's terminal session unless it has been adopted or has left it.
         let parents = ancestry.chain.iter().skip(1).map(Some).chain([None]);
-        let mut detached = ancestry.chain.iter().zip(parents).filter_map(|(kin, parent)| {
-            parent.is_none_or(|parent| parent.session != kin.session).then(|| environment_of(kin.pid))
-        });
+        let links = ancestry.chain.iter().zip(parents);
+        let detached = links.filter(|(kin, parent)| parent.is_none_or(|parent| parent.session != kin.session));
         let is_panes = |environment: &Vec<String>| {
             ["LOCKPANE_PANE", "LOCKPANE_SOCKET"].iter().all(|name| os::variable(environment, name).is_some())
         };
-        let environment = detached.find(is_panes)?;
+        let environment = detached.map(|(kin, _)| environment_of(kin.pid)).find(is_panes)?;
         let home = os::variable(&environment, "LOCKPANE_HOME").filter(|home| !home.is_empty());
         Some(Self::FromPane { home: home.map(PathBuf::from) })
     }
