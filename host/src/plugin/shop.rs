@@ -326,7 +326,7 @@ impl Shop {
                     let releases = releases::of(&self.paths, Some(registry), name).unwrap_or_default();
                     releases.iter().any(|release| release.digest == installed.digest)
                 };
-                if !installed.is_from(Some(registry)) && !(installed.source.is_none() && has_file()) {
+                if !(installed.is_from(Some(registry)) || installed.source.is_none() && has_file()) {
                     continue;
                 }
                 installed.previous.as_deref_mut().map(&mut mark);

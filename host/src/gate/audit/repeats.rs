@@ -37,7 +37,7 @@ impl Repeats {
             return (times == 1).then_some(record);
         }
         if times > MAX_SAME_REFUSALS {
-            return times.is_power_of_two().then(|| Record { times: Some(times), ..record });
+            return times.is_power_of_two().then_some(Record { times: Some(times), ..record });
         }
         self.refusals.retain(|_, (began, _)| now < *began + REFUSAL_WINDOW);
         let (_, all) = self.refusals.entry(record.subject.clone()).or_insert((now, 0));
