@@ -9,9 +9,8 @@ use serde::{Deserialize, Serialize};
 use crate::git::{self, Git, full_name};
 use crate::journal::{self, Journal, Operation};
 use crate::losses::{self, Losses};
-use crate::submodules::{self, KEPT};
 use crate::tree::Tree;
-use crate::{forge, rows, task};
+use crate::{forge, rows, submodules, task};
 
 /// For how many seconds `--force` is a yes to the files that a refusal has named.
 const WARNING_LIFE: u64 = 60 * 60;
@@ -259,8 +258,9 @@ async fn keep_commits(tree: &Tree) -> Result<Vec<String>> {
             && !of_branch.contains(commit)
             && git.ok(&["for-each-ref", "--count=1", "--contains", commit]).await?.is_empty()
         {
-            Git::changing(&tree.repository, None).ok(&["update-ref", &format!("{KEPT}/{commit}"), commit]).await?;
-            notes.push(format!("A commit that was on no branch is kept as {KEPT}/{commit}"));
+            let name = submodules::ref_to_keep(&tree.repository, commit).await?;
+            Git::changing(&tree.repository, None).ok(&["update-ref", &name, commit]).await?;
+            notes.push(format!("A commit that was on no branch is kept as {name}"));
         }
     }
     Ok(notes)

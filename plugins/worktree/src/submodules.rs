@@ -9,11 +9,12 @@ use lockpane_sdk::Result;
 
 use crate::git::{self, Git};
 use crate::index::Entry;
+use crate::lock_files;
 use crate::review::plain;
 use crate::tree::Tree;
 
 /// Under this a repository keeps commits that would otherwise have gone with a worktree.
-pub const KEPT: &str = "refs/lockpane/kept";
+const KEPT: &str = "refs/lockpane/kept";
 
 /// The worktree itself, or a submodule of it that is checked out.
 #[derive(Clone, Debug, PartialEq)]
@@ -126,8 +127,9 @@ pub async fn keep_commits(tree: &Tree) -> Result<Vec<String>> {
         let git = bare(Git::changing(&store, None));
         for tip in tips {
             if git.ask(&["for-each-ref", "--count=1", "--contains", &tip]).await?.is_none_or(|refs| refs.is_empty()) {
-                fetch(&git, &source, &[], &[&format!("{tip}:{KEPT}/{tip}")]).await?;
-                notes.push(format!("A submodule's commit is kept in {} as {KEPT}/{tip}", plain(&store)));
+                let name = ref_to_keep(&store, &tip).await?;
+                fetch(&git, &source, &[], &[&format!("{tip}:{name}")]).await?;
+                notes.push(format!("A submodule's commit is kept in {} as {name}", plain(&store)));
             }
             if is_new {
                 git.ok(&["update-ref", "--no-deref", "HEAD", &tip]).await?;
@@ -135,6 +137,13 @@ pub async fn keep_commits(tree: &Tree) -> Result<Vec<String>> {
         }
     }
     Ok(notes)
+}
+
+/// The name under which a repository is to keep a commit, free to be written.
+pub async fn ref_to_keep(git_folder: &str, commit: &str) -> Result<String> {
+    let name = format!("{KEPT}/{commit}");
+    // A lock on it is from a try that was killed, and whoever writes this ref writes the same.
+    lock_files::delete(&format!("{git_folder}/{name}.lock")).await.map(|()| name)
 }
 
 /// Where in the worktree's git folder there are clones, whether or not they are still checked out.

@@ -57,6 +57,8 @@ fn a_submodules_only_commits_outlast_a_forced_removal() {
             server.git_in(LIB, &command);
             commits.push(server.git_in(LIB, &["rev-parse", name]));
         }
+        // An earlier try was killed while it wrote the ref.
+        server.write(&format!("home/project/.git/modules/lib/refs/lockpane/kept/{}.lock", commits[1]), "");
         if is_deleted_by_hand {
             fs::remove_dir_all(server.path(FIX)).unwrap();
         }
