@@ -5,6 +5,7 @@ mod commits;
 mod crashes;
 mod removal;
 mod submodules;
+mod unasked;
 
 use std::fs;
 

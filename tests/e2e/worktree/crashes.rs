@@ -166,6 +166,11 @@ fn check_random_points(command: &[&str], seed: u64) {
 }
 
 #[test]
+fn new_is_finished_or_undone_wherever_it_is_cut_short() {
+    check_random_points(NEW, 1);
+}
+
+#[test]
 fn commit_is_finished_or_undone_wherever_it_is_cut_short() {
     check_random_points(COMMIT, 2);
 }
@@ -173,6 +178,16 @@ fn commit_is_finished_or_undone_wherever_it_is_cut_short() {
 #[test]
 fn merge_is_finished_or_undone_wherever_it_is_cut_short() {
     check_random_points(MERGE, 3);
+}
+
+#[test]
+fn remove_is_finished_or_undone_wherever_it_is_cut_short() {
+    check_random_points(REMOVE, 4);
+}
+
+#[test]
+fn a_forced_remove_is_finished_or_undone_wherever_it_is_cut_short() {
+    check_random_points(FORCE, 5);
 }
 
 #[test]
@@ -211,6 +226,21 @@ fn a_git_that_is_killed_alone_is_tidied_after_but_anothers_lock_is_left() {
     assert_has(server.fails(1, MERGE), "main is as it was");
     fs::remove_file(lock).unwrap();
     server.ok(MERGE);
+}
+
+#[test]
+fn a_half_deleted_worktree_goes_unless_somebody_has_worked_in_it_since() {
+    for has_new_work in [false, true] {
+        let server = ready_for(REMOVE);
+        let point = format!("before worktree remove --force -- {}", server.path(FIX).display());
+        cut_short(&server, REMOVE, &point, Cut::ServerAndGit, || {
+            [".git", "notes", "lib/.git"].iter().for_each(|it| fs::remove_file(server.path(FIX).join(it)).unwrap());
+            has_new_work.then(|| server.write(&format!("{FIX}/mine"), "only here"));
+        });
+        assert_eq!(server.json(&["worktree", "list"]).as_array().unwrap().len(), usize::from(has_new_work));
+        assert_eq!(server.git(&["branch", "--list", "fix"]).is_empty(), !has_new_work);
+        assert_eq!(["mine", "notes"].map(|file| server.path(FIX).join(file).exists()), [has_new_work; 2]);
+    }
 }
 
 #[test]
