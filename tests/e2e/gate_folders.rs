@@ -115,10 +115,17 @@ fn a_line_that_is_typed_ahead_is_asked_about_if_its_shell_may_move_first() {
     inside.server.script("hold", "cat ~/pipe");
     inside.server.script("elsewhere", "mkdir -p deep; cd deep; cat ~/pipe");
     assert_eq!(inside.run("mkfifo ~/pipe").0, 0);
-    let earlier =
-        ["hold; cd ..", "read < ~/pipe; cd ..", "hold; source moves", "cd src 2>/dev/null; hold", "elsewhere"];
+    let earlier = [
+        "hold; cd ..",
+        "read < ~/pipe; cd ..",
+        "hold; source moves",
+        "hold; up",
+        "hold; ..",
+        "cd src 2>/dev/null; hold",
+        "elsewhere",
+    ];
     for first in earlier {
-        let child = inside.run("p=$(lockpane new-tab); lockpane run -t $p true").0;
+        let child = inside.run("p=$(lockpane new-tab); lockpane run -t $p 'up() { cd ..; }; alias ..=up'").0;
         assert_eq!((child, inside.run(&format!("lockpane send-keys -t $p '{first}' Enter")).0), (0, 0));
         if first == "elsewhere" {
             let is_there = |pane: &serde_json::Value| pane["cwd"] == json!(inside.server.path("home/project/deep"));
@@ -182,4 +189,21 @@ fn a_panes_folder_is_its_foreground_jobs() {
     server.type_line(1, "echo busy-$((1 + 1)); cat");
     server.wait_for(1, "busy-2");
     assert_eq!(server.pane(1)["cwd"], json!(server.path("home/project/link")));
+}
+
+#[test]
+fn lines_that_a_program_has_read_are_not_ahead_of_its_shell() {
+    let inside = Inside::new("");
+    assert_eq!(inside.run("p=$(lockpane new-tab); lockpane send-keys -t $p 'tr a-z A-Z' Enter").0, 0);
+    eventually("the program to start", || (inside.server.pane(2)["argv"][0] == "tr").then_some(()));
+    for (line, echoed) in [("hello there", "HELLO THERE"), ("count > limit", "COUNT > LIMIT")] {
+        assert_eq!(inside.run(&format!("lockpane send-keys -t $p '{line}' Enter")).0, 0, "{line}");
+        inside.server.wait_for(2, echoed);
+    }
+
+    // It may hand them to a shell that cannot be seen.
+    assert_eq!(inside.run("lockpane send-keys -t $p 'cd ..' Enter").0, 0);
+    inside.server.wait_for(2, "CD");
+    inside.begin("lockpane send-keys -t $p 'rm -rf Documents' Enter");
+    assert_has(&inside.answer(&["deny"])["reason"], "may be in another folder");
 }

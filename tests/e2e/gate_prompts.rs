@@ -101,3 +101,49 @@ fn a_draft_that_the_agent_put_back_by_itself_is_seen_on_its_screen() {
     show("");
     server.ok(&["prompt", "-t", &pane.to_string(), "hello"]);
 }
+
+#[test]
+fn a_draft_outlasts_the_keys_that_may_erase_only_some_of_it_or_none() {
+    let server = TestServer::start();
+    let pane = open_agent(&server);
+    let send = |keys: &[&str]| server.ok(&[&["send-keys", "-t", &pane], keys].concat());
+    let is_refused = || assert_has(server.fails(1, &["prompt", "-t", &pane, "hello"]), "unsent draft");
+    send(&[&"wraps ".repeat(60), "C-u"]);
+    is_refused();
+    send(&["C-c"]);
+    for erased in [&["two words", "C-w", "C-u"][..], &["half", "Home", "End", "C-u"]] {
+        send(erased);
+        server.ok(&["prompt", "-t", &pane, "hello"]);
+    }
+
+    // In a turn, Ctrl-C stops the agent and leaves its box alone.
+    let script = r"stty raw -echo; printf '\033]7501;state=working:app=stand-in\a'; cat > /dev/null";
+    let working = server.open(&["new-tab", "--", "bash", "-c", script]);
+    server.wait(working, &["--until", "working"]);
+    server.ok(&["send-keys", "-t", &working.to_string(), "kept", "C-c"]);
+    assert_has(server.fails(1, &["prompt", "-t", &working.to_string(), "hello"]), "unsent draft");
+}
+
+#[test]
+fn a_draft_is_gone_once_the_box_shows_its_hint_again() {
+    let server = TestServer::start();
+    let script = r#"stty raw -echo; printf '\e]7501;state=idle:app=stand-in\a'
+        while printf '\r\e[K> %s\e[%sG' "${text:-Ask me}" $((${#text} + 3)); IFS= read -rN1 key; do
+            if [[ $key == $'\x17' ]]; then text=; else text+=$key; fi
+        done"#;
+    let pane = server.open(&["new-tab", "--", "bash", "-c", script]);
+    server.wait(pane, &["--until", "idle"]);
+    server.wait_for(pane, "> Ask me");
+    let target = pane.to_string();
+    server.ok(&["send-keys", "-t", &target, "word"]);
+    server.wait_for(pane, "> word");
+    assert_has(server.fails(1, &["prompt", "-t", &target, "hello"]), "unsent draft");
+
+    server.ok(&["send-keys", "-t", &target, "C-w"]);
+    eventually("a prompt to be taken", || {
+        let mut socket = server.socket();
+        socket.send(json!({ "method": "prompt", "params": { "pane": pane, "text": ["hello"] } }));
+        socket.next().get("result").cloned()
+    });
+    server.wait_for(pane, "> hello");
+}

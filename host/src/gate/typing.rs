@@ -122,8 +122,12 @@ impl Gate {
             let program = pane.job().processes.first().map(|leader| &leader.executable);
             let typed = [("typed", json!(true)), ("uncertain", json!(line.uncertain)), ("program", json!(program))];
             case.context.extend(typed.map(|(key, value)| (key.to_owned(), value)));
-            if let Some(RunsFirst { script, has_unseen, .. }) = &judged_in.runs_first {
-                case.context.insert("runs_first".into(), json!({ "script": script, "has_unseen": has_unseen }));
+            if let Some(RunsFirst { script, read_by_job, has_unseen, .. }) = &judged_in.runs_first {
+                let programs = self.session.programs_named_in(script, pane);
+                let first = json!({
+                    "script": script, "programs": programs, "read_by_job": read_by_job, "has_unseen": has_unseen,
+                });
+                case.context.insert("runs_first".into(), first);
             }
             if is_agent(pane) { cases_for_agent(case, pane, &typing.inputs, line.uncertain) } else { vec![case] }
         });

@@ -4,8 +4,10 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
+use super::empty_box::EmptyBox;
+use super::input_box::Surroundings;
 use super::pane::Body;
-use super::{InputBox, Pane, PaneId, PanelInput, SHELL_ESCAPE, Session, ViewId};
+use super::{InputBox, Pane, PaneId, PanelInput, SHELL_ESCAPE, Session, State, ViewId};
 use crate::error::{Error, Result};
 use crate::input::{Key, KeyKind, Mouse, encode_focus, encode_key, encode_mouse, encode_paste};
 use crate::term::InputModes;
@@ -15,6 +17,9 @@ const REDRAW: Duration = Duration::from_secs(1);
 
 /// On a busy machine, an agent can take this long to empty its box after Enter.
 const STALE_DRAFT: Duration = Duration::from_secs(5);
+
+/// The columns that a box may spend on its borders and its prompt.
+const BOX_MARGINS: usize = 10;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Input {
@@ -56,10 +61,12 @@ impl Pane {
         let has_been_drawn = |typed_at: Instant| typed_at.elapsed() > REDRAW && self.status.drew_at > Some(typed_at);
         let may_be_stale =
             self.job.input_box.was_just_emptied && self.typed_at().is_some_and(|at| at.elapsed() < STALE_DRAFT);
-        match self.job.draft_on_screen {
-            Some((_, true)) if !may_be_stale => true,
+        let looks_as_before = || self.job.empty_box.as_ref().is_some_and(|empty| empty.is_back_on(&self.terminal));
+        let shown = self.job.draft_on_screen.as_ref().map(|(_, shown)| *shown);
+        match shown.or_else(|| looks_as_before().then_some(false)) {
+            Some(true) if !may_be_stale => true,
             // Some keys only open a menu or switch a mode.
-            Some((_, false)) if self.typed_at().is_none_or(has_been_drawn) => false,
+            Some(false) if self.typed_at().is_none_or(has_been_drawn) => false,
             _ => self.job.input_box.has_draft() && !is_bare_escape,
         }
     }
@@ -74,6 +81,16 @@ impl Pane {
         let summary = |input: &InputBox| (input.has_draft(), input.may_run_commands);
         let before = summary(&self.job.input_box);
         if !self.takes_keys_in_dialog() {
+            let state = self.status.agent().map(|agent| agent.state);
+            match &mut self.job.empty_box {
+                Some(empty) if self.job.input_box.has_draft() => empty.watch(&self.terminal),
+                empty if self.job.input_box.has_draft() || state.is_none() => *empty = None,
+                empty => *empty = Some(EmptyBox::as_on(&self.terminal)),
+            }
+            self.job.input_box.surroundings = Surroundings {
+                row_length: Some(usize::from(self.terminal.size().cols).saturating_sub(BOX_MARGINS)),
+                is_working: state == Some(State::Working),
+            };
             self.job.input_box.follow(inputs);
         }
         self.status.agent().is_some() && summary(&self.job.input_box) != before

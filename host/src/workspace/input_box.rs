@@ -23,11 +23,25 @@ pub struct InputBox {
     #[serde(skip)]
     pub(super) was_just_emptied: bool,
     #[serde(skip)]
+    pub(super) surroundings: Surroundings,
+    /// The text may take several rows, of which Ctrl-U erases only one.
+    #[serde(skip)]
     has_lines: bool,
+    #[serde(skip)]
+    is_cursor_inside: bool,
     #[serde(skip)]
     ends_in_backslash: bool,
     #[serde(skip)]
     editing: Editing,
+}
+
+/// What the meaning of a key depends on, apart from the keys before it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Surroundings {
+    /// How many characters surely fit on a row of the box.
+    pub row_length: Option<usize>,
+    /// Ctrl-C may then stop the turn, and leave the text.
+    pub is_working: bool,
 }
 
 /// How the text has been edited, beyond typing and erasing at its end.
@@ -82,8 +96,11 @@ impl InputBox {
         match key {
             '\r' if self.ends_in_backslash => self.insert('\n'),
             '\n' if self.has_draft() => self.insert('\n'),
+            '\x03' if self.surroundings.is_working => self.edit(),
             '\r' | '\x03' => self.clear(),
-            '\x15' if !self.has_lines && self.editing != Editing::Moved => self.clear(),
+            '\x15' if !self.has_lines && !self.is_cursor_inside => self.clear(),
+            '\x15' | '\x17' => self.edit(),
+            '\x05' => self.move_to_end(),
             '\x7f' | '\x08' => (self.length, self.ends_in_backslash) = (self.length.saturating_sub(1), false),
             '\x10' | '\x0e' | '\x12' => self.editing = Editing::Recalled,
             '\x1b' => {
@@ -93,6 +110,8 @@ impl InputBox {
                 };
                 match last {
                     Some('A' | 'B') => self.editing = Editing::Recalled,
+                    Some('F') => self.move_to_end(),
+                    Some('\x7f') => self.edit(),
                     Some(_) => self.move_cursor(),
                     None => {}
                 }
@@ -107,18 +126,29 @@ impl InputBox {
             return;
         }
         self.may_run_commands |= character == SHELL_ESCAPE && (!self.has_draft() || self.editing != Editing::None);
-        self.has_lines |= character == '\n';
+        self.has_lines |= character == '\n' || Some(self.length) == self.surroundings.row_length;
         (self.length, self.ends_in_backslash) = (self.length + 1, character == '\\');
     }
 
     fn move_cursor(&mut self) {
+        self.edit();
+        self.is_cursor_inside = self.has_draft();
+    }
+
+    fn move_to_end(&mut self) {
+        self.edit();
+        self.is_cursor_inside = false;
+    }
+
+    /// For a key that leaves an unknown part of the text.
+    fn edit(&mut self) {
         if self.has_draft() {
             self.editing = self.editing.max(Editing::Moved);
         }
     }
 
     fn clear(&mut self) {
-        *self = Self { may_run_commands: self.may_run_commands, ..Self::default() };
+        *self = Self { may_run_commands: self.may_run_commands, surroundings: self.surroundings, ..Self::default() };
     }
 }
 
@@ -136,6 +166,9 @@ mod tests {
             ("hi\x15", false, false),
             ("hi\x03", false, false),
             ("hi\x01\x15", true, false),
+            ("hi\x01\x05\x15", false, false),
+            ("hi there\x17\x15", false, false),
+            ("hi\x17!", true, true),
             ("one\ntwo\x15", true, false),
             ("one\\\r", true, false),
             ("\x1b", false, false),

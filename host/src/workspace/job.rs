@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
+use super::empty_box::EmptyBox;
 use super::{EventKind, InputBox, Pane, PaneId, Session, TypedLine};
 use crate::os;
 
@@ -51,6 +52,7 @@ pub(super) struct JobWatch {
     pub input_box: InputBox,
     /// The plugin that has read the box off the screen, and whether it holds a draft.
     pub draft_on_screen: Option<(String, bool)>,
+    pub empty_box: Option<EmptyBox>,
     group: Option<u32>,
     pub began: Instant,
     scanned: Instant,
@@ -99,6 +101,7 @@ impl JobWatch {
             current,
             input_box,
             draft_on_screen,
+            empty_box: None,
             group: None,
             began: now,
             scanned: now,

@@ -6,6 +6,7 @@
 mod buffers;
 mod comeback;
 mod confinement;
+mod empty_box;
 mod environment;
 mod events;
 mod folder;

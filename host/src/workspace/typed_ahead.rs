@@ -2,17 +2,22 @@
 //!
 //! Invariant: only the kernel can show that a shell is waiting for a line. What the pane prints can only deny it.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use rustix::termios::{LocalModes, tcgetattr};
 
+use super::runnable::locate;
 use super::{Pane, PaneId, Session};
 use crate::os;
 use crate::shell::is_shell;
 
 /// Past this, the earlier lines are only known to exist.
 const MAX_SCRIPT_BYTES: usize = 64 << 10;
+
+/// Each costs a search of the `PATH`. A word past these counts as being no program.
+const MAX_WORDS_LOOKED_UP: usize = 64;
 
 /// A shell that has not reached a prompt in this time has handed its terminal to some other program.
 const START_UP: Duration = Duration::from_secs(10);
@@ -27,11 +32,13 @@ pub(super) struct Entered {
     pub has_unseen: bool,
     /// When the program started, until it has been seen waiting.
     started: Option<Instant>,
+    /// A job that is no shell, and where in `script` the lines begin that were entered while it had the terminal.
+    for_job: Option<(u32, usize)>,
 }
 
 impl Entered {
     pub fn new() -> Self {
-        Self { script: String::new(), has_unseen: false, started: Some(Instant::now()) }
+        Self { script: String::new(), has_unseen: false, started: Some(Instant::now()), for_job: None }
     }
 }
 
@@ -39,6 +46,8 @@ impl Entered {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct RunsFirst {
     pub script: String,
+    /// Later lines, which the foreground job has taken, so that they will never reach this shell.
+    pub read_by_job: String,
     /// More than `script` will, or the line will be read in another folder than the foreground job's.
     pub has_unseen: bool,
     /// The shell is still reading its start-up files.
@@ -49,7 +58,10 @@ impl Pane {
     /// `None` if the line would be read at once, or nothing has come before it.
     pub fn runs_first(&self) -> Option<RunsFirst> {
         let program = self.program().filter(|_| !self.is_waiting_for_line())?;
-        let Entered { script, has_unseen, started } = &program.entered;
+        let Entered { script, has_unseen, started, for_job } = &program.entered;
+        let is_all_read = || program.backlog.is_empty() && !program.pty.has_unread_input();
+        let taken = for_job.filter(|&(job, _)| is_all_read() && program.pty.foreground_group() == Some(job));
+        let (script, read_by_job) = script.split_at(taken.map_or(script.len(), |(_, start)| start));
         let is_interactive = self.runs_default_shell || matches!(&self.launch.command[..], [only] if is_shell(only));
         let is_starting =
             is_interactive && self.bounds().is_none() && started.is_some_and(|at| at.elapsed() < START_UP);
@@ -57,8 +69,12 @@ impl Pane {
         let job = program.pty.foreground_group().filter(|&leader| Some(leader) != program.pty.session_leader());
         let shells_folder = job.and_then(os::kinship).and_then(|leader| os::working_folder(leader.parent));
         let is_elsewhere = shells_folder.is_some_and(|folder| folder != self.working_folder());
-        let first =
-            RunsFirst { script: script.clone(), has_unseen: *has_unseen || is_starting || is_elsewhere, is_starting };
+        let first = RunsFirst {
+            script: script.into(),
+            read_by_job: read_by_job.into(),
+            has_unseen: *has_unseen || is_starting || is_elsewhere,
+            is_starting,
+        };
         (first != RunsFirst::default()).then_some(first)
     }
 
@@ -77,13 +93,32 @@ impl Pane {
 }
 
 impl Session {
+    /// The words of `script` that name a program. A command of any other name may be an alias or a function, which
+    /// can move the shell that runs it.
+    pub fn programs_named_in(&self, script: &str, pane: &Pane) -> Vec<String> {
+        // A job has the `PATH` that the shell's start-up files have made.
+        let job = pane.job().processes.first().filter(|_| pane.bounds().is_none());
+        let environment = job.map(|leader| os::environment(leader.pid)).unwrap_or_default();
+        let path = os::variable(&environment, "PATH").map_or_else(|| self.default_path(), String::from);
+        let words = script.split(|c: char| c.is_whitespace() || ";&|()<>`'\"".contains(c));
+        let names = words.filter(|word| word.starts_with(char::is_alphanumeric) && !word.contains(['/', '=']));
+        let (cwd, mut seen) = (pane.working_folder(), BTreeSet::new());
+        let names = names.filter(|name| seen.insert(*name)).take(MAX_WORDS_LOOKED_UP);
+        names.filter(|name| locate(name, &path, &cwd).is_some()).map(String::from).collect()
+    }
+
     /// Call before typing lines that the gate has judged.
     pub fn note_entered(&mut self, id: PaneId, lines: &str, is_uncertain: bool) {
         let Some(pane) = self.panes.get_mut(&id) else { return };
         let is_waiting = pane.is_waiting_for_line();
+        let is_other = |&leader: &u32| os::executable(leader).is_some_and(|path| !is_shell(&path.to_string_lossy()));
+        let job = pane.program().and_then(|program| program.pty.foreground_group()).filter(is_other);
         let Some(entered) = pane.program_mut().map(|program| &mut program.entered) else { return };
         if is_waiting {
             *entered = Entered { started: None, ..Entered::new() };
+        }
+        if entered.for_job.map(|(earlier, _)| earlier) != job {
+            entered.for_job = job.map(|job| (job, entered.script.len()));
         }
         let fits = entered.script.len() + lines.len() < MAX_SCRIPT_BYTES;
         entered.has_unseen |= is_uncertain || !fits;

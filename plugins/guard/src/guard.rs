@@ -60,10 +60,15 @@ impl Guard {
         })
     }
 
-    fn may_move(&self, first: &RunsFirst, context: &Context) -> bool {
+    fn may_move(&self, first: &RunsFirst, context: &Context, job_may_be_shell: bool) -> bool {
         let mut earlier =
             Line::new(&self.floor, &[], &self.programs, Place::new(context, &self.programs), &context.cwd);
+        earlier.installed = &first.programs;
         earlier.whole_script(&unknown::clean(&first.script), "");
+        if job_may_be_shell {
+            earlier.is_guessing = true;
+            unknown::clean(&first.read_by_job).lines().for_each(|typed| drop(earlier.whole_script(typed, "")));
+        }
         first.has_unseen || earlier.may_have_moved
     }
 
@@ -72,14 +77,16 @@ impl Guard {
         let is_screen = self.programs.screen_programs.has(program);
         let is_client = self.programs.database_clients.has(program);
         let is_interpreter = self.programs.interpreter.iter().any(|each| each.names.has(program));
-        line.is_adrift = self.programs.remote_shells.has(program)
-            || context.runs_first.as_ref().is_some_and(|first| self.may_move(first, context));
         if is_client {
             line.read_statements(text);
         } else if is_interpreter {
             line.read_code(text);
         }
-        if is_screen || is_client || is_interpreter {
+        // Code runs in its interpreter's folder, wherever the shell goes afterwards.
+        let may_be_shell = !is_screen && !is_client && !is_interpreter;
+        line.is_adrift = self.programs.remote_shells.has(program)
+            || context.runs_first.as_ref().is_some_and(|first| self.may_move(first, context, may_be_shell));
+        if !may_be_shell {
             // These have a shell escape, and what they leave unread goes to the shell after them.
             line.is_guessing = true;
             for typed in text.lines() {

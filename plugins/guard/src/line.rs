@@ -51,6 +51,8 @@ pub struct Line<'a> {
     pub is_adrift: bool,
     /// A command has been met that may take the shell to another folder.
     pub may_have_moved: bool,
+    /// The programs that are known to exist. A command of another name may be an alias or a function.
+    pub installed: &'a [String],
     budget: usize,
     nesting: usize,
     /// What the line has put in files so far.
@@ -81,6 +83,7 @@ impl<'a> Line<'a> {
             is_guessing: false,
             is_adrift: false,
             may_have_moved: false,
+            installed: &[],
             budget: BUDGET,
             nesting: 0,
             written: BTreeMap::new(),
@@ -123,7 +126,7 @@ impl<'a> Line<'a> {
     }
 
     pub fn fault(&mut self, fault: Fault) {
-        self.may_have_moved = true;
+        self.may_have_moved |= !self.is_guessing;
         let (id, detail) = match fault {
             Fault::TooLong => {
                 ("too-complex", format!("it is over {} KiB, or has too many words", MAX_SCRIPT_BYTES >> 10))

@@ -42,6 +42,10 @@ pub struct RunsFirst {
     pub script: String,
     /// There is more than `script`.
     pub has_unseen: bool,
+    /// The words of `script` that name an installed program.
+    pub programs: Vec<String>,
+    /// Later lines, which the foreground job has taken. It may have passed them to a shell of its own.
+    pub read_by_job: String,
 }
 
 /// The folders that rules can name. Each is resolved.

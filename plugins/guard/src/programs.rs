@@ -14,6 +14,7 @@ pub struct Programs {
     pub shells: Words,
     pub agents: Words,
     pub folder_changers: Words,
+    pub builtins: Words,
     pub remote_shells: Words,
     pub patchers: Vec<CommandPattern>,
     pub screen_programs: Words,

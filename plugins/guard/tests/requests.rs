@@ -154,6 +154,10 @@ fn a_relative_path_is_asked_about_when_the_shell_may_be_elsewhere() {
     let cases = [
         // (program, what runs first, line, rule)
         ("/bin/bash", "make", "rm -rf build", ALLOWED),
+        ("/bin/bash", "export CI=1; make up && ./check", "rm -rf build", ALLOWED),
+        ("/bin/bash", "make; up", "rm -rf build", adrift),
+        ("/bin/bash", "make\n..", "rm -rf build", adrift),
+        ("/usr/bin/python3", "python3\nprint(1)", "open('notes', 'w')", ALLOWED),
         ("/bin/bash", "sleep 4; cd ..", "rm -rf build", adrift),
         ("/bin/bash", "cd a && make && cd ..", "echo x > notes", adrift),
         ("/bin/bash", "exit", "rm -rf $PWD/build", adrift),
@@ -164,7 +168,8 @@ fn a_relative_path_is_asked_about_when_the_shell_may_be_elsewhere() {
         ("/usr/bin/ssh", "", "ls -l", ALLOWED),
     ];
     for (program, first, line, expected) in cases {
-        let runs_first = Some(RunsFirst { script: first.into(), has_unseen: false });
+        let runs_first =
+            Some(RunsFirst { script: first.into(), programs: vec!["make".into()], ..RunsFirst::default() });
         let typed = Context { typed: true, program: Some(program.into()), runs_first, ..context() };
         assert_eq!(rule("execute", line, &typed), expected, "{line} after {first}");
     }

@@ -279,7 +279,12 @@ impl Line<'_> {
     fn call_or_run(&mut self, words: &[String], input: &str) -> String {
         match self.scope.functions.get(&words[0]).cloned() {
             Some(body) => self.call(&words[0], &body, Some(words[1..].into()), input),
-            None => self.run(words, input),
+            None => {
+                let name = &words[0];
+                let is_known = name.contains('/') || self.installed.contains(name) || self.programs.builtins.has(name);
+                self.may_have_moved |= !is_known && !self.is_guessing;
+                self.run(words, input)
+            }
         }
     }
 
