@@ -4,7 +4,7 @@
 
 #![no_main]
 
-use lockpane::term::{Line, Options, Size, Terminal};
+use lockpane_term::{Line, Options, Size, Terminal};
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let options = Options { scrollback: 20, checksum_reports: true };

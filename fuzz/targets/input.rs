@@ -7,8 +7,8 @@
 
 use std::time::{Duration, Instant};
 
-use lockpane::input::{Decoder, Event, encode_key, encode_mouse, encode_paste};
-use lockpane::term::{InputModes, Options, Size, Terminal};
+use lockpane_term::input::{Decoder, Event, encode_key, encode_mouse, encode_paste};
+use lockpane_term::{InputModes, Options, Size, Terminal};
 
 const PASTE_END: &[u8] = b"\x1b[201~";
 

@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use lockpane::plugin::Manifest;
+use lockpane_marketplace::plugins::Manifest;
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     match Manifest::parse(&String::from_utf8_lossy(data), "plugin.toml") {

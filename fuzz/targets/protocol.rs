@@ -5,8 +5,8 @@
 
 use std::fmt::Debug;
 
-use lockpane::protocol::stream::{Down, Frame, Up, take_frame};
-use lockpane::protocol::{Call, Response};
+use lockpane_protocol::stream::{Down, Frame, Up, take_frame};
+use lockpane_protocol::{Call, Response};
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     match serde_json::from_slice(data).map(Call::into_request) {

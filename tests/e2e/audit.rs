@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use lockpane::gate::{AuditWriter, Outcome, Record};
+use lockpane_services::{AuditWriter, Outcome, Record};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use lockpane::term::{Appearance, CursorShape, Event, InputModes, MouseTracking, Rgb, Size};
+use lockpane_term::{Appearance, CursorShape, Event, InputModes, MouseTracking, Rgb, Size};
 use rustix::process::{Pid, Signal, kill_process};
 
 use crate::support::{BINARY, Puppet, TestClient, TestServer, eventually, puppet_show};

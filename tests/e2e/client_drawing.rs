@@ -1,7 +1,7 @@
 //! What the client draws, replayed in an emulator, equals the pane.
 
 use fastrand::Rng;
-use lockpane::term::{Attributes, Color, Line, Options, Size, Style, Terminal};
+use lockpane_term::{Attributes, Color, Line, Options, Size, Style, Terminal};
 
 use crate::support::{Puppet, TestClient, TestServer, eventually, puppet_show};
 

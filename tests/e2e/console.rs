@@ -1,6 +1,6 @@
 //! The attention queue, the peek, liveness and the bell.
 
-use lockpane::term::Event;
+use lockpane_term::Event;
 
 use crate::support::{TestServer, eventually};
 use crate::ui::declare;

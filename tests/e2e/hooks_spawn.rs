@@ -35,7 +35,7 @@ fn each_agent_waits_for_the_hook_longer_than_the_hook_waits_for_the_gate() {
     let help = server.ok(&["hook", "--help"]);
     let own: u64 = help.rsplit("default:").next().unwrap().split(']').next().unwrap().trim().parse().unwrap();
     assert!(settings["hooks"]["PreToolUse"][0]["hooks"][0]["timeout"].as_u64().unwrap() > own);
-    assert!(own > lockpane::config::Config::default().gate.approval_seconds);
+    assert!(own > lockpane_system::config::Config::default().gate.approval_seconds);
 }
 
 #[test]

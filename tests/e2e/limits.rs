@@ -22,9 +22,8 @@ fn documented() -> Vec<(String, Vec<(PathBuf, String)>)> {
         let (mut file, mut constants) = (PathBuf::new(), Vec::new());
         for word in comment.unwrap_or_else(|| panic!("no constant is named in: {row}")).0.split_whitespace() {
             match word.ends_with(".rs") {
-                true => {
-                    file = Path::new(ROOT).join(if word.starts_with("plugins/") { "" } else { "host/src" }).join(word)
-                }
+                true if word.starts_with("plugins/") => file = Path::new(ROOT).join(word),
+                true => file = Path::new(ROOT).join("host").join(word.replacen('/', "/src/", 1)),
                 false => constants.push((file.clone(), word.to_owned())),
             }
         }
@@ -83,7 +82,7 @@ fn each_limit_that_a_refusal_names_is_documented() {
         documented().into_iter().flat_map(|(_, constants)| constants).map(|(file, _)| file).collect();
     let (refusal, constant) = (Regex::new(r"Error::limit\([^;]*").unwrap(), Regex::new(r"\bMAX_[A-Z_]+").unwrap());
     let mut missing = Vec::new();
-    for file in sources(&Path::new(ROOT).join("host/src")) {
+    for file in sources(&Path::new(ROOT).join("host")) {
         let code = fs::read_to_string(&file).unwrap_or_default();
         for name in
             refusal.find_iter(&code).flat_map(|call| constant.find_iter(call.as_str())).map(|name| name.as_str())

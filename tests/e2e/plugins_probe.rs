@@ -1,6 +1,6 @@
 //! Builds the components in `tests/plugins`, and gives orders to the probe. See its `lib.rs` for what an order is.
 
-#[path = "../../host/build_components.rs"]
+#[path = "../../host/cli/build_components.rs"]
 mod build_components;
 
 use std::path::Path;

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use lockpane::term::{Options, Size, Terminal};
+use lockpane_term::{Options, Size, Terminal};
 use serde_json::Value;
 
 use crate::plugins_probe::assert_has;

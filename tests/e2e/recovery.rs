@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::Command;
 
-use lockpane::term::InputModes;
+use lockpane_term::InputModes;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 

@@ -156,7 +156,7 @@ fn wipe_last_good_journal(keeper: &str) {
     let mut files = fs::read_dir(format!("/proc/{keeper}/fd")).unwrap().map(|entry| entry.unwrap().path());
     let memory = files.find(|file| fs::read_link(file).is_ok_and(|to| to.to_string_lossy().contains("memfd:")));
     let memory = fs::File::options().read(true).write(true).open(memory.unwrap()).unwrap();
-    lockpane::keeper::Memory::new(memory).journal(lockpane::workspace::LAST_GOOD_SLOT).wipe();
+    lockpane_session::keeper::Memory::new(memory).journal(lockpane_session::LAST_GOOD_SLOT).wipe();
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 
-use lockpane::protocol::stream::{Down, Ending, push_bytes, push_message};
+use lockpane_protocol::stream::{Down, Ending, push_bytes, push_message};
 use serde_json::json;
 
 use crate::plugins_probe::{assert_has, probe};
@@ -136,7 +136,7 @@ fn a_command_ends_with_its_caller_and_is_not_repeated_when_it_is_cut_off() {
     listening.next_line();
     let logins = || fs::read_to_string(near.path("home/logins")).unwrap();
     let shell = logins().lines().last().unwrap().parse().unwrap();
-    for pid in lockpane::os::family(shell, usize::MAX, |_| true) {
+    for pid in lockpane_system::os::family(shell, usize::MAX, |_| true) {
         let _ = rustix::process::kill_process(
             rustix::process::Pid::from_raw(pid as i32).unwrap(),
             rustix::process::Signal::KILL,

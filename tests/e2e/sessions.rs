@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::net::{UnixListener, UnixStream};
 
-use lockpane::os::kinship;
+use lockpane_system::os::kinship;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 

@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::Command;
 
-use lockpane::keeper::Nameplate;
+use lockpane_session::keeper::Nameplate;
 use serde_json::{Value, json};
 
 use crate::plugins_probe::assert_has;
@@ -110,7 +110,7 @@ fn a_session_whose_folder_cannot_be_made_again_is_still_reached() {
         (server.run(&["info"]).status == 0 && usual.exists()).then_some(())
     });
     server.ok(&["kill-server"]);
-    assert!(!lockpane::config::spare_socket(&usual).parent().unwrap().exists());
+    assert!(!lockpane_system::config::spare_socket(&usual).parent().unwrap().exists());
 }
 
 #[test]

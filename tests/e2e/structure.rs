@@ -24,35 +24,10 @@ fn files(folder: &str) -> Vec<(PathBuf, String)> {
     found
 }
 
-fn module_of(path: &Path) -> &str {
-    path.iter().next().unwrap().to_str().unwrap().trim_end_matches(".rs")
-}
-
 #[test]
-fn imports_run_down_the_table_of_modules() {
-    let page = include_str!("../../docs/architecture.md");
-    let rows = page.lines().skip_while(|line| !line.starts_with("| `host/src/`")).skip(2);
-    let rows: Vec<&str> = rows.map_while(|line| line.split('|').nth(1)).collect();
-    let row_of = |module: &str| {
-        let row = rows.iter().position(|row| row.contains(&format!("`{module}`")));
-        row.unwrap_or_else(|| panic!("the table in docs/architecture.md lacks `{module}`"))
-    };
-    let import = Regex::new(r"\bcrate::(?:\{([a-z_, ]+)\}|([a-z_]+)|(\{))").unwrap();
-    for (path, text) in files("host/src") {
-        let from = module_of(&path);
-        for found in import.captures_iter(&text).filter(|_| from != "lib" && from != "main") {
-            let (_, [modules]) = found.extract();
-            for to in modules.split(", ").filter(|to| *to != from) {
-                assert!(row_of(to) > row_of(from), "{} imports `{to}`, which is not below it", path.display());
-            }
-        }
-    }
-}
-
-#[test]
-fn the_emulator_and_the_key_decoder_do_no_io() {
+fn the_emulator_and_the_gate_do_no_io() {
     let io = Regex::new(r"std::(fs|net|process|env|os)\b|\b(tokio|rustix|libc)::").unwrap();
-    for (path, text) in ["host/src/term", "host/src/input"].into_iter().flat_map(files) {
+    for (path, text) in ["host/base/src", "host/term/src", "host/gate/src"].into_iter().flat_map(files) {
         assert_eq!(io.find(&text).map(|found| found.as_str()), None, "{}", path.display());
     }
 }
@@ -60,7 +35,7 @@ fn the_emulator_and_the_key_decoder_do_no_io() {
 #[test]
 fn the_host_names_no_agent() {
     let agent = Regex::new("(?i)claude|codex|gemini|opencode|copilot|anthropic|openai").unwrap();
-    for (path, text) in files("host/src").into_iter().chain(files("wit")) {
+    for (path, text) in files("host").into_iter().chain(files("wit")) {
         let named = agent.find(&text).filter(|_| !path.ends_with("scrubbed-variables.txt"));
         assert_eq!(named.map(|found| found.as_str()), None, "{}", path.display());
     }

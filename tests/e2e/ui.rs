@@ -1,6 +1,6 @@
 //! The chrome: agents, notices, dialogs, themes and small screens.
 
-use lockpane::term::{Color, Event, Line};
+use lockpane_term::{Color, Event, Line};
 
 use crate::plugins_probe::panel;
 use crate::support::{TestServer, eventually, puppet_show, report};

@@ -3,8 +3,8 @@
 use std::fs;
 use std::path::Path;
 
-use lockpane::term::{Event, Options, Size, Terminal};
 use lockpane_detect::{Catalog, Millis, Report, Screen, State, Watch};
+use lockpane_term::{Event, Options, Size, Terminal};
 use serde::Deserialize;
 
 /// How soon a change of state must show.

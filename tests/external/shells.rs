@@ -6,7 +6,7 @@ mod start_up;
 use std::fs;
 use std::path::Path;
 
-use lockpane::shell::Shell;
+use lockpane_system::shell::Shell;
 use session::{Home, Session};
 
 /// One shell, set up as someone's own: a two-line prompt that shows the last status, and hooks that write to `hooks`.

@@ -222,7 +222,7 @@ fn a_row_shows_its_pull_request_or_says_why_it_cannot() {
         shows(&state.to_lowercase(), brief);
         let (row, mut cells) = (client.find(brief).1, Vec::new());
         client.with(|outer| {
-            let line = lockpane::term::Line(outer.terminal.screen_top().0 + u64::from(row));
+            let line = lockpane_term::Line(outer.terminal.screen_top().0 + u64::from(row));
             outer.terminal.visit_line(line, |cell| cells.push((cell.text.to_owned(), cell.style.foreground)));
         });
         colours.extend(cells.into_iter().find(|(text, _)| text == "#").map(|(_, colour)| colour));

@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 
-use lockpane::os::kinship;
+use lockpane_system::os::kinship;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 

@@ -99,7 +99,7 @@ impl TestClient {
         use base64::prelude::*;
         let base64 = self.wait_until("a copy", |outer| {
             outer.terminal.take_events().into_iter().find_map(|event| match event {
-                lockpane::term::Event::Clipboard { base64, .. } => Some(base64),
+                lockpane_term::Event::Clipboard { base64, .. } => Some(base64),
                 _ => None,
             })
         });

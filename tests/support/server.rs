@@ -9,8 +9,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 use std::sync::mpsc;
 
-use lockpane::config::Paths;
-use lockpane::term::Size;
+use lockpane_system::config::Paths;
+use lockpane_term::Size;
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -55,7 +55,7 @@ impl TestServer {
         symlink(BINARY, server.path("bin/lockpane")).unwrap();
         // Every test would otherwise compile the same plugins again.
         let cache = Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache");
-        lockpane::config::create_private_folder(&cache).unwrap();
+        lockpane_system::config::create_private_folder(&cache).unwrap();
         symlink(cache, server.path("lp/cache")).unwrap();
         server
     }

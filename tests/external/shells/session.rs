@@ -7,8 +7,8 @@ use std::path::PathBuf;
 use std::sync::mpsc::{Receiver, channel};
 use std::time::{Duration, Instant};
 
-use lockpane::shell::{Shell, inject};
-use lockpane::term::{Event, Options, Size, Terminal};
+use lockpane_system::shell::{Shell, inject};
+use lockpane_term::{Event, Options, Size, Terminal};
 use portable_pty::{Child, CommandBuilder, PtySize, native_pty_system};
 use tempfile::TempDir;
 

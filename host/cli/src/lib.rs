@@ -1,0 +1,7 @@
+//! lockpane: a terminal workspace for coding agents.
+
+mod author;
+pub mod client;
+pub mod commands;
+mod embedded;
+mod link;

@@ -1,0 +1,7 @@
+//! Decides who may do what.
+
+mod capability;
+mod machine_policy;
+
+pub use capability::{Capability, Grant, Mode, PaneScope, Scope};
+pub use machine_policy::{MachinePolicy, PolicyFile};

@@ -1,0 +1,28 @@
+//! The subcommands that enabled plugins offer, read without a session.
+
+use super::library::Index;
+use lockpane_base::error::Result;
+use lockpane_gate::Capability;
+use lockpane_system::config::Paths;
+
+pub struct Served {
+    /// Lower-case letters, digits and `-`.
+    pub name: String,
+    pub plugin: String,
+    pub help: String,
+}
+
+pub fn served_commands(paths: &Paths) -> Result<Vec<Served>> {
+    let mut all = Vec::new();
+    for entry in Index::load(paths)?.entries(paths)?.iter().filter(|entry| entry.enabled) {
+        let Some(request) = entry.manifest.requests.get(&Capability::Commands) else { continue };
+        // A name with an option, such as `spawn --worktree`, extends another plugin's command.
+        let is_word = |name: &&String| !name.contains(' ');
+        all.extend(request.scope.names.iter().filter(is_word).map(|name| Served {
+            name: name.clone(),
+            plugin: entry.name().into(),
+            help: entry.manifest.help.get(name).unwrap_or(&request.reason).clone(),
+        }));
+    }
+    Ok(all)
+}

@@ -1,0 +1,85 @@
+//! `market`: looking in catalogues, each time on a thread of its own, and suggesting a plugin to the person.
+
+use std::thread;
+
+use serde_json::{Value, json};
+use tokio::sync::oneshot;
+
+use super::wit::market as wit;
+use super::{Host, Result};
+use crate::http::MAX_IN_FLIGHT;
+use lockpane_base::error::{self, Error};
+use lockpane_base::text::label;
+use lockpane_gate::Capability;
+use lockpane_marketplace::plugins::{Shop, Spec};
+use lockpane_services::Suggestion;
+use lockpane_session::PaneId;
+
+/// An index could claim any length, and an outcome is copied into the plugin's memory whole.
+const MAX_CHARS: usize = 1000;
+const MAX_ITEMS: usize = 200;
+
+impl wit::Host for Host {
+    fn search(&mut self, text: String) -> Result<u64> {
+        self.in_shop(move |shop| {
+            let offers = shop.search(&label(&text, MAX_CHARS), None)?;
+            Ok(json!({ "total": offers.len(), "offers": offers[..offers.len().min(MAX_ITEMS)] }))
+        })
+    }
+
+    fn describe(&mut self, registry: String, name: String) -> Result<u64> {
+        self.in_shop(move |shop| Ok(json!(shop.details(&Spec::newest(&registry, &name)?)?)))
+    }
+
+    fn refresh(&mut self) -> Result<u64> {
+        self.in_shop(|shop| shop.refresh(None).map(|()| json!([shop.revoked.clone(), shop.notes()].concat())))
+    }
+
+    fn offer(&mut self, pane: u32, registry: String, name: String) -> Result<u64> {
+        self.limited(self.tickets.check_room())?;
+        let (installed, outcome) = oneshot::channel();
+        let suggestion = Suggestion { registry, name, installed };
+        let id = self.gate(|gate, plugin| {
+            gate.suggest_plugin(plugin, PaneId(pane), suggestion).map(|()| gate.next_ticket_id())
+        })?;
+        Ok(self.tickets.hold(id, async { Ok(outcome.await.is_ok().into()) }))
+    }
+}
+
+impl Host {
+    fn in_shop(&mut self, look: impl FnOnce(&mut Shop) -> error::Result<Value> + Send + 'static) -> Result<u64> {
+        self.limited(self.tickets.check_room())?;
+        let (id, policy) = self.gate(|gate, plugin| {
+            gate.admit_market(plugin).map(|()| (gate.next_ticket_id(), gate.machine_policy().as_ref().clone()))
+        })?;
+        let slot = self.worker.http_slots.clone().try_acquire_owned();
+        let full = |_| Error::limit(format!("a plugin may have at most {MAX_IN_FLIGHT} requests under way"));
+        let (slot, paths) = (self.limited(slot.map_err(full))?, self.worker.paths.clone());
+
+        let (sender, answer) = oneshot::channel();
+        let spawned = thread::Builder::new().name("plugin-market".into()).spawn(move || {
+            let found = Shop::open(&paths, policy).and_then(|mut shop| look(&mut shop));
+            drop(slot);
+            let tame_error = |error: Error| Error { message: label(&error.message, MAX_CHARS), ..error };
+            sender.send(found.map(tamed).map_err(tame_error)).ok();
+        });
+        spawned.map_err(|error| Error::failed(format!("cannot start the request: {error}")))?;
+
+        let (gate, plugin) = (self.worker.gate.clone(), self.caller.clone());
+        Ok(self.tickets.hold(id, async move {
+            let found = answer.await.unwrap_or_else(|_| Err(Error::failed("the request was abandoned")));
+            let is_granted = gate.with(|gate| gate.granted_scope(&plugin, Capability::Market).is_some());
+            if is_granted { found } else { Err(Error::denied("the market grant was revoked before the answer came")) }
+        }))
+    }
+}
+
+/// Safe to draw, and of a bounded size.
+fn tamed(value: Value) -> Value {
+    match value {
+        Value::String(text) => label(&text, MAX_CHARS).into(),
+        Value::Array(items) => items.into_iter().take(MAX_ITEMS).map(tamed).collect(),
+        Value::Object(fields) => fields.into_iter().map(|(key, value)| (key, tamed(value))).collect(),
+        other => other,
+    }
+}

@@ -1,0 +1,174 @@
+//! The host's side of `wit/`, one file for each interface.
+//!
+//! Each function converts its arguments, calls the gate, and converts the result. None decides anything.
+
+mod assistant;
+mod commands;
+mod events;
+mod files;
+mod http;
+mod market;
+mod pane_control;
+mod pane_input;
+mod pane_read;
+mod pane_suggest;
+mod policy;
+mod process;
+mod runtime;
+mod status;
+mod store;
+mod types;
+mod ui;
+mod wasi;
+mod workspace;
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::watch;
+use wasmtime::Engine;
+use wasmtime::component::{HasSelf, Linker, Resource, ResourceTable};
+use wasmtime_wasi::WasiCtx;
+
+use super::fault::{MAX_HANDLES, Usage};
+use super::inbox::{Tickets, Timers};
+use super::process::Processes;
+use super::worker::Worker;
+use lockpane_base::error::{Code, Error};
+use lockpane_marketplace::plugins::Settings;
+use lockpane_services::{Actor, Caller, Gate, Refusal, Ticket};
+
+/// The types and traits that are generated from `wit/`.
+pub mod wit {
+    wasmtime::component::bindgen!({
+        path: "../../wit",
+        world: "plugin",
+        imports: { default: trappable },
+        with: { "lockpane:plugin/types.caller": lockpane_services::Caller },
+        trappable_error_type: { "lockpane:plugin/types.error" => lockpane_services::Refusal },
+    });
+
+    pub use self::exports::lockpane::plugin::command_handler::Invocation;
+    pub use self::lockpane::plugin::*;
+}
+
+/// Troubles that are remembered so as to be told once. Past this, new ones go untold.
+const MAX_TOLD: usize = 64;
+
+type Result<T = ()> = std::result::Result<T, Refusal>;
+
+/// What the host holds for one instance.
+pub struct Host {
+    pub worker: Arc<Worker>,
+    pub table: ResourceTable,
+    pub usage: Usage,
+    pub timers: Timers,
+    pub tickets: Tickets,
+    pub processes: Processes,
+    pub settings: watch::Receiver<Settings>,
+    /// In CPU time of the worker's thread.
+    pub cpu_deadline: Duration,
+    /// The last error logged in the present call.
+    pub last_error: Option<String>,
+    /// The present call is the person's own doing.
+    pub may_take_focus: bool,
+    /// What the person typed for the action that is being handled.
+    pub action_text: Option<String>,
+    /// This instance, to the gate.
+    caller: Caller,
+    wasi: WasiCtx,
+    told: HashSet<String>,
+}
+
+/// Every interface is linked for every plugin: a call without a grant is refused, and does not trap.
+pub fn linker(engine: &Engine) -> wasmtime::Result<Linker<Host>> {
+    let mut linker = Linker::new(engine);
+    wit::Plugin::add_to_linker::<_, HasSelf<_>>(&mut linker, |host| host)?;
+    wasi::add_to_linker(&mut linker)?;
+    Ok(linker)
+}
+
+impl Host {
+    pub fn new(worker: Arc<Worker>, caller: Caller) -> Self {
+        let mut table = ResourceTable::new();
+        table.set_max_capacity(MAX_HANDLES);
+        Self {
+            table,
+            usage: Usage::default(),
+            timers: Timers::default(),
+            tickets: Tickets::default(),
+            processes: Processes::default(),
+            settings: worker.settings.subscribe(),
+            cpu_deadline: Duration::ZERO,
+            last_error: None,
+            may_take_focus: false,
+            action_text: None,
+            caller,
+            wasi: wasi::empty_context(&worker.log),
+            told: HashSet::new(),
+            worker,
+        }
+    }
+
+    pub fn forget_denials(&mut self) {
+        self.told.clear();
+        self.worker.set_denial(None);
+    }
+
+    pub fn report_dropped_lines(&mut self) {
+        if let Some(why) = self.worker.log.take_overflow() {
+            self.report_once(&why);
+        }
+    }
+
+    /// A call in the plugin's own name.
+    fn gate<T>(&self, call: impl FnOnce(&mut Gate, &Caller) -> T) -> T {
+        self.worker.gate.with(|gate| call(gate, &self.caller))
+    }
+
+    /// A call that may be for a caller.
+    fn acting<T>(
+        &self,
+        for_caller: Option<Resource<Caller>>,
+        call: impl FnOnce(&mut Gate, &Actor) -> Result<T>,
+    ) -> Result<T> {
+        let for_caller = for_caller.map(|handle| self.table.get(&handle).cloned()).transpose();
+        let for_caller = for_caller.map_err(|error| Error::invalid(format!("that is no caller: {error}")))?;
+        self.gate(|gate, caller| call(gate, &Actor { caller: caller.clone(), for_caller }))
+    }
+
+    /// A call whose outcome arrives later.
+    fn ticket(
+        &mut self,
+        for_caller: Option<Resource<Caller>>,
+        call: impl FnOnce(&mut Gate, &Actor) -> lockpane_base::error::Result<Ticket>,
+    ) -> Result<u64> {
+        self.limited(self.tickets.check_room())?;
+        let ticket = self.acting(for_caller, |gate, actor| Ok(call(gate, actor)?))?;
+        Ok(self.tickets.hold(ticket.id, ticket))
+    }
+
+    /// Passes a result on, telling the person if it is one of the plugin's own limits.
+    fn limited<T>(&mut self, result: lockpane_base::error::Result<T>) -> Result<T> {
+        if let Err(Error { code: Code::Limit, message }) = &result {
+            self.report_once(&format!("refused, because {message}"));
+        }
+        Ok(result?)
+    }
+
+    fn report_once(&mut self, trouble: &str) {
+        if self.is_news(trouble) {
+            self.worker.report(trouble);
+        }
+    }
+
+    fn is_news(&mut self, trouble: &str) -> bool {
+        self.told.len() < MAX_TOLD && !self.told.contains(trouble) && self.told.insert(trouble.to_owned())
+    }
+}
+
+fn parse_json<T: serde::de::DeserializeOwned>(what: &str, text: &str) -> Result<T> {
+    Ok(serde_json::from_str(text)
+        .map_err(|error| Error::invalid(format!("{what} is not the JSON expected: {error}")))?)
+}

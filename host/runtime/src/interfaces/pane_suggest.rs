@@ -1,0 +1,53 @@
+//! `pane-suggest`: cards and indicators.
+
+use std::collections::BTreeSet;
+use std::{env, fs};
+
+use wasmtime::component::Resource;
+
+use super::wit::pane_suggest as wit;
+use super::{Host, Result};
+use lockpane_services::{Caller, Content, Indicator};
+use lockpane_session::PaneId;
+
+const MAX_PROGRAMS: usize = 20_000;
+
+impl wit::Host for Host {
+    fn offer(
+        &mut self,
+        pane: u32,
+        occupant: u64,
+        card: wit::Card,
+        for_caller: Option<Resource<Caller>>,
+    ) -> Result<u64> {
+        let content = match card.content {
+            wit::Content::Command(wit::Suggestion { command, reason }) => Content::Command { line: command, reason },
+            wit::Content::Explanation(text) => Content::Explanation(text),
+            wit::Content::Nothing(why) => Content::Nothing(why),
+            wit::Content::Waiting(what) => Content::Waiting(what),
+        };
+        self.ticket(for_caller, |gate, actor| gate.offer_card(actor, PaneId(pane), occupant, &card.title, content))
+    }
+
+    fn judge(&mut self, pane: u32, command: String, for_caller: Option<Resource<Caller>>) -> Result<u64> {
+        self.ticket(for_caller, |gate, actor| gate.judge_suggestion(actor, PaneId(pane), command))
+    }
+
+    fn list_programs(&mut self, pane: u32) -> Result<Vec<String>> {
+        let path = self.gate(|gate, plugin| gate.search_path(plugin, PaneId(pane)))?;
+        let folders = env::split_paths(&path).filter(|folder| folder.is_absolute());
+        let entries = folders.filter_map(|folder| fs::read_dir(folder).ok()).flatten().flatten().take(MAX_PROGRAMS);
+        let files = entries.filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_dir()));
+        let names: BTreeSet<String> = files.filter_map(|entry| entry.file_name().into_string().ok()).collect();
+        Ok(names.into_iter().collect())
+    }
+
+    fn withdraw(&mut self, ticket: u64) -> Result {
+        self.gate(|gate, plugin| gate.withdraw_card(plugin, ticket))
+    }
+
+    fn indicate(&mut self, pane: u32, indicator: Option<wit::Indicator>) -> Result {
+        let indicator = indicator.map(|wit::Indicator { text, action }| Indicator { text, action });
+        self.gate(|gate, plugin| gate.indicate(plugin, PaneId(pane), indicator))
+    }
+}

@@ -1,0 +1,290 @@
+//! Keeps a session's running plugins, their grants and their settings in step with the files.
+//!
+//! Invariant: a file that cannot be read changes nothing. Until the index has been read once no plugin runs, and
+//! until the grants have been, none has any; either way every known policy plugin counts as `ask`.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use parking_lot::Mutex;
+use tokio::sync::watch;
+use tokio::task::spawn_blocking;
+
+use super::worker::Worker;
+use lockpane_base::error::{Error, Result};
+use lockpane_gate::{Grant, Mode};
+use lockpane_marketplace::plugins::Change;
+use lockpane_marketplace::plugins::Grants;
+use lockpane_marketplace::plugins::{Entry, Index};
+use lockpane_marketplace::plugins::{Listed, Listing, Status};
+use lockpane_marketplace::plugins::{Settings, misspelt_table};
+use lockpane_marketplace::plugins::{machine, scope};
+use lockpane_services::{Gate, Person, Shared};
+use lockpane_system::config::{BORROWED, FileError, LastGood, MachinePolicy, Paths, Timing, parse_toml};
+
+/// A session's plugins.
+#[derive(Clone)]
+pub struct Plugins(Arc<Inner>);
+
+struct Inner {
+    gate: Shared,
+    paths: Paths,
+    files: Arc<LastGood>,
+    /// Also true for a borrowed session, in which there is no first pane to wait for.
+    has_panes: watch::Sender<bool>,
+    /// Taken before the gate's lock, never after.
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// Each as it was when it was last good.
+    entries: Option<Vec<Entry>>,
+    grants: Option<Grants>,
+    index_written: Option<SystemTime>,
+    index_problem: Option<String>,
+    grants_problem: Option<String>,
+    policy: Arc<MachinePolicy>,
+    is_config_closed: bool,
+    workers: BTreeMap<String, Arc<Worker>>,
+}
+
+impl Plugins {
+    /// Enrols every enabled plugin with the gate, and returns without waiting for any to load.
+    pub fn start(gate: &Shared, files: Arc<LastGood>) -> Self {
+        let (paths, is_borrowed) = gate.with(|gate| (gate.paths().clone(), gate.session_name().starts_with(BORROWED)));
+        let has_panes = watch::Sender::new(is_borrowed);
+        let inner = Inner { gate: gate.clone(), paths, files, has_panes, state: Mutex::default() };
+        inner.reload(Timing::OnceSettled);
+        Self(Arc::new(inner))
+    }
+
+    /// Lets the plugins that draw panes start.
+    pub fn pane_opened(&self) {
+        self.0.has_panes.send_replace(true);
+    }
+
+    /// Resolves once no plugin is still starting.
+    pub async fn ready(&self) {
+        for worker in self.off_thread(|inner| inner.state.lock().workers.clone()).await.into_values() {
+            worker.started().await;
+        }
+    }
+
+    /// Reads the files again, and takes the plugins' tables from the gate's config.
+    pub async fn reload(&self, timing: Timing) {
+        self.off_thread(move |inner| inner.reload(timing)).await;
+    }
+
+    pub async fn list(&self) -> Listing {
+        self.off_thread(Inner::list).await
+    }
+
+    /// See [`Change::describe`].
+    pub async fn describe(&self, change: Change) -> Result<String> {
+        self.off_thread(move |inner| change.describe(&inner.paths, &inner.policy())).await
+    }
+
+    /// For the interface, where there is nobody else to ask.
+    pub async fn change_as(&self, person: &Person, change: Change) -> Result<()> {
+        let description = self.describe(change.clone()).await?;
+        self.0.gate.with(|gate| gate.ask_person(person.caller(), change.action(), &description))?.await?;
+        self.apply(change, description).await
+    }
+
+    /// The gate must have allowed it. Returns once it has taken effect and the plugin, if it is starting, has started.
+    pub async fn apply(&self, change: Change, allowed: String) -> Result<()> {
+        let installs =
+            matches!(change, Change::Install { .. } | Change::InstallRelease { .. } | Change::Rollback { .. });
+        let starts = installs || matches!(change, Change::Enable { .. });
+        if installs {
+            // A step of its own, so that a caller who gives up during it has changed nothing.
+            let change = change.clone();
+            self.off_thread(move |inner| change.prepare(&inner.paths, &inner.policy())).await?;
+        }
+        let applied = self.off_thread(move |inner| {
+            let entry = change.apply(&inner.paths, &inner.policy(), &allowed)?;
+            inner.reload(Timing::Now);
+            Result::<_>::Ok(inner.state.lock().workers.get(entry.name()).cloned())
+        });
+        let Some(worker) = applied.await?.filter(|_| starts) else { return Ok(()) };
+        match worker.started().await {
+            health if health.status == Status::Running => Ok(()),
+            health => {
+                let (name, fault) = (worker.entry.name(), health.fault.unwrap_or_default());
+                Err(Error::failed(format!("{name} is enabled, but not running: {fault}")))
+            }
+        }
+    }
+
+    /// Runs work on the files, such as a change to the registries.
+    pub async fn with_files<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Paths, &MachinePolicy) -> T + Send + 'static,
+    ) -> T {
+        self.off_thread(|inner| work(&inner.paths, &inner.policy())).await
+    }
+
+    /// A pane never waits for a disk.
+    async fn off_thread<T: Send + 'static>(&self, work: impl FnOnce(&Inner) -> T + Send + 'static) -> T {
+        let inner = self.0.clone();
+        match spawn_blocking(move || work(&inner)).await.map_err(|error| error.try_into_panic()) {
+            Ok(done) => done,
+            Err(Ok(panic)) => std::panic::resume_unwind(panic),
+            // The runtime is shutting down, and will drop this task.
+            Err(Err(_)) => std::future::pending().await,
+        }
+    }
+}
+
+impl Inner {
+    fn policy(&self) -> Arc<MachinePolicy> {
+        self.gate.with(|gate| gate.machine_policy().clone())
+    }
+
+    fn reload(&self, timing: Timing) {
+        let state = &mut *self.state.lock();
+        let before = state.entries.clone().unwrap_or_default();
+        // `enable` and `install` write the index, in whichever session they are run.
+        let written = Index::path(&self.paths).metadata().and_then(|found| found.modified()).ok();
+        let retry = std::mem::replace(&mut state.index_written, written) != written;
+        let policy = self.policy();
+        let retry = std::mem::replace(&mut state.policy, policy) != state.policy || retry;
+        let is_closed = self.gate.with(|gate| gate.config().is_closed);
+        let retry = std::mem::replace(&mut state.is_config_closed, is_closed) != is_closed || retry;
+        let grants_before = state.grants.clone();
+        state.read(&self.paths, &self.files, timing);
+        let entries = state.known(&self.paths);
+        let config = self.gate.with(|gate| {
+            if state.entries.is_some() {
+                gate.note_installed(&entries.iter().map(|entry| (entry.name(), entry.origin())).collect());
+            }
+            gate.config().clone()
+        });
+        config.plugins.values().for_each(lockpane_base::mask::learn_settings);
+
+        for (name, worker) in
+            state.workers.extract_if(.., |name, _| !entries.iter().any(|e| e.enabled && e.name() == name))
+        {
+            worker.retire(|gate| gate.dismiss(&name));
+        }
+        for entry in entries.iter().filter(|entry| entry.enabled) {
+            self.keep_running(state, entry, retry, timing);
+        }
+        self.gate.with(|gate| {
+            if let Some((old, new)) = grants_before.zip(state.grants.as_ref()) {
+                entries.iter().for_each(|entry| audit_changes(gate, entry, old.of(entry), new.of(entry)));
+            }
+            gate.set_problem("plugin-required", machine::problem(&state.policy, &entries).as_deref());
+            gate.set_problem("plugin-tables", misspelt_table(gate.config(), &entries).as_deref());
+            gate.set_problem("plugin-index", state.index_problem.as_deref());
+            gate.set_problem("plugin-grants", state.grants_problem.as_deref());
+            for name in before.iter().chain(&entries).map(Entry::name) {
+                let is_off = entries.iter().any(|entry| entry.name() == name && entry.judges && !entry.enabled);
+                let warning = is_off.then(|| format!("{name} is disabled, so it does not judge what runs"));
+                gate.set_problem(&format!("plugin-disabled:{name}"), warning.as_deref());
+                let revoked = entries.iter().find(|entry| entry.name() == name).and_then(machine::why_revoked);
+                let is_dismissed = state.entries.iter().flatten().any(|entry| entry.name() == name && !entry.enabled);
+                gate.set_problem(&format!("plugin-revoked:{name}"), revoked.as_deref().filter(|_| !is_dismissed));
+            }
+        });
+    }
+
+    fn keep_running(&self, state: &mut State, entry: &Entry, retry: bool, timing: Timing) {
+        let (name, grants) = (entry.name(), state.grants_of(entry));
+        let old = state.workers.get(name);
+        let config = self.gate.with(|gate| gate.config().clone());
+        // Only a policy's files hold rules.
+        let timing = if entry.judges { timing } else { Timing::Now };
+        let settings = Settings::read(&self.paths, &config, name, &self.files, timing);
+        let unconfigured = || config.is_closed.then(|| "config.toml cannot be read; see `lockpane info`".to_owned());
+        let forbidden = machine::why_forbidden(&state.policy, entry).or_else(unconfigured);
+        let tries_again = |old: &Worker| match old.health().status {
+            Status::Failed => retry || old.settings() != settings,
+            _ => forbidden.is_some(),
+        };
+        if let Some(worker) = old.filter(|old| old.entry == *entry && !tries_again(old)) {
+            self.gate.with(|gate| gate.set_grants(name, grants));
+            return worker.set_settings(settings);
+        }
+        let obstacle = state.index_problem.clone().filter(|_| state.entries.is_none());
+        let worker = Worker::enrol(&self.gate, entry, grants, settings, old.map(Arc::as_ref));
+        let crash_loop = self.gate.with(|gate| gate.greeting().crash_loop.clone()).filter(|_| entry.file.is_some());
+        let left_out = crash_loop.map(|why| {
+            format!("{why}, so third-party plugins are left out; `lockpane restart-server` brings them back")
+        });
+        match forbidden.or(obstacle).or(left_out) {
+            Some(why) => worker.fail(&why),
+            None => worker.spawn(self.has_panes.subscribe()),
+        }
+        state.workers.insert(name.into(), worker);
+    }
+
+    fn list(&self) -> Listing {
+        let state = self.state.lock();
+        let entries = state.known(&self.paths);
+        let health = |name| state.workers.get(name).map_or(Status::Disabled.into(), |worker| worker.health());
+        let plugins = entries.iter().map(|entry| Listed::new(entry, state.grants_of(entry), health(entry.name())));
+        let unused = state.grants.iter().flat_map(|grants| grants.unused(&entries));
+        let problems = [&state.index_problem, &state.grants_problem].into_iter().flatten().cloned();
+        Listing {
+            plugins: plugins.collect(),
+            notes: problems.chain(machine::notes(&state.policy, &entries)).chain(unused).collect(),
+        }
+    }
+}
+
+fn audit_changes(gate: &mut Gate, entry: &Entry, old: Vec<Grant>, new: Vec<Grant>) {
+    for Grant { capability, scope, mode } in new.into_iter().filter(|grant| !old.contains(grant)) {
+        let reach = scope::in_plain_words(capability, &scope);
+        let resource = format!("{}: {capability} is {mode} ({reach})", entry.name());
+        gate.audit_edit("grants.toml", &resource);
+    }
+}
+
+/// Whether a grant that was narrowed or revoked is back at what it would be with no line in the file.
+fn regains(entry: &Entry, old: &Grants, new: &Grants) -> bool {
+    let (old, unlisted) = (old.of(entry), Grants::default().of(entry));
+    new.of(entry).iter().any(|grant| grant.mode != Mode::Never && unlisted.contains(grant) && !old.contains(grant))
+}
+
+impl State {
+    fn read(&mut self, paths: &Paths, files: &LastGood, timing: Timing) {
+        fn keep<T>(last: &mut Option<T>, good: Option<T>, why: Option<String>, outcomes: [&str; 2]) -> Option<String> {
+            *last = good.or(last.take());
+            Some(format!("{}; {} until it is mended", why?, outcomes[usize::from(last.is_none())]))
+        }
+        let words = |mistake: Option<FileError>| mistake.map(|mistake| mistake.to_string());
+
+        let path = Index::path(paths);
+        let parse = |text: Option<&str>| {
+            let index: Index = parse_toml(text.unwrap_or_default(), path.display())?;
+            index.entries(paths).map_err(|error| FileError::new(path.display(), error))
+        };
+        // Only lockpane writes the index, and always whole.
+        let index = files.read(&path, timing, parse, |_, _| false);
+        let outcomes = ["plugins stay as they are", "no plugin runs"];
+        self.index_problem = keep(&mut self.entries, index.good, words(index.mistake), outcomes);
+
+        let path = Grants::path(paths);
+        let parse = |text: Option<&str>| Grants::parse(text.unwrap_or_default(), &path.display().to_string());
+        let entries = self.entries.as_deref().unwrap_or_default();
+        let grants = files.read(&path, timing, parse, |old, new| entries.iter().any(|it| regains(it, old, new)));
+        let outcomes = ["the last good grants stay", "no plugin has any grant"];
+        self.grants_problem = keep(&mut self.grants, grants.good, words(grants.mistake), outcomes);
+    }
+
+    /// With no index, only the bundled plugins are known.
+    fn known(&self, paths: &Paths) -> Vec<Entry> {
+        let entries = self.entries.clone().or_else(|| Index::default().entries(paths).ok());
+        machine::bound(&self.policy, entries.unwrap_or_default())
+    }
+
+    fn grants_of(&self, entry: &Entry) -> Vec<Grant> {
+        match &self.grants {
+            Some(grants) => machine::capped(&self.policy, entry, grants.of(entry)),
+            None => Grants::default().of(entry).into_iter().map(|grant| Grant { mode: Mode::Never, ..grant }).collect(),
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! Moves bytes between one pane and its program's terminal.
+
+use std::sync::Arc;
+
+use rustix::io::Errno;
+use tokio::io::unix::AsyncFd;
+
+use lockpane_services::Shared;
+use lockpane_session::{PaneId, Pty};
+
+/// The kernel hands a terminal's output over in pieces of about 4 KiB.
+const READ_BYTES: usize = 8 << 10;
+
+/// A flooding pane lets keys and other panes in after this much.
+const TURN_BYTES: usize = 16 << 10;
+
+/// After a program ends, whatever it left running could write for ever; what it wrote itself is well under this.
+const MAX_LAST_TURNS: usize = 64;
+
+enum Poured {
+    All,
+    /// There may be more. Holds what was read and not yet taken.
+    Some(Vec<u8>),
+    /// Nobody has the terminal open any more.
+    Closed,
+}
+
+pub async fn run(shared: Shared, pane: PaneId, pty: Arc<Pty>) {
+    let pump = Pump { shared, pane, pty };
+    if let Err(error) = pump.run().await {
+        tracing::error!("cannot read pane {pane}: {error}");
+    }
+}
+
+struct Pump {
+    shared: Shared,
+    pane: PaneId,
+    pty: Arc<Pty>,
+}
+
+impl Drop for Pump {
+    /// Nobody would read the pane again, and a new server will.
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            std::process::abort();
+        }
+    }
+}
+
+impl Pump {
+    async fn run(&self) -> std::io::Result<()> {
+        // SAFETY: a `Pty` keeps one descriptor open for as long as it lives.
+        let terminal = unsafe { AsyncFd::register(self.pty.clone()) }?;
+        let (mut is_open, mut has_backlog) = (true, false);
+        loop {
+            tokio::select! {
+                biased;
+                () = self.pty.attention.notified() => {}
+                ready = terminal.writable(), if is_open && has_backlog => ready?.clear_ready(),
+                ready = terminal.readable(), if is_open => {
+                    match self.pour() {
+                        Poured::All => ready?.clear_ready(),
+                        Poured::Some(rest) => self.yield_and_feed(rest).await,
+                        Poured::Closed => is_open = false,
+                    }
+                    continue;
+                }
+            }
+            match self.shared.with(|gate| gate.tend(self.pane, &self.pty)) {
+                None => return Ok(()),
+                Some((waiting, false)) => has_backlog = waiting,
+                Some((_, true)) => break,
+            }
+        }
+        for _ in 0..MAX_LAST_TURNS {
+            let Poured::Some(rest) = self.pour() else { break };
+            self.yield_and_feed(rest).await;
+        }
+        self.shared.with(|gate| gate.finish_exit(self.pane));
+        Ok(())
+    }
+
+    fn pour(&self) -> Poured {
+        let mut buffer = [std::mem::MaybeUninit::uninit(); READ_BYTES];
+        let mut poured = 0;
+        while poured < TURN_BYTES {
+            let bytes = match rustix::io::read(&*self.pty, &mut buffer) {
+                Ok((bytes, _)) if !bytes.is_empty() => bytes,
+                Err(Errno::INTR) => continue,
+                Err(Errno::AGAIN) => return Poured::All,
+                Ok(_) | Err(_) => return Poured::Closed,
+            };
+            let taken = self.feed(bytes);
+            if taken < bytes.len() {
+                return Poured::Some(bytes[taken..].to_vec());
+            }
+            poured += taken;
+        }
+        Poured::Some(Vec::new())
+    }
+
+    async fn yield_and_feed(&self, rest: Vec<u8>) {
+        // Where a server that is handing over meanwhile will find it.
+        *self.pty.unfed.lock() = rest;
+        tokio::task::yield_now().await;
+        let rest = std::mem::take(&mut *self.pty.unfed.lock());
+        let mut rest = &rest[..];
+        while !rest.is_empty() {
+            rest = &rest[self.feed(rest)..];
+        }
+    }
+
+    fn feed(&self, bytes: &[u8]) -> usize {
+        self.shared.with(|gate| gate.feed(self.pane, &self.pty, bytes))
+    }
+}

@@ -1,0 +1,95 @@
+//! The methods that read a pane and follow the event stream.
+
+use serde_json::{Value, json};
+
+use super::connection::Connection;
+use super::masking::as_told_to;
+use lockpane_base::error::Result;
+use lockpane_base::mask::{Kind, mask_after};
+use lockpane_protocol::{Body, Capture, Listen};
+use lockpane_services::{Filter, Mail};
+use lockpane_session::PaneId;
+
+/// How much history is searched with a screen, for the start of a secret that ends on it.
+const ROWS_BEFORE_SCREEN: u64 = 1000;
+
+impl Connection {
+    pub async fn capture(&mut self, capture: Capture) -> Result<Value> {
+        let pane = self.pane(&capture.on)?;
+        if capture.last_command {
+            let mut last = self.admitted(|gate, actor| Ok(json!(gate.readable(actor, pane)?.last_command()))).await?;
+            if self.caller.pane() != Some(pane) {
+                last["command"] = as_told_to(&self.caller, last["command"].take());
+            }
+            return Ok(last);
+        }
+        if capture.masked {
+            return self.capture_masked(pane).await;
+        }
+        let (mut lines, mut next, mut end) = (Vec::<String>::new(), capture.scrollback.then_some(0), None);
+        let mut runs_on = false;
+        // A long history is read a page at a time, so that typing carries on meanwhile.
+        loop {
+            let (page, joined) = self
+                .admitted(|gate, actor| {
+                    let pane = gate.readable(actor, pane)?;
+                    let start = || pane.history(None, 0).top.saturating_add_signed(capture.start.unwrap_or(0));
+                    let page = pane.history(Some(next.unwrap_or_else(start)), u64::MAX);
+                    let joined = capture.join.then(|| pane.joined(page.first, page.first + page.rows.len() as u64));
+                    Ok((page, joined))
+                })
+                .await?;
+            let after = page.first + page.rows.len() as u64;
+            let mut rows = joined.map_or(page.rows, |text| text.lines().map(str::to_owned).collect()).into_iter();
+            if let Some(last) = lines.last_mut().filter(|_| runs_on) {
+                last.extend(rows.next());
+            }
+            lines.extend(rows);
+            if after >= page.end.min(*end.get_or_insert(page.end)) {
+                return Ok(json!({ "pane": pane, "lines": lines }));
+            }
+            (next, runs_on) = (Some(after), capture.join && page.wrapped.last() == Some(&true));
+            tokio::task::yield_now().await;
+        }
+    }
+
+    async fn capture_masked(&mut self, pane: PaneId) -> Result<Value> {
+        let (earlier, screen) = self
+            .admitted(|gate, actor| {
+                let pane = gate.readable(actor, pane)?;
+                let page = pane.history(None, 0);
+                let first = page.top.saturating_sub(ROWS_BEFORE_SCREEN).max(page.oldest);
+                Ok((pane.joined(first, page.top), pane.joined(page.top, page.end)))
+            })
+            .await?;
+        let masked = mask_after(&earlier, &screen, Kind::Screen);
+        Ok(json!({ "pane": pane, "lines": masked.lines().collect::<Vec<_>>() }))
+    }
+
+    /// Ends only when the caller hangs up or the session does.
+    pub async fn listen(&mut self, Listen { events, pane, after }: Listen) -> Result<Value> {
+        let mut filter = Filter::default();
+        for pattern in events.iter().map(String::as_str).chain(events.is_empty().then_some("*")) {
+            filter.set(pattern, pane, true)?;
+        }
+        if !events.iter().any(|pattern| pattern == "pane.screen") {
+            filter.set("pane.screen", None, false)?;
+        }
+        if let Some(pane) = pane {
+            self.admitted(|gate, actor| gate.exit_code(actor, pane)).await?;
+        }
+        let after = self.bookmark::<Value>()?.and_then(|place| place["after"].as_u64()).or(after);
+        let (mailbox, last) = self
+            .admitted(|gate, actor| Ok((gate.listen(&actor.caller, filter.clone(), after)?, gate.last_seq())))
+            .await?;
+        self.send_bookmark(json!({ "after": after.unwrap_or(last) })).await?;
+        loop {
+            let item = match mailbox.next().await {
+                Mail::Event(event) => as_told_to(&self.caller, event.to_json()),
+                Mail::Lagged(missed) => json!({ "event": "gap", "missed": missed }),
+                _ => continue,
+            };
+            self.send(Body::Item(item)).await?;
+        }
+    }
+}

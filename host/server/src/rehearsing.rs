@@ -1,0 +1,32 @@
+//! The methods with which a test plays the person's part towards a plugin.
+
+use serde_json::Value;
+
+use super::connection::Connection;
+use lockpane_base::error::{Error, Result};
+use lockpane_protocol::{OnPlugin, RunAction};
+use lockpane_services::Person;
+use lockpane_session::SCREEN_EVENT_SPACING;
+
+impl Connection {
+    pub fn run_action(&mut self, RunAction { plugin, id }: RunAction) -> Result<Value> {
+        let person = self.person()?;
+        self.with(|gate| {
+            let view = gate.lend(&person).current_view();
+            gate.run_action(&person, view, &plugin, &id, None).map(Value::from)
+        })
+    }
+
+    pub async fn settle_plugin(&mut self, OnPlugin { plugin }: OnPlugin) -> Result<Value> {
+        let person = self.person()?;
+        // By then every change to a screen has had its event.
+        tokio::time::sleep(SCREEN_EVENT_SPACING).await;
+        self.with(|gate| gate.post_marker(&person, &plugin)).recv().await;
+        Ok(Value::Null)
+    }
+
+    /// A yes from the queue is not enough: an action puts a pane in the plugin's `invoked` scope.
+    fn person(&self) -> Result<Person> {
+        self.caller.as_person().ok_or_else(|| Error::denied("only the person can do this, from outside the session"))
+    }
+}

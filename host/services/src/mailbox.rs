@@ -1,0 +1,194 @@
+//! A bounded queue from the gate to one plugin or listener. Posting never waits, and an overflow is reported.
+
+use std::collections::{HashSet, VecDeque};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+
+use super::{Caller, Case, Invocation, Published, Question};
+use lockpane_session::{EventKind, PaneId, PanelInput};
+use lockpane_system::log::Trace;
+
+/// Events held for a reader that has fallen behind. Past this they are counted and dropped.
+const EVENT_BACKLOG: usize = 4096;
+
+/// The same for everything else, which is refused instead.
+const CALL_BACKLOG: usize = 1024;
+
+#[derive(Clone, Debug)]
+pub enum Mail {
+    Event(Arc<Published>),
+    /// This many events were dropped here.
+    Lagged(u64),
+    /// Queued behind the events. Dropping it tells its sender that all before it has been handled.
+    Marker(tokio::sync::mpsc::Sender<()>),
+    GrantsChanged,
+    /// The person ran a palette action.
+    Action {
+        id: String,
+        person: Caller,
+        text: Option<String>,
+    },
+    Panel(PaneId, PanelInput),
+    /// Answer with `Gate::decide`.
+    Judge {
+        case: u64,
+        request: Arc<Case>,
+    },
+    Run {
+        invocation: Invocation,
+        from: Caller,
+    },
+    /// `None` is the end of the input.
+    Stdin {
+        run: u64,
+        bytes: Option<Vec<u8>>,
+    },
+    Cancel {
+        run: u64,
+    },
+    /// Answer with `Gate::finish_question`.
+    Ask {
+        id: u64,
+        question: Question,
+        asker: Caller,
+    },
+    CancelAsk {
+        id: u64,
+    },
+    /// At most one waits for each question.
+    Reply {
+        ticket: u64,
+        piece: String,
+    },
+}
+
+#[derive(Debug, Default)]
+pub struct Mailbox {
+    queues: Mutex<Queues>,
+    arrived: Notify,
+}
+
+#[derive(Debug, Default)]
+struct Queues {
+    /// Somebody is waiting on these, so they go first.
+    calls: VecDeque<(Trace, Mail)>,
+    events: VecDeque<Mail>,
+    /// Panes with a screen event in the queue. Another would say nothing more.
+    changed_screens: HashSet<PaneId>,
+}
+
+impl Mailbox {
+    /// Safe to cancel. There must be only one reader.
+    pub async fn next(&self) -> Mail {
+        self.next_traced().await.1
+    }
+
+    /// With the trace in which it was posted. An event is in none.
+    pub async fn next_traced(&self) -> (Trace, Mail) {
+        loop {
+            if let Some(mail) = self.take() {
+                return mail;
+            }
+            self.arrived.notified().await;
+        }
+    }
+
+    pub fn try_next(&self) -> Option<Mail> {
+        self.take().map(|(_, mail)| mail)
+    }
+
+    fn take(&self) -> Option<(Trace, Mail)> {
+        let mut queues = self.queues.lock();
+        let (trace, mail) = queues.calls.pop_front().or_else(|| Some((Trace::NONE, queues.events.pop_front()?)))?;
+        if let Some(pane) = changed_screen(&mail) {
+            queues.changed_screens.remove(&pane);
+        }
+        Some((trace, mail))
+    }
+
+    /// Returns false if there was no room.
+    pub(super) fn post(&self, mail: Mail) -> bool {
+        let queues = &mut *self.queues.lock();
+        let is_event = matches!(mail, Mail::Event(_) | Mail::Lagged(_) | Mail::Marker(_));
+        let screen = changed_screen(&mail);
+        let has_room = if is_event { queues.events.len() < EVENT_BACKLOG } else { queues.calls.len() < CALL_BACKLOG };
+        match (is_event, has_room) {
+            _ if screen.is_some_and(|pane| queues.changed_screens.contains(&pane)) => return true,
+            (false, false) => return false,
+            (false, true) => queues.calls.push_back((Trace::current(), mail)),
+            (true, true) => {
+                queues.changed_screens.extend(screen);
+                queues.events.push_back(mail);
+            }
+            (true, false) if matches!(mail, Mail::Marker(_)) => return false,
+            (true, false) => match queues.events.back_mut() {
+                Some(Mail::Lagged(missed)) => *missed += 1,
+                _ => queues.events.push_back(Mail::Lagged(1)),
+            },
+        }
+        self.arrived.notify_one();
+        has_room
+    }
+
+    /// Joins a piece to one of the same answer that is waiting. Returns false if there was no room.
+    pub(super) fn post_reply(&self, ticket: u64, piece: String) -> bool {
+        let piece = self.take_reply(ticket).unwrap_or_default() + &piece;
+        self.post(Mail::Reply { ticket, piece })
+    }
+
+    /// What is waiting of an answer, which must be delivered before its outcome.
+    pub fn take_reply(&self, wanted: u64) -> Option<String> {
+        let calls = &mut self.queues.lock().calls;
+        let index =
+            calls.iter().position(|(_, mail)| matches!(mail, Mail::Reply { ticket, .. } if *ticket == wanted))?;
+        if let Some((_, Mail::Reply { piece, .. })) = calls.remove(index) { Some(piece) } else { None }
+    }
+
+    /// Drops everything that `keep` rejects.
+    pub(super) fn retain(&self, keep: impl Fn(&Mail) -> bool) {
+        let queues = &mut *self.queues.lock();
+        queues.calls.retain(|(_, mail)| keep(mail));
+        queues.events.retain(&keep);
+        queues.changed_screens = queues.events.iter().filter_map(changed_screen).collect();
+    }
+}
+
+fn changed_screen(mail: &Mail) -> Option<PaneId> {
+    match mail {
+        Mail::Event(event) if event.kind == EventKind::ScreenChanged => event.pane_id(),
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use lockpane_session::{Opener, PaneFacts, TabId};
+
+    fn event(seq: u64, kind: EventKind) -> Mail {
+        let pane = PaneFacts { id: PaneId(1), tab: TabId(1), opener: Opener::Person, occupant: 1, holds_agent: false };
+        Mail::Event(Arc::new(Published { seq, pane: Some(pane), kind, sender: None }))
+    }
+
+    #[test]
+    fn an_overflow_is_reported_in_its_place_with_its_count() {
+        let mailbox = Mailbox::default();
+        for seq in 0..EVENT_BACKLOG as u64 + 7 {
+            mailbox.post(event(seq, EventKind::PaneFocused));
+        }
+        let mail: Vec<Mail> = std::iter::from_fn(|| mailbox.try_next()).collect();
+        assert_eq!(mail.len(), EVENT_BACKLOG + 1);
+        assert!(matches!(mail.last(), Some(Mail::Lagged(7))));
+    }
+
+    #[test]
+    fn screen_changes_merge_until_one_is_read() {
+        let mailbox = Mailbox::default();
+        for _ in 0..2 {
+            (0..3).for_each(|seq| assert!(mailbox.post(event(seq, EventKind::ScreenChanged))));
+            assert_eq!(std::iter::from_fn(|| mailbox.try_next()).count(), 1);
+        }
+    }
+}

@@ -1,0 +1,189 @@
+//! When a prompt's Enter is pressed, and whose prompt goes next.
+//!
+//! Invariant: Enter is pressed again only when the screen shows that the last one opened a new line in the input box.
+//! What is read from the screen here is told to nobody, so it needs no grant.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::Value;
+use tokio::sync::Mutex;
+use tokio::time::{Instant, sleep};
+
+use super::{Actor, Gate, PromptTurn, Shared};
+use lockpane_base::error::{Error, Result};
+use lockpane_session::{PaneId, Source, State};
+use lockpane_term::Line;
+
+/// An agent that draws nothing for a paste is taken to have read it after this long.
+const ECHO_PATIENCE: Duration = Duration::from_millis(600);
+
+/// Some agents take an Enter within about 120 ms of fast input as a line break in a paste.
+const ENTER_DELAY: Duration = Duration::from_millis(200);
+
+/// How long an agent whose input box shows the prompt may take to draw what Enter did.
+const REDRAW_PATIENCE: Duration = Duration::from_secs(2);
+
+/// On a busy machine an agent's moment after a paste can outlast any delay, but not several.
+const MAX_ENTERS: u32 = 4;
+
+/// An agent can declare a dialog a second before it draws it, and keys sent until then go to its input box.
+const DIALOG_PATIENCE: Duration = Duration::from_millis(2500);
+
+const GLANCE_SPACING: Duration = Duration::from_millis(20);
+
+/// How long somebody else's prompt may take to begin a turn. It may have been a command that begins none.
+pub const EARLIER_TURN_PATIENCE: Duration = Duration::from_secs(10);
+
+/// The right to submit next in a pane, and the last prompt there that nobody waited for.
+pub type PromptQueue = Arc<Mutex<Option<Submitted>>>;
+
+#[derive(Default)]
+pub(super) struct PromptQueues(HashMap<PaneId, PromptQueue>);
+
+#[derive(Clone, Copy)]
+pub struct Submitted {
+    pub at: Instant,
+    /// The last event before it.
+    pub seq: u64,
+}
+
+/// The place where text is being typed, at one instant.
+struct Glance {
+    occupant: u64,
+    state: Option<State>,
+    revision: u64,
+    /// The cursor's row, and the one above it.
+    row: String,
+    above: String,
+    is_indented: bool,
+    is_mid_frame: bool,
+}
+
+impl Glance {
+    /// Whether the text that was under the cursor `before` now has an empty, indented row of the box below it.
+    fn shows_line_break(&self, before: &Self) -> bool {
+        let is_empty = |row: &str| row.chars().all(|c| c == ' ' || ('─'..='╿').contains(&c));
+        self.is_indented
+            && is_empty(&self.row)
+            && self.above == before.row
+            && (&self.row, &self.above) != (&before.row, &before.above)
+    }
+}
+
+impl Gate {
+    /// Callers get its lock in the order that they asked.
+    pub fn prompt_queue(&mut self, pane: PaneId) -> PromptQueue {
+        let queues = &mut self.prompt_queues.0;
+        let is_recent = |last: &Option<Submitted>| last.is_some_and(|last| last.at.elapsed() < EARLIER_TURN_PATIENCE);
+        queues.retain(|_, queue| Arc::strong_count(queue) > 1 || queue.try_lock().is_ok_and(|last| is_recent(&last)));
+        queues.entry(pane).or_default().clone()
+    }
+
+    fn glance(&self, pane: PaneId) -> Result<Glance> {
+        let pane = self.session.pane(pane)?;
+        let (terminal, cursor) = (&pane.terminal, pane.terminal.cursor());
+        let text = |row: u16| terminal.line_text(Line(terminal.screen_top().0 + u64::from(row)));
+        Ok(Glance {
+            occupant: pane.job().occupant,
+            state: pane.status.agent().map(|agent| agent.state),
+            revision: terminal.text_revision(),
+            row: text(cursor.row),
+            above: cursor.row.checked_sub(1).map(text).unwrap_or_default(),
+            is_indented: cursor.col > 0,
+            is_mid_frame: terminal.synchronized(),
+        })
+    }
+
+    /// Whether the agent has declared a dialog while its screen is still known to show something else.
+    fn is_yet_to_draw_dialog(&self, pane: PaneId) -> bool {
+        let is_elsewhere = |state: State| state != State::Unknown && !state.is_blocked();
+        let reports = self.session.pane(pane).map(|pane| pane.status.reports()).unwrap_or_default();
+        reports.first().is_some_and(|winner| winner.report.state.is_blocked())
+            && reports.iter().any(|filed| filed.report.source == Source::Screen && is_elsewhere(filed.report.state))
+    }
+}
+
+impl Shared {
+    /// A whole prompt, for a caller that does not wait for the turn.
+    pub async fn prompt(self, actor: Actor, pane: PaneId, text: String) -> Result<Value> {
+        let queue = self.with(|gate| gate.prompt_queue(pane));
+        let mut last = queue.lock().await;
+        let mut turn = self.with(|gate| PromptTurn::begin(gate, &actor, pane, &text))?;
+        while !turn.pasted().await? {
+            drop(last);
+            turn.decided().await?;
+            last = queue.lock().await;
+            turn.resume(&self);
+        }
+        *last = Some(self.enter_prompt(&actor, pane).await?);
+        Ok(Value::Null)
+    }
+
+    /// Submits the prompt that `actor` has just pasted.
+    pub async fn enter_prompt(&self, actor: &Actor, pane: PaneId) -> Result<Submitted> {
+        let unpasted = self.with(|gate| gate.revision_before_paste(actor, pane));
+        self.watch(pane, ECHO_PATIENCE, |now| now.revision != unpasted).await;
+        for attempt in 1..=MAX_ENTERS {
+            let (before, submitted) = self.press_enter(actor, pane, ENTER_DELAY * attempt).await?;
+            // With nothing echoed, there is nothing to tell a line break by.
+            if attempt == 1 && (before.revision == unpasted || before.row.is_empty()) {
+                return Ok(submitted);
+            }
+            let has_moved_on = |now: &Glance| (now.occupant, now.state) != (before.occupant, before.state);
+            let is_redrawn = |now: &Glance| (&now.row, &now.above) != (&before.row, &before.above);
+            self.watch(pane, REDRAW_PATIENCE, |now| has_moved_on(now) || is_redrawn(now)).await;
+            let is_broken = || {
+                self.with(|gate| gate.glance(pane))
+                    .is_ok_and(|now| !has_moved_on(&now) && now.shows_line_break(&before))
+            };
+            // Twice, because half of a frame can look like anything.
+            for pause in [Duration::ZERO, ENTER_DELAY] {
+                sleep(pause).await;
+                if !is_broken() {
+                    return Ok(submitted);
+                }
+            }
+            if attempt < MAX_ENTERS {
+                self.with(|gate| gate.reopen_prompt(actor, pane, before.occupant));
+            }
+        }
+        Err(Error::failed(format!(
+            "the agent in pane {pane} takes Enter as a line break; the prompt is in its input box"
+        )))
+    }
+
+    /// Returns once a dialog that the agent has declared can be answered.
+    pub async fn let_dialog_show(&self, pane: PaneId) {
+        let deadline = Instant::now() + DIALOG_PATIENCE;
+        while self.with(|gate| gate.is_yet_to_draw_dialog(pane)) && Instant::now() < deadline {
+            sleep(GLANCE_SPACING).await;
+        }
+    }
+
+    /// Also returns how the pane looked just before.
+    async fn press_enter(&self, actor: &Actor, pane: PaneId, delay: Duration) -> Result<(Glance, Submitted)> {
+        loop {
+            sleep(delay).await;
+            let entered = self.with(|gate| {
+                let before = gate.glance(pane)?;
+                let submitted = Submitted { at: Instant::now(), seq: gate.last_seq() };
+                Ok::<_, Error>(gate.enter_prompt(actor, pane)?.then_some((before, submitted)))
+            });
+            if let Some(entered) = entered? {
+                return Ok(entered);
+            }
+        }
+    }
+
+    /// Waits until a whole frame is as `wanted`, the pane has gone or the time is up.
+    async fn watch(&self, pane: PaneId, patience: Duration, wanted: impl Fn(&Glance) -> bool) {
+        let deadline = Instant::now() + patience;
+        while self.with(|gate| gate.glance(pane)).is_ok_and(|now| now.is_mid_frame || !wanted(&now))
+            && Instant::now() < deadline
+        {
+            sleep(GLANCE_SPACING).await;
+        }
+    }
+}

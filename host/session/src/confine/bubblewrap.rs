@@ -1,0 +1,173 @@
+//! Confines with bubblewrap.
+//!
+//! Invariant: bubblewrap is given no variable and no word of the launch's. Those wait in the kit, for `inside`.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::io::Read;
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use rustix::process::{getegid, geteuid, getgroups};
+
+use super::inside::{Orders, identity};
+use super::kit::FIXED_PLACE;
+use super::links::real;
+use super::mounts::{Mount, Mounts};
+use super::{Bounds, Env, INSIDE_COMMAND, Kit, Setting, find_tool, refuse, shown, text};
+use crate::keeper::Spawn;
+use lockpane_base::error::Result;
+use lockpane_base::text::label;
+
+const ISOLATION: &str = "--unshare-user-try --unshare-pid --as-pid-1 --unshare-ipc --unshare-cgroup-try --cap-drop ALL \
+                         --ro-bind / / --dev /dev --proc /proc";
+
+/// Root can write to some of these by owning them, with no capability.
+const KERNEL_SETTINGS: [&str; 8] = ["sys", "acpi", "asound", "driver", "dynamic_debug", "fs", "latency_stats", "scsi"];
+
+/// They name sockets that are out of reach. Without them, programs say so plainly or do without.
+const SOCKET_VARIABLES: [&str; 7] = [
+    "DBUS_SESSION_BUS_ADDRESS",
+    "DISPLAY",
+    "GPG_AGENT_INFO",
+    "SSH_AGENT_PID",
+    "SSH_AUTH_SOCK",
+    "WAYLAND_DISPLAY",
+    "XAUTHORITY",
+];
+
+/// The trial takes a few milliseconds, and the session waits for it.
+const TRIAL_PATIENCE: Duration = Duration::from_secs(5);
+
+const OTHER_WAY: &str = "or set `confine-command` under `[gate]` in config.toml";
+
+pub fn wrap(mut spawn: Spawn, bounds: &Bounds, mut mounts: Mounts, kit: &Kit, setting: &Setting) -> Result<Spawn> {
+    let missing =
+        || refuse(format!("`bwrap` is not in the session's PATH; install the package `bubblewrap`, {OTHER_WAY}"));
+    let tool = find_tool("bwrap", bounds, setting).ok_or_else(missing)?;
+    check_works(&tool)?;
+    let mut argv = vec![text(&tool)?];
+    argv.extend(ISOLATION.split(' ').map(String::from));
+    for path in KERNEL_SETTINGS.map(|name| format!("/proc/{name}")) {
+        argv.extend(["--ro-bind-try".into(), path.clone(), path]);
+    }
+
+    // Some systems reach every program through a link in /run.
+    for link in fs::read_dir("/run").into_iter().flatten().flatten().map(|entry| entry.path()) {
+        link.read_link().into_iter().for_each(|target| mounts.keep_link(link.clone(), target));
+    }
+    mounts.keep_link(FIXED_PLACE.into(), real(kit.folder()));
+    argv.extend(mount_options(&mounts)?);
+
+    spawn.env.retain(|name, _| !SOCKET_VARIABLES.contains(&name.as_str()));
+    let commands = text(&kit.folder().join("bin"))?;
+    spawn.env.entry("PATH".into()).and_modify(|path| *path = format!("{path}:{commands}"));
+    let could_be_swapped =
+        |(path, mount): &(&PathBuf, &Mount)| bounds.holds(path) && matches!(mount, Mount::ReadOnly | Mount::Writable);
+    let expect = |(path, _): (&PathBuf, _)| match identity(path) {
+        Ok((identity, _)) => Ok((path.clone(), identity)),
+        Err(error) => Err(refuse(format!("cannot open {}: {error}", shown(path)))),
+    };
+    let writable = mounts.iter().filter(|(_, mount)| matches!(mount, Mount::Writable | Mount::Private));
+    let orders = Orders {
+        argv: spawn.argv,
+        cwd: spawn.cwd,
+        env: spawn.env,
+        writable: writable.map(|(path, _)| path.clone()).collect(),
+        mounted: mounts.iter().filter(could_be_swapped).map(expect).collect::<Result<_>>()?,
+    };
+    let orders = kit.write("orders.json", &serde_json::to_vec(&orders).map_err(refuse)?)?;
+    argv.extend(["--".into(), text(kit.binary())?, INSIDE_COMMAND.into(), text(&orders)?]);
+    Ok(Spawn { argv, cwd: "/".into(), env: Env::new(), size: spawn.size, leaves_terminal_unclaimed: true })
+}
+
+fn mount_options(mounts: &Mounts) -> Result<Vec<String>> {
+    let (mut options, mut last) = (Vec::<String>::new(), Vec::new());
+    for (place, mount) in mounts.iter() {
+        let path = text(place)?;
+        match mount {
+            Mount::ReadOnly => options.extend(["--ro-bind".into(), path.clone(), path]),
+            Mount::Writable => options.extend(["--bind".into(), path.clone(), path]),
+            Mount::Private => options.extend(["--tmpfs".into(), path]),
+            Mount::Link(target) => options.extend(["--symlink".into(), text(target)?, path]),
+            Mount::Hidden if place.is_dir() => {
+                options.extend(["--tmpfs".into(), path.clone()]);
+                // Not yet: the kit may have to be mounted in it.
+                last.extend(["--remount-ro".into(), path]);
+            }
+            Mount::Hidden => options.extend(["--ro-bind".into(), "/dev/null".into(), path]),
+        }
+    }
+    // A read-only mount does not stop a connection, and only recent kernels can be told to.
+    for socket in bound_sockets().iter().filter(|socket| mounts.is_in_sight(socket) && !socket.starts_with("/dev")) {
+        let is_own = mounts.iter().any(|(path, mount)| *mount == Mount::Hidden && socket.starts_with(path));
+        if let Some(path) = socket.to_str().filter(|_| !is_own) {
+            options.extend(["--ro-bind", "/dev/null", path].map(String::from));
+        }
+    }
+    Ok([options, last].concat())
+}
+
+/// The sockets that are open at this moment, by real path.
+fn bound_sockets() -> BTreeSet<PathBuf> {
+    let table = fs::read("/proc/net/unix").unwrap_or_default();
+    let table = String::from_utf8_lossy(&table);
+    let named: BTreeSet<&str> = table.lines().filter_map(|line| Some(&line[line.find(" /")? + 1..])).collect();
+    let real = named.into_iter().filter_map(|path| fs::canonicalize(path).ok());
+    let in_reach = real.filter(|path| path.ancestors().skip(1).all(is_open_without_privilege));
+    in_reach.filter(|path| path.metadata().is_ok_and(|found| found.file_type().is_socket())).collect()
+}
+
+/// Root sees into folders from which bubblewrap and the pane, having lost its rights, are shut out.
+fn is_open_without_privilege(folder: &Path) -> bool {
+    let is_ours =
+        |group| getegid().as_raw() == group || getgroups().iter().flatten().any(|ours| ours.as_raw() == group);
+    folder.metadata().is_ok_and(|found| {
+        let search = match found.uid() == geteuid().as_raw() {
+            true => 0o100,
+            false if is_ours(found.gid()) => 0o010,
+            false => 0o001,
+        };
+        found.mode() & search != 0
+    })
+}
+
+/// Tries bubblewrap until it has worked once, so that a machine which forbids it gives an error and not a dead pane.
+fn check_works(tool: &Path) -> Result<()> {
+    static HAS_WORKED: AtomicBool = AtomicBool::new(false);
+    if !HAS_WORKED.load(Ordering::Relaxed) {
+        trial(tool).map_err(|why| {
+            let advice = "allow unprivileged user namespaces on this machine";
+            refuse(format!("{} does not work here ({}); {advice}, {OTHER_WAY}", shown(tool), label(&why, 300)))
+        })?;
+        HAS_WORKED.store(true, Ordering::Relaxed);
+    }
+    Ok(())
+}
+
+pub fn trial(tool: &Path) -> Result<(), String> {
+    let mut command = Command::new(tool);
+    command.args(ISOLATION.split(' ')).args(["--", "/bin/sh", "-c", ":"]).env_clear();
+    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped());
+    let mut child = command.spawn().map_err(|error| error.to_string())?;
+    let began = Instant::now();
+    let status = loop {
+        match child.try_wait() {
+            Ok(Some(status)) => break status,
+            Ok(None) if began.elapsed() < TRIAL_PATIENCE => std::thread::sleep(Duration::from_millis(1)),
+            _ => drop(child.kill().and_then(|()| child.wait())),
+        }
+    };
+    let mut said = String::new();
+    if let Some(mut stderr) = child.stderr.take().filter(|stderr| rustix::io::ioctl_fionbio(stderr, true).is_ok()) {
+        let _ = stderr.read_to_string(&mut said);
+    }
+    match status.success() {
+        true => Ok(()),
+        false if said.trim().is_empty() => Err(status.to_string()),
+        false => Err(said.trim().to_owned()),
+    }
+}

@@ -1,0 +1,128 @@
+//! The first process inside bubblewrap: checks the mounts, shuts out other programs' sockets, and starts the program.
+//!
+//! The program leads the terminal's session, as it would unconfined, so job control and signals work alike.
+//! When this process ends, the kernel ends everything else inside.
+
+use std::os::fd::AsFd;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+use std::time::Duration;
+use std::{fs, io};
+
+use anyhow::{Context, ensure};
+use landlock::{
+    AccessFs, CompatLevel, Compatible, PathBeneath, Ruleset, RulesetAttr, RulesetCreatedAttr, Scope, path_beneath_rules,
+};
+use rustix::fs::{AtFlags, CWD, Mode, OFlags, StatxAttributes, StatxFlags, openat, statx};
+use rustix::process::{WaitOptions, wait};
+use serde::{Deserialize, Serialize};
+
+use super::{Env, shown};
+use lockpane_base::text::label;
+
+/// How long what the program left running has to tidy up. The keeper's own patience is longer.
+const GRACE: Duration = Duration::from_secs(1);
+
+/// A shell's status for a command that could not be started.
+const CANNOT_RUN: u8 = 127;
+
+/// A device's two numbers, and an inode's.
+type Identity = (u32, u32, u64);
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Orders {
+    pub argv: Vec<String>,
+    pub cwd: PathBuf,
+    pub env: Env,
+    pub writable: Vec<PathBuf>,
+    /// Another confined pane could put a link in place of one of these while bubblewrap is mounting it.
+    pub mounted: Vec<(PathBuf, Identity)>,
+}
+
+pub fn run(orders_file: &Path) -> anyhow::Result<ExitCode> {
+    ensure!(std::process::id() == 1, "only a session can start a confined program; use `lockpane new-tab --confine`");
+    let orders: Orders = serde_json::from_slice(&fs::read(orders_file)?)?;
+    for (path, expected) in &orders.mounted {
+        let is_as_planned = identity(path).is_ok_and(|found| found == (*expected, true));
+        ensure!(
+            is_as_planned,
+            "{} changed while the pane was being confined, so nothing was run; try again",
+            shown(path)
+        );
+    }
+    restrict(&orders.writable, orders_file.parent().context("the orders are in no folder")?)
+        .context("the kernel would not restrict the pane, so nothing was run")?;
+    std::env::set_current_dir(&orders.cwd)
+        .with_context(|| format!("this confined pane cannot start in {}", shown(&orders.cwd)))?;
+
+    let (program, arguments) = orders.argv.split_first().context("there is no command")?;
+    let mut command = Command::new(program);
+    command.args(arguments).envs(&orders.env);
+    // SAFETY: both are bare system calls, which are safe between fork and exec.
+    unsafe {
+        command.pre_exec(|| {
+            rustix::process::setsid()?;
+            Ok(rustix::process::ioctl_tiocsctty(rustix::stdio::stdin())?)
+        })
+    };
+    match command.spawn() {
+        Ok(child) => Ok(ExitCode::from(see_out(child.id()))),
+        Err(error) => {
+            eprintln!("cannot run `{}` in this confined pane: {error}", label(program, 200));
+            Ok(ExitCode::from(CANNOT_RUN))
+        }
+    }
+}
+
+/// What is at a path, following no link on the way, and whether something is mounted there.
+pub(super) fn identity(path: &Path) -> io::Result<(Identity, bool)> {
+    let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+    let mut file = openat(CWD, "/", flags, Mode::empty())?;
+    for name in path.iter().skip(1) {
+        file = openat(&file, name, flags, Mode::empty())?;
+    }
+    let found = statx(&file, "", AtFlags::EMPTY_PATH, StatxFlags::INO)?;
+    // Before Linux 5.8 the kernel does not say.
+    let is_mounted = (found.stx_attributes | !found.stx_attributes_mask).contains(StatxAttributes::MOUNT_ROOT);
+    Ok(((found.stx_dev_major, found.stx_dev_minor, found.stx_ino), is_mounted))
+}
+
+/// Mounts do not stop abstract sockets, sockets made later, or named pipes. Landlock does, as far as the kernel has it.
+fn restrict(writable: &[PathBuf], kit: &Path) -> anyhow::Result<()> {
+    let scoped = || Ruleset::default().scope(Scope::AbstractUnixSocket | Scope::Signal);
+    let by_path = AccessFs::ResolveUnix | AccessFs::WriteFile | AccessFs::Refer;
+    // Any rule about paths also forbids mounting, which is too high a price where it would not cover sockets.
+    let Ok(ruleset) = scoped()?.set_compatibility(CompatLevel::HardRequirement).handle_access(by_path) else {
+        scoped()?.create()?.restrict_self()?;
+        return Ok(());
+    };
+    let beneath = |paths: &[PathBuf], access| path_beneath_rules(paths.to_vec(), access);
+    ruleset
+        .set_compatibility(CompatLevel::BestEffort)
+        .create()?
+        .add_rules(beneath(writable, AccessFs::WriteFile | AccessFs::Refer))?
+        .add_rules(beneath(&["/dev".into(), "/proc".into()], AccessFs::WriteFile | AccessFs::Refer))?
+        .add_rules(beneath(&[kit.into()], AccessFs::ResolveUnix.into()))?
+        // `/dev/stdout` opens the terminal again, by its name outside.
+        .add_rule(PathBeneath::new(io::stdin().as_fd(), AccessFs::WriteFile))?
+        .restrict_self()?;
+    Ok(())
+}
+
+/// Reaps until the program has ended, hangs up on whatever is left, and returns the program's status.
+fn see_out(program: u32) -> u8 {
+    let reap = || rustix::io::retry_on_intr(|| wait(WaitOptions::empty())).ok().flatten();
+    let status = std::iter::from_fn(reap).find(|(pid, _)| pid.as_raw_pid() as u32 == program).map(|(_, status)| status);
+    let code =
+        status.and_then(|status| status.exit_status().or(status.terminating_signal().map(|signal| 128 + signal)));
+    let code = code.unwrap_or(1);
+    // SAFETY: `kill` touches no memory. This is process 1 of its namespace, so "everyone" is the pane's own processes.
+    unsafe { libc::kill(-1, libc::SIGHUP) };
+    std::thread::spawn(move || {
+        std::thread::sleep(GRACE);
+        std::process::exit(code)
+    });
+    while reap().is_some() {}
+    code as u8
+}

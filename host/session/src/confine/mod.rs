@@ -1,0 +1,129 @@
+//! Runs a pane's program where it can write only to its project, and reach lockpane only as that pane.
+//!
+//! Invariant: a launch that asks for confinement runs confined or not at all. Nothing that a launch brings with it
+//! (command, folder, environment) takes effect until the program is inside.
+
+mod bounds;
+#[cfg(target_os = "linux")]
+mod bubblewrap;
+mod container;
+mod git;
+#[cfg(target_os = "linux")]
+mod inside;
+mod kit;
+mod links;
+mod mounts;
+mod own_files;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use rustix::fs::Access;
+use serde::{Deserialize, Serialize};
+
+pub use bounds::{Bounds, is_missing_file};
+#[cfg(target_os = "linux")]
+pub use bubblewrap::trial as try_bubblewrap;
+pub use git::checkouts_of;
+#[cfg(target_os = "linux")]
+pub use inside::run as run_inside;
+pub use kit::{Kit, PaneSocket, own_socket, remove_kits};
+
+use crate::keeper::Spawn;
+use lockpane_base::error::{Error, Result};
+use lockpane_base::text::label;
+use lockpane_system::config::Paths;
+
+/// The hidden subcommand that is the first process inside bubblewrap.
+pub const INSIDE_COMMAND: &str = "__confined";
+
+type Env = BTreeMap<String, String>;
+
+/// Whether a launch is confined.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Confine {
+    #[default]
+    No,
+    /// To the project around its folder, and to these paths.
+    Asked(Vec<PathBuf>),
+    /// Worked out once. A pane keeps these when it runs again, and hands them to the panes that it opens.
+    Within(Bounds),
+}
+
+impl Confine {
+    /// Adds a request's `confine` and `writable` to what has been asked for so far.
+    pub fn ask(&mut self, confine: bool, writable: Vec<PathBuf>) -> Result<()> {
+        match self {
+            Self::Asked(so_far) => so_far.extend(writable),
+            Self::No if confine => *self = Self::Asked(writable),
+            _ if writable.is_empty() => {}
+            _ => return Err(Error::invalid("`writable` is for a confined pane; ask for `confine` too")),
+        }
+        Ok(())
+    }
+
+    pub fn bounds(&self) -> Option<&Bounds> {
+        if let Self::Within(bounds) = self { Some(bounds) } else { None }
+    }
+}
+
+/// What confining a program needs from its session. All of it is the person's, and none the launch's.
+pub struct Setting<'a> {
+    pub paths: &'a Paths,
+    pub environment: &'a Env,
+    /// `[gate] confine-command`; empty for bubblewrap.
+    pub command: &'a [String],
+}
+
+/// Turns what would run unconfined into what runs it confined.
+pub fn wrap(mut spawn: Spawn, bounds: &Bounds, kit: &Kit, setting: &Setting) -> Result<Spawn> {
+    if spawn.argv.iter().chain(spawn.env.keys()).chain(spawn.env.values()).any(|text| text.contains('\0')) {
+        return Err(Error::invalid("an argument or a variable holds a NUL character"));
+    }
+    spawn.env.insert("LOCKPANE_SOCKET".into(), text(&kit.socket_path())?);
+    spawn.env.insert(kit::MARK.into(), "1".into());
+    let mounts = mounts::Mounts::plan(bounds, kit, setting)?;
+    match setting.command {
+        #[cfg(target_os = "linux")]
+        [] => bubblewrap::wrap(spawn, bounds, mounts, kit, setting),
+        #[cfg(not(target_os = "linux"))]
+        [] => Err(refuse("bubblewrap runs only on Linux; set `confine-command` under `[gate]` in config.toml")),
+        _ => container::wrap(spawn, bounds, &mounts, kit, setting),
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn run_inside(_: &Path) -> anyhow::Result<std::process::ExitCode> {
+    anyhow::bail!("bubblewrap runs only on Linux")
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn try_bubblewrap(_: &Path) -> Result<(), String> {
+    Err("bubblewrap runs only on Linux".into())
+}
+
+/// The folders of the session's `PATH` in which the pane could not have put anything.
+fn trusted_folders<'a>(bounds: &Bounds, setting: &Setting<'a>) -> Vec<&'a str> {
+    let path = setting.environment.get("PATH").map_or("/usr/local/bin:/usr/bin:/bin", String::as_str);
+    path.split(':').filter(|folder| folder.starts_with('/') && !bounds.can_change(Path::new(folder))).collect()
+}
+
+/// A program that is to run outside, so never one that the pane could have written.
+fn find_tool(name: &str, bounds: &Bounds, setting: &Setting) -> Option<PathBuf> {
+    let folders = if name.starts_with('/') { vec!["/"] } else { trusted_folders(bounds, setting) };
+    let mut files = folders.into_iter().map(|folder| Path::new(folder).join(name));
+    files.find(|file| file.is_file() && rustix::fs::access(file, Access::EXEC_OK).is_ok() && !bounds.can_change(file))
+}
+
+fn refuse(why: impl std::fmt::Display) -> Error {
+    Error::failed(format!("cannot confine the pane, so it was not started: {why}"))
+}
+
+fn shown(path: &Path) -> String {
+    label(&path.to_string_lossy(), 300)
+}
+
+fn text(path: &Path) -> Result<String> {
+    path.to_str().map(String::from).ok_or_else(|| refuse(format!("{} is not UTF-8; rename it", shown(path))))
+}

@@ -1,0 +1,221 @@
+//! A keystroke's way out: encoded for what the pane asked, then written to its program or handed to its plugin.
+
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
+
+use super::empty_box::EmptyBox;
+use super::input_box::Surroundings;
+use super::pane::Body;
+use super::{InputBox, Pane, PaneId, PanelInput, SHELL_ESCAPE, Session, State, ViewId};
+use lockpane_base::error::{Error, Result};
+use lockpane_term::InputModes;
+use lockpane_term::input::{Key, KeyKind, Mouse, encode_focus, encode_key, encode_mouse, encode_paste};
+
+/// By this time after a key, a program has drawn it and the screen has been read.
+const REDRAW: Duration = Duration::from_secs(1);
+
+/// On a busy machine, an agent can take this long to empty its box after Enter.
+const STALE_DRAFT: Duration = Duration::from_secs(5);
+
+/// The columns that a box may spend on its borders and its prompt.
+const BOX_MARGINS: usize = 10;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Input {
+    /// Written as it is.
+    Text(String),
+    Paste(Vec<u8>),
+    Key(Key),
+}
+
+impl Input {
+    pub fn encode(&self, modes: &InputModes, out: &mut Vec<u8>) {
+        match self {
+            Self::Text(text) => out.extend_from_slice(text.as_bytes()),
+            Self::Paste(bytes) => encode_paste(bytes, modes, out),
+            Self::Key(key) => encode_key(key, modes, out),
+        }
+    }
+}
+
+/// What is known of the line that has been typed into a pane and not yet entered, so that the gate can judge a
+/// line that arrives in pieces. The person's own keys are never recorded.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TypedLine {
+    pub text: String,
+    /// The line holds more than `text`, or has been edited in a way that only the program can follow.
+    pub uncertain: bool,
+}
+
+impl Pane {
+    /// An agent that is blocked only because the gate holds its call shows no dialog of its own.
+    pub fn takes_keys_in_dialog(&self) -> bool {
+        self.status.agent().is_some_and(|agent| agent.state.is_blocked()) && self.status.held_for.is_none()
+    }
+
+    /// Whether text is waiting in its program's input box.
+    pub fn has_draft(&self) -> bool {
+        // A shell escape by itself only switches the box's mode, and the gate has judged what follows it.
+        let is_bare_escape = !self.line.uncertain && self.line.text.chars().eq([SHELL_ESCAPE]);
+        let has_been_drawn = |typed_at: Instant| typed_at.elapsed() > REDRAW && self.status.drew_at > Some(typed_at);
+        let may_be_stale =
+            self.job.input_box.was_just_emptied && self.typed_at().is_some_and(|at| at.elapsed() < STALE_DRAFT);
+        let looks_as_before = || self.job.empty_box.as_ref().is_some_and(|empty| empty.is_back_on(&self.terminal));
+        let shown = self.job.draft_on_screen.as_ref().map(|(_, shown)| *shown);
+        match shown.or_else(|| looks_as_before().then_some(false)) {
+            Some(true) if !may_be_stale => true,
+            // Some keys only open a menu or switch a mode.
+            Some(false) if self.typed_at().is_none_or(has_been_drawn) => false,
+            _ => self.job.input_box.has_draft() && !is_bare_escape,
+        }
+    }
+
+    /// When a key was last sent to it, by anyone.
+    pub fn typed_at(&self) -> Option<Instant> {
+        self.program()?.typed_at
+    }
+
+    /// Returns whether what is saved of an agent's input box has changed.
+    fn follow_keys(&mut self, inputs: &[Input]) -> bool {
+        let summary = |input: &InputBox| (input.has_draft(), input.may_run_commands);
+        let before = summary(&self.job.input_box);
+        if !self.takes_keys_in_dialog() {
+            let state = self.status.agent().map(|agent| agent.state);
+            match &mut self.job.empty_box {
+                Some(empty) if self.job.input_box.has_draft() => empty.watch(&self.terminal),
+                empty if self.job.input_box.has_draft() || state.is_none() => *empty = None,
+                empty => *empty = Some(EmptyBox::as_on(&self.terminal)),
+            }
+            self.job.input_box.surroundings = Surroundings {
+                row_length: Some(usize::from(self.terminal.size().cols).saturating_sub(BOX_MARGINS)),
+                is_working: state == Some(State::Working),
+            };
+            self.job.input_box.follow(inputs);
+        }
+        self.status.agent().is_some() && summary(&self.job.input_box) != before
+    }
+}
+
+impl Session {
+    /// Sends what the person typed at a client to its focused pane, or to the whole tab if that is synchronized.
+    pub fn type_in_view(&mut self, view: ViewId, input: &Input) -> Result<()> {
+        let Some(focus) = self.focus(view) else { return Ok(()) };
+        self.touch_view(view);
+        let tab = self.tab(self.pane(focus)?.tab)?;
+        if tab.synchronized && !tab.floating.contains(&focus) {
+            for other in tab.tiled().into_iter().filter(|&pane| pane != focus) {
+                // A dead pane among them is no reason to stop.
+                let _ = self.type_as_person(other, std::slice::from_ref(input));
+            }
+        }
+        self.type_as_person(focus, std::slice::from_ref(input))
+    }
+
+    pub fn type_as_person(&mut self, id: PaneId, inputs: &[Input]) -> Result<()> {
+        if let ([input], true) = (inputs, self.pane(id)?.is_waiting()) {
+            let mut plain = Vec::new();
+            input.encode(&InputModes::default(), &mut plain);
+            if plain == b"\r" {
+                return self.respawn(id);
+            }
+        }
+        let (mut line, mut enters) = (self.pane(id)?.line.clone(), false);
+        for input in inputs {
+            let mut plain = Vec::new();
+            match input {
+                Input::Paste(_) => line.uncertain = true,
+                _ => input.encode(&InputModes::default(), &mut plain),
+            }
+            let bytes = if let Input::Paste(pasted) = input { pasted } else { &plain };
+            enters |= bytes.contains(&b'\r') || bytes.contains(&b'\n');
+            match plain.last() {
+                Some(b'\r' | b'\n' | b'\x03') => line = TypedLine::default(),
+                Some(_) => line.uncertain = true,
+                None => {}
+            }
+        }
+        self.type_leaving(id, inputs, line)?;
+        self.pane_mut(id)?.program_mut().into_iter().for_each(|program| program.entered.has_unseen |= enters);
+        if inputs.iter().any(|input| !matches!(input, Input::Key(key) if key.kind == KeyKind::Release)) {
+            self.mark_seen(id);
+        }
+        Ok(())
+    }
+
+    /// Sends all of `inputs` or none, and records the `line` that they leave.
+    pub fn type_leaving(&mut self, id: PaneId, inputs: &[Input], line: TypedLine) -> Result<()> {
+        let pane = self.pane_mut(id)?;
+        let modes = pane.terminal.input_modes();
+        match &mut pane.body {
+            Body::Running(program) => {
+                let mut bytes = Vec::new();
+                inputs.iter().for_each(|input| input.encode(&modes, &mut bytes));
+                program.write(&bytes)?;
+                program.typed_at = Some(Instant::now());
+                pane.set_line(line);
+                pane.output.awaits_echo |= !bytes.is_empty();
+                let has_news = pane.follow_keys(inputs);
+                if !std::mem::replace(&mut pane.job.stirred, true) {
+                    self.schedule(id);
+                }
+                if has_news {
+                    // That is when the next server's copy is written.
+                    self.redraw_chrome();
+                }
+            }
+            Body::Panel => inputs.iter().for_each(|input| self.send_to_panel(id, PanelInput::Typed(input.clone()))),
+            Body::Waiting => {
+                let advice = format!("press Enter in it, or run `lockpane respawn-pane -t {id}`");
+                return Err(Error::failed(format!("pane {id} has not run since the session came back; {advice}")));
+            }
+            Body::Exited(code) => {
+                let advice = format!("rerun it with `lockpane respawn-pane -t {id}`");
+                return Err(Error::failed(format!("the program in pane {id} has ended with status {code}; {advice}")));
+            }
+        }
+        Ok(())
+    }
+
+    /// Some programs ignore input while they believe that nobody is looking, so the pane is lent the focus
+    /// until its line has been entered.
+    pub fn type_with_focus(&mut self, id: PaneId, inputs: &[Input], line: TypedLine) -> Result<()> {
+        let is_lent = !self.focused.contains(&id);
+        if is_lent {
+            self.send_focus(id, true);
+        }
+        let is_last = line == TypedLine::default();
+        let typed = self.type_leaving(id, inputs, line);
+        if is_lent && is_last {
+            self.send_focus(id, false);
+        }
+        typed
+    }
+
+    /// `mouse` counts from the pane's top left. Returns whether the pane wanted it.
+    pub fn send_mouse(&mut self, id: PaneId, mouse: &Mouse) -> bool {
+        let Some(pane) = self.panes.get_mut(&id).filter(|pane| pane.is_alive()) else { return false };
+        let mut bytes = Vec::new();
+        let wanted = encode_mouse(mouse, &pane.terminal.input_modes(), self.appearance.cell_pixels, &mut bytes);
+        match pane.program_mut() {
+            _ if !wanted => {}
+            Some(program) => program.reply(&bytes),
+            None => self.send_to_panel(id, PanelInput::Mouse(*mouse)),
+        }
+        wanted
+    }
+
+    /// Writes the input that was waiting. Returns whether some still is.
+    pub fn flush_input(&mut self, id: PaneId) -> bool {
+        self.panes.get_mut(&id).and_then(|pane| pane.program_mut()).is_some_and(|program| program.flush())
+    }
+
+    pub(super) fn send_focus(&mut self, id: PaneId, focused: bool) {
+        let Some(pane) = self.panes.get_mut(&id) else { return };
+        let mut bytes = Vec::new();
+        encode_focus(focused, &pane.terminal.input_modes(), &mut bytes);
+        if let Some(program) = pane.program_mut().filter(|_| !bytes.is_empty()) {
+            program.reply(&bytes);
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! The server's end of the link to its keeper.
+
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::PathBuf;
+
+use super::Memory;
+use super::link::{self, Greeting, Reply, Request, Spawn};
+use lockpane_base::error::{Error, Result};
+
+/// Panes leave this many descriptors free, so that the person can still connect, and close one.
+const DESCRIPTORS_KEPT_FREE: usize = 24;
+
+/// What a keeper gives the server that it has started.
+pub struct Inheritance {
+    pub keeper: Keeper,
+    pub listener: UnixListener,
+    /// One [`super::Exit`] a line. It ends when the keeper does.
+    pub exits: UnixStream,
+}
+
+impl Inheritance {
+    /// The link is the server's standard input.
+    pub fn receive() -> io::Result<Self> {
+        let stream = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+        let (greeting, fds) = link::receive(&stream)?;
+        let [listener, exits, memory] = <[OwnedFd; 3]>::try_from(fds).map_err(|_| io::ErrorKind::InvalidData)?;
+        let keeper = Keeper { greeting, memory: Memory::new(memory.into()), stream };
+        Ok(Self { keeper, listener: listener.into(), exits: exits.into() })
+    }
+}
+
+pub struct Keeper {
+    pub greeting: Greeting,
+    pub memory: Memory,
+    stream: UnixStream,
+}
+
+impl Keeper {
+    pub fn pid(&self) -> u32 {
+        self.greeting.pid
+    }
+
+    /// `None` if the keeper has let go of it.
+    pub fn terminal(&mut self, pid: u32) -> Result<Option<OwnedFd>> {
+        if !self.greeting.programs.contains(&pid) {
+            return Ok(None);
+        }
+        let (_, terminal) = self.call(&Request::Terminal { pid })?;
+        terminal.map(Some).ok_or_else(|| Error::limit("the server has too many files open to take over the panes"))
+    }
+
+    pub fn ready(&mut self) -> Result<()> {
+        self.call(&Request::Ready).map(drop)
+    }
+
+    /// Fails if the keeper cannot open it.
+    pub fn replace(&mut self, binary: PathBuf) -> Result<()> {
+        self.call(&Request::Replace { binary }).map(drop)
+    }
+
+    /// Fails unless the server can hold this many more terminals.
+    pub fn check_room(&self, terminals: usize) -> Result<()> {
+        lockpane_system::os::can_open(terminals + DESCRIPTORS_KEPT_FREE).then_some(()).ok_or_else(out_of_descriptors)
+    }
+
+    /// The program's process id, and the controlling side of its terminal.
+    pub fn spawn(&mut self, spawn: Spawn) -> Result<(u32, OwnedFd)> {
+        self.check_room(1)?;
+        let (pid, terminal) = self.call(&Request::Spawn(spawn))?;
+        let no_descriptor = || {
+            self.release(pid);
+            out_of_descriptors()
+        };
+        Ok((pid, terminal.ok_or_else(no_descriptor)?))
+    }
+
+    pub fn release(&mut self, pid: u32) {
+        // If the keeper has gone, so has the session.
+        let _ = self.call(&Request::Release { pid });
+    }
+
+    fn call(&mut self, request: &Request) -> Result<(u32, Option<OwnedFd>)> {
+        let exchange = link::send(&self.stream, request, &[]).and_then(|()| link::receive::<Reply>(&self.stream));
+        let (reply, mut fds) = exchange.map_err(|error| Error::failed(format!("the session is ending: {error}")))?;
+        Ok((reply.map_err(Error::failed)?, fds.pop()))
+    }
+}
+
+fn out_of_descriptors() -> Error {
+    Error::limit("the server has too many files open; close a pane, or start the session with a higher `ulimit -n`")
+}

@@ -1,0 +1,194 @@
+//! The command that takes up an agent's conversation again after a reboot.
+//!
+//! Invariant: its program is spelled by the host, from a process that holds the pane. A plugin only picks which, and
+//! the command starts without a key only if it adds nothing to that process's words but the conversation's id.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::runnable::locate;
+use super::{Pane, PaneId, Session};
+use lockpane_base::error::{Error, Result};
+use lockpane_base::mask::mask;
+use lockpane_base::text::label;
+use lockpane_system::os;
+
+/// Room for settings passed as an argument.
+const MAX_COMMAND_BYTES: usize = 64 << 10;
+
+/// How programs spell the option or subcommand that names a conversation.
+const RESUMING_WORDS: [&str; 3] = ["resume", "session", "continue"];
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Resume {
+    pub plugin: String,
+    pub command: Vec<String>,
+    pub cwd: PathBuf,
+    /// What the person had set for it at the prompt.
+    #[serde(default)]
+    pub env: BTreeMap<String, String>,
+    /// It may start without a key, if the policies allow it.
+    pub is_plain: bool,
+    /// The program was started from the pane's shell, and not as the pane's own.
+    pub was_typed: bool,
+    /// How many of the command's words name the program.
+    #[serde(default)]
+    program_words: usize,
+}
+
+impl Resume {
+    /// A version manager's folder may not last through a reboot. The program is then looked for by its name.
+    pub(super) fn forget_missing_program(&mut self) {
+        let Some((program, rest)) = self.command.split_at_checked(self.program_words) else { return };
+        let has_gone = program.iter().any(|word| word.starts_with('/') && !Path::new(word).exists());
+        if let Some(name) = program.last().and_then(|word| word.rsplit('/').next()).filter(|_| has_gone) {
+            (self.command, self.program_words) = ([&[name.to_owned()], rest].concat(), 1);
+        }
+    }
+}
+
+impl Session {
+    /// An empty command withdraws it.
+    pub fn set_resume(
+        &mut self,
+        id: PaneId,
+        occupant: u64,
+        plugin: &str,
+        command: &[String],
+        cwd: Option<PathBuf>,
+    ) -> Result<()> {
+        if self.refresh_occupant(id) != Some(occupant) || self.pane(id)?.pid().is_none() {
+            return Err(Error::not_found(format!("the program that this would resume has left pane {id}")));
+        }
+        if command.iter().map(|word| word.len() + 1).sum::<usize>() > MAX_COMMAND_BYTES {
+            return Err(Error::limit(format!("a resume command is limited to {} KiB", MAX_COMMAND_BYTES >> 10)));
+        }
+        if command.iter().any(|word| word.contains('\0')) || cwd.as_ref().is_some_and(|cwd| cwd.is_relative()) {
+            return Err(Error::invalid("a resume command holds no NUL, and its folder is a full path"));
+        }
+        self.scan_job(id, false);
+        let (path, pane) = (self.search_path(id)?, self.pane_mut(id)?);
+        let tied = command.split_first().map(|(name, rest)| pane.tie(plugin, name, rest, cwd, &path));
+        pane.status.resume = tied.transpose()?;
+        self.frozen = None;
+        self.redraw_chrome();
+        Ok(())
+    }
+}
+
+impl Pane {
+    /// `path` is the `PATH` that the pane would start with again.
+    fn tie(&self, plugin: &str, name: &str, rest: &[String], cwd: Option<PathBuf>, path: &str) -> Result<Resume> {
+        let leader = self.program().map(|program| program.pty.session_leader().unwrap_or(program.pid));
+        let is_own = self.job().processes.first().map(|process| process.pid) == leader;
+        let here = self.working_folder();
+        // A program can overwrite its own arguments, so those that it was launched with come first.
+        let launched = is_own.then(|| (&self.launch.command, self.launch.cwd.clone(), None));
+        let running = self
+            .job()
+            .processes
+            .iter()
+            .map(|process| (&process.argv, os::working_folder(process.pid), Some(process.pid)));
+        let found = launched.into_iter().chain(running).filter_map(|(argv, folder, pid)| {
+            let (program, words) = argv.split_at(program_length(argv, name)?);
+            let folder = folder.unwrap_or_else(|| here.clone());
+            let is_in_place = cwd.as_ref().is_none_or(|cwd| *cwd == folder || *cwd == here);
+            let mut command = [program, rest].concat();
+            // A confined program must not be able to have the server look for files outside.
+            if let Some(file) = pid.filter(|_| self.bounds().is_none()).and_then(|pid| found_apart(argv, pid, path)) {
+                command[0] = file;
+            }
+            Some(Resume {
+                plugin: plugin.to_owned(),
+                command,
+                program_words: program.len(),
+                cwd: cwd.clone().or(Some(folder)).filter(|cwd| cwd.to_str().is_some())?,
+                env: pid.map(|pid| self.typed_variables(pid)).unwrap_or_default(),
+                is_plain: is_in_place && only_resumes(words, rest),
+                was_typed: !is_own || self.runs_default_shell,
+            })
+        });
+        found.min_by_key(|resume| !resume.is_plain).ok_or_else(|| {
+            let (name, id) = (label(name, 100), self.id);
+            Error::denied(format!("`{name}` is not running in pane {id}; a resume command starts with what is"))
+        })
+    }
+
+    /// The variables of a process that some command in this pane assigned, apart from any that looks like a secret.
+    /// The commands are the pane's own claim, so they give only names.
+    fn typed_variables(&self, pid: u32) -> BTreeMap<String, String> {
+        let commands: Vec<String> = self.terminal.commands().map(|block| block.command).collect();
+        let words = commands.iter().flat_map(|command| command.split([' ', '\n', ';']));
+        let names: BTreeSet<&str> = words.filter_map(|word| Some(word.split_once('=')?.0)).collect();
+        let is_wanted = |entry: &&String| mask(entry) == **entry && !entry.contains(char::is_control);
+        let environment = os::environment(pid);
+        let set = environment.iter().filter_map(|entry| Some((entry, entry.split_once('=')?)));
+        set.filter(|(entry, (name, _))| names.contains(name) && is_wanted(entry))
+            .map(|(_, (name, value))| (name.to_owned(), value.to_owned()))
+            .collect()
+    }
+}
+
+/// The full path of a process's program, if its own `PATH` gives another than `path` does. It does after `nvm use`.
+fn found_apart(argv: &[String], pid: u32, path: &str) -> Option<String> {
+    let (program, cwd) = (argv.first().filter(|word| !word.contains('/'))?, os::working_folder(pid)?);
+    let file = locate(program, os::variable(&os::environment(pid), "PATH")?, &cwd)?;
+    Some(file).filter(|file| locate(program, path, &cwd).as_ref() != Some(file))?.into_os_string().into_string().ok()
+}
+
+/// How many of `argv`'s words name the program: more than one if it is a script, behind its interpreter.
+fn program_length(argv: &[String], name: &str) -> Option<usize> {
+    let is_named = |word: &String| {
+        let path = Path::new(word);
+        word == name || [path.file_name(), path.file_stem()].contains(&Some(name.as_ref()))
+    };
+    argv.iter().position(is_named).map(|index| index + 1)
+}
+
+/// Whether `new` is some of `old`, in order, with one resuming word and its id put in.
+fn only_resumes(old: &[String], new: &[String]) -> bool {
+    let is_id = |id: &str| {
+        id.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && id.chars().all(|c| c.is_ascii_alphanumeric() || "-_.:".contains(c))
+    };
+    let is_old_without = |at: usize, count: usize| {
+        let mut old = old.iter();
+        new[..at].iter().chain(&new[at + count..]).all(|word| old.any(|other| other == word))
+    };
+    new.iter().enumerate().any(|(at, word)| {
+        let (option, id) = word.split_once('=').map_or((&**word, None), |(option, id)| (option, Some(id)));
+        let option = option.strip_prefix("--").unwrap_or(option);
+        let has_id_after = id.is_none() && new.get(at + 1).is_some_and(|id| is_id(id));
+        RESUMING_WORDS.contains(&option.strip_suffix("-id").unwrap_or(option))
+            && id.is_none_or(is_id)
+            && (is_old_without(at, 1) || has_id_after && is_old_without(at, 2))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_command_is_plain_only_if_it_adds_no_more_than_a_conversation() {
+        let cases = [
+            ("--model x", "--model x --resume s1", true),
+            ("--model x hello", "--model x --resume=s1", true),
+            ("-c a=b", "resume 0199-ab -c a=b", true),
+            ("--resume s1 --model x", "--model x --resume s2", true),
+            ("", "--continue", true),
+            ("deploy", "deploy", false),
+            ("", "-c reboot", false),
+            ("", "--resume s1 --yes-to-all", false),
+            ("", "--resume --yes-to-all", false),
+            ("", "--resume=/tmp/script", false),
+            ("--model x", "--model y --resume s1", false),
+        ];
+        for (old, new, expected) in cases {
+            let [old_words, new_words] = [old, new].map(|line| shell_words::split(line).unwrap());
+            assert_eq!(only_resumes(&old_words, &new_words), expected, "{old} to {new}");
+        }
+    }
+}

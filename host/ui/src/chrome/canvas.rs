@@ -1,0 +1,202 @@
+//! What chrome is drawn on: a surface that starts see-through, and a map of what a click on each part does.
+
+use std::time::Instant;
+
+use ratatui::buffer::Cell;
+use ratatui::layout::{Margin, Position, Rect};
+use ratatui::style::Style;
+use ratatui::symbols::border;
+use ratatui::text::Line;
+use unicode_segmentation::UnicodeSegmentation;
+
+use super::Drawn;
+use super::strip::Strip;
+use crate::context::{Deed, deed};
+use crate::theme::Theme;
+use lockpane_session::{PaneId, TabId, WorkspaceId};
+use lockpane_system::config::Command;
+use lockpane_term::text_width;
+
+#[derive(Clone)]
+pub enum Target {
+    Pane(PaneId),
+    /// With the divider that dragging it moves.
+    Header {
+        pane: PaneId,
+        divider: Option<usize>,
+    },
+    Divider(usize),
+    SidebarEdge,
+    Tab(TabId),
+    Workspace(WorkspaceId),
+    Button(Deed),
+    /// Chrome that only stops a click from reaching what is under it.
+    Inert,
+}
+
+impl Target {
+    pub fn command(command: Command) -> Self {
+        Self::Button(deed(move |ui, cx| ui.command(cx, command)))
+    }
+
+    pub fn go_to(pane: PaneId) -> Self {
+        Self::Button(deed(move |_, cx| cx.go_to(pane)))
+    }
+}
+
+/// Every method clips to the screen.
+pub struct Canvas {
+    area: Rect,
+    pub(super) rows: Vec<Strip>,
+    pub(super) drawn: Drawn,
+}
+
+impl Canvas {
+    pub(super) fn new(area: Rect) -> Self {
+        Self { area, rows: vec![Strip::default(); area.height.into()], drawn: Drawn::default() }
+    }
+
+    fn each_row(&mut self, area: Rect, draw: impl Fn(&mut Strip, Rect)) {
+        for row in area.intersection(self.area).rows().filter(|row| !row.is_empty()) {
+            draw(&mut self.rows[usize::from(row.y)], row);
+        }
+    }
+
+    pub fn on_click(&mut self, area: Rect, target: Target) {
+        self.drawn.targets.push((area, target));
+    }
+
+    pub fn put_cursor(&mut self, at: Position) {
+        self.drawn.cursor = self.area.contains(at).then_some(at);
+    }
+
+    /// Asks to be drawn again.
+    pub fn expire_at(&mut self, at: Instant) {
+        self.drawn.expires = Some(self.drawn.expires.map_or(at, |other| other.min(at)));
+    }
+
+    /// Covers an area with blanks, for the eye and for the mouse.
+    pub fn fill(&mut self, area: Rect, style: Style) {
+        self.tile(area, " ", style);
+        self.on_click(area, Target::Inert);
+    }
+
+    pub fn tile(&mut self, area: Rect, symbol: &'static str, style: Style) {
+        let mut cell = Cell::new(symbol);
+        cell.set_style(style);
+        self.each_row(area, |strip, row| strip.fill(row, &cell));
+    }
+
+    /// Writes at the left of an area's first row, with an ellipsis if it is cut. Returns the cells that it took.
+    pub fn text<'a>(&mut self, area: Rect, line: impl Into<Line<'a>>) -> Rect {
+        let (line, area) = (line.into(), area.intersection(self.area));
+        if area.is_empty() {
+            return Rect { width: 0, ..area };
+        }
+        let (is_cut, buffer) = (line.width() > area.width.into(), self.rows[usize::from(area.y)].buffer(row(area, 0)));
+        let (mut end, _) = buffer.set_line(area.x, area.y, &line, area.width - u16::from(is_cut));
+        if is_cut {
+            let style = buffer[(end.saturating_sub(1).max(area.x), area.y)].style();
+            (end, _) = buffer.set_stringn(end, area.y, "…", 1, style);
+        }
+        Rect::new(area.x, area.y, end - area.x, 1)
+    }
+
+    /// As [`Self::text`], and takes those cells off the left of `area`.
+    pub fn take_left<'a>(&mut self, area: &mut Rect, line: impl Into<Line<'a>>) -> Rect {
+        let taken = self.text(*area, line);
+        (area.x, area.width) = (area.x + taken.width, area.width - taken.width);
+        taken
+    }
+
+    /// Writes at the right of `area`, and takes those cells off it.
+    pub fn take_right<'a>(&mut self, area: &mut Rect, line: impl Into<Line<'a>>) -> Rect {
+        let line = line.into();
+        let width = line.width().min(area.width.into()) as u16;
+        area.width -= width;
+        self.text(Rect { x: area.right(), width, ..*area }, line)
+    }
+
+    /// A box with a title. Returns the room inside, which is one column in from each side.
+    pub fn panel(&mut self, area: Rect, title: &str, theme: &Theme) -> Rect {
+        self.fill(area, theme.surface);
+        self.border(area, theme.border);
+        if !title.is_empty() {
+            self.text(row(area, 0).inner(Margin::new(1, 0)), Line::styled(format!(" {title} "), unfaded(theme.accent)));
+        }
+        area.inner(Margin::new(2, 1))
+    }
+
+    pub fn border(&mut self, area: Rect, style: Style) {
+        self.arch(area, border::ROUNDED, style);
+        let foot = row(area, usize::from(area.height).saturating_sub(1));
+        self.rule(
+            foot,
+            [border::ROUNDED.bottom_left, border::ROUNDED.horizontal_bottom, border::ROUNDED.bottom_right],
+            style,
+        );
+    }
+
+    /// A border with no foot.
+    pub fn arch(&mut self, area: Rect, lines: border::Set<'static>, style: Style) {
+        self.edges(area, [lines.vertical_left, lines.vertical_right], style);
+        self.rule(row(area, 0), [lines.top_left, lines.horizontal_top, lines.top_right], style);
+    }
+
+    fn rule(&mut self, area: Rect, [left, middle, right]: [&'static str; 3], style: Style) {
+        self.restyle(area, middle, style);
+        self.edges(area, [left, right], style);
+    }
+
+    fn edges(&mut self, area: Rect, [left, right]: [&'static str; 2], style: Style) {
+        let side = Rect { width: area.width.min(1), ..area };
+        self.restyle(side, left, style);
+        self.restyle(Rect { x: area.right() - side.width, ..side }, right, style);
+    }
+
+    /// As [`Self::tile`], but keeps what `style` leaves unsaid.
+    fn restyle(&mut self, area: Rect, symbol: &str, style: Style) {
+        self.each_row(area, |strip, row| {
+            for cell in strip.cells(row) {
+                cell.set_symbol(symbol).set_style(style);
+            }
+        });
+    }
+}
+
+/// For a title on a line that may be dim.
+pub(super) fn unfaded(style: Style) -> Style {
+    style.bold().not_dim()
+}
+
+/// One row of an area, which is empty if the area has no such row.
+pub fn row(area: Rect, index: usize) -> Rect {
+    let index = index.min(area.height.into()) as u16;
+    Rect { y: area.y + index, height: u16::from(index < area.height), ..area }
+}
+
+/// A little above the middle, where the eye expects it.
+pub fn centered(within: Rect, width: usize, height: usize) -> Rect {
+    let (width, height) = (width.min(within.width.into()) as u16, height.min(within.height.into()) as u16);
+    Rect::new(within.x + (within.width - width) / 2, within.y + (within.height - height) / 3, width, height)
+}
+
+/// Breaks at spaces, and within a word only if it is longer than a line. Nothing is left out.
+pub fn wrap(text: &str, width: u16) -> Vec<String> {
+    let (mut lines, mut line, mut used) = (Vec::new(), String::new(), 0);
+    for word in text.split_inclusive(' ') {
+        let mut needed = text_width(word.trim_end());
+        for grapheme in word.graphemes(true) {
+            let own = text_width(grapheme);
+            if used > 0 && grapheme != " " && used + needed.max(own) > width.into() {
+                lines.push(std::mem::take(&mut line).trim_end().to_owned());
+                used = 0;
+            }
+            needed = 0;
+            line += grapheme;
+            used += own;
+        }
+    }
+    lines.push(line.trim_end().to_owned());
+    lines
+}

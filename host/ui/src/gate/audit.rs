@@ -1,0 +1,213 @@
+//! The audit viewer: the newest records that match a filter, searched for in the whole log.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use ratatui::layout::{Position, Rect};
+use ratatui::style::Style;
+use ratatui::text::Span;
+
+use crate::chrome::{Canvas, Scene, centered, row, wrap};
+use crate::context::deed;
+use crate::overlay::{Field, Outcome, Overlay, is_cancel};
+use crate::theme::Theme;
+use crate::{Context, Ui};
+use lockpane_base::error::{Error, Result};
+use lockpane_base::text::{label, printable};
+use lockpane_services::{self as gate, AuditLog, Entry, Query};
+use lockpane_system::config::Paths;
+use lockpane_term::input::{Key, MouseKind};
+
+const WIDTH: usize = 140;
+
+/// Older ones are reached by narrowing the filter, or with `lockpane audit`.
+const MAX_RECORDS: u64 = 500;
+
+/// Below this a row leaves out the time and the subject, which the details still give.
+const ROOMY_COLS: u16 = 68;
+
+#[derive(Default)]
+struct Found {
+    /// Newest first.
+    entries: Vec<Entry>,
+    /// Damage, or why the log could not be read.
+    trouble: Option<String>,
+}
+
+#[derive(Default)]
+struct Search {
+    /// The filter as it is now, and as it was when the search in progress began. Only one runs at a time.
+    wanted: String,
+    running: Option<String>,
+    found: Found,
+}
+
+#[derive(Default)]
+struct Viewer {
+    search: Arc<Mutex<Search>>,
+    filter: Field,
+    chosen: usize,
+    first_shown: usize,
+    page: usize,
+}
+
+impl Ui {
+    pub(crate) fn open_audit(&mut self, cx: &mut Context) {
+        let viewer = Viewer::default();
+        self.search_audit(cx, viewer.search.clone());
+        self.show(viewer);
+    }
+
+    fn search_audit(&mut self, cx: &mut Context, shared: Arc<Mutex<Search>>) {
+        let mut search = shared.lock();
+        if search.running.is_some() {
+            return;
+        }
+        search.running = Some(search.wanted.clone());
+        let (paths, query) = (cx.session().paths().clone(), Query::containing(&search.wanted));
+        drop(search);
+        self.run_errand(cx, tokio::task::spawn_blocking(move || read(&paths, &query)), move |ui, cx, found| {
+            let mut search = shared.lock();
+            let found = found.unwrap_or_else(|error| Err(Error::failed(error.to_string())));
+            search.found = found.unwrap_or_else(|error| Found { trouble: Some(error.message), ..Found::default() });
+            let is_stale = search.running.take().as_ref() != Some(&search.wanted);
+            drop(search);
+            if is_stale {
+                ui.search_audit(cx, shared);
+            }
+            Ok(())
+        });
+    }
+}
+
+fn read(paths: &Paths, query: &Query) -> Result<Found> {
+    let mut entries = Vec::new();
+    let survey = AuditLog::open(paths)?.select(query, Some(MAX_RECORDS), |entry, _| {
+        entries.push(entry);
+        Ok::<_, Error>(())
+    })?;
+    entries.reverse();
+    Ok(Found { entries, trouble: survey.damage.map(|damage| damage.to_string()) })
+}
+
+impl Viewer {
+    fn step(&mut self, rows: isize) {
+        let last = self.search.lock().found.entries.len().saturating_sub(1);
+        self.chosen = self.chosen.saturating_add_signed(rows).min(last);
+    }
+
+    fn search_again(&mut self) -> Outcome {
+        let search = self.search.clone();
+        (search.lock().wanted, self.chosen) = (self.filter.text().to_owned(), 0);
+        Outcome::StayAnd(deed(move |ui, cx| {
+            ui.search_audit(cx, search.clone());
+            Ok(())
+        }))
+    }
+
+    fn edit(&mut self, change: impl FnOnce(&mut Field)) -> Outcome {
+        change(&mut self.filter);
+        if self.search.lock().wanted == self.filter.text() { Outcome::Stay } else { self.search_again() }
+    }
+}
+
+fn summary(entry: &Entry, theme: &Theme, is_roomy: bool) -> Vec<Span<'static>> {
+    let record = &entry.record;
+    let style = match record.outcome {
+        gate::Outcome::Denied | gate::Outcome::TimedOut => theme.error,
+        gate::Outcome::Asked | gate::Outcome::Noted => theme.attention,
+        gate::Outcome::Approved => theme.success,
+        gate::Outcome::Allowed | gate::Outcome::Withdrawn => theme.muted,
+    };
+    let time = label(entry.time.get(11..19).unwrap_or_default(), 8);
+    let lead = if is_roomy { format!("{time} {:<15} ", label(&record.subject, 14)) } else { String::new() };
+    vec![
+        Span::styled(lead, theme.muted),
+        Span::styled(format!("{:<9} ", record.outcome.to_string()), style),
+        Span::styled(format!("{} ", label(&record.action, 24)), Style::new().bold()),
+        label(&record.resource, WIDTH).into(),
+    ]
+}
+
+impl Overlay for Viewer {
+    fn draw(&mut self, scene: &Scene, canvas: &mut Canvas) {
+        self.step(0);
+        let (theme, search) = (scene.theme, self.search.lock());
+        let Found { entries, trouble } = &search.found;
+        let inside = canvas.panel(centered(scene.body, WIDTH, usize::MAX), "Audit log", theme);
+        let mut line = row(inside, 0);
+        canvas.take_left(&mut line, Span::styled("› ", theme.accent));
+        let count = match entries.len() as u64 {
+            _ if search.running.is_some() => " searching…".to_owned(),
+            MAX_RECORDS => format!(" newest {MAX_RECORDS}"),
+            count => format!(" {count} found"),
+        };
+        canvas.take_right(&mut line, Span::styled(count, theme.muted));
+        if self.filter.text().is_empty() {
+            canvas.text(line, Span::styled("type to filter · Enter reloads · Esc closes", theme.muted));
+        }
+        self.filter.draw(canvas, line);
+
+        let mut foot = Vec::from_iter(trouble.as_ref().map(|trouble| (format!("! {trouble}"), theme.error)));
+        if let Some(entry @ Entry { seq, session, record, .. }) = entries.get(self.chosen) {
+            let when = entry.date_and_time();
+            foot.push((format!("{seq} · {when} UTC · {} · session {session}", record.subject), theme.muted));
+            foot.push((entry.details(), Style::new()));
+        }
+        let wrapped = |(text, style): (String, Style)| {
+            wrap(&printable(&text), inside.width).into_iter().map(move |line| Span::styled(line, style))
+        };
+        let mut foot: Vec<Span> = foot.into_iter().flat_map(wrapped).collect();
+        let foot_rows = foot.len().max(3).min(usize::from(inside.height) / 2).max(1);
+        if foot.len() > foot_rows {
+            foot[foot_rows - 1] = Span::styled("… the rest is in `lockpane audit`", theme.muted);
+        }
+        self.page = usize::from(inside.height).saturating_sub(3 + foot_rows).max(1);
+        self.first_shown = self.first_shown.clamp((self.chosen + 1).saturating_sub(self.page), self.chosen);
+        for (index, entry) in entries.iter().enumerate().skip(self.first_shown).take(self.page) {
+            let area = row(inside, 2 + index - self.first_shown);
+            if index == self.chosen && !area.is_empty() {
+                canvas.fill(area, theme.chosen.not_bold());
+                let edge = Rect { x: area.x - 1, width: 1, ..area };
+                canvas.tile(edge, "▌", theme.chosen.patch(theme.accent));
+            }
+            canvas.text(area, summary(entry, theme, inside.width >= ROOMY_COLS));
+        }
+        if entries.is_empty() && search.running.is_none() {
+            let words = if search.wanted.is_empty() { "Nothing has been recorded yet." } else { "Nothing matches." };
+            canvas.text(row(inside, 2), Span::styled(words, theme.muted));
+        }
+        for index in [1, 2 + self.page] {
+            canvas.tile(row(inside, index), "─", theme.surface.patch(theme.border));
+        }
+        for (index, line) in foot.into_iter().take(foot_rows).enumerate() {
+            canvas.text(row(inside, 3 + self.page + index), line);
+        }
+    }
+
+    fn key(&mut self, key: &Key) -> Outcome {
+        match key.chord().to_string().as_str() {
+            _ if is_cancel(key) => return Outcome::Close,
+            "Enter" => return self.search_again(),
+            "Down" | "Tab" | "C-n" => self.step(1),
+            "Up" | "BTab" | "C-p" => self.step(-1),
+            "PageDown" => self.step(self.page as isize),
+            "PageUp" => self.step(-(self.page as isize)),
+            _ => return self.edit(|filter| filter.key(key)),
+        }
+        Outcome::Stay
+    }
+
+    fn paste(&mut self, text: &str) -> Outcome {
+        self.edit(|filter| filter.insert(text))
+    }
+
+    fn mouse(&mut self, kind: MouseKind, _: Position) -> Outcome {
+        match kind {
+            MouseKind::WheelDown => self.step(1),
+            MouseKind::WheelUp => self.step(-1),
+            _ => {}
+        }
+        Outcome::Stay
+    }
+}

@@ -1,0 +1,310 @@
+//! Asks about each capability of a plugin that has been fetched, and then whether to install it.
+//!
+//! Invariant: nothing is granted but by a key or click made after input has paused with the form on the screen, and
+//! nothing is installed until every line has been drawn. No one key both grants and installs.
+
+use std::ops::Range;
+use std::time::{Duration, Instant};
+
+use ratatui::layout::{Position, Rect};
+use ratatui::style::Style;
+use ratatui::text::Span;
+
+use crate::chrome::{Canvas, Scene, centered, row, wrap};
+use crate::overlay::{Field, is_cancel};
+use crate::theme::Theme;
+use lockpane_base::text::printable;
+use lockpane_gate::Mode;
+use lockpane_marketplace::plugins::{Asked, Order, Proposal, Wish};
+use lockpane_term::input::{Button, Key, MouseKind};
+
+pub const WIDTH: usize = 84;
+
+/// Longer than the delay before a held key repeats, since a key is what opens this.
+const PAUSE: Duration = Duration::from_millis(800);
+
+const MODES: [(Mode, &str); 3] = [(Mode::Never, "No"), (Mode::Ask, "Ask"), (Mode::Always, "Yes")];
+
+/// The rule and the hints, and the border.
+const FOOT_ROWS: usize = 2;
+const BORDER_ROWS: usize = 2;
+
+enum Line {
+    Text(String, Style),
+    /// The name and the buttons of the question at this place.
+    Question(usize),
+    Install,
+}
+
+pub struct Form {
+    proposal: Proposal,
+    /// One for each of the proposal's questions.
+    wishes: Vec<Wish>,
+    /// A question or, past the last, the button that installs.
+    chosen: usize,
+    /// A scope that is being typed, and why it was last refused.
+    narrowing: Option<(Field, Option<String>)>,
+    quiet_since: Option<Instant>,
+    is_armed: bool,
+
+    /// The view is to move to what is chosen.
+    follows: bool,
+    first_shown: usize,
+    rows: usize,
+    /// How many lines, from the top, have been drawn.
+    seen: usize,
+    is_read: bool,
+    buttons: Vec<(Rect, usize, Mode)>,
+}
+
+impl Form {
+    pub fn new(proposal: Proposal) -> Self {
+        let refused = |asked: &Asked| Wish { capability: asked.capability, scope: None, mode: Mode::Never };
+        Self {
+            wishes: proposal.questions().map(refused).collect(),
+            proposal,
+            chosen: 0,
+            narrowing: None,
+            quiet_since: None,
+            is_armed: false,
+            follows: true,
+            first_shown: 0,
+            rows: 0,
+            seen: 0,
+            is_read: false,
+            buttons: Vec::new(),
+        }
+    }
+
+    /// A no is left out, so that an update keeps what is held already.
+    pub fn order(&self) -> Order {
+        self.proposal.order(self.wishes.iter().filter(|wish| wish.mode != Mode::Never).cloned().collect(), false)
+    }
+
+    pub fn subject(&self) -> String {
+        format!("{} {}", self.proposal.inspection.name, self.proposal.inspection.version)
+    }
+
+    pub fn is_typing(&self) -> bool {
+        self.narrowing.is_some()
+    }
+
+    /// Returns whether the person has said to install.
+    pub fn key(&mut self, key: &Key) -> bool {
+        if self.is_too_soon() {
+            return false;
+        }
+        if self.is_typing() {
+            self.narrow(key);
+            return false;
+        }
+        match key.chord().to_string().as_str() {
+            "y" => self.answer(Mode::Always),
+            "a" => self.answer(Mode::Ask),
+            "n" => self.answer(Mode::Never),
+            "s" if self.has_scope() => self.narrowing = Some(Default::default()),
+            "Enter" if self.chosen == self.wishes.len() => return self.agree(),
+            "Down" | "j" | "Tab" | "Enter" => self.choose(self.chosen + 1),
+            "Up" | "k" | "BTab" => self.choose(self.chosen.saturating_sub(1)),
+            "PageDown" | "Space" => self.scroll(self.rows as isize),
+            "PageUp" | "b" => self.scroll(-(self.rows as isize)),
+            _ => {}
+        }
+        false
+    }
+
+    pub fn paste(&mut self, text: &str) {
+        if let Some((field, _)) = &mut self.narrowing {
+            field.insert(text);
+        }
+    }
+
+    /// Likewise.
+    pub fn mouse(&mut self, kind: MouseKind, at: Position) -> bool {
+        match kind {
+            MouseKind::WheelDown => self.scroll(3),
+            MouseKind::WheelUp => self.scroll(-3),
+            MouseKind::Press(Button::Left) if !self.is_too_soon() && !self.is_typing() => {
+                let Some(&(_, place, mode)) = self.buttons.iter().find(|(area, ..)| area.contains(at)) else {
+                    return false;
+                };
+                self.chosen = place;
+                match self.wishes.get_mut(place) {
+                    Some(wish) => wish.mode = mode,
+                    None => return self.agree(),
+                }
+            }
+            _ => {}
+        }
+        false
+    }
+
+    /// Input that is too soon starts the pause again.
+    fn is_too_soon(&mut self) -> bool {
+        self.quiet_since = self.quiet_since.map(|_| Instant::now());
+        !self.is_armed
+    }
+
+    fn agree(&mut self) -> bool {
+        if !self.is_read {
+            (self.first_shown, self.follows) = (self.seen, false);
+        }
+        self.is_read
+    }
+
+    fn asked(&self) -> Option<&Asked> {
+        self.proposal.questions().nth(self.chosen)
+    }
+
+    fn has_scope(&self) -> bool {
+        self.asked().is_some_and(|asked| !asked.reach.is_empty())
+    }
+
+    fn choose(&mut self, place: usize) {
+        (self.chosen, self.follows) = (place.min(self.wishes.len()), true);
+    }
+
+    fn scroll(&mut self, lines: isize) {
+        (self.first_shown, self.follows) = (self.first_shown.saturating_add_signed(lines), false);
+    }
+
+    fn answer(&mut self, mode: Mode) {
+        if let Some(wish) = self.wishes.get_mut(self.chosen) {
+            wish.mode = mode;
+        }
+        self.choose(self.chosen + 1);
+    }
+
+    fn narrow(&mut self, key: &Key) {
+        let Some((mut field, _)) = self.narrowing.take().filter(|_| !is_cancel(key)) else { return };
+        if key.chord().to_string() != "Enter" {
+            field.key(key);
+            self.narrowing = Some((field, None));
+            return;
+        }
+        let typed = Some(field.text().trim().to_owned()).filter(|typed| !typed.is_empty());
+        match typed.as_ref().zip(self.asked()).and_then(|(typed, asked)| asked.narrowed_to(typed).err()) {
+            Some(why) => self.narrowing = Some((field, Some(why))),
+            None if typed.is_none() => self.wishes[self.chosen].scope = None,
+            None => {
+                self.wishes[self.chosen].scope = typed;
+                self.answer(Mode::Always);
+            }
+        }
+    }
+
+    /// With the lines that belong to each question, and then to the button.
+    fn lay_out(&self, theme: &Theme, cols: u16) -> (Vec<Line>, Vec<Range<usize>>) {
+        let prose = |text: &str, indent: usize, style: Style| {
+            let lines = wrap(&printable(text), cols.saturating_sub(indent as u16)).into_iter();
+            lines.map(move |line| Line::Text(format!("{:indent$}{line}", ""), style))
+        };
+        let (Proposal { inspection, from, .. }, plain) = (&self.proposal, Style::new());
+        let mut lines: Vec<Line> = prose(&inspection.description, 0, plain).collect();
+        lines.extend(prose(&format!("From {from}."), 0, theme.muted));
+        for line in self.proposal.news().lines() {
+            lines.extend(prose(line.trim_start(), line.len() - line.trim_start().len(), theme.attention));
+        }
+        let mut ends = Vec::new();
+        for (place, (asked, wish)) in self.proposal.questions().zip(&self.wishes).enumerate() {
+            lines.extend([Line::Text(String::new(), plain), Line::Question(place)]);
+            let narrowed = wish.scope.as_ref().and_then(|typed| asked.narrowed_to(typed).ok());
+            let reach = narrowed.as_ref().unwrap_or(&asked.reach);
+            let reach = if reach.is_empty() { String::new() } else { format!(" ({reach})") };
+            lines.extend(prose(&format!("It can {}{reach}.", asked.can), 2, plain));
+            lines.extend(prose(&format!("Its reason: {}", asked.reason), 2, theme.muted));
+            if asked.granted.is_some() {
+                lines.extend(prose("A no leaves it with what it has.", 2, theme.muted));
+            }
+            if let Some((_, Some(why))) = self.narrowing.as_ref().filter(|_| place == self.chosen) {
+                lines.extend(prose(why, 2, theme.error));
+            }
+            ends.push(lines.len());
+        }
+        lines.push(Line::Text(String::new(), plain));
+        lines.extend(inspection.warnings.iter().flat_map(|it| prose(&format!("Warning: {it}"), 0, theme.attention)));
+        lines.push(Line::Install);
+        ends.push(lines.len());
+        let starts = std::iter::once(0).chain(ends.iter().copied());
+        (lines, starts.zip(&ends).map(|(start, &end)| start..end).collect())
+    }
+
+    pub fn draw(&mut self, scene: &Scene, canvas: &mut Canvas) {
+        let (theme, armed_at) = (scene.theme, *self.quiet_since.get_or_insert_with(Instant::now) + PAUSE);
+        self.is_armed |= armed_at <= Instant::now();
+        if !self.is_armed {
+            canvas.expire_at(armed_at);
+        }
+        let (lines, blocks) = self.lay_out(theme, centered(scene.body, WIDTH, 1).width.saturating_sub(4));
+        let area = centered(scene.body, WIDTH, lines.len() + FOOT_ROWS + BORDER_ROWS);
+        let inside = canvas.panel(area, &format!("Install {}", self.subject()), theme);
+        self.rows = usize::from(inside.height).saturating_sub(FOOT_ROWS);
+        if self.follows {
+            let block = &blocks[self.chosen];
+            self.first_shown = self.first_shown.max(block.end.saturating_sub(self.rows)).min(block.start);
+        }
+        self.first_shown = self.first_shown.min(lines.len().saturating_sub(self.rows));
+        if self.first_shown <= self.seen {
+            self.seen = self.seen.max(self.first_shown + self.rows);
+        }
+        self.is_read = self.seen >= lines.len();
+
+        let below = lines.len().saturating_sub(self.first_shown + self.rows);
+        self.buttons.clear();
+        for (index, line) in lines.into_iter().skip(self.first_shown).take(self.rows).enumerate() {
+            self.draw_line(theme, canvas, row(inside, index), line);
+        }
+        let mut rule = row(inside, self.rows);
+        canvas.tile(rule, "─", theme.surface.patch(theme.border));
+        if below > 0 {
+            canvas.take_right(&mut rule, Span::styled(format!(" ↓ {below} more"), theme.muted));
+        }
+        self.draw_foot(theme, canvas, row(inside, self.rows + 1));
+    }
+
+    fn draw_line(&mut self, theme: &Theme, canvas: &mut Canvas, mut area: Rect, line: Line) {
+        let place = match line {
+            Line::Text(text, style) => {
+                canvas.text(area, Span::styled(text, style));
+                return;
+            }
+            Line::Question(place) => place,
+            Line::Install => self.wishes.len(),
+        };
+        if place == self.chosen && !area.is_empty() {
+            canvas.fill(area, theme.chosen.not_bold());
+            canvas.tile(Rect { x: area.x - 1, width: 1, ..area }, "▌", theme.chosen.patch(theme.accent));
+        }
+        let Some(wish) = self.wishes.get(place) else {
+            let (granted, asked) = (self.wishes.iter().filter(|it| it.mode != Mode::Never).count(), self.wishes.len());
+            let button = canvas.take_left(&mut area, Span::styled(" Install ", Theme::chip(theme.accent)));
+            let words =
+                if asked == 0 { " It asks for nothing new".into() } else { format!(" granting {granted} of {asked}") };
+            canvas.text(area, words);
+            return self.buttons.push((button, place, Mode::Never));
+        };
+        for ((mode, word), style) in MODES.into_iter().zip([theme.error, theme.attention, theme.success]).rev() {
+            let button = match mode == wish.mode {
+                true => Span::styled(format!("[{word}]"), style.bold()),
+                false => Span::styled(format!(" {word} "), theme.muted),
+            };
+            self.buttons.push((canvas.take_right(&mut area, button), place, mode));
+        }
+        canvas.text(area, Span::styled(wish.capability.to_string(), Style::new().bold()));
+    }
+
+    fn draw_foot(&self, theme: &Theme, canvas: &mut Canvas, mut area: Rect) {
+        if let Some((field, _)) = &self.narrowing {
+            canvas.take_left(&mut area, Span::styled("Allow only › ", theme.accent));
+            return field.draw(canvas, area);
+        }
+        let hints = match () {
+            () if !self.is_armed => "wait a moment…",
+            () if self.has_scope() => "y yes · n no · a ask each time · s narrow the scope · Esc cancel",
+            () if self.asked().is_some() => "y yes · n no · a ask each time · Esc cancel",
+            () if self.is_read => "Enter installs · ↑ back · Esc cancel",
+            () => "Enter reads on · ↑ back · Esc cancel",
+        };
+        canvas.text(area, Span::styled(hints, theme.muted));
+    }
+}

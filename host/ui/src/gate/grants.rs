@@ -1,0 +1,263 @@
+//! The grants screen: what each plugin may do, and the answers that are remembered.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use ratatui::layout::{Position, Rect};
+use ratatui::style::Style;
+use ratatui::text::Span;
+
+use crate::chrome::{Canvas, Scene, centered, row, wrap};
+use crate::context::deed;
+use crate::overlay::{Outcome, Overlay, is_cancel};
+use crate::theme::Theme;
+use crate::{Context, Ui};
+use lockpane_base::error::Result;
+use lockpane_base::text::{label, printable};
+use lockpane_gate::{Capability, Mode};
+use lockpane_marketplace::plugins::{Change, Listed, Listing, Wanted, Wish};
+use lockpane_services::Remembered;
+use lockpane_system::config::MachinePolicy;
+use lockpane_term::input::{Button, Key, MouseKind};
+
+const WIDTH: usize = 96;
+
+/// For the chosen row's details, unless they need more.
+const DETAIL_ROWS: usize = 4;
+
+/// More than any row is wide.
+const MAX_CHARS: usize = 200;
+
+const MODES: [(Mode, &str); 3] = [(Mode::Never, "Never"), (Mode::Ask, "Ask"), (Mode::Always, "Always")];
+
+enum Row {
+    Heading(String, String),
+    /// `limit` is why the machine's policy fixes it.
+    Grant {
+        plugin: String,
+        wanted: Wanted,
+        limit: Option<String>,
+    },
+    Answer(Remembered),
+}
+
+#[derive(Clone, Default)]
+struct Model {
+    rows: Arc<Mutex<Vec<Row>>>,
+    /// Changes take effect in the order of their keys.
+    turn: Arc<tokio::sync::Mutex<()>>,
+}
+
+#[derive(Default)]
+struct Grants {
+    model: Model,
+    chosen: usize,
+    first_shown: usize,
+    list: Rect,
+    buttons: Vec<(Rect, usize, Mode)>,
+}
+
+impl Ui {
+    pub(crate) fn open_grants(&mut self, cx: &mut Context) {
+        let screen = Grants::default();
+        self.refresh_grants(cx, screen.model.clone(), async { Ok(()) });
+        self.show(screen);
+    }
+
+    /// Does `work`, and then reads what is really so.
+    fn refresh_grants(
+        &mut self,
+        cx: &mut Context,
+        model: Model,
+        work: impl Future<Output = Result<()>> + Send + 'static,
+    ) {
+        let (plugins, turn) = (self.plugins.clone(), model.turn.clone());
+        let errand = async move {
+            let _turn = turn.lock().await;
+            (work.await, plugins.list().await)
+        };
+        self.run_errand(cx, errand, move |_, cx, (result, listing)| {
+            let (gate, person) = cx.look();
+            *model.rows.lock() = rows(listing, gate.remembered(person), gate.machine_policy());
+            result
+        });
+    }
+}
+
+fn rows(listing: Listing, answers: Vec<Remembered>, policy: &MachinePolicy) -> Vec<Row> {
+    let mut rows = Vec::new();
+    for Listed { name, version, origin, health, wanted, .. } in listing.plugins {
+        let forbidden = policy.why_not_plugin(&name, &origin);
+        let status = if forbidden.is_some() { "forbidden here".to_owned() } else { health.status.to_string() };
+        rows.push(Row::Heading(name.clone(), format!("{version} · {status}")));
+        rows.extend(wanted.into_iter().map(|wanted| {
+            let required = policy.why_required(&name).filter(|_| wanted.capability == Capability::Policy);
+            let limit = forbidden.clone().or_else(|| policy.why_not_capability(wanted.capability)).or(required);
+            Row::Grant { plugin: name.clone(), wanted, limit }
+        }));
+    }
+    rows.push(Row::Heading("Remembered answers".into(), if answers.is_empty() { "none" } else { "" }.into()));
+    rows.extend(answers.into_iter().map(Row::Answer));
+    rows
+}
+
+impl Row {
+    fn details(&self) -> Vec<String> {
+        match self {
+            Self::Heading(..) => Vec::new(),
+            Self::Grant { plugin, wanted, limit } => {
+                let reach = if wanted.reach.is_empty() { String::new() } else { format!(" ({})", wanted.reach) };
+                let can = format!("Lets {plugin} {}{reach}.", wanted.capability.in_plain_words());
+                let fixed = limit.as_ref().map(|why| format!("Fixed: {why}."));
+                fixed.into_iter().chain([can, format!("Its author's reason: {}", wanted.reason)]).collect()
+            }
+            Self::Answer(answer) => {
+                let folder = answer.cwd.as_ref().map(|cwd| format!(" in {cwd}")).unwrap_or_default();
+                let what = label(answer.resource.as_deref().unwrap_or("anything"), 10 * MAX_CHARS);
+                vec![
+                    format!("Yes to {}, {}:", answer.subject, answer.lasts),
+                    format!("{} {what}{folder}", answer.action),
+                ]
+            }
+        }
+    }
+}
+
+impl Grants {
+    /// Headings are passed over.
+    fn step(&mut self, by: isize) {
+        let rows = self.model.rows.lock();
+        let choosable: Vec<usize> = (0..rows.len()).filter(|&index| !matches!(rows[index], Row::Heading(..))).collect();
+        let place = choosable.partition_point(|&index| index < self.chosen).saturating_add_signed(by);
+        self.chosen = choosable.get(place).or(choosable.last()).copied().unwrap_or(0);
+    }
+
+    /// `pick` is given the place in [`MODES`] of the present mode.
+    fn set(&self, pick: impl Fn(usize) -> Option<Mode> + Send + Sync + 'static) -> Outcome {
+        let (model, chosen) = (self.model.clone(), self.chosen);
+        Outcome::StayAnd(deed(move |ui, cx| {
+            let person = cx.authority()?.1.clone();
+            let mut rows = model.rows.lock();
+            let Some(Row::Grant { plugin, wanted, limit }) = rows.get_mut(chosen) else { return Ok(()) };
+            let Some(mode) = MODES.iter().position(|&(mode, _)| mode == wanted.mode).and_then(&pick) else {
+                return Ok(());
+            };
+            let wish = Wish { capability: wanted.capability, scope: None, mode };
+            let (plugins, change) = (ui.plugins.clone(), Change::Grant { name: plugin.clone(), wish });
+            if limit.is_none() {
+                wanted.mode = mode;
+            }
+            ui.refresh_grants(cx, model.clone(), async move { plugins.change_as(&person, change).await });
+            Ok(())
+        }))
+    }
+
+    fn forget(&self) -> Outcome {
+        let (model, chosen) = (self.model.clone(), self.chosen);
+        Outcome::StayAnd(deed(move |ui, cx| {
+            let Some(&Row::Answer(Remembered { id, .. })) = model.rows.lock().get(chosen) else { return Ok(()) };
+            let (gate, person) = cx.authority()?;
+            let ticket = gate.forget_answer(person.caller(), id)?;
+            ui.refresh_grants(cx, model.clone(), async { ticket.await.map(drop) });
+            Ok(())
+        }))
+    }
+
+    fn draw_row(&mut self, theme: &Theme, canvas: &mut Canvas, mut area: Rect, index: usize, item: &Row) {
+        if index == self.chosen && !area.is_empty() && !matches!(item, Row::Heading(..)) {
+            canvas.fill(area, theme.chosen.not_bold());
+            canvas.tile(Rect { x: area.x - 1, width: 1, ..area }, "▌", theme.chosen.patch(theme.accent));
+        }
+        let (name, note) = match item {
+            Row::Heading(name, note) => (Span::styled(name.clone(), Style::new().bold()), note.clone()),
+            Row::Answer(answer) => {
+                let who = answer.subject.split('@').next().unwrap_or_default();
+                let name = label(&format!("{who} {}", answer.action), MAX_CHARS);
+                (format!(" {name}").into(), label(answer.resource.as_deref().unwrap_or("anything"), MAX_CHARS))
+            }
+            Row::Grant { wanted, limit, .. } => {
+                for ((mode, word), style) in MODES.into_iter().zip([theme.error, theme.attention, theme.success]).rev()
+                {
+                    let button = match mode == wanted.mode {
+                        true => Span::styled(format!("[{word}]"), style.bold()),
+                        false => Span::styled(format!(" {word} "), theme.muted),
+                    };
+                    self.buttons.push((canvas.take_right(&mut area, button), index, mode));
+                }
+                area.width = area.width.saturating_sub(1);
+                let note = if limit.is_some() { "set by this machine's policy" } else { &wanted.reason };
+                (format!(" {:<12}", wanted.capability.to_string()).into(), label(note, MAX_CHARS))
+            }
+        };
+        canvas.take_left(&mut area, name);
+        if area.width > 8 {
+            canvas.text(area, Span::styled(format!(" {note}"), theme.muted));
+        }
+    }
+}
+
+impl Overlay for Grants {
+    fn draw(&mut self, scene: &Scene, canvas: &mut Canvas) {
+        self.step(0);
+        let (theme, model) = (scene.theme, self.model.clone());
+        let rows = model.rows.lock();
+        let inside = canvas.panel(centered(scene.body, WIDTH, rows.len().max(1) + DETAIL_ROWS + 8), "Grants", theme);
+        let details = rows.get(self.chosen).map(Row::details).unwrap_or_default();
+        let details: Vec<String> = details.iter().flat_map(|text| wrap(&printable(text), inside.width)).collect();
+        let foot = details.len().max(DETAIL_ROWS).min(usize::from(inside.height) / 2) + 2;
+        let height = usize::from(inside.height).saturating_sub(foot).max(1);
+        self.list = Rect { height: height as u16, ..inside }.intersection(inside);
+        // The row above stays in view too, since it may be the plugin's name.
+        let lowest = (self.chosen + 1).saturating_sub(height);
+        self.first_shown = self.first_shown.min(self.chosen.saturating_sub(1)).max(lowest);
+        self.buttons.clear();
+        for (index, item) in rows.iter().enumerate().skip(self.first_shown).take(height) {
+            self.draw_row(theme, canvas, row(self.list, index - self.first_shown), index, item);
+        }
+        let mut rule = row(inside, height);
+        canvas.tile(rule, "─", theme.surface.patch(theme.border));
+        if let Some(below @ 1..) = rows.len().checked_sub(self.first_shown + height) {
+            canvas.take_right(&mut rule, Span::styled(format!(" ↓ {below} more"), theme.muted));
+        }
+        for (index, line) in details.into_iter().take(foot - 2).enumerate() {
+            canvas.text(row(inside, height + 1 + index), line);
+        }
+        let keys = if matches!(rows.get(self.chosen), Some(Row::Answer(_))) { "x forget" } else { "←→ change" };
+        let hints = Span::styled(format!("↑↓ choose · {keys} · Esc close"), theme.muted);
+        canvas.text(row(inside, height + foot - 1), hints);
+    }
+
+    fn key(&mut self, key: &Key) -> Outcome {
+        let mode_at = |place: usize| MODES.get(place).map(|&(mode, _)| mode);
+        match key.chord().to_string().as_str() {
+            name if is_cancel(key) || name == "q" => return Outcome::Close,
+            "Left" | "h" => return self.set(move |place| mode_at(place.checked_sub(1)?)),
+            "Right" | "l" => return self.set(move |place| mode_at(place + 1)),
+            "x" | "Delete" => return self.forget(),
+            "Down" | "j" | "Tab" => self.step(1),
+            "Up" | "k" | "BTab" => self.step(-1),
+            "PageDown" => self.step(self.list.height as isize),
+            "PageUp" => self.step(-(self.list.height as isize)),
+            "End" | "G" => self.step(isize::MAX),
+            "Home" | "g" => self.step(isize::MIN),
+            _ => {}
+        }
+        Outcome::Stay
+    }
+
+    fn mouse(&mut self, kind: MouseKind, at: Position) -> Outcome {
+        match kind {
+            MouseKind::WheelDown => self.step(1),
+            MouseKind::WheelUp => self.step(-1),
+            MouseKind::Press(Button::Left) if self.list.contains(at) => {
+                self.chosen = self.first_shown + usize::from(at.y - self.list.y);
+                if let Some(&(_, index, mode)) = self.buttons.iter().find(|(area, ..)| area.contains(at)) {
+                    self.chosen = index;
+                    return self.set(move |_| Some(mode));
+                }
+            }
+            _ => {}
+        }
+        Outcome::Stay
+    }
+}

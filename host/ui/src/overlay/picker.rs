@@ -1,0 +1,233 @@
+//! A list to choose from, narrowed by fuzzy matching: the palette, the help, the finder and the switchers.
+
+use std::cmp::Reverse;
+
+use nucleo_matcher::pattern::{AtomKind, CaseMatching, Normalization, Pattern};
+use nucleo_matcher::{Config, Matcher, Utf32Str};
+use ratatui::layout::{Margin, Position, Rect};
+use ratatui::text::{Line, Span};
+
+use super::{Field, Outcome, Overlay, is_cancel};
+use crate::chrome::{Canvas, Scene, centered, row, wrap};
+use crate::context::Deed;
+use lockpane_term::input::{Key, MouseKind};
+use lockpane_term::text_width;
+
+const WIDTH: usize = 84;
+const MAX_ROWS: usize = 24;
+
+/// The borders, the query and the line under it.
+const FRAME_ROWS: usize = 4;
+
+/// All of its text must be safe to draw.
+#[derive(Default)]
+pub struct Item {
+    pub label: Line<'static>,
+    /// Quieter, after the label.
+    pub detail: String,
+    /// At the right: its keys, say.
+    pub aside: Line<'static>,
+    /// `None` for a row that is only there to be read.
+    pub deed: Option<Deed>,
+}
+
+impl Item {
+    pub fn new(label: impl Into<Line<'static>>, deed: Deed) -> Self {
+        Self { label: label.into(), deed: Some(deed), ..Self::default() }
+    }
+
+    pub(super) fn width(&self) -> usize {
+        self.label.width() + text_width(&self.detail) + self.aside.width() + 3
+    }
+
+    pub(super) fn choose(&self) -> Outcome {
+        self.deed.clone().map_or(Outcome::Close, Outcome::Do)
+    }
+
+    /// The marker for the chosen row goes in the column before `area`.
+    pub(super) fn draw(&self, scene: &Scene, canvas: &mut Canvas, mut area: Rect, is_chosen: bool) {
+        let theme = scene.theme;
+        if is_chosen && !area.is_empty() {
+            canvas.fill(Rect { width: area.width + 1, ..area }, theme.chosen);
+            canvas.tile(Rect { x: area.x - 1, width: 1, ..area }, "▌", theme.chosen.patch(theme.accent));
+        }
+        if self.aside.width() <= usize::from(area.width) / 2 {
+            canvas.take_right(&mut area, self.aside.clone());
+            area.width = area.width.saturating_sub(1);
+        }
+        canvas.take_left(&mut area, self.label.clone());
+        if !self.detail.is_empty() && area.width > 4 {
+            canvas.text(area, Span::styled(format!("  {}", self.detail), theme.muted));
+        }
+    }
+}
+
+/// A query that starts with `prefix` is no search: the rest of it goes to `then`.
+pub struct Prefixed {
+    pub prefix: char,
+    pub title: String,
+    pub then: Box<dyn Fn(String) -> Deed + Send>,
+}
+
+pub struct Picker {
+    title: &'static str,
+    items: Vec<Item>,
+    prefixes: Vec<Prefixed>,
+    query: Field,
+    /// Indices into `items`, best first.
+    matching: Vec<usize>,
+    /// Indices into `matching`.
+    chosen: usize,
+    first_shown: usize,
+    /// The chosen row's label is also shown whole, under the list.
+    spells_out: bool,
+    list: Rect,
+}
+
+impl Picker {
+    pub fn new(title: &'static str, items: Vec<Item>) -> Self {
+        let (matching, query) = ((0..items.len()).collect(), Field::default());
+        Self {
+            title,
+            items,
+            prefixes: Vec::new(),
+            query,
+            matching,
+            chosen: 0,
+            first_shown: 0,
+            spells_out: false,
+            list: Rect::ZERO,
+        }
+    }
+
+    pub fn starting_at(self, chosen: usize) -> Self {
+        Self { chosen, ..self }
+    }
+
+    pub fn spelling_out(self) -> Self {
+        Self { spells_out: true, ..self }
+    }
+
+    pub fn with_prefixes(self, prefixes: Vec<Prefixed>) -> Self {
+        Self { prefixes, ..self }
+    }
+
+    /// What the query's prefix stands for, and the rest of the query.
+    fn prefixed(&self) -> Option<(&Prefixed, &str)> {
+        self.prefixes.iter().find_map(|it| Some((it, self.query.text().strip_prefix(it.prefix)?)))
+    }
+
+    fn edit(&mut self, change: impl FnOnce(&mut Field)) {
+        let before = self.query.text().to_owned();
+        change(&mut self.query);
+        let query = self.query.text();
+        if query == before {
+            return;
+        }
+        if self.prefixed().is_some() {
+            return self.matching.clear();
+        }
+        // Plain fuzzy words: `!`, `^` and `$` are keys that someone may be looking up.
+
+        let pattern = Pattern::new(query, CaseMatching::Smart, Normalization::Smart, AtomKind::Fuzzy);
+        let (mut matcher, mut buffer) = (Matcher::new(Config::DEFAULT), Vec::new());
+        let scores = self.items.iter().enumerate().filter_map(|(index, item)| {
+            let mut score = |text: String| pattern.score(Utf32Str::new(&text, &mut buffer), &mut matcher);
+            let whole = score(format!("{} {} {}", item.label, item.detail, item.aside))?;
+            Some((Reverse((score(item.label.to_string()), whole)), index))
+        });
+        let mut scores: Vec<_> = scores.collect();
+        scores.sort();
+        (self.matching, self.chosen) = (scores.into_iter().map(|(_, index)| index).collect(), 0);
+    }
+
+    fn step(&mut self, rows: isize) {
+        self.chosen = self.chosen.saturating_add_signed(rows).min(self.matching.len().saturating_sub(1));
+    }
+
+    fn chosen(&self) -> Option<&Item> {
+        self.matching.get(self.chosen).map(|&index| &self.items[index])
+    }
+}
+
+impl Overlay for Picker {
+    fn draw(&mut self, scene: &Scene, canvas: &mut Canvas) {
+        let theme = scene.theme;
+        let room = if scene.ui.is_narrow() { scene.body } else { scene.body.inner(Margin::new(2, 0)) };
+        let width = centered(room, WIDTH, 1).width.saturating_sub(4);
+        let whole = self.chosen().filter(|_| self.spells_out).map(|item| wrap(&item.label.to_string(), width));
+        let foot = whole.as_ref().map_or(0, |lines| lines.len() + 1);
+        let area = centered(room, WIDTH, self.items.len().clamp(1, MAX_ROWS) + FRAME_ROWS + foot);
+        let inside = canvas.panel(area, self.title, theme);
+
+        let mut line = row(inside, 0);
+        canvas.take_left(&mut line, Span::styled("› ", theme.accent));
+        if self.prefixed().is_none() {
+            let count = format!(" {}/{}", self.matching.len(), self.items.len());
+            canvas.take_right(&mut line, Span::styled(count, theme.muted));
+        }
+        if self.query.text().is_empty() {
+            let prefixes: String = self.prefixes.iter().map(|it| format!(" · {} {}", it.prefix, it.title)).collect();
+            canvas.text(line, Span::styled(format!("type to search · Esc closes{prefixes}"), theme.muted));
+        }
+        self.query.draw(canvas, line);
+        canvas.tile(row(inside, 1), "─", theme.surface.patch(theme.border));
+
+        let rows = usize::from(inside.height).saturating_sub(2 + foot).max(1);
+        self.list = Rect { height: rows as u16, ..row(inside, 2) }.intersection(inside);
+        self.first_shown = self.first_shown.clamp((self.chosen + 1).saturating_sub(rows), self.chosen);
+        for (place, &index) in self.matching.iter().enumerate().skip(self.first_shown).take(rows) {
+            self.items[index].draw(scene, canvas, row(self.list, place - self.first_shown), place == self.chosen);
+        }
+        if let Some((Prefixed { title, .. }, _)) = self.prefixed() {
+            canvas.text(self.list, vec![Span::styled("Enter  ", theme.accent), title.clone().into()]);
+        } else if self.matching.is_empty() {
+            let words = if self.items.is_empty() { "There are none." } else { "Nothing matches." };
+            canvas.text(self.list, Span::styled(words, theme.muted));
+        }
+        if let Some(lines) = whole {
+            canvas.tile(row(inside, 2 + rows), "─", theme.surface.patch(theme.border));
+            for (index, line) in lines.into_iter().enumerate() {
+                canvas.text(row(inside, 3 + rows + index), line);
+            }
+        }
+    }
+
+    fn key(&mut self, key: &Key) -> Outcome {
+        let page = self.list.height as isize;
+        match key.chord().to_string().as_str() {
+            _ if is_cancel(key) => return Outcome::Close,
+            "Enter" => {
+                return match self.prefixed() {
+                    Some((prefixed, text)) => Outcome::Do((prefixed.then)(text.to_owned())),
+                    None => self.chosen().map_or(Outcome::Stay, Item::choose),
+                };
+            }
+            "Down" | "Tab" | "C-n" | "C-j" => self.step(1),
+            "Up" | "BTab" | "C-p" | "C-k" => self.step(-1),
+            "PageDown" => self.step(page),
+            "PageUp" => self.step(-page),
+            _ => self.edit(|query| query.key(key)),
+        }
+        Outcome::Stay
+    }
+
+    fn paste(&mut self, text: &str) -> Outcome {
+        self.edit(|query| query.insert(text));
+        Outcome::Stay
+    }
+
+    fn mouse(&mut self, kind: MouseKind, at: Position) -> Outcome {
+        match kind {
+            MouseKind::WheelUp => self.step(-1),
+            MouseKind::WheelDown => self.step(1),
+            MouseKind::Press(_) if self.list.contains(at) => {
+                let index = self.matching.get(self.first_shown + usize::from(at.y - self.list.y));
+                return index.map_or(Outcome::Stay, |&index| self.items[index].choose());
+            }
+            MouseKind::Press(_) if !self.list.outer(Margin::new(2, 3)).contains(at) => return Outcome::Close,
+            _ => {}
+        }
+        Outcome::Stay
+    }
+}
