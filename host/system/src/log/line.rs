@@ -1,11 +1,10 @@
 //! One line of a log: time, level, layer, trace and message.
 
 use std::fmt;
-use std::time::SystemTime;
 
 use serde::Serialize;
 
-use super::Trace;
+use super::queue::Entry;
 use crate::config::{Layer, Level};
 use lockpane_base::mask::mask;
 use lockpane_base::text::printable;
@@ -23,17 +22,24 @@ pub struct Line {
     pub message: String,
 }
 
-impl Line {
-    pub fn now(level: Level, layer: Layer, trace: Trace, message: &str) -> Self {
-        // Masked first: half a secret may not look like one.
-        let message = mask(message);
+impl From<Entry> for Line {
+    fn from(Entry { time, level, layer, trace, message }: Entry) -> Self {
+        // The message is masked before it is cut, because half a secret may not look like one.
+        let message = mask(&message);
         let kept = &message[..message.floor_char_boundary(MAX_MESSAGE_BYTES)];
         let message = format!("{}{}", printable(kept.trim_end()), if kept.len() < message.len() { "…" } else { "" });
-        let time = humantime::format_rfc3339_micros(SystemTime::now()).to_string();
+        let time = humantime::format_rfc3339_micros(time).to_string();
         Self { time, level, layer, trace: trace.is_some().then(|| trace.to_string()), message }
     }
+}
 
-    /// What is in no such form was written by the keeper or a panic, no later than `later`.
+impl Line {
+    #[cfg(test)]
+    pub(super) fn now(level: Level, layer: Layer, trace: super::Trace, message: &str) -> Self {
+        Entry { time: std::time::SystemTime::now(), level, layer, trace, message: message.into() }.into()
+    }
+
+    /// Parses a line of a log file. The keeper and panics write plain text, which becomes a warning dated `later`.
     pub fn read(text: &str, later: &str) -> Self {
         let (time, mut rest) = match text.split_once(' ') {
             Some((time, rest)) if humantime::parse_rfc3339(time).is_ok() => (time, rest),
@@ -65,6 +71,7 @@ impl fmt::Display for Line {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::log::Trace;
 
     #[test]
     fn a_line_is_one_line_without_its_secrets_and_reads_back() {

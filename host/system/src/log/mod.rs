@@ -1,16 +1,21 @@
 //! The server's logs: a rotated file for each layer, written through `tracing`.
 //!
 //! Invariants: an event is one printable line with its secrets masked, and a log that cannot be written stops nothing.
+//! One thread masks and writes, so the thread that logs may hold a lock.
 //! A `debug!` that belongs to a [`Trace`] is written at the `info` level too, so a prompt can be followed afterwards.
 
 mod files;
 mod line;
+mod queue;
 mod trace;
 
-use std::fmt::{self, Write};
+use std::fmt::{self, Write as _};
+use std::io::{self, Write as _};
 use std::sync::LazyLock;
+use std::thread;
+use std::time::{Duration, SystemTime};
 
-use parking_lot::{Mutex, RwLock};
+use parking_lot::RwLock;
 use tracing::field::Field;
 use tracing::subscriber::Interest;
 use tracing::{Event, Metadata, Subscriber};
@@ -20,27 +25,44 @@ pub use files::{Logs, append_rotating};
 pub use line::Line;
 pub use trace::Trace;
 
+use self::queue::{Entry, Queue};
 use crate::config::{Layer, Level, LogConfig, Paths};
 
 /// The `target` for what an agent is sent and does. Any other event's layer follows from its module.
 pub const AGENT: &str = "lockpane_agent";
 
 static SETTINGS: LazyLock<RwLock<LogConfig>> = LazyLock::new(RwLock::default);
+static QUEUE: LazyLock<Queue> = LazyLock::new(Queue::default);
 
+/// Starts the thread that writes this process's events. Call [`flush`] before exiting.
 pub fn start(paths: &Paths, session: &str) {
     let logs = Logs::new(paths, session);
     logs.trim_main();
-    let _ = tracing::subscriber::set_global_default(tracing_subscriber::registry().with(Writer(Mutex::new(logs))));
+    let writer = thread::Builder::new().name("log".into()).spawn(move || {
+        loop {
+            QUEUE.write_next_batch(|entry| logs.append(&Line::from(entry)));
+        }
+    });
+    match writer {
+        Ok(_) => _ = tracing::subscriber::set_global_default(tracing_subscriber::registry().with(Recorder)),
+        // Standard error is the session's main log.
+        Err(error) => _ = writeln!(io::stderr(), "cannot start the thread that writes the logs: {error}"),
+    }
+}
+
+/// Blocks until every event logged before this call has been written, or until `patience` has passed.
+pub fn flush(patience: Duration) {
+    QUEUE.flush(patience);
 }
 
 pub fn configure(settings: &LogConfig) {
     SETTINGS.write().clone_from(settings);
 }
 
-/// Locked, or two threads could both rotate a file.
-struct Writer(Mutex<Logs>);
+/// Puts the events that the settings ask for in the queue.
+struct Recorder;
 
-impl<S: Subscriber> tracing_subscriber::Layer<S> for Writer {
+impl<S: Subscriber> tracing_subscriber::Layer<S> for Recorder {
     fn register_callsite(&self, site: &'static Metadata<'static>) -> Interest {
         if site.is_event() && layer_of(site).is_some() { Interest::sometimes() } else { Interest::never() }
     }
@@ -63,8 +85,7 @@ impl<S: Subscriber> tracing_subscriber::Layer<S> for Writer {
             };
         });
         let level = level_of(event.metadata());
-        let line = Line::now(level, layer, Trace::current(), &message);
-        self.0.lock().append(layer, level, &format!("{line}\n"));
+        QUEUE.push(Entry { time: SystemTime::now(), level, layer, trace: Trace::current(), message });
     }
 }
 
