@@ -1,4 +1,6 @@
-//! Builds the bundled plugins and the starter catalogue, and lists the components for the host to embed.
+//! Lists the components of the bundled plugins and of the starter catalogue for the host to embed.
+//!
+//! In a checkout they are built here. A published package carries them ready built: see `scripts/package`.
 
 mod build_components;
 
@@ -9,6 +11,15 @@ use std::{env, fs};
 use build_components::Result;
 use sha2::{Digest, Sha256};
 
+/// The file of each list, and the folder of its plugins.
+const LISTS: [(&str, &str); 2] = [("bundled.rs", "plugins"), ("starter.rs", "registry/plugins")];
+
+/// This folder exists only in a published package. It is laid out as a checkout is.
+const PACKAGED: &str = "host/cli/packaged";
+
+/// Each source in [`PACKAGED`] has this ending, because cargo leaves out any folder that holds a `Cargo.toml`.
+const PACKAGED_ENDING: &str = ".packaged";
+
 fn main() {
     if let Err(error) = embed_plugins() {
         println!("cargo::error=cannot build the bundled plugins: {error}");
@@ -16,21 +27,36 @@ fn main() {
 }
 
 fn embed_plugins() -> Result<()> {
-    let out = PathBuf::from(env::var("OUT_DIR")?);
-    let root = sources(&out)?;
+    let (root, out) = (PathBuf::from(env::var("CARGO_MANIFEST_DIR")?), PathBuf::from(env::var("OUT_DIR")?));
     // `include_dir` does not tell cargo what it read.
     println!("cargo::rerun-if-changed=demo");
-    // Where `author/embedded.rs` takes the SDK and the contract from.
-    println!("cargo::rustc-env=LOCKPANE_SOURCES={}", root.display());
 
-    // OUT_DIR is TARGET/PROFILE/build/PACKAGE/out. One folder under TARGET serves every profile, check and clippy.
-    let usual = || out.ancestors().nth(4).unwrap_or(&out).join("plugins");
-    let scratch = env::var_os("LOCKPANE_PLUGIN_BUILD").map_or_else(usual, PathBuf::from);
-    println!("cargo::rustc-env=LOCKPANE_PLUGIN_SCRATCH={}", scratch.display());
+    let packaged = root.join(PACKAGED);
+    let (sources, [bundled, starter], components) = if packaged.is_dir() {
+        let sources = out.join("sources");
+        if sources.exists() {
+            fs::remove_dir_all(&sources)?;
+        }
+        println!("cargo::rerun-if-changed={PACKAGED}");
+        unpack(&packaged, &sources)?;
+        let names = plugin_names(&packaged, "plugin.wasm")?;
+        let mut components = Vec::new();
+        for ((_, folder), names) in LISTS.iter().zip(&names) {
+            for name in names {
+                components.push(fs::read(packaged.join(folder).join(name).join("plugin.wasm"))?);
+            }
+        }
+        (sources, names, components)
+    } else {
+        let names = plugin_names(&root, "Cargo.toml")?;
+        let components = build(&root, &out, &names.concat())?;
+        (root, names, components)
+    };
+    // `author/embedded.rs` takes the SDK and the contract from there.
+    println!("cargo::rustc-env=LOCKPANE_SOURCES={}", sources.display());
 
-    let (bundled, starter) = (crates_in(&root.join("plugins"))?, crates_in(&root.join("registry/plugins"))?);
-    let mut components = build_components::build(&root, &scratch, &[&bundled[..], &starter].concat())?.into_iter();
-    for (file, names) in [("bundled.rs", bundled), ("starter.rs", starter)] {
+    let mut components = components.into_iter();
+    for ((file, _), names) in LISTS.iter().zip([bundled, starter]) {
         let mut list = String::from("&[\n");
         for (name, component) in names.iter().zip(&mut components) {
             let path = out.join(format!("{name}.wasm"));
@@ -46,48 +72,44 @@ fn embed_plugins() -> Result<()> {
     Ok(())
 }
 
-/// The checkout or, in the package that cargo publishes, a copy of it: see `scripts/link-bundle`.
-fn sources(out: &Path) -> Result<PathBuf> {
-    let package = PathBuf::from(env::var("CARGO_MANIFEST_DIR")?);
-    if package.join("sdk/Cargo.toml").exists() {
-        for input in ["plugins", "registry/plugins", "sdk", "wit", "Cargo.toml", "Cargo.lock"] {
-            println!("cargo::rerun-if-changed={input}");
-        }
-        return Ok(package);
+fn build(root: &Path, out: &Path, names: &[String]) -> Result<Vec<Vec<u8>>> {
+    for input in ["plugins", "registry/plugins", "sdk", "wit", "Cargo.toml", "Cargo.lock"] {
+        println!("cargo::rerun-if-changed={input}");
     }
-    println!("cargo::rerun-if-changed=host/bundle");
-    let copy = out.join("sources");
-    if copy.exists() {
-        fs::remove_dir_all(&copy)?;
-    }
-    unbundle(&package.join("host/bundle"), &copy)?;
-    Ok(copy)
+    // OUT_DIR is TARGET/PROFILE/build/PACKAGE/out. One folder under TARGET serves every profile, check and clippy.
+    let usual = || out.ancestors().nth(4).unwrap_or(out).join("plugins");
+    let scratch = env::var_os("LOCKPANE_PLUGIN_BUILD").map_or_else(usual, PathBuf::from);
+    // The tests build their own plugins in the same folder.
+    println!("cargo::rustc-env=LOCKPANE_PLUGIN_SCRATCH={}", scratch.display());
+    build_components::build(root, &scratch, names)
 }
 
-fn unbundle(from: &Path, to: &Path) -> Result<()> {
-    if from.is_file() {
-        return Ok(fs::write(to, fs::read(from)?)?);
-    }
+/// Copies the packaged sources beneath `from` to `to`, under their real names.
+fn unpack(from: &Path, to: &Path) -> Result<()> {
     fs::create_dir(to)?;
     for entry in fs::read_dir(from)? {
-        let name = entry?.file_name().to_string_lossy().into_owned();
-        unbundle(&from.join(&name), &to.join(name.trim_end_matches(".link")))?;
+        let entry = entry?;
+        let name = entry.file_name().to_string_lossy().into_owned();
+        if entry.path().is_dir() {
+            unpack(&entry.path(), &to.join(name))?;
+        } else if let Some(name) = name.strip_suffix(PACKAGED_ENDING) {
+            fs::write(to.join(name), fs::read(entry.path())?)?;
+        }
     }
     Ok(())
 }
 
-fn crates_in(folder: &Path) -> Result<Vec<String>> {
-    let mut names = Vec::new();
-    for entry in fs::read_dir(folder)? {
-        let entry = entry?;
-        if entry.path().join("Cargo.toml").exists() {
-            names.push(entry.file_name().to_string_lossy().into_owned());
+/// For each of [`LISTS`], returns the sorted names of the subfolders that hold the file `marker`.
+fn plugin_names(root: &Path, marker: &str) -> Result<[Vec<String>; 2]> {
+    let mut lists = [Vec::new(), Vec::new()];
+    for ((_, folder), names) in LISTS.iter().zip(&mut lists) {
+        for entry in fs::read_dir(root.join(folder))? {
+            let entry = entry?;
+            if entry.path().join(marker).exists() {
+                names.push(entry.file_name().to_string_lossy().into_owned());
+            }
         }
+        names.sort();
     }
-    names.sort();
-    // No fuzz target loads a plugin.
-    if env::var_os("CARGO_CFG_FUZZING").is_some() {
-        names.clear();
-    }
-    Ok(names)
+    Ok(lists)
 }
