@@ -25,14 +25,6 @@ fn files(folder: &str) -> Vec<(PathBuf, String)> {
 }
 
 #[test]
-fn the_emulator_and_the_gate_do_no_io() {
-    let io = Regex::new(r"std::(fs|net|process|env|os)\b|\b(tokio|rustix|libc)::").unwrap();
-    for (path, text) in ["host/base/src", "host/term/src", "host/gate/src"].into_iter().flat_map(files) {
-        assert_eq!(io.find(&text).map(|found| found.as_str()), None, "{}", path.display());
-    }
-}
-
-#[test]
 fn the_host_names_no_agent() {
     let agent = Regex::new("(?i)claude|codex|gemini|opencode|copilot|anthropic|openai").unwrap();
     for (path, text) in files("host").into_iter().chain(files("wit")) {

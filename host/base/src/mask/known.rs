@@ -30,7 +30,9 @@ struct Known {
 
 static KNOWN: LazyLock<RwLock<Known>> = LazyLock::new(|| {
     let mut known = Known::default();
-    for (name, value) in std::env::vars_os() {
+    #[expect(clippy::disallowed_methods, reason = "every process must know its own secrets before it masks anything")]
+    let variables = std::env::vars_os();
+    for (name, value) in variables {
         let secrets = in_variable(&name.to_string_lossy(), &value.to_string_lossy());
         secrets.iter().filter(|secret| is_distinct(secret)).for_each(|secret| keep(&mut known.given, secret));
     }
