@@ -103,6 +103,26 @@ fn a_draft_that_the_agent_put_back_by_itself_is_seen_on_its_screen() {
 }
 
 #[test]
+fn enter_is_pressed_again_when_a_plugin_sees_that_it_only_broke_the_line() {
+    // The first box has borders, and the second ends at its first empty row.
+    for (agent, prompt, border) in [("claude", "❯", "────────────────────"), ("gemini", " >", "▀▀▀▀▀▀▀▀")]
+    {
+        let server = TestServer::start();
+        let script = r#"stty raw -echo; exec 3>received
+            box() { printf '\e[H\e[2J%s\r\n%s %b\e7\r\n%s\r\n  ? for shortcuts\e8' $border "$prompt" "$1" $border; }
+            take() { dd bs=1 count=$1 >&3 2>/dev/null; }
+            box; take 5; box hello; take 1; box 'hello\r\n   '; take 1; box; cat >&3"#;
+        server.script(agent, &format!("prompt='{prompt}'; border={border}; {script}"));
+        let pane = server.open(&["new-tab", "--", agent]);
+        server.wait(pane, &["--until", "idle"]);
+        server.ok(&["prompt", "-t", &pane.to_string(), "hello"]);
+        server.ok(&["send-keys", "-t", &pane.to_string(), "."]);
+        let read = || fs::read_to_string(server.path("home/project/received")).ok().filter(|it| it.ends_with('.'));
+        assert_eq!(crate::support::eventually("the last key", read), "hello\r\r.", "{agent}");
+    }
+}
+
+#[test]
 fn a_draft_outlasts_the_keys_that_may_erase_only_some_of_it_or_none() {
     let server = TestServer::start();
     let pane = open_agent(&server);

@@ -166,6 +166,19 @@ fn a_resume_that_is_in_doubt_is_shown_and_waits_for_a_key() {
 }
 
 #[test]
+fn a_resume_starts_by_itself_only_with_a_word_that_was_shown_and_granted() {
+    let server = with_agent("agent --model x --resume s1");
+    assert_has(server.ok(&["plugin", "inspect", "probe"]), "with `--resume` and an id added");
+    server.ok(&["plugin", "revoke", "probe", "status", "--scope", "resume:--resume"]);
+    assert_eq!(server.order("status.set-resume 2 agent --model x --resume second"), "ok ()");
+    server.wait_until_saved("second");
+    server.cut_power();
+    server.ok(&["start"]);
+    assert_has(server.ok(&["capture-pane", "-t", "2", "-J"]), "differs from what was running");
+    assert_eq!(server.pane(2)["alive"], false);
+}
+
+#[test]
 fn a_plugin_can_resume_only_what_is_running() {
     let server = with_agent("agent --resume s1");
     assert_has(server.order("status.set-resume 2 reboot --resume s1"), "denied: `reboot` is not running in pane 2");

@@ -40,3 +40,21 @@ fn plugins_reach_the_host_through_the_sdk_alone() {
         assert!(!has_own_bindings.iter().any(|sign| text.contains(sign)), "{}", path.display());
     }
 }
+
+#[test]
+fn the_host_and_the_guard_name_no_bundled_plugin() {
+    let folders = fs::read_dir(root().join("plugins")).unwrap().map(|entry| entry.unwrap().path());
+    let folders = folders.filter(|folder| folder.join("plugin.toml").exists());
+    let names: Vec<String> = folders.map(|folder| folder.file_name().unwrap().to_string_lossy().into()).collect();
+    let names = names.join("|");
+    // Most of the names are also plain words, so this looks for one as a whole string, or as a command's plugin.
+    let named = Regex::new(&format!(r#""({names})"|plugin \w+ ({names})\b"#)).unwrap();
+    // In these lines the word is not a plugin's name, but a template's alias or the socket method that lists agents.
+    let is_other_word = |line: &str| line.contains("#[value(aliases") || line.contains("Vec<AgentInfo>");
+    for (path, text) in ["host", "plugins/guard/src"].into_iter().flat_map(files) {
+        let is_code = path.extension().is_some_and(|it| it == "rs") && !path.to_string_lossy().contains("tests");
+        let code = text.split("#[cfg(test)]\nmod tests {").next().filter(|_| is_code).unwrap_or_default();
+        let found = code.lines().find(|line| named.is_match(line) && !is_other_word(line));
+        assert_eq!(found, None, "{}", path.display());
+    }
+}

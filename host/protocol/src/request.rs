@@ -164,14 +164,11 @@ pub enum Request {
     ChangeRegistry(lockpane_marketplace::registry::RegistryChange),
 }
 
-/// The subcommand that agents' hooks run.
-pub const HOOK: &str = "hook";
-
 impl Request {
     /// Whether a restart should leave it be, since its caller takes it to the next server.
     pub fn outlasts_server(&self) -> bool {
         use Request::*;
-        matches!(self, Attach(_) | Wait(_) | Listen(_)) || matches!(self, Invoke(invoke) if invoke.name == HOOK)
+        matches!(self, Attach(_) | Wait(_) | Listen(_))
     }
 
     /// Whether making it twice is no different from making it once.

@@ -160,6 +160,8 @@ impl Inner {
             if state.entries.is_some() {
                 gate.note_installed(&entries.iter().map(|entry| (entry.name(), entry.origin())).collect());
             }
+            let detectors = entries.iter().filter(|entry| entry.manifest.detects_agents);
+            gate.note_detectors(detectors.map(|entry| entry.name().into()).collect());
             gate.config().clone()
         });
         config.plugins.values().for_each(lockpane_base::mask::learn_settings);

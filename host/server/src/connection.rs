@@ -99,7 +99,9 @@ impl Connection {
             self.with(|gate| gate.refuse_if_barred(&self.caller, &method, Need::Any(Capability::Workspace)))
                 .map_err(|error| Error::denied(format!("{told}{error}")))?;
         }
-        self.busy = (!request.outlasts_server()).then(|| self.server.busy.subscribe());
+        let is_unasked =
+            matches!(&request, Request::Invoke(run) if self.with(|gate| gate.is_unasked_subcommand(&run.name)));
+        self.busy = (!request.outlasts_server() && !is_unasked).then(|| self.server.busy.subscribe());
         self.trace_of(&request).over(self.dispatch_and_log(&method, request)).await
     }
 

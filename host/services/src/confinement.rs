@@ -10,9 +10,6 @@ use lockpane_base::error::Result;
 use lockpane_session::confine::{Bounds, Confine, PaneSocket};
 use lockpane_session::{Launch, PaneId};
 
-/// How an agent's actions come to the gate, so it cannot itself wait for the person.
-const HOOK_COMMAND: &str = "hook";
-
 impl Gate {
     pub fn take_pane_socket(&mut self, pane: PaneId) -> Option<PaneSocket> {
         self.session.take_pane_socket(pane)
@@ -63,7 +60,8 @@ impl Gate {
     /// A confined pane needs the person's yes for a subcommand whose plugin could carry it out outside.
     pub(super) fn admit_subcommand(&mut self, caller: &Caller, plugin: &str, run: &Invocation) -> Result<(), Refusal> {
         let reach = Capability::iter().find(|&it| reaches_outside(it) && self.plugins[plugin].grant(it).is_some());
-        let Some(capability) = reach.filter(|_| run.name != HOOK_COMMAND && self.is_confined(&caller.into())) else {
+        let asks = self.is_confined(&caller.into()) && !self.serves_unasked(plugin, &run.name);
+        let Some(capability) = reach.filter(|_| asks) else {
             return Ok(());
         };
         let line = shell_words::join(std::iter::once(&run.name).chain(&run.args));

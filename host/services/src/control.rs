@@ -212,6 +212,9 @@ impl Gate {
             let writable: Vec<_> = bounds.roots().map(|root| root.to_string_lossy()).collect();
             case.context.extend([("confined".to_owned(), json!(true)), ("writable".to_owned(), json!(writable))]);
         }
+        if self.is_vouched(actor, Capability::PaneControl, &launch.command) {
+            case.context.insert("vouched".into(), true.into());
+        }
         Some(case)
     }
 }

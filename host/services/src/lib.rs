@@ -24,6 +24,7 @@ mod panels;
 mod place;
 mod plugins;
 mod policy;
+mod privileges;
 mod processes;
 mod prompt_pace;
 mod prompt_turn;
@@ -74,6 +75,8 @@ use lockpane_session::Session;
 pub struct Gate {
     session: Session,
     plugins: BTreeMap<String, plugins::Enrolled>,
+    /// The installed plugins, enabled or not, whose manifests say that they detect agents.
+    detectors: Vec<String>,
     requests: requests::Requests,
     passes: Vec<access::Pass>,
     pasted: Vec<prompts::Pasted>,
@@ -102,6 +105,7 @@ impl Gate {
             audit: audit::Audit::new(session.paths(), session.name()),
             session,
             plugins: BTreeMap::new(),
+            detectors: Vec::new(),
             requests: Default::default(),
             passes: Vec::new(),
             pasted: Vec::new(),

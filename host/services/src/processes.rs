@@ -56,6 +56,7 @@ impl Gate {
         let mut case = self.command_case(actor, line, &place, None);
         let agreed = actor.for_caller.as_ref().is_some_and(Caller::has_persons_agreement);
         case.context.extend([("plugin".into(), actor.plugin().into()), ("person_agreed".into(), agreed.into())]);
+        case.context.insert("vouched".into(), self.is_vouched(actor, Capability::Process, &program.command).into());
         draft.cases.push(case);
         draft.ask_because = self.is_confined(actor).then(|| "the pane is confined, and this would run outside".into());
         draft.repeats = actor.for_caller.is_none();
@@ -146,6 +147,7 @@ impl Gate {
     /// The first name in the plugin's grant whose words are how `command` starts.
     pub(super) fn name_covering(&self, plugin: &Caller, command: &[String]) -> Option<String> {
         let words_of = |name: &str| match name.strip_prefix("config:") {
+            None if lockpane_gate::Privilege::Vouched.target(name).is_some() => None,
             None => shell_words::split(name).ok(),
             Some(key) => match self.session.config().plugins.get(&plugin.subject().id())?.get(key)? {
                 value if value.is_array() => value.as_array()?.iter().map(|word| Some(word.as_str()?.into())).collect(),

@@ -1,6 +1,6 @@
 //! When a prompt's Enter is pressed, and whose prompt goes next.
 //!
-//! Invariant: Enter is pressed again only when the screen shows that the last one opened a new line in the input box.
+//! Invariant: Enter is pressed again only when a plugin has reported that the last one left the prompt in the input box.
 //! What is read from the screen here is told to nobody, so it needs no grant.
 
 use std::collections::HashMap;
@@ -57,19 +57,10 @@ struct Glance {
     /// The cursor's row, and the one above it.
     row: String,
     above: String,
-    is_indented: bool,
+    /// A plugin is reading the screen, and so can be expected to say what became of a draft.
+    is_read: bool,
+    is_draft_unsent: Option<bool>,
     is_mid_frame: bool,
-}
-
-impl Glance {
-    /// Whether the text that was under the cursor `before` now has an empty, indented row of the box below it.
-    fn shows_line_break(&self, before: &Self) -> bool {
-        let is_empty = |row: &str| row.chars().all(|c| c == ' ' || ('─'..='╿').contains(&c));
-        self.is_indented
-            && is_empty(&self.row)
-            && self.above == before.row
-            && (&self.row, &self.above) != (&before.row, &before.above)
-    }
 }
 
 impl Gate {
@@ -91,7 +82,8 @@ impl Gate {
             revision: terminal.text_revision(),
             row: text(cursor.row),
             above: cursor.row.checked_sub(1).map(text).unwrap_or_default(),
-            is_indented: cursor.col > 0,
+            is_read: pane.status.reports().iter().any(|it| it.plugin.is_some() && it.report.source == Source::Screen),
+            is_draft_unsent: pane.is_draft_unsent(),
             is_mid_frame: terminal.synchronized(),
         })
     }
@@ -133,10 +125,11 @@ impl Shared {
             }
             let has_moved_on = |now: &Glance| (now.occupant, now.state) != (before.occupant, before.state);
             let is_redrawn = |now: &Glance| (&now.row, &now.above) != (&before.row, &before.above);
-            self.watch(pane, REDRAW_PATIENCE, |now| has_moved_on(now) || is_redrawn(now)).await;
+            let is_known = |now: &Glance| is_redrawn(now) && (!now.is_read || now.is_draft_unsent.is_some());
+            self.watch(pane, REDRAW_PATIENCE, |now| has_moved_on(now) || is_known(now)).await;
             let is_broken = || {
                 self.with(|gate| gate.glance(pane))
-                    .is_ok_and(|now| !has_moved_on(&now) && now.shows_line_break(&before))
+                    .is_ok_and(|now| !has_moved_on(&now) && is_redrawn(&now) && now.is_draft_unsent == Some(true))
             };
             // Twice, because half of a frame can look like anything.
             for pause in [Duration::ZERO, ENTER_DELAY] {

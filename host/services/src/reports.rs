@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use super::{Actor, Caller, Capability, Gate, Need, Refusal, Standing, Subject};
+use super::{Actor, Caller, Capability, Gate, Need, Refusal, Subject};
 use lockpane_base::error::Error;
 use lockpane_session::{Badge, Notice, PaneId, Report, Source};
 
@@ -11,20 +11,20 @@ use lockpane_session::{Badge, Notice, PaneId, Report, Source};
 const MAX_NOTICES: usize = 10;
 const NOTICE_WINDOW: Duration = Duration::from_secs(10);
 
-/// The plugin that recognises agents. Without it, an empty list of them says nothing.
-const DETECTOR: &str = "detect";
-
 impl Gate {
+    pub fn note_detectors(&mut self, names: Vec<String>) {
+        self.detectors = names;
+    }
+
     /// Why an agent that is running might not be listed, and the command that mends it.
     pub fn why_agents_go_unseen(&self) -> Option<String> {
-        let (trouble, remedy) = match self.plugins.get(DETECTOR).map(|plugin| plugin.standing) {
-            None => ("is disabled", "enable"),
-            Some(Standing::Failed) => ("is not running", "logs"),
-            Some(Standing::Starting | Standing::Running) => return None,
-        };
-        Some(format!(
-            "The {DETECTOR} plugin {trouble}, so agents go unseen. Run `lockpane plugin {remedy} {DETECTOR}`."
-        ))
+        if self.detectors.iter().any(|name| self.plugins.get(name).is_some_and(|plugin| plugin.is_reachable())) {
+            return None;
+        }
+        let name = self.detectors.first()?;
+        let (trouble, remedy) =
+            if self.plugins.contains_key(name) { ("is not running", "logs") } else { ("is disabled", "enable") };
+        Some(format!("The {name} plugin {trouble}, so agents go unseen. Run `lockpane plugin {remedy} {name}`."))
     }
 
     /// `occupant`, if given, must still hold the pane.
@@ -75,7 +75,8 @@ impl Gate {
         cwd: Option<PathBuf>,
     ) -> Result<(), Refusal> {
         let actor = self.admit_status(caller, Some(pane))?;
-        Ok(self.session.set_resume(pane, occupant, actor.plugin().unwrap_or_default(), command, cwd)?)
+        let plugin = actor.plugin().unwrap_or_default();
+        Ok(self.session.set_resume(pane, occupant, plugin, command, cwd, &self.resume_words(plugin))?)
     }
 
     pub fn set_badge(&mut self, caller: &Caller, pane: PaneId, badge: Badge) -> Result<(), Refusal> {

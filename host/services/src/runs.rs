@@ -8,6 +8,7 @@ use super::access::Access;
 use super::requests::Draft;
 use super::{Actor, Caller, Capability, Gate, Mail, Need, Refusal, Subject, Ticket};
 use lockpane_base::error::Error;
+use lockpane_gate::Privilege;
 
 /// Writes held for a caller that is slow to read. Past this the plugin is told to wait.
 const OUTPUT_BACKLOG: usize = 64;
@@ -63,7 +64,9 @@ impl Gate {
         let granted =
             self.plugins.iter().filter_map(|(name, plugin)| Some((name, plugin.grant(Capability::Commands)?)));
         granted
-            .flat_map(|(plugin, grant)| grant.scope.names.iter().map(|name| (name.clone(), plugin.clone())))
+            .flat_map(|(plugin, grant)| {
+                grant.scope.names.iter().map(|name| (Privilege::Unasked.strip(name).into(), plugin.clone()))
+            })
             .collect()
     }
 

@@ -71,6 +71,14 @@ impl Pane {
         }
     }
 
+    /// Whether, by a plugin's report since the last key, that key left the draft unsent. A plugin says so by reporting
+    /// the draft a second time, since its first report may be of an earlier screen. `None` if it has yet to say.
+    pub fn is_draft_unsent(&self) -> Option<bool> {
+        let (_, is_repeat) = self.job.draft_reported.filter(|(at, _)| Some(*at) > self.typed_at())?;
+        let is_shown = matches!(self.job.draft_on_screen, Some((_, true)));
+        (is_repeat || !is_shown).then_some(is_shown)
+    }
+
     /// When a key was last sent to it, by anyone.
     pub fn typed_at(&self) -> Option<Instant> {
         self.program()?.typed_at

@@ -52,6 +52,8 @@ pub(super) struct JobWatch {
     pub input_box: InputBox,
     /// The plugin that has read the box off the screen, and whether it holds a draft.
     pub draft_on_screen: Option<(String, bool)>,
+    /// When a plugin last reported on the box, and whether it reported a draft that it had reported already.
+    pub draft_reported: Option<(Instant, bool)>,
     pub empty_box: Option<EmptyBox>,
     group: Option<u32>,
     pub began: Instant,
@@ -101,6 +103,7 @@ impl JobWatch {
             current,
             input_box,
             draft_on_screen,
+            draft_reported: None,
             empty_box: None,
             group: None,
             began: now,

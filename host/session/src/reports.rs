@@ -44,7 +44,9 @@ impl Session {
 
     pub fn set_draft(&mut self, id: PaneId, occupant: u64, plugin: &str, shown: Option<bool>) -> Result<()> {
         self.check_still_there(id, Some(occupant))?;
-        self.pane_mut(id)?.job.draft_on_screen = shown.map(|shown| (plugin.to_owned(), shown));
+        let (job, report) = (&mut self.pane_mut(id)?.job, shown.map(|shown| (plugin.to_owned(), shown)));
+        job.draft_reported = Some((Instant::now(), shown == Some(true) && job.draft_on_screen == report));
+        job.draft_on_screen = report;
         Ok(())
     }
 

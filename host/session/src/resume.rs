@@ -18,9 +18,6 @@ use lockpane_system::os;
 /// Room for settings passed as an argument.
 const MAX_COMMAND_BYTES: usize = 64 << 10;
 
-/// How programs spell the option or subcommand that names a conversation.
-const RESUMING_WORDS: [&str; 3] = ["resume", "session", "continue"];
-
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Resume {
     pub plugin: String,
@@ -50,7 +47,7 @@ impl Resume {
 }
 
 impl Session {
-    /// An empty command withdraws it.
+    /// An empty command withdraws it. `resume_words` are the options and subcommands that the plugin may add.
     pub fn set_resume(
         &mut self,
         id: PaneId,
@@ -58,6 +55,7 @@ impl Session {
         plugin: &str,
         command: &[String],
         cwd: Option<PathBuf>,
+        resume_words: &[String],
     ) -> Result<()> {
         if self.refresh_occupant(id) != Some(occupant) || self.pane(id)?.pid().is_none() {
             return Err(Error::not_found(format!("the program that this would resume has left pane {id}")));
@@ -70,7 +68,7 @@ impl Session {
         }
         self.scan_job(id, false);
         let (path, pane) = (self.search_path(id)?, self.pane_mut(id)?);
-        let tied = command.split_first().map(|(name, rest)| pane.tie(plugin, name, rest, cwd, &path));
+        let tied = command.split_first().map(|(name, rest)| pane.tie(plugin, name, rest, cwd, &path, resume_words));
         pane.status.resume = tied.transpose()?;
         self.frozen = None;
         self.redraw_chrome();
@@ -80,7 +78,15 @@ impl Session {
 
 impl Pane {
     /// `path` is the `PATH` that the pane would start with again.
-    fn tie(&self, plugin: &str, name: &str, rest: &[String], cwd: Option<PathBuf>, path: &str) -> Result<Resume> {
+    fn tie(
+        &self,
+        plugin: &str,
+        name: &str,
+        rest: &[String],
+        cwd: Option<PathBuf>,
+        path: &str,
+        resume_words: &[String],
+    ) -> Result<Resume> {
         let leader = self.program().map(|program| program.pty.session_leader().unwrap_or(program.pid));
         let is_own = self.job().processes.first().map(|process| process.pid) == leader;
         let here = self.working_folder();
@@ -106,7 +112,7 @@ impl Pane {
                 program_words: program.len(),
                 cwd: cwd.clone().or(Some(folder)).filter(|cwd| cwd.to_str().is_some())?,
                 env: pid.map(|pid| self.typed_variables(pid)).unwrap_or_default(),
-                is_plain: is_in_place && only_resumes(words, rest),
+                is_plain: is_in_place && only_resumes(words, rest, resume_words),
                 was_typed: !is_own || self.runs_default_shell,
             })
         });
@@ -147,8 +153,8 @@ fn program_length(argv: &[String], name: &str) -> Option<usize> {
     argv.iter().position(is_named).map(|index| index + 1)
 }
 
-/// Whether `new` is some of `old`, in order, with one resuming word and its id put in.
-fn only_resumes(old: &[String], new: &[String]) -> bool {
+/// Whether `new` is some of `old`, in order, with one of `resume_words` and its id put in.
+fn only_resumes(old: &[String], new: &[String], resume_words: &[String]) -> bool {
     let is_id = |id: &str| {
         id.starts_with(|c: char| c.is_ascii_alphanumeric())
             && id.chars().all(|c| c.is_ascii_alphanumeric() || "-_.:".contains(c))
@@ -159,9 +165,8 @@ fn only_resumes(old: &[String], new: &[String]) -> bool {
     };
     new.iter().enumerate().any(|(at, word)| {
         let (option, id) = word.split_once('=').map_or((&**word, None), |(option, id)| (option, Some(id)));
-        let option = option.strip_prefix("--").unwrap_or(option);
         let has_id_after = id.is_none() && new.get(at + 1).is_some_and(|id| is_id(id));
-        RESUMING_WORDS.contains(&option.strip_suffix("-id").unwrap_or(option))
+        resume_words.iter().any(|word| word == option)
             && id.is_none_or(is_id)
             && (is_old_without(at, 1) || has_id_after && is_old_without(at, 2))
     })
@@ -179,6 +184,7 @@ mod tests {
             ("-c a=b", "resume 0199-ab -c a=b", true),
             ("--resume s1 --model x", "--model x --resume s2", true),
             ("", "--continue", true),
+            ("", "--session s1", false),
             ("deploy", "deploy", false),
             ("", "-c reboot", false),
             ("", "--resume s1 --yes-to-all", false),
@@ -186,9 +192,10 @@ mod tests {
             ("", "--resume=/tmp/script", false),
             ("--model x", "--model y --resume s1", false),
         ];
+        let granted = ["--resume", "resume", "--continue"].map(String::from);
         for (old, new, expected) in cases {
             let [old_words, new_words] = [old, new].map(|line| shell_words::split(line).unwrap());
-            assert_eq!(only_resumes(&old_words, &new_words), expected, "{old} to {new}");
+            assert_eq!(only_resumes(&old_words, &new_words, &granted), expected, "{old} to {new}");
         }
     }
 }

@@ -50,6 +50,7 @@ struct Agent {
     is_followed: bool,
     /// What the host was last told of its input box.
     has_draft: Option<bool>,
+    line_break: Option<usize>,
     /// For an agent whose conversations are understood.
     trail: Option<Trail>,
     /// The conversation and flags that the host and other plugins were last told of.
@@ -275,8 +276,14 @@ impl Detect {
                 others.into_iter().for_each(expect_lapses);
                 // A server that was replaced leaves the old instance's, which nothing might ever replace.
                 expect_lapses(status::withdraw(id, Some(status::Source::Transcript)));
-                pane.agent =
-                    Some(Agent { watch, is_followed: screen.is_ok(), trail: None, told: None, has_draft: None });
+                pane.agent = Some(Agent {
+                    watch,
+                    is_followed: screen.is_ok(),
+                    trail: None,
+                    told: None,
+                    has_draft: None,
+                    line_break: None,
+                });
             }
         }
         if let Some(Agent { watch, trail, .. }) = &mut pane.agent
@@ -310,7 +317,7 @@ impl Detect {
         let now = self.now();
         let Some(pane) = self.panes.get_mut(&id) else { return };
         let Some(agent) = &mut pane.agent else { return };
-        let Agent { watch, is_followed, trail, has_draft, .. } = agent;
+        let Agent { watch, is_followed, trail, has_draft, line_break, .. } = agent;
         if !watch.has_agent() {
             return pane.release(id, false);
         }
@@ -324,6 +331,10 @@ impl Detect {
         }
         if std::mem::replace(has_draft, watch.has_draft()) != *has_draft {
             expect_lapses(status::set_draft(id, pane.occupant, *has_draft));
+        }
+        // Reporting a draft a second time tells the host that the last Enter did not send it.
+        if std::mem::replace(line_break, watch.line_break()) != *line_break && line_break.is_some() {
+            expect_lapses(status::set_draft(id, pane.occupant, Some(true)));
         }
         let phase = watch.phase();
         for (source, report) in watch.updates(now) {

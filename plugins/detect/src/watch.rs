@@ -173,6 +173,11 @@ impl Watch {
         self.reader.as_ref()?.has_draft()
     }
 
+    /// The draft's length in rows, if it ends in a line break.
+    pub fn line_break(&self) -> Option<usize> {
+        self.reader.as_ref()?.line_break()
+    }
+
     /// The program has drawn since the last look, even if the screen is now as it was.
     pub fn note_drawing(&mut self, now: Millis) {
         if let Some(reader) = &mut self.reader {

@@ -53,11 +53,23 @@ impl Guard {
             line.is_excused = false;
             line.raise("broken-rules", mistake);
         }
-        line.finish().unwrap_or_else(|| Finding {
+        let mut finding = line.finish().unwrap_or_else(|| Finding {
             verdict: Verdict::Allow,
             rule: "no-objection".into(),
             reason: "No rule objects to this".into(),
-        })
+        });
+        if finding.verdict == Verdict::Ask && self.is_waived(&finding.rule, context) {
+            finding.verdict = Verdict::Allow;
+        }
+        finding
+    }
+
+    /// Whether a rule's question is left out because a plugin answers for the command. A process runs out of sight,
+    /// so the person's own rules and a repository's still ask about one.
+    fn is_waived(&self, rule: &str, context: &Context) -> bool {
+        let is_built_in = self.floor.iter().any(|built_in| built_in.id == rule);
+        // Rules that cannot be read may have denied it.
+        context.vouched && rule != "broken-rules" && (is_built_in || context.plugin.is_none())
     }
 
     fn may_move(&self, first: &RunsFirst, context: &Context, job_may_be_shell: bool) -> bool {

@@ -30,10 +30,10 @@ pub struct Context {
     pub runs_first: Option<RunsFirst>,
     /// The executable that it is typed into.
     pub program: Option<String>,
-    /// The plugin that would start it.
+    /// The plugin that would start it as a process, outside any pane.
     pub plugin: Option<String>,
-    /// That plugin acts for the person, or has their yes.
-    pub person_agreed: bool,
+    /// The person has granted a plugin the right to answer for this command, and it does.
+    pub vouched: bool,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]

@@ -71,26 +71,11 @@ impl PolicyHandler for GuardPlugin {
         let finding = self.guard.judge(&request.action, &request.resource.id, &context, &sources);
         let verdict = match finding.verdict {
             Verdict::Allow => policy::Verdict::Allow,
-            Verdict::Ask if is_agreed(&request, &context, &finding.rule) => policy::Verdict::Allow,
             Verdict::Ask => policy::Verdict::Ask,
             Verdict::Deny => policy::Verdict::Deny,
         };
         Some(Judgement { verdict, reason: finding.reason, rule: Some(finding.rule) })
     }
-}
-
-/// The person has trusted a worktree's set-up command, or chosen to discard, and asking again would tell them nothing.
-/// In its own name, the plugin removes only what it has found to hold no work, or what it had begun to remove.
-fn is_agreed(request: &Request, context: &Context, rule: &str) -> bool {
-    let (line, subject) = (&request.resource.id, &request.subject);
-    let is_own = subject.kind == "plugin" && subject.id == "worktree";
-    let is_for_person = context.person_agreed && context.plugin.as_deref() == Some("worktree");
-    let steps = [("git-discard", "git worktree remove --force -- "), ("git-lose-history", "git branch -D -- ")];
-    let command = line.strip_prefix("GIT_TERMINAL_PROMPT=0 ").unwrap_or(line);
-    let is_removal = steps.iter().any(|&(doubt, start)| rule == doubt && command.starts_with(start));
-    // Rules that cannot be read may have denied it.
-    let is_set_up = line.starts_with("LOCKPANE_TRUSTED_SET_UP=1 sh -c ") && rule != "broken-rules";
-    is_removal && context.plugin.is_some() && (is_own || is_for_person) || is_set_up && is_own
 }
 
 fn parse_file(text: &str) -> Option<Vec<Rule>> {

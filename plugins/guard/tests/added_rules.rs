@@ -140,3 +140,23 @@ fn a_mistake_names_the_file_line_and_key() {
         assert!(problem.starts_with(expected), "{keys}: {problem}");
     }
 }
+
+#[test]
+fn a_plugin_that_vouches_for_a_command_lifts_questions_and_never_a_denial() {
+    let (rules, broken) = (own(OWN), own("[[rule"));
+    let cases = [
+        // (command, rules, verdict as a process, verdict in a pane)
+        ("git branch -D -- done", &rules, Allow, Allow),
+        ("./deploy.sh", &rules, Ask, Allow),
+        ("echo secret", &rules, Deny, Deny),
+        ("ls", &broken, Ask, Ask),
+    ];
+    for (command, rules, as_process, in_pane) in cases {
+        let judge = |vouched, plugin: Option<&str>| {
+            let context = lockpane_guard::Context { vouched, plugin: plugin.map(String::from), ..context() };
+            guard().judge("execute", command, &context, &[rules]).verdict
+        };
+        assert_eq!((judge(true, Some("any")), judge(true, None)), (as_process, in_pane), "{command}");
+        assert_ne!(judge(false, Some("any")), Allow, "{command}");
+    }
+}

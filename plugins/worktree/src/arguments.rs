@@ -1,6 +1,9 @@
-//! The subcommands: their help, and their words sorted into options and operands.
+//! The subcommands: their help, and the options and operands that each takes.
 
 use std::collections::BTreeMap;
+use std::ffi::OsStr;
+
+use lexopt::{Arg, Parser, ValueExt};
 
 /// (short name, long name, what its value is called, help). An empty text means that it has none.
 type Flag = (&'static str, &'static str, &'static str, &'static str);
@@ -151,7 +154,7 @@ pub fn overview() -> String {
 #[derive(Debug, Default, PartialEq)]
 pub struct Arguments {
     operands: Vec<String>,
-    /// By long name.
+    /// Each option's values, by its long name. An option that takes no value has an empty one.
     options: BTreeMap<&'static str, Vec<String>>,
     /// What followed `--`.
     pub rest: Vec<String>,
@@ -176,33 +179,49 @@ impl Arguments {
 }
 
 impl Command {
-    /// `None` asks for help.
+    /// Returns `None` if the words ask for help.
     pub fn parse(&self, words: &[String]) -> Result<Option<Arguments>, String> {
-        let (mut arguments, mut words) = (Arguments::default(), words.iter().cloned());
-        while let Some(word) = words.next() {
-            let (name, joined) = word.split_once('=').map_or((&word[..], None), |(name, value)| (name, Some(value)));
-            match name {
-                "--" if self.operands.contains("-- ") => arguments.rest.extend(&mut words),
-                "--" => arguments.operands.extend(&mut words),
-                "-h" | "--help" => return Ok(None),
-                // A prompt may well start with a dash, as a list does. No option has a space in its name.
-                _ if !name.starts_with('-') || name.contains(char::is_whitespace) => arguments.operands.push(word),
-                _ => {
-                    let flag = self.flags.iter().find(|(short, long, ..)| [*short, *long].contains(&name));
-                    let (_, long, takes, _) = flag.ok_or_else(|| format!("there is no option {name:?}"))?;
-                    let value = match (takes.is_empty(), joined) {
-                        (true, None) => String::new(),
-                        (true, Some(_)) => return Err(format!("{long} takes no value")),
-                        (false, Some(value)) => value.into(),
-                        (false, None) => words.next().ok_or_else(|| format!("{long} needs a {takes}"))?,
-                    };
-                    arguments.options.entry(long).or_default().push(value);
+        let arguments = self.read(Parser::from_args(words)).map_err(|error| match error {
+            lexopt::Error::UnexpectedOption(option) => format!("there is no option {option:?}"),
+            lexopt::Error::UnexpectedValue { option, .. } => format!("{option} takes no value"),
+            other => other.to_string(),
+        })?;
+        match arguments.as_ref().and_then(|arguments| arguments.operand(self.most_operands)) {
+            Some(extra) => Err(format!("unexpected argument {extra:?} (put text with spaces in quotes)")),
+            None => Ok(arguments),
+        }
+    }
+
+    fn read(&self, mut parser: Parser) -> Result<Option<Arguments>, lexopt::Error> {
+        let mut arguments = Arguments::default();
+        loop {
+            if let Some(mut words) = parser.try_raw_args() {
+                if words.next_if(|word| word == "--").is_some() {
+                    let rest =
+                        if self.operands.contains("-- ") { &mut arguments.rest } else { &mut arguments.operands };
+                    rest.extend(words.map(|word| word.to_string_lossy().into_owned()));
+                } else if let Some(text) = words.next_if(is_prose) {
+                    arguments.operands.push(text.string()?);
+                    continue;
                 }
             }
-        }
-        match arguments.operand(self.most_operands) {
-            Some(extra) => Err(format!("unexpected argument {extra:?} (put text with spaces in quotes)")),
-            None => Ok(Some(arguments)),
+            let option = match parser.next()? {
+                None => return Ok(Some(arguments)),
+                Some(Arg::Short('h') | Arg::Long("help")) => return Ok(None),
+                Some(Arg::Short(letter)) => format!("-{letter}"),
+                Some(Arg::Long(name)) => format!("--{name}"),
+                Some(Arg::Value(operand)) => {
+                    arguments.operands.push(operand.string()?);
+                    continue;
+                }
+            };
+            let flag = self.flags.iter().find(|(short, long, ..)| [*short, *long].contains(&option.as_str()));
+            let &(_, long, takes, _) = flag.ok_or(lexopt::Error::UnexpectedOption(option))?;
+            let value = match takes {
+                "" => String::new(),
+                _ => parser.value().map_err(|_| format!("{long} needs a {takes}"))?.string()?,
+            };
+            arguments.options.entry(long).or_default().push(value);
         }
     }
 
@@ -222,6 +241,11 @@ impl Command {
     }
 }
 
+/// A prompt may well start with a dash, as a list does. No option has a space in its name.
+fn is_prose(word: &OsStr) -> bool {
+    word.to_string_lossy().split('=').next().is_some_and(|name| name.contains(char::is_whitespace))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -237,6 +261,14 @@ mod tests {
             assert_eq!((arguments.operand(1), arguments.value("--worktree")), (Some(prompt), Some("b=c")));
             assert!(arguments.has("--no-focus") && arguments.rest == ["-h"]);
         }
+    }
+
+    #[test]
+    fn short_options_can_be_joined_to_each_other_and_to_a_value() {
+        let arguments = parse(&["a", "-dnfirst", "-c", "-odd"]).unwrap().unwrap();
+        assert_eq!((arguments.value("--name"), arguments.value("--cwd")), (Some("first"), Some("-odd")));
+        assert!(arguments.has("--no-focus"));
+        assert_eq!(parse(&["a", "-dh"]), Ok(None));
     }
 
     #[test]

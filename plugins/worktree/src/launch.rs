@@ -130,10 +130,12 @@ pub fn is_set_up(pane: &PaneInfo) -> bool {
 
 /// Runs a trusted command in a pane, where it can be watched and answered. The pane is gone when this returns.
 pub async fn set_up(workspace: &str, command: String, there: Launch, caller: &Caller) -> Result {
-    // The variable tells a policy that these are the very words that the person has trusted.
-    let env = vec![("LOCKPANE_TRUSTED_SET_UP".into(), "1".into())];
-    let launch =
-        Launch { command: vec!["sh".into(), "-c".into(), command], env, name: Some(SET_UP_PANE.into()), ..there };
+    let launch = Launch {
+        command: vec!["sh".into(), "-c".into(), command],
+        env: Vec::new(),
+        name: Some(SET_UP_PANE.into()),
+        ..there
+    };
     // Whoever is confined, or may open no pane, must not get round that through the plugin.
     let is_free = |pane| workspace::is_confined(pane) == Ok(false) && caller.may_use("pane-control");
     let is_own = caller.is_person() || caller.pane().is_some_and(is_free);

@@ -15,7 +15,7 @@ use super::{Cli, Link, Target};
 use crate::link::write_line;
 use lockpane_base::error::{Code, Error};
 use lockpane_base::text::printable;
-use lockpane_protocol::{HOOK, Invoke, Request, RunInput, RunItem};
+use lockpane_protocol::{Invoke, Request, RunInput, RunItem};
 
 /// The status on which an agent blocks the action that its hook was asked about. On any other failure it goes ahead.
 const BLOCK: u8 = 2;
@@ -34,6 +34,11 @@ pub struct Hook {
     /// Passed to the plugin that serves `hook`
     #[arg(value_name = "ARG", allow_hyphen_values = true)]
     args: Vec<String>,
+}
+
+impl Hook {
+    /// `lockpane hook` runs whichever plugin serves a subcommand of its own name, and blocks if that fails.
+    const NAME: &str = "hook";
 }
 
 pub fn subcommand(target: &Target, words: Vec<OsString>, mut json: bool) -> anyhow::Result<ExitCode> {
@@ -91,7 +96,7 @@ pub fn hook(Hook { timeout, args }: Hook) -> ExitCode {
         for _ in 0..MAX_HOOK_TRIES {
             // Half an answer must never reach the agent.
             let mut answer = Vec::new();
-            let ran = run(&mut target.connect()?, HOOK.into(), args.clone(), false, hook_input, &mut answer)?;
+            let ran = run(&mut target.connect()?, Hook::NAME.into(), args.clone(), false, hook_input, &mut answer)?;
             if let Some(status) = ran {
                 io::stdout().write_all(&answer).and_then(|()| io::stdout().flush())?;
                 return Ok(status);

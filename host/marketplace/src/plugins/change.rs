@@ -11,9 +11,9 @@ use super::grants::GrantsEditor;
 use super::install::{Installation, Order};
 use super::library::{self, Entry, Index, Installed};
 use super::manifest::{Manifest, Name, Request};
-use super::{cannot, machine, scope};
+use super::{cannot, machine, privileges, scope};
 use lockpane_base::error::{Error, Result};
-use lockpane_gate::{Capability, Grant, Mode};
+use lockpane_gate::{Capability, Grant, Mode, Privilege};
 use lockpane_system::config::{MachinePolicy, Paths, create_private_folder};
 
 #[derive(Clone, Debug, Serialize, Deserialize, strum::IntoStaticStr, schemars::JsonSchema)]
@@ -275,13 +275,19 @@ fn revoked(manifest: &Manifest, capability: Capability, words: Option<&str>, hel
     let (Some(words), Some(mut grant)) = (words, held.filter(|held| held.mode != Mode::Never)) else {
         return Ok(nothing);
     };
+    let only_privileges = privileges::are_only_names(capability);
     let gone = scope::parse(capability, words, &grant.scope).map_err(Error::invalid)?;
-    if let Some(name) = gone.names.iter().find(|name| !grant.scope.names.contains(name)) {
+    if only_privileges && words.split(',').any(|word| privileges::split(capability, word.trim()).is_none()) {
+        return Ok(nothing);
+    }
+    // A subcommand is revoked by its own name, with or without its privilege.
+    let is_named = |held: &str, name: &str| held == name || Privilege::Unasked.target(held) == Some(name);
+    if let Some(name) = gone.names.iter().find(|name| !grant.scope.names.iter().any(|held| is_named(held, name))) {
         let held = grant.scope.names.join(", ");
         return Err(Error::not_found(format!("`{name}` is not among the names granted, which are: {held}")));
     }
-    grant.scope.names.retain(|name| !gone.names.contains(name));
-    Ok(if grant.scope.names.is_empty() { nothing } else { grant })
+    grant.scope.names.retain(|held| !gone.names.iter().any(|name| is_named(held, name)));
+    Ok(if grant.scope.names.is_empty() && !only_privileges { nothing } else { grant })
 }
 
 fn request(manifest: &Manifest, capability: Capability) -> Result<&Request> {

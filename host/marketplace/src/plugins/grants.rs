@@ -12,7 +12,7 @@ use toml_edit::{Array, DocumentMut, InlineTable, Item, Table, TableLike, value};
 
 use super::library::Entry;
 use super::manifest::Name;
-use super::scope;
+use super::{privileges, scope};
 use crate::registry::STARTER;
 use lockpane_base::error::{Error, Result};
 use lockpane_gate::{Capability, Grant, Mode, PaneScope, Scope};
@@ -42,6 +42,9 @@ struct Line {
     mode: Option<Mode>,
     scope: Option<PaneScope>,
     names: Option<Vec<String>>,
+    /// The names imply no privilege; see [`privileges::with_implied`].
+    #[serde(default)]
+    exact: bool,
 }
 
 #[derive(Deserialize)]
@@ -138,7 +141,11 @@ impl Grants {
         requests
             .map(|(&capability, request)| match granted.and_then(|granted| granted.capabilities.get(&capability)) {
                 Some(line) => {
-                    Grant { capability, scope: line.over(&request.scope), mode: line.mode.unwrap_or(Mode::Always) }
+                    let mut scope = line.over(&request.scope);
+                    if entry.file.is_none() && !line.exact {
+                        scope.names = privileges::with_implied(capability, &scope.names, &request.scope);
+                    }
+                    Grant { capability, scope, mode: line.mode.unwrap_or(Mode::Always) }
                 }
                 None => Grant { capability, scope: request.scope.clone(), mode: by_default },
             })
@@ -204,9 +211,13 @@ impl GrantsEditor {
         let is_spelled = grant.mode != Mode::Never || asked != Some(&grant.scope);
         let names =
             Some(&grant.scope.names).filter(|names| is_spelled && asked.is_none_or(|asked| asked.names != **names));
+        let would_gain =
+            |(names, asked): (&Vec<String>, _)| privileges::with_implied(grant.capability, names, asked) != *names;
+        let is_exact = names.zip(asked).is_some_and(would_gain);
         put(line, "mode", Some(grant.mode.to_string().into()));
         put(line, "scope", grant.scope.panes.filter(|_| is_spelled).map(|panes| panes.to_string().into()));
         put(line, "names", names.map(|names| Array::from_iter(names).into()));
+        put(line, "exact", is_exact.then(|| true.into()));
         if let Some(inline) = capabilities.get_mut(&key).and_then(Item::as_inline_table_mut) {
             inline.fmt();
         }
@@ -307,6 +318,25 @@ mod tests {
             assert_eq!(summary(text, &entry(digest)), expected, "{case}");
         }
         assert!(Grants::parse(&for_file, "f").unwrap().unused(&[entry(Some("bb"))])[0].contains("sha256:bb"));
+    }
+
+    #[test]
+    fn a_narrowed_bundled_plugin_keeps_its_privileges_until_they_are_withdrawn() {
+        let text = "name = 'notes'\nversion = '1.0.0'\ndescription = 'd'\n[capabilities]\n\
+                    commands = { names = ['unasked:relay', 'list'], reason = 'r' }\n\
+                    process = { names = ['git', 'rm', 'vouched:git gc', 'vouched:rm -r'], reason = 'r' }";
+        let [bundled, installed] =
+            [None, Some("aa")].map(|digest| Entry { manifest: Manifest::parse(text, "").unwrap(), ..entry(digest) });
+        let lines = "capabilities = { commands = { names = ['relay'] }, process = { names = ['git'] } }";
+        let for_bundled = format!("[plugins.notes]\n{lines}");
+        assert_eq!(summary(&for_bundled, &bundled), "always:unasked:relay always:git,vouched:git gc");
+        let for_file = format!("[plugins.notes]\norigin = 'sha256:aa'\n{lines}");
+        assert_eq!(summary(&for_file, &installed), "always:relay always:git");
+
+        let mut editor = GrantsEditor::from_text(&for_bundled, "grants.toml").unwrap();
+        let scope = Scope { panes: None, names: vec!["git".into()] };
+        editor.set(&bundled, &Grant { capability: Capability::Process, scope, mode: Mode::Always });
+        assert_eq!(summary(&editor.document.to_string(), &bundled), "always:unasked:relay always:git");
     }
 
     #[test]

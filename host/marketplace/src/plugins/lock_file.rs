@@ -13,6 +13,7 @@ use super::grants::Grants;
 use super::install::Order;
 use super::library::{self, Entry, Index};
 use super::manifest::{Manifest, Name};
+use super::privileges;
 use super::shop::{Proposal, Shop, Spec};
 use super::source::Source;
 use crate::registry::{Address, Fingerprint, Registries, Registry, STARTER};
@@ -102,7 +103,10 @@ impl LockFile {
                 _ if entry.file.is_none() && scope.names == entry.manifest.requests[&capability].scope.names => {
                     (capability, LockedGrant { mode, scope: scope.panes, names: Vec::new() })
                 }
-                _ => (capability, LockedGrant { mode, scope: scope.panes, names: scope.names }),
+                _ => {
+                    let names = privileges::spelled(scope.names, &entry.manifest.requests[&capability].scope.names);
+                    (capability, LockedGrant { mode, scope: scope.panes, names })
+                }
             });
             let name = Name(entry.name().into());
             let pinned = entry.source.is_some() && index.installed.get(&name).is_some_and(|it| it.pinned);

@@ -24,6 +24,8 @@ pub struct Manifest {
     pub requests: BTreeMap<Capability, Request>,
     /// What `lockpane --help` says of each subcommand.
     pub help: BTreeMap<String, String>,
+    /// While no plugin that says this is running, the list of agents explains why it is empty.
+    pub detects_agents: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -45,6 +47,8 @@ struct Written {
     capabilities: BTreeMap<String, Spanned<WrittenRequest>>,
     #[serde(default)]
     help: BTreeMap<String, Sentence>,
+    #[serde(default, rename = "detects-agents")]
+    detects_agents: bool,
 }
 
 #[derive(Deserialize)]
@@ -78,7 +82,8 @@ impl Manifest {
                 scope::check(capability, &scope).map(|()| Request { scope, reason: asked.reason })
             })?;
         let help = written.help.into_iter().map(|(command, Sentence(help))| (command, help)).collect();
-        Ok(Self { name: written.name.0, version: written.version, description: written.description, requests, help })
+        let Written { name: Name(name), version, description, detects_agents, .. } = written;
+        Ok(Self { name, version, description, requests, help, detects_agents })
     }
 }
 

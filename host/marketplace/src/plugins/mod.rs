@@ -14,6 +14,7 @@ pub mod machine;
 mod manifest;
 mod offers;
 mod package;
+mod privileges;
 mod releases;
 pub mod scope;
 mod served;

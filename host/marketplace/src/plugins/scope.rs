@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use toml::Spanned;
 
+use super::privileges;
 use lockpane_base::text::printable;
-use lockpane_gate::{Capability, PaneScope, Scope};
+use lockpane_gate::{Capability, PaneScope, Privilege, Scope};
 use lockpane_services::{ASK, SERVE};
 use lockpane_system::config::{FileError, parse_name};
 
@@ -24,7 +25,9 @@ pub fn check(capability: Capability, scope: &Scope) -> Result<(), String> {
     }
     match (capability.names_are(), scope.names.len()) {
         (Some(what), 0) => Err(format!("list its {what} in `names`")),
-        (None, 1..) => Err(format!("`{capability}` takes no names; remove `names`")),
+        (None, 1..) if !privileges::are_only_names(capability) => {
+            Err(format!("`{capability}` takes no names; remove `names`"))
+        }
         (_, count) if count > MAX_NAMES => Err(format!("{count} names is over the limit of {MAX_NAMES}")),
         _ => scope.names.iter().try_for_each(|name| check_name(capability, name)),
     }
@@ -33,6 +36,12 @@ pub fn check(capability: Capability, scope: &Scope) -> Result<(), String> {
 fn check_name(capability: Capability, name: &str) -> Result<(), String> {
     if name.len() > MAX_NAME_BYTES {
         return Err(format!("a name is over the limit of {MAX_NAME_BYTES} bytes"));
+    }
+    if let Some((privilege, target)) = privileges::split(capability, name) {
+        return privileges::check(privilege, target);
+    }
+    if let Some(privilege) = Privilege::of(capability).filter(|_| privileges::are_only_names(capability)) {
+        return Err(format!("`{capability}` takes no names but those that start with `{}`", privilege.prefix()));
     }
     let made_of = |text: &str, others: &str| {
         !text.is_empty() && text.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || others.contains(c))
@@ -67,7 +76,7 @@ fn check_name(capability: Capability, name: &str) -> Result<(), String> {
             let is_word = |word: &str| made_of(word, "-") && !word.starts_with('-');
             (
                 name.split_once(" --").map_or(is_word(name), |(command, option)| is_word(command) && is_word(option)),
-                "a lower-case word, or one and an option, such as `spawn --worktree`",
+                "a lower-case word, or one and an option, such as `build --remote`",
             )
         }
         _ => (
@@ -80,11 +89,13 @@ fn check_name(capability: Capability, name: &str) -> Result<(), String> {
 
 /// Reads what follows `--scope`: a pane scope, names, or both, with commas between. `base` supplies a missing part.
 pub fn parse(capability: Capability, words: &str, base: &Scope) -> Result<Scope, String> {
-    let (mut panes, mut names) = (None, Vec::new());
+    let (mut panes, mut names, mut keeps_names) = (None, Vec::new(), true);
     for word in words.split(',').map(str::trim) {
         match (parse_name::<PaneScope>(word), capability.is_scoped_by_pane(), capability.names_are()) {
             (Ok(_), true, _) if panes.is_some() => return Err("give one pane scope, not several".into()),
             (Ok(scope), true, _) => panes = Some(scope),
+            _ if word == privileges::NONE && privileges::are_only_names(capability) => keeps_names = false,
+            _ if privileges::split(capability, word).is_some() => names.push(word.to_owned()),
             (Err(choices), true, None) => return Err(choices),
             (_, false, None) => return Err(format!("`{capability}` has no scope; leave it out")),
             (Ok(_), false, Some(what)) => return Err(format!("`{capability}` is scoped by {what}, not by panes")),
@@ -95,7 +106,10 @@ pub fn parse(capability: Capability, words: &str, base: &Scope) -> Result<Scope,
             (Err(_), _, Some(_)) => names.push(word.to_owned()),
         }
     }
-    let scope = Scope { panes: panes.or(base.panes), names: if names.is_empty() { base.names.clone() } else { names } };
+    let scope = Scope {
+        panes: panes.or(base.panes),
+        names: if names.is_empty() && keeps_names { base.names.clone() } else { names },
+    };
     check(capability, &scope).map(|()| scope)
 }
 
@@ -107,12 +121,18 @@ pub fn in_plain_words(capability: Capability, scope: &Scope) -> String {
         (Capability::Http, _) => place(name),
         (Capability::Process, _) if name.starts_with("config:") => place(name),
         (Capability::Process, _) => format!("`{name}` with any arguments"),
+        (Capability::Commands, _) => Privilege::Unasked.strip(name).into(),
         _ => name.clone(),
     };
-    let names = scope.names.iter().map(name).collect::<Vec<_>>().join(", ");
+    let listed = scope
+        .names
+        .iter()
+        .filter(|name| Privilege::Vouched.target(name).is_none() || capability != Capability::Process);
+    let names = listed.map(name).collect::<Vec<_>>().join(", ");
     let parts = [
         scope.panes.map(|panes| panes.in_plain_words().to_owned()),
         capability.names_are().map(|what| format!("{what}: {names}")),
+        privileges::in_plain_words(capability, scope),
     ];
     parts.into_iter().flatten().collect::<Vec<_>>().join("; ")
 }

@@ -9,9 +9,9 @@ use serde::Serialize;
 use wildmatch::WildMatch;
 
 use super::manifest::Manifest;
-use super::scope;
+use super::{privileges, scope};
 use lockpane_base::text::printable;
-use lockpane_gate::{Capability, Grant, Mode, PaneScope, Scope};
+use lockpane_gate::{Capability, Grant, Mode, PaneScope, Privilege, Scope};
 
 /// Something that the new version asks for, and that the old one did not.
 #[derive(Clone, Debug, Serialize)]
@@ -139,10 +139,15 @@ fn is_narrower(capability: Capability, name: &str, outer: &str) -> bool {
         },
         // A config key could stand for anything, and no pattern covers an OSC code.
         _ if name.starts_with("config:") || capability == Capability::Events && name.starts_with("osc.") => false,
-        Capability::Process | Capability::Commands => match (shell_words::split(name), shell_words::split(outer)) {
-            (Ok(words), Ok(first_words)) => !outer.starts_with("config:") && words.starts_with(&first_words),
-            _ => false,
-        },
+        Capability::Status => false,
+        Capability::Commands if Privilege::Unasked.target(outer) == Some(name) => true,
+        Capability::Process | Capability::Commands | Capability::PaneControl => {
+            match [name, outer].map(|name| privileges::split(capability, name)) {
+                [Some((_, name)), Some((_, outer))] => privileges::starts_with_words(name, outer),
+                [None, None] => !outer.starts_with("config:") && privileges::starts_with_words(name, outer),
+                _ => false,
+            }
+        }
         _ => WildMatch::new(outer).matches(name),
     }
 }
@@ -190,6 +195,17 @@ mod tests {
             ("process=git status", "process=git", true),
             ("process=git", "process=gitk", true),
             ("commands=spawn --far", "commands=spawn", true),
+            ("commands=relay", "commands=unasked:relay", true),
+            ("commands=unasked:relay", "commands=relay", false),
+            ("status=all", "status=all,resume:--again", true),
+            ("status=all,resume:--again", "status=all,resume:--again,resume:--yes", true),
+            ("status=all,resume:--again", "status=all", false),
+            ("process=git", "process=git,vouched:git gc", true),
+            ("process=git,vouched:git gc", "process=git,vouched:git", true),
+            ("process=git,vouched:git", "process=git,vouched:git gc", false),
+            ("process=git,vouched:rm", "process=git,rm", true),
+            ("process='vouched:rm'", "process=vouched:rm", true),
+            ("pane-control=all", "pane-control=own,vouched:sh -c", true),
         ];
         for (old, new, expected) in cases {
             let found = widenings(&manifest(old), &grants(old), &manifest(new));
@@ -225,6 +241,8 @@ mod tests {
             ("pane-read=all", "pane-read=all", "pane-read=tab", "pane-read=tab"),
             ("pane-read=agents", "pane-read=agents", "pane-read=tab", "pane-read=own"),
             ("pane-read=all; status=all", "status=all", "pane-read=all; status=all", "status=all"),
+            ("status=all", "status=all", "status=all,resume:--again", "status=all"),
+            ("commands=relay", "commands=relay", "commands=unasked:relay", "commands=relay"),
             ("files=~/a", "files=~/mine", "files=~/a", "files=~/mine"),
             ("http=*.a.test,b.test", "http=*.a.test,b.test", "http=x.a.test,c.test", "http=x.a.test"),
             ("http=a.test; status=own", "http=a.test; status=own", "http=b.test; status=own", "status=own"),

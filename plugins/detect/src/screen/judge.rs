@@ -39,6 +39,8 @@ pub struct Judge {
     spinner: Spinner,
     /// Whether the latest screen shows a draft, if that can be told.
     pub has_draft: Option<bool>,
+    /// See [`Layout::line_break`].
+    pub line_break: Option<usize>,
 }
 
 /// What one rule has seen. From one frame to the next, most regions stay as they were.
@@ -68,14 +70,15 @@ impl Remembered {
 impl Judge {
     pub fn new(profile: Rc<Profile>) -> Self {
         let memories = profile.rules().rules.iter().map(|_| Memory::default()).collect();
-        Self { profile, memories, spinner: Spinner::default(), has_draft: None }
+        Self { profile, memories, spinner: Spinner::default(), has_draft: None, line_break: None }
     }
 
     /// `None` for a blank screen, which is a moment between two frames.
     pub fn judge(&mut self, screen: &Screen, now: Millis) -> Option<Verdict> {
         let rules = self.profile.rules();
         let layout = Layout::of(screen, rules);
-        self.has_draft = layout.has_draft(screen);
+        self.line_break = layout.line_break(screen, rules);
+        self.has_draft = self.line_break.map(|_| true).or_else(|| layout.has_draft(screen));
         let mut winner = None;
         for ((origin, rule), memory) in rules.rules.iter().zip(&mut self.memories) {
             // A moving rule is followed even while it loses, so that it knows at once when it is needed.

@@ -60,6 +60,27 @@ impl<'a> Layout<'a> {
         (first..end).all(|row| written(row, usize::MAX).is_empty()).then_some(false)
     }
 
+    /// Returns the draft's length in rows, if the cursor is indented on an empty row below its text. That is how the
+    /// box looks when the agent has taken Enter as a line break.
+    pub fn line_break(&self, screen: &Screen, rules: &RuleSet) -> Option<usize> {
+        let is_empty = |row: usize| self.rows.get(row).is_some_and(|row| row.trim_matches(SIDE_BORDERS).is_empty());
+        let cursor_row = usize::from(screen.cursor_row);
+        if screen.cursor_col == 0 || !is_empty(cursor_row) {
+            return None;
+        }
+        let rows_to_cursor = |layout: &Layout, screen: &Screen| {
+            let first = layout.input?.text.0;
+            (cursor_row > first && layout.has_draft(screen)?).then(|| cursor_row - first + 1)
+        };
+        if self.has_draft(screen).is_some() {
+            return rows_to_cursor(self, screen);
+        }
+        // Some boxes are taken to end at an empty row, so look again as if the cursor were still on the text.
+        let last_written = (0..cursor_row).rfind(|&row| !is_empty(row))?;
+        let earlier = Screen { cursor_row: last_written.try_into().ok()?, cursor_col: screen.cols, ..screen.clone() };
+        rows_to_cursor(&Layout::of(&earlier, rules), &earlier)
+    }
+
     pub fn is_blank(&self) -> bool {
         self.rows.is_empty()
     }

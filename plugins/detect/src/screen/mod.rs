@@ -114,6 +114,10 @@ impl ScreenReader {
         self.judge.has_draft
     }
 
+    pub fn line_break(&self) -> Option<usize> {
+        self.judge.line_break
+    }
+
     /// Whether the latest screen still shows the reading.
     pub fn is_steady(&self) -> bool {
         self.candidate.is_none() && self.lost_since.is_none()
@@ -133,7 +137,7 @@ impl ScreenReader {
     pub fn go_blind(&mut self, reason: &str) {
         self.reading = Reading { state: State::Unknown, since: self.changed_at, verdict: Verdict::unknown(reason) };
         (self.candidate, self.lost_since, self.expires) = (None, None, None);
-        (self.last, self.judge.has_draft) = Default::default();
+        (self.last, self.judge.has_draft, self.judge.line_break) = Default::default();
     }
 
     /// Looks that keep step with a program's redrawing can all fall between its frames, and find the screen blank.
