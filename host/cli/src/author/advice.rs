@@ -25,7 +25,7 @@ static LACKING: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&wordings.join("|")).expect("it is valid")
 });
 
-/// `None` if `message` is no refusal, or the manifest is not its cause.
+/// Returns what to add to the manifest, or `None` if `message` is not a refusal that the manifest caused.
 pub fn for_refusal(manifest: &Manifest, message: &str) -> Option<String> {
     if let Some(found) = OUTSIDE.captures(message) {
         let capability = found[2].parse().ok()?;

@@ -125,7 +125,8 @@ fn componentizer(project: &Project, language: Language) -> anyhow::Result<(&'sta
     if language == Language::Js {
         let mut jco = toolchain::jco(&project.folder)?;
         jco.args(["componentize", &format!("{WORK}/{JS_ENTRY}"), "--wit", &wit, "--world-name", WORLD, "--cwd", "."]);
-        // An eighth of the size of its default engine. The host makes no asynchronous calls.
+        // QuickJS is an eighth of the size of jco's default engine. Async is off because the host makes no asynchronous
+        // calls.
         jco.args(["--backend", "qjs", "--backend-qjs-disable-async"]);
         return Ok(("jco", jco));
     }

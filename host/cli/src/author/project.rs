@@ -41,12 +41,12 @@ impl Language {
 
 #[derive(Clone, Debug)]
 pub struct Project {
-    /// Absolute.
+    /// The absolute path of the project's folder.
     pub folder: PathBuf,
 }
 
 impl Project {
-    /// With no folder, the nearest one at or above the current folder that has a manifest.
+    /// Opens the project in `folder` or, with none, the nearest one at or above the current folder.
     pub fn find(folder: Option<&Path>) -> anyhow::Result<Self> {
         let start = path::absolute(folder.unwrap_or(".".as_ref())).context("cannot tell which folder this is")?;
         let mut candidates = start.ancestors().take(if folder.is_some() { 1 } else { usize::MAX });
@@ -59,7 +59,7 @@ impl Project {
         }
     }
 
-    /// With its text.
+    /// Reads the manifest, and also returns its text.
     pub fn manifest(&self) -> anyhow::Result<(Manifest, String)> {
         let path = self.folder.join(MANIFEST_FILE);
         let text = read_text(&path)?.with_context(|| format!("{} has gone", path.display()))?;
@@ -124,7 +124,7 @@ impl Project {
     }
 }
 
-/// By its ending, so that an editor's swap file or a log that is written into the folder starts no build.
+/// Tells a source file by its extension, so that an editor's swap file or a log in the folder starts no build.
 fn is_source(name: &str) -> bool {
     let endings = ["rs", "js", "mjs", "py", "so", "toml", "json"];
     !name.starts_with('.') && name.rsplit_once('.').is_some_and(|(_, ending)| endings.contains(&ending))

@@ -17,7 +17,7 @@ pub fn cargo(project: &Path) -> anyhow::Result<Command> {
     let add_target = format!("rustup target add {RUST_TARGET}");
     let cargo = find("cargo", &[])
         .with_context(|| format!("cargo is not on PATH; install Rust with `{install}`, then run `{add_target}`"))?;
-    // In the project, whose folder can choose the toolchain. If rustc cannot say, cargo will say why.
+    // rustc runs in the project's folder, which can choose the toolchain. If it fails, cargo will report why.
     let mut rustc = Command::new(env::var_os("RUSTC").unwrap_or("rustc".into()));
     let asked = rustc.args(["--print", "target-libdir", "--target", RUST_TARGET]).current_dir(project).output();
     if asked
@@ -50,10 +50,10 @@ pub fn componentize_py(project: &Path) -> anyhow::Result<Command> {
     })?;
     let mut command = command(tool, project);
     if own.is_dir() {
-        // Which is where it looks for the plugin's libraries.
+        // The tool looks for the plugin's libraries in the virtual environment.
         command.env("VIRTUAL_ENV", own);
     }
-    // Its own stack would bury the plugin's traceback.
+    // The tool's own backtrace would bury the plugin's traceback.
     command.env("RUST_BACKTRACE", "0");
     Ok(command)
 }
@@ -64,7 +64,7 @@ fn command(program: PathBuf, project: &Path) -> Command {
     command
 }
 
-/// In `first`, and then on `PATH`.
+/// Looks for a program in the folders of `first`, and then on `PATH`.
 fn find(program: &str, first: &[PathBuf]) -> Option<PathBuf> {
     let path = env::var_os("PATH").unwrap_or_default();
     let mut files = first.iter().cloned().chain(env::split_paths(&path)).map(|folder| folder.join(program));

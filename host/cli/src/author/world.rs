@@ -46,7 +46,7 @@ impl World {
         world
     }
 
-    /// For a folder two levels below the project's.
+    /// Returns the generated files, which belong in a folder two levels below the project's.
     pub fn files(&self) -> Files {
         let mut files = embedded::files(&WIT, "wit/deps/lockpane");
         files.extend(embedded::files(&GLUE, ""));
@@ -129,7 +129,8 @@ fn handlers_of(interface: &str, needs: Option<Capability>, taken: &mut Vec<&'sta
     handlers
 }
 
-/// Without comments. The files in `wit/` close an interface at the margin and begin a line with each function.
+/// Returns an interface's lines, without comments. It relies on the files in `wit/` closing an interface at the margin
+/// and starting a line with each function.
 fn lines_of(interface: &str) -> Vec<&'static str> {
     let opening = format!("interface {interface} {{");
     let lines = WIT.files().filter_map(|file| file.contents_utf8()).flat_map(str::lines);

@@ -6,7 +6,8 @@ use std::process::ExitCode;
 use anyhow::Context;
 use serde_json::Value;
 
-use super::{Target, kill, output, recovery};
+use super::session::{kill, restart};
+use super::{Target, output};
 use lockpane_protocol::{Nothing, Open, OpenLayout, Request, Restart, Split, Start};
 use lockpane_session::confine;
 use lockpane_system::config::read_text;
@@ -17,8 +18,8 @@ pub fn call(target: &Target, mut request: Request, json: bool) -> anyhow::Result
         Request::Start(Start { open, .. })
         | Request::NewTab(open)
         | Request::NewWorkspace(open)
-        | Request::SplitPane(Split { open, .. }) => situate(open)?,
-        Request::OpenLayout(layout) => situate_layout(layout)?,
+        | Request::SplitPane(Split { open, .. }) => fill_in_folder(open)?,
+        Request::OpenLayout(layout) => fill_in_layout(layout)?,
         Request::RestartServer(Restart { binary }) => {
             *binary = Some(binary.take().map_or_else(os::installed_binary, std::path::absolute)?);
         }
@@ -32,7 +33,7 @@ pub fn call(target: &Target, mut request: Request, json: bool) -> anyhow::Result
         None => return Err(link.ended_early()),
     };
     if matches!(request, Request::RestartServer(_)) {
-        result = recovery::await_new_server(target, &result)?;
+        result = restart::await_new_server(target, &result)?;
     }
     if matches!(request, Request::Start(_)) {
         let info = link.call(&Request::Info(Nothing {})).unwrap_or_default();
@@ -55,13 +56,13 @@ pub fn call(target: &Target, mut request: Request, json: bool) -> anyhow::Result
 }
 
 /// A new pane starts in the caller's folder.
-pub fn situate(open: &mut Open) -> anyhow::Result<()> {
+pub fn fill_in_folder(open: &mut Open) -> anyhow::Result<()> {
     open.cwd = Some(full_path(open.cwd.take())?);
     situate_writable(&mut open.writable)
 }
 
 /// The server reads no file for a confined pane, so there the command does.
-fn situate_layout(layout: &mut OpenLayout) -> anyhow::Result<()> {
+fn fill_in_layout(layout: &mut OpenLayout) -> anyhow::Result<()> {
     let cwd = full_path(layout.cwd.take())?;
     if confine::own_socket().is_some() {
         layout.text = read_text(&cwd.join(&layout.layout))?;
@@ -77,7 +78,7 @@ fn situate_writable(paths: &mut [PathBuf]) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// The current folder, if none is given.
+/// Returns the folder as an absolute path, or the current folder if none is given.
 pub fn full_path(folder: Option<PathBuf>) -> anyhow::Result<PathBuf> {
     let full = folder.map_or_else(std::env::current_dir, std::path::absolute);
     full.context("cannot tell which folder this is; it may have been removed, so `cd` to another")

@@ -20,7 +20,8 @@ use lockpane_protocol::{Invoke, Request, RunInput, RunItem};
 /// The status on which an agent blocks the action that its hook was asked about. On any other failure it goes ahead.
 const BLOCK: u8 = 2;
 
-/// A hook asks this many servers in turn. Fewer than make a crash loop, in case its call is what crashes them.
+/// A hook tries this many servers in turn. That is fewer than count as a crash loop, in case its call is what crashes
+/// them.
 const MAX_HOOK_TRIES: usize = 4;
 
 /// A hook keeps its input, to send it again.
@@ -92,7 +93,7 @@ pub fn hook(Hook { timeout, args }: Hook) -> ExitCode {
     let serve = || {
         let mut target = Target::find(None)?;
         target.socket = enclosing.unwrap_or(target.socket);
-        // Judging does nothing, so a call that was waiting when its server went is put to the next.
+        // Judging has no side effect, so a call that was waiting when its server ended can be repeated on the next.
         for _ in 0..MAX_HOOK_TRIES {
             // Half an answer must never reach the agent.
             let mut answer = Vec::new();

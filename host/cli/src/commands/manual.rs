@@ -58,7 +58,7 @@ fn with_plugins(about: impl Fn(&str, &str) -> String) -> clap::Command {
     all
 }
 
-/// The generators offer hidden commands too.
+/// Removes the hidden commands, which the completion generators would otherwise offer.
 fn without_hidden(all: clap::Command) -> clap::Command {
     let shown = all.get_subcommands().filter(|command| !command.is_hide_set());
     clap::Command::new("lockpane")

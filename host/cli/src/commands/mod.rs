@@ -1,31 +1,14 @@
 //! The command line. Most commands are one call on the session's socket.
 
-mod attach;
-mod audit;
-mod author;
-mod bug_report;
 mod calls;
-mod consent;
-mod demo;
-mod doctor;
-mod enclosing;
-mod install;
+mod diagnostics;
 mod invoke;
-mod kill;
-mod logs;
 mod manual;
-mod market;
 mod output;
 mod plugin;
 mod policy;
-mod publish;
-mod record;
-mod recovery;
-mod registry;
 mod remote;
-mod replay;
-mod sessions;
-mod stop_alarm;
+mod session;
 
 use std::ffi::OsString;
 use std::io::Write;
@@ -34,6 +17,9 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
+use self::diagnostics::{audit, bug_report, doctor, logs};
+use self::plugin::{registry, try_rules};
+use self::session::{attach, demo, enclosing, record};
 use crate::link::{Link, Target};
 use lockpane_base::error::{Code, Error};
 use lockpane_base::text::printable;
@@ -58,7 +44,7 @@ struct Cli {
     /// Print JSON, and never prompt
     #[arg(long, global = true)]
     json: bool,
-    // Here for the help: they are taken out before the rest is parsed.
+    // These flags are declared only for the help text. They are removed before the rest is parsed.
     #[command(flatten)]
     _remote: remote::Flags,
     #[command(subcommand)]
@@ -111,7 +97,7 @@ enum Command {
     /// Serve an agent's hook through a plugin, failing closed: any error exits with status 2
     Hook(invoke::Hook),
     /// Play a recording against an agent's rules, and show each state with the rule that gave it
-    TryRules(replay::TryRules),
+    TryRules(try_rules::TryRules),
     /// Print a shell's integration script, to load in a nested shell or on another machine
     ShellIntegration {
         /// bash, zsh, fish or pwsh
@@ -156,7 +142,7 @@ impl Command {
 
 pub fn main() -> ExitCode {
     crate::embedded::register();
-    if let Some(status) = crate::author::act_if_cast() {
+    if let Some(status) = crate::author::run_if_stand_in() {
         return status;
     }
     if let Some((flags, words)) = remote::take_flags(std::env::args_os().skip(1)) {
@@ -210,7 +196,7 @@ fn run(Cli { session, json, command, program, .. }: Cli) -> anyhow::Result<ExitC
             attach::run(Target::find(options.name.take().or(session))?, options, None)
         }
         Some(Command::Demo) => demo::run(),
-        Some(Command::ListSessions) => sessions::list(&Paths::from_env()?, json),
+        Some(Command::ListSessions) => session::list::run(&Paths::from_env()?, json),
         Some(Command::Call(request)) => calls::call(&target()?, request, json),
         Some(Command::Record(record)) => record::run(&target()?, record, json),
         Some(Command::Plugin(plugin)) => plugin::run(&target()?, plugin, json),
@@ -221,7 +207,7 @@ fn run(Cli { session, json, command, program, .. }: Cli) -> anyhow::Result<ExitC
         Some(Command::Logs(filters)) => logs::run(&target()?, filters, json),
         Some(Command::BugReport(options)) => bug_report::run(&target()?, options, json),
         Some(Command::Hook(hook)) => Ok(invoke::hook(hook)),
-        Some(Command::TryRules(options)) => replay::run(&target()?, options, json),
+        Some(Command::TryRules(options)) => try_rules::run(&target()?, options, json),
         Some(Command::ShellIntegration { shell }) => output::print(shell.script()),
         Some(Command::Completions { shell }) => manual::completions(shell),
         Some(Command::Man { folder }) => manual::man(folder.as_deref()),
@@ -250,7 +236,7 @@ fn as_error(error: &anyhow::Error) -> Error {
 }
 
 fn fail(error: &anyhow::Error, json: bool) -> ExitCode {
-    // Whoever was reading has all that they wanted, as with `| head`.
+    // A broken pipe is not an error: the reader, such as `head`, has all that it wanted.
     if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe) {
         return ExitCode::SUCCESS;
     }

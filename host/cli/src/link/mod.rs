@@ -72,9 +72,9 @@ pub struct Link {
 }
 
 /// How a wait on the connection ended.
-enum Heard {
+enum Received {
     Line(Vec<u8>),
-    /// With the error, if it was not an orderly close.
+    /// The connection closed. It holds the error if the close was not orderly.
     Closed(Option<io::ErrorKind>),
     /// The stream's own read timeout has passed.
     Nothing,
@@ -97,15 +97,15 @@ impl Link {
             // A server that refuses a line closes without reading the rest of it, and its reason is still there to read.
             let was_sent = self.send(&retry)?;
             let ending = loop {
-                let line = match self.hear(retry.deadline)? {
-                    Heard::Line(line) => line,
-                    Heard::Closed(ending) => break ending,
-                    Heard::Nothing => return Ok(None),
+                let line = match self.receive(retry.deadline)? {
+                    Received::Line(line) => line,
+                    Received::Closed(ending) => break ending,
+                    Received::Nothing => return Ok(None),
                 };
                 let response: Response = serde_json::from_slice(&line).context(
                     "cannot understand the server; if it is another version, `lockpane restart-server` moves it to this",
                 )?;
-                retry.hear(&response.body);
+                retry.receive(&response.body);
                 match response.body {
                     Body::Result(result) => return Ok(Some(result)),
                     Body::Error(error) => return Err(explain_mismatch(self, request, error).into()),
@@ -133,18 +133,19 @@ impl Link {
         &self.watch.target().session
     }
 
-    /// For looking at the server's health from another thread.
+    /// Returns a watch with which another thread can check the server's health.
     pub fn watch(&self) -> Watch {
         Watch::new(self.watch.target().clone(), self.watch.socket.clone())
     }
 
-    /// After the connection has closed: the error to give if the session was killed, and did not end by itself.
+    /// Call this after the connection has closed. It returns an error if the session was killed and did not end by
+    /// itself.
     pub fn why_died(&self) -> Option<anyhow::Error> {
         let (target, socket) = (self.watch.target(), &self.watch.socket);
         (matches!(target.try_connect(), Ok(None)) && socket.exists()).then(|| target.died(socket))
     }
 
-    /// After a call that was not answered: whether another server has the session.
+    /// Whether another server has taken over the session. Call this after a call went unanswered.
     pub fn has_successor(&self) -> bool {
         self.watch.target().try_connect().ok().flatten().is_some_and(|mut link| {
             link.stream.get_ref().set_read_timeout(Some(GAP_PATIENCE)).is_ok()
@@ -178,21 +179,21 @@ impl Link {
         Ok(true)
     }
 
-    fn hear(&mut self, deadline: Option<Instant>) -> anyhow::Result<Heard> {
+    fn receive(&mut self, deadline: Option<Instant>) -> anyhow::Result<Received> {
         let mut line = Vec::new();
         while !line.ends_with(b"\n") {
             if self.stream.buffer().is_empty() && !self.watch.wait(self.stream.get_ref(), PollFlags::IN, deadline)? {
-                return Ok(Heard::Nothing);
+                return Ok(Received::Nothing);
             }
             let taken = match self.stream.fill_buf() {
-                Ok([]) => return Ok(Heard::Closed(None)),
+                Ok([]) => return Ok(Received::Closed(None)),
                 Ok(mut piece) => piece.read_until(b'\n', &mut line)?,
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => 0,
-                Err(error) => return Ok(Heard::Closed(Some(error.kind()))),
+                Err(error) => return Ok(Received::Closed(Some(error.kind()))),
             };
             self.stream.consume(taken);
         }
-        Ok(Heard::Line(line))
+        Ok(Received::Line(line))
     }
 }
 

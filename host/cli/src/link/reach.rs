@@ -78,7 +78,7 @@ impl Target {
         if self.session == DEFAULT_SESSION { "lockpane".into() } else { format!("lockpane -s {}", self.session) }
     }
 
-    /// A keeper removes its socket whenever it gets the chance.
+    /// Returns the error for a session that left its socket behind, which happens only if its keeper was killed.
     pub(super) fn died(&self, socket: &Path) -> anyhow::Error {
         anyhow!(
             "session `{}` is not running: its keeper process was killed, or the machine went down, and left a stale \

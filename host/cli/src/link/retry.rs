@@ -40,7 +40,7 @@ impl Retry {
         Ok(Self { call, changes_nothing, deadline, has_heard: false, read_tries: 0, unread_tries: 0 })
     }
 
-    pub fn hear(&mut self, body: &Body) {
+    pub fn receive(&mut self, body: &Body) {
         (self.has_heard, self.read_tries, self.unread_tries) = (true, 0, 0);
         match (body, &mut self.call.bookmark) {
             (Body::Bookmark(latest), Some(bookmark)) => (*bookmark, self.changes_nothing) = (latest.clone(), true),
@@ -51,7 +51,8 @@ impl Retry {
         }
     }
 
-    /// `was_unread`: the server closed the connection with some of what was sent still unread.
+    /// Decides whether to send the call again. `was_unread` means that the server closed the connection without reading
+    /// all of it.
     pub fn again(&mut self, was_unread: bool) -> bool {
         let was_unread = was_unread && !self.has_heard;
         *if was_unread { &mut self.unread_tries } else { &mut self.read_tries } += 1;

@@ -17,7 +17,7 @@ use lockpane_session::keeper::{Nameplate, dial};
 use lockpane_system::os;
 
 /// The wait between looks doubles from the first to the longest.
-const FIRST_LOOK: Duration = Duration::from_millis(250);
+const FIRST_CHECK: Duration = Duration::from_millis(250);
 const LONGEST_LOOK: Duration = Duration::from_secs(1);
 
 const FIRST_PROBE: Duration = Duration::from_secs(1);
@@ -29,7 +29,7 @@ const SHORT_PATIENCE: Duration = Duration::from_secs(2);
 /// After this long, the person is told why nothing is happening.
 const REMARK_AFTER: Duration = Duration::from_secs(5);
 
-/// Longer than the keeper gives a new binary to start.
+/// This is longer than the keeper gives a new binary to start.
 const LONGEST_PATIENCE: Duration = Duration::from_secs(30);
 
 /// The session is running, and cannot be talked to.
@@ -99,7 +99,7 @@ impl Watch {
     /// Waits until `stream` is ready. Returns false once its own read timeout has passed. `deadline` is when the
     /// server should answer that the call has timed out.
     pub fn wait(&mut self, stream: &UnixStream, wanted: PollFlags, deadline: Option<Instant>) -> anyhow::Result<bool> {
-        let (began, mut pause, mut was_stopped) = (Instant::now(), FIRST_LOOK, false);
+        let (began, mut pause, mut was_stopped) = (Instant::now(), FIRST_CHECK, false);
         let (mut probe, mut next_probe) = (None::<Probe>, began + FIRST_PROBE);
         loop {
             let mut fds = vec![PollFd::new(stream, wanted)];
@@ -110,7 +110,7 @@ impl Watch {
             if is_ready {
                 return Ok(true);
             }
-            // Seen twice, so that a debugger's or a profiler's brief stop fails nothing.
+            // The server must be seen stopped twice, so that a debugger's or a profiler's brief stop fails nothing.
             let stopped = self.stopped_server();
             if let (true, Some(stuck)) = (std::mem::replace(&mut was_stopped, stopped.is_some()), stopped) {
                 return Err(stuck.into());
@@ -148,7 +148,7 @@ impl Watch {
         Ok(Probe { stream, began: Instant::now(), is_remarked_on: false })
     }
 
-    /// For a probe that has had no answer yet.
+    /// Decides whether to keep waiting on a probe that has had no answer yet.
     fn judge(&mut self, probe: &mut Probe, is_overdue: bool) -> anyhow::Result<()> {
         let waited = probe.began.elapsed();
         if waited < SHORT_PATIENCE {

@@ -10,7 +10,7 @@ use ureq::unversioned::resolver::DefaultResolver;
 use ureq::unversioned::transport::{Buffers, ConnectionDetails, Connector, DefaultConnector, NextTimeout, Transport};
 use ureq::{Agent, Error, Proxy};
 
-/// It serves one request, since only a connection's first line is mended.
+/// Returns a client that is good for one request, because only the first request line on a connection is rewritten.
 pub fn agent(config: Config) -> Agent {
     Agent::with_parts(config, DefaultConnector::new().chain(Forwarding), DefaultResolver::default())
 }
@@ -51,7 +51,7 @@ impl<T: Transport> Transport for ToProxy<T> {
 
     fn transmit_output(&mut self, mut amount: usize, timeout: NextTimeout) -> Result<(), Error> {
         let output = &mut self.inner.buffers().output()[..amount];
-        // A method holds no slash.
+        // An HTTP method holds no slash, so the first slash is the one to remove.
         if !self.has_begun
             && let Some(slash) = memchr::memchr(b'/', output)
         {

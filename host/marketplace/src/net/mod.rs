@@ -19,14 +19,15 @@ use ureq::{Agent, Body, ProxyProtocol};
 
 pub use proxy::is_loopback;
 
-/// Each is made when the first request needs it. Plain HTTP does without the authorities, which take time to read.
+/// Each client is made when a request first needs it. The one for plain HTTP skips the certificate authorities, which
+/// take time to read.
 static PLAIN: Mutex<Option<Agent>> = Mutex::new(None);
 static SECURE: Mutex<Option<Agent>> = Mutex::new(None);
 
 #[derive(Clone, Copy)]
 pub struct Timeouts {
     pub connect: Option<Duration>,
-    /// For each read.
+    /// How long a single read may wait.
     pub stall: Option<Duration>,
     pub whole: Duration,
 }
@@ -44,7 +45,8 @@ impl From<String> for Failure {
     }
 }
 
-/// Blocks. No status is taken for an error. Some methods may have no body at all, not even an empty one.
+/// Sends a request and blocks until the response begins. No HTTP status counts as an error. `body` is `None` for
+/// methods that must not carry one, even an empty one.
 pub fn send(mut request: Request<()>, body: Option<&[u8]>, timeouts: Timeouts) -> Result<Response<Body>, Failure> {
     let route = proxy::choose(request.uri(), |name| std::env::var(name).ok())?;
     let (mut proxy, is_secure) =

@@ -23,7 +23,7 @@ impl fmt::Display for Route {
     }
 }
 
-/// `None` for a direct connection.
+/// Returns the proxy for the URL, or `None` if it is reached directly.
 pub fn choose(uri: &Uri, variable: impl Fn(&str) -> Option<String>) -> Result<Option<Route>, String> {
     let first_set = |names: &[&'static str]| {
         names.iter().find_map(|&name| Some((name, variable(name).filter(|value| !value.trim().is_empty())?)))

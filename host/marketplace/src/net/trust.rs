@@ -11,7 +11,8 @@ const FOLDER_VARIABLE: &str = "SSL_CERT_DIR";
 pub const ADVICE: &str =
     "if its authority is private, add it to the system's trust store, or name that one's PEM file in SSL_CERT_FILE";
 
-/// Those of the system, or of the file that the person has named. A system with none gets Mozilla's.
+/// Returns the system's certificate authorities, or those in the file that the person has named. If the system has
+/// none, it returns Mozilla's.
 pub fn authorities() -> Result<RootCerts, String> {
     let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
     let mut found = load_native_certs().certs;

@@ -6,7 +6,7 @@ use semver::Version;
 use serde::{Deserialize, Deserializer, de};
 use toml::Spanned;
 
-use super::scope;
+use super::access::scope;
 use lockpane_base::text::{MAX_NAME_CHARS, is_plain_name};
 use lockpane_gate::{Capability, PaneScope, Scope};
 use lockpane_system::config::{FileError, FormatVersion, parse_toml};
@@ -65,9 +65,9 @@ struct WrittenRequest {
 }
 
 impl Manifest {
-    /// `file` is for the error.
+    /// Parses a manifest. `file` names it in error messages.
     pub fn parse(text: &str, file: &str) -> Result<Self, FileError> {
-        // First, since a newer format may have keys that this one would call unknown.
+        // The format is checked first, because a newer one may have keys that this version would call unknown.
         #[derive(Deserialize)]
         struct Header {
             #[serde(default, rename = "format")]

@@ -1,51 +1,36 @@
 //! The package manager: which plugins are installed, and what each has been granted.
 //!
-//! `shop` chooses and fetches a release, `widening` compares it with the version before, and `install` puts it in place.
+//! `resolver` chooses and fetches a release, `access` works out what it may do, `changes` puts it in place, and
+//! `installed` reads what is there.
 
-mod binary;
-mod change;
-mod grants;
-mod install;
-mod library;
-mod listing;
-mod lock_file;
-mod log_files;
-pub mod machine;
+mod access;
+mod changes;
+mod installed;
 mod manifest;
-mod offers;
 mod package;
-mod privileges;
-mod releases;
-pub mod scope;
-mod served;
-mod settings;
-mod shop;
-mod source;
-mod widening;
+mod resolver;
 
 use std::io;
 use std::path::Path;
 
-pub use binary::{Binary, Bundled};
-pub use change::{Change, Wish};
-pub use grants::Grants;
-pub use install::Order;
-pub use library::{Entry, Index, folder as plugin_folder};
-pub use library::{index_folder, is_bundled};
-pub use listing::Health;
-pub use listing::{Asked, Inspection, Listed, ListedGrant, Listing, Status, Wanted, read_log};
-pub use lock_file::{LockFile, Restoration};
-pub use log_files::{log_file, log_folder, read as read_log_files};
+pub use access::grants::Grants;
+pub use access::{machine, scope};
+pub use changes::change::{Change, Wish};
+pub use changes::install::Order;
+pub use changes::lock_file::{LockFile, RestorePlan};
+pub use installed::binary::{Binary, Bundled};
+pub use installed::library::{Entry, Index, folder as plugin_folder, index_folder, is_bundled};
+pub use installed::listing::{Asked, Health, Inspection, Listed, ListedGrant, Listing, Status, Wanted, read_log};
+pub use installed::log_files::{log_file, log_folder, read as read_log_files};
+pub use installed::settings::{Settings, folder as settings_folder, misspelt_table, renamed_table};
+pub use installed::subcommands::served_commands;
 pub use manifest::{Manifest, Name};
-pub use offers::{Details, Offer, Outlook, Published};
 pub use package::{
     CONTRACT_VERSION, FREE_IMPORTS, HANDLERS, MANIFEST_SECTION, Package, digest, interfaces_of, read_component,
 };
-pub use releases::release_of_file;
-pub use served::served_commands;
-pub use settings::renamed_table;
-pub use settings::{Settings, folder as settings_folder, misspelt_table};
-pub use shop::{Choice, Proposal, Shop, Spec};
+pub use resolver::releases::release_of_file;
+pub use resolver::search::{Details, Published, SearchResult, UpdateStatus};
+pub use resolver::{Choice, Proposal, Shop, Spec};
 
 use lockpane_base::error::Error;
 

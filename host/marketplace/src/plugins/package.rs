@@ -19,7 +19,7 @@ use lockpane_system::config::decode_text;
 
 pub const MANIFEST_SECTION: &str = "lockpane-manifest";
 
-/// Over three times a component that embeds a Python interpreter.
+/// This is over three times the size of a component that embeds a Python interpreter.
 const MAX_COMPONENT_BYTES: u64 = 64 << 20;
 
 const MAX_MANIFEST_BYTES: usize = 32 << 10;
@@ -55,7 +55,7 @@ pub struct Package {
 }
 
 impl Package {
-    /// `file` is for errors.
+    /// Parses a component. `file` names it in error messages.
     pub fn parse(component: &[u8], file: &str) -> Result<Self> {
         let refuse = |why: String| Error::failed(format!("{file} {why}"));
         if !Parser::is_component(component) {
@@ -148,7 +148,8 @@ fn contract_interface(name: &str) -> Result<Option<&str>, String> {
 
 #[derive(Default)]
 struct Outline<'a> {
-    /// From any depth: a linker leaves the section in the core module that the component wraps.
+    /// The manifest sections at any depth, because a linker leaves the section in the core module that the component
+    /// wraps.
     manifests: Vec<&'a [u8]>,
     imports: Vec<&'a str>,
     exports: Vec<&'a str>,
@@ -173,7 +174,7 @@ impl<'a> Outline<'a> {
                 Payload::ComponentExportSection(exports) if outer.is_empty() => {
                     exports.into_iter().try_for_each(|item| item.map(|item| outline.exports.push(item.name.name)))?;
                 }
-                // Skipped, so that listing the bundled plugins does not bring their code into memory.
+                // The code is skipped, so that listing the bundled plugins does not bring it into memory.
                 Payload::CodeSectionStart { size, .. } => {
                     parser.skip_section();
                     bytes = bytes.get(size as usize..).ok_or_else(|| anyhow::anyhow!("it ends early"))?;
@@ -191,7 +192,7 @@ impl<'a> Outline<'a> {
     }
 }
 
-/// An error reads on from the name of the file.
+/// Lists a component's imports and exports. An error is worded to follow the file's name.
 pub fn interfaces_of(component: &[u8]) -> Result<Interfaces> {
     let outline = Outline::of(component).map_err(|error| Error::failed(format!("is damaged or cut short: {error}")))?;
     let owned = |names: Vec<&str>| names.into_iter().map(String::from).collect();
@@ -201,7 +202,7 @@ pub fn interfaces_of(component: &[u8]) -> Result<Interfaces> {
 pub fn read_component(path: &Path) -> Result<Vec<u8>> {
     let shown = path.display();
     let cannot = |error: std::io::Error| Error::failed(format!("cannot read {shown}: {error}"));
-    // Before opening it, which for a pipe would wait.
+    // The type is checked before the file is opened, because opening a pipe would block.
     if !path.metadata().map_err(cannot)?.is_file() {
         return Err(Error::failed(format!(
             "{shown} is not a file; a plugin is one .wasm file, which `lockpane plugin build` makes"

@@ -14,14 +14,14 @@ const FORMS: &str = "a folder, an http:// or https:// URL, or oci://HOST/REPOSIT
 #[serde(try_from = "String", into = "String")]
 pub enum Address {
     Folder(PathBuf),
-    /// Ends with `/`.
+    /// The URL always ends with `/`.
     Web(Url),
     /// The repository's place in the API: `SCHEME://HOST/v2/REPOSITORY/`.
     Oci(Url),
 }
 
 impl Address {
-    /// As it is typed, where a folder may be relative.
+    /// Parses an address from the command line, where a folder may be a relative path.
     pub fn from_argument(text: &str) -> Result<Self, String> {
         if text.contains("://") || text.starts_with("~/") {
             return Self::try_from(text.to_owned());
@@ -30,7 +30,7 @@ impl Address {
         folder.map(Self::Folder).map_err(|error| format!("{error}; give {FORMS}"))
     }
 
-    /// Each way in which a machine's policy might write it.
+    /// Returns each spelling of the address that a machine's policy might use.
     pub fn spellings(&self) -> Vec<String> {
         let mut spellings = vec![self.to_string()];
         match self {

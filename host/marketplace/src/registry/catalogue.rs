@@ -15,21 +15,21 @@ use super::{Registry, Release, cannot, newest, to_json};
 use lockpane_base::error::{Error, Result};
 use lockpane_system::config::{Paths, write_atomically};
 
-/// One in another format is made again by the next refresh.
+/// A catalogue in any other format is rebuilt by the next refresh.
 const CATALOGUE_FORMAT: u32 = 1;
 
 pub(super) const FILE_NAME: &str = "catalogue";
 
-/// More would bury whatever else is being said.
+/// Only this many bad entries are reported, so that they do not bury other messages.
 const MAX_FLAWS: usize = 10;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Heading {
     version: u32,
-    /// Of `timestamp.json`, which changes when anything does.
+    /// The digest of `timestamp.json`, which changes whenever anything in the registry does.
     pub(super) timestamp_digest: String,
     pub(super) root_version: u64,
-    /// When the first of its metadata does, in seconds since the Unix epoch.
+    /// When the first of the registry's metadata files expires, in seconds since the Unix epoch.
     pub expires: i64,
     pub plugins: usize,
     /// Entries that were left out, and why.
@@ -61,7 +61,7 @@ pub struct Catalogue {
 }
 
 impl Catalogue {
-    /// `None` until the registry has been verified once.
+    /// Returns `None` if the registry has never been verified.
     pub fn open(paths: &Paths, registry: &Registry) -> Option<Self> {
         Self::open_in(&registry.folder(paths))
     }
@@ -74,7 +74,7 @@ impl Catalogue {
         Some(Self { heading, path, rest })
     }
 
-    /// Those that have a version on offer.
+    /// Returns a summary of each plugin that has a version on offer.
     pub fn summaries(mut self) -> Result<Vec<Summary>> {
         let (mut summaries, mut line) = (Vec::new(), String::new());
         while let Some([_, summary, _]) = self.next(&mut line)? {
@@ -83,7 +83,7 @@ impl Catalogue {
         Ok(summaries)
     }
 
-    /// Oldest first. Empty if there is no such plugin.
+    /// Returns the plugin's releases, oldest first. The list is empty if there is no such plugin.
     pub fn releases(mut self, name: &str) -> Result<Vec<Release>> {
         let mut line = String::new();
         while let Some([found, _, releases]) = self.next(&mut line)? {

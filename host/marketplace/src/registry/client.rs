@@ -20,20 +20,20 @@ use lockpane_base::error::{Error, Result};
 use lockpane_base::text::label;
 use lockpane_system::config::{Paths, create_private_folder, write_atomically};
 
-/// Beside `tough`'s own `root.json`, which it does not replace in one step.
+/// The trusted root is kept in a file of our own, because `tough` does not replace its `root.json` atomically.
 const TRUSTED_ROOT: &str = "trusted-root.json";
 
 /// A registry whose metadata has just been verified.
 pub struct Verified(Repository);
 
 /// A registry that has been verified, and that the person has yet to add.
-pub struct Probe {
+pub struct Candidate {
     pub registry: Registry,
-    /// `None` if it was known already.
+    /// A temporary folder that holds the verified metadata, or `None` if the registry was already known.
     trial: Option<TempDir>,
 }
 
-impl Probe {
+impl Candidate {
     pub fn new(paths: &Paths, name: &str, address: Address, wanted: Option<&Fingerprint>) -> Result<Self> {
         let at = |error: Error| Error { message: format!("cannot add {address}: {error}"), ..error };
         let roots = Roots::fetch(&Transport::new(&address)).map_err(at)?;
@@ -50,7 +50,8 @@ impl Probe {
         Ok(Self { registry, trial: Some(trial) })
     }
 
-    /// Once it has been added. If this fails, the next refresh starts again from the fingerprint.
+    /// Keeps the verified metadata. Call it after the registry has been added. If it fails, the next refresh starts
+    /// again from the fingerprint.
     pub fn keep(self, paths: &Paths) -> Registry {
         self.trial.inspect(|trial| drop(fs::rename(trial.path(), self.registry.folder(paths))));
         self.registry
@@ -63,7 +64,7 @@ impl Registry {
         self.verify_in(&self.folder(paths)).map_err(|error| self.blame(error))
     }
 
-    /// The same, unless the catalogue is current. Finding that out takes two small requests.
+    /// Verifies the registry unless its catalogue is current, which takes two small requests to find out.
     pub fn refresh(&self, paths: &Paths) -> Result<()> {
         if let Some(Catalogue { heading, .. }) = Catalogue::open(paths, self) {
             let transport = Transport::new(&self.address);
@@ -85,7 +86,7 @@ impl Registry {
     fn verify_in(&self, folder: &Path) -> Result<Verified> {
         create_private_folder(folder).map_err(|error| cannot("make", folder, error))?;
         let (_one_at_a_time, transport) = (lock(folder)?, Transport::new(&self.address));
-        // First, so that the catalogue is never older than the digest that it is filed under.
+        // The timestamp is read first, so that the catalogue is never older than the digest that is stored with it.
         let timestamp_digest = sha256(&transport.read_small(TIMESTAMP)?);
         let trusted = folder.join(TRUSTED_ROOT);
         if !trusted.exists() {

@@ -31,13 +31,13 @@ const SPEC_VERSION: &str = "1.0.0";
 
 const YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
 
-/// How long a signing holds. A folder that one person keeps should not need a schedule.
+/// How long a signature is valid. It is long so that a registry that one person keeps needs no scheduled job.
 const DEFAULT_LIFETIME: Duration = YEAR;
 
-/// For the root and the index, whose keys may be kept offline.
+/// The root and the index are valid for longer, because their keys may be kept offline.
 const LONG_LIFETIME: Duration = Duration::from_secs(10 * YEAR.as_secs());
 
-/// A field of the timestamp, so that each signing keeps the lifetime last chosen.
+/// The timestamp file records the lifetime in this field, so that the next signing can reuse it.
 const LIFETIME_FIELD: &str = "x-lockpane-lifetime-seconds";
 
 /// Earlier indexes stay for readers who are part of the way through a refresh.
@@ -77,21 +77,21 @@ pub struct Expiries {
     pub root: String,
 }
 
-/// The folder, locked. Nothing that a reader would see changes until [`Editor::commit`].
+/// Edits a registry's folder while holding its lock. Readers see no change until [`Editor::commit`].
 pub struct Editor {
     pub fingerprint: Fingerprint,
     pub lifetime: Duration,
     folder: PathBuf,
     keyring: Keyring,
     root: Root,
-    /// The root, signed, if it is new.
+    /// The signed root, if it has changed and must be written.
     new_root: Option<Signed<Root>>,
     targets: Targets,
     /// The index as it is in the folder, until it is changed.
     unchanged: Option<Metafile>,
     releases: HashMap<String, Vec<Release>>,
     components: Vec<(String, Vec<u8>)>,
-    /// Above that of any metadata in the folder.
+    /// The version to write, which is higher than that of any metadata in the folder.
     version: NonZeroU64,
     _lock: File,
 }
@@ -175,7 +175,8 @@ impl Editor {
         })
     }
 
-    /// So that nothing is made or asked for the sake of a publication that cannot be signed.
+    /// Fails if the keys that publishing needs are missing. Call it first, so that no work is done for a release that
+    /// cannot be signed.
     pub fn check_can_publish(&self) -> Result<()> {
         self.keyring.signers(&self.root, RoleType::Targets).map(drop)
     }
@@ -184,7 +185,7 @@ impl Editor {
         self.releases.get(&release.name).into_iter().flatten().any(|held| held.digest == release.digest)
     }
 
-    /// A name belongs to whoever last published it, unless it is `handed_over`.
+    /// Adds a release. Only the publisher who last published under its name may do so, unless `handed_over` is set.
     pub fn add(&mut self, release: Release, component: Vec<u8>, handed_over: bool) -> Result<()> {
         release.check_signature()?;
         let Release { name, version, attestation, .. } = &release;
@@ -214,7 +215,8 @@ impl Editor {
         Ok(())
     }
 
-    /// With no `version`, every one. With no `reason`, takes the mark off. Returns the versions.
+    /// Marks a version, or every version if none is given, and returns those affected. With no `reason`, it removes the
+    /// mark.
     pub fn mark(
         &mut self,
         name: &str,
@@ -241,7 +243,8 @@ impl Editor {
         Ok(versions)
     }
 
-    /// Needs the root keys alone, so it also replaces a key that was lost. Returns the new root's fingerprint.
+    /// Replaces the keys of `roles`, and returns the new root's fingerprint. It needs only the root keys, so it can
+    /// replace a key that was lost.
     pub fn rotate(&mut self, roles: &[KeyRole]) -> Result<Fingerprint> {
         let mut signers = self.keyring.signers(&self.root, RoleType::Root)?;
         let held = &self.root.roles[&RoleType::Root];
@@ -265,7 +268,7 @@ impl Editor {
         ids.map(|id| self.keyring.path_of(id)).collect()
     }
 
-    /// If the index is unchanged, it needs the online key alone.
+    /// Signs and writes the changes. If the index is unchanged, this needs only the online key.
     pub fn commit(mut self) -> Result<Expiries> {
         let (version, expires) = (self.version, after(self.lifetime)?);
         let signers = |role| self.keyring.signers(&self.root, role);
@@ -349,7 +352,7 @@ fn metafile(version: NonZeroU64, bytes: &[u8]) -> Metafile {
     Metafile { length: Some(bytes.len() as u64), hashes: Some(hashes), version, _extra: HashMap::new() }
 }
 
-/// In whole seconds, as TUF has it.
+/// Returns the time at which `lifetime` ends, in whole seconds as TUF requires.
 fn after(lifetime: Duration) -> Result<jiff::Timestamp> {
     let second = jiff::Timestamp::now().as_second().saturating_add_unsigned(lifetime.as_secs());
     jiff::Timestamp::from_second(second).map_err(|_| Error::invalid("that lifetime is too long"))
@@ -362,7 +365,7 @@ fn read<T: DeserializeOwned>(path: &Path) -> Result<(Signed<T>, Vec<u8>)> {
     Ok((serde_json::from_slice(&bytes).map_err(damaged)?, bytes))
 }
 
-/// Such as `(3, "targets.json")`, sorted.
+/// Lists the versioned metadata files in order. `3.targets.json` is returned as `(3, "targets.json")`.
 fn numbered_files(folder: &Path) -> Vec<(u64, String)> {
     let names = fs::read_dir(folder.join("metadata")).into_iter().flatten().flatten().map(|entry| entry.file_name());
     let split = |name: std::ffi::OsString| {
@@ -374,7 +377,7 @@ fn numbered_files(folder: &Path) -> Vec<(u64, String)> {
     files
 }
 
-/// In one step, and as readable as the umask allows, for a web server runs as another user.
+/// Writes a file atomically. It is as readable as the umask allows, because a web server runs as another user.
 fn write_public(path: &Path, bytes: &[u8]) -> std::io::Result<()> {
     let folder = path.parent().unwrap_or(path);
     let mut file = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;

@@ -34,7 +34,7 @@ impl Keyring {
         Ok(Self { folder: std::path::absolute(&folder).map_err(|error| cannot("find", &folder, error))? })
     }
 
-    /// Everything in a registry's folder is meant to be served.
+    /// Refuses a key folder inside the registry's folder, because everything there is served to the public.
     pub(super) fn check_is_outside(&self, registry: &Path) -> Result<()> {
         if !real(&self.folder).starts_with(real(registry)) {
             return Ok(());
@@ -58,7 +58,7 @@ impl Keyring {
         self.folder.join(format!("{}.key", Hex::encode(id)))
     }
 
-    /// Enough keys to sign as `role`.
+    /// Returns enough keys to sign as `role`.
     pub(super) fn signers(&self, root: &Root, role: RoleType) -> Result<Vec<Key>> {
         let wanted = root.roles.get(&role).ok_or_else(|| Error::failed(format!("the root names no {role} key")))?;
         let (mut keys, mut lacking) = (Vec::new(), Vec::new());
@@ -84,7 +84,7 @@ impl Keyring {
 }
 
 impl Key {
-    /// With its secret, to be saved.
+    /// Makes a key, and also returns its secret bytes for the caller to save.
     pub fn generate() -> Result<(Self, Vec<u8>)> {
         let secret = Ed25519KeyPair::generate().and_then(|pair| pair.to_pkcs8v1());
         let secret = secret.map_err(|_| Error::failed("cannot make a key"))?.as_ref().to_vec();
@@ -116,7 +116,7 @@ pub fn read_private(path: &Path) -> Result<Option<Vec<u8>>> {
     }
 }
 
-/// With links followed, as far as it exists.
+/// Resolves the links in as much of the path as exists.
 fn real(path: &Path) -> PathBuf {
     let resolve = |above: &Path| Some(above.canonicalize().ok()?.join(path.strip_prefix(above).ok()?));
     path.ancestors().find_map(resolve).unwrap_or_else(|| path.into())

@@ -32,7 +32,7 @@ const TOKEN_USER: &str = "<token>";
 pub enum Login {
     /// `USER:PASSWORD`, in base64.
     Password(String),
-    /// To be exchanged for an access token.
+    /// A token that must be exchanged for an access token.
     RefreshToken(String),
     AccessToken(String),
 }
@@ -95,7 +95,7 @@ fn ask_helper(name: &str, key: &str) -> Result<Option<Login>, String> {
     let mut command = Command::new(&program);
     command.arg("get").current_dir("/").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
     let mut helper = command.spawn().map_err(|error| failed(&format!("cannot be run: {error}")))?;
-    // One that does not read its input still says what it has to.
+    // A write error is ignored, because a helper may answer without reading its input.
     let _ = helper.stdin.take().map(|mut stdin| stdin.write_all(key.as_bytes()));
     let (stdout, (sender, printed)) = (helper.stdout.take(), mpsc::channel());
     std::thread::spawn(move || {

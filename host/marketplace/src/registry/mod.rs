@@ -1,7 +1,7 @@
 //! Registries: TUF repositories of plugins, in a folder, on a web host or in an OCI registry.
 //!
 //! Invariant: what a registry says is used only once it has been verified from the root that the person pinned.
-//! Nothing here looks inside a component or installs one; `plugin` does both. Every function blocks.
+//! Nothing here looks inside a component or installs one; `plugins` does both. Every function blocks.
 //!
 //! Reading: `registries` lists them, `client` verifies one through `transport`, and `catalogue` keeps the result.
 //! Running one: `editor` changes its folder with `keys`, and `oci` pushes it. `publisher` signs a `release`.
@@ -28,7 +28,7 @@ use sha2::{Digest, Sha256};
 
 pub use address::Address;
 pub use catalogue::{Catalogue, Summary};
-pub use client::{Probe, Verified};
+pub use client::{Candidate, Verified};
 pub use editor::{Editor, Expiries, KeyRole, Mark, Quorum};
 pub use keys::Keyring;
 pub use oci::{Interfaces, push};
@@ -39,7 +39,7 @@ pub use roots::Fingerprint;
 
 use lockpane_base::error::{Error, Result};
 
-/// For any one file: a component's own limit, and an index of some 70,000 versions.
+/// The size limit for any one file. It equals a component's limit, and fits an index of some 70,000 versions.
 const MAX_FILE_BYTES: u64 = 64 << 20;
 
 fn cannot(verb: &str, path: &Path, error: io::Error) -> Error {
@@ -50,7 +50,7 @@ fn sha256(bytes: &[u8]) -> String {
     format!("{:x}", Sha256::digest(bytes))
 }
 
-/// Held until it is dropped.
+/// Locks the folder until the returned file is dropped.
 fn lock(folder: &Path) -> Result<File> {
     File::open(folder).and_then(|file| file.lock().map(|()| file)).map_err(|error| cannot("lock", folder, error))
 }

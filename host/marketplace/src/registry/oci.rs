@@ -32,7 +32,7 @@ struct Layer {
     has_title: bool,
 }
 
-/// `file` is its path in the folder. `None` if it is not there.
+/// Opens a file by its path in the registry's folder. Returns `None` if the repository lacks it.
 pub fn open(web: &Web, file: &str) -> Result<Option<Body>> {
     let digest = match file.strip_prefix("targets/").and_then(|name| name.split_once('.')) {
         Some((digest, _)) => format!("sha256:{digest}"),
@@ -58,7 +58,7 @@ pub fn push(
     let (_unchanging, web) = (lock(folder)?, Web::new(api));
     let files = files_in_order(folder)?;
     let read = |file: &str| fs::read(folder.join(file)).map_err(|error| cannot("read", &folder.join(file), error));
-    check_is_no_setback(&web, to, &read)?;
+    check_is_no_rollback(&web, to, &read)?;
     let mut sent = 0;
     for (done, file) in files.iter().enumerate() {
         progress(done as u64, files.len() as u64);
@@ -90,8 +90,9 @@ fn files_in_order(folder: &Path) -> Result<Vec<String>> {
     Ok(files)
 }
 
-/// Either mistake would make every client refuse the repository.
-fn check_is_no_setback(web: &Web, to: &Address, read: &dyn Fn(&str) -> Result<Vec<u8>>) -> Result<()> {
+/// Refuses to push over another registry or over newer metadata, since either would make every client refuse the
+/// repository.
+fn check_is_no_rollback(web: &Web, to: &Address, read: &dyn Fn(&str) -> Result<Vec<u8>>) -> Result<()> {
     let first_root = "metadata/1.root.json";
     let ours = format!("sha256:{}", sha256(&read(first_root)?));
     if layer_of(web, &tag(first_root))?.is_some_and(|theirs| theirs.digest != ours) {
@@ -137,7 +138,7 @@ fn component_config(path: &Path, bytes: &[u8], interfaces_of: &dyn Fn(&[u8]) -> 
     }))
 }
 
-/// `component` is the config of a file that is one.
+/// Uploads a file. If it is a component, `component` is its OCI config.
 fn put_file(web: &Web, file: &str, bytes: &[u8], component: Option<Value>) -> Result<()> {
     let mut layer = put_blob(web, if component.is_some() { "application/wasm" } else { "application/json" }, bytes)?;
     layer["annotations"] = json!({ TITLE: tag(file) + if component.is_some() { ".wasm" } else { "" } });
@@ -150,7 +151,7 @@ fn put_file(web: &Web, file: &str, bytes: &[u8], component: Option<Value>) -> Re
     web.send("PUT", &url, Some((MANIFEST_TYPE, &to_json(&manifest)?)))?.map(drop).ok_or_else(no_repository)
 }
 
-/// Returns its descriptor.
+/// Uploads a blob, and returns its OCI descriptor.
 fn put_blob(web: &Web, media_type: &str, bytes: &[u8]) -> Result<Value> {
     const BYTES: &str = "application/octet-stream";
     let digest = format!("sha256:{}", sha256(bytes));

@@ -15,7 +15,7 @@ use lockpane_system::config::{create_private_folder, write_atomically};
 
 const KEY_FORMAT: u32 = 1;
 
-/// Each costs a signature check.
+/// The chain of earlier keys is limited, because each one costs a signature check.
 const MAX_PREDECESSORS: usize = 64;
 
 /// Keys and signatures are in hex.
@@ -23,7 +23,7 @@ const MAX_PREDECESSORS: usize = 64;
 pub struct Attestation {
     publisher: String,
     signature: String,
-    /// Oldest first. Each has signed the next, and the last has signed `publisher`.
+    /// The publisher's earlier keys, oldest first. Each has signed the next, and the last has signed `publisher`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     predecessors: Vec<Predecessor>,
 }
@@ -39,7 +39,7 @@ impl Attestation {
         Fingerprint::of(self.publisher.as_bytes())
     }
 
-    /// Whether the publisher is `pinned`, or was handed on to from it.
+    /// Whether the publisher's key is `pinned`, or replaced it through a chain of signed keys.
     pub fn descends_from(&self, pinned: &Fingerprint) -> bool {
         let mut successor = self.publisher.as_str();
         let signed = self.predecessors.iter().rev().take(MAX_PREDECESSORS).take_while(|earlier| {
@@ -120,7 +120,8 @@ fn public(key: &Key) -> String {
     Hex::encode(key.pair.public_key().as_ref())
 }
 
-/// The first line keeps a signature of one kind from passing for the other.
+/// Returns the text that is signed for a release. Its first line keeps this signature from passing for one on a new
+/// key.
 fn claim(Release { name, version, digest, .. }: &Release) -> String {
     format!("lockpane release 1\n{name}\n{version}\nsha256:{digest}\n")
 }

@@ -29,7 +29,7 @@ pub struct Registry {
     pub name: String,
     #[schemars(with = "String")]
     pub address: Address,
-    /// Of its first root.
+    /// The fingerprint of the registry's first root.
     pub fingerprint: Fingerprint,
 }
 
@@ -79,12 +79,13 @@ impl Registry {
             .or_else(|| policy.why_not_registry(&self.name, &self.fingerprint.to_string()))
     }
 
-    /// For before anything has been fetched.
+    /// Says why the machine's policy forbids the address. It can be checked before anything has been fetched.
     pub fn why_not_at(policy: &MachinePolicy, name: &str, address: &Address) -> Option<String> {
         address.spellings().iter().find_map(|address| policy.why_not_registry(name, address))
     }
 
-    /// Holds what has been verified of it. It goes by fingerprint, so it follows a registry that is moved or renamed.
+    /// Returns the folder for the registry's verified metadata. It is named by fingerprint, so it stays valid when the
+    /// registry is moved or renamed.
     pub(super) fn folder(&self, paths: &Paths) -> PathBuf {
         Registries::folder(paths).join(self.fingerprint.short())
     }
@@ -127,12 +128,12 @@ pub enum RegistryChange {
 }
 
 impl RegistryChange {
-    /// Its name in the audit log and the queue.
+    /// Returns the change's name in the audit log and the approval queue.
     pub fn action(&self) -> &'static str {
         self.into()
     }
 
-    /// Says exactly what `apply` would do, as an order, or why it would fail.
+    /// Says in an imperative sentence exactly what `apply` would do, or why it would fail.
     pub fn describe(&self, paths: &Paths, policy: &MachinePolicy) -> Result<String> {
         let registries = Registries::load(paths)?;
         let registry = match self {
@@ -161,7 +162,8 @@ impl RegistryChange {
         Ok(format!("add the registry {name} at {address}, and trust its root {fingerprint}"))
     }
 
-    /// `allowed` is the description that the gate saw. The file keeps its comments.
+    /// Makes the change, if it still matches `allowed`, the description that the gate approved. The file keeps its
+    /// comments.
     pub fn apply(&self, paths: &Paths, policy: &MachinePolicy, allowed: &str) -> Result<()> {
         let (folder, path) = (Registries::folder(paths), Registries::path(paths));
         create_private_folder(&folder).map_err(|error| cannot("make", &folder, error))?;

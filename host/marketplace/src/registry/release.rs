@@ -16,7 +16,7 @@ use super::Attestation;
 use lockpane_base::error::{Error, Result};
 use lockpane_base::text::{is_plain_name, label};
 
-/// With the name, it must fit in an OCI tag.
+/// A version and its plugin's name must together fit in an OCI tag.
 const MAX_VERSION_BYTES: usize = 64;
 
 /// Fields that a later lockpane adds are ignored.
@@ -25,7 +25,7 @@ pub struct Release {
     pub name: String,
     pub version: Version,
     pub description: String,
-    /// By name, since a later lockpane may have capabilities that this one lacks.
+    /// Capabilities are keyed by name, because a later lockpane may have some that this one lacks.
     pub capabilities: BTreeMap<String, Requested>,
     /// The version of the WIT package that it was built on.
     pub contract: String,
@@ -99,7 +99,7 @@ impl Release {
     }
 }
 
-/// The one to install when no version is named. A pre-release is chosen only if there is nothing else.
+/// Returns the release to install when no version is named. A pre-release is chosen only if there is nothing else.
 pub fn newest<'a>(releases: impl IntoIterator<Item = &'a Release>) -> Option<&'a Release> {
     let offered = releases.into_iter().filter(|release| release.is_offered());
     offered.max_by_key(|release| (release.version.pre.is_empty(), &release.version))

@@ -10,7 +10,7 @@ use super::transport::Transport;
 use lockpane_base::error::{Code, Error, Result};
 use lockpane_base::text::label;
 
-/// As many as `tough` follows.
+/// This matches the number of root rotations that `tough` follows.
 const MAX_ROOTS: u64 = 1024;
 
 /// The SHA-256 of a root or of a publisher's key.
@@ -23,12 +23,12 @@ impl Fingerprint {
         Self(sha256(bytes))
     }
 
-    /// Of what is signed, so it does not change with the file's layout.
+    /// Hashes the signed content, so that the fingerprint does not change with the file's layout.
     pub(super) fn of_root(root: &Signed<Root>) -> Result<Self> {
         root.signed.canonical_form().map(|form| Self::of(&form)).map_err(|error| Error::failed(error.to_string()))
     }
 
-    /// 128 bits, for a folder's name or an origin.
+    /// Returns the first 128 bits, which are used in folder names and origins.
     pub fn short(&self) -> &str {
         &self.0[..32]
     }
@@ -67,11 +67,12 @@ impl fmt::Display for Fingerprint {
     }
 }
 
-/// Never empty.
+/// A registry's roots, oldest first. There is always at least one.
 pub struct Roots(Vec<Signed<Root>>);
 
 impl Roots {
-    /// The chain holds together. Whether its start is to be trusted is for the caller to say.
+    /// Fetches every root and checks that each is signed by the one before. The caller decides whether to trust the
+    /// first.
     pub fn fetch(transport: &Transport) -> Result<Self> {
         let mut roots: Vec<Signed<Root>> = Vec::new();
         for version in 1..=MAX_ROOTS {
@@ -105,7 +106,8 @@ impl Roots {
         Fingerprint::of_root(&self.0[0])
     }
 
-    /// Any root will do, so that a registry whose first keys were stolen can hand out a later one's fingerprint.
+    /// Fails unless some root in the chain has this fingerprint. A later root counts too, so that a registry whose
+    /// first keys were stolen can publish a new fingerprint.
     pub fn insist_on(&self, wanted: &Fingerprint) -> Result<()> {
         if self.0.iter().any(|root| Fingerprint::of_root(root).is_ok_and(|found| found == *wanted)) {
             return Ok(());

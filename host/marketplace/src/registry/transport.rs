@@ -18,7 +18,7 @@ use lockpane_base::error::{Code, Error, Result};
 
 pub const TIMESTAMP: &str = "metadata/timestamp.json";
 
-/// For a root, a timestamp or a snapshot, which are a few kilobytes.
+/// The size limit for a root, a timestamp or a snapshot, each of which is normally a few kilobytes.
 const MAX_SMALL_BYTES: u64 = 1 << 20;
 
 const CHUNK_BYTES: u64 = 64 << 10;
@@ -55,7 +55,7 @@ impl Transport {
         let body = match self {
             Self::Folder(folder) => {
                 let path = folder.join(file);
-                // Before opening it, which for a pipe would wait.
+                // The type is checked before the file is opened, because opening a pipe would block.
                 return match path.metadata().and_then(|found| found.is_file().then(|| File::open(&path)).transpose()) {
                     Ok(Some(file)) => Ok(Box::new(file)),
                     Err(error) if error.kind() == io::ErrorKind::PermissionDenied => Err(cannot("read", &path, error)),
@@ -69,7 +69,7 @@ impl Transport {
     }
 }
 
-/// It blocks, on a runtime that has nothing else to do.
+/// Blocking is safe here, because the async runtime has no other task.
 #[async_trait::async_trait]
 impl tough::Transport for Transport {
     async fn fetch(&self, url: Url) -> Result<TransportStream, TransportError> {

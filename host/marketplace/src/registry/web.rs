@@ -18,22 +18,22 @@ use crate::net::{self, Timeouts};
 use lockpane_base::error::{Error, Result};
 use lockpane_base::text::label;
 
-/// Short, since a search waits this long for a host that is not there before it uses what it has.
+/// This is short because a search waits this long for an unreachable host before it falls back on the cache.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const STALL_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// Ends a transfer that drips. The largest file fits at 40 KiB a second.
+/// This ends a transfer that is very slow but never stalls. The largest file still fits at 40 KiB a second.
 const TRANSFER_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 
-/// Hosts hand large files on to a store or a cache.
+/// Some redirects must be followed, because hosts serve large files from a store or a cache.
 const MAX_REDIRECTS: u32 = 5;
 
-/// For a token, a manifest or the words of an error.
+/// The size limit for a token, an OCI manifest or an error message.
 const MAX_SMALL_BYTES: u64 = 1 << 20;
 
 pub struct Web {
     base: Url,
-    /// Looked for once, since a credential helper may ask the person each time that it is run.
+    /// The login is looked up once, because a credential helper may prompt the person each time that it runs.
     login: OnceLock<Result<Option<Login>, String>>,
     authorization: Mutex<Option<String>>,
 }
@@ -58,7 +58,7 @@ impl Web {
         self.base.join(path).map_err(|error| Error::failed(format!("`{}` is no URL: {error}", label(path, 200))))
     }
 
-    /// `None` if there is no such thing. `content` is a body and its media type.
+    /// Sends a request, and returns `None` if the resource does not exist. `content` is a body and its media type.
     pub fn send(&self, method: &str, url: &Url, content: Option<(&str, &[u8])>) -> Result<Option<Response<Body>>> {
         let is_ours = url.origin() == self.base.origin();
         let attempt = || send(method, url, self.authorization.lock().clone().filter(|_| is_ours), content);
@@ -173,7 +173,7 @@ fn send_once(
         (header::AUTHORIZATION, authorization),
         (header::CONTENT_TYPE, content.map(|(media_type, _)| media_type)),
         (header::ACCEPT, url.path().contains("/manifests/").then_some(super::oci::MANIFEST_TYPE)),
-        // The one file whose content changes.
+        // The timestamp is the only file whose content changes, so it must not come from a cache.
         (header::CACHE_CONTROL, url.path().ends_with("timestamp.json").then_some("no-cache")),
     ];
     for (name, value) in headers.into_iter().filter_map(|(name, value)| Some((name, value?))) {
@@ -185,7 +185,7 @@ fn send_once(
     net::send(request, content.map(|(_, body)| body), timeouts).map_err(|why| unreachable(why.to_string()))
 }
 
-/// From `realm="...",scope="..."`. A value can hold commas.
+/// Parses the parameters of a login challenge, such as `realm="...",scope="..."`. A value can hold commas.
 fn challenge_parameters(text: &str) -> BTreeMap<&str, &str> {
     let pieces: Vec<&str> = text.split('"').collect();
     pieces.chunks_exact(2).map(|pair| (pair[0].trim_matches([',', ' ', '=']), pair[1])).collect()

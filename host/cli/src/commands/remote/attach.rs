@@ -10,10 +10,10 @@ use std::process::ExitCode;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::dial::{Carrier, Failure, GLANCE, LOGIN_PATIENCE, Route};
-use super::wire::{Down, Order, Receiver, Sender, Up, pour};
+use super::dial::{Carrier, Failure, LOGIN_PATIENCE, POLL_INTERVAL, Route};
+use super::wire::{Down, Order, Receiver, Sender, Up, copy_chunks};
 use crate::client::{Client, Exit, terminal_variables};
-use crate::commands::attach::farewell;
+use crate::commands::session::attach::report_exit;
 use lockpane_base::text::label;
 use lockpane_protocol::stream::{Ending, Frame, Hello};
 
@@ -22,10 +22,10 @@ const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 
 /// What the person asked for, and what their own config says.
-pub struct Wish {
+pub struct AttachOptions {
     pub session: Option<String>,
     pub read_only: bool,
-    /// With one, even an empty one, the session is started if it is not running.
+    /// If there is a command, even an empty one, the session is started when it is not running.
     pub command: Option<Vec<String>>,
     /// The `[keys]` table.
     pub keys: String,
@@ -43,9 +43,9 @@ struct Attachment {
     carrier: Carrier,
 }
 
-pub fn run(route: &Route, mut wish: Wish) -> anyhow::Result<ExitCode> {
-    let mut client = Client::for_another_machine(wish.pane_clipboard)?;
-    let mut reached = connect(route, &mut client, &mut wish, LOGIN_PATIENCE);
+pub fn run(route: &Route, mut options: AttachOptions) -> anyhow::Result<ExitCode> {
+    let mut client = Client::for_another_machine(options.pane_clipboard)?;
+    let mut reached = connect(route, &mut client, &mut options, LOGIN_PATIENCE);
     loop {
         let exit = match reached {
             Err(Failure::Signal(signal)) => Exit::Signal(signal),
@@ -56,8 +56,8 @@ pub fn run(route: &Route, mut wish: Wish) -> anyhow::Result<ExitCode> {
                 match exit {
                     Exit::Told(Ending::Switch(name)) => {
                         drop(carrier);
-                        (wish.session, wish.command, wish.view) = (Some(name), Some(Vec::new()), None);
-                        reached = connect(route, &mut client, &mut wish, LOGIN_PATIENCE);
+                        (options.session, options.command, options.view) = (Some(name), Some(Vec::new()), None);
+                        reached = connect(route, &mut client, &mut options, LOGIN_PATIENCE);
                         continue;
                     }
                     Exit::LostServer => {
@@ -65,28 +65,28 @@ pub fn run(route: &Route, mut wish: Wish) -> anyhow::Result<ExitCode> {
                         let why = downward.join().unwrap_or_else(|_| io::Error::other("it broke"));
                         client.say_last(&format!("[{}]\n[reconnecting; Ctrl-C stops]\n", route.lost(&why)));
                         drop(carrier);
-                        reached = reconnect(route, &mut client, &mut wish);
+                        reached = reconnect(route, &mut client, &mut options);
                         continue;
                     }
                     exit => exit,
                 }
             }
         };
-        let session = label(wish.session.as_deref().unwrap_or("default"), 40);
-        return Ok(farewell(&client, &exit, &format!("{session} on {}", route.host)));
+        let session = label(options.session.as_deref().unwrap_or("default"), 40);
+        return Ok(report_exit(&client, &exit, &format!("{session} on {}", route.host)));
     }
 }
 
-fn reconnect(route: &Route, client: &mut Client, wish: &mut Wish) -> Result<Attachment, Failure> {
+fn reconnect(route: &Route, client: &mut Client, options: &mut AttachOptions) -> Result<Attachment, Failure> {
     let (mut pause, mut limit, mut told) = (FIRST_PAUSE, route.patience, String::new());
     loop {
         let resume = Instant::now() + pause;
         while Instant::now() < resume {
-            thread::sleep(GLANCE);
+            thread::sleep(POLL_INTERVAL);
             client.take_signal().map_or(Ok(()), |signal| Err(Failure::Signal(signal)))?;
         }
         let began = Instant::now();
-        let why = match connect(route, client, wish, limit) {
+        let why = match connect(route, client, options, limit) {
             Err(Failure::Unreachable(why)) => why.lines().next().unwrap_or_default().to_owned(),
             reached => return reached.inspect(|_| client.discard_typing()),
         };
@@ -99,15 +99,25 @@ fn reconnect(route: &Route, client: &mut Client, wish: &mut Wish) -> Result<Atta
     }
 }
 
-/// Afterwards `wish` is for coming back to the same session: it starts nothing.
-fn connect(route: &Route, client: &mut Client, wish: &mut Wish, limit: Duration) -> Result<Attachment, Failure> {
-    let near = client.hello(wish.read_only, wish.command.clone().unwrap_or_default());
-    let hello =
-        Hello { cwd: None, env: terminal_variables(), keys: Some(wish.keys.clone()), view: wish.view.clone(), ..near };
-    let (session, starts) = (wish.session.clone(), wish.command.is_some());
+/// Connects once, and updates `options` so that a reconnection returns to the same session and starts nothing.
+fn connect(
+    route: &Route,
+    client: &mut Client,
+    options: &mut AttachOptions,
+    limit: Duration,
+) -> Result<Attachment, Failure> {
+    let near = client.hello(options.read_only, options.command.clone().unwrap_or_default());
+    let hello = Hello {
+        cwd: None,
+        env: terminal_variables(),
+        keys: Some(options.keys.clone()),
+        view: options.view.clone(),
+        ..near
+    };
+    let (session, starts) = (options.session.clone(), options.command.is_some());
     let order = Order::Attach { session, starts, hello: Box::new(hello.clone()) };
     let (carrier, sender, mut receiver) = route.dial(order, limit, || client.take_signal())?;
-    sender.keep_beating(route.patience, || {});
+    sender.send_heartbeats(route.patience, || {});
     let lost = |error| Failure::Unreachable(route.lost(&error));
     let answer = thread::spawn(move || (receiver.next(), receiver));
     while !answer.is_finished() {
@@ -117,7 +127,7 @@ fn connect(route: &Route, client: &mut Client, wish: &mut Wish, limit: Duration)
     let (answer, receiver) = answer.join().map_err(|_| lost(io::Error::other("it broke")))?;
     match answer.map_err(lost)? {
         Frame::Message(Down::Attached { session, view }) => {
-            (wish.session, wish.command, wish.view) = (Some(session), None, view)
+            (options.session, options.command, options.view) = (Some(session), None, view)
         }
         Frame::Message(Down::Failed(error)) => return Err(Failure::Refused(route.host.clone(), error)),
         _ => return Err(Failure::Hopeless(format!("what answered on {} is not lockpane", route.host))),
@@ -130,7 +140,7 @@ fn tunnel(sender: Sender, mut receiver: Receiver) -> io::Result<(UnixStream, thr
     let (socket, mut inner) = UnixStream::pair()?;
     let upward = inner.try_clone()?;
     thread::spawn(move || {
-        pour(upward, |bytes| sender.bytes(bytes));
+        copy_chunks(upward, |bytes| sender.bytes(bytes));
         sender.message(&Up::InputEnded)
     });
     let downward = thread::spawn(move || {

@@ -17,7 +17,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use rustix::pty::{self, OpenptFlags};
 use rustix::termios::{self, LocalModes, OptionalActions, OutputModes, Winsize};
 
-use super::wire::{Down, GREETING, Order, Receiver, Run, Sender, Up, VERSION, pour};
+use super::wire::{Down, GREETING, Order, Receiver, Run, Sender, Up, VERSION, copy_chunks};
 use crate::client::login_variables;
 use crate::commands::{Target, as_error};
 use lockpane_base::error::Error;
@@ -39,7 +39,7 @@ pub fn serve() -> anyhow::Result<ExitCode> {
     let Frame::Message(Up::Order { order, patience }) = receiver.next()? else { bail!("no order came") };
     let served = match order {
         Order::Attach { session, starts, hello } => {
-            sender.keep_beating(patience, || std::process::exit(1));
+            sender.send_heartbeats(patience, || std::process::exit(1));
             receiver.patience = patience.checked_mul(PATIENCE_FACTOR);
             attach(session, starts, *hello, &sender, receiver)
         }
@@ -72,7 +72,7 @@ fn attach(
         }
         let _ = server.shutdown(Shutdown::Write);
     });
-    pour(&mut link.stream, |bytes| sender.bytes(bytes));
+    copy_chunks(&mut link.stream, |bytes| sender.bytes(bytes));
     Ok(())
 }
 
@@ -97,7 +97,7 @@ fn run(order: Run, sender: &Sender, mut receiver: Receiver, patience: std::time:
         let _ = kill_process(pid, Signal::TERM);
         std::process::exit(1)
     };
-    sender.keep_beating(patience, hang_up);
+    sender.send_heartbeats(patience, hang_up);
     thread::spawn(move || {
         let mut input = Some(File::from(input));
         while let Ok(frame) = receiver.next::<Up>() {
@@ -111,8 +111,9 @@ fn run(order: Run, sender: &Sender, mut receiver: Receiver, patience: std::time:
         hang_up()
     });
     thread::scope(|scope| {
-        scope.spawn(|| err.map(|err| pour(File::from(err), |bytes| sender.message(&Down::Stderr(bytes.into())))));
-        pour(File::from(out), |bytes| sender.bytes(bytes));
+        scope
+            .spawn(|| err.map(|err| copy_chunks(File::from(err), |bytes| sender.message(&Down::Stderr(bytes.into())))));
+        copy_chunks(File::from(out), |bytes| sender.bytes(bytes));
     });
     let status = child.wait()?;
     let code = status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1);
@@ -123,7 +124,8 @@ fn pipe() -> io::Result<(OwnedFd, OwnedFd)> {
     io::pipe().map(|(read, write)| (read.into(), write.into()))
 }
 
-/// Our end and the command's. The caller's own terminal does the echoing and ends the lines.
+/// Opens a pseudo-terminal, and returns our end and the command's. The caller's own terminal does the echoing and ends
+/// the lines.
 fn terminal(size: Option<Size>) -> io::Result<(OwnedFd, OwnedFd)> {
     let ours = pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY)?;
     rustix::io::fcntl_setfd(&ours, FdFlags::CLOEXEC)?;

@@ -10,7 +10,7 @@ use std::thread;
 use anyhow::anyhow;
 
 use super::dial::{LOGIN_PATIENCE, Route};
-use super::wire::{Down, Order, Run, Up, pour};
+use super::wire::{Down, Order, Run, Up, copy_chunks};
 use crate::client::{Sieve, terminal_variables};
 use lockpane_protocol::stream::{Frame, size_of_terminal};
 
@@ -25,7 +25,7 @@ pub fn run(route: &Route, args: Vec<OsString>, takes_input: bool) -> anyhow::Res
     let is_behind = rustix::termios::tcgetpgrp(io::stdin()).is_ok_and(|front| front != rustix::process::getpgrp());
     thread::spawn(move || {
         if takes_input && !is_behind {
-            pour(io::stdin(), |bytes| sender.bytes(bytes));
+            copy_chunks(io::stdin(), |bytes| sender.bytes(bytes));
         }
         sender.message(&Up::InputEnded)
     });

@@ -21,13 +21,13 @@ use lockpane_base::error::Error;
 use lockpane_base::text::label;
 use lockpane_system::config::RemoteConfig;
 
-/// As long as sshd waits for a password.
+/// This matches how long sshd waits for a password.
 pub const LOGIN_PATIENCE: Duration = Duration::from_secs(120);
 
 /// What a login script may print before the bridge's greeting.
 const MAX_NOISE_BYTES: usize = 1 << 20;
 
-/// The carrier's last words say why it failed.
+/// This many of the carrier's last lines of standard error are kept, because they say why it failed.
 const KEPT_REMARKS: usize = 4;
 const MAX_REMARK_BYTES: u64 = 1024;
 
@@ -35,7 +35,7 @@ const MAX_REMARK_BYTES: u64 = 1024;
 const QUIET_LOGIN: Duration = Duration::from_secs(2);
 
 /// How often a wait for the greeting looks for signals and remarks.
-pub const GLANCE: Duration = Duration::from_millis(50);
+pub const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 /// How long the carrier gets to end by itself, and then on request.
 const GRACE: Duration = Duration::from_millis(300);
@@ -53,7 +53,7 @@ pub enum Failure {
     /// It may work later.
     Unreachable(String),
     Hopeless(String),
-    /// By lockpane on this host.
+    /// The lockpane on the named host refused the request.
     Refused(String, Error),
     Signal(i32),
 }
@@ -135,7 +135,7 @@ impl Route {
 
     fn start(&self) -> io::Result<Carrier> {
         let (mut socket, theirs) = UnixStream::pair()?;
-        socket.set_read_timeout(Some(GLANCE))?;
+        socket.set_read_timeout(Some(POLL_INTERVAL))?;
         socket.write_all(self.script().as_bytes())?;
         let mut command = Command::new(&self.carrier[0]);
         command.args(&self.carrier[1..]).arg("sh").stderr(Stdio::piped());
@@ -282,7 +282,7 @@ impl Carrier {
 impl Drop for Carrier {
     fn drop(&mut self) {
         let _ = self.socket.shutdown(Shutdown::Both);
-        // Asked first, so that ssh at a password prompt turns the terminal's echo back on.
+        // SIGTERM comes first, so that ssh at a password prompt turns the terminal's echo back on.
         for signal in [Signal::TERM, Signal::KILL] {
             if self.has_ended_within(GRACE).is_none() {
                 let _ = kill_process(Pid::from_child(&self.child), signal);

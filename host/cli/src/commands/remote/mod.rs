@@ -16,7 +16,7 @@ use clap::{Args, FromArgMatches, Parser};
 
 pub use bridge::serve as serve_bridge;
 
-use self::attach::Wish;
+use self::attach::AttachOptions;
 use self::dial::Route;
 use super::{Cli, Command, Target};
 use lockpane_base::error::Error;
@@ -53,7 +53,8 @@ pub fn take_flags(words: impl Iterator<Item = OsString>) -> Option<(Result<Flags
         let name = word.as_encoded_bytes().split(|&byte| byte == b'=').next().unwrap_or_default();
         if FLAGS.iter().any(|flag| flag.as_bytes() == name) {
             let value = if name.len() == word.len() { words.next() } else { None };
-            // Joined, so that a value which starts with `-` meets the same check either way.
+            // The flag and its value are joined, so that a value which starts with `-` is checked the same way in both
+            // spellings.
             ours.push(value.map_or(word.clone(), |value| [word, value].join("=".as_ref())));
         } else if word == "--" {
             theirs.extend(std::iter::once(word).chain(words.by_ref()));
@@ -91,7 +92,7 @@ pub fn run(flags: Flags, words: Vec<OsString>, json: bool) -> anyhow::Result<Exi
     let keys = keys.as_ref().map(toml::to_string).transpose()?.unwrap_or_default();
     attach::run(
         &route,
-        Wish { session, read_only, command, keys, pane_clipboard: config.ui.pane_clipboard, view: None },
+        AttachOptions { session, read_only, command, keys, pane_clipboard: config.ui.pane_clipboard, view: None },
     )
 }
 

@@ -24,7 +24,7 @@ use lockpane_term::Size;
 pub const GREETING: &str = "lockpane-bridge";
 pub const VERSION: u32 = 1;
 
-/// So many must be lost in a row before the other side gives up.
+/// The other side gives up only after this many heartbeats in a row are lost.
 const BEATS_PER_PATIENCE: u32 = 4;
 
 const READ_BYTES: usize = 32 << 10;
@@ -88,7 +88,7 @@ impl Sender {
     }
 
     /// Shows that this side is there, with a message that a reader skips, until the connection breaks.
-    pub fn keep_beating(&self, patience: Duration, when_broken: impl FnOnce() + Send + 'static) {
+    pub fn send_heartbeats(&self, patience: Duration, when_broken: impl FnOnce() + Send + 'static) {
         let sender = self.clone();
         thread::spawn(move || {
             while sender.message(&"beat").is_ok() {
@@ -131,7 +131,7 @@ impl Receiver {
 }
 
 /// Hands on all that `from` gives, until either side ends.
-pub fn pour(mut from: impl Read, mut to: impl FnMut(&[u8]) -> io::Result<()>) {
+pub fn copy_chunks(mut from: impl Read, mut to: impl FnMut(&[u8]) -> io::Result<()>) {
     let mut buffer = vec![0; READ_BYTES];
     while let Ok(length @ 1..) = from.read(&mut buffer) {
         if to(&buffer[..length]).is_err() {

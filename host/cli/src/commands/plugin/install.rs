@@ -1,0 +1,218 @@
+//! `lockpane plugin install` and `update`. This process fetches and asks; a session's gate makes the change.
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::bail;
+use clap::Args;
+use serde_json::{Value, json};
+
+use super::consent::{ask_about_each, can_ask, confirm};
+use super::market::{self, Progress};
+use super::{heading, parse_wish, warnings};
+use crate::commands::{Target, output};
+use lockpane_base::error::Error;
+use lockpane_base::text::{label, printable};
+use lockpane_gate::Mode;
+use lockpane_marketplace::plugins::{Change, Choice, Inspection, Listing, Proposal, Shop, Spec, UpdateStatus, Wish};
+use lockpane_protocol::Request;
+
+#[derive(Debug, Args)]
+pub struct Install {
+    /// A plugin that `lockpane plugin search` lists, or a .wasm component
+    #[arg(value_name = "[REGISTRY/]NAME[@VERSION]|FILE")]
+    plugin: PathBuf,
+    /// Take it from this registry
+    #[arg(long, value_name = "NAME")]
+    registry: Option<String>,
+    #[command(flatten)]
+    terms: GrantOptions,
+}
+
+#[derive(Debug, Args)]
+pub struct Update {
+    /// [default: every plugin from a registry or the starter catalogue]
+    #[arg(value_name = "NAME")]
+    names: Vec<String>,
+    /// Only say what is newer
+    #[arg(long, conflicts_with_all = ["grant", "keep_grants"])]
+    check: bool,
+    #[command(flatten)]
+    terms: GrantOptions,
+}
+
+#[derive(Debug, Args)]
+struct GrantOptions {
+    /// Grant this, at the scope that the plugin asks for unless one is given
+    #[arg(long, value_name = "CAPABILITY[:SCOPE]", value_parser = parse_wish)]
+    grant: Vec<Wish>,
+    /// Go ahead with the grants of the version that it replaces, a bundled one too, and no more
+    #[arg(long)]
+    keep_grants: bool,
+}
+
+pub fn install(target: &Target, Install { plugin, registry, terms }: Install, json: bool) -> anyhow::Result<ExitCode> {
+    let text = plugin.to_string_lossy();
+    // A bare name is never a file, or a folder's contents could stand in for a registry's plugin.
+    let is_file = text.ends_with(".wasm") || text.contains('/') && plugin.exists();
+    let (done, found) = match text.parse::<Spec>() {
+        Ok(spec) if !is_file => {
+            let spec = Spec { registry: spec.registry.or(registry), ..spec };
+            from_registry(target, &spec, &terms, json).map_err(|error| match plugin.is_file() {
+                true => error.context(format!("{text} was taken for a name; for the file, write ./{text}")),
+                false => error,
+            })?
+        }
+        Err(why) if !is_file && text.contains('@') && !plugin.exists() => return Err(Error::invalid(why).into()),
+        _ => from_file(target, &plugin, terms.grant, json)?,
+    };
+    if json {
+        return output::print_json(&json!({ "done": done["done"], "name": found.name, "version": found.version }));
+    }
+    output::print(&format!("Done: {}.\n{}", output::cell(&done["done"]), withheld(target, &found.name)?))
+}
+
+pub fn update(target: &Target, Update { names, check, terms }: Update, json: bool) -> anyhow::Result<ExitCode> {
+    let mut shop = market::shop(target, |shop| shop.verify(None))?;
+    let updates = shop.updates(&names)?;
+    let is_due = |updates: &&UpdateStatus| !updates.pinned && matches!(updates.newer, Ok(Some(_)));
+    if !terms.grant.is_empty() && updates.iter().filter(is_due).count() > 1 {
+        return Err(Error::invalid("say which plugin --grant is for: `lockpane plugin update NAME --grant ...`").into());
+    }
+    // A registry's failure is dropped if a plugin's own error repeats it.
+    shop.failures.retain(|_, failure| !updates.iter().any(|it| it.newer.as_ref().err() == Some(failure)));
+    shop.notes().iter().chain(&shop.passed_over()?).for_each(|note| market::note(note));
+
+    let (mut rows, mut status) = (Vec::new(), ExitCode::SUCCESS);
+    for UpdateStatus { name, version, pinned, newer } in updates {
+        let offered = newer.as_ref().ok().and_then(|newer| Some(newer.as_ref()?.release.version.to_string()));
+        let to = offered.clone().unwrap_or_default();
+        let outcome = newer.map_err(anyhow::Error::from).and_then(|newer| match newer {
+            None => Ok(("current", format!("{name} {version} is the newest."))),
+            Some(_) if pinned => {
+                Ok(("pinned", format!("{name} is pinned at {version}; for {to}, run `lockpane plugin unpin {name}`.")))
+            }
+            Some(_) if check => Ok(("available", format!("{name} {version} can be updated to {to}."))),
+            Some(choice) => {
+                take(target, &shop, &choice, &terms, json)?;
+                let lacking = withheld(target, &name)?;
+                Ok(("updated", format!("Updated {name} from {version} to {to}.\n{lacking}").trim_end().into()))
+            }
+        });
+        let (outcome, words) = outcome.unwrap_or_else(|error| {
+            let error = error.context(format!("{name} {version} was not updated"));
+            status = crate::commands::fail(&error, json);
+            ("refused", format!("{error:#}"))
+        });
+        if !json && outcome != "refused" {
+            output::print(&format!("{words}\n"))?;
+        }
+        rows.push(json!({ "name": name, "from": version, "to": offered, "outcome": outcome, "message": words }));
+    }
+    if json {
+        output::print_json(&rows)?;
+    } else if rows.is_empty() {
+        output::print("No plugin is installed from a registry. `lockpane plugin search` lists what there is.\n")?;
+    }
+    Ok(status)
+}
+
+fn from_file(target: &Target, file: &Path, mut grants: Vec<Wish>, json: bool) -> anyhow::Result<(Value, Inspection)> {
+    let found = Inspection::of_file(file)?;
+    // A registry may have revoked this very file since it was last heard from.
+    market::shop(target, |shop| shop.refresh(None))?;
+    if grants.is_empty() && can_ask(json) {
+        output::print(&(heading(&found) + "It is a file, so nobody has signed it.\n" + &warnings(&found)))?;
+        grants = ask_about_each(&found.capabilities)?;
+        if !confirm(&format!("Install {}?", found.name))? {
+            bail!("{} was not installed", found.name);
+        }
+    }
+    let change = Change::Install { file: std::path::absolute(file)?, digest: found.digest.clone(), grants };
+    Ok((market::change(target, &Request::ChangePlugin(change))?, found))
+}
+
+fn from_registry(
+    target: &Target,
+    spec: &Spec,
+    terms: &GrantOptions,
+    json: bool,
+) -> anyhow::Result<(Value, Inspection)> {
+    let shop = market::shop(target, |shop| shop.verify(spec.registry.as_deref()))?;
+    let choice = shop.choose(spec)?;
+    shop.notes().iter().for_each(|note| market::note(note));
+    take(target, &shop, &choice, terms, json)
+}
+
+fn take(
+    target: &Target,
+    shop: &Shop,
+    choice: &Choice,
+    terms: &GrantOptions,
+    json: bool,
+) -> anyhow::Result<(Value, Inspection)> {
+    let progress = Progress::bytes(&format!("{} {}", choice.release.name, choice.release.version), json);
+    let proposal = shop.fetch(choice, &|done, all| progress.set(done, all))?;
+    drop(progress);
+    if let Some(reason) = &proposal.yanked {
+        market::note(&format!("this version has been yanked: {}", label(reason, 300)));
+    }
+    let is_settled = !terms.grant.is_empty() || terms.keep_grants;
+    let grants = if !is_settled && can_ask(json) { ask(&proposal)? } else { unattended(&proposal, terms)? };
+    let change = Change::InstallRelease { order: proposal.order(grants, terms.keep_grants) };
+    Ok((market::change(target, &Request::ChangePlugin(change))?, proposal.inspection))
+}
+
+fn ask(proposal: &Proposal) -> anyhow::Result<Vec<Wish>> {
+    let (Proposal { inspection: found, from, .. }, news) = (proposal, proposal.news());
+    let Inspection { name, version, description, .. } = found;
+    if proposal.over.is_some() && news.is_empty() {
+        return Ok(Vec::new());
+    }
+    output::print(&format!("{name} {version}: {}\nFrom {from}\n{news}{}", printable(description), warnings(found)))?;
+    let wishes = ask_about_each(proposal.questions())?;
+    if !confirm(&format!("Install {name} {version}?"))? {
+        bail!("{name} {version} was not installed");
+    }
+    Ok(wishes)
+}
+
+/// A version that asks for more is accepted by naming some of it, or by `--keep-grants`.
+fn unattended(proposal: &Proposal, terms: &GrantOptions) -> anyhow::Result<Vec<Wish>> {
+    let Proposal { inspection: Inspection { name, version, .. }, widenings, .. } = proposal;
+    let is_named =
+        |capability| terms.grant.iter().any(|wish| wish.capability == capability && wish.mode != Mode::Never);
+    // `--grant` names no mode, so a grant that is set to ask goes on asking.
+    let held = |wish: &Wish| proposal.inspection.capabilities.iter().find(|it| it.capability == wish.capability);
+    let mode = |wish: &Wish| held(wish).and_then(|asked| asked.granted.as_ref()).map_or(wish.mode, |held| held.mode);
+    let wishes: Vec<Wish> = terms.grant.iter().map(|wish| Wish { mode: mode(wish), ..wish.clone() }).collect();
+    let Some(old) = proposal.over.as_ref().filter(|_| !terms.keep_grants) else { return Ok(wishes) };
+    let message = match proposal.replaces_bundled {
+        true if terms.grant.is_empty() => format!(
+            "{name} {version} would take the place of the bundled {name} {old}, which is still running; \
+             say what it may do with --grant, or let it have that one's grants with --keep-grants"
+        ),
+        false if !widenings.is_empty() && !widenings.iter().any(|it| is_named(it.capability)) => {
+            let grants: String = widenings.iter().map(|it| format!(" --grant {}", it.capability)).collect();
+            format!(
+                "{name} {version} asks for more access than {old} did\n{}  \
+                 {old} is still installed, and runs as before.\n  \
+                 review each:     lockpane plugin update {name}  (at a terminal)\n  \
+                 accept:          lockpane plugin update {name}{grants}\n  \
+                 update without:  lockpane plugin update {name} --keep-grants\n  \
+                 stay as it is:   lockpane plugin pin {name}",
+                proposal.difference()
+            )
+        }
+        _ => return Ok(wishes),
+    };
+    Err(Error::failed(message).into())
+}
+
+/// Returns a line that names the capabilities that the plugin asks for and lacks, if there are any.
+pub fn withheld(target: &Target, name: &str) -> anyhow::Result<String> {
+    let listed = Listing::read(&target.paths)?.plugins.into_iter().find(|plugin| plugin.name == name);
+    let lacking: Vec<&str> = listed.into_iter().flat_map(|plugin| plugin.withheld).map(Into::into).collect();
+    let advice = format!("Give one with `lockpane plugin grant {name} CAPABILITY`");
+    Ok(if lacking.is_empty() { String::new() } else { format!("Not granted: {}. {advice}.\n", lacking.join(", ")) })
+}

@@ -1,0 +1,9 @@
+//! Reads what is on this machine: the bundled and installed plugins, their settings and their logs.
+
+pub mod binary;
+pub mod library;
+pub mod listing;
+pub mod log_files;
+pub mod settings;
+pub mod source;
+pub mod subcommands;
