@@ -31,7 +31,7 @@ impl Address {
     }
 
     /// Returns each spelling of the address that a machine's policy might use.
-    pub fn spellings(&self) -> Vec<String> {
+    pub(crate) fn spellings(&self) -> Vec<String> {
         let mut spellings = vec![self.to_string()];
         match self {
             Self::Folder(folder) => {

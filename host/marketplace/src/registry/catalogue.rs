@@ -75,7 +75,7 @@ impl Catalogue {
     }
 
     /// Returns a summary of each plugin that has a version on offer.
-    pub fn summaries(mut self) -> Result<Vec<Summary>> {
+    pub(crate) fn summaries(mut self) -> Result<Vec<Summary>> {
         let (mut summaries, mut line) = (Vec::new(), String::new());
         while let Some([_, summary, _]) = self.next(&mut line)? {
             summaries.extend(self.parse::<Option<Summary>>(summary)?);
@@ -84,7 +84,7 @@ impl Catalogue {
     }
 
     /// Returns the plugin's releases, oldest first. The list is empty if there is no such plugin.
-    pub fn releases(mut self, name: &str) -> Result<Vec<Release>> {
+    pub(crate) fn releases(mut self, name: &str) -> Result<Vec<Release>> {
         let mut line = String::new();
         while let Some([found, _, releases]) = self.next(&mut line)? {
             if found == name {

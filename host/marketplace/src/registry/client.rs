@@ -117,7 +117,7 @@ impl Registry {
 
 impl Verified {
     /// Returns only bytes whose length and digest are those signed. `progress` is given bytes so far and in all.
-    pub fn download(&self, release: &Release, progress: &dyn Fn(u64, u64)) -> Result<Vec<u8>> {
+    pub(crate) fn download(&self, release: &Release, progress: &dyn Fn(u64, u64)) -> Result<Vec<u8>> {
         let (what, name) = (format!("the file of {} {}", release.name, release.version), release.target_name()?);
         if release.bytes > MAX_FILE_BYTES {
             return Err(too_large(&what, MAX_FILE_BYTES));

@@ -27,14 +27,18 @@ use std::path::Path;
 use sha2::{Digest, Sha256};
 
 pub use address::Address;
-pub use catalogue::{Catalogue, Summary};
-pub use client::{Candidate, Verified};
-pub use editor::{Editor, Expiries, KeyRole, Mark, Quorum};
+pub use catalogue::Catalogue;
+pub(crate) use catalogue::Summary;
+pub use client::Candidate;
+pub(crate) use client::Verified;
+pub use editor::{Editor, KeyRole, Mark, Quorum};
 pub use keys::Keyring;
-pub use oci::{Interfaces, push};
+pub(crate) use oci::Interfaces;
+pub use oci::push;
 pub use publisher::{Attestation, Publisher};
 pub use registries::{Registries, Registry, RegistryChange, STARTER};
-pub use release::{Release, Requested, newest};
+pub(crate) use release::Requested;
+pub use release::{Release, newest};
 pub use roots::Fingerprint;
 
 use lockpane_base::error::{Error, Result};

@@ -40,7 +40,7 @@ impl Attestation {
     }
 
     /// Whether the publisher's key is `pinned`, or replaced it through a chain of signed keys.
-    pub fn descends_from(&self, pinned: &Fingerprint) -> bool {
+    pub(crate) fn descends_from(&self, pinned: &Fingerprint) -> bool {
         let mut successor = self.publisher.as_str();
         let signed = self.predecessors.iter().rev().take(MAX_PREDECESSORS).take_while(|earlier| {
             holds(&earlier.key, &succession(std::mem::replace(&mut successor, &earlier.key)), &earlier.signature)
@@ -51,7 +51,7 @@ impl Attestation {
 }
 
 impl Release {
-    pub fn check_signature(&self) -> Result<()> {
+    pub(crate) fn check_signature(&self) -> Result<()> {
         if holds(&self.attestation.publisher, &claim(self), &self.attestation.signature) {
             return Ok(());
         }

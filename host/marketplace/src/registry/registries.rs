@@ -106,7 +106,7 @@ impl Registries {
         })
     }
 
-    pub fn pinned_to(&self, fingerprint: &Fingerprint) -> Option<&Registry> {
+    pub(crate) fn pinned_to(&self, fingerprint: &Fingerprint) -> Option<&Registry> {
         self.0.iter().find(|registry| registry.fingerprint == *fingerprint)
     }
 

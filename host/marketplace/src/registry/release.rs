@@ -94,7 +94,7 @@ impl Release {
         format!("{}-{}.wasm", self.name, self.version)
     }
 
-    pub fn is_offered(&self) -> bool {
+    pub(crate) fn is_offered(&self) -> bool {
         self.yanked.is_none() && self.revoked.is_none()
     }
 }

@@ -29,7 +29,7 @@ impl Fingerprint {
     }
 
     /// Returns the first 128 bits, which are used in folder names and origins.
-    pub fn short(&self) -> &str {
+    pub(crate) fn short(&self) -> &str {
         &self.0[..32]
     }
 }
@@ -98,7 +98,7 @@ impl Roots {
         Ok(Self(roots))
     }
 
-    pub fn latest(&self) -> &Signed<Root> {
+    pub(crate) fn latest(&self) -> &Signed<Root> {
         &self.0[self.0.len() - 1]
     }
 
@@ -108,7 +108,7 @@ impl Roots {
 
     /// Fails unless some root in the chain has this fingerprint. A later root counts too, so that a registry whose
     /// first keys were stolen can publish a new fingerprint.
-    pub fn insist_on(&self, wanted: &Fingerprint) -> Result<()> {
+    pub(crate) fn insist_on(&self, wanted: &Fingerprint) -> Result<()> {
         if self.0.iter().any(|root| Fingerprint::of_root(root).is_ok_and(|found| found == *wanted)) {
             return Ok(());
         }

@@ -44,7 +44,7 @@ pub fn capped(policy: &MachinePolicy, entry: &Entry, mut grants: Vec<Grant>) -> 
 }
 
 /// A required plugin must judge all that it asks to.
-pub fn why_not_grant(policy: &MachinePolicy, entry: &Entry, grant: &Grant) -> Option<String> {
+pub(crate) fn why_not_grant(policy: &MachinePolicy, entry: &Entry, grant: &Grant) -> Option<String> {
     let Grant { capability, mode, ref scope } = *grant;
     let is_whole =
         mode == Mode::Always && entry.manifest.requests.get(&capability).is_some_and(|it| it.scope == *scope);

@@ -17,7 +17,7 @@ const MAX_NAMES: usize = 64;
 const MAX_NAME_BYTES: usize = 1024;
 
 /// Refuses a scope that the capability does not take, or that lacks a part it needs.
-pub fn check(capability: Capability, scope: &Scope) -> Result<(), String> {
+pub(crate) fn check(capability: Capability, scope: &Scope) -> Result<(), String> {
     match (capability.is_scoped_by_pane(), scope.panes) {
         (true, None) => return Err("say which panes, for example scope = \"own\" or scope = \"all\"".into()),
         (false, Some(_)) => return Err(format!("`{capability}` is not scoped by pane; remove `scope`")),
@@ -88,7 +88,7 @@ fn check_name(capability: Capability, name: &str) -> Result<(), String> {
 }
 
 /// Reads what follows `--scope`: a pane scope, names, or both, with commas between. `base` supplies a missing part.
-pub fn parse(capability: Capability, words: &str, base: &Scope) -> Result<Scope, String> {
+pub(crate) fn parse(capability: Capability, words: &str, base: &Scope) -> Result<Scope, String> {
     let (mut panes, mut names, mut keeps_names) = (None, Vec::new(), true);
     for word in words.split(',').map(str::trim) {
         match (parse_name::<PaneScope>(word), capability.is_scoped_by_pane(), capability.names_are()) {
@@ -151,7 +151,7 @@ fn place(name: &str) -> String {
 }
 
 /// Turns a TOML table keyed by capability into a map, giving each fault the line of its key.
-pub fn by_capability<Written, Read>(
+pub(crate) fn by_capability<Written, Read>(
     table: BTreeMap<String, Spanned<Written>>,
     (file, text, table_key): (&str, &str, &str),
     read: impl Fn(Capability, Written) -> Result<Read, String>,

@@ -209,7 +209,7 @@ impl Change {
 impl Wish {
     /// Turns this into a grant. If it gives no scope, it takes that of `held`, even a revoked one, or else the
     /// manifest's.
-    pub fn resolve(&self, manifest: &Manifest, held: Option<Grant>) -> Result<Grant> {
+    pub(crate) fn resolve(&self, manifest: &Manifest, held: Option<Grant>) -> Result<Grant> {
         let Self { capability, mode, .. } = *self;
         let base = held.map_or(request(manifest, capability)?.scope.clone(), |grant| grant.scope);
         let scope = match &self.scope {

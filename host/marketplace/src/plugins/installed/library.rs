@@ -123,12 +123,12 @@ impl Installed {
     }
 
     /// A `registry` of `None` stands for the starter catalogue.
-    pub fn is_from(&self, registry: Option<&Registry>) -> bool {
+    pub(crate) fn is_from(&self, registry: Option<&Registry>) -> bool {
         self.source.as_ref().is_some_and(|source| source.is_at(registry))
     }
 
     /// Returns the digests of this version and of the previous one, whose files are both kept.
-    pub fn digests(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn digests(&self) -> impl Iterator<Item = &str> {
         std::iter::once(self).chain(self.previous.as_deref()).map(|installed| &*installed.digest)
     }
 }
@@ -143,7 +143,7 @@ impl Index {
         parse_toml(&read_text(&path)?.unwrap_or_default(), path.display())
     }
 
-    pub fn save(&self, paths: &Paths) -> Result<()> {
+    pub(crate) fn save(&self, paths: &Paths) -> Result<()> {
         let body = toml::to_string(self).map_err(|error| Error::failed(error.to_string()))?;
         let text = format!("# Written by `lockpane plugin`.\nversion = {INDEX_FORMAT}\n{body}");
         if text.len() > MAX_INDEX_BYTES {
@@ -176,7 +176,7 @@ impl Index {
     }
 
     /// Returns an installed plugin, and fails unless it came from a registry or the starter catalogue.
-    pub fn sourced(&self, paths: &Paths, name: &str) -> Result<&Installed> {
+    pub(crate) fn sourced(&self, paths: &Paths, name: &str) -> Result<&Installed> {
         let way = match self.find(paths, name)?.file {
             Some(_) => "it was installed from a file, so install another file to change it".into(),
             None => format!("it is bundled, and changes with lockpane or by `lockpane plugin install REGISTRY/{name}`"),

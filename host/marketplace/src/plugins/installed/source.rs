@@ -37,12 +37,12 @@ impl Source {
         }
     }
 
-    pub fn is_at(&self, registry: Option<&Registry>) -> bool {
+    pub(crate) fn is_at(&self, registry: Option<&Registry>) -> bool {
         self.registry().map(|ours| &ours.fingerprint) == registry.map(|theirs| &theirs.fingerprint)
     }
 
     /// Refuses a release that only shares a name with what was installed from here.
-    pub fn check_successor(&self, registry: Option<&Registry>, release: &Release) -> Result<()> {
+    pub(crate) fn check_successor(&self, registry: Option<&Registry>, release: &Release) -> Result<()> {
         let Release { name, version, attestation, .. } = release;
         let why = match self {
             _ if !self.is_at(registry) => format!(
