@@ -277,10 +277,11 @@ fn all_that_an_honest_server_draws_gets_through() {
     server.ok(&["notify", "done"]);
     client.prefix("?");
     client.wait_for_text("Split right");
-    let mut sieve = lockpane::client::Sieve::for_screen();
-    sieve.lets_clipboard_through = true;
-    client
-        .wait_until("a whole frame to pass unchanged", |outer| (sieve.sift(&outer.bytes) == outer.bytes).then_some(()));
+    let mut filter = lockpane::client::OutputFilter::for_screen();
+    filter.lets_clipboard_through = true;
+    client.wait_until("a whole frame to pass unchanged", |outer| {
+        (filter.apply(&outer.bytes) == outer.bytes).then_some(())
+    });
 }
 
 #[test]

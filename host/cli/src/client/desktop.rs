@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 
 use lockpane_protocol::stream::is_openable;
 
-/// Each with the variable that shows that its desktop is there, if it needs one.
+/// The clipboard tools, each with the variable that shows that its desktop is running, if it needs one.
 const COPIERS: [(Option<&str>, &[&str]); 5] = [
     (None, &["pbcopy"]),
     (Some("WAYLAND_DISPLAY"), &["wl-copy"]),
@@ -17,7 +17,7 @@ const COPIERS: [(Option<&str>, &[&str]); 5] = [
 
 const OPENERS: &[&str] = if cfg!(target_os = "macos") { &["open"] } else { &["xdg-open", "wslview"] };
 
-/// What to tell the person, if a tool took the text.
+/// Copies with the first tool that works, and returns what to tell the person if one did.
 pub fn copy(text: &str) -> Option<String> {
     let takes = |argv: &[&str]| {
         let mut child = quiet(argv[0]).args(&argv[1..]).stdin(Stdio::piped()).spawn().ok()?;
@@ -29,7 +29,7 @@ pub fn copy(text: &str) -> Option<String> {
     Some(format!("Copied {count} character{} with {}", if count == 1 { "" } else { "s" }, argv[0]))
 }
 
-/// Those that a copy would try, whether or not they are installed.
+/// The tools that a copy would try, whether or not they are installed.
 pub fn clipboard_tools() -> impl Iterator<Item = &'static str> {
     copiers().map(|argv| argv[0])
 }
@@ -38,7 +38,7 @@ fn copiers() -> impl Iterator<Item = &'static [&'static str]> {
     COPIERS.into_iter().filter(|(needs, _)| !is_remote() && needs.is_none_or(is_set)).map(|(_, argv)| argv)
 }
 
-/// What to tell the person, if it failed.
+/// Opens a link, and returns what to tell the person if that failed.
 pub fn open(link: &str) -> Option<String> {
     // The server has checked too, but it may be another machine's.
     if !is_openable(link) {

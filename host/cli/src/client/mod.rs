@@ -1,10 +1,10 @@
 //! The attached client. It is thin: it makes the terminal raw, lends it to the server, and puts it back.
 
 mod desktop;
+mod output_filter;
 mod relay;
-mod sieve;
+mod remote_guard;
 mod terminal;
-mod wary;
 
 use std::collections::BTreeMap;
 use std::io::{self, IoSlice};
@@ -15,12 +15,12 @@ use std::os::unix::net::UnixStream;
 use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
 
 pub use desktop::clipboard_tools;
+pub use output_filter::OutputFilter;
 pub use relay::Exit;
-pub use sieve::Sieve;
 
 use self::relay::Relay;
+use self::remote_guard::RemoteGuard;
 use self::terminal::Terminal;
-use self::wary::Wary;
 use lockpane_protocol::stream::{Hello, RESTORE, VERSION};
 use lockpane_session::REFRESHED_ON_ATTACH;
 
@@ -29,7 +29,7 @@ pub fn terminal_variables() -> BTreeMap<String, String> {
     variables(["COLORTERM", "NO_COLOR", "STY", "TERM", "TERM_PROGRAM"])
 }
 
-/// What it needs to know of the person's login on its own machine.
+/// What a server on this machine needs to know of the person's login.
 pub fn login_variables() -> BTreeMap<String, String> {
     variables(["EDITOR", "PATH", "VISUAL"].into_iter().chain(REFRESHED_ON_ATTACH))
 }
@@ -52,10 +52,10 @@ impl Client {
         Ok(Self { hands_over: terminal.can_hand_over && !relays, terminal, relay: None })
     }
 
-    /// Its server is not trusted. From now on, the signals that would end the process wait in [`Self::take_signal`].
+    /// Makes a client that does not trust its server. Signals that would end the process now wait in [`Self::take_signal`].
     pub fn for_another_machine(copies_unasked: bool) -> anyhow::Result<Self> {
         let mut client = Self::new(true)?;
-        client.relay.insert(Relay::new()?).wary = Some(Wary::new(copies_unasked));
+        client.relay.insert(Relay::new()?).guard = Some(RemoteGuard::new(copies_unasked));
         Ok(client)
     }
 
@@ -63,7 +63,7 @@ impl Client {
         self.relay.as_mut()?.take_signal()
     }
 
-    /// After a lost server, for a wait in which the terminal is the person's own.
+    /// Gives the terminal back to the person while the client waits for a server that was lost.
     pub fn release_terminal(&mut self) {
         self.terminal.restore();
     }

@@ -1,4 +1,4 @@
-//! Carries one attachment: bytes both ways unless the terminal was handed over, resizes up, and errands down.
+//! Carries one attachment: bytes both ways unless the terminal was handed over, resizes up, and copies and links down.
 //!
 //! Nothing here blocks but the one `poll`, so a signal is acted on whatever the terminal and the server are doing.
 
@@ -17,8 +17,8 @@ use signal_hook::iterator::backend::SignalDelivery;
 use signal_hook::iterator::exfiltrator::SignalOnly;
 
 use super::desktop;
-use super::terminal::{Terminal, is_passing, wait_for};
-use super::wary::Wary;
+use super::remote_guard::RemoteGuard;
+use super::terminal::{Terminal, is_transient, wait_for};
 use lockpane_protocol::stream::{Down, Ending, Frame, Up, push_bytes, push_message, take_frame};
 use lockpane_term::Size;
 
@@ -27,7 +27,7 @@ const LEAVE_PATIENCE: Duration = Duration::from_secs(1);
 
 const READ_BYTES: usize = 32 << 10;
 
-type Errand = Box<dyn FnOnce() -> Option<String> + Send>;
+type Job = Box<dyn FnOnce() -> Option<String> + Send>;
 
 /// Why an attachment ended.
 #[derive(Debug, PartialEq, Eq)]
@@ -40,15 +40,15 @@ pub enum Exit {
 
 pub struct Relay {
     signals: SignalDelivery<UnixStream, SignalOnly>,
-    /// The other end of the signals' pipe, with which an errand wakes the loop.
+    /// The other end of the signals' pipe, with which a job wakes the loop.
     wake: UnixStream,
     outcomes: (Sender<String>, Receiver<String>),
     /// Copies are made in order, so that the last one wins.
-    copier: Option<Sender<Errand>>,
-    /// Only the newest waits, however fast they come.
+    copier: Option<Sender<Job>>,
+    /// Only the newest copy waits its turn, however fast they come.
     uncopied: Arc<Mutex<Option<String>>>,
-    /// Set if the server is another machine's.
-    pub wary: Option<Wary>,
+    /// There is a guard only if the server is on another machine.
+    pub guard: Option<RemoteGuard>,
 }
 
 impl Relay {
@@ -57,10 +57,10 @@ impl Relay {
         let (read, write) = UnixStream::pair()?;
         let wake = write.try_clone()?;
         let signals = SignalDelivery::with_pipe(read, write, SignalOnly, [SIGWINCH, SIGTERM, SIGHUP, SIGINT, SIGQUIT])?;
-        Ok(Self { signals, wake, outcomes: mpsc::channel(), copier: None, uncopied: Arc::default(), wary: None })
+        Ok(Self { signals, wake, outcomes: mpsc::channel(), copier: None, uncopied: Arc::default(), guard: None })
     }
 
-    /// One that would have ended the process, for between attachments.
+    /// Between attachments, returns a signal that would have ended the process.
     pub fn take_signal(&mut self) -> Option<i32> {
         self.signals.pending().find(|&signal| signal != SIGWINCH)
     }
@@ -68,7 +68,7 @@ impl Relay {
     /// `size` is what the server has been told.
     pub fn run(&mut self, server: &UnixStream, terminal: &Terminal, handed_over: bool, size: Size) -> io::Result<Exit> {
         server.set_nonblocking(true)?;
-        self.wary.iter_mut().for_each(Wary::begin_again);
+        self.guard.iter_mut().for_each(RemoteGuard::reset);
         let exit = self.carry(server, terminal, handed_over, size);
         if !matches!(exit, Ok(Exit::Told(_) | Exit::LostServer)) {
             leave(server);
@@ -107,8 +107,8 @@ impl Relay {
             if from_terminal && (handed_over || !read_some(terminal.as_fd(), &mut typed)) {
                 return Ok(Exit::LostTerminal);
             }
-            if let Some(wary) = self.wary.as_mut().filter(|_| !typed.is_empty()) {
-                wary.watch(&typed, Instant::now());
+            if let Some(guard) = self.guard.as_mut().filter(|_| !typed.is_empty()) {
+                guard.watch(&typed, Instant::now());
             }
             push_bytes(&mut up, &std::mem::take(&mut typed));
             if from_server && !read_some(server.as_fd(), &mut received) {
@@ -116,13 +116,13 @@ impl Relay {
             }
             while let Some(frame) = take_frame(&mut received)? {
                 match frame {
-                    Frame::Bytes(bytes) => match &mut self.wary {
-                        Some(wary) => down.extend(wary.sift(&bytes, Instant::now())),
+                    Frame::Bytes(bytes) => match &mut self.guard {
+                        Some(guard) => down.extend(guard.filter_output(&bytes, Instant::now())),
                         None => down.extend(bytes),
                     },
                     Frame::Message(Down::Copy(text)) => self.copy(text)?,
                     Frame::Message(Down::Open(link)) => {
-                        match self.wary.as_mut().and_then(|wary| wary.refuse_link(&link, Instant::now())) {
+                        match self.guard.as_mut().and_then(|guard| guard.refuse_link(&link, Instant::now())) {
                             Some(why) if up.is_empty() => push_message(&mut up, &Up::Outcome(why.into())),
                             Some(_) => {}
                             None => drop(self.worker()?.send(Box::new(move || desktop::open(&link)))),
@@ -145,25 +145,25 @@ impl Relay {
     }
 
     fn copy(&mut self, text: String) -> io::Result<()> {
-        let is_allowed = self.wary.as_ref().is_none_or(|wary| wary.may_copy(Instant::now()));
+        let is_allowed = self.guard.as_ref().is_none_or(|guard| guard.may_copy(Instant::now()));
         if !is_allowed || self.uncopied.lock().replace(text).is_some() {
             return Ok(());
         }
         let (copier, uncopied) = (self.copier.take().map_or_else(|| self.worker(), Ok)?, self.uncopied.clone());
-        let errand = move || {
+        let job = move || {
             let text = uncopied.lock().take()?;
             desktop::copy(&text)
         };
-        let _ = self.copier.insert(copier).send(Box::new(errand));
+        let _ = self.copier.insert(copier).send(Box::new(job));
         Ok(())
     }
 
-    /// A thread that runs errands until the sender is dropped.
-    fn worker(&self) -> io::Result<Sender<Errand>> {
-        let (sender, errands) = mpsc::channel::<Errand>();
+    /// A thread that runs jobs until the sender is dropped.
+    fn worker(&self) -> io::Result<Sender<Job>> {
+        let (sender, jobs) = mpsc::channel::<Job>();
         let (outcomes, mut wake) = (self.outcomes.0.clone(), self.wake.try_clone()?);
         thread::Builder::new().spawn(move || {
-            for outcome in errands.into_iter().filter_map(|errand| errand()) {
+            for outcome in jobs.into_iter().filter_map(|job| job()) {
                 let _ = outcomes.send(outcome);
                 let _ = wake.write(&[0]);
             }
@@ -182,11 +182,11 @@ fn leave(server: &UnixStream) {
 /// Returns false if the other end has gone.
 fn read_some(fd: BorrowedFd, into: &mut Vec<u8>) -> bool {
     into.reserve(READ_BYTES);
-    rustix::io::read(fd, rustix::buffer::spare_capacity(into)).map_or_else(is_passing, |length| length > 0)
+    rustix::io::read(fd, rustix::buffer::spare_capacity(into)).map_or_else(is_transient, |length| length > 0)
 }
 
 /// Returns false if the other end has gone.
 fn write_some(fd: BorrowedFd, from: &mut Vec<u8>) -> bool {
     from.is_empty()
-        || rustix::io::write(fd, from).map(|length| drop(from.drain(..length))).map_or_else(is_passing, |()| true)
+        || rustix::io::write(fd, from).map(|length| drop(from.drain(..length))).map_or_else(is_transient, |()| true)
 }

@@ -1,4 +1,5 @@
-//! The person's terminal, in raw mode.
+//! The person's terminal. crossterm makes it raw, measures it and restores its modes. Its bytes go through a descriptor
+//! of this module's own, which never blocks and can be handed to the server.
 //!
 //! Invariant: however the client ends, a panic included, dropping this puts the terminal back as it was.
 
@@ -8,19 +9,20 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
+use crossterm::terminal::{disable_raw_mode, enable_raw_mode, is_raw_mode_enabled, window_size};
 use rustix::event::PollFlags;
 use rustix::fs::{Mode, OFlags};
 use rustix::stdio::{stdin, stdout};
-use rustix::termios::{self, OptionalActions, Termios};
+use rustix::termios;
 
-use lockpane_protocol::stream::{RESTORE, size_of_terminal};
+use lockpane_protocol::stream::RESTORE;
 use lockpane_system::os;
 use lockpane_term::Size;
 
-/// On macOS it means the terminal of whichever process uses it, even once it is open.
+/// On macOS this device means the terminal of whichever process uses it, even once it is open.
 const OWN_TERMINAL: &CStr = c"/dev/tty";
 
-/// For a terminal that gives no size, such as a serial line.
+/// This size is assumed for a terminal that gives none, such as a serial line.
 const USUAL_SIZE: Size = Size { cols: 80, rows: 24 };
 
 /// How long a terminal gets to take the last bytes, and then to answer. A dead link never does either.
@@ -32,12 +34,10 @@ const STATUS_QUERY: &str = "\x1b[5n";
 const STATUS_ANSWER: &[u8] = b"\x1b[0n";
 
 pub struct Terminal {
-    /// Opened anew, so that its being non-blocking does not affect the shell that shares standard input.
+    /// The device is opened anew, so that making it non-blocking does not affect the shell that shares standard input.
     fd: OwnedFd,
-    /// It was opened by its own name, so it means the same in another process.
+    /// Whether the device was opened by its own name, and so means the same in another process.
     pub can_hand_over: bool,
-    /// Set while it is raw.
-    saved: Option<Termios>,
 }
 
 impl Terminal {
@@ -52,30 +52,31 @@ impl Terminal {
         let can_hand_over = named.is_some();
         // After `su`, the device belongs to the user who logged in.
         let fd = named.map_or_else(|| rustix::fs::open(OWN_TERMINAL, flags, Mode::empty()), Ok);
-        Ok(Self { fd: fd.context("cannot open your terminal")?, can_hand_over, saved: None })
+        Ok(Self { fd: fd.context("cannot open your terminal")?, can_hand_over })
     }
 
     pub fn size(&self) -> Size {
-        size_of_terminal(&self.fd).unwrap_or(USUAL_SIZE)
+        // crossterm's `size` is avoided because it runs `tput` when the terminal gives no answer.
+        let size = window_size().ok().filter(|size| size.columns > 0 && size.rows > 0);
+        size.map_or(USUAL_SIZE, |size| Size { cols: size.columns, rows: size.rows })
     }
 
     pub fn is_raw(&self) -> bool {
-        self.saved.is_some()
+        is_raw_mode_enabled().unwrap_or(false)
     }
 
     pub fn make_raw(&mut self) -> io::Result<()> {
-        let mut modes = termios::tcgetattr(&self.fd)?;
-        self.saved.get_or_insert(modes.clone());
-        modes.make_raw();
-        Ok(termios::tcsetattr(&self.fd, OptionalActions::Now, &modes)?)
+        enable_raw_mode()
     }
 
     pub fn restore(&mut self) {
-        let Some(saved) = self.saved.take() else { return };
+        if !self.is_raw() {
+            return;
+        }
         if self.write_all(format!("{RESTORE}{STATUS_QUERY}").as_bytes()) {
             self.drain();
         }
-        let _ = termios::tcsetattr(&self.fd, OptionalActions::Now, &saved);
+        let _ = disable_raw_mode();
     }
 
     /// Gives up if the terminal stops taking bytes.
@@ -84,7 +85,7 @@ impl Terminal {
         while !bytes.is_empty() && wait_for(self.as_fd(), PollFlags::OUT, deadline) {
             match rustix::io::write(&self.fd, bytes) {
                 Ok(written) => bytes = &bytes[written..],
-                Err(error) if is_passing(error) => {}
+                Err(error) if is_transient(error) => {}
                 Err(_) => break,
             }
         }
@@ -95,11 +96,11 @@ impl Terminal {
     fn drain(&self) {
         let (deadline, mut seen) = (Instant::now() + ANSWER_PATIENCE, Vec::new());
         while !seen.ends_with(STATUS_ANSWER) && wait_for(self.as_fd(), PollFlags::IN, deadline) {
-            // A byte at a time, to leave what the person types next.
+            // Reading a byte at a time leaves what the person types next for the shell.
             let mut byte = [0];
             match rustix::io::read(&self.fd, &mut byte) {
                 Ok(1) => seen.extend(byte),
-                Err(error) if is_passing(error) => {}
+                Err(error) if is_transient(error) => {}
                 _ => break,
             }
         }
@@ -118,7 +119,7 @@ impl Drop for Terminal {
     }
 }
 
-pub(super) fn is_passing(error: rustix::io::Errno) -> bool {
+pub(super) fn is_transient(error: rustix::io::Errno) -> bool {
     matches!(error, rustix::io::Errno::AGAIN | rustix::io::Errno::INTR)
 }
 
@@ -134,13 +135,29 @@ mod tests {
 
     use super::*;
 
+    const IS_CHILD: &str = "LOCKPANE_TEST_ON_PTY";
+
+    /// crossterm acts on standard input, so the test runs itself again on a terminal of its own.
     #[test]
     fn a_panic_puts_the_terminal_back() {
+        if std::env::var_os(IS_CHILD).is_some() {
+            return panic_in_raw_mode();
+        }
         let pair = portable_pty::native_pty_system().openpty(Default::default()).unwrap();
-        let open = || rustix::fs::open(pair.master.tty_name().unwrap(), OFlags::RDWR | OFlags::NOCTTY, Mode::empty());
-        let is_cooked =
-            || termios::tcgetattr(open().unwrap()).unwrap().local_modes.contains(termios::LocalModes::ICANON);
-        let mut terminal = Terminal { fd: open().unwrap(), can_hand_over: false, saved: None };
+        let mut command = portable_pty::CommandBuilder::new(std::env::current_exe().unwrap());
+        command.arg("a_panic_puts_the_terminal_back");
+        command.env(IS_CHILD, "1");
+        let mut child = pair.slave.spawn_command(command).unwrap();
+        drop(pair.slave);
+        let mut written = String::new();
+        pair.master.try_clone_reader().unwrap().read_to_string(&mut written).unwrap();
+        assert!(child.wait().unwrap().success(), "{written:?}");
+        assert!(written.contains(RESTORE), "{written:?}");
+    }
+
+    fn panic_in_raw_mode() {
+        let is_cooked = || termios::tcgetattr(stdin()).unwrap().local_modes.contains(termios::LocalModes::ICANON);
+        let mut terminal = Terminal::open().unwrap();
         terminal.make_raw().unwrap();
         assert!(!is_cooked());
         let panics = move || {
@@ -149,8 +166,5 @@ mod tests {
         };
         std::panic::catch_unwind(panics).unwrap_err();
         assert!(is_cooked());
-        let mut written = vec![0; RESTORE.len()];
-        pair.master.try_clone_reader().unwrap().read_exact(&mut written).unwrap();
-        assert_eq!(written, RESTORE.as_bytes());
     }
 }

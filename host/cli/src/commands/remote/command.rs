@@ -11,7 +11,7 @@ use anyhow::anyhow;
 
 use super::dial::{LOGIN_PATIENCE, Route};
 use super::wire::{Down, Order, Run, Up, copy_chunks};
-use crate::client::{Sieve, terminal_variables};
+use crate::client::{OutputFilter, terminal_variables};
 use lockpane_protocol::stream::{Frame, size_of_terminal};
 
 pub fn run(route: &Route, args: Vec<OsString>, takes_input: bool) -> anyhow::Result<ExitCode> {
@@ -30,7 +30,7 @@ pub fn run(route: &Route, args: Vec<OsString>, takes_input: bool) -> anyhow::Res
         sender.message(&Up::InputEnded)
     });
 
-    let [_, mut out, mut err] = terminals.map(|is_terminal| is_terminal.then(Sieve::for_text));
+    let [_, mut out, mut err] = terminals.map(|is_terminal| is_terminal.then(OutputFilter::for_text));
     loop {
         let frame = receiver.next().map_err(|error| {
             anyhow!("{}; the command may have been carried out, so look before you repeat it", route.lost(&error))
@@ -45,7 +45,7 @@ pub fn run(route: &Route, args: Vec<OsString>, takes_input: bool) -> anyhow::Res
     }
 }
 
-fn show(bytes: Vec<u8>, sieve: &mut Option<Sieve>, mut to: impl Write) -> io::Result<()> {
-    to.write_all(&if let Some(sieve) = sieve { sieve.sift(&bytes) } else { bytes })?;
+fn show(bytes: Vec<u8>, filter: &mut Option<OutputFilter>, mut to: impl Write) -> io::Result<()> {
+    to.write_all(&if let Some(filter) = filter { filter.apply(&bytes) } else { bytes })?;
     to.flush()
 }

@@ -4,30 +4,30 @@
 
 use std::time::{Duration, Instant};
 
-use super::Sieve;
+use super::OutputFilter;
 use lockpane_term::input::{Button, Decoder, Event, Modifiers, MouseKind};
 
 /// How long the answer to a key or a click may take on a slow link.
 const ANSWER_TIME: Duration = Duration::from_secs(5);
 
-pub struct Wary {
-    sieve: Sieve,
+pub struct RemoteGuard {
+    filter: OutputFilter,
     decoder: Decoder,
-    /// The person's own `ui.pane-clipboard`.
+    /// This is the value of `ui.pane-clipboard` on the person's own machine.
     copies_unasked: bool,
     has_opened_menu: bool,
     clicked: Option<Instant>,
     acted: Option<Instant>,
 }
 
-impl Wary {
+impl RemoteGuard {
     pub fn new(copies_unasked: bool) -> Self {
-        let (sieve, decoder) = (Sieve::for_screen(), Decoder::new());
-        Self { sieve, decoder, copies_unasked, has_opened_menu: false, clicked: None, acted: None }
+        let (filter, decoder) = (OutputFilter::for_screen(), Decoder::new());
+        Self { filter, decoder, copies_unasked, has_opened_menu: false, clicked: None, acted: None }
     }
 
-    /// For a new connection, which owes nothing to the last.
-    pub fn begin_again(&mut self) {
+    /// Forgets the last connection's clicks and keys, which must not count for a new one.
+    pub fn reset(&mut self) {
         *self = Self::new(self.copies_unasked);
     }
 
@@ -50,9 +50,9 @@ impl Wary {
         }
     }
 
-    pub fn sift(&mut self, bytes: &[u8], now: Instant) -> Vec<u8> {
-        self.sieve.lets_clipboard_through = self.may_copy(now);
-        self.sieve.sift(bytes)
+    pub fn filter_output(&mut self, bytes: &[u8], now: Instant) -> Vec<u8> {
+        self.filter.lets_clipboard_through = self.may_copy(now);
+        self.filter.apply(bytes)
     }
 
     pub fn may_copy(&self, now: Instant) -> bool {

@@ -5,16 +5,16 @@
 
 use regex::Regex;
 
-/// Above the largest copy, in Base64.
+/// This is more than the largest copy takes in Base64.
 const MAX_SEQUENCE_BYTES: usize = 48 << 20;
 
 const ESC: u8 = 0x1b;
 const BEL: u8 = 0x07;
 
-/// Styles, and redrawing the present line.
+/// A command's output may set styles and redraw the present line.
 const FOR_TEXT: &str = r"\[[0-9;:]{0,99}m|\[[0-2]?K";
 
-/// All else that a server of ours sends, but for links and the clipboard.
+/// These are all the other sequences that a lockpane server sends, apart from links and the clipboard.
 const FOR_SCREEN: [&str; 5] = [
     r"\[[0-9;]{0,11}[A-HJX]|\[[0-6] q",
     r"\[\?(7|25|1000|1002|1003|1004|1006|1049|2004|2026|2031)[hl]",
@@ -23,23 +23,23 @@ const FOR_SCREEN: [&str; 5] = [
     r"\](2;|9;lockpane: |99;;lockpane: |777;notify;lockpane;)[^\x00]*",
 ];
 
-/// Not `file:`, which would mean a file of this machine's.
+/// A link may not use `file:`, which would mean a file on this machine.
 const LINK: &str = r"\]8;(id=[^;:]*)?;((?i-u:https?://|mailto:)[^\x00]*)?";
 const LINK_END: &[u8] = b"\x1b]8;;\x1b\\";
 
-/// Never `?`, which reads.
+/// The clipboard may be written but not read, so `?` is left out.
 const CLIPBOARD: &str = r"\]52;[cpqs0-7]*;[A-Za-z0-9+/=]*";
 
-pub struct Sieve {
+pub struct OutputFilter {
     allowed: Regex,
     /// The unfinished character or sequence.
     held: Vec<u8>,
-    /// Set only for a screen.
+    /// This has an effect only on a filter for a screen.
     pub lets_clipboard_through: bool,
     is_for_screen: bool,
 }
 
-impl Sieve {
+impl OutputFilter {
     pub fn for_text() -> Self {
         Self::new(&[FOR_TEXT], false)
     }
@@ -53,7 +53,7 @@ impl Sieve {
         Self { allowed, held: Vec::new(), lets_clipboard_through: false, is_for_screen }
     }
 
-    pub fn sift(&mut self, bytes: &[u8]) -> Vec<u8> {
+    pub fn apply(&mut self, bytes: &[u8]) -> Vec<u8> {
         let mut out = Vec::with_capacity(bytes.len());
         bytes.iter().for_each(|&byte| self.take(byte, &mut out));
         out
@@ -110,7 +110,7 @@ impl Sieve {
             out.extend_from_slice(&sequence);
             out.extend_from_slice(terminator);
         } else if self.is_for_screen && sequence.starts_with(b"\x1b]8;") {
-            // Or its text would join the link before it.
+            // A link that is dropped must still end the one before it, or its text would join that link.
             out.extend_from_slice(LINK_END);
         }
     }
@@ -136,8 +136,8 @@ mod tests {
         ];
         for (sent, expected) in cases.map(|(sent, kept)| (sent.replace('^', "\x1b"), kept.replace('^', "\x1b"))) {
             for step in [1, 2, 3, usize::MAX] {
-                let mut sieve = Sieve { lets_clipboard_through: true, ..Sieve::for_screen() };
-                let out: Vec<u8> = sent.as_bytes().chunks(step).flat_map(|chunk| sieve.sift(chunk)).collect();
+                let mut filter = OutputFilter { lets_clipboard_through: true, ..OutputFilter::for_screen() };
+                let out: Vec<u8> = sent.as_bytes().chunks(step).flat_map(|chunk| filter.apply(chunk)).collect();
                 assert_eq!(String::from_utf8(out).unwrap(), expected, "{sent:?} in steps of {step}");
             }
         }
@@ -146,6 +146,6 @@ mod tests {
     #[test]
     fn a_commands_output_can_be_styled_and_no_more() {
         let sent = b"\x1b[1ma\x1b[m\x1b[2J\x1b]2;t\x07\x1b]52;c;aGk=\x07\x9b\xc2\x1b[c\xe7\xbcb\n";
-        assert_eq!(Sieve::for_text().sift(sent), b"\x1b[1ma\x1b[mb\n");
+        assert_eq!(OutputFilter::for_text().apply(sent), b"\x1b[1ma\x1b[mb\n");
     }
 }
