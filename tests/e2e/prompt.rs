@@ -36,9 +36,14 @@ fn a_request_from_the_focused_pane_shows_at_once_and_takes_one_chord() {
         let before = server.json(&["list-panes"]);
         let id = ask(&server, r"$'one\e[8mtwo' Enter");
         let screen = wait_for_status(&client, "C-b y yes");
-        for part in
-            [&format!("REQUEST {id}"), "who    pane 1", r"what   one\e[8mtwo<Enter>", "where  pane 2 (cat)", "why "]
-        {
+        for part in [
+            &format!("REQUEST {id}"),
+            "who    A program in pane 1 wants",
+            r"what   one\e[8mtwo<Enter>",
+            "where  pane 2 in project:2, which",
+            "holds cat",
+            "why ",
+        ] {
             assert_has(&screen, part);
         }
         for key in ["cols", "rows", "focused"] {
@@ -71,7 +76,7 @@ fn a_request_from_another_pane_waits_in_the_status_line_and_sidebar() {
     let client = server.attach_to_prompt(120, 30);
     ask(&server, "first Enter");
     let screen = wait_for_status(&client, "1 request  C-b Q");
-    assert!(screen.contains("REQUESTS 1") && screen.contains("▲ pane 1 pane-input") && !screen.contains("first"));
+    assert!(screen.contains("REQUESTS 1") && screen.contains("▲ pane 1 type into a pane") && !screen.contains("first"));
     assert_eq!(server.pane(other)["focused"], true);
 
     client.prefix("y");
@@ -105,7 +110,7 @@ fn keys_from_before_a_request_was_on_the_screen_never_answer_it() {
                 wait_for_status(client, "PREFIX");
             },
             |client| {
-                client.wait_for_text("who    pane 1");
+                client.wait_for_text("who    A program in pane 1");
                 client.send("y");
             },
         ),
@@ -203,7 +208,7 @@ fn a_pane_that_draws_a_copy_of_the_prompt_answers_nothing_and_cannot_cover_it() 
     client.wait_for_text("covered");
     let screen = wait_for_status(&client, "C-b y yes");
     let prompt = &screen[screen.find("Request").unwrap()..];
-    assert!(prompt.contains("asks for kill-pane") && !prompt.contains("covered"), "{screen}");
+    assert!(prompt.contains("in pane 1 wants to close") && !prompt.contains("covered"), "{screen}");
 }
 
 #[test]

@@ -8,6 +8,7 @@ mod request;
 mod schema;
 pub mod stream;
 mod watching;
+pub mod wording;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -52,7 +52,7 @@ impl Client {
         Ok(Self { hands_over: terminal.can_hand_over && !relays, terminal, relay: None })
     }
 
-    /// Makes a client that does not trust its server. Signals that would end the process now wait in [`Self::take_signal`].
+    /// Makes a client that does not trust its server. From now on, fatal signals wait in [`Self::take_signal`].
     pub fn for_another_machine(copies_unasked: bool) -> anyhow::Result<Self> {
         let mut client = Self::new(true)?;
         client.relay.insert(Relay::new()?).guard = Some(RemoteGuard::new(copies_unasked));

@@ -153,10 +153,10 @@ fn approval(request: &Value) -> String {
     ];
     let given = fields.iter().filter(|(_, key)| !request[key].is_null());
     let details: String = given.map(|(label, key)| format!("  {label:<7}{}\n", cell(&request[key]))).collect();
-    let (id, who, asks) =
-        (&request["id"], cell(&request["who"]), lockpane_services::asks_for(&cell(&request["action"])));
+    let (id, target) = (&request["id"], serde_json::from_value(request["pane"].clone()).ok());
+    let wants = lockpane_protocol::wording::request(&cell(&request["who"]), &cell(&request["action"]), target);
     format!(
-        "{id}: {who} {asks}, waiting {}\n{details}  answer lockpane approve {id}, or lockpane deny {id}\n",
+        "{id}: {wants}, waiting {}\n{details}  answer lockpane approve {id}, or lockpane deny {id}\n",
         age(&request["since"])
     )
 }

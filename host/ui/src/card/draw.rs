@@ -5,10 +5,10 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
 use super::Shown;
+use crate::actions::handler;
+use crate::approvals::spell_out;
 use crate::chrome::{Canvas, Scene, Target, row, wrap};
-use crate::context::deed;
-use crate::gate::spell_out;
-use crate::theme::Theme;
+use crate::display::Theme;
 use lockpane_services::{Card, CardChoice, Content};
 use lockpane_session::PaneId;
 use lockpane_system::config::{Action, Command};
@@ -28,9 +28,9 @@ const BORDER_COLS: u16 = 4;
 pub struct Layout {
     pub area: Rect,
     pub lines: Vec<Line<'static>>,
-    /// How many of them are in view at once.
+    /// How many of the lines are in view at once.
     pub rows: usize,
-    /// How many, from the top, must have been seen before Run.
+    /// How many lines, from the top, must have been seen before the command may be run.
     pub essential: usize,
 }
 
@@ -44,7 +44,7 @@ impl Layout {
         let below = pane.height.saturating_sub(above + 1);
         let goes_below = wanted <= below || below >= above;
         let height = wanted.min(if goes_below { below } else { above });
-        // One that has no keys keeps to the far edge, out of the way of a line that grows.
+        // A card that does not have the keys keeps to the far edge, out of the way of a line that grows.
         let (y, height) = match (has_keys, goes_below) {
             (true, _) if height < wanted.min(LEAST_ROWS) => (0, wanted.min(pane.height)),
             (true, true) => (above + 1, height),
@@ -104,7 +104,7 @@ pub fn draw(scene: &Scene, canvas: &mut Canvas) {
 fn draw_keys(scene: &Scene, canvas: &mut Canvas, mut area: Rect, shown: &Shown) {
     use CardChoice::*;
     let theme = scene.theme;
-    let turn = scene.ui.keymap.way_to(Command::Card).unwrap_or_else(|| "Click".into());
+    let turn = scene.ui.settings.keymap().way_to(Command::Card).unwrap_or_else(|| "Click".into());
     let mut listed = match &shown.card.content {
         _ if scene.ui.read_only => Vec::new(),
         _ if !shown.has_keys => vec![(turn.as_str(), "turn to this card", None)],
@@ -126,7 +126,8 @@ fn draw_keys(scene: &Scene, canvas: &mut Canvas, mut area: Rect, shown: &Shown) 
         let hint = vec![Span::styled(format!(" {key}"), theme.accent.bold().not_dim()), format!(" {what} ").into()];
         let taken = canvas.take_left(&mut area, hint);
         if let Some(choice) = choice {
-            canvas.on_click(taken, Target::Button(deed(move |ui, cx| ui.choose_on_card(cx, choice))));
+            canvas
+                .on_click(taken, Target::Button(handler(move |ui, cx| ui.cards.choose(cx, &mut ui.viewports, choice))));
         }
     }
 }
@@ -136,14 +137,14 @@ pub fn indicator(scene: &Scene, pane: PaneId) -> Option<(Vec<Line<'static>>, Tar
     let (ui, theme) = (scene.ui, scene.theme);
     let (_, plugin, indicator) = ui.cards.indicators.iter().find(|(its, ..)| *its == pane)?;
     let action = indicator.action.clone().map(|id| Action::Plugin { plugin: plugin.clone(), id });
-    let keys = action.as_ref().and_then(|action| ui.keymap.ways_to(action).into_iter().next());
+    let keys = action.as_ref().and_then(|action| ui.settings.keymap().ways_to(action).into_iter().next());
     let keys = Span::styled(keys.map(|keys| format!("{keys} ")).unwrap_or_default(), theme.accent);
     let (text, name) = (Span::styled(format!(" {}  ", indicator.text), theme.attention), format!("{plugin} "));
     let wordings = vec![
         Line::from(vec![text, keys.clone(), Span::styled(name.clone(), theme.muted)]),
         Line::from(vec![Span::styled(" ● ", theme.attention), keys, Span::styled(name, theme.muted)]),
     ];
-    let run = deed(move |ui, cx| {
+    let run = handler(move |ui, cx| {
         cx.go_to(pane)?;
         action.as_ref().map_or(Ok(()), |action| ui.perform(cx, action))
     });

@@ -8,20 +8,23 @@ mod draw;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use ratatui::layout::Rect;
+
 pub use draw::{draw, indicator};
 
-use super::keys::Mode;
-use super::overlay::is_cancel;
-use super::{Context, Ui};
+use crate::Context;
+use crate::copy::Viewports;
+use crate::display::{Display, Theme};
+use crate::overlay::is_cancel;
 use lockpane_base::error::{Error, Result};
 use lockpane_services::{Card, CardChoice, Content, Indicator};
 use lockpane_session::{Input, PaneId};
 use lockpane_term::input::{Key, KeyKind};
 
-/// A key that comes sooner was pressed before the card could be seen.
+/// A key that comes sooner than this after a card was pressed before the card could be seen.
 const PAUSE: Duration = Duration::from_millis(250);
 
-/// After a key that came too soon. Longer than the delay before a held key repeats.
+/// This pause follows a key that came too soon. It is longer than the delay before a held key repeats.
 const PAUSE_AFTER_KEY: Duration = Duration::from_millis(700);
 
 #[derive(Default)]
@@ -32,7 +35,7 @@ pub struct Cards {
     last_early_key: Option<Instant>,
 }
 
-/// The person's leave for a card to take the keys.
+/// What the person did that lets a card take the keys.
 enum Invitation {
     /// They ran one of this plugin's actions in this pane.
     Plugin(PaneId, String),
@@ -45,7 +48,7 @@ struct Shown {
     is_armed: bool,
     /// Run has been chosen once, and there is a warning.
     is_confirming: bool,
-    /// When the first frame with it, as it is now, was made.
+    /// When the card, in its present state, was first put in a frame.
     sent: Option<Instant>,
     layout: draw::Layout,
     /// The first line in view, and how many from the top have been in a frame.
@@ -58,7 +61,7 @@ impl Shown {
         (self.is_armed, self.sent) = (false, None);
     }
 
-    /// Never past a line that has not been sent, however many keys arrive between two frames.
+    /// Scrolling never passes a line that has not been sent, however many keys arrive between two frames.
     fn scroll(&mut self, lines: isize) {
         self.first = self.first.saturating_add_signed(lines).min(self.seen);
     }
@@ -103,69 +106,62 @@ impl Cards {
             None => false,
         }
     }
-}
 
-impl Ui {
     /// Catches up with the gate's cards, before the chrome is drawn. `panes` are those in view, each with its area.
-    pub(super) fn follow_cards(&mut self, cx: &mut Context, panes: &[(PaneId, ratatui::layout::Rect)]) {
+    /// `may_take_keys` is false while something else has them, and for a read-only client.
+    pub fn follow(&mut self, cx: &mut Context, theme: &Theme, panes: &[(PaneId, Rect)], may_take_keys: bool) {
         let focus = cx.focus().ok();
-        if matches!(self.cards.invited, Some(Invitation::Plugin(pane, _)) if Some(pane) != focus) {
-            self.cards.invited = None;
+        if matches!(self.invited, Some(Invitation::Plugin(pane, _)) if Some(pane) != focus) {
+            self.invited = None;
         }
-        let (gate, person) = cx.look();
-        self.cards.indicators = gate.indicators(person);
+        self.indicators = cx.indicators();
         let area_of = |card: &Card| panes.iter().find(|(pane, _)| *pane == card.pane).map(|&(_, area)| area);
-        let in_view = gate.cards(person).filter_map(|card| Some((card.clone(), area_of(card)?)));
-        let wanted = in_view.max_by_key(|(card, _)| (Some(card.pane) == focus, self.cards.is_invited(card), card.id));
-        let Some((card, area)) = wanted else { return self.cards.shown = None };
+        let in_view = cx.cards().filter_map(|card| Some((card.clone(), area_of(card)?)));
+        let wanted = in_view.max_by_key(|(card, _)| (Some(card.pane) == focus, self.is_invited(card), card.id));
+        let Some((card, area)) = wanted else { return self.shown = None };
 
-        let is_free = self.overlay.is_none() && self.mode != Mode::Locked && !self.requests.is_showing();
-        let has_keys = is_free && !self.read_only && Some(card.pane) == focus && self.cards.is_invited(&card);
+        let has_keys = may_take_keys && Some(card.pane) == focus && self.is_invited(&card);
         let Ok(cursor) = cx.session().pane(card.pane).map(|pane| pane.terminal.cursor().row) else { return };
-        let layout = draw::Layout::new(&card, &self.theme, area, cursor, has_keys);
+        let layout = draw::Layout::new(&card, theme, area, cursor, has_keys);
         let is_same = |shown: &Shown| {
             (shown.card.id, shown.has_keys, shown.layout.area.width) == (card.id, has_keys, layout.area.width)
         };
-        let mut shown = match self.cards.shown.take().filter(is_same) {
+        let mut shown = match self.shown.take().filter(is_same) {
             Some(before) => Shown { layout, ..before },
             None => {
                 Shown { card, has_keys, is_armed: false, is_confirming: false, sent: None, layout, first: 0, seen: 0 }
             }
         };
         shown.first = shown.first.min(shown.layout.lines.len() - shown.layout.rows);
-        self.cards.shown = Some(shown);
+        self.shown = Some(shown);
     }
 
     /// When the card on the screen will take Run or Insert, if no key comes before then.
-    pub(super) fn card_arming_time(&self) -> Option<Instant> {
-        let waiting =
-            self.cards.shown.as_ref().filter(|shown| shown.has_keys && shown.has_command() && !shown.is_armed);
-        let after_sight = waiting?.sent.filter(|_| !self.outer.is_behind())? + PAUSE;
-        Some(self.cards.last_early_key.map_or(after_sight, |at| after_sight.max(at + PAUSE_AFTER_KEY)))
+    pub fn arming_time(&self) -> Option<Instant> {
+        let waiting = self.shown.as_ref().filter(|shown| shown.has_keys && shown.has_command() && !shown.is_armed);
+        let after_sight = waiting?.sent? + PAUSE;
+        Some(self.last_early_key.map_or(after_sight, |at| after_sight.max(at + PAUSE_AFTER_KEY)))
     }
 
-    pub(super) fn tick_card(&mut self, now: Instant) {
-        if self.card_arming_time().is_some_and(|time| time <= now) {
-            self.cards.shown.iter_mut().for_each(|shown| shown.is_armed = true);
-            self.redraw();
-        }
+    /// Lets the card on the screen take Run or Insert.
+    pub fn arm(&mut self) {
+        self.shown.iter_mut().for_each(|shown| shown.is_armed = true);
     }
 
     /// Gives the keys to the card in view, or else to the oldest anywhere.
-    pub(super) fn turn_to_card(&mut self, cx: &mut Context) -> Result<()> {
+    pub fn turn_to_card(&mut self, cx: &mut Context) -> Result<()> {
         cx.check_writable()?;
-        let (gate, person) = cx.look();
-        let shown = self.cards.shown.as_ref().map(|shown| shown.card.id);
-        let card = gate.cards(person).find(|card| Some(card.id) == shown).or_else(|| gate.cards(person).next());
+        let shown = self.shown.as_ref().map(|shown| shown.card.id);
+        let card = cx.cards().find(|card| Some(card.id) == shown).or_else(|| cx.cards().next());
         let (id, pane) = card.map(|card| (card.id, card.pane)).ok_or_else(|| Error::not_found("no card is waiting"))?;
-        self.cards.invited = Some(Invitation::Card(id));
+        self.invited = Some(Invitation::Card(id));
         cx.go_to(pane)
     }
 
     /// Returns whether the key was the card's.
-    pub(super) fn card_key(&mut self, cx: &mut Context, key: &Key) -> Result<bool> {
+    pub fn key(&mut self, cx: &mut Context, viewports: &mut Viewports, key: &Key) -> Result<bool> {
         let focus = cx.focus()?;
-        let Some(shown) = self.cards.shown.as_mut().filter(|shown| shown.has_keys && shown.card.pane == focus) else {
+        let Some(shown) = self.shown.as_mut().filter(|shown| shown.has_keys && shown.card.pane == focus) else {
             return Ok(false);
         };
         let (page, scrolls) = (shown.layout.rows as isize, shown.layout.rows < shown.layout.lines.len());
@@ -178,7 +174,7 @@ impl Ui {
                 return Ok(true);
             }
             "Enter" | "Tab" if is_waiting || key.kind == KeyKind::Repeat || shown.is_confirming && !shown.is_armed => {
-                self.cards.last_early_key = Some(cx.now);
+                self.last_early_key = Some(cx.now);
                 return Ok(true);
             }
             "Enter" if !shown.has_command() => CardChoice::Dismissed,
@@ -188,32 +184,33 @@ impl Ui {
             "Tab" if shown.has_command() => CardChoice::Insert,
             _ => return Ok(false),
         };
-        self.choose_on_card(cx, choice).map(|()| true)
+        self.choose(cx, viewports, choice).map(|()| true)
     }
 
-    /// Call before the person's input goes to the focused pane.
-    pub(super) fn type_past_card(&mut self, cx: &mut Context, input: &Input) -> Result<()> {
-        let had_keys = self.cards.shown.as_ref().filter(|shown| shown.has_keys);
+    /// Call this before the person's input goes to the focused pane. The card then loses the keys, or is dismissed.
+    pub fn note_typing(&mut self, cx: &mut Context, display: &mut Display, input: &Input) -> Result<()> {
+        let had_keys = self.shown.as_ref().filter(|shown| shown.has_keys);
         let read = had_keys.filter(|shown| matches!(shown.card.content, Content::Explanation(_) | Content::Nothing(_)));
-        if read.is_some() {
-            // It may have gone by itself, which is no reason to lose the key.
-            let _ = self.choose_on_card(cx, CardChoice::Dismissed);
+        // The card may have gone by itself, which is no reason to lose the key.
+        if read.is_some_and(|shown| cx.choose_on_card(shown.card.id, CardChoice::Dismissed).is_ok()) {
+            (self.shown, self.invited) = (None, None);
+            display.redraw();
         }
-        if self.cards.take_keys_back() && self.cards.shown.is_some() {
-            self.redraw();
+        if self.take_keys_back() && self.shown.is_some() {
+            display.redraw();
         }
         let ends_line = |key: &Key| matches!(key.chord().to_string().as_str(), "Enter" | "C-c" | "C-j" | "C-m");
-        if self.cards.shown.is_some() && matches!(input, Input::Key(key) if ends_line(key)) {
+        if self.shown.is_some() && matches!(input, Input::Key(key) if ends_line(key)) {
             let focus = cx.focus()?;
-            cx.authority()?.0.lapse_cards(focus);
+            cx.lapse_cards(focus)?;
         }
         Ok(())
     }
 
-    fn choose_on_card(&mut self, cx: &mut Context, choice: CardChoice) -> Result<()> {
-        let Some(shown) = self.cards.shown.as_mut().filter(|shown| shown.has_keys) else { return Ok(()) };
+    fn choose(&mut self, cx: &mut Context, viewports: &mut Viewports, choice: CardChoice) -> Result<()> {
+        let Some(shown) = self.shown.as_mut().filter(|shown| shown.has_keys) else { return Ok(()) };
         if choice != CardChoice::Dismissed && !shown.is_armed {
-            self.cards.last_early_key = Some(cx.now);
+            self.last_early_key = Some(cx.now);
             return Ok(());
         }
         if choice == CardChoice::Run && shown.seen < shown.layout.essential {
@@ -225,11 +222,9 @@ impl Ui {
             return Ok(());
         }
         let (id, pane) = (shown.card.id, shown.card.pane);
-        let (gate, person) = cx.authority()?;
-        gate.choose(person, id, choice)?;
-        (self.cards.shown, self.cards.invited) = (None, None);
-        self.viewports.remove(&pane);
-        self.redraw();
+        cx.choose_on_card(id, choice)?;
+        (self.shown, self.invited) = (None, None);
+        viewports.close(pane);
         Ok(())
     }
 }

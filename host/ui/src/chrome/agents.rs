@@ -4,7 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use ratatui::text::Span;
 
-use crate::theme::Theme;
+use crate::display::Theme;
 use lockpane_session::{Agent, Pane, PaneId, Session, State};
 
 /// Those who are blocked count as equals, so the longest wait is first. The rest go by state, then by wait.
@@ -44,7 +44,7 @@ pub fn age(since: SystemTime, now: SystemTime) -> (String, Duration) {
     (words, Duration::from_secs(unit - seconds % unit))
 }
 
-/// Its workspace and its tab's number.
+/// Names a pane's workspace and its tab's number, as in `project:2`.
 pub fn place_of(session: &Session, pane: &Pane) -> String {
     let found = session.workspaces().iter().find_map(|workspace| {
         let index = workspace.tabs.iter().position(|&tab| tab == pane.tab)?;

@@ -11,8 +11,9 @@ use unicode_segmentation::UnicodeSegmentation;
 
 use super::Drawn;
 use super::strip::Strip;
-use crate::context::{Deed, deed};
-use crate::theme::Theme;
+use crate::actions::{Handler, handler};
+use crate::display::Theme;
+use crate::paint::Screen;
 use lockpane_session::{PaneId, TabId, WorkspaceId};
 use lockpane_system::config::Command;
 use lockpane_term::text_width;
@@ -20,7 +21,7 @@ use lockpane_term::text_width;
 #[derive(Clone)]
 pub enum Target {
     Pane(PaneId),
-    /// With the divider that dragging it moves.
+    /// A pane's header, with the divider that dragging it moves.
     Header {
         pane: PaneId,
         divider: Option<usize>,
@@ -29,31 +30,37 @@ pub enum Target {
     SidebarEdge,
     Tab(TabId),
     Workspace(WorkspaceId),
-    Button(Deed),
+    Button(Handler),
     /// Chrome that only stops a click from reaching what is under it.
     Inert,
 }
 
 impl Target {
     pub fn command(command: Command) -> Self {
-        Self::Button(deed(move |ui, cx| ui.command(cx, command)))
+        Self::Button(handler(move |ui, cx| ui.command(cx, command)))
     }
 
     pub fn go_to(pane: PaneId) -> Self {
-        Self::Button(deed(move |_, cx| cx.go_to(pane)))
+        Self::Button(handler(move |_, cx| cx.go_to(pane)))
     }
 }
 
 /// Every method clips to the screen.
 pub struct Canvas {
     area: Rect,
-    pub(super) rows: Vec<Strip>,
+    rows: Vec<Strip>,
     pub(super) drawn: Drawn,
 }
 
 impl Canvas {
     pub(super) fn new(area: Rect) -> Self {
         Self { area, rows: vec![Strip::default(); area.height.into()], drawn: Drawn::default() }
+    }
+
+    /// Gives the cells to the screen, and returns what must be remembered until the next drawing.
+    pub fn finish(self, screen: &mut Screen) -> Drawn {
+        screen.set_chrome(self.rows.iter().map(Strip::runs));
+        self.drawn
     }
 
     fn each_row(&mut self, area: Rect, draw: impl Fn(&mut Strip, Rect)) {
@@ -164,7 +171,7 @@ impl Canvas {
     }
 }
 
-/// For a title on a line that may be dim.
+/// Keeps a title bright when it is drawn over a dim line.
 pub(super) fn unfaded(style: Style) -> Style {
     style.bold().not_dim()
 }
@@ -175,7 +182,7 @@ pub fn row(area: Rect, index: usize) -> Rect {
     Rect { y: area.y + index, height: u16::from(index < area.height), ..area }
 }
 
-/// A little above the middle, where the eye expects it.
+/// Places a box a little above the middle, where the eye expects it.
 pub fn centered(within: Rect, width: usize, height: usize) -> Rect {
     let (width, height) = (width.min(within.width.into()) as u16, height.min(within.height.into()) as u16);
     Rect::new(within.x + (within.width - width) / 2, within.y + (within.height - height) / 3, width, height)

@@ -10,6 +10,7 @@ mod popups;
 mod sidebar;
 mod status;
 mod strip;
+mod welcome;
 
 use std::time::{Instant, SystemTime};
 
@@ -18,23 +19,25 @@ use ratatui::layout::{Offset, Position, Rect};
 pub use agents::{age, agents_by_urgency, glyph, place_of};
 pub use canvas::{Canvas, Target, centered, row, wrap};
 pub use sidebar::Sidebar;
+pub use welcome::Welcome;
 
-use super::theme::Theme;
-use super::{Context, Ui};
+use crate::display::{Display, Theme};
+use crate::input::Mode;
+use crate::{Context, Ui};
 use lockpane_session::{Arrangement, Session};
+use lockpane_system::config::Config;
+use lockpane_term::Size;
 
-/// Up to this width, a client shows one pane at a time and a header in place of the sidebar.
-pub const NARROW_COLS: u16 = 64;
-
-/// What drawing reads.
+/// Everything that the drawing functions read.
 pub struct Scene<'a> {
     pub ui: &'a Ui,
     pub session: &'a Session,
     pub theme: &'a Theme,
-    /// In the outer terminal's coordinates. `None` while the session has no panes.
+    /// Where the panes are, in the outer terminal's coordinates. It is `None` while the session has no panes.
     pub arrangement: Option<Arrangement>,
-    /// All but the bands: where dialogs go.
+    /// The whole screen apart from the bands. Dialogs go here.
     pub body: Rect,
+    pub has_sidebar: bool,
     pub now: Instant,
     pub clock: SystemTime,
 }
@@ -44,9 +47,9 @@ pub struct Scene<'a> {
 pub struct Drawn {
     /// Bottom to top.
     targets: Vec<(Rect, Target)>,
-    /// In a text field.
+    /// Where the cursor is, if a text field has it.
     pub cursor: Option<Position>,
-    /// When it goes out of date by itself.
+    /// When the chrome will go out of date with nothing else changing, as an agent's age does.
     pub expires: Option<Instant>,
     pub panes: Rect,
     pub sidebar: Rect,
@@ -68,25 +71,33 @@ struct Band {
     draw: fn(&Scene, &mut Canvas, Rect),
 }
 
-/// Outermost first. When the terminal is too short for them all, the last are left out.
-fn bands(ui: &Ui, _: &Session) -> Vec<Band> {
+/// Lists the bands, outermost first. When the terminal is too short for them all, the last are left out.
+fn bands(display: &Display) -> Vec<Band> {
     let mut bands = vec![Band { at_top: false, rows: 1, draw: status::draw }];
-    if ui.is_narrow() {
+    if display.is_narrow() {
         bands.push(Band { at_top: true, rows: 1, draw: status::draw_header });
     }
     bands
 }
 
 pub struct Plan {
-    pub panes: Rect,
+    panes: Rect,
     sidebar: Rect,
     bands: Vec<(Band, Rect)>,
 }
 
-pub fn plan(ui: &Ui, session: &Session) -> Plan {
-    let mut rest = Rect::new(0, 0, ui.size.cols, ui.size.rows);
+impl Plan {
+    /// The room that is left for panes.
+    pub fn pane_size(&self) -> Size {
+        Size { cols: self.panes.width, rows: self.panes.height }
+    }
+}
+
+/// Divides the terminal between the bands, the sidebar and the panes.
+pub fn plan(display: &Display, sidebar: &Sidebar, config: &Config) -> Plan {
+    let mut rest = Rect::new(0, 0, display.size().cols, display.size().rows);
     let mut placed = Vec::new();
-    for band in bands(ui, session) {
+    for band in bands(display) {
         if band.rows < rest.height {
             rest.height -= band.rows;
             let area = Rect { y: if band.at_top { rest.y } else { rest.bottom() }, height: band.rows, ..rest };
@@ -94,16 +105,20 @@ pub fn plan(ui: &Ui, session: &Session) -> Plan {
             placed.push((band, area));
         }
     }
-    let width = ui.sidebar_width();
+    let width = sidebar.width(display, config);
     Plan { panes: Rect { x: width, width: rest.width - width, ..rest }, sidebar: Rect { width, ..rest }, bands: placed }
 }
 
-/// Draws it all anew, and hands it to the screen.
-pub fn draw(ui: &mut Ui, cx: &mut Context) -> Drawn {
-    let plan = plan(ui, cx.session());
-    cx.own_view().set_peeked(ui.view, ui.overlay.as_ref().and_then(|overlay| overlay.peeked()));
-    ui.sidebar.why_unseen = cx.look().0.why_agents_go_unseen();
-    ui.follow_requests(cx, plan.panes);
+/// Brings the parts up to date with the session, and draws the whole chrome anew.
+pub fn draw(ui: &mut Ui, cx: &mut Context) -> Canvas {
+    let (plan, size) = (plan(&ui.display, &ui.sidebar, ui.settings.config()), ui.display.size());
+    let is_locked = ui.keyboard.mode() == Mode::Locked;
+    cx.set_peeked(ui.overlay.peeked());
+    ui.sidebar.follow(cx);
+    let body = plan.panes.union(plan.sidebar);
+    if let Some(notice) = ui.requests.follow(cx, &ui.overlay, &ui.viewports, is_locked, ui.settings.theme(), body) {
+        ui.alerts.announce(cx, ui.settings.config(), &mut ui.display, notice);
+    }
     let (now, session) = (cx.now, cx.session());
     let arrangement = session.arrangement(ui.view).map(|mut arrangement| {
         let shift = |area: &mut Rect| *area = area.offset(Offset::new(plan.panes.x.into(), plan.panes.y.into()));
@@ -114,26 +129,37 @@ pub fn draw(ui: &mut Ui, cx: &mut Context) -> Drawn {
     let placed = arrangement.iter().flat_map(|arrangement| &arrangement.panes);
     let shown = placed.map(|placed| (placed.pane, placed.content.intersection(plan.panes)));
     let shown = shown.filter(|(_, area)| !area.is_empty()).collect::<Vec<_>>();
-    ui.screen.place(&shown);
-    ui.follow_cards(cx, &shown);
+    ui.display.place(&shown);
+    let is_free = !ui.overlay.is_open() && !is_locked && !ui.requests.is_showing();
+    ui.cards.follow(cx, ui.settings.theme(), &shown, is_free && !ui.read_only);
     let session = cx.session();
 
-    let mut overlay = ui.overlay.take();
-    let body = plan.panes.union(plan.sidebar);
-    let scene = Scene { ui, session, theme: &ui.theme, arrangement, body, now, clock: SystemTime::now() };
-    let mut canvas = Canvas::new(Rect::new(0, 0, ui.size.cols, ui.size.rows));
+    let mut overlay = std::mem::take(&mut ui.overlay);
+    let has_sidebar = ui.sidebar.is_shown(&ui.display, ui.settings.config());
+    let scene = Scene {
+        ui,
+        session,
+        theme: ui.settings.theme(),
+        arrangement,
+        body,
+        has_sidebar,
+        now,
+        clock: SystemTime::now(),
+    };
+    let mut canvas = Canvas::new(Rect::new(0, 0, size.cols, size.rows));
     (canvas.drawn.panes, canvas.drawn.sidebar) = (plan.panes, plan.sidebar);
     panes::draw(&scene, &mut canvas);
     sidebar::draw(&scene, &mut canvas, plan.sidebar);
     popups::draw_toasts(&scene, &mut canvas, plan.panes);
     super::card::draw(&scene, &mut canvas);
-    overlay.iter_mut().for_each(|overlay| overlay.draw(&scene, &mut canvas));
+    if let Some(overlay) = overlay.get_mut() {
+        overlay.draw(&scene, &mut canvas);
+    }
     popups::draw_key_hints(&scene, &mut canvas);
     for (band, area) in plan.bands {
         canvas.fill(area, scene.theme.surface);
         (band.draw)(&scene, &mut canvas, area);
     }
     ui.overlay = overlay;
-    ui.screen.set_chrome(canvas.rows.iter().map(strip::Strip::runs));
-    canvas.drawn
+    canvas
 }

@@ -6,9 +6,9 @@ use ratatui::text::{Line, Span};
 use super::agents::glyph;
 use super::canvas::unfaded;
 use super::{Canvas, Scene, Target, row};
-use crate::context::deed;
+use crate::actions::handler;
+use crate::display::Theme;
 use crate::paint::Screen;
-use crate::theme::Theme;
 use lockpane_base::text::label;
 use lockpane_session::{Arrangement, Axis, Pane, Placed};
 use lockpane_system::config::Command;
@@ -58,7 +58,7 @@ fn draw_pane(scene: &Scene, canvas: &mut Canvas, arrangement: &Arrangement, plac
     canvas.tile(Rect { x: content.x + cols, width: content.width - cols, ..content }, "·", theme.border);
     canvas.tile(Rect::new(content.x, content.y + rows, cols, content.height - rows), "·", theme.border);
 
-    if !pane.is_alive() && !scene.ui.viewports.contains_key(&pane.id) {
+    if !pane.is_alive() && scene.ui.viewports.get(pane.id).is_none() {
         draw_ending(theme, canvas, row(content, usize::from(content.height).saturating_sub(1)), pane);
     }
 }
@@ -104,7 +104,7 @@ fn draw_ending(theme: &Theme, canvas: &mut Canvas, mut bar: Rect, pane: &Pane) {
     for (key, what, command) in [("Enter", "rerun", Command::Rerun), ("q", "close", Command::ClosePane)] {
         let words = vec![Span::styled(format!(" {key}"), theme.accent), Span::styled(format!(" {what} "), theme.muted)];
         let (taken, pane) = (canvas.take_left(&mut bar, words), pane.id);
-        let run = deed(move |ui, cx| cx.go_to(pane).and_then(|()| ui.command(cx, command)));
+        let run = handler(move |ui, cx| cx.go_to(pane).and_then(|()| ui.command(cx, command)));
         canvas.on_click(taken, Target::Button(run));
     }
 }

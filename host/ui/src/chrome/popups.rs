@@ -6,14 +6,14 @@ use ratatui::layout::Rect;
 use ratatui::text::Span;
 
 use super::{Canvas, Scene, Target, row, wrap};
-use crate::keys::Mode;
+use crate::input::Mode;
 use lockpane_system::config::{Action, Command};
 use lockpane_term::text_width;
 
 const TOAST_WIDTH: u16 = 48;
 const MAX_TOAST_LINES: usize = 6;
 
-/// Whoever knows the next key has pressed it by then.
+/// The hints wait this long, by which time whoever knows the next key has pressed it.
 const HINT_DELAY: Duration = Duration::from_millis(700);
 const HINT_WIDTH: u16 = 22;
 
@@ -44,7 +44,7 @@ const HINTED: [(Command, &str); 22] = [
 
 pub fn draw_toasts(scene: &Scene, canvas: &mut Canvas, panes: Rect) {
     let mut y = panes.y + 1;
-    for (notice, _) in scene.ui.alerts.toasts.iter().rev() {
+    for notice in scene.ui.alerts.toasts() {
         let mut lines = wrap(&notice.text, TOAST_WIDTH.min(panes.width).saturating_sub(4));
         let tail = lines.split_off(lines.len().min(MAX_TOAST_LINES - 1)).join(" ");
         lines.extend(Some(tail).filter(|tail| !tail.is_empty()));
@@ -67,20 +67,20 @@ pub fn draw_toasts(scene: &Scene, canvas: &mut Canvas, panes: Rect) {
 
 pub fn draw_key_hints(scene: &Scene, canvas: &mut Canvas) {
     let (ui, body) = (scene.ui, scene.body);
-    let Mode::Prefix { since } = ui.mode else { return };
-    if !ui.config.ui.hints || ui.requests.is_showing() {
+    let Mode::Prefix { since } = ui.keyboard.mode() else { return };
+    if !ui.settings.config().ui.hints || ui.requests.is_showing() {
         return;
     }
     if scene.now < since + HINT_DELAY {
         return canvas.expire_at(since + HINT_DELAY);
     }
-    let key = |command| ui.keymap.prefixed.keys_for(&Action::Command(command)).next();
+    let key = |command| ui.settings.keymap().prefixed.keys_for(&Action::Command(command)).next();
     let hints: Vec<_> = HINTED.into_iter().filter_map(|(command, what)| Some((key(command)?, what))).collect();
     let columns = (body.width.saturating_sub(4) / HINT_WIDTH).clamp(1, 3);
     let rows = hints.len().div_ceil(columns.into()).max(1);
     let (width, height) = ((columns * HINT_WIDTH + 4).min(body.width), (rows as u16 + 2).min(body.height));
     let area = Rect::new(body.right() - width, body.bottom() - height, width, height);
-    let inside = canvas.panel(area, &format!("{} then", ui.keymap.prefix), scene.theme);
+    let inside = canvas.panel(area, &format!("{} then", ui.settings.keymap().prefix), scene.theme);
     for (index, (key, what)) in hints.into_iter().enumerate() {
         let cell =
             Rect { x: inside.x + (index / rows) as u16 * HINT_WIDTH, width: HINT_WIDTH, ..row(inside, index % rows) };

@@ -7,10 +7,12 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
 use super::agents::{age, agents_by_urgency, glyph, place_of, roll_up};
-use super::{Canvas, Scene, Target, row, wrap};
-use crate::{Ui, attention};
+use super::{Canvas, Drawn, Scene, Target, row, wrap};
+use crate::Context;
+use crate::alerts::attention;
+use crate::display::Display;
 use lockpane_session::{Agent, Liveness, Pane, SILENCE, State, Tab};
-use lockpane_system::config::{Command, MAX_SIDEBAR_WIDTH, MIN_SIDEBAR_WIDTH, SidebarMode};
+use lockpane_system::config::{Command, Config, MAX_SIDEBAR_WIDTH, MIN_SIDEBAR_WIDTH, SidebarMode};
 
 /// From this width the sidebar shows unasked, leaving 70 columns for panes.
 const ROOMY_COLS: u16 = 100;
@@ -18,33 +20,54 @@ const ROOMY_COLS: u16 = 100;
 /// Ages are brought up to date together, and no more often than this.
 const AGE_SPACING: Duration = Duration::from_secs(20);
 
-/// More would push the live agents out.
+/// Listing more ended agents than this would push the live ones out.
 const MAX_ENDED: usize = 3;
 
 /// This client's choices, which outrank the config file.
 #[derive(Default)]
 pub struct Sidebar {
-    pub shown: Option<bool>,
-    pub width: Option<u16>,
+    shown: Option<bool>,
+    width: Option<u16>,
     /// How many agents are scrolled off the top.
-    pub scroll: usize,
+    scroll: usize,
     /// Why the list may lack agents that are running.
-    pub why_unseen: Option<String>,
+    why_unseen: Option<String>,
 }
 
-impl Ui {
-    pub(crate) fn shows_sidebar(&self) -> bool {
-        let configured = match self.config.ui.sidebar {
-            SidebarMode::Auto => self.size.cols >= ROOMY_COLS,
+impl Sidebar {
+    pub fn is_shown(&self, display: &Display, config: &Config) -> bool {
+        let configured = match config.ui.sidebar {
+            SidebarMode::Auto => display.size().cols >= ROOMY_COLS,
             mode => mode == SidebarMode::Shown,
         };
-        !self.is_narrow() && self.sidebar.shown.unwrap_or(configured)
+        !display.is_narrow() && self.shown.unwrap_or(configured)
     }
 
-    pub(super) fn sidebar_width(&self) -> u16 {
-        let wanted = self.sidebar.width.unwrap_or(self.config.ui.sidebar_width as u16);
-        let width = wanted.clamp(MIN_SIDEBAR_WIDTH as u16, MAX_SIDEBAR_WIDTH as u16).min(self.size.cols / 2);
-        if self.shows_sidebar() { width } else { 0 }
+    pub fn width(&self, display: &Display, config: &Config) -> u16 {
+        let wanted = self.width.unwrap_or(config.ui.sidebar_width as u16);
+        let width = wanted.clamp(MIN_SIDEBAR_WIDTH as u16, MAX_SIDEBAR_WIDTH as u16).min(display.size().cols / 2);
+        if self.is_shown(display, config) { width } else { 0 }
+    }
+
+    pub fn toggle(&mut self, display: &Display, config: &Config) {
+        self.shown = Some(!self.is_shown(display, config));
+    }
+
+    pub fn set_width(&mut self, cols: u16) {
+        self.width = Some(cols);
+    }
+
+    /// Scrolls from where the list was last drawn, since drawing is what stops it at its end.
+    pub fn scroll(&mut self, drawn: &Drawn, agents: isize) {
+        self.scroll = drawn.sidebar_scroll.saturating_add_signed(agents);
+    }
+
+    pub fn why_unseen(&self) -> Option<&str> {
+        self.why_unseen.as_deref()
+    }
+
+    pub(super) fn follow(&mut self, cx: &Context) {
+        self.why_unseen = cx.why_agents_go_unseen();
     }
 }
 
@@ -72,20 +95,21 @@ pub fn draw(scene: &Scene, canvas: &mut Canvas, area: Rect) {
     canvas.on_click(edge, Target::SidebarEdge);
 
     draw_workspaces(scene, canvas, &mut rest);
-    crate::gate::draw_in_sidebar(scene, canvas, &mut rest);
+    crate::approvals::draw_in_sidebar(scene, canvas, &mut rest);
     let agents = agents_by_urgency(scene.session);
-    if scene.ui.welcome {
+    if scene.ui.welcome.is_shown() {
         draw_welcome(scene, canvas, &mut rest, agents.len());
     }
     let is_wanted = !attention::queue(scene.session, scene.ui.requests.waiting()).is_empty();
-    let next = scene.ui.keymap.way_to(Command::NextAgent).filter(|_| is_wanted).map(|keys| format!("{keys} next"));
+    let next =
+        scene.ui.settings.keymap().way_to(Command::NextAgent).filter(|_| is_wanted).map(|keys| format!("{keys} next"));
     let heading =
         Row::new(Span::styled("AGENTS", theme.muted.bold()), Span::styled(next.unwrap_or_default(), theme.muted));
     put(scene, canvas, &mut rest, vec![Row::default(), heading], false, Target::command(Command::Agents));
     draw_ended(scene, canvas, &mut rest);
     if agents.is_empty() {
         let invitation = "None running. Start one in any pane, and its state shows here.";
-        let words = wrap(scene.ui.sidebar.why_unseen.as_deref().unwrap_or(invitation), rest.width - 2);
+        let words = wrap(scene.ui.sidebar.why_unseen().unwrap_or(invitation), rest.width - 2);
         let rows = words.into_iter().map(|line| Row::new(Span::styled(line, theme.muted), "")).collect();
         put(scene, canvas, &mut rest, rows, false, Target::Inert);
     }
@@ -115,9 +139,9 @@ fn draw_workspaces(scene: &Scene, canvas: &mut Canvas, rest: &mut Rect) {
     }
 }
 
-/// At the foot, and only if that leaves room for the agents.
+/// The welcome goes at the foot, and only if that leaves room for the agents.
 fn draw_welcome(scene: &Scene, canvas: &mut Canvas, rest: &mut Rect, agents: usize) {
-    let (theme, keymap) = (scene.theme, &scene.ui.keymap);
+    let (theme, keymap) = (scene.theme, scene.ui.settings.keymap());
     let mut rows = vec![Row::new(Span::styled("Welcome to lockpane", Style::new().bold()), "")];
     for (command, what) in [(Command::Help, "every key"), (Command::Palette, "commands"), (Command::Detach, "detach")] {
         let line = |keys| vec![Span::styled(format!("{keys}  "), theme.accent), Span::styled(what, theme.muted)];
@@ -146,7 +170,7 @@ fn draw_ended(scene: &Scene, canvas: &mut Canvas, rest: &mut Rect) {
     }
 }
 
-/// When they do not all fit, those who want nothing lose their details first.
+/// When the agents do not all fit, those who want nothing lose their details first.
 fn draw_agents(scene: &Scene, canvas: &mut Canvas, mut rest: Rect, agents: &[(&Pane, &Agent)]) {
     let mut entries: Vec<Vec<Row>> =
         agents.iter().map(|(pane, agent)| agent_rows(scene, pane, agent, rest.width)).collect();

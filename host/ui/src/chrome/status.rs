@@ -7,8 +7,8 @@ use ratatui::text::{Line, Span};
 use super::agents::{agents_by_urgency, glyph, roll_up};
 use super::{Canvas, Scene, Target};
 use crate::copy::Viewport;
-use crate::keys::Mode;
-use crate::theme::Theme;
+use crate::display::Theme;
+use crate::input::Mode;
 use lockpane_base::text::label;
 use lockpane_session::{State, Tab};
 use lockpane_system::config::{Action, Command, CopyCommand};
@@ -17,20 +17,20 @@ const MAX_TAB_CHARS: usize = 20;
 const MAX_SESSION_CHARS: usize = 16;
 
 /// Something to say, in several wordings, longest first.
-struct Remark {
+struct StatusMessage {
     wordings: Vec<Line<'static>>,
-    /// It takes room from the tabs.
+    /// An urgent message takes room from the tabs.
     is_urgent: bool,
     target: Target,
 }
 
 pub fn draw(scene: &Scene, canvas: &mut Canvas, area: Rect) {
-    let Some(mut area) = crate::gate::draw_over_status(scene, canvas, area) else { return };
+    let Some(mut area) = crate::approvals::draw_over_status(scene, canvas, area) else { return };
     let (ui, session, theme) = (scene.ui, scene.session, scene.theme);
     let Some(tab) = scene.arrangement.as_ref().and_then(|shown| session.tab(shown.tab).ok()) else { return };
-    let viewport = session.focus(ui.view).and_then(|pane| ui.viewports.get(&pane)).filter(|it| !it.is_live());
-    let is_quiet = ui.mode == Mode::Normal && viewport.is_none() && ui.alerts.flash.is_none();
-    if ui.welcome && ui.is_narrow() && is_quiet && session.problems().next().is_none() {
+    let viewport = session.focus(ui.view).and_then(|pane| ui.viewports.get(pane)).filter(|it| !it.is_live());
+    let is_quiet = ui.keyboard.mode() == Mode::Normal && viewport.is_none() && ui.alerts.current_flash().is_none();
+    if ui.welcome.is_shown() && ui.display.is_narrow() && is_quiet && session.problems().next().is_none() {
         // There is no room for both, and the header has the way to other tabs.
         canvas.on_click(area, Target::command(Command::Help));
         let wording = welcome(scene).into_iter().find(|wording| wording.width() <= area.width.into());
@@ -47,17 +47,17 @@ pub fn draw(scene: &Scene, canvas: &mut Canvas, area: Rect) {
     let tabs = tab_labels(scene, tab);
     let current = tabs.iter().find(|(other, _)| other.id == tab.id).map_or(0, |(_, label)| label.width());
     let all: usize = tabs.iter().map(|(_, label)| label.width()).sum();
-    let counts = if ui.shows_sidebar() || ui.is_narrow() { Vec::new() } else { counts(scene) };
+    let counts = if scene.has_sidebar || ui.display.is_narrow() { Vec::new() } else { counts(scene) };
 
-    let remark = remark(scene, viewport, canvas.drawn.has_welcomed);
-    let for_counts = if remark.is_urgent { counts.last() } else { counts.first() }.map_or(0, Line::width);
-    let for_tabs = if remark.is_urgent { current.min(usize::from(area.width) / 4) } else { all };
+    let message = message(scene, viewport, canvas.drawn.has_welcomed);
+    let for_counts = if message.is_urgent { counts.last() } else { counts.first() }.map_or(0, Line::width);
+    let for_tabs = if message.is_urgent { current.min(usize::from(area.width) / 4) } else { all };
     let room = usize::from(area.width).saturating_sub(for_tabs + for_counts);
-    let shortest = remark.wordings.last().filter(|_| remark.is_urgent).cloned();
-    if let Some(wording) = remark.wordings.into_iter().find(|wording| wording.width() <= room).or(shortest) {
+    let shortest = message.wordings.last().filter(|_| message.is_urgent).cloned();
+    if let Some(wording) = message.wordings.into_iter().find(|wording| wording.width() <= room).or(shortest) {
         let mut part = Rect { x: area.right() - room as u16, width: room as u16, ..area };
         let taken = canvas.take_right(&mut part, wording);
-        canvas.on_click(taken, remark.target);
+        canvas.on_click(taken, message.target);
         area.width -= room as u16 - part.width;
     }
     let room = usize::from(area.width).saturating_sub(all.min(usize::from(area.width) / 2).max(current));
@@ -68,7 +68,7 @@ pub fn draw(scene: &Scene, canvas: &mut Canvas, area: Rect) {
     draw_tabs(scene, canvas, area, tab, tabs);
 }
 
-/// In place of the sidebar and of pane headers: where this is, how the agents are, and a way to the rest.
+/// On a narrow client this replaces the sidebar and the panes' headers. It names the pane and counts the agents.
 pub fn draw_header(scene: &Scene, canvas: &mut Canvas, mut area: Rect) {
     let (session, theme) = (scene.session, scene.theme);
     let Some(pane) = session.focus(scene.ui.view).and_then(|pane| session.pane(pane).ok()) else { return };
@@ -93,7 +93,7 @@ pub fn draw_header(scene: &Scene, canvas: &mut Canvas, mut area: Rect) {
 fn draw_modes(scene: &Scene, canvas: &mut Canvas, area: &mut Rect, tab: &Tab, viewport: Option<&Viewport>) {
     let (ui, theme) = (scene.ui, scene.theme);
     let name = label(scene.session.name(), MAX_SESSION_CHARS);
-    let (mode, style, command) = match (ui.mode, viewport) {
+    let (mode, style, command) = match (ui.keyboard.mode(), viewport) {
         (Mode::Prefix { .. }, _) => ("PREFIX", theme.attention, Command::Help),
         (Mode::Locked, _) => ("LOCKED", theme.attention, Command::Lock),
         (_, Some(viewport)) if viewport.cursor().is_none() => ("SCROLL", theme.success, Command::CopyMode),
@@ -102,7 +102,7 @@ fn draw_modes(scene: &Scene, canvas: &mut Canvas, area: &mut Rect, tab: &Tab, vi
         _ => (name.as_str(), theme.accent, Command::Sessions),
     };
     let chips = [
-        // As wide as the session's name, so that the tabs do not jump at every prefix.
+        // The mode is as wide as the session's name, so that the tabs do not jump at every prefix.
         (true, format!("{mode:^width$}", width = name.chars().count().max("PREFIX".len())), style, command),
         (ui.read_only, "READ-ONLY".into(), theme.muted, Command::Help),
         (tab.synchronized, "SYNC".into(), theme.error, Command::Synchronize),
@@ -113,7 +113,7 @@ fn draw_modes(scene: &Scene, canvas: &mut Canvas, area: &mut Rect, tab: &Tab, vi
         canvas.on_click(taken, Target::command(command));
     }
     let workspace = scene.session.workspace(tab.workspace).ok().filter(|_| scene.session.workspaces().len() > 1);
-    if let Some(workspace) = workspace.filter(|_| !ui.shows_sidebar() && !ui.is_narrow()) {
+    if let Some(workspace) = workspace.filter(|_| !scene.has_sidebar && !ui.display.is_narrow()) {
         let name = format!(" {} ›", label(&workspace.name, MAX_SESSION_CHARS));
         let taken = canvas.take_left(area, Span::styled(name, theme.muted));
         canvas.on_click(taken, Target::command(Command::Tree));
@@ -137,7 +137,7 @@ fn tab_labels<'a>(scene: &Scene<'a>, current: &Tab) -> Vec<(&'a Tab, Line<'stati
     labels.collect()
 }
 
-/// As many as fit around the current one.
+/// Draws as many tabs as fit around the current one.
 fn draw_tabs(scene: &Scene, canvas: &mut Canvas, mut area: Rect, current: &Tab, tabs: Vec<(&Tab, Line)>) {
     const FOR_ARROWS: usize = 8;
     let width = |tabs: &[(&Tab, Line)]| tabs.iter().map(|(_, label)| label.width()).sum::<usize>();
@@ -180,21 +180,21 @@ fn counts(scene: &Scene) -> Vec<Line<'static>> {
     }
 }
 
-fn remark(scene: &Scene, viewport: Option<&Viewport>, has_welcomed: bool) -> Remark {
-    let (ui, theme, keymap) = (scene.ui, scene.theme, &scene.ui.keymap);
-    let urgent = |wordings, command| Remark { wordings, is_urgent: true, target: Target::command(command) };
-    let calm = |wordings| Remark { wordings, is_urgent: false, target: Target::command(Command::Help) };
+fn message(scene: &Scene, viewport: Option<&Viewport>, has_welcomed: bool) -> StatusMessage {
+    let (ui, theme, keymap) = (scene.ui, scene.theme, scene.ui.settings.keymap());
+    let urgent = |wordings, command| StatusMessage { wordings, is_urgent: true, target: Target::command(command) };
+    let calm = |wordings| StatusMessage { wordings, is_urgent: false, target: Target::command(Command::Help) };
     let plain = |text: String, style| vec![Line::from(Span::styled(format!(" {text} "), style))];
     let after_prefix = |command| keymap.prefixed.keys_for(&Action::Command(command)).next().map(|key| key.to_string());
 
-    if let Some(flash) = ui.alerts.flash.as_ref().filter(|_| !matches!(ui.mode, Mode::Prefix { .. })) {
+    if let Some(flash) = ui.alerts.current_flash().filter(|_| !matches!(ui.keyboard.mode(), Mode::Prefix { .. })) {
         let (mark, style) = if flash.is_error { ("✗ ", theme.error) } else { ("", Style::new()) };
         return urgent(plain(format!("{mark}{}", scene.shorten(&flash.text)), style), Command::Messages);
     }
-    if ui.mode == Mode::Locked {
+    if ui.keyboard.mode() == Mode::Locked {
         return urgent(hints(theme, "", [(Some(keymap.unlock.to_string()), "unlock")]), Command::Lock);
     }
-    if matches!(ui.mode, Mode::Prefix { .. }) && ui.config.ui.hints {
+    if matches!(ui.keyboard.mode(), Mode::Prefix { .. }) && ui.settings.config().ui.hints {
         use Command::*;
         let listed = [(Help, "help"), (NewTab, "tab"), (SplitRight, "split"), (Zoom, "zoom"), (Find, "find")];
         let listed = listed.into_iter().chain([(NextAgent, "agent"), (CopyMode, "copy"), (Detach, "detach")]);
@@ -222,17 +222,17 @@ fn remark(scene: &Scene, viewport: Option<&Viewport>, has_welcomed: bool) -> Rem
         return urgent(vec![line], Command::Messages);
     }
     if let Some((wordings, target)) = indicator {
-        return Remark { wordings, is_urgent: true, target };
+        return StatusMessage { wordings, is_urgent: true, target };
     }
-    if ui.welcome && !has_welcomed {
+    if ui.welcome.is_shown() && !has_welcomed {
         return calm(welcome(scene));
     }
     let listed = [(keymap.way_to(Command::Help), "help"), (keymap.way_to(Command::Palette), "commands")];
-    calm(if ui.config.ui.hints { hints(theme, "", listed) } else { Vec::new() })
+    calm(if ui.settings.config().ui.hints { hints(theme, "", listed) } else { Vec::new() })
 }
 
 fn welcome(scene: &Scene) -> Vec<Line<'static>> {
-    let help = || (scene.ui.keymap.way_to(Command::Help), "help");
+    let help = || (scene.ui.settings.keymap().way_to(Command::Help), "help");
     let whole = |lead, what| hints(scene.theme, lead, [help(), (Some("lockpane plugin list".into()), what)]).remove(0);
     let wordings = [whole("Welcome!", "what plugins may do"), whole("Welcome!", ""), whole("", "")];
     wordings.into_iter().chain(hints(scene.theme, "", [help()])).collect()

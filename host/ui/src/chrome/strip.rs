@@ -30,7 +30,7 @@ impl Strip {
         part_of(self.buffer(area), area)
     }
 
-    /// One that holds `area`, joined from the stretches that lie under it.
+    /// Returns a buffer that holds `area`, joined from the stretches that lie under it.
     pub fn buffer(&mut self, area: Rect) -> &mut Buffer {
         let under = self.under(area);
         let whole = self.0[under.clone()].iter().fold(area, |whole, stretch| whole.union(stretch.area()));

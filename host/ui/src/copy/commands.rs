@@ -10,27 +10,20 @@ use lockpane_system::config::CopyCommand;
 use lockpane_term::input::{Key, KeyCode};
 use lockpane_term::{Line, Point, Terminal};
 
-/// Keeps a slip of the finger from running a motion for minutes.
+/// This limit keeps a slip of the finger from running a motion for minutes.
 const MAX_COUNT: u32 = 99_999;
-
-/// Enough for ten times the default history.
-const MAX_STEPS_BEFORE_A_KEY: usize = 50;
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Effect {
     None,
     Leave,
-    Copy(String),
+    Copy(Selection),
     Open(String),
 }
 
 impl Viewport {
     /// `command` is what the key is bound to.
     pub(super) fn key(&mut self, terminal: &Terminal, key: &Key, command: Option<CopyCommand>) -> Effect {
-        if self.search_field().is_none() && !matches!(command, Some(CopyCommand::Cancel | CopyCommand::Leave)) {
-            // A key typed ahead is meant for where the search ends.
-            (0..MAX_STEPS_BEFORE_A_KEY).any(|_| !self.is_searching() || self.continue_search(terminal));
-        }
         let typed = key.text().and_then(|text| text.chars().next());
         let digit = typed.and_then(|typed| typed.to_digit(10)).filter(|&digit| digit > 0 || self.count.is_some());
         if self.search_field().is_some() {
@@ -90,7 +83,8 @@ impl Viewport {
                 self.search = Some(Search::new(command == C::SearchForward, (at, self.top)));
             }
             C::WordForward | C::WordBackward => {
-                let word = Selection { anchor: at, head: at, shape: Shape::Words }.text(terminal);
+                let word = Selection { anchor: at, head: at, shape: Shape::Words }.extent(terminal);
+                let word = terminal.text_between(word.start, word.end);
                 let mut search = Search::new(command == C::WordForward, (at, self.top));
                 search.edit(|field| field.insert(&regex::escape(&word.trim().to_lowercase())));
                 search.is_editing = false;
@@ -109,7 +103,7 @@ impl Viewport {
             }
             C::Copy => {
                 let line = Selection { anchor: at, head: at, shape: Shape::Lines };
-                return Effect::Copy(self.selection.unwrap_or(line).text(terminal));
+                return Effect::Copy(self.selection.unwrap_or(line));
             }
             C::OpenLink => return link_at(terminal, at).map_or(Effect::None, Effect::Open),
             C::Cancel if self.selection.take().is_some() || given.is_some() => {}

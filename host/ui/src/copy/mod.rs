@@ -1,93 +1,139 @@
 //! Looking back through a pane: scrolling, selecting, and copy mode. The pane's output goes on meanwhile.
 //!
-//! All of it is one client's own. Nothing here changes a pane.
+//! All of this state belongs to one client. Nothing here changes a pane.
 
+mod clipboard;
 mod commands;
+mod editor;
 mod motion;
+mod reader;
 mod search;
 mod selection;
 mod text;
 mod viewport;
 
+use std::collections::BTreeMap;
+
+pub use clipboard::Clipboard;
+pub use commands::Effect;
 pub use selection::{Selection, Shape};
 pub use text::{link_at, logical_line};
 pub use viewport::Viewport;
 
-use self::commands::Effect;
-use super::{Context, Ui};
+use crate::Context;
+use crate::display::Display;
+use crate::input::Keymap;
 use lockpane_base::error::Result;
-use lockpane_session::PaneId;
+use lockpane_session::{PaneId, Session};
 use lockpane_system::config::CopyCommand;
 use lockpane_term::Terminal;
 use lockpane_term::input::{Key, KeyCode};
 
-impl Ui {
-    /// The pane's viewport, which is made if need be.
-    pub(super) fn viewport<'a>(&mut self, cx: &'a mut Context, pane: PaneId) -> Result<(&mut Viewport, &'a Terminal)> {
-        self.redraw();
+/// A pane has a viewport only while it is scrolled back, has a selection, or is in copy mode.
+#[derive(Default)]
+pub struct Viewports(BTreeMap<PaneId, Viewport>);
+
+impl Viewports {
+    pub fn get(&self, pane: PaneId) -> Option<&Viewport> {
+        self.0.get(&pane)
+    }
+
+    /// Returns the pane's viewport, which is made if need be, for the caller to change.
+    pub fn open<'a>(
+        &mut self,
+        cx: &'a mut Context,
+        display: &mut Display,
+        pane: PaneId,
+    ) -> Result<(&mut Viewport, &'a Terminal)> {
+        display.redraw();
         let terminal = &cx.session().pane(pane)?.terminal;
-        let height = self.window_of(pane).map_or(u16::MAX, |window| window.area.height);
-        let viewport = self.viewports.entry(pane).or_insert_with(|| Viewport::new(terminal, height));
+        let height = display.window_of(pane).map_or(u16::MAX, |window| window.area.height);
+        let viewport = self.0.entry(pane).or_insert_with(|| Viewport::new(terminal, height));
         viewport.settle(terminal, height);
         Ok((viewport, terminal))
     }
 
-    /// Up, if `lines` is negative.
-    pub(super) fn scroll(&mut self, cx: &mut Context, pane: PaneId, lines: i64) -> Result<()> {
-        let (viewport, terminal) = self.viewport(cx, pane)?;
+    /// Returns the pane to its live screen. Returns whether it had a viewport.
+    pub fn close(&mut self, pane: PaneId) -> bool {
+        self.0.remove(&pane).is_some()
+    }
+
+    pub fn close_idle(&mut self) {
+        self.0.retain(|_, viewport| !viewport.is_idle());
+    }
+
+    /// Scrolls down by `lines`, or up if that is negative.
+    pub fn scroll(&mut self, cx: &mut Context, display: &mut Display, pane: PaneId, lines: i64) -> Result<()> {
+        let (viewport, terminal) = self.open(cx, display, pane)?;
         viewport.scroll(terminal, lines);
-        self.drop_idle_viewports();
+        self.close_idle();
         Ok(())
     }
 
-    pub(super) fn enter_copy_mode(&mut self, cx: &mut Context, pane: PaneId, then: CopyCommand) -> Result<()> {
-        let (viewport, terminal) = self.viewport(cx, pane)?;
+    /// Puts the focused pane in copy mode, and runs `then` there.
+    pub fn enter_copy_mode(&mut self, cx: &mut Context, display: &mut Display, then: CopyCommand) -> Result<()> {
+        let pane = cx.focus()?;
+        let (viewport, terminal) = self.open(cx, display, pane)?;
         viewport.start_copy_mode(terminal);
         viewport.run(terminal, then);
         Ok(())
     }
 
-    /// Returns whether the key was taken. Outside copy mode few are, so typing carries on after a look back.
-    pub(super) fn viewport_key(&mut self, cx: &mut Context, pane: PaneId, key: &Key) -> Result<bool> {
-        if !self.viewports.contains_key(&pane) {
-            return Ok(false);
+    /// Returns `None` if the key was not taken. Outside copy mode few are, so typing carries on after a look back.
+    pub fn key(
+        &mut self,
+        cx: &mut Context,
+        display: &mut Display,
+        keymap: &Keymap,
+        pane: PaneId,
+        key: &Key,
+    ) -> Result<Option<Effect>> {
+        if !self.0.contains_key(&pane) {
+            return Ok(None);
         }
-        let command = self.keymap.copy.get(key.chord()).copied();
-        let (viewport, terminal) = self.viewport(cx, pane)?;
+        let (viewport, terminal) = self.open(cx, display, pane)?;
         let effect = match key.code {
-            _ if viewport.cursor().is_some() => viewport.key(terminal, key, command),
-            _ if viewport.is_live() => return Ok(false),
-            // Passed on, it would interrupt an agent.
+            _ if viewport.cursor().is_some() => viewport.key(terminal, key, keymap.copy.get(key.chord()).copied()),
+            _ if viewport.is_live() => return Ok(None),
+            // If Escape were passed on, it would interrupt an agent.
             KeyCode::Escape => Effect::Leave,
             KeyCode::PageUp => viewport.run(terminal, CopyCommand::PageUp),
             KeyCode::PageDown => viewport.run(terminal, CopyCommand::PageDown),
-            _ => return Ok(false),
+            _ => return Ok(None),
         };
         match effect {
-            Effect::None => self.drop_idle_viewports(),
-            Effect::Leave => drop(self.viewports.remove(&pane)),
-            Effect::Open(link) => self.open_link(link)?,
-            Effect::Copy(text) => {
-                self.copy(cx, text)?;
-                self.viewports.remove(&pane);
-            }
+            Effect::None => self.close_idle(),
+            Effect::Leave => drop(self.0.remove(&pane)),
+            Effect::Open(_) | Effect::Copy(_) => {}
         }
-        Ok(true)
+        Ok(Some(effect))
     }
 
-    pub(super) fn drop_idle_viewports(&mut self) {
-        self.viewports.retain(|_, viewport| !viewport.is_idle());
+    /// Returns whether a search pattern was being typed in the pane, and so took the paste.
+    pub fn paste_in_search(&mut self, pane: PaneId, bytes: &[u8]) -> bool {
+        let Some(viewport) = self.0.get_mut(&pane).filter(|it| it.search_field().is_some()) else { return false };
+        viewport.edit_search(|field| field.insert(&String::from_utf8_lossy(bytes)));
+        true
     }
 
-    pub(super) fn tick_viewports(&mut self, cx: &mut Context) {
-        let session = cx.session();
-        self.viewports.retain(|&pane, _| session.pane(pane).is_ok());
-        for (&pane, viewport) in &mut self.viewports {
+    pub fn is_searching(&self) -> bool {
+        self.0.values().any(Viewport::is_searching)
+    }
+
+    /// A key that is typed ahead is meant for the place where a search ends, so it waits a while for that.
+    pub fn delays_input(&self) -> bool {
+        self.0.values().any(|viewport| viewport.search.as_ref().is_some_and(search::Search::delays_input))
+    }
+
+    /// Catches up with the panes' output, and takes each search one step further.
+    pub fn tick(&mut self, session: &Session, display: &mut Display) {
+        self.0.retain(|&pane, _| session.pane(pane).is_ok());
+        for (&pane, viewport) in &mut self.0 {
             let Ok(pane) = session.pane(pane) else { continue };
-            let image = self.screen.images.iter().find(|image| image.pane == pane.id);
-            let moved = viewport.settle(&pane.terminal, image.map_or(u16::MAX, |image| image.window.area.height));
-            if viewport.continue_search(&pane.terminal) || moved && image.is_some() {
-                self.drawn_revision = None;
+            let window = display.window_of(pane.id);
+            let moved = viewport.settle(&pane.terminal, window.map_or(u16::MAX, |window| window.area.height));
+            if viewport.continue_search(&pane.terminal) || moved && window.is_some() {
+                display.redraw();
             }
         }
     }

@@ -9,7 +9,10 @@ const BRACKETS: [[char; 2]; 3] = [['(', ')'], ['[', ']'], ['{', '}']];
 /// One motion reads no more cells than this, so that it cannot hold up the session.
 const MAX_STEPS: usize = 2_000_000;
 
-/// `None` if the command is not a motion through text.
+/// A paragraph motion reads no more lines than this, for the same reason. It is twice the default history.
+const MAX_PARAGRAPH_LINES: u64 = 20_000;
+
+/// Returns `None` if the command is not a motion through text.
 pub fn target(terminal: &Terminal, from: Point, command: CopyCommand, count: u32) -> Option<Point> {
     use CopyCommand as C;
     let mut walk = Walk::new(terminal, from);
@@ -62,7 +65,7 @@ pub fn target(terminal: &Terminal, from: Point, command: CopyCommand, count: u32
 #[derive(Clone, Copy, Debug)]
 pub struct Find {
     pub forward: bool,
-    /// It stops one short.
+    /// Whether the motion stops one cell before the character, as `t` does.
     pub short: bool,
 }
 
@@ -101,7 +104,7 @@ fn matching_bracket(mut walk: Walk) -> Option<Point> {
 fn paragraph(terminal: &Terminal, from: Line, forward: bool, mut count: u32) -> Line {
     let end = if forward { last_line(terminal) } else { terminal.first_line() };
     let (mut line, mut was_blank) = (from, terminal.line_text(from).is_empty());
-    while line != end && count > 0 {
+    while line != end && count > 0 && line.0.abs_diff(from.0) < MAX_PARAGRAPH_LINES {
         line = Line(if forward { line.0 + 1 } else { line.0 - 1 });
         let is_blank = terminal.line_text(line).is_empty();
         count -= u32::from(is_blank && !was_blank);

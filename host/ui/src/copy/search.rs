@@ -9,10 +9,13 @@ use super::text::{Text, last_line, logical_line};
 use crate::overlay::Field;
 use lockpane_term::{Line, Point, Terminal};
 
-/// About a millisecond's work.
+/// Searching this many lines takes about a millisecond.
 const LINES_PER_STEP: u64 = 2000;
 
-/// Far above any pattern typed by hand; a larger one, such as `\w{999}`, would take long to compile.
+/// Later input waits for this many steps of a search, which cover ten times the default history.
+const MAX_STEPS_BEFORE_INPUT: usize = 50;
+
+/// No ordinary pattern comes near this size. A larger one, such as `\w{999}`, would take long to compile.
 const MAX_REGEX_BYTES: usize = 1 << 20;
 
 pub struct Search {
@@ -23,10 +26,12 @@ pub struct Search {
     pub origin: (Point, Line),
     pub note: &'static str,
     regex: Option<Regex>,
-    hunt: Option<Hunt>,
+    scan: Option<Scan>,
+    /// How many steps the latest scan has taken.
+    steps: usize,
 }
 
-struct Hunt {
+struct Scan {
     forward: bool,
     next: Line,
     /// On the first line, only matches beyond this count.
@@ -46,11 +51,15 @@ pub enum Progress {
 
 impl Search {
     pub fn new(forward: bool, origin: (Point, Line)) -> Self {
-        Self { field: Field::default(), forward, is_editing: true, origin, note: "", regex: None, hunt: None }
+        Self { field: Field::default(), forward, is_editing: true, origin, note: "", regex: None, scan: None, steps: 0 }
     }
 
     pub fn is_running(&self) -> bool {
-        self.hunt.is_some()
+        self.scan.is_some()
+    }
+
+    pub fn delays_input(&self) -> bool {
+        self.is_running() && !self.is_editing && self.steps < MAX_STEPS_BEFORE_INPUT
     }
 
     /// Changes the pattern, and starts again from the origin. What is not a regular expression is taken literally.
@@ -67,36 +76,37 @@ impl Search {
 
     pub fn again(&mut self, from: Point, reverse: bool, count: u32) {
         let forward = self.forward != reverse;
-        self.hunt = Some(Hunt { forward, next: from.line, beyond: Some(from), read: 0, wanted: count });
-        self.note = "";
+        self.scan = Some(Scan { forward, next: from.line, beyond: Some(from), read: 0, wanted: count });
+        (self.note, self.steps) = ("", 0);
     }
 
     pub fn step(&mut self, terminal: &Terminal) -> Progress {
-        let Some(mut hunt) = self.hunt.take() else { return Progress::Idle };
+        let Some(mut scan) = self.scan.take() else { return Progress::Idle };
         let Some(regex) = &self.regex else { return Progress::Missing };
         let (first, last) = (terminal.first_line(), last_line(terminal));
+        self.steps += 1;
         let mut budget = LINES_PER_STEP;
         while budget > 0 {
             // A fast program can push the place out of the history between two steps.
-            let lines = logical_line(terminal, hunt.next.clamp(first, last));
+            let lines = logical_line(terminal, scan.next.clamp(first, last));
             let length = lines.end().0 - lines.start().0 + 1;
             budget = budget.saturating_sub(length);
-            let beyond = hunt.beyond.take();
-            let is_ahead = |at: &Point| beyond.is_none_or(|from| if hunt.forward { *at > from } else { *at < from });
+            let beyond = scan.beyond.take();
+            let is_ahead = |at: &Point| beyond.is_none_or(|from| if scan.forward { *at > from } else { *at < from });
             let mut starts = matches(regex, terminal, &lines).into_iter().map(|found| found.start).filter(is_ahead);
-            match if hunt.forward { starts.next() } else { starts.next_back() } {
-                Some(found) if hunt.wanted <= 1 => return Progress::Found(found),
+            match if scan.forward { starts.next() } else { starts.next_back() } {
+                Some(found) if scan.wanted <= 1 => return Progress::Found(found),
                 Some(found) => {
-                    hunt = Hunt { next: found.line, beyond: Some(found), read: 0, wanted: hunt.wanted - 1, ..hunt }
+                    scan = Scan { next: found.line, beyond: Some(found), read: 0, wanted: scan.wanted - 1, ..scan }
                 }
-                None if hunt.read > last.0 - first.0 => {
+                None if scan.read > last.0 - first.0 => {
                     self.note = "no match";
                     return Progress::Missing;
                 }
                 None => {
-                    hunt.read += length;
-                    let wraps = if hunt.forward { *lines.end() >= last } else { *lines.start() <= first };
-                    hunt.next = match (hunt.forward, wraps) {
+                    scan.read += length;
+                    let wraps = if scan.forward { *lines.end() >= last } else { *lines.start() <= first };
+                    scan.next = match (scan.forward, wraps) {
                         (true, true) => first,
                         (false, true) => last,
                         (true, false) => Line(lines.end().0 + 1),
@@ -106,7 +116,7 @@ impl Search {
                 }
             }
         }
-        self.hunt = Some(hunt);
+        self.scan = Some(scan);
         Progress::Running
     }
 

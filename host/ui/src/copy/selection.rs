@@ -57,20 +57,6 @@ impl Selection {
         };
         Extent { start, end, is_rectangle: self.shape == Shape::Rectangle }
     }
-
-    /// It never ends in a line break, so pasting it into a shell does not run its last line.
-    pub fn text(&self, terminal: &Terminal) -> String {
-        let Extent { start, end, is_rectangle } = self.extent(terminal);
-        let mut text = if is_rectangle {
-            let row =
-                |line| terminal.text_between(Point { line, ..start }, Point { line, ..end }).trim_end().to_owned();
-            (start.line.max(terminal.first_line()).0..=end.line.0).map(Line).map(row).collect::<Vec<_>>().join("\n")
-        } else {
-            terminal.text_between(start, end)
-        };
-        text.truncate(text.trim_end_matches([' ', '\n']).len());
-        text
-    }
 }
 
 fn word_at(terminal: &Terminal, point: Point) -> Range<Point> {

@@ -57,7 +57,7 @@ impl Text {
         first..Point { col: last.col + u16::from(width), ..last }
     }
 
-    /// `None` beyond the end of the text.
+    /// Returns `None` for a point beyond the end of the text.
     pub fn offset_of(&self, point: Point) -> Option<usize> {
         let index = self.cells.partition_point(|&(_, start, _)| start <= point).checked_sub(1)?;
         let (offset, start, width) = self.cells[index];

@@ -11,14 +11,14 @@ use lockpane_term::{Line, Point, Style, Terminal};
 
 pub struct Viewport {
     pub(super) top: Line,
-    /// It shows the live screen, wherever that scrolls to.
+    /// Whether the viewport shows the live screen, wherever that scrolls to.
     follows: bool,
     pub(super) height: u16,
     /// Lines are numbered anew when the width changes, and mean something else on the other screen.
     basis: (u16, bool),
     /// How many lines it is scrolled back, and how many there are to scroll through.
     position: (u64, u64),
-    /// Only in copy mode.
+    /// There is a cursor only in copy mode.
     pub(super) cursor: Option<Point>,
     /// The column that moving up and down aims for.
     pub(super) column: u16,
@@ -64,7 +64,7 @@ impl Viewport {
         self.follows && self.cursor.is_none()
     }
 
-    /// The pane looks just as it would without this.
+    /// Whether the pane looks just as it would without a viewport.
     pub fn is_idle(&self) -> bool {
         self.is_live() && self.selection.is_none()
     }
@@ -113,7 +113,7 @@ impl Viewport {
         self.follows = self.cursor.is_none() && self.position.0 == 0;
     }
 
-    /// For the mouse. A selection holds the view still until [`Self::let_go`].
+    /// Follows the mouse. A selection holds the view still until [`Self::let_go`].
     pub fn point_to(&mut self, terminal: &Terminal, point: Point, selection: Option<Selection>) {
         self.selection = selection;
         self.follows &= selection.is_none();

@@ -4,9 +4,9 @@ use ratatui::layout::{Position, Rect};
 use ratatui::text::Span;
 
 use super::{Field, Outcome, Overlay, is_cancel};
+use crate::actions::{Handler, handler};
 use crate::chrome::{Canvas, Scene, centered, row, wrap};
-use crate::context::{Deed, deed};
-use crate::theme::Theme;
+use crate::display::Theme;
 use lockpane_base::text::label;
 use lockpane_session::PaneId;
 use lockpane_term::input::{Button, Key, KeyCode, MouseKind};
@@ -20,13 +20,13 @@ const NUMERALS: &str = "1234567890abcdefghijklmnoprstuvwxyz";
 pub struct Confirm {
     question: &'static str,
     detail: String,
-    deed: Deed,
+    handler: Handler,
     yes: Rect,
 }
 
 impl Confirm {
-    pub fn new(question: &'static str, programs: &[String], deed: Deed) -> Self {
-        Self { question, detail: format!("This ends {}.", label(&programs.join(", "), 150)), deed, yes: Rect::ZERO }
+    pub fn new(question: &'static str, programs: &[String], handler: Handler) -> Self {
+        Self { question, detail: format!("This ends {}.", label(&programs.join(", "), 150)), handler, yes: Rect::ZERO }
     }
 }
 
@@ -44,12 +44,16 @@ impl Overlay for Confirm {
     }
 
     fn key(&mut self, key: &Key) -> Outcome {
-        if matches!(key.text().as_deref(), Some("y" | "Y")) { Outcome::Do(self.deed.clone()) } else { Outcome::Close }
+        if matches!(key.text().as_deref(), Some("y" | "Y")) {
+            Outcome::Do(self.handler.clone())
+        } else {
+            Outcome::Close
+        }
     }
 
     fn mouse(&mut self, kind: MouseKind, at: Position) -> Outcome {
         match kind {
-            MouseKind::Press(Button::Left) if self.yes.contains(at) => Outcome::Do(self.deed.clone()),
+            MouseKind::Press(Button::Left) if self.yes.contains(at) => Outcome::Do(self.handler.clone()),
             MouseKind::Press(_) => Outcome::Close,
             _ => Outcome::Stay,
         }
@@ -59,11 +63,11 @@ impl Overlay for Confirm {
 pub struct Prompt {
     title: String,
     field: Field,
-    then: Box<dyn Fn(String) -> Deed + Send>,
+    then: Box<dyn Fn(String) -> Handler + Send>,
 }
 
 impl Prompt {
-    pub fn new(title: impl Into<String>, text: &str, then: impl Fn(String) -> Deed + Send + 'static) -> Self {
+    pub fn new(title: impl Into<String>, text: &str, then: impl Fn(String) -> Handler + Send + 'static) -> Self {
         let mut field = Field::default();
         field.insert(text);
         Self { title: title.into(), field, then: Box::new(then) }
@@ -115,6 +119,6 @@ impl Overlay for PaneNumbers {
 
     fn key(&mut self, key: &Key) -> Outcome {
         let chosen = self.0.iter().find(|(numeral, _)| key.text() == Some(numeral.to_string()));
-        chosen.map_or(Outcome::Close, |&(_, pane)| Outcome::Do(deed(move |_, cx| cx.go_to(pane))))
+        chosen.map_or(Outcome::Close, |&(_, pane)| Outcome::Do(handler(move |_, cx| cx.go_to(pane))))
     }
 }

@@ -8,14 +8,14 @@ use lockpane_base::text::printable;
 use lockpane_term::input::Key;
 use lockpane_term::text_width;
 
-/// Longer than any name or pattern. The rest of a larger paste is left out.
+/// No name or pattern is longer than this. The rest of a larger paste is left out.
 const MAX_CHARS: usize = 500;
 
-/// Never holds a control character.
+/// The text never holds a control character.
 #[derive(Default)]
 pub struct Field {
     text: String,
-    /// In bytes.
+    /// The cursor is a byte offset into `text`.
     cursor: usize,
 }
 
@@ -55,7 +55,7 @@ impl Field {
         self.text.replace_range(removed, "");
     }
 
-    /// Scrolled so that the cursor shows.
+    /// Draws the text, scrolled so that the cursor shows.
     pub fn draw(&self, canvas: &mut Canvas, area: Rect) {
         let (mut start, mut width) = (self.cursor, 0);
         for grapheme in self.text[..self.cursor].graphemes(true).rev() {

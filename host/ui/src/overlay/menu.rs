@@ -7,7 +7,7 @@ use crate::chrome::{Canvas, Scene, row};
 use lockpane_term::input::{Key, MouseKind};
 
 pub struct Menu {
-    /// Not empty.
+    /// There is always at least one item.
     items: Vec<Item>,
     at: Position,
     chosen: usize,

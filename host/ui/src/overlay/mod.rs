@@ -11,10 +11,11 @@ use ratatui::layout::Position;
 pub use dialogs::{Confirm, PaneNumbers, Prompt};
 pub use field::Field;
 pub use menu::Menu;
+pub use peek::Peek;
 pub use picker::{Item, Picker, Prefixed};
 
 use super::chrome::{Canvas, Scene};
-use super::context::Deed;
+use crate::actions::Handler;
 use lockpane_session::PaneId;
 use lockpane_term::input::{Key, MouseKind};
 
@@ -28,7 +29,7 @@ pub trait Overlay: Send {
         Outcome::Stay
     }
 
-    /// It is the queue of requests.
+    /// Whether this overlay is the queue of requests.
     fn is_queue(&self) -> bool {
         false
     }
@@ -43,12 +44,42 @@ pub trait Overlay: Send {
     }
 }
 
+/// Holds the one overlay that is open, if any is.
+#[derive(Default)]
+pub struct OverlaySlot(Option<Box<dyn Overlay>>);
+
+impl OverlaySlot {
+    pub fn show(&mut self, overlay: impl Overlay + 'static) {
+        self.0 = Some(Box::new(overlay));
+    }
+
+    pub fn close(&mut self) {
+        self.0 = None;
+    }
+
+    pub fn get_mut(&mut self) -> Option<&mut (dyn Overlay + 'static)> {
+        self.0.as_deref_mut()
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.0.is_some()
+    }
+
+    pub fn is_queue(&self) -> bool {
+        self.0.as_ref().is_some_and(|overlay| overlay.is_queue())
+    }
+
+    pub fn peeked(&self) -> Option<PaneId> {
+        self.0.as_ref()?.peeked()
+    }
+}
+
 pub enum Outcome {
     Stay,
-    StayAnd(Deed),
+    StayAnd(Handler),
     Close,
-    /// Closes first, so the deed may open another.
-    Do(Deed),
+    /// The overlay closes before the handler runs, so the handler may open another.
+    Do(Handler),
 }
 
 pub fn is_cancel(key: &Key) -> bool {

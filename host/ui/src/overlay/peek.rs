@@ -7,32 +7,32 @@ use ratatui::style::Style;
 use ratatui::text::Span;
 
 use super::{Outcome, Overlay};
-use crate::attention::{self, Waiter};
+use crate::Context;
+use crate::actions::handler;
+use crate::alerts::attention::{self, Waiter};
 use crate::chrome::{Canvas, Scene, age, agents_by_urgency, glyph, place_of, row};
-use crate::context::deed;
 use crate::paint::chrome_style;
-use crate::{Context, Ui};
 use lockpane_base::error::{Error, Result};
 use lockpane_session::{Input, PaneId};
 use lockpane_term::input::Key;
 use lockpane_term::{Attributes, Line, Terminal};
 
-/// Holds any agent's dialog, and leaves some of the person's own pane in view.
+/// This many rows hold any agent's dialog, and leave some of the person's own pane in view.
 const MAX_ROWS: u16 = 20;
 
-/// The heading and the keys.
+/// One row holds the heading, and one lists the keys.
 const FRAME_ROWS: u16 = 2;
 
 pub struct Peek {
-    /// Each with its occupant, in the order that they were in when it opened.
+    /// Each agent's pane and occupant number, in order of urgency at the time when the peek opened.
     agents: Vec<(PaneId, u64)>,
     chosen: usize,
 }
 
-impl Ui {
+impl Peek {
     /// Starts at the head of the attention queue. The focused pane is in view already, so it comes last.
-    pub(crate) fn open_peek(&mut self, cx: &mut Context, focus: PaneId) -> Result<()> {
-        let requests = cx.look().0.waiting_requests(cx.look().1);
+    pub fn open(cx: &mut Context, focus: PaneId) -> Result<Self> {
+        let requests = cx.waiting_requests();
         let queue = attention::queue(cx.session(), &requests);
         let by_urgency = agents_by_urgency(cx.session()).into_iter();
         let mut agents: Vec<_> = by_urgency.map(|(pane, _)| (pane.id, pane.job().occupant)).collect();
@@ -41,23 +41,19 @@ impl Ui {
         if agents.is_empty() {
             return Err(Error::not_found("there is no agent to peek at; start one in any pane"));
         }
-        self.show(Peek { agents, chosen: 0 });
-        Ok(())
+        Ok(Self { agents, chosen: 0 })
     }
-}
 
-impl Peek {
     fn send(&self, input: Input) -> Outcome {
         let (pane, occupant) = self.agents[self.chosen];
-        Outcome::StayAnd(deed(move |ui, cx| {
-            let session = cx.edit()?;
-            if session.view(ui.view).is_none_or(|view| view.peeked != Some(pane)) {
+        Outcome::StayAnd(handler(move |ui, cx| {
+            if cx.begin_edit()?.view(ui.view).is_none_or(|view| view.peeked != Some(pane)) {
                 return Err(Error::failed("that came before the agent was on the screen, and was not sent"));
             }
-            if session.refresh_occupant(pane) != Some(occupant) {
+            if !cx.is_held_by(pane, occupant) {
                 return Err(Error::failed("that agent has ended; Tab turns to the next, and Esc closes"));
             }
-            session.type_as_person(pane, std::slice::from_ref(&input))
+            cx.type_in_pane(pane, std::slice::from_ref(&input))
         }))
     }
 }
@@ -104,7 +100,7 @@ impl Overlay for Peek {
         let (pane, count) = (self.agents[self.chosen].0, self.agents.len());
         match key.chord().to_string().as_str() {
             "Escape" | "C-c" | "C-g" => return Outcome::Close,
-            "C-o" => return Outcome::Do(deed(move |ui, cx| ui.attend_to(cx, Waiter::Pane(pane)))),
+            "C-o" => return Outcome::Do(handler(move |ui, cx| ui.attend_to(cx, Waiter::Pane(pane)))),
             "Tab" => self.chosen = (self.chosen + 1) % count,
             "BTab" => self.chosen = (self.chosen + count - 1) % count,
             _ => return self.send(Input::Key(key.clone())),

@@ -8,32 +8,32 @@ use ratatui::layout::{Margin, Position, Rect};
 use ratatui::text::{Line, Span};
 
 use super::{Field, Outcome, Overlay, is_cancel};
+use crate::actions::Handler;
 use crate::chrome::{Canvas, Scene, centered, row, wrap};
-use crate::context::Deed;
 use lockpane_term::input::{Key, MouseKind};
 use lockpane_term::text_width;
 
 const WIDTH: usize = 84;
 const MAX_ROWS: usize = 24;
 
-/// The borders, the query and the line under it.
+/// These rows hold the borders, the query and the line under it.
 const FRAME_ROWS: usize = 4;
 
-/// All of its text must be safe to draw.
+/// One row of a picker or a menu. All of its text must be safe to draw.
 #[derive(Default)]
 pub struct Item {
     pub label: Line<'static>,
-    /// Quieter, after the label.
+    /// This is drawn after the label, in a muted style.
     pub detail: String,
-    /// At the right: its keys, say.
+    /// This is drawn at the right. For an action, it lists the keys.
     pub aside: Line<'static>,
-    /// `None` for a row that is only there to be read.
-    pub deed: Option<Deed>,
+    /// This is `None` for a row that is only there to be read.
+    pub handler: Option<Handler>,
 }
 
 impl Item {
-    pub fn new(label: impl Into<Line<'static>>, deed: Deed) -> Self {
-        Self { label: label.into(), deed: Some(deed), ..Self::default() }
+    pub fn new(label: impl Into<Line<'static>>, handler: Handler) -> Self {
+        Self { label: label.into(), handler: Some(handler), ..Self::default() }
     }
 
     pub(super) fn width(&self) -> usize {
@@ -41,7 +41,7 @@ impl Item {
     }
 
     pub(super) fn choose(&self) -> Outcome {
-        self.deed.clone().map_or(Outcome::Close, Outcome::Do)
+        self.handler.clone().map_or(Outcome::Close, Outcome::Do)
     }
 
     /// The marker for the chosen row goes in the column before `area`.
@@ -66,7 +66,7 @@ impl Item {
 pub struct Prefixed {
     pub prefix: char,
     pub title: String,
-    pub then: Box<dyn Fn(String) -> Deed + Send>,
+    pub then: Box<dyn Fn(String) -> Handler + Send>,
 }
 
 pub struct Picker {
@@ -76,7 +76,7 @@ pub struct Picker {
     query: Field,
     /// Indices into `items`, best first.
     matching: Vec<usize>,
-    /// Indices into `matching`.
+    /// This and `first_shown` are indices into `matching`.
     chosen: usize,
     first_shown: usize,
     /// The chosen row's label is also shown whole, under the list.
@@ -127,7 +127,7 @@ impl Picker {
         if self.prefixed().is_some() {
             return self.matching.clear();
         }
-        // Plain fuzzy words: `!`, `^` and `$` are keys that someone may be looking up.
+        // The query has no operators, because `!`, `^` and `$` are keys that someone may be looking up.
 
         let pattern = Pattern::new(query, CaseMatching::Smart, Normalization::Smart, AtomKind::Fuzzy);
         let (mut matcher, mut buffer) = (Matcher::new(Config::DEFAULT), Vec::new());
@@ -153,7 +153,7 @@ impl Picker {
 impl Overlay for Picker {
     fn draw(&mut self, scene: &Scene, canvas: &mut Canvas) {
         let theme = scene.theme;
-        let room = if scene.ui.is_narrow() { scene.body } else { scene.body.inner(Margin::new(2, 0)) };
+        let room = if scene.ui.display.is_narrow() { scene.body } else { scene.body.inner(Margin::new(2, 0)) };
         let width = centered(room, WIDTH, 1).width.saturating_sub(4);
         let whole = self.chosen().filter(|_| self.spells_out).map(|item| wrap(&item.label.to_string(), width));
         let foot = whole.as_ref().map_or(0, |lines| lines.len() + 1);

@@ -9,7 +9,7 @@ use lockpane_term::{Attributes, Color, Rgb, Style, Underline};
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Cell {
     pub first: char,
-    /// 0 for the right half of a wide cell.
+    /// The width is 0 for the right half of a wide cell.
     pub width: u8,
     pub style: Style,
     pub rare: Option<Arc<Rare>>,
@@ -90,7 +90,7 @@ const ATTRIBUTES: [(Modifier, Attributes); 5] = [
     (Modifier::CROSSED_OUT, Attributes::STRIKE),
 ];
 
-/// For a pane's cell that is drawn as chrome.
+/// Converts the style of a pane's cell that is drawn as chrome, as in a peek.
 pub fn chrome_style(style: Style) -> ratatui::style::Style {
     let color = |color| match color {
         Color::Default => ChromeColor::Reset,

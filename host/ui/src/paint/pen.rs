@@ -24,7 +24,7 @@ const FOREGROUND: u8 = 30;
 const BACKGROUND: u8 = 40;
 
 pub struct Pen {
-    /// `None` where terminals differ on where the cursor now is.
+    /// This is `None` when terminals differ on where the cursor now is.
     pub at: Option<Position>,
     pub depth: Depth,
     style: Style,
@@ -32,7 +32,7 @@ pub struct Pen {
 }
 
 impl Pen {
-    /// For a terminal whose style has just been reset.
+    /// The terminal's style must have just been reset.
     pub fn new(depth: Depth) -> Self {
         Self { at: None, depth, style: Style::default(), link: None }
     }

@@ -14,7 +14,7 @@ pub struct Keymap {
     pub copy: Table<CopyCommand>,
 }
 
-/// No key appears twice.
+/// A list of bindings, in which no key appears twice.
 pub struct Table<T>(Vec<(Chord, T)>);
 
 impl<T: PartialEq> Table<T> {
@@ -101,7 +101,7 @@ mod tests {
 
     #[test]
     fn the_manual_lists_every_action() {
-        let manual = include_str!("../../../docs/keys.md");
+        let manual = include_str!("../../../../docs/keys.md");
         let names = Command::iter().map(|it| it.to_string()).chain(CopyCommand::iter().map(|it| it.to_string()));
         let missing: Vec<String> = names.filter(|name| !manual.contains(&format!("`{name}`"))).collect();
         assert_eq!(missing, [""; 0]);

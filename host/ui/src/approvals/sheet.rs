@@ -5,21 +5,22 @@ use ratatui::text::{Line, Span};
 use unicode_segmentation::UnicodeSegmentation;
 
 use crate::chrome::{place_of, wrap};
-use crate::theme::Theme;
+use crate::display::Theme;
 use lockpane_base::text::printable;
+use lockpane_protocol::wording;
 use lockpane_services::Approval;
 use lockpane_session::Session;
 use lockpane_term::text_width;
 
 const LABEL_COLS: u16 = 7;
 
-/// Room for the widest character as it is spelled out.
+/// The widest character takes this many columns when it is spelled out as an escape.
 const MIN_TEXT_COLS: u16 = 10;
 
 /// Nobody reads through more than this, so a longer request cannot be approved from the prompt.
 const MAX_SHOWN_BYTES: usize = 64 << 10;
 
-/// A longer cluster has more in it than can be seen.
+/// A longer grapheme cluster holds more than can be seen, so it is spelled out.
 const MAX_CLUSTER_CHARS: usize = 4;
 
 pub struct Sheet {
@@ -44,10 +45,12 @@ impl Sheet {
         };
         let prose = |text: &str| wrap(&printable(text), cols).into_iter().map(Line::from).collect::<Vec<_>>();
         let aimed_at = request.pane.and_then(|pane| session.pane(pane).ok());
-        let place = aimed_at.map(|pane| format!("pane {} ({}) in {}", pane.id, pane.label(), place_of(session, pane)));
+        let place = aimed_at.map(|pane| {
+            format!("{} in {}, which holds {}", wording::pane(pane.id), place_of(session, pane), pane.label())
+        });
         let enters = request.enters.as_ref().filter(|enters| request.resource != format!("{enters}<Enter>"));
         let fields = [
-            ("who", Some(prose(&format!("{} {}", request.who, lockpane_services::asks_for(&request.action))))),
+            ("who", Some(prose(&wording::request(&request.who, &request.action, request.pane)))),
             ("what", Some(exact(&request.resource))),
             ("enters", enters.map(|enters| exact(enters))),
             ("shows", request.shows.as_ref().map(|line| exact(line))),

@@ -7,10 +7,12 @@ use std::time::{Duration, Instant};
 use ratatui::layout::Position;
 use unicode_segmentation::UnicodeSegmentation;
 
-use super::chrome::Target;
-use super::copy::{Selection, Shape, link_at, logical_line};
-use super::paint::Window;
-use super::{Context, Ui, lists};
+use crate::actions::lists;
+use crate::chrome::Target;
+use crate::context::Edit;
+use crate::copy::{Selection, Shape, Viewports, link_at, logical_line};
+use crate::display::Display;
+use crate::{Context, Ui};
 use lockpane_base::error::Result;
 use lockpane_session::{Axis, Input, PaneId, TabId};
 use lockpane_system::config::Command;
@@ -45,7 +47,7 @@ struct Drag {
     selection: Selection,
     pressed_at: Position,
     at: Position,
-    /// It is more than a click.
+    /// Whether the press has become a selection, by moving or by being repeated.
     selects: bool,
     had_focus: bool,
     next_scroll: Option<Instant>,
@@ -54,6 +56,43 @@ struct Drag {
 impl Pointer {
     pub fn deadline(&self) -> Option<Instant> {
         if let Some(Grab::Text(drag)) = self.grab { drag.next_scroll } else { None }
+    }
+
+    /// Scrolls a selection that is being held at a pane's edge.
+    pub fn tick(&mut self, cx: &mut Context, viewports: &mut Viewports, display: &mut Display) {
+        if let Some(Grab::Text(drag)) = self.grab
+            && drag.next_scroll.is_some_and(|due| due <= cx.now)
+            && self.extend_selection(cx, viewports, display, drag).is_err()
+        {
+            self.grab = None;
+        }
+    }
+
+    fn extend_selection(
+        &mut self,
+        cx: &mut Context,
+        viewports: &mut Viewports,
+        display: &mut Display,
+        mut drag: Drag,
+    ) -> Result<()> {
+        let (now, area) = (cx.now, display.window_of(drag.pane).unwrap_or_default().area);
+        self.grab = None;
+        let (viewport, terminal) = viewports.open(cx, display, drag.pane)?;
+        // The pointer cannot go above the terminal's first row, so that row counts as beyond the edge.
+        let is_above = drag.at.y < area.y || drag.at.y == 0 && drag.pressed_at.y > 0;
+        if !is_above && drag.at.y < area.bottom() {
+            drag.next_scroll = None;
+        } else if drag.next_scroll.is_none_or(|due| due <= now) {
+            if drag.next_scroll.is_some() {
+                viewport.scroll(terminal, if is_above { -1 } else { 1 });
+            }
+            drag.next_scroll = Some(now + EDGE_SCROLL);
+        }
+        drag.selection.head = viewport.window(terminal, area).point_at(drag.at);
+        viewport.point_to(terminal, drag.selection.head, drag.selects.then_some(drag.selection));
+        self.grab = Some(Grab::Text(drag));
+        viewports.close_idle();
+        Ok(())
     }
 
     fn count_press(&mut self, now: Instant, at: Position) -> u8 {
@@ -67,27 +106,18 @@ impl Pointer {
 impl Ui {
     pub(super) fn on_mouse(&mut self, cx: &mut Context, mouse: Mouse) -> Result<()> {
         let at = Position::new(mouse.col, mouse.row);
-        if let Some(overlay) = &mut self.overlay {
+        if let Some(overlay) = self.overlay.get_mut() {
             self.pointer.grab = None;
             let outcome = overlay.mouse(mouse.kind, at);
-            return self.conclude(cx, outcome);
+            return self.apply_outcome(cx, outcome);
         }
-        match (mouse.kind, self.pointer.grab, self.drawn.target_at(at).cloned()) {
+        match (mouse.kind, self.pointer.grab, self.display.drawn().target_at(at).cloned()) {
             (MouseKind::Drag(_), Some(grab), _) => self.drag(cx, grab, mouse, at),
             (MouseKind::Release(_), Some(grab), target) => self.release(cx, grab, mouse, target),
             (MouseKind::Drag(_) | MouseKind::Release(_), None, _) => Ok(()),
             (_, _, Some(Target::Pane(pane))) => self.mouse_in_pane(cx, pane, mouse, at),
-            (_, _, Some(target)) if self.config.ui.mouse => self.mouse_on_chrome(cx, target, mouse.kind, at),
+            (_, _, Some(target)) if self.settings.config().ui.mouse => self.mouse_on_chrome(cx, target, mouse.kind, at),
             _ => Ok(()),
-        }
-    }
-
-    pub(super) fn tick_pointer(&mut self, cx: &mut Context) {
-        if let Some(Grab::Text(drag)) = self.pointer.grab.filter(|_| self.pointer.deadline() <= Some(cx.now))
-            && drag.next_scroll.is_some()
-            && self.extend_selection(cx, drag).is_err()
-        {
-            self.pointer.grab = None;
         }
     }
 
@@ -96,9 +126,9 @@ impl Ui {
             MouseKind::Press(button @ (Button::Left | Button::Right)) => button,
             MouseKind::WheelUp | MouseKind::WheelDown => {
                 let down = kind == MouseKind::WheelDown;
-                if self.drawn.sidebar.contains(at) {
-                    self.sidebar.scroll = self.drawn.sidebar_scroll.saturating_add_signed(if down { 1 } else { -1 });
-                    self.redraw();
+                if self.display.drawn().sidebar.contains(at) {
+                    self.sidebar.scroll(self.display.drawn(), if down { 1 } else { -1 });
+                    self.display.redraw();
                 } else if matches!(target, Target::Tab(_)) {
                     self.command(cx, if down { Command::NextTab } else { Command::PreviousTab })?;
                 }
@@ -106,7 +136,7 @@ impl Ui {
             }
             _ => return Ok(()),
         };
-        self.redraw();
+        self.display.redraw();
         self.pointer.grab = None;
         let presses = self.pointer.count_press(cx.now, at);
         match target {
@@ -115,13 +145,13 @@ impl Ui {
                 self.pointer.grab = divider.map(|divider| Grab::Divider(divider, Axis::Rows));
             }
             Target::Tab(tab) => {
-                cx.own_view().focus_tab(self.view, tab)?;
+                cx.go_to_tab(tab)?;
                 self.pointer.grab = Some(Grab::Tab(tab));
             }
-            Target::Workspace(workspace) => cx.own_view().focus_workspace(self.view, workspace)?,
+            Target::Workspace(workspace) => cx.go_to_workspace(workspace)?,
             Target::Divider(divider) => self.pointer.grab = Some(Grab::Divider(divider, Axis::Columns)),
             Target::SidebarEdge => self.pointer.grab = Some(Grab::SidebarEdge),
-            Target::Button(ref deed) if button == Button::Left => deed(self, cx)?,
+            Target::Button(ref handler) if button == Button::Left => handler(self, cx)?,
             Target::Button(_) | Target::Pane(_) | Target::Inert => {}
         }
         match (button, presses, &target) {
@@ -136,7 +166,7 @@ impl Ui {
     }
 
     fn mouse_in_pane(&mut self, cx: &mut Context, pane: PaneId, mouse: Mouse, at: Position) -> Result<()> {
-        let Some(point) = self.window_of(pane).map(|window| window.point_at(at)) else { return Ok(()) };
+        let Some(point) = self.display.window_of(pane).map(|window| window.point_at(at)) else { return Ok(()) };
         let (had_focus, is_press) = (cx.focus()? == pane, matches!(mouse.kind, MouseKind::Press(_)));
         let link = is_press.then(|| link_at(&cx.session().pane(pane).ok()?.terminal, point)).flatten();
         if is_press {
@@ -147,18 +177,18 @@ impl Ui {
         }
         let opens = mouse.kind == MouseKind::Press(Button::Left) && mouse.modifiers.contains(Modifiers::CTRL);
         if let Some(link) = link.clone().filter(|_| opens) {
-            return self.open_link(link);
+            return self.clipboard.open_link(link);
         }
-        let is_ours = self.viewports.get(&pane).is_some_and(|viewport| !viewport.is_live());
-        if !is_ours && !mouse.modifiers.contains(Modifiers::SHIFT) && self.pass_on(cx, pane, mouse, at) {
+        let is_ours = self.viewports.get(pane).is_some_and(|viewport| !viewport.is_live());
+        if !is_ours && !mouse.modifiers.contains(Modifiers::SHIFT) && forward(cx, &self.display, pane, mouse) {
             self.pointer.grab = is_press.then_some(Grab::Program(pane)).or(self.pointer.grab);
             return Ok(());
         }
         match mouse.kind {
-            _ if !self.config.ui.mouse => {}
-            MouseKind::WheelUp => self.scroll(cx, pane, -LINES_PER_WHEEL_STEP)?,
-            MouseKind::WheelDown => self.scroll(cx, pane, LINES_PER_WHEEL_STEP)?,
-            MouseKind::Press(Button::Middle) => self.paste_latest(cx)?,
+            _ if !self.settings.config().ui.mouse => {}
+            MouseKind::WheelUp => self.viewports.scroll(cx, &mut self.display, pane, -LINES_PER_WHEEL_STEP)?,
+            MouseKind::WheelDown => self.viewports.scroll(cx, &mut self.display, pane, LINES_PER_WHEEL_STEP)?,
+            MouseKind::Press(Button::Middle) => self.command(cx, Command::Paste)?,
             MouseKind::Press(Button::Right) => self.show(lists::pane_menu(self, at, link)),
             MouseKind::Press(Button::Left) => {
                 let presses = self.pointer.count_press(cx.now, at);
@@ -170,7 +200,7 @@ impl Ui {
                 };
                 let (selection, selects) = (Selection { anchor: point, head: point, shape }, presses > 1);
                 let drag = Drag { pane, selection, pressed_at: at, at, selects, had_focus, next_scroll: None };
-                self.extend_selection(cx, drag)?;
+                self.pointer.extend_selection(cx, &mut self.viewports, &mut self.display, drag)?;
             }
             _ => {}
         }
@@ -179,18 +209,19 @@ impl Ui {
 
     fn drag(&mut self, cx: &mut Context, grab: Grab, mouse: Mouse, at: Position) -> Result<()> {
         match grab {
-            Grab::Program(pane) => drop(self.pass_on(cx, pane, mouse, at)),
+            Grab::Program(pane) => drop(forward(cx, &self.display, pane, mouse)),
             Grab::Text(drag) => {
-                self.extend_selection(cx, Drag { at, selects: drag.selects || at != drag.pressed_at, ..drag })?;
+                let drag = Drag { at, selects: drag.selects || at != drag.pressed_at, ..drag };
+                self.pointer.extend_selection(cx, &mut self.viewports, &mut self.display, drag)?;
             }
             Grab::Divider(divider, axis) => {
-                let room = self.drawn.panes;
+                let room = self.display.drawn().panes;
                 let to = if axis == Axis::Columns { at.x.saturating_sub(room.x) } else { at.y.saturating_sub(room.y) };
-                cx.edit()?.move_divider(self.view, divider, to)?;
+                cx.apply(Edit::MoveDivider { divider, to })?;
             }
             Grab::SidebarEdge => {
-                self.sidebar.width = Some(at.x.saturating_add(1));
-                self.redraw();
+                self.sidebar.set_width(at.x.saturating_add(1));
+                self.display.redraw();
             }
             Grab::Tab(_) => {}
         }
@@ -200,67 +231,40 @@ impl Ui {
     fn release(&mut self, cx: &mut Context, grab: Grab, mouse: Mouse, over: Option<Target>) -> Result<()> {
         self.pointer.grab = None;
         match (grab, over) {
-            (Grab::Program(pane), _) => drop(self.pass_on(cx, pane, mouse, Position::new(mouse.col, mouse.row))),
+            (Grab::Program(pane), _) => drop(forward(cx, &self.display, pane, mouse)),
             (Grab::Text(drag), _) if drag.selects => {
-                let text = drag.selection.text(&cx.session().pane(drag.pane)?.terminal);
-                self.viewport(cx, drag.pane)?.0.let_go();
-                self.copy(cx, text)?;
+                self.viewports.open(cx, &mut self.display, drag.pane)?.0.let_go();
+                self.clipboard.copy_selection(cx.session(), &mut self.tasks, drag.pane, drag.selection)?;
             }
-            (Grab::Text(drag), _) if drag.had_focus && !self.read_only && !self.viewports.contains_key(&drag.pane) => {
+            (Grab::Text(drag), _) if drag.had_focus && !self.read_only && self.viewports.get(drag.pane).is_none() => {
                 let inputs = moves_to(&cx.session().pane(drag.pane)?.terminal, drag.selection.anchor);
                 if let Some(inputs) = inputs.filter(|inputs| !inputs.is_empty()) {
-                    cx.edit()?.type_as_person(drag.pane, &inputs)?;
+                    cx.type_in_pane(drag.pane, &inputs)?;
                 }
             }
             (Grab::Tab(tab), Some(Target::Tab(other))) if tab != other => {
-                let session = cx.edit()?;
+                let session = cx.begin_edit()?;
                 let workspace = session.workspace(session.tab(other)?.workspace)?;
                 let position = workspace.tabs.iter().position(|&id| id == other).unwrap_or_default();
-                session.move_tab(tab, workspace.id, position)?;
+                let workspace = workspace.id;
+                cx.apply(Edit::MoveTab { tab, workspace, position })?;
             }
-            (Grab::Tab(tab), Some(Target::Workspace(workspace))) => cx.edit()?.move_tab(tab, workspace, usize::MAX)?,
+            (Grab::Tab(tab), Some(Target::Workspace(workspace))) => {
+                cx.apply(Edit::MoveTab { tab, workspace, position: usize::MAX })?
+            }
             _ => {}
         }
         Ok(())
     }
+}
 
-    fn extend_selection(&mut self, cx: &mut Context, mut drag: Drag) -> Result<()> {
-        let (now, area) = (cx.now, self.window_of(drag.pane).unwrap_or_default().area);
-        self.pointer.grab = None;
-        let (viewport, terminal) = self.viewport(cx, drag.pane)?;
-        // The pointer cannot go above the terminal's first row, so that row counts as beyond the edge.
-        let is_above = drag.at.y < area.y || drag.at.y == 0 && drag.pressed_at.y > 0;
-        if !is_above && drag.at.y < area.bottom() {
-            drag.next_scroll = None;
-        } else if drag.next_scroll.is_none_or(|due| due <= now) {
-            if drag.next_scroll.is_some() {
-                viewport.scroll(terminal, if is_above { -1 } else { 1 });
-            }
-            drag.next_scroll = Some(now + EDGE_SCROLL);
-        }
-        drag.selection.head = viewport.window(terminal, area).point_at(drag.at);
-        viewport.point_to(terminal, drag.selection.head, drag.selects.then_some(drag.selection));
-        self.pointer.grab = Some(Grab::Text(drag));
-        self.drop_idle_viewports();
-        Ok(())
-    }
-
-    /// Returns whether the program wanted it.
-    fn pass_on(&mut self, cx: &mut Context, pane: PaneId, mouse: Mouse, at: Position) -> bool {
-        // Not `edit`: a pointer that only passes over a pane must not resize it.
-        let (Some(window), Ok(())) = (self.window_of(pane), cx.check_writable()) else { return false };
-        let session = cx.own_view();
-        let Ok((top, size)) = session.pane(pane).map(|it| (it.terminal.screen_top(), it.terminal.size())) else {
-            return false;
-        };
-        let point = window.point_at(at);
-        let row = point.line.0.saturating_sub(top.0).min(u64::from(size.rows - 1)) as u16;
-        session.send_mouse(pane, &Mouse { col: point.col.min(size.cols - 1), row, ..mouse })
-    }
-
-    pub(super) fn window_of(&self, pane: PaneId) -> Option<Window> {
-        self.screen.images.iter().find(|image| image.pane == pane).map(|image| image.window)
-    }
+/// Sends a mouse event to a pane's program, in the pane's own coordinates. Returns whether the program wanted it.
+fn forward(cx: &mut Context, display: &Display, pane: PaneId, mouse: Mouse) -> bool {
+    let (Some(window), Ok(target)) = (display.window_of(pane), cx.session().pane(pane)) else { return false };
+    let (top, size) = (target.terminal.screen_top(), target.terminal.size());
+    let point = window.point_at(Position::new(mouse.col, mouse.row));
+    let row = point.line.0.saturating_sub(top.0).min(u64::from(size.rows - 1)) as u16;
+    cx.send_mouse(pane, &Mouse { col: point.col.min(size.cols - 1), row, ..mouse })
 }
 
 /// What to type so that a shell at its prompt puts its cursor on `to`.

@@ -8,18 +8,19 @@ use ratatui::style::Style;
 use ratatui::symbols::border;
 use ratatui::text::{Line, Span};
 
-use super::requests::Shown;
+use super::Shown;
+use crate::actions::handler;
 use crate::chrome::{Canvas, Scene, Target, row, wrap};
-use crate::context::deed;
-use crate::keys::Mode;
-use crate::theme::Theme;
+use crate::display::Theme;
+use crate::input::Mode;
+use lockpane_protocol::wording;
 use lockpane_services::Choice;
 use lockpane_system::config::Command;
 
-/// More would push the agents out of the sidebar.
+/// Listing more requests than this would push the agents out of the sidebar.
 const MAX_IN_SIDEBAR: usize = 4;
 
-/// Before the words of a choice.
+/// A choice's key takes this many columns, before its words.
 const KEY_COLS: u16 = 4;
 
 pub(super) fn text_cols(cols: u16) -> u16 {
@@ -67,8 +68,14 @@ pub fn draw_over_status(scene: &Scene, canvas: &mut Canvas, mut area: Rect) -> O
         }
         (None, 0) => {}
         (None, count) => {
-            let keys = scene.ui.keymap.way_to(Command::Approvals).map(|keys| format!(" {keys} ")).unwrap_or_default();
-            let word = if scene.ui.is_narrow() {
+            let keys = scene
+                .ui
+                .settings
+                .keymap()
+                .way_to(Command::Approvals)
+                .map(|keys| format!(" {keys} "))
+                .unwrap_or_default();
+            let word = if scene.ui.display.is_narrow() {
                 ""
             } else if count == 1 {
                 "request "
@@ -120,9 +127,9 @@ fn draw_request(scene: &Scene, canvas: &mut Canvas, shown: &Shown) {
             if is_live { (Theme::chip(theme.accent), Style::new()) } else { (theme.muted, theme.muted) };
         canvas.text(line, Span::styled(key, key_style));
         let taken = canvas.text(Rect { x: line.x + KEY_COLS, ..line }.intersection(line), Span::styled(words, style));
-        let answer = deed(move |ui, cx| match choice {
-            Some(choice) => ui.say_yes(cx, choice),
-            None => ui.say_no(cx),
+        let answer = handler(move |ui, cx| match choice {
+            Some(choice) => ui.requests.say_yes(cx, &mut ui.overlay, &mut ui.alerts, choice),
+            None => ui.requests.say_no(cx, &mut ui.overlay),
         });
         canvas.on_click(Rect { width: KEY_COLS + taken.width, ..line }.intersection(line), Target::Button(answer));
     }
@@ -130,11 +137,11 @@ fn draw_request(scene: &Scene, canvas: &mut Canvas, shown: &Shown) {
 
 fn draw_keys(scene: &Scene, canvas: &mut Canvas, mut area: Rect, shown: &Shown) {
     let (ui, theme) = (scene.ui, scene.theme);
-    let is_prefixed = matches!(ui.mode, Mode::Prefix { .. });
+    let is_prefixed = matches!(ui.keyboard.mode(), Mode::Prefix { .. });
     let chip = if is_prefixed { " PREFIX ".to_owned() } else { format!(" ▲ REQUEST {} ", shown.request.id) };
     canvas.on_click(area, Target::command(Command::Approvals));
     canvas.take_left(&mut area, Span::styled(chip, Theme::chip(theme.attention)));
-    if let Some(flash) = ui.alerts.flash.as_ref().filter(|flash| flash.is_error) {
+    if let Some(flash) = ui.alerts.current_flash().filter(|flash| flash.is_error) {
         canvas.text(area, Span::styled(format!(" ✗ {}", flash.text), theme.error));
         return;
     }
@@ -143,7 +150,7 @@ fn draw_keys(scene: &Scene, canvas: &mut Canvas, mut area: Rect, shown: &Shown) 
         canvas.text(area, Span::styled(words, theme.muted));
         return;
     }
-    let (key, bound) = (|name: &str| Some(name.to_owned()), |command| ui.keymap.way_to(command));
+    let (key, bound) = (|name: &str| Some(name.to_owned()), |command| ui.settings.keymap().way_to(command));
     let listed = if ui.requests.is_open {
         let first =
             if shown.is_read() { (key("y").filter(|_| can_say_yes(shown)), "yes") } else { (key("Space"), "read on") };
@@ -166,7 +173,7 @@ fn can_say_yes(shown: &Shown) -> bool {
     shown.is_read() && shown.sheet.shortfall.is_none()
 }
 
-/// Takes its rows off the top of `rest`.
+/// Lists the waiting requests, and takes the rows that it uses off the top of `rest`.
 pub fn draw_in_sidebar(scene: &Scene, canvas: &mut Canvas, rest: &mut Rect) {
     let (waiting, theme) = (&scene.ui.requests.waiting, scene.theme);
     if waiting.is_empty() {
@@ -177,11 +184,11 @@ pub fn draw_in_sidebar(scene: &Scene, canvas: &mut Canvas, rest: &mut Rect) {
     (rest.y, rest.height) = (rest.y + height, rest.height - height);
     canvas.on_click(area, Target::command(Command::Approvals));
     let mut heading = row(area, 1);
-    let keys = scene.ui.keymap.way_to(Command::Approvals).unwrap_or_default();
+    let keys = scene.ui.settings.keymap().way_to(Command::Approvals).unwrap_or_default();
     canvas.take_right(&mut heading, Span::styled(keys, theme.muted));
     canvas.text(heading, Span::styled(format!("REQUESTS {}", waiting.len()), theme.attention.bold()));
     for (index, request) in waiting.iter().take(MAX_IN_SIDEBAR).enumerate() {
-        let action = Span::styled(format!(" {}", request.action), theme.muted);
+        let action = Span::styled(format!(" {}", wording::effect(&request.action)), theme.muted);
         canvas
             .text(row(area, 2 + index), vec![Span::styled("▲ ", theme.attention), request.who.clone().into(), action]);
     }

@@ -7,25 +7,26 @@ use ratatui::layout::{Position, Rect};
 use ratatui::style::Style;
 use ratatui::text::Span;
 
+use crate::actions::handler;
 use crate::chrome::{Canvas, Scene, centered, row, wrap};
-use crate::context::deed;
+use crate::display::Theme;
 use crate::overlay::{Outcome, Overlay, is_cancel};
-use crate::theme::Theme;
-use crate::{Context, Ui};
+use crate::tasks::Tasks;
 use lockpane_base::error::Result;
 use lockpane_base::text::{label, printable};
 use lockpane_gate::{Capability, Mode};
 use lockpane_marketplace::plugins::{Change, Listed, Listing, Wanted, Wish};
+use lockpane_runtime::Plugins;
 use lockpane_services::Remembered;
 use lockpane_system::config::MachinePolicy;
 use lockpane_term::input::{Button, Key, MouseKind};
 
 const WIDTH: usize = 96;
 
-/// For the chosen row's details, unless they need more.
+/// The chosen row's details get this many rows, unless they need more.
 const DETAIL_ROWS: usize = 4;
 
-/// More than any row is wide.
+/// Text is cut at this length, which is more than any row is wide.
 const MAX_CHARS: usize = 200;
 
 const MODES: [(Mode, &str); 3] = [(Mode::Never, "Never"), (Mode::Ask, "Ask"), (Mode::Always, "Always")];
@@ -44,12 +45,12 @@ enum Row {
 #[derive(Clone, Default)]
 struct Model {
     rows: Arc<Mutex<Vec<Row>>>,
-    /// Changes take effect in the order of their keys.
+    /// Each change holds this lock, so that changes take effect in the order in which they were made.
     turn: Arc<tokio::sync::Mutex<()>>,
 }
 
 #[derive(Default)]
-struct Grants {
+pub struct GrantsScreen {
     model: Model,
     chosen: usize,
     first_shown: usize,
@@ -57,28 +58,16 @@ struct Grants {
     buttons: Vec<(Rect, usize, Mode)>,
 }
 
-impl Ui {
-    pub(crate) fn open_grants(&mut self, cx: &mut Context) {
-        let screen = Grants::default();
-        self.refresh_grants(cx, screen.model.clone(), async { Ok(()) });
-        self.show(screen);
-    }
-
-    /// Does `work`, and then reads what is really so.
-    fn refresh_grants(
-        &mut self,
-        cx: &mut Context,
-        model: Model,
-        work: impl Future<Output = Result<()>> + Send + 'static,
-    ) {
-        let (plugins, turn) = (self.plugins.clone(), model.turn.clone());
-        let errand = async move {
+impl Model {
+    /// Does `work` in the background, and then reads the grants again, so that the rows show what is really so.
+    fn refresh(&self, tasks: &Tasks, plugins: &Plugins, work: impl Future<Output = Result<()>> + Send + 'static) {
+        let (plugins, turn, shown) = (plugins.clone(), self.turn.clone(), self.rows.clone());
+        let task = async move {
             let _turn = turn.lock().await;
             (work.await, plugins.list().await)
         };
-        self.run_errand(cx, errand, move |_, cx, (result, listing)| {
-            let (gate, person) = cx.look();
-            *model.rows.lock() = rows(listing, gate.remembered(person), gate.machine_policy());
+        tasks.spawn(task, move |_, cx, (result, listing)| {
+            *shown.lock() = rows(listing, cx.remembered_answers(), cx.machine_policy());
             result
         });
     }
@@ -123,8 +112,14 @@ impl Row {
     }
 }
 
-impl Grants {
-    /// Headings are passed over.
+impl GrantsScreen {
+    pub fn open(tasks: &Tasks, plugins: &Plugins) -> Self {
+        let screen = Self::default();
+        screen.model.refresh(tasks, plugins, async { Ok(()) });
+        screen
+    }
+
+    /// Moves the choice by some rows, passing over headings.
     fn step(&mut self, by: isize) {
         let rows = self.model.rows.lock();
         let choosable: Vec<usize> = (0..rows.len()).filter(|&index| !matches!(rows[index], Row::Heading(..))).collect();
@@ -135,8 +130,8 @@ impl Grants {
     /// `pick` is given the place in [`MODES`] of the present mode.
     fn set(&self, pick: impl Fn(usize) -> Option<Mode> + Send + Sync + 'static) -> Outcome {
         let (model, chosen) = (self.model.clone(), self.chosen);
-        Outcome::StayAnd(deed(move |ui, cx| {
-            let person = cx.authority()?.1.clone();
+        Outcome::StayAnd(handler(move |ui, cx| {
+            let person = cx.person()?;
             let mut rows = model.rows.lock();
             let Some(Row::Grant { plugin, wanted, limit }) = rows.get_mut(chosen) else { return Ok(()) };
             let Some(mode) = MODES.iter().position(|&(mode, _)| mode == wanted.mode).and_then(&pick) else {
@@ -147,18 +142,17 @@ impl Grants {
             if limit.is_none() {
                 wanted.mode = mode;
             }
-            ui.refresh_grants(cx, model.clone(), async move { plugins.change_as(&person, change).await });
+            model.refresh(&ui.tasks, &ui.plugins, async move { plugins.change_as(&person, change).await });
             Ok(())
         }))
     }
 
     fn forget(&self) -> Outcome {
         let (model, chosen) = (self.model.clone(), self.chosen);
-        Outcome::StayAnd(deed(move |ui, cx| {
+        Outcome::StayAnd(handler(move |ui, cx| {
             let Some(&Row::Answer(Remembered { id, .. })) = model.rows.lock().get(chosen) else { return Ok(()) };
-            let (gate, person) = cx.authority()?;
-            let ticket = gate.forget_answer(person.caller(), id)?;
-            ui.refresh_grants(cx, model.clone(), async { ticket.await.map(drop) });
+            let ticket = cx.forget_answer(id)?;
+            model.refresh(&ui.tasks, &ui.plugins, async { ticket.await.map(drop) });
             Ok(())
         }))
     }
@@ -196,7 +190,7 @@ impl Grants {
     }
 }
 
-impl Overlay for Grants {
+impl Overlay for GrantsScreen {
     fn draw(&mut self, scene: &Scene, canvas: &mut Canvas) {
         self.step(0);
         let (theme, model) = (scene.theme, self.model.clone());

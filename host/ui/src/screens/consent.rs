@@ -11,8 +11,8 @@ use ratatui::style::Style;
 use ratatui::text::Span;
 
 use crate::chrome::{Canvas, Scene, centered, row, wrap};
+use crate::display::Theme;
 use crate::overlay::{Field, is_cancel};
-use crate::theme::Theme;
 use lockpane_base::text::printable;
 use lockpane_gate::Mode;
 use lockpane_marketplace::plugins::{Asked, Order, Proposal, Wish};
@@ -20,12 +20,12 @@ use lockpane_term::input::{Button, Key, MouseKind};
 
 pub const WIDTH: usize = 84;
 
-/// Longer than the delay before a held key repeats, since a key is what opens this.
+/// This is longer than the delay before a held key repeats, since a key is what opens the form.
 const PAUSE: Duration = Duration::from_millis(800);
 
 const MODES: [(Mode, &str); 3] = [(Mode::Never, "No"), (Mode::Ask, "Ask"), (Mode::Always, "Yes")];
 
-/// The rule and the hints, and the border.
+/// The foot holds a rule and the hints.
 const FOOT_ROWS: usize = 2;
 const BORDER_ROWS: usize = 2;
 
@@ -38,16 +38,16 @@ enum Line {
 
 pub struct Form {
     proposal: Proposal,
-    /// One for each of the proposal's questions.
+    /// The person's answer to each of the proposal's questions.
     wishes: Vec<Wish>,
-    /// A question or, past the last, the button that installs.
+    /// The index of the chosen question. One past the last stands for the button that installs.
     chosen: usize,
     /// A scope that is being typed, and why it was last refused.
     narrowing: Option<(Field, Option<String>)>,
     quiet_since: Option<Instant>,
     is_armed: bool,
 
-    /// The view is to move to what is chosen.
+    /// Whether the next drawing scrolls to what is chosen.
     follows: bool,
     first_shown: usize,
     rows: usize,
@@ -119,7 +119,7 @@ impl Form {
         }
     }
 
-    /// Likewise.
+    /// Returns whether the person has said to install.
     pub fn mouse(&mut self, kind: MouseKind, at: Position) -> bool {
         match kind {
             MouseKind::WheelDown => self.scroll(3),
@@ -193,7 +193,7 @@ impl Form {
         }
     }
 
-    /// With the lines that belong to each question, and then to the button.
+    /// Returns the form's lines, and the range of them that belongs to each question and then to the button.
     fn lay_out(&self, theme: &Theme, cols: u16) -> (Vec<Line>, Vec<Range<usize>>) {
         let prose = |text: &str, indent: usize, style: Style| {
             let lines = wrap(&printable(text), cols.saturating_sub(indent as u16)).into_iter();

@@ -7,11 +7,11 @@ use ratatui::layout::{Position, Rect};
 use ratatui::style::Style;
 use ratatui::text::Span;
 
+use crate::actions::handler;
 use crate::chrome::{Canvas, Scene, centered, row, wrap};
-use crate::context::deed;
+use crate::display::Theme;
 use crate::overlay::{Field, Outcome, Overlay, is_cancel};
-use crate::theme::Theme;
-use crate::{Context, Ui};
+use crate::tasks::{Tasks, off_thread};
 use lockpane_base::error::{Error, Result};
 use lockpane_base::text::{label, printable};
 use lockpane_services::{self as gate, AuditLog, Entry, Query};
@@ -20,7 +20,7 @@ use lockpane_term::input::{Key, MouseKind};
 
 const WIDTH: usize = 140;
 
-/// Older ones are reached by narrowing the filter, or with `lockpane audit`.
+/// Older records are reached by narrowing the filter, or with `lockpane audit`.
 const MAX_RECORDS: u64 = 500;
 
 /// Below this a row leaves out the time and the subject, which the details still give.
@@ -43,7 +43,7 @@ struct Search {
 }
 
 #[derive(Default)]
-struct Viewer {
+pub struct AuditViewer {
     search: Arc<Mutex<Search>>,
     filter: Field,
     chosen: usize,
@@ -51,33 +51,25 @@ struct Viewer {
     page: usize,
 }
 
-impl Ui {
-    pub(crate) fn open_audit(&mut self, cx: &mut Context) {
-        let viewer = Viewer::default();
-        self.search_audit(cx, viewer.search.clone());
-        self.show(viewer);
+/// Searches in the background, unless a search is running already. That one starts another if the filter has changed.
+fn start_search(tasks: &Tasks, paths: &Paths, shared: Arc<Mutex<Search>>) {
+    let mut search = shared.lock();
+    if search.running.is_some() {
+        return;
     }
-
-    fn search_audit(&mut self, cx: &mut Context, shared: Arc<Mutex<Search>>) {
+    search.running = Some(search.wanted.clone());
+    let (paths, query) = (paths.clone(), Query::containing(&search.wanted));
+    drop(search);
+    tasks.spawn(off_thread(move || read(&paths, &query)), move |ui, cx, found| {
         let mut search = shared.lock();
-        if search.running.is_some() {
-            return;
-        }
-        search.running = Some(search.wanted.clone());
-        let (paths, query) = (cx.session().paths().clone(), Query::containing(&search.wanted));
+        search.found = found.unwrap_or_else(|error| Found { trouble: Some(error.message), ..Found::default() });
+        let is_stale = search.running.take().as_ref() != Some(&search.wanted);
         drop(search);
-        self.run_errand(cx, tokio::task::spawn_blocking(move || read(&paths, &query)), move |ui, cx, found| {
-            let mut search = shared.lock();
-            let found = found.unwrap_or_else(|error| Err(Error::failed(error.to_string())));
-            search.found = found.unwrap_or_else(|error| Found { trouble: Some(error.message), ..Found::default() });
-            let is_stale = search.running.take().as_ref() != Some(&search.wanted);
-            drop(search);
-            if is_stale {
-                ui.search_audit(cx, shared);
-            }
-            Ok(())
-        });
-    }
+        if is_stale {
+            start_search(&ui.tasks, cx.session().paths(), shared);
+        }
+        Ok(())
+    });
 }
 
 fn read(paths: &Paths, query: &Query) -> Result<Found> {
@@ -90,7 +82,13 @@ fn read(paths: &Paths, query: &Query) -> Result<Found> {
     Ok(Found { entries, trouble: survey.damage.map(|damage| damage.to_string()) })
 }
 
-impl Viewer {
+impl AuditViewer {
+    pub fn open(tasks: &Tasks, paths: &Paths) -> Self {
+        let viewer = Self::default();
+        start_search(tasks, paths, viewer.search.clone());
+        viewer
+    }
+
     fn step(&mut self, rows: isize) {
         let last = self.search.lock().found.entries.len().saturating_sub(1);
         self.chosen = self.chosen.saturating_add_signed(rows).min(last);
@@ -99,8 +97,8 @@ impl Viewer {
     fn search_again(&mut self) -> Outcome {
         let search = self.search.clone();
         (search.lock().wanted, self.chosen) = (self.filter.text().to_owned(), 0);
-        Outcome::StayAnd(deed(move |ui, cx| {
-            ui.search_audit(cx, search.clone());
+        Outcome::StayAnd(handler(move |ui, cx| {
+            start_search(&ui.tasks, cx.session().paths(), search.clone());
             Ok(())
         }))
     }
@@ -129,7 +127,7 @@ fn summary(entry: &Entry, theme: &Theme, is_roomy: bool) -> Vec<Span<'static>> {
     ]
 }
 
-impl Overlay for Viewer {
+impl Overlay for AuditViewer {
     fn draw(&mut self, scene: &Scene, canvas: &mut Canvas) {
         self.step(0);
         let (theme, search) = (scene.theme, self.search.lock());

@@ -2,7 +2,7 @@
 
 use ratatui::style::{Color, Style};
 
-use super::outer::Outer;
+use super::outer::OuterTerminal;
 use lockpane_session::{State, Tone};
 use lockpane_system::config::{Config, Depth, Paint, ThemeName};
 use lockpane_term::Rgb;
@@ -12,7 +12,7 @@ pub struct Theme {
     pub accent: Style,
     pub muted: Style,
     pub border: Style,
-    /// The ground of bars and panels.
+    /// The background of bars and panels.
     pub surface: Style,
     /// The chosen row of a list.
     pub chosen: Style,
@@ -31,7 +31,7 @@ const BLACK: Rgb = Rgb { r: 0x14, g: 0x16, b: 0x1a };
 const WHITE: Rgb = Rgb { r: 0xff, g: 0xff, b: 0xff };
 
 impl Theme {
-    pub fn new(config: &Config, outer: &Outer) -> Self {
+    pub fn new(config: &Config, outer: &OuterTerminal) -> Self {
         let (chosen, is_dark) = (&config.theme, outer.appearance.is_dark());
         let real = |dark: bool| (outer.knows_background && is_dark == dark).then_some(outer.appearance.background);
         let mut theme = match chosen.name {
@@ -66,7 +66,7 @@ impl Theme {
         theme
     }
 
-    /// A word on a ground of the colour `of`, as for a mode.
+    /// The style of a word on a background of the colour `of`, such as the name of a mode.
     pub fn chip(of: Style) -> Style {
         of.bg(Color::Reset).reversed().bold()
     }
@@ -103,7 +103,7 @@ impl Theme {
         Self { accent, attention, error, success, ..Self::mono() }
     }
 
-    /// Grounds are mixed from the terminal's own background, so that they suit any colour scheme.
+    /// Backgrounds are mixed from the terminal's own, so that they suit any colour scheme.
     fn tinted(dark: bool, background: Rgb) -> Self {
         let inks = if dark { ON_DARK } else { ON_LIGHT };
         let [accent, muted, attention, error, success] = inks.map(|hex| Style::new().fg(Color::from_u32(hex)));

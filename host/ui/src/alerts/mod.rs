@@ -1,16 +1,19 @@
 //! Tells the person things: a word in the status line, or a notice about a pane that is out of sight.
 
+pub mod attention;
+
 use std::collections::{BTreeMap, VecDeque};
 use std::time::{Duration, Instant, SystemTime};
 
-use super::{Context, Ui};
+use crate::Context;
+use crate::display::Display;
 use lockpane_session::{Notice, PaneId, Session, State};
-use lockpane_system::config::Channel;
+use lockpane_system::config::{Channel, Config};
 
 const FLASH_TIME: Duration = Duration::from_secs(4);
 const TOAST_TIME: Duration = Duration::from_secs(6);
 
-/// More would bury the pane under them.
+/// More toasts than this would bury the pane under them.
 const MAX_TOASTS: usize = 3;
 const MAX_REMEMBERED: usize = 100;
 
@@ -22,11 +25,11 @@ const QUIET_TIME: Duration = Duration::from_secs(30);
 
 #[derive(Default)]
 pub struct Alerts {
-    pub flash: Option<Flash>,
-    /// Oldest first, each with the time at which it goes.
-    pub toasts: VecDeque<(Notice, Instant)>,
-    /// Latest first.
-    pub remembered: VecDeque<(Notice, SystemTime)>,
+    flash: Option<Flash>,
+    /// The toasts, oldest first, each with the time at which it goes.
+    toasts: VecDeque<(Notice, Instant)>,
+    /// Past notices, latest first.
+    remembered: VecDeque<(Notice, SystemTime)>,
     agents: BTreeMap<PaneId, Watch>,
     watched_revision: u64,
 }
@@ -49,7 +52,7 @@ pub fn wants_attention(state: State) -> bool {
 }
 
 impl Alerts {
-    /// States that are already so are not news.
+    /// The states that agents are already in at the attach are not announced.
     pub fn new(session: &Session) -> Self {
         let agents = states(session).map(|(pane, state)| (pane, Watch { state, due: None, told: None })).collect();
         Self { agents, ..Self::default() }
@@ -86,49 +89,67 @@ impl Alerts {
             }
         }
     }
-}
 
-impl Ui {
-    pub(super) fn announce(&mut self, cx: &mut Context, notice: Notice) {
-        let wants = |channel| self.config.ui.notify.contains(&channel);
+    pub fn current_flash(&self) -> Option<&Flash> {
+        self.flash.as_ref()
+    }
+
+    /// The toasts to show, latest first.
+    pub fn toasts(&self) -> impl Iterator<Item = &Notice> {
+        self.toasts.iter().rev().map(|(notice, _)| notice)
+    }
+
+    /// Past notices, latest first, each with the time at which it came.
+    pub fn history(&self) -> impl Iterator<Item = &(Notice, SystemTime)> {
+        self.remembered.iter()
+    }
+
+    pub fn dismiss_toasts_about(&mut self, pane: PaneId) {
+        self.toasts.retain(|(notice, _)| notice.pane != Some(pane));
+    }
+
+    /// Tells the person, through each channel that the configuration asks for.
+    pub fn announce(&mut self, cx: &mut Context, config: &Config, display: &mut Display, notice: Notice) {
+        let view = cx.view();
+        let wants = |channel| config.ui.notify.contains(&channel);
         let is_about_pane = notice.pane.is_some();
-        self.outer.bell |= is_about_pane && wants(Channel::Bell);
-        if wants(Channel::Desktop) && cx.session().view(self.view).is_some_and(|view| !view.has_outer_focus) {
-            self.outer.notification = Some(notice.text.clone());
+        display.outer_mut().bell |= is_about_pane && wants(Channel::Bell);
+        if wants(Channel::Desktop) && cx.session().view(view).is_some_and(|view| !view.has_outer_focus) {
+            display.outer_mut().notification = Some(notice.text.clone());
         }
         if wants(Channel::Toast) || !is_about_pane {
-            let toasts = &mut self.alerts.toasts;
+            let toasts = &mut self.toasts;
             toasts.retain(|(old, _)| if is_about_pane { old.pane != notice.pane } else { *old != notice });
             toasts.drain(..toasts.len().saturating_sub(MAX_TOASTS - 1));
             toasts.push_back((notice.clone(), cx.now + TOAST_TIME));
         }
-        self.alerts.remember(notice);
-        self.redraw();
+        self.remember(notice);
+        display.redraw();
     }
 
-    pub(super) fn tick_alerts(&mut self, cx: &mut Context) {
-        let (now, session, alerts) = (cx.now, cx.session(), &mut self.alerts);
-        let peeked = session.view(self.view).and_then(|view| view.peeked);
-        let focus = peeked.or(session.focus(self.view));
-        if std::mem::replace(&mut alerts.watched_revision, session.chrome_revision()) != session.chrome_revision() {
-            alerts.watch(session, focus, now);
+    pub fn tick(&mut self, cx: &mut Context, config: &Config, display: &mut Display) {
+        let (now, view, session) = (cx.now, cx.view(), cx.session());
+        let peeked = session.view(view).and_then(|view| view.peeked);
+        let focus = peeked.or(session.focus(view));
+        if std::mem::replace(&mut self.watched_revision, session.chrome_revision()) != session.chrome_revision() {
+            self.watch(session, focus, now);
         }
-        let is_attentive = session.view(self.view).is_some_and(|view| view.has_outer_focus);
+        let is_attentive = session.view(view).is_some_and(|view| view.has_outer_focus);
         let mut news = Vec::new();
-        for (&pane, watch) in &mut alerts.agents {
-            let is_shown = || peeked == Some(pane) || self.screen.images.iter().any(|image| image.pane == pane);
+        for (&pane, watch) in &mut self.agents {
+            let is_shown = || peeked == Some(pane) || display.window_of(pane).is_some();
             let is_seen = || is_attentive && is_shown();
             if watch.due.take_if(|due| *due <= now).is_some() && !is_seen() {
                 watch.told = Some((watch.state, now));
                 news.extend(agent_news(session, pane));
             }
         }
-        let toasts = alerts.toasts.len();
-        alerts.toasts.retain(|(notice, until)| now < *until && notice.pane.is_none_or(|pane| Some(pane) != focus));
-        if alerts.flash.take_if(|flash| flash.until <= now).is_some() || alerts.toasts.len() != toasts {
-            self.redraw();
+        let toasts = self.toasts.len();
+        self.toasts.retain(|(notice, until)| now < *until && notice.pane.is_none_or(|pane| Some(pane) != focus));
+        if self.flash.take_if(|flash| flash.until <= now).is_some() || self.toasts.len() != toasts {
+            display.redraw();
         }
-        news.into_iter().for_each(|notice| self.announce(cx, notice));
+        news.into_iter().for_each(|notice| self.announce(cx, config, display, notice));
     }
 }
 

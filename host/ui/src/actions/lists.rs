@@ -8,18 +8,23 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use strum::IntoEnumIterator;
 
-use super::Ui;
-use super::attention::{self, Waiter};
-use super::chrome::{age, agents_by_urgency, glyph, place_of};
-use super::context::{Deed, deed};
-use super::overlay::{Item, Menu, Picker, Prefixed, Prompt};
+use super::{Handler, handler};
+use crate::Ui;
+use crate::alerts::attention::{self, Waiter};
+use crate::chrome::{age, agents_by_urgency, glyph, place_of};
+use crate::context::Edit;
+use crate::copy::Clipboard;
+use crate::overlay::{Item, Menu, Picker, Prefixed, Prompt};
+use crate::tasks::{Tasks, on_disk};
 use lockpane_base::error::{Error, Result};
 use lockpane_base::text::label;
 use lockpane_protocol::stream::Ending;
+use lockpane_protocol::wording;
+use lockpane_session::keeper::session_names;
 use lockpane_session::{Destination, Pane, PaneId, PluginAction, Session, Tab, ViewId};
-use lockpane_system::config::{Action, Command, CopyCommand, parse_session_name};
+use lockpane_system::config::{Action, Command, CopyCommand, Paths, parse_session_name};
 
-/// More than any picker is wide.
+/// Text is cut at this length, which is more than any picker is wide.
 const MAX_CHARS: usize = 200;
 
 const MOUSE_HELP: [(&str, &str); 8] = [
@@ -33,36 +38,62 @@ const MOUSE_HELP: [(&str, &str); 8] = [
     ("Scroll back", "wheel"),
 ];
 
-pub fn palette(ui: &Ui, session: &Session) -> Picker {
+pub fn open_palette(tasks: &mut Tasks, paths: &Paths) {
+    open_with_layouts(tasks, paths, palette);
+}
+
+pub fn open_help(tasks: &mut Tasks, paths: &Paths) {
+    open_with_layouts(tasks, paths, help);
+}
+
+pub fn open_sessions(tasks: &mut Tasks, paths: &Paths) {
+    let paths = paths.clone();
+    tasks.spawn_before_input(on_disk(move || Ok(session_names(&paths))), |ui, cx, names| {
+        ui.show(sessions(cx.session(), names?));
+        Ok(())
+    });
+}
+
+/// Lists the layout files in the background, and then shows a picker. If the disk fails, it shows without them.
+fn open_with_layouts(tasks: &mut Tasks, paths: &Paths, picker: fn(&Ui, &Session, &[String]) -> Picker) {
+    let folder = paths.config.join("layouts");
+    tasks.spawn_before_input(on_disk(move || Ok(layouts_in(&folder))), move |ui, cx, layouts| {
+        ui.show(picker(ui, cx.session(), layouts.as_deref().unwrap_or_default()));
+        layouts.map(drop)
+    });
+}
+
+fn palette(ui: &Ui, session: &Session, layouts: &[String]) -> Picker {
     let prefixed = session.actions().iter().filter_map(|action| {
         let then = Box::new(with_text(action.clone()));
         Some(Prefixed { prefix: action.text?.prefix?, title: action.title.clone(), then })
     });
-    Picker::new("Commands", actions(ui, session)).with_prefixes(prefixed.collect())
+    Picker::new("Commands", actions(ui, session, layouts)).with_prefixes(prefixed.collect())
 }
 
 /// Runs a plugin's action on the line of text that it needs.
-pub fn with_text(action: PluginAction) -> impl Fn(String) -> Deed + Send {
+pub fn with_text(action: PluginAction) -> impl Fn(String) -> Handler + Send {
     move |text| {
         let (plugin, id) = (action.plugin.clone(), action.id.clone());
-        deed(move |ui, cx| {
-            let (gate, person) = cx.authority()?;
-            gate.run_action(person, ui.view, &plugin, &id, Some(text.trim().to_owned()))
-        })
+        handler(move |_, cx| cx.run_action(&plugin, &id, Some(text.trim().to_owned())))
     }
 }
 
-pub fn help(ui: &Ui, session: &Session) -> Picker {
+fn help(ui: &Ui, session: &Session, layouts: &[String]) -> Picker {
     let to_read = |title: String, detail: String, keys: String| Item {
         label: title.into(),
         detail,
-        aside: Line::styled(keys, ui.theme.accent),
-        deed: None,
+        aside: Line::styled(keys, ui.settings.theme().accent),
+        handler: None,
     };
-    let mut items = actions(ui, session);
-    items.push(to_read("Go to a tab by number".into(), "tab:N".into(), ui.keymap.ways_to(&Action::Tab(1)).join(", ")));
+    let mut items = actions(ui, session, layouts);
+    items.push(to_read(
+        "Go to a tab by number".into(),
+        "tab:N".into(),
+        ui.settings.keymap().ways_to(&Action::Tab(1)).join(", "),
+    ));
     items.extend(CopyCommand::iter().filter(|&command| command != CopyCommand::None).map(|command| {
-        let keys: Vec<String> = ui.keymap.copy.keys_for(&command).map(|key| key.to_string()).collect();
+        let keys: Vec<String> = ui.settings.keymap().copy.keys_for(&command).map(|key| key.to_string()).collect();
         to_read(format!("Copy mode: {}", command.title()), command.to_string(), keys.join(", "))
     }));
     items.extend(MOUSE_HELP.map(|(what, how)| to_read(format!("Mouse: {what}"), String::new(), how.into())));
@@ -70,7 +101,7 @@ pub fn help(ui: &Ui, session: &Session) -> Picker {
     Picker::new("Help", items)
 }
 
-/// The attention queue, then the agents who want nothing.
+/// Lists the attention queue, and then the agents who want nothing.
 pub fn agents(ui: &Ui, session: &Session) -> Picker {
     let (requests, now) = (ui.requests.waiting(), SystemTime::now());
     let mut waiters = attention::queue(session, requests);
@@ -85,16 +116,18 @@ pub fn agents(ui: &Ui, session: &Session) -> Picker {
             Waiter::Request(_) => request.map(|it| Item { label: it.who.clone().into(), ..Item::default() })?,
         };
         if let Some(request) = request {
-            item.aside =
-                Line::styled(format!("▲ {} {}", request.action, age(request.since, now).0), ui.theme.attention);
+            item.aside = Line::styled(
+                format!("▲ {} {}", wording::effect(&request.action), age(request.since, now).0),
+                ui.settings.theme().attention,
+            );
         }
-        Some(Item { deed: Some(deed(move |ui, cx| ui.attend_to(cx, waiter))), ..item })
+        Some(Item { handler: Some(handler(move |ui, cx| ui.attend_to(cx, waiter))), ..item })
     };
-    let why_unseen = ui.sidebar.why_unseen.iter().map(|why| Item { label: why.clone().into(), ..Item::default() });
+    let why_unseen = ui.sidebar.why_unseen().map(|why| Item { label: why.to_owned().into(), ..Item::default() });
     Picker::new("Agents", waiters.into_iter().filter_map(item).chain(why_unseen).collect())
 }
 
-/// The latest first, and the focused one last, so that Enter alone goes back.
+/// Lists the panes with the latest first and the focused one last, so that Enter alone goes back.
 pub fn panes(ui: &Ui, session: &Session) -> Picker {
     let (mut panes, recent): (Vec<&Pane>, _) = (session.panes().collect(), session.recent_panes(ui.view));
     panes.sort_by_key(|pane| recent.iter().position(|&id| id == pane.id).unwrap_or(recent.len()).wrapping_sub(1));
@@ -106,13 +139,13 @@ pub fn tree(ui: &Ui, session: &Session) -> Picker {
     let (view, mut items, mut focused) = (ui.view, Vec::new(), 0);
     for workspace in session.workspaces() {
         let (id, name) = (workspace.id, Span::styled(workspace.name.clone(), Style::new().bold()));
-        items.push(Item::new(name, deed(move |_, cx| cx.own_view().focus_workspace(view, id))));
+        items.push(Item::new(name, handler(move |_, cx| cx.go_to_workspace(id))));
         for (tab, number) in session.tabs().filter(|tab| tab.workspace == id).zip(1..) {
             let (id, panes) = (tab.id, tab.panes());
             let has_own_row = panes.len() > 1 || tab.name.is_some();
             if has_own_row {
                 let name = format!("  {number} {}", session.tab_label(view, tab));
-                items.push(Item::new(name, deed(move |_, cx| cx.own_view().focus_tab(view, id))));
+                items.push(Item::new(name, handler(move |_, cx| cx.go_to_tab(id))));
             }
             let lead = if has_own_row { "      ".into() } else { format!("  {number} ") };
             for pane in panes.into_iter().filter_map(|pane| session.pane(pane).ok()) {
@@ -124,12 +157,12 @@ pub fn tree(ui: &Ui, session: &Session) -> Picker {
     Picker::new("Workspaces, tabs and panes", items).starting_at(focused)
 }
 
-pub fn sessions(session: &Session) -> Picker {
+fn sessions(session: &Session, names: Vec<String>) -> Picker {
     let switch = |name: String| {
-        deed(move |ui, cx| {
+        handler(move |ui, cx| {
             if name != cx.session().name() {
                 cx.check_writable()?;
-                ui.end(Ending::Switch(parse_session_name(name.trim()).map_err(Error::invalid)?));
+                ui.ending = Some(Ending::Switch(parse_session_name(name.trim()).map_err(Error::invalid)?));
             }
             Ok(())
         })
@@ -138,8 +171,8 @@ pub fn sessions(session: &Session) -> Picker {
         aside: if name == session.name() { "this one" } else { "" }.into(),
         ..Item::new(label(&name, MAX_CHARS), switch(name))
     };
-    let mut items: Vec<Item> = lockpane_session::keeper::session_names(session.paths()).into_iter().map(item).collect();
-    let ask = deed(move |ui, _| {
+    let mut items: Vec<Item> = names.into_iter().map(item).collect();
+    let ask = handler(move |ui, _| {
         ui.show(Prompt::new("Name the new session", "", switch));
         Ok(())
     });
@@ -150,30 +183,30 @@ pub fn sessions(session: &Session) -> Picker {
 pub fn buffers(session: &Session) -> Picker {
     let items = session.paste_buffers().cloned().map(|text| Item {
         aside: format!("{} bytes", text.len()).into(),
-        ..Item::new(label(&text, MAX_CHARS), deed(move |ui, cx| ui.paste(cx, &text)))
+        ..Item::new(label(&text, MAX_CHARS), handler(move |ui, cx| ui.paste(cx, &text)))
     });
     Picker::new("Paste", items.collect())
 }
 
 pub fn messages(ui: &Ui, session: &Session) -> Picker {
-    let standing = Line::styled("problem", ui.theme.attention);
+    let standing = Line::styled("problem", ui.settings.theme().attention);
     let problems = session.problems().map(|text| Item {
         label: text.to_owned().into(),
         aside: standing.clone(),
         ..Item::default()
     });
-    let past = ui.alerts.remembered.iter().filter(|(notice, _)| session.problems().all(|text| text != notice.text));
+    let past = ui.alerts.history().filter(|(notice, _)| session.problems().all(|text| text != notice.text));
     let notices = past.map(|(notice, at)| Item {
         label: notice.text.clone().into(),
-        aside: Line::styled(age(*at, SystemTime::now()).0, ui.theme.muted),
-        deed: notice.pane.map(|pane| deed(move |_, cx| cx.go_to(pane))),
+        aside: Line::styled(age(*at, SystemTime::now()).0, ui.settings.theme().muted),
+        handler: notice.pane.map(|pane| handler(move |_, cx| cx.go_to(pane))),
         ..Item::default()
     });
     Picker::new("Problems and notices", problems.chain(notices).collect()).spelling_out()
 }
 
 pub fn pane_destinations(session: &Session, view: ViewId, pane: PaneId, from: &Tab) -> Picker {
-    let item = |name: String, to| Item::new(name, deed(move |_, cx| cx.edit()?.move_pane(view, pane, to)));
+    let item = |name: String, to| Item::new(name, handler(move |_, cx| cx.apply(Edit::MovePane(pane, to))));
     let tabs = session.tabs().filter(|tab| tab.id != from.id).filter_map(|tab| {
         let beside = session.pane(*tab.tiled().last()?).ok()?;
         let name = format!("{} {}", place_of(session, beside), session.tab_label(view, tab));
@@ -186,7 +219,9 @@ pub fn pane_destinations(session: &Session, view: ViewId, pane: PaneId, from: &T
 
 pub fn tab_destinations(session: &Session, view: ViewId, tab: &Tab) -> Result<Picker> {
     let (id, here) = (tab.id, tab.workspace);
-    let item = |name, to, position| Item::new(name, deed(move |_, cx| cx.edit()?.move_tab(id, to, position)));
+    let item = |name, workspace, position| {
+        Item::new(name, handler(move |_, cx| cx.apply(Edit::MoveTab { tab: id, workspace, position })))
+    };
     let mut items = Vec::new();
     for (index, &other) in session.workspace(here)?.tabs.iter().enumerate() {
         let detail = format!("now {}", session.tab_label(view, session.tab(other)?));
@@ -202,8 +237,14 @@ pub fn pane_menu(ui: &Ui, at: Position, link: Option<String>) -> Menu {
     let for_link = link.into_iter().flat_map(|link| {
         let copied = link.clone();
         [
-            Item::new(format!("Open {}", label(&link, 50)), deed(move |ui, _| ui.open_link(link.clone()))),
-            Item::new("Copy the link", deed(move |ui, cx| ui.copy(cx, copied.clone()))),
+            Item::new(format!("Open {}", label(&link, 50)), handler(move |ui, _| ui.clipboard.open_link(link.clone()))),
+            Item::new(
+                "Copy the link",
+                handler(move |ui, _| {
+                    Clipboard::copy_text(&mut ui.tasks, copied.clone());
+                    Ok(())
+                }),
+            ),
         ]
     });
     let commands =
@@ -221,18 +262,18 @@ pub fn workspace_menu(ui: &Ui, at: Position) -> Menu {
 
 fn menu_items(ui: &Ui, commands: &[Command]) -> Vec<Item> {
     let item = |&command: &Command| Item {
-        aside: Line::styled(ui.keymap.way_to(command).unwrap_or_default(), ui.theme.muted),
-        ..Item::new(command.title(), deed(move |ui, cx| ui.command(cx, command)))
+        aside: Line::styled(ui.settings.keymap().way_to(command).unwrap_or_default(), ui.settings.theme().muted),
+        ..Item::new(command.title(), handler(move |ui, cx| ui.command(cx, command)))
     };
     commands.iter().map(item).collect()
 }
 
-/// Each with its name for the config file, and its keys.
-fn actions(ui: &Ui, session: &Session) -> Vec<Item> {
+/// Lists every action, with its name in the config file and its keys.
+fn actions(ui: &Ui, session: &Session, layouts: &[String]) -> Vec<Item> {
     let item = |title: String, name: String, action: Action| Item {
         detail: label(&name, MAX_CHARS),
-        aside: Line::styled(ui.keymap.ways_to(&action).join(", "), ui.theme.accent),
-        ..Item::new(label(&title, MAX_CHARS), deed(move |ui, cx| ui.perform(cx, &action)))
+        aside: Line::styled(ui.settings.keymap().ways_to(&action).join(", "), ui.settings.theme().accent),
+        ..Item::new(label(&title, MAX_CHARS), handler(move |ui, cx| ui.perform(cx, &action)))
     };
     let commands = Command::iter().filter(|&command| command != Command::None);
     let names = |it: Command| it.tmux_name().map_or(it.to_string(), |in_tmux| format!("{it} · {in_tmux}"));
@@ -241,10 +282,10 @@ fn actions(ui: &Ui, session: &Session) -> Vec<Item> {
         let (plugin, id) = (action.plugin.clone(), action.id.clone());
         items.push(item(action.title.clone(), format!("plugin:{plugin}:{id}"), Action::Plugin { plugin, id }));
     }
-    for name in layouts_in(&session.paths().config.join("layouts")) {
-        items.push(item(format!("Open the layout {name}"), format!("layout:{name}"), Action::Layout(name)));
+    for name in layouts {
+        items.push(item(format!("Open the layout {name}"), format!("layout:{name}"), Action::Layout(name.clone())));
     }
-    for action in ui.keymap.prefixed.actions().chain(ui.keymap.direct.actions()) {
+    for action in ui.settings.keymap().prefixed.actions().chain(ui.settings.keymap().direct.actions()) {
         if let Action::Run(run) = action {
             items.push(item(format!("Run {}", shell_words::join(&run.command)), String::new(), action.clone()));
         }
@@ -260,15 +301,15 @@ fn pane_item(ui: &Ui, session: &Session, pane: &Pane, lead: &str, place: &str) -
     let aside = match (agent, pane.exit_code()) {
         (Some(agent), _) => {
             let words = format!("{} {} {}", glyph(agent.state), agent.state, age(agent.since, SystemTime::now()).0);
-            Line::styled(words, ui.theme.of_state(agent.state))
+            Line::styled(words, ui.settings.theme().of_state(agent.state))
         }
-        (None, Some(code)) => Line::styled(format!("exited {code}"), ui.theme.muted),
-        (None, None) => Line::styled(format!("pane {id}"), ui.theme.muted),
+        (None, Some(code)) => Line::styled(format!("exited {code}"), ui.settings.theme().muted),
+        (None, None) => Line::styled(wording::pane(id), ui.settings.theme().muted),
     };
     Item {
         detail: label(&facts.into_iter().filter(|fact| !fact.is_empty()).collect::<Vec<_>>().join(" · "), MAX_CHARS),
         aside,
-        ..Item::new(format!("{lead}{}", pane.label()), deed(move |_, cx| cx.go_to(id)))
+        ..Item::new(format!("{lead}{}", pane.label()), handler(move |_, cx| cx.go_to(id)))
     }
 }
 

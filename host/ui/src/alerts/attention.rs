@@ -4,8 +4,8 @@
 
 use std::time::SystemTime;
 
-use super::alerts::wants_attention;
-use super::{Context, Ui};
+use super::wants_attention;
+use crate::{Context, Ui};
 use lockpane_base::error::Result;
 use lockpane_services::Waiting;
 use lockpane_session::{PaneId, Session, State};
@@ -13,7 +13,7 @@ use lockpane_session::{PaneId, Session, State};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Waiter {
     Pane(PaneId),
-    /// One that came from no pane.
+    /// A request that came from no pane.
     Request(u64),
 }
 
@@ -37,9 +37,9 @@ pub fn queue(session: &Session, requests: &[Waiting]) -> Vec<Waiter> {
 }
 
 impl Ui {
-    /// Each press moves on through the queue.
-    pub(super) fn attend_to_next(&mut self, cx: &mut Context, focus: PaneId) -> Result<()> {
-        let requests = cx.look().0.waiting_requests(cx.look().1);
+    /// Goes to whoever is next in the queue, so that each press of the key moves on.
+    pub(crate) fn attend_to_next(&mut self, cx: &mut Context, focus: PaneId) -> Result<()> {
+        let requests = cx.waiting_requests();
         let queue = queue(cx.session(), &requests);
         let open = self.requests.opened().map(|it| it.from_pane.map_or(Waiter::Request(it.id), Waiter::Pane));
         let here = queue.iter().position(|&waiter| waiter == open.unwrap_or(Waiter::Pane(focus)));
@@ -53,14 +53,14 @@ impl Ui {
     }
 
     /// A pane's requests show once it has the focus, beside whatever it is asking itself.
-    pub(super) fn attend_to(&mut self, cx: &mut Context, waiter: Waiter) -> Result<()> {
+    pub(crate) fn attend_to(&mut self, cx: &mut Context, waiter: Waiter) -> Result<()> {
         match waiter {
             Waiter::Pane(pane) => {
                 self.requests.take_up(pane);
                 cx.go_to(pane)
             }
             Waiter::Request(id) => {
-                self.open_queue_at(id);
+                self.requests.open_queue_at(&mut self.overlay, id);
                 Ok(())
             }
         }

@@ -11,13 +11,15 @@ use ratatui::text::Span;
 use tokio::sync::oneshot;
 
 use super::consent::{Form, WIDTH};
+use crate::Context;
+use crate::actions::handler;
 use crate::chrome::{Canvas, Scene, centered, row, wrap};
-use crate::context::deed;
 use crate::overlay::{Outcome, Overlay, is_cancel};
-use crate::{Context, Ui};
+use crate::tasks::Tasks;
 use lockpane_base::error::{Error, Result};
 use lockpane_base::text::{label, printable};
 use lockpane_marketplace::plugins::{Change, Proposal, Shop, Spec};
+use lockpane_runtime::Plugins;
 use lockpane_services::Suggestion;
 use lockpane_system::config::{MachinePolicy, Paths};
 use lockpane_term::input::{Key, MouseKind};
@@ -27,63 +29,61 @@ const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
 const MAX_TITLE_CHARS: usize = 60;
 
 enum Stage {
-    /// With the bytes so far and in all, once the download has begun.
+    /// Once the download has begun, this holds the bytes so far and in all.
     Fetching(Option<(u64, u64)>),
     Asking(Box<Form>),
     Installing,
     Failed(Error),
 }
 
-/// The dialog alone keeps this alive, so an errand can tell whether it is still open.
+/// The dialog alone keeps this alive, so a task can tell whether it is still open.
 struct State {
     stage: Stage,
     installed: Option<oneshot::Sender<()>>,
 }
 
-struct Dialog {
+pub struct InstallDialog {
     title: String,
     state: Arc<Mutex<State>>,
 }
 
-impl Ui {
-    /// A suggestion never takes the place of another dialog, or covers a request.
-    pub(crate) fn follow_suggestion(&mut self, cx: &mut Context) {
-        let Some(Suggestion { registry, name, installed }) = cx.take_suggestion() else { return };
-        if self.overlay.is_some() || self.requests.is_showing() {
-            return;
-        }
+impl InstallDialog {
+    /// Starts to fetch the suggested plugin.
+    pub fn open(cx: &mut Context, tasks: &Tasks, Suggestion { registry, name, installed }: Suggestion) -> Self {
         let state = Arc::new(Mutex::new(State { stage: Stage::Fetching(None), installed: Some(installed) }));
         let (title, open) = (label(&format!("Install {name}"), MAX_TITLE_CHARS), Arc::downgrade(&state));
-        let (paths, policy) = (cx.look().0.paths().clone(), cx.look().0.machine_policy().as_ref().clone());
+        let (paths, policy) = (cx.session().paths().clone(), cx.machine_policy().clone());
         let ((sender, fetched), watched) = (oneshot::channel(), open.clone());
         // Not on the runtime's pool, which waits for its threads when the session ends. A failure drops the sender.
         let _ = thread::Builder::new().name("fetch-plugin".into()).spawn(move || {
             let progress = |done, all| _ = enter(&watched, Stage::Fetching(Some((done, all))));
             sender.send(fetch(&paths, policy, &registry, &name, &progress)).ok();
         });
-        self.run_errand(cx, fetched, move |_, _, fetched| {
+        tasks.spawn(fetched, move |_, _, fetched| {
             let fetched = fetched.unwrap_or_else(|_| Err(Error::failed("the download could not be started")));
             enter(&open, fetched.map_or_else(Stage::Failed, |proposal| Stage::Asking(Box::new(Form::new(proposal)))));
             Ok(())
         });
-        self.show(Dialog { title, state });
+        Self { title, state }
     }
 
-    fn install(&mut self, cx: &mut Context, open: Weak<Mutex<State>>) -> Result<()> {
-        let (person, plugins) = (cx.authority()?.1.clone(), self.plugins.clone());
+    fn install(cx: &mut Context, tasks: &Tasks, plugins: &Plugins, open: Weak<Mutex<State>>) -> Result<()> {
+        let (person, plugins) = (cx.person()?, plugins.clone());
         let Some(state) = open.upgrade() else { return Ok(()) };
         let mut state = state.lock();
         let Stage::Asking(form) = std::mem::replace(&mut state.stage, Stage::Installing) else { return Ok(()) };
         let (change, installed) = (Change::InstallRelease { order: form.order() }, state.installed.take());
-        // The form holds the download.
+        // The form moves into the task, because dropping it would remove the download.
         let work = async move { plugins.change_as(&person, change).await.map(|()| form.subject()) };
-        self.run_errand(cx, work, move |ui, cx, result| {
+        tasks.spawn(work, move |ui, cx, result| {
             let subject = match result {
                 Ok(subject) => subject,
                 Err(error) => return enter(&open, Stage::Failed(error.clone())).ok_or(error),
             };
             installed.map(|installed| installed.send(()));
-            ui.overlay.take_if(|_| open.strong_count() > 0);
+            if open.strong_count() > 0 {
+                ui.overlay.close();
+            }
             ui.say(cx.now, &format!("Installed {subject}"));
             Ok(())
         });
@@ -103,12 +103,12 @@ fn fetch(
     shop.fetch(&shop.choose(&spec)?, progress)
 }
 
-/// `None` if the dialog has been closed.
+/// Moves the dialog on to a stage. Returns `None` if it has been closed.
 fn enter(open: &Weak<Mutex<State>>, stage: Stage) -> Option<()> {
     open.upgrade().map(|state| state.lock().stage = stage)
 }
 
-impl Dialog {
+impl InstallDialog {
     /// `give` returns whether the person has said to install.
     fn pass_on(&self, give: impl FnOnce(&mut Form) -> bool) -> Outcome {
         let is_agreed = match &mut self.state.lock().stage {
@@ -116,11 +116,15 @@ impl Dialog {
             _ => false,
         };
         let open = Arc::downgrade(&self.state);
-        if is_agreed { Outcome::StayAnd(deed(move |ui, cx| ui.install(cx, open.clone()))) } else { Outcome::Stay }
+        if is_agreed {
+            Outcome::StayAnd(handler(move |ui, cx| Self::install(cx, &ui.tasks, &ui.plugins, open.clone())))
+        } else {
+            Outcome::Stay
+        }
     }
 }
 
-impl Overlay for Dialog {
+impl Overlay for InstallDialog {
     fn draw(&mut self, scene: &Scene, canvas: &mut Canvas) {
         let (text, style, hint) = match &mut self.state.lock().stage {
             Stage::Asking(form) => return form.draw(scene, canvas),

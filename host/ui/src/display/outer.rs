@@ -15,14 +15,14 @@ use lockpane_term::{Appearance, InputModes, MouseTracking};
 const SET_UP: &str = "\x1b[22;0t\x1b[?1049h\x1b[?7l\x1b[?2004h\x1b[?1004h\x1b[?2031h\x1b[>4;2m\x1b[>5u";
 const ABILITY_QUERIES: &str = "\x1b[?u\x1b[?2026$p";
 
-/// Unambiguous keys, with their shifted and base-layout forms.
+/// These flags ask for unambiguous keys, with their shifted and base-layout forms.
 const BASE_KITTY_FLAGS: u8 = 1 | 4;
 const KITTY_ALL_KEYS: u8 = 8;
 const KITTY_TEXT: u8 = 16;
 
 const SYNCHRONIZED_OUTPUT: u16 = 2026;
 
-pub struct Outer {
+pub struct OuterTerminal {
     pub env: BTreeMap<String, String>,
     pub appearance: Appearance,
     /// Whether `appearance` has the terminal's real background.
@@ -39,7 +39,7 @@ pub struct Outer {
     speaks_kitty: bool,
     /// How many DA1 queries have not been answered.
     owed_receipts: usize,
-    /// How many of them to send again.
+    /// How many of those queries must be sent again.
     repeats: usize,
     sent: Option<Asked>,
 }
@@ -47,12 +47,12 @@ pub struct Outer {
 #[derive(Clone, PartialEq)]
 struct Asked {
     mouse: MouseTracking,
-    /// `None` while modifyOtherKeys is still on.
+    /// This is `None` while modifyOtherKeys is still on.
     kitty_flags: Option<u8>,
     title: String,
 }
 
-impl Outer {
+impl OuterTerminal {
     pub fn new(env: BTreeMap<String, String>) -> Self {
         Self {
             env,
@@ -71,7 +71,7 @@ impl Outer {
         }
     }
 
-    /// Empty if it is not set.
+    /// Returns one of the client's environment variables, or an empty string if it is not set.
     pub fn variable(&self, name: &str) -> &str {
         self.env.get(name).map_or("", String::as_str)
     }
@@ -108,18 +108,18 @@ impl Outer {
         }
     }
 
-    /// The answer comes after every key that was pressed before the terminal got this far.
+    /// Sends a DA1 query. Its answer, the receipt, follows every key pressed before the terminal showed this frame.
     pub fn ask_for_receipt(&mut self, out: &mut Vec<u8>) {
         self.owed_receipts += 1;
         out.extend_from_slice(b"\x1b[c");
     }
 
-    /// An answer that arrives within a paste is taken for text.
+    /// Repeats the unanswered queries after a paste, because an answer that arrives within one is taken for text.
     pub fn ask_again(&mut self) {
         self.repeats = self.owed_receipts * usize::from(self.has_answered);
     }
 
-    /// It is a terminal that answers, and it has not yet.
+    /// Whether the terminal is known to answer queries, and still owes a receipt.
     pub fn is_behind(&self) -> bool {
         self.has_answered && self.owed_receipts > 0
     }

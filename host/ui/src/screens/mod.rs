@@ -1,0 +1,10 @@
+//! The large dialogs in which the person manages plugins and looks back: grants, installing, and the audit log.
+
+mod audit;
+mod consent;
+mod grants;
+mod install;
+
+pub use audit::AuditViewer;
+pub use grants::GrantsScreen;
+pub use install::InstallDialog;
