@@ -11,7 +11,7 @@ use lockpane_sdk::task::{self, once_allowed};
 use lockpane_sdk::{Error, Result, files};
 use serde_json::{Value, json};
 
-use super::{Deed, MAX_PATH_BYTES};
+use super::{MAX_PATH_BYTES, Operation};
 use crate::chat::Chat;
 use crate::session::Session;
 
@@ -21,9 +21,9 @@ const MAX_FILE_BYTES: usize = 8 << 20;
 const MAX_TEXT_BYTES: usize = 1000 << 10;
 
 pub async fn read(chat: &Chat, session: &Session, request: ReadTextFileRequest) -> Result<Value> {
-    let deed = deed("read", &request.path, session)?;
-    deed.submit(chat, session, None).await?;
-    let (path, mut bytes) = (&deed.target, Vec::new());
+    let operation = operation("read", &request.path, session)?;
+    operation.submit(chat, session, None).await?;
+    let (path, mut bytes) = (&operation.target, Vec::new());
     loop {
         let more = once_allowed(|| files::read(path, bytes.len() as u64, u32::MAX)).await?;
         if more.is_empty() {
@@ -44,25 +44,25 @@ pub async fn read(chat: &Chat, session: &Session, request: ReadTextFileRequest) 
 }
 
 pub async fn write(chat: &Chat, session: &Session, request: WriteTextFileRequest) -> Result<Value> {
-    let deed = deed("write", &request.path, session)?;
+    let operation = operation("write", &request.path, session)?;
     if request.content.len() > MAX_TEXT_BYTES {
         return Err(Error::Limit(format!("a file that is written holds at most {} KiB", MAX_TEXT_BYTES >> 10)));
     }
-    let is_allowed = session.writable.borrow_mut().extract_if(.., |path| *path == deed.target).count() > 0;
+    let is_allowed = session.writable.borrow_mut().extract_if(.., |path| *path == operation.target).count() > 0;
     if !is_allowed {
         chat.edit().face.approvals += 1;
         let _undo = task::on_drop(|| chat.edit().face.approvals -= 1);
-        deed.submit(chat, session, Some(format!("{} wants to write this file", session.link.title()))).await?;
+        operation.submit(chat, session, Some(format!("{} wants to write this file", session.link.title()))).await?;
     }
-    once_allowed(|| files::write(&deed.target, request.content.as_bytes())).await?;
+    once_allowed(|| files::write(&operation.target, request.content.as_bytes())).await?;
     Ok(json!(WriteTextFileResponse::new()))
 }
 
-fn deed(action: &'static str, path: &Path, session: &Session) -> Result<Deed> {
+fn operation(action: &'static str, path: &Path, session: &Session) -> Result<Operation> {
     let is_plain = path.has_root() && path.components().all(|part| part != Component::ParentDir);
     if !is_plain || path.as_os_str().len() > MAX_PATH_BYTES {
         return Err(Error::Invalid("`path` must be a full path with no `..`".into()));
     }
     let target = path.components().collect::<PathBuf>().to_string_lossy().into_owned();
-    Ok(Deed { action, target, cwd: session.cwd.clone() })
+    Ok(Operation { action, target, cwd: session.cwd.clone() })
 }

@@ -133,13 +133,13 @@ fn refusal(error: Error) -> acp::Error {
 
 /// One thing to put to the gate.
 #[derive(Debug, PartialEq)]
-struct Deed {
+struct Operation {
     action: &'static str,
     target: String,
     cwd: String,
 }
 
-impl Deed {
+impl Operation {
     /// The person is asked if a policy objects, and with `ask_because` in any case.
     async fn submit(&self, chat: &Chat, session: &Session, ask_because: Option<String>) -> Result {
         if self.target.len() > MAX_TARGET_BYTES || self.cwd.len() > MAX_PATH_BYTES {

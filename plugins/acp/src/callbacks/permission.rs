@@ -12,7 +12,7 @@ use agent_client_protocol_schema::v1::{
 use lockpane_sdk::{Error, Result, task};
 use serde_json::{Value, json};
 
-use super::Deed;
+use super::Operation;
 use crate::chat::{Chat, Owner};
 use crate::incoming;
 use crate::session::Session;
@@ -64,7 +64,7 @@ pub async fn decide(chat: &Chat, session: &Session, request: RequestPermissionRe
     }
     // It ends by itself if the person has already said yes to the agent's pre-tool hook.
     let ended = task::until(|| (!session.calls.borrow().contains_key(&*id.0)).then_some(None));
-    let judged = async { Some(judge(chat, session, &call, deeds(&call, &cwd, has_raw_titles)).await) };
+    let judged = async { Some(judge(chat, session, &call, operations(&call, &cwd, has_raw_titles)).await) };
     match task::race(ended, judged).await {
         None => cancelled(),
         Some(Ok(())) => consent,
@@ -75,22 +75,23 @@ pub async fn decide(chat: &Chat, session: &Session, request: RequestPermissionRe
     }
 }
 
-async fn judge(chat: &Chat, session: &Session, call: &ToolCall, deeds: Vec<Deed>) -> Result {
+async fn judge(chat: &Chat, session: &Session, call: &ToolCall, operations: Vec<Operation>) -> Result {
     let title = session.link.title();
     chat.edit().face.approvals += 1;
     let _undo = task::on_drop(|| chat.edit().face.approvals -= 1);
     chat.turn().inspect(|turn| turn.remark(&format!("{title} asks permission for: {}", title_of(call))));
     let mut why = format!("{title} asks your permission");
-    if call.kind == ToolKind::Execute && deeds.iter().all(|deed| deed.action != "execute") {
+    if call.kind == ToolKind::Execute && operations.iter().all(|operation| operation.action != "execute") {
         why += ". It did not give the command, so no policy has judged it";
     }
-    if let [only] = &deeds[..] {
+    if let [only] = &operations[..] {
         only.submit(chat, session, Some(why)).await?;
     } else {
-        for deed in &deeds {
-            deed.submit(chat, session, None).await?;
+        for operation in &operations {
+            operation.submit(chat, session, None).await?;
         }
-        let each: Vec<String> = deeds.iter().map(|deed| format!("{} {}", deed.action, deed.target)).collect();
+        let each: Vec<String> =
+            operations.iter().map(|operation| format!("{} {}", operation.action, operation.target)).collect();
         let arguments = call.raw_input.as_ref().map(Value::to_string).unwrap_or_default();
         let what = if each.is_empty() { arguments } else { each.join(", ") };
         if head(&what, MAX_DESCRIBED_BYTES) != what {
@@ -100,14 +101,13 @@ async fn judge(chat: &Chat, session: &Session, call: &ToolCall, deeds: Vec<Deed>
             )));
         }
         let target = format!("{} {what}", brief(call.name.as_ref().unwrap_or(&call.title), 500));
-        Deed { action: "use-tool", target: target.trim().into(), cwd: session.cwd.clone() }
+        Operation { action: "use-tool", target: target.trim().into(), cwd: session.cwd.clone() }
             .submit(chat, session, Some(why))
             .await?;
     }
-    session
-        .writable
-        .borrow_mut()
-        .extend(deeds.into_iter().filter(|deed| deed.action == "write").map(|deed| deed.target));
+    session.writable.borrow_mut().extend(
+        operations.into_iter().filter(|operation| operation.action == "write").map(|operation| operation.target),
+    );
     Ok(())
 }
 
@@ -119,14 +119,18 @@ fn is_our_tool(call: &ToolCall, has_raw_titles: bool) -> bool {
 }
 
 /// What the call would run, read or write, as far as it says.
-fn deeds(call: &ToolCall, cwd: &Path, has_raw_titles: bool) -> Vec<Deed> {
+fn operations(call: &ToolCall, cwd: &Path, has_raw_titles: bool) -> Vec<Operation> {
     let input = call.raw_input.as_ref().unwrap_or(&Value::Null);
     let text = |path: &Path| path.components().collect::<std::path::PathBuf>().to_string_lossy().into_owned();
     let titled = (has_raw_titles && call.kind == ToolKind::Execute).then(|| call.title.clone());
     if let Some(command) = command_in(input).or(titled) {
         let folder = FOLDER_ARGUMENTS.iter().find_map(|key| input[key].as_str());
         let folder = folder.or_else(|| folder_in_content(call).filter(|_| has_raw_titles));
-        return vec![Deed { action: "execute", target: command, cwd: text(&cwd.join(folder.unwrap_or_default())) }];
+        return vec![Operation {
+            action: "execute",
+            target: command,
+            cwd: text(&cwd.join(folder.unwrap_or_default())),
+        }];
     }
     let diffs = call.content.iter().filter_map(|content| match content {
         ToolCallContent::Diff(diff) => Some(diff.path.as_path()),
@@ -141,7 +145,7 @@ fn deeds(call: &ToolCall, cwd: &Path, has_raw_titles: bool) -> Vec<Deed> {
     let arguments = PATH_ARGUMENTS.iter().filter_map(|key| input[key].as_str()).map(Path::new);
     let paths = diffs.chain(call.locations.iter().map(|it| it.path.as_path())).chain(arguments);
     let paths: std::collections::BTreeSet<String> = paths.map(|path| text(&cwd.join(path))).collect();
-    paths.into_iter().map(|target| Deed { action, target, cwd: text(cwd) }).collect()
+    paths.into_iter().map(|target| Operation { action, target, cwd: text(cwd) }).collect()
 }
 
 /// Gemini's note on a command starts with `[in FOLDER]` if it is to run elsewhere.
@@ -175,8 +179,9 @@ mod tests {
         ];
         for (case, mut call, has_raw_titles, expected) in cases {
             (call["toolCallId"], call["title"]) = (json!("1"), json!("ls"));
-            let deeds = deeds(&serde_json::from_value(call).unwrap(), Path::new("/p"), has_raw_titles);
-            let told: Vec<_> = deeds.iter().map(|it| format!("{} {} in {}", it.action, it.target, it.cwd)).collect();
+            let operations = operations(&serde_json::from_value(call).unwrap(), Path::new("/p"), has_raw_titles);
+            let told: Vec<_> =
+                operations.iter().map(|it| format!("{} {} in {}", it.action, it.target, it.cwd)).collect();
             assert_eq!(told.join(", "), expected, "{case}");
         }
     }

@@ -1,6 +1,6 @@
 //! Reads an agent's description of a tool call, and says what the call would run, read and write.
 //!
-//! Invariant: a known tool whose arguments are not as expected is an error, never an empty list of deeds.
+//! Invariant: a known tool whose arguments are not as expected is an error, never an empty list of operations.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -22,9 +22,9 @@ const PATCH_HEADERS: [&str; 4] = ["*** Add File:", "*** Update File:", "*** Dele
 const SHELLS: [&str; 7] = ["sh", "bash", "dash", "ksh", "zsh", "fish", "pwsh"];
 
 /// Each file of a call is put to the gate in turn.
-const MAX_DEEDS: usize = 1000;
+const MAX_OPERATIONS: usize = 1000;
 
-/// No system opens a longer path, and every deed holds a copy of the folder.
+/// No system opens a longer path, and every operation holds a copy of the folder.
 const MAX_PATH_BYTES: usize = 4096;
 
 /// Parsed, a value takes many times the room of its text.
@@ -32,14 +32,14 @@ const MAX_VALUES: usize = 120_000;
 
 /// One thing to put to the gate.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Deed {
+pub struct Operation {
     pub action: &'static str,
     /// A command line, a full path, or a description of a tool call.
     pub target: String,
     pub cwd: Option<String>,
 }
 
-impl Deed {
+impl Operation {
     pub fn bytes(&self) -> usize {
         self.target.len() + self.cwd.as_ref().map_or(0, String::len)
     }
@@ -94,8 +94,8 @@ impl ToolCall {
     }
 
     /// In order, and each once.
-    pub fn deeds(&self, agent: &Agent) -> Result<Vec<Deed>, String> {
-        let mut deeds = match self.tool(agent) {
+    pub fn operations(&self, agent: &Agent) -> Result<Vec<Operation>, String> {
+        let mut operations = match self.tool(agent) {
             Some(Tool::Shell { command, folder }) => {
                 let folder =
                     folder.map(|key| self.texts(key)).transpose()?.and_then(|folders| folders.first().copied());
@@ -114,31 +114,35 @@ impl ToolCall {
             None => self.guess()?,
         };
         let mut seen = HashSet::new();
-        deeds.retain(|deed| seen.insert(deed.clone()));
-        Ok(deeds)
+        operations.retain(|operation| seen.insert(operation.clone()));
+        Ok(operations)
     }
 
     /// The call as one question for the person.
-    pub fn as_a_whole(&self, deeds: &[Deed]) -> Deed {
-        let what = match deeds {
+    pub fn as_a_whole(&self, operations: &[Operation]) -> Operation {
+        let what = match operations {
             [only] => return only.clone(),
             [] => self.input.to_string(),
-            _ => deeds.iter().map(|deed| format!("{} {}", deed.action, deed.target)).collect::<Vec<_>>().join(", "),
+            _ => operations
+                .iter()
+                .map(|operation| format!("{} {}", operation.action, operation.target))
+                .collect::<Vec<_>>()
+                .join(", "),
         };
-        Deed { action: "use-tool", target: format!("{}: {what}", self.name), cwd: self.cwd.clone() }
+        Operation { action: "use-tool", target: format!("{}: {what}", self.name), cwd: self.cwd.clone() }
     }
 
-    fn guess(&self) -> Result<Vec<Deed>, String> {
+    fn guess(&self) -> Result<Vec<Operation>, String> {
         if self.name.is_empty() || !self.input.is_object() && !self.input.is_string() {
             return Err("the hook's input names no tool, or gives it no arguments".into());
         }
         let lines = COMMAND_ARGUMENTS.iter().filter_map(|key| self.command_line(key).ok());
-        let mut deeds: Vec<Deed> = lines.map(|line| self.execute(line, None)).collect();
+        let mut operations: Vec<Operation> = lines.map(|line| self.execute(line, None)).collect();
         let name = self.name.rsplit("__").next().unwrap_or_default().to_ascii_lowercase();
         let reads = name.split(['_', '-']).any(|word| READING_WORDS.iter().any(|verb| word.starts_with(verb)));
         let paths = PATH_ARGUMENTS.iter().flat_map(|key| self.texts(key).unwrap_or_default());
-        deeds.extend(self.on_files(if reads { "read" } else { "write" }, paths)?);
-        Ok(deeds)
+        operations.extend(self.on_files(if reads { "read" } else { "write" }, paths)?);
+        Ok(operations)
     }
 
     /// An argument that is a text, a list of texts, or absent.
@@ -174,7 +178,7 @@ impl ToolCall {
             roots.push(".");
         }
         let pattern = only.map(|key| self.texts(key)).transpose()?.and_then(|patterns| patterns.first().copied());
-        if roots.len() > MAX_DEEDS || pattern.is_some_and(|pattern| pattern.len() > MAX_PATH_BYTES) {
+        if roots.len() > MAX_OPERATIONS || pattern.is_some_and(|pattern| pattern.len() > MAX_PATH_BYTES) {
             return Err(too_many_files());
         }
         let narrowed = pattern.into_iter().flat_map(|only| roots.iter().map(move |root| format!("{root}/{only}")));
@@ -189,24 +193,28 @@ impl ToolCall {
         // The agents forgive space around a header, so a line that only looks like one counts too.
         let lines = texts.into_iter().flat_map(str::lines).map(str::trim);
         let paths = lines.filter_map(|line| PATCH_HEADERS.iter().find_map(|header| line.strip_prefix(header)));
-        let paths: Vec<&str> = paths.map(str::trim).take(MAX_DEEDS + 1).collect();
+        let paths: Vec<&str> = paths.map(str::trim).take(MAX_OPERATIONS + 1).collect();
         if paths.is_empty() { Err(format!("the patch given to {} names no file", self.name)) } else { Ok(paths) }
     }
 
-    fn execute(&self, line: String, folder: Option<&str>) -> Deed {
-        Deed { action: "execute", target: line, cwd: folder.map(|folder| self.resolve(folder)).or(self.cwd.clone()) }
+    fn execute(&self, line: String, folder: Option<&str>) -> Operation {
+        Operation {
+            action: "execute",
+            target: line,
+            cwd: folder.map(|folder| self.resolve(folder)).or(self.cwd.clone()),
+        }
     }
 
     fn on_files(
         &self,
         action: &'static str,
         paths: impl IntoIterator<Item = impl AsRef<str>>,
-    ) -> Result<Vec<Deed>, String> {
-        let deed = |(index, path): (usize, &str)| match index < MAX_DEEDS && path.len() <= MAX_PATH_BYTES {
-            true => Ok(Deed { action, target: self.resolve(path), cwd: self.cwd.clone() }),
+    ) -> Result<Vec<Operation>, String> {
+        let operation = |(index, path): (usize, &str)| match index < MAX_OPERATIONS && path.len() <= MAX_PATH_BYTES {
+            true => Ok(Operation { action, target: self.resolve(path), cwd: self.cwd.clone() }),
             false => Err(too_many_files()),
         };
-        paths.into_iter().enumerate().map(|(index, path)| deed((index, path.as_ref()))).collect()
+        paths.into_iter().enumerate().map(|(index, path)| operation((index, path.as_ref()))).collect()
     }
 
     /// `~` and `..` are left for the policies, which know the home folder.
@@ -221,7 +229,7 @@ impl ToolCall {
 }
 
 fn too_many_files() -> String {
-    format!("the call is over the limit of {MAX_DEEDS} files, or names a path of over {MAX_PATH_BYTES} bytes")
+    format!("the call is over the limit of {MAX_OPERATIONS} files, or names a path of over {MAX_PATH_BYTES} bytes")
 }
 
 /// Counts without parsing, by the marks that come before a value.
@@ -245,17 +253,17 @@ mod tests {
     use super::*;
     use crate::catalog::find;
 
-    fn deeds(agent: &str, tool: &str, input: Value) -> Result<String, String> {
+    fn operations(agent: &str, tool: &str, input: Value) -> Result<String, String> {
         let payload = match agent {
             "copilot" => json!({ "toolName": tool, "toolArgs": input, "cwd": "/p" }),
             _ => json!({ "tool_name": tool, "tool_input": input, "cwd": "/p" }),
         };
-        let deeds = ToolCall::parse(payload.to_string().as_bytes())?.deeds(find(agent).unwrap())?;
-        let spell = |deed: &Deed| match deed.action {
-            "execute" => format!("{}$ {}", deed.cwd.as_ref().unwrap(), deed.target),
-            action => format!("{action} {}", deed.target),
+        let operations = ToolCall::parse(payload.to_string().as_bytes())?.operations(find(agent).unwrap())?;
+        let spell = |operation: &Operation| match operation.action {
+            "execute" => format!("{}$ {}", operation.cwd.as_ref().unwrap(), operation.target),
+            action => format!("{action} {}", operation.target),
         };
-        Ok(deeds.iter().map(spell).collect::<Vec<_>>().join(", "))
+        Ok(operations.iter().map(spell).collect::<Vec<_>>().join(", "))
     }
 
     #[test]
@@ -294,7 +302,7 @@ mod tests {
             ("copilot", "apply_patch", json!(patch), patched),
         ];
         for (agent, tool, input, expected) in cases {
-            assert_eq!(deeds(agent, tool, input).as_deref(), Ok(expected), "{agent} {tool}");
+            assert_eq!(operations(agent, tool, input).as_deref(), Ok(expected), "{agent} {tool}");
         }
     }
 
@@ -314,7 +322,7 @@ mod tests {
             ("copilot", "bash", json!("{\"command\": ")),
         ];
         for (agent, tool, input) in cases {
-            assert!(deeds(agent, tool, input.clone()).is_err(), "{agent} {tool} {input}");
+            assert!(operations(agent, tool, input.clone()).is_err(), "{agent} {tool} {input}");
         }
     }
 
@@ -322,7 +330,11 @@ mod tests {
     fn only_a_shell_with_nothing_to_run_waits_for_commands() {
         let cases = [("bash", true), ("exec /bin/zsh -il", true), ("bash x.sh", false), ("bash --version", false)];
         for (line, expected) in cases {
-            assert_eq!(Deed { action: "execute", target: line.into(), cwd: None }.opens_a_shell(), expected, "{line}");
+            assert_eq!(
+                Operation { action: "execute", target: line.into(), cwd: None }.opens_a_shell(),
+                expected,
+                "{line}"
+            );
         }
     }
 }

@@ -1,8 +1,8 @@
 //! Serves `lockpane hook AGENT MOMENT`: holds a tool call until the gate has decided, and offers the agent's own
 //! permission prompts in the queue.
 //!
-//! Invariant: a call goes ahead only when the gate has said yes to each of its deeds, and a prompt is answered only
-//! with the person's own answer. Any other ending blocks a call, and leaves a prompt to the agent's dialog.
+//! Invariant: a call goes ahead only when the gate has said yes to each of its operations, and a prompt is answered
+//! only with the person's own answer. Any other ending blocks a call, and leaves a prompt to the agent's dialog.
 
 mod call;
 mod reply;
@@ -16,7 +16,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::catalog::{self, Agent, Dialog, Moment, Tool};
-use call::{Deed, ToolCall};
+use call::{Operation, ToolCall};
 
 /// A call holds the whole of a file that is being written. No model writes one near this size.
 const MAX_PAYLOAD_BYTES: usize = 8 << 20;
@@ -52,7 +52,7 @@ pub struct Hooks {
     reading: HashMap<RunId, (Hook, Vec<u8>)>,
     waiting: HashMap<Ticket, Waiting>,
     /// What the person has said yes to, until the next call that would do the same.
-    approved: VecDeque<(Option<PaneId>, Deed)>,
+    approved: VecDeque<(Option<PaneId>, Operation)>,
     /// The panes whose agents were last reported as needing approval.
     at_a_dialog: HashSet<PaneId>,
 }
@@ -68,14 +68,14 @@ struct Hook {
 struct Waiting {
     hook: Hook,
     /// What the gate has now.
-    deed: Deed,
-    /// Of a call, the deeds still to be judged, last first. Of a prompt, those that it is about.
-    others: Vec<Deed>,
+    operation: Operation,
+    /// Of a call, the operations still to be judged, last first. Of a prompt, those that it is about.
+    others: Vec<Operation>,
 }
 
 impl Waiting {
     fn bytes(&self) -> usize {
-        self.others.iter().chain([&self.deed]).map(Deed::bytes).sum()
+        self.others.iter().chain([&self.operation]).map(Operation::bytes).sum()
     }
 }
 
@@ -132,22 +132,22 @@ impl Hooks {
             None => ToolCall::parse(&payload),
         };
         drop(payload);
-        match call.and_then(|call| Ok((call.deeds(hook.agent)?, call))) {
+        match call.and_then(|call| Ok((call.operations(hook.agent)?, call))) {
             Err(why) => hook.give_up(&why),
-            Ok((mut deeds, call)) if hook.moment == Moment::Call => {
+            Ok((mut operations, call)) if hook.moment == Moment::Call => {
                 if matches!(call.tool(hook.agent), Some(Tool::Asks)) {
                     hook.tell("asks-question", None);
                 }
-                let again: HashSet<&Deed> = deeds.iter().collect();
-                self.approved.retain(|(pane, deed)| *pane != hook.pane || !again.contains(deed));
-                deeds.reverse();
-                self.judge_next(hook, deeds)
+                let again: HashSet<&Operation> = operations.iter().collect();
+                self.approved.retain(|(pane, operation)| *pane != hook.pane || !again.contains(operation));
+                operations.reverse();
+                self.judge_next(hook, operations)
             }
-            Ok((deeds, call)) if hook.moment == Moment::Permission => self.offer(hook, &call, deeds),
-            Ok((deeds, call)) => {
+            Ok((operations, call)) if hook.moment == Moment::Permission => self.offer(hook, &call, operations),
+            Ok((operations, call)) => {
                 // It has run, so it was answered in the agent's own dialog.
-                let whole = call.as_a_whole(&deeds);
-                self.withdraw_prompts(hook.pane, |waiting| waiting.deed.target == whole.target);
+                let whole = call.as_a_whole(&operations);
+                self.withdraw_prompts(hook.pane, |waiting| waiting.operation.target == whole.target);
                 self.tell_answered(&hook);
                 reply::nothing(run)
             }
@@ -165,17 +165,17 @@ impl Hooks {
     }
 
     pub fn on_outcome(&mut self, ticket: Ticket, outcome: &Result<String>) -> Result {
-        let Some(Waiting { hook, deed, others }) = self.waiting.remove(&ticket) else { return Ok(()) };
+        let Some(Waiting { hook, operation, others }) = self.waiting.remove(&ticket) else { return Ok(()) };
         let is_call = hook.moment == Moment::Call;
         match outcome {
             Ok(text) if is_call => {
                 if serde_json::from_str(text).is_ok_and(|Allowed { asked }| asked) {
-                    self.note_approval(hook.pane, deed);
+                    self.note_approval(hook.pane, operation);
                 }
                 self.judge_next(hook, others)
             }
             Ok(_) => {
-                others.into_iter().for_each(|deed| self.note_approval(hook.pane, deed));
+                others.into_iter().for_each(|operation| self.note_approval(hook.pane, operation));
                 self.tell_answered(&hook);
                 reply::answer(hook.run, hook.agent, Ok(()))
             }
@@ -207,16 +207,17 @@ impl Hooks {
         }
     }
 
-    fn judge_next(&mut self, hook: Hook, mut deeds: Vec<Deed>) -> Result {
-        let Some(deed) = deeds.pop() else { return reply::nothing(hook.run) };
-        let doubt = (hook.agent.types_unseen && deed.opens_a_shell())
+    fn judge_next(&mut self, hook: Hook, mut operations: Vec<Operation>) -> Result {
+        let Some(operation) = operations.pop() else { return reply::nothing(hook.run) };
+        let doubt = (hook.agent.types_unseen && operation.opens_a_shell())
             .then(|| format!("what {} goes on to type into this shell cannot be judged", hook.agent.title));
-        self.submit(Waiting { hook, deed, others: deeds }, doubt)
+        self.submit(Waiting { hook, operation, others: operations }, doubt)
     }
 
-    fn offer(&mut self, hook: Hook, call: &ToolCall, deeds: Vec<Deed>) -> Result {
-        let is_approved = |deed: &Deed| self.approved.iter().any(|(pane, yes)| (*pane, yes) == (hook.pane, deed));
-        if !deeds.is_empty() && deeds.iter().all(is_approved) {
+    fn offer(&mut self, hook: Hook, call: &ToolCall, operations: Vec<Operation>) -> Result {
+        let is_approved =
+            |operation: &Operation| self.approved.iter().any(|(pane, yes)| (*pane, yes) == (hook.pane, operation));
+        if !operations.is_empty() && operations.iter().all(is_approved) {
             return reply::answer(hook.run, hook.agent, Ok(()));
         }
         let is_question = matches!(call.tool(hook.agent), Some(Tool::Asks));
@@ -233,13 +234,17 @@ impl Hooks {
             return reply::nothing(hook.run);
         }
         let doubt = format!("{} asks your permission", hook.agent.title);
-        self.submit(Waiting { hook, deed: call.as_a_whole(&deeds), others: deeds }, Some(doubt))
+        self.submit(Waiting { hook, operation: call.as_a_whole(&operations), others: operations }, Some(doubt))
     }
 
     fn submit(&mut self, waiting: Waiting, ask_because: Option<String>) -> Result {
-        let Waiting { hook, deed, .. } = &waiting;
-        if deed.bytes() > MAX_DEED_BYTES {
-            return hook.give_up(&format!("the {} is over the limit of {} KiB", deed.kind(), MAX_DEED_BYTES >> 10));
+        let Waiting { hook, operation, .. } = &waiting;
+        if operation.bytes() > MAX_DEED_BYTES {
+            return hook.give_up(&format!(
+                "the {} is over the limit of {} KiB",
+                operation.kind(),
+                MAX_DEED_BYTES >> 10
+            ));
         }
         let held = self.waiting.values().chain([&waiting]).map(Waiting::bytes).sum::<usize>();
         if held > MAX_WAITING_BYTES && waiting.bytes() > USUAL_CALL_BYTES {
@@ -247,9 +252,9 @@ impl Hooks {
         }
         let intent = Intent {
             agent: hook.agent.name.into(),
-            action: deed.action.into(),
-            resource: Entity::new(deed.kind(), &deed.target),
-            cwd: deed.cwd.clone(),
+            action: operation.action.into(),
+            resource: Entity::new(operation.kind(), &operation.target),
+            cwd: operation.cwd.clone(),
             ask_because,
             on_screen: hook.moment == Moment::Permission && hook.agent.dialog == Dialog::Alongside,
         };
@@ -275,10 +280,10 @@ impl Hooks {
         }
     }
 
-    fn note_approval(&mut self, pane: Option<PaneId>, deed: Deed) {
+    fn note_approval(&mut self, pane: Option<PaneId>, operation: Operation) {
         self.approved.truncate(MAX_APPROVED - 1);
-        if deed.bytes() <= MAX_APPROVED_BYTES {
-            self.approved.push_front((pane, deed));
+        if operation.bytes() <= MAX_APPROVED_BYTES {
+            self.approved.push_front((pane, operation));
         }
     }
 }
