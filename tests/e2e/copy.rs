@@ -107,3 +107,14 @@ fn the_history_opens_in_the_editor_and_its_file_is_removed() {
     client.prefix("xy");
     eventually("the file to go", || (!fs::exists(path.trim()).unwrap()).then_some(()));
 }
+
+#[test]
+fn keys_typed_while_a_long_history_is_read_wait_for_the_editor() {
+    let mut server = TestServer::new();
+    server.script("editor", r#"read -r line; echo "$line: $(grep -c filler "$1") lines"; read -r"#);
+    server.env.insert("EDITOR".into(), "editor".into());
+    let (puppet, client) = puppet_show(&server, 80, 24);
+    puppet.show(&client, "filler\r\n".repeat(9000) + "last");
+    client.prefix("eahead\r");
+    client.wait_for_text("ahead: 9000 lines");
+}
