@@ -5,12 +5,12 @@
 
 use ratatui::layout::{Margin, Rect};
 use ratatui::style::Style;
-use ratatui::symbols::border;
 use ratatui::text::{Line, Span};
+use ratatui::widgets::{Block, BorderType, Borders};
 
 use super::Shown;
 use crate::actions::handler;
-use crate::chrome::{Canvas, Scene, Target, row, wrap};
+use crate::chrome::{Canvas, Scene, Target, ellipsize, row, wrap};
 use crate::display::Theme;
 use crate::input::Mode;
 use lockpane_protocol::wording;
@@ -98,16 +98,16 @@ fn draw_request(scene: &Scene, canvas: &mut Canvas, shown: &Shown) {
     let height = (1 + sheet_rows + choices.len() + usize::from(!choices.is_empty())).min(body.height.into()) as u16;
     let area = Rect { y: body.bottom() - height, height, ..body };
     canvas.fill(area, theme.surface);
-    canvas.arch(area, border::THICK, theme.attention);
     let place = requests.waiting.iter().position(|request| request.id == shown.request.id).unwrap_or(0) + 1;
     let count = Some(requests.waiting.len()).filter(|&count| count > 1).map(|count| format!("· {place} of {count} "));
     let title = format!(" Request {} {}", shown.request.id, count.unwrap_or_default());
-    canvas.text(row(area, 0).inner(Margin::new(1, 0)), Span::styled(title, theme.attention.bold()));
+    let title = ellipsize(Span::styled(title, theme.attention.bold()), area.width.saturating_sub(2));
+    // The box has no foot, because it stands on the status line.
+    let block = Block::new().borders(Borders::ALL - Borders::BOTTOM).border_type(BorderType::Thick);
+    canvas.widget(area, block.border_style(theme.attention).title(title));
 
     let inside = Rect { y: area.y + 1, height: height.saturating_sub(1), ..area }.inner(Margin::new(2, 0));
-    for (index, line) in lines.iter().skip(shown.first).take(shown.rows).enumerate() {
-        canvas.text(row(inside, index), line.clone());
-    }
+    canvas.paragraph(inside, lines.iter().skip(shown.first).take(shown.rows).cloned());
     if shown.rows < lines.len() {
         let below = lines.len() - shown.first - shown.rows;
         let words = match (shown.first, below) {

@@ -95,9 +95,7 @@ pub fn draw(scene: &Scene, canvas: &mut Canvas) {
     if !card.title.is_empty() {
         canvas.text(top, Span::styled(format!("· {} ", card.title), theme.muted));
     }
-    for (index, line) in lines.iter().skip(shown.first).take(*rows).enumerate() {
-        canvas.text(row(inside, index), line.clone());
-    }
+    canvas.paragraph(inside, lines.iter().skip(shown.first).take(*rows).cloned());
     draw_keys(scene, canvas, row(*area, usize::from(area.height) - 1).inner(Margin::new(1, 0)), shown);
 }
 

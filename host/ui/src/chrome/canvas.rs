@@ -2,17 +2,15 @@
 
 use std::time::Instant;
 
-use ratatui::buffer::Cell;
-use ratatui::layout::{Margin, Position, Rect};
+use ratatui::buffer::{Buffer, Cell};
+use ratatui::layout::{Position, Rect};
 use ratatui::style::Style;
-use ratatui::symbols::border;
 use ratatui::text::Line;
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::Drawn;
 use super::strip::Strip;
 use crate::actions::{Handler, handler};
-use crate::display::Theme;
 use crate::paint::Screen;
 use lockpane_session::{PaneId, TabId, WorkspaceId};
 use lockpane_system::config::Command;
@@ -124,50 +122,20 @@ impl Canvas {
         self.text(Rect { x: area.right(), width, ..*area }, line)
     }
 
-    /// A box with a title. Returns the room inside, which is one column in from each side.
-    pub fn panel(&mut self, area: Rect, title: &str, theme: &Theme) -> Rect {
-        self.fill(area, theme.surface);
-        self.border(area, theme.border);
-        if !title.is_empty() {
-            self.text(row(area, 0).inner(Margin::new(1, 0)), Line::styled(format!(" {title} "), unfaded(theme.accent)));
+    /// Lends an area to one of ratatui's widgets, as a buffer that holds what has been drawn there so far.
+    pub(super) fn render(&mut self, area: Rect, draw: impl FnOnce(Rect, &mut Buffer)) {
+        let mut buffer = Buffer::empty(area.intersection(self.area));
+        if !buffer.area.is_empty() {
+            self.swap_cells(&mut buffer);
+            draw(buffer.area, &mut buffer);
+            self.swap_cells(&mut buffer);
         }
-        area.inner(Margin::new(2, 1))
     }
 
-    pub fn border(&mut self, area: Rect, style: Style) {
-        self.arch(area, border::ROUNDED, style);
-        let foot = row(area, usize::from(area.height).saturating_sub(1));
-        self.rule(
-            foot,
-            [border::ROUNDED.bottom_left, border::ROUNDED.horizontal_bottom, border::ROUNDED.bottom_right],
-            style,
-        );
-    }
-
-    /// A border with no foot.
-    pub fn arch(&mut self, area: Rect, lines: border::Set<'static>, style: Style) {
-        self.edges(area, [lines.vertical_left, lines.vertical_right], style);
-        self.rule(row(area, 0), [lines.top_left, lines.horizontal_top, lines.top_right], style);
-    }
-
-    fn rule(&mut self, area: Rect, [left, middle, right]: [&'static str; 3], style: Style) {
-        self.restyle(area, middle, style);
-        self.edges(area, [left, right], style);
-    }
-
-    fn edges(&mut self, area: Rect, [left, right]: [&'static str; 2], style: Style) {
-        let side = Rect { width: area.width.min(1), ..area };
-        self.restyle(side, left, style);
-        self.restyle(Rect { x: area.right() - side.width, ..side }, right, style);
-    }
-
-    /// As [`Self::tile`], but keeps what `style` leaves unsaid.
-    fn restyle(&mut self, area: Rect, symbol: &str, style: Style) {
-        self.each_row(area, |strip, row| {
-            for cell in strip.cells(row) {
-                cell.set_symbol(symbol).set_style(style);
-            }
-        });
+    fn swap_cells(&mut self, buffer: &mut Buffer) {
+        for (row, cells) in buffer.area.rows().zip(buffer.content.chunks_mut(buffer.area.width.into())) {
+            self.rows[usize::from(row.y)].cells(row).swap_with_slice(cells);
+        }
     }
 }
 
@@ -178,8 +146,14 @@ pub(super) fn unfaded(style: Style) -> Style {
 
 /// One row of an area, which is empty if the area has no such row.
 pub fn row(area: Rect, index: usize) -> Rect {
-    let index = index.min(area.height.into()) as u16;
-    Rect { y: area.y + index, height: u16::from(index < area.height), ..area }
+    let rest = below(area, index);
+    Rect { height: rest.height.min(1), ..rest }
+}
+
+/// What is left of an area under its first `rows` rows.
+pub fn below(area: Rect, rows: usize) -> Rect {
+    let rows = rows.min(area.height.into()) as u16;
+    Rect { y: area.y + rows, height: area.height - rows, ..area }
 }
 
 /// Places a box a little above the middle, where the eye expects it.

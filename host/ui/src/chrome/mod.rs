@@ -11,15 +11,17 @@ mod sidebar;
 mod status;
 mod strip;
 mod welcome;
+mod widgets;
 
 use std::time::{Instant, SystemTime};
 
 use ratatui::layout::{Offset, Position, Rect};
 
 pub use agents::{age, agents_by_urgency, glyph, place_of};
-pub use canvas::{Canvas, Target, centered, row, wrap};
+pub use canvas::{Canvas, Target, below, centered, row, wrap};
 pub use sidebar::Sidebar;
 pub use welcome::Welcome;
+pub use widgets::{ListView, ellipsize};
 
 use crate::display::{Display, Theme};
 use crate::input::Mode;

@@ -58,9 +58,7 @@ pub fn draw_toasts(scene: &Scene, canvas: &mut Canvas, panes: Rect) {
         let inside = canvas.panel(area, "", scene.theme);
         let agent = notice.pane.and_then(|pane| scene.session.pane(pane).ok()?.status.agent());
         canvas.border(area, agent.map_or(scene.theme.accent, |agent| scene.theme.of_state(agent.state)).not_dim());
-        for (index, line) in lines.into_iter().enumerate() {
-            canvas.text(row(inside, index), line);
-        }
+        canvas.paragraph(inside, lines);
         canvas.on_click(area, notice.pane.map_or_else(|| Target::command(Command::Messages), Target::go_to));
     }
 }

@@ -36,9 +36,7 @@ impl Overlay for Confirm {
         let lines = wrap(&self.detail, centered(scene.body, DIALOG_WIDTH, 1).width.saturating_sub(4));
         let inside = canvas.panel(centered(scene.body, DIALOG_WIDTH, lines.len() + 4), self.question, theme);
         let mut buttons = row(inside, lines.len() + 1);
-        for (index, line) in lines.into_iter().enumerate() {
-            canvas.text(row(inside, index), line);
-        }
+        canvas.paragraph(inside, lines);
         self.yes = canvas.take_left(&mut buttons, vec![Span::styled(" y ", Theme::chip(theme.error)), " yes".into()]);
         canvas.text(buttons, vec!["    ".into(), Span::styled(" n ", Theme::chip(theme.muted)), " no".into()]);
     }

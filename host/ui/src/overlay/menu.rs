@@ -2,8 +2,9 @@
 
 use ratatui::layout::{Position, Rect};
 
+use super::picker::draw_items;
 use super::{Item, Outcome, Overlay};
-use crate::chrome::{Canvas, Scene, row};
+use crate::chrome::{Canvas, Scene};
 use lockpane_term::input::{Key, MouseKind};
 
 pub struct Menu {
@@ -11,6 +12,7 @@ pub struct Menu {
     items: Vec<Item>,
     at: Position,
     chosen: usize,
+    first_shown: usize,
     /// The button that opened it is being dragged, so letting go chooses.
     is_dragged: bool,
     list: Rect,
@@ -18,7 +20,7 @@ pub struct Menu {
 
 impl Menu {
     pub fn new(at: Position, items: Vec<Item>) -> Self {
-        Self { items, at, chosen: 0, is_dragged: false, list: Rect::ZERO }
+        Self { items, at, chosen: 0, first_shown: 0, is_dragged: false, list: Rect::ZERO }
     }
 }
 
@@ -27,9 +29,8 @@ impl Overlay for Menu {
         let width = self.items.iter().map(Item::width).max().unwrap_or(0) as u16 + 4;
         let area = Rect::new(self.at.x, self.at.y, width, self.items.len() as u16 + 2).clamp(scene.body);
         self.list = canvas.panel(area, "", scene.theme);
-        for (index, item) in self.items.iter().enumerate() {
-            item.draw(scene, canvas, row(self.list, index), index == self.chosen);
-        }
+        let items: Vec<&Item> = self.items.iter().collect();
+        self.first_shown = draw_items(canvas, scene.theme, self.list, &items, self.first_shown, self.chosen);
     }
 
     fn key(&mut self, key: &Key) -> Outcome {
@@ -44,7 +45,8 @@ impl Overlay for Menu {
     }
 
     fn mouse(&mut self, kind: MouseKind, at: Position) -> Outcome {
-        let over = self.list.contains(at).then(|| usize::from(at.y - self.list.y));
+        let over = self.list.contains(at).then(|| self.first_shown + usize::from(at.y - self.list.y));
+        let over = over.filter(|&index| index < self.items.len());
         self.is_dragged |= matches!(kind, MouseKind::Drag(_));
         match (kind, over) {
             (MouseKind::Press(_), None) => return Outcome::Close,

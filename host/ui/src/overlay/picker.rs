@@ -9,7 +9,8 @@ use ratatui::text::{Line, Span};
 
 use super::{Field, Outcome, Overlay, is_cancel};
 use crate::actions::Handler;
-use crate::chrome::{Canvas, Scene, centered, row, wrap};
+use crate::chrome::{Canvas, ListView, Scene, below, centered, ellipsize, row, wrap};
+use crate::display::Theme;
 use lockpane_term::input::{Key, MouseKind};
 use lockpane_term::text_width;
 
@@ -44,22 +45,38 @@ impl Item {
         self.handler.clone().map_or(Outcome::Close, Outcome::Do)
     }
 
-    /// The marker for the chosen row goes in the column before `area`.
-    pub(super) fn draw(&self, scene: &Scene, canvas: &mut Canvas, mut area: Rect, is_chosen: bool) {
-        let theme = scene.theme;
-        if is_chosen && !area.is_empty() {
-            canvas.fill(Rect { width: area.width + 1, ..area }, theme.chosen);
-            canvas.tile(Rect { x: area.x - 1, width: 1, ..area }, "▌", theme.chosen.patch(theme.accent));
+    /// Lays the row out in `width` columns. The aside is left out if it would take more than half of them.
+    fn line(&self, theme: &Theme, width: u16) -> Line<'static> {
+        let aside = Some(&self.aside).filter(|aside| aside.width() <= usize::from(width) / 2);
+        let room = aside.map_or(width, |aside| width.saturating_sub(aside.width() as u16 + 1));
+        let mut line = ellipsize(self.label.clone(), room);
+        let rest = room.saturating_sub(line.width() as u16);
+        if !self.detail.is_empty() && rest > 4 {
+            line.extend(ellipsize(Span::styled(format!("  {}", self.detail), theme.muted), rest));
         }
-        if self.aside.width() <= usize::from(area.width) / 2 {
-            canvas.take_right(&mut area, self.aside.clone());
-            area.width = area.width.saturating_sub(1);
+        if let Some(aside) = aside {
+            line.push_span(" ".repeat(usize::from(width).saturating_sub(line.width() + aside.width())));
+            line.extend(ellipsize(aside.clone(), width));
         }
-        canvas.take_left(&mut area, self.label.clone());
-        if !self.detail.is_empty() && area.width > 4 {
-            canvas.text(area, Span::styled(format!("  {}", self.detail), theme.muted));
-        }
+        line
     }
+}
+
+/// Draws a list of items, and returns the one that is now at the top.
+pub(super) fn draw_items(
+    canvas: &mut Canvas,
+    theme: &Theme,
+    area: Rect,
+    items: &[&Item],
+    first_shown: usize,
+    chosen: usize,
+) -> usize {
+    if area.is_empty() {
+        return first_shown;
+    }
+    let view = ListView { count: items.len(), first_shown, chosen: Some(chosen), chosen_style: theme.chosen };
+    // The chosen row's colour runs on through the blank column at the panel's right.
+    canvas.list(Rect { width: area.width + 1, ..area }, theme, view, |index| items[index].line(theme, area.width))
 }
 
 /// A query that starts with `prefix` is no search: the rest of it goes to `then`.
@@ -171,14 +188,12 @@ impl Overlay for Picker {
             canvas.text(line, Span::styled(format!("type to search · Esc closes{prefixes}"), theme.muted));
         }
         self.query.draw(canvas, line);
-        canvas.tile(row(inside, 1), "─", theme.surface.patch(theme.border));
+        canvas.rule(row(inside, 1), theme);
 
         let rows = usize::from(inside.height).saturating_sub(2 + foot).max(1);
         self.list = Rect { height: rows as u16, ..row(inside, 2) }.intersection(inside);
-        self.first_shown = self.first_shown.clamp((self.chosen + 1).saturating_sub(rows), self.chosen);
-        for (place, &index) in self.matching.iter().enumerate().skip(self.first_shown).take(rows) {
-            self.items[index].draw(scene, canvas, row(self.list, place - self.first_shown), place == self.chosen);
-        }
+        let items: Vec<&Item> = self.matching.iter().map(|&index| &self.items[index]).collect();
+        self.first_shown = draw_items(canvas, theme, self.list, &items, self.first_shown, self.chosen);
         if let Some((Prefixed { title, .. }, _)) = self.prefixed() {
             canvas.text(self.list, vec![Span::styled("Enter  ", theme.accent), title.clone().into()]);
         } else if self.matching.is_empty() {
@@ -186,10 +201,8 @@ impl Overlay for Picker {
             canvas.text(self.list, Span::styled(words, theme.muted));
         }
         if let Some(lines) = whole {
-            canvas.tile(row(inside, 2 + rows), "─", theme.surface.patch(theme.border));
-            for (index, line) in lines.into_iter().enumerate() {
-                canvas.text(row(inside, 3 + rows + index), line);
-            }
+            canvas.rule(row(inside, 2 + rows), theme);
+            canvas.paragraph(below(inside, 3 + rows), lines);
         }
     }
 

@@ -8,7 +8,7 @@ use ratatui::style::Style;
 use ratatui::text::Span;
 
 use crate::actions::handler;
-use crate::chrome::{Canvas, Scene, centered, row, wrap};
+use crate::chrome::{Canvas, ListView, Scene, below, centered, row, wrap};
 use crate::display::Theme;
 use crate::overlay::{Field, Outcome, Overlay, is_cancel};
 use crate::tasks::{Tasks, off_thread};
@@ -161,26 +161,23 @@ impl Overlay for AuditViewer {
             foot[foot_rows - 1] = Span::styled("… the rest is in `lockpane audit`", theme.muted);
         }
         self.page = usize::from(inside.height).saturating_sub(3 + foot_rows).max(1);
-        self.first_shown = self.first_shown.clamp((self.chosen + 1).saturating_sub(self.page), self.chosen);
-        for (index, entry) in entries.iter().enumerate().skip(self.first_shown).take(self.page) {
-            let area = row(inside, 2 + index - self.first_shown);
-            if index == self.chosen && !area.is_empty() {
-                canvas.fill(area, theme.chosen.not_bold());
-                let edge = Rect { x: area.x - 1, width: 1, ..area };
-                canvas.tile(edge, "▌", theme.chosen.patch(theme.accent));
-            }
-            canvas.text(area, summary(entry, theme, inside.width >= ROOMY_COLS));
-        }
+        let list = Rect { height: self.page as u16, ..below(inside, 2) }.intersection(inside);
+        let view = ListView {
+            count: entries.len(),
+            first_shown: self.first_shown,
+            chosen: Some(self.chosen),
+            chosen_style: theme.chosen.not_bold(),
+        };
+        let is_roomy = inside.width >= ROOMY_COLS;
+        self.first_shown = canvas.list(list, theme, view, |index| summary(&entries[index], theme, is_roomy).into());
         if entries.is_empty() && search.running.is_none() {
             let words = if search.wanted.is_empty() { "Nothing has been recorded yet." } else { "Nothing matches." };
             canvas.text(row(inside, 2), Span::styled(words, theme.muted));
         }
         for index in [1, 2 + self.page] {
-            canvas.tile(row(inside, index), "─", theme.surface.patch(theme.border));
+            canvas.rule(row(inside, index), theme);
         }
-        for (index, line) in foot.into_iter().take(foot_rows).enumerate() {
-            canvas.text(row(inside, 3 + self.page + index), line);
-        }
+        canvas.paragraph(below(inside, 3 + self.page), foot.into_iter().take(foot_rows));
     }
 
     fn key(&mut self, key: &Key) -> Outcome {

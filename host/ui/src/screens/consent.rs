@@ -8,9 +8,10 @@ use std::time::{Duration, Instant};
 
 use ratatui::layout::{Position, Rect};
 use ratatui::style::Style;
-use ratatui::text::Span;
+use ratatui::text::{Line, Span};
 
-use crate::chrome::{Canvas, Scene, centered, row, wrap};
+use super::modes::{self, Modes};
+use crate::chrome::{Canvas, ListView, Scene, centered, ellipsize, row, wrap};
 use crate::display::Theme;
 use crate::overlay::{Field, is_cancel};
 use lockpane_base::text::printable;
@@ -23,13 +24,15 @@ pub const WIDTH: usize = 84;
 /// This is longer than the delay before a held key repeats, since a key is what opens the form.
 const PAUSE: Duration = Duration::from_millis(800);
 
-const MODES: [(Mode, &str); 3] = [(Mode::Never, "No"), (Mode::Ask, "Ask"), (Mode::Always, "Yes")];
+const INSTALL_BUTTON: &str = " Install ";
+
+const MODES: Modes = [(Mode::Never, "No"), (Mode::Ask, "Ask"), (Mode::Always, "Yes")];
 
 /// The foot holds a rule and the hints.
 const FOOT_ROWS: usize = 2;
 const BORDER_ROWS: usize = 2;
 
-enum Line {
+enum Row {
     Text(String, Style),
     /// The name and the buttons of the question at this place.
     Question(usize),
@@ -194,20 +197,20 @@ impl Form {
     }
 
     /// Returns the form's lines, and the range of them that belongs to each question and then to the button.
-    fn lay_out(&self, theme: &Theme, cols: u16) -> (Vec<Line>, Vec<Range<usize>>) {
+    fn lay_out(&self, theme: &Theme, cols: u16) -> (Vec<Row>, Vec<Range<usize>>) {
         let prose = |text: &str, indent: usize, style: Style| {
             let lines = wrap(&printable(text), cols.saturating_sub(indent as u16)).into_iter();
-            lines.map(move |line| Line::Text(format!("{:indent$}{line}", ""), style))
+            lines.map(move |line| Row::Text(format!("{:indent$}{line}", ""), style))
         };
         let (Proposal { inspection, from, .. }, plain) = (&self.proposal, Style::new());
-        let mut lines: Vec<Line> = prose(&inspection.description, 0, plain).collect();
+        let mut lines: Vec<Row> = prose(&inspection.description, 0, plain).collect();
         lines.extend(prose(&format!("From {from}."), 0, theme.muted));
         for line in self.proposal.news().lines() {
             lines.extend(prose(line.trim_start(), line.len() - line.trim_start().len(), theme.attention));
         }
         let mut ends = Vec::new();
         for (place, (asked, wish)) in self.proposal.questions().zip(&self.wishes).enumerate() {
-            lines.extend([Line::Text(String::new(), plain), Line::Question(place)]);
+            lines.extend([Row::Text(String::new(), plain), Row::Question(place)]);
             let narrowed = wish.scope.as_ref().and_then(|typed| asked.narrowed_to(typed).ok());
             let reach = narrowed.as_ref().unwrap_or(&asked.reach);
             let reach = if reach.is_empty() { String::new() } else { format!(" ({reach})") };
@@ -221,9 +224,9 @@ impl Form {
             }
             ends.push(lines.len());
         }
-        lines.push(Line::Text(String::new(), plain));
+        lines.push(Row::Text(String::new(), plain));
         lines.extend(inspection.warnings.iter().flat_map(|it| prose(&format!("Warning: {it}"), 0, theme.attention)));
-        lines.push(Line::Install);
+        lines.push(Row::Install);
         ends.push(lines.len());
         let starts = std::iter::once(0).chain(ends.iter().copied());
         (lines, starts.zip(&ends).map(|(start, &end)| start..end).collect())
@@ -250,47 +253,57 @@ impl Form {
         self.is_read = self.seen >= lines.len();
 
         let below = lines.len().saturating_sub(self.first_shown + self.rows);
-        self.buttons.clear();
-        for (index, line) in lines.into_iter().skip(self.first_shown).take(self.rows).enumerate() {
-            self.draw_line(theme, canvas, row(inside, index), line);
-        }
+        let area = Rect { height: self.rows as u16, ..inside };
+        self.draw_rows(theme, canvas, area, &lines[self.first_shown..lines.len() - below]);
         let mut rule = row(inside, self.rows);
-        canvas.tile(rule, "─", theme.surface.patch(theme.border));
+        canvas.rule(rule, theme);
         if below > 0 {
             canvas.take_right(&mut rule, Span::styled(format!(" ↓ {below} more"), theme.muted));
         }
         self.draw_foot(theme, canvas, row(inside, self.rows + 1));
     }
 
-    fn draw_line(&mut self, theme: &Theme, canvas: &mut Canvas, mut area: Rect, line: Line) {
-        let place = match line {
-            Line::Text(text, style) => {
-                canvas.text(area, Span::styled(text, style));
-                return;
+    /// Draws the rows that are in view. The form scrolls by itself, since it must know which rows have been seen.
+    fn draw_rows(&mut self, theme: &Theme, canvas: &mut Canvas, area: Rect, rows: &[Row]) {
+        let chosen = rows.iter().position(|row| match *row {
+            Row::Text(..) => false,
+            Row::Question(place) => place == self.chosen,
+            Row::Install => self.chosen == self.wishes.len(),
+        });
+        let view = ListView { count: rows.len(), first_shown: 0, chosen, chosen_style: theme.chosen.not_bold() };
+        canvas.list(area, theme, view, |index| self.line(theme, &rows[index], area.width));
+        self.buttons.clear();
+        for (row, area) in rows.iter().zip(area.rows()) {
+            match *row {
+                Row::Text(..) => {}
+                Row::Question(place) => {
+                    let buttons = modes::draw(canvas, theme, area, MODES, self.wishes[place].mode);
+                    self.buttons.extend(buttons.into_iter().map(|(area, mode)| (area, place, mode)));
+                }
+                Row::Install => {
+                    let button = Rect { width: area.width.min(INSTALL_BUTTON.len() as u16), ..area };
+                    self.buttons.push((button, self.wishes.len(), Mode::Never));
+                }
             }
-            Line::Question(place) => place,
-            Line::Install => self.wishes.len(),
-        };
-        if place == self.chosen && !area.is_empty() {
-            canvas.fill(area, theme.chosen.not_bold());
-            canvas.tile(Rect { x: area.x - 1, width: 1, ..area }, "▌", theme.chosen.patch(theme.accent));
         }
-        let Some(wish) = self.wishes.get(place) else {
-            let (granted, asked) = (self.wishes.iter().filter(|it| it.mode != Mode::Never).count(), self.wishes.len());
-            let button = canvas.take_left(&mut area, Span::styled(" Install ", Theme::chip(theme.accent)));
-            let words =
-                if asked == 0 { " It asks for nothing new".into() } else { format!(" granting {granted} of {asked}") };
-            canvas.text(area, words);
-            return self.buttons.push((button, place, Mode::Never));
-        };
-        for ((mode, word), style) in MODES.into_iter().zip([theme.error, theme.attention, theme.success]).rev() {
-            let button = match mode == wish.mode {
-                true => Span::styled(format!("[{word}]"), style.bold()),
-                false => Span::styled(format!(" {word} "), theme.muted),
-            };
-            self.buttons.push((canvas.take_right(&mut area, button), place, mode));
+    }
+
+    fn line(&self, theme: &Theme, row: &Row, width: u16) -> Line<'static> {
+        match row {
+            Row::Text(text, style) => Span::styled(text.clone(), *style).into(),
+            Row::Question(place) => {
+                let name = Span::styled(self.wishes[*place].capability.to_string(), Style::new().bold());
+                ellipsize(name, width.saturating_sub(modes::width(MODES)))
+            }
+            Row::Install => {
+                let granted = self.wishes.iter().filter(|it| it.mode != Mode::Never).count();
+                let words = match self.wishes.len() {
+                    0 => " It asks for nothing new".into(),
+                    asked => format!(" granting {granted} of {asked}"),
+                };
+                vec![Span::styled(INSTALL_BUTTON, Theme::chip(theme.accent)), words.into()].into()
+            }
         }
-        canvas.text(area, Span::styled(wish.capability.to_string(), Style::new().bold()));
     }
 
     fn draw_foot(&self, theme: &Theme, canvas: &mut Canvas, mut area: Rect) {

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use ratatui::layout::{Position, Rect};
 use ratatui::style::Style;
-use ratatui::text::Span;
+use ratatui::text::{Line, Span};
 
+use super::modes::{self, Modes};
 use crate::actions::handler;
-use crate::chrome::{Canvas, Scene, centered, row, wrap};
+use crate::chrome::{Canvas, ListView, Scene, below, centered, ellipsize, row, wrap};
 use crate::display::Theme;
 use crate::overlay::{Outcome, Overlay, is_cancel};
 use crate::tasks::Tasks;
@@ -29,7 +30,7 @@ const DETAIL_ROWS: usize = 4;
 /// Text is cut at this length, which is more than any row is wide.
 const MAX_CHARS: usize = 200;
 
-const MODES: [(Mode, &str); 3] = [(Mode::Never, "Never"), (Mode::Ask, "Ask"), (Mode::Always, "Always")];
+const MODES: Modes = [(Mode::Never, "Never"), (Mode::Ask, "Ask"), (Mode::Always, "Always")];
 
 enum Row {
     Heading(String, String),
@@ -91,6 +92,29 @@ fn rows(listing: Listing, answers: Vec<Remembered>, policy: &MachinePolicy) -> V
 }
 
 impl Row {
+    /// The row's name and note, which leave room for a grant's buttons.
+    fn line(&self, theme: &Theme, mut width: u16) -> Line<'static> {
+        let (name, note) = match self {
+            Self::Heading(name, note) => (Span::styled(name.clone(), Style::new().bold()), note.clone()),
+            Self::Answer(answer) => {
+                let who = answer.subject.split('@').next().unwrap_or_default();
+                let name = label(&format!("{who} {}", answer.action), MAX_CHARS);
+                (format!(" {name}").into(), label(answer.resource.as_deref().unwrap_or("anything"), MAX_CHARS))
+            }
+            Self::Grant { wanted, limit, .. } => {
+                width = width.saturating_sub(modes::width(MODES) + 1);
+                let note = if limit.is_some() { "set by this machine's policy" } else { &wanted.reason };
+                (format!(" {:<12}", wanted.capability.to_string()).into(), label(note, MAX_CHARS))
+            }
+        };
+        let mut line = ellipsize(name, width);
+        let rest = width.saturating_sub(line.width() as u16);
+        if rest > 8 {
+            line.extend(ellipsize(Span::styled(format!(" {note}"), theme.muted), rest));
+        }
+        line
+    }
+
     fn details(&self) -> Vec<String> {
         match self {
             Self::Heading(..) => Vec::new(),
@@ -156,38 +180,6 @@ impl GrantsScreen {
             Ok(())
         }))
     }
-
-    fn draw_row(&mut self, theme: &Theme, canvas: &mut Canvas, mut area: Rect, index: usize, item: &Row) {
-        if index == self.chosen && !area.is_empty() && !matches!(item, Row::Heading(..)) {
-            canvas.fill(area, theme.chosen.not_bold());
-            canvas.tile(Rect { x: area.x - 1, width: 1, ..area }, "▌", theme.chosen.patch(theme.accent));
-        }
-        let (name, note) = match item {
-            Row::Heading(name, note) => (Span::styled(name.clone(), Style::new().bold()), note.clone()),
-            Row::Answer(answer) => {
-                let who = answer.subject.split('@').next().unwrap_or_default();
-                let name = label(&format!("{who} {}", answer.action), MAX_CHARS);
-                (format!(" {name}").into(), label(answer.resource.as_deref().unwrap_or("anything"), MAX_CHARS))
-            }
-            Row::Grant { wanted, limit, .. } => {
-                for ((mode, word), style) in MODES.into_iter().zip([theme.error, theme.attention, theme.success]).rev()
-                {
-                    let button = match mode == wanted.mode {
-                        true => Span::styled(format!("[{word}]"), style.bold()),
-                        false => Span::styled(format!(" {word} "), theme.muted),
-                    };
-                    self.buttons.push((canvas.take_right(&mut area, button), index, mode));
-                }
-                area.width = area.width.saturating_sub(1);
-                let note = if limit.is_some() { "set by this machine's policy" } else { &wanted.reason };
-                (format!(" {:<12}", wanted.capability.to_string()).into(), label(note, MAX_CHARS))
-            }
-        };
-        canvas.take_left(&mut area, name);
-        if area.width > 8 {
-            canvas.text(area, Span::styled(format!(" {note}"), theme.muted));
-        }
-    }
 }
 
 impl Overlay for GrantsScreen {
@@ -202,20 +194,23 @@ impl Overlay for GrantsScreen {
         let height = usize::from(inside.height).saturating_sub(foot).max(1);
         self.list = Rect { height: height as u16, ..inside }.intersection(inside);
         // The row above stays in view too, since it may be the plugin's name.
-        let lowest = (self.chosen + 1).saturating_sub(height);
-        self.first_shown = self.first_shown.min(self.chosen.saturating_sub(1)).max(lowest);
+        let first_shown = self.first_shown.min(self.chosen.saturating_sub(1));
+        let chosen = Some(self.chosen).filter(|&index| !matches!(rows.get(index), Some(Row::Heading(..))));
+        let view = ListView { count: rows.len(), first_shown, chosen, chosen_style: theme.chosen.not_bold() };
+        self.first_shown = canvas.list(self.list, theme, view, |index| rows[index].line(theme, inside.width));
         self.buttons.clear();
-        for (index, item) in rows.iter().enumerate().skip(self.first_shown).take(height) {
-            self.draw_row(theme, canvas, row(self.list, index - self.first_shown), index, item);
+        for ((index, item), area) in rows.iter().enumerate().skip(self.first_shown).zip(self.list.rows()) {
+            if let Row::Grant { wanted, .. } = item {
+                let buttons = modes::draw(canvas, theme, area, MODES, wanted.mode);
+                self.buttons.extend(buttons.into_iter().map(|(area, mode)| (area, index, mode)));
+            }
         }
         let mut rule = row(inside, height);
-        canvas.tile(rule, "─", theme.surface.patch(theme.border));
-        if let Some(below @ 1..) = rows.len().checked_sub(self.first_shown + height) {
-            canvas.take_right(&mut rule, Span::styled(format!(" ↓ {below} more"), theme.muted));
+        canvas.rule(rule, theme);
+        if let Some(hidden @ 1..) = rows.len().checked_sub(self.first_shown + height) {
+            canvas.take_right(&mut rule, Span::styled(format!(" ↓ {hidden} more"), theme.muted));
         }
-        for (index, line) in details.into_iter().take(foot - 2).enumerate() {
-            canvas.text(row(inside, height + 1 + index), line);
-        }
+        canvas.paragraph(below(inside, height + 1), details.into_iter().take(foot - 2));
         let keys = if matches!(rows.get(self.chosen), Some(Row::Answer(_))) { "x forget" } else { "←→ change" };
         let hints = Span::styled(format!("↑↓ choose · {keys} · Esc close"), theme.muted);
         canvas.text(row(inside, height + foot - 1), hints);

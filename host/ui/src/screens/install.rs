@@ -140,9 +140,7 @@ impl Overlay for InstallDialog {
         let lines: Vec<String> = text.lines().flat_map(|line| wrap(&printable(line), cols)).collect();
         let inside = canvas.panel(centered(scene.body, WIDTH, lines.len() + 4), &self.title, scene.theme);
         canvas.text(row(inside, lines.len() + 1), Span::styled(hint, scene.theme.muted));
-        for (index, line) in lines.into_iter().enumerate() {
-            canvas.text(row(inside, index), Span::styled(line, style));
-        }
+        canvas.paragraph(inside, lines.into_iter().map(|line| Span::styled(line, style)));
     }
 
     fn key(&mut self, key: &Key) -> Outcome {

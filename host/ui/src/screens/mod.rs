@@ -4,6 +4,7 @@ mod audit;
 mod consent;
 mod grants;
 mod install;
+mod modes;
 
 pub use audit::AuditViewer;
 pub use grants::GrantsScreen;
