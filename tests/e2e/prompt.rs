@@ -208,7 +208,7 @@ fn a_pane_that_draws_a_copy_of_the_prompt_answers_nothing_and_cannot_cover_it() 
     client.wait_for_text("covered");
     let screen = wait_for_status(&client, "C-b y yes");
     let prompt = &screen[screen.find("Request").unwrap()..];
-    assert!(prompt.contains("in pane 1 wants to close") && !prompt.contains("covered"), "{screen}");
+    assert!(prompt.contains("wants to close pane 2") && !prompt.contains("covered"), "{screen}");
 }
 
 #[test]

@@ -5,6 +5,9 @@
 
 use lockpane_session::PaneId;
 
+/// A pane has one of these labels while a typed `lockpane` command runs, so they say nothing about who is asking.
+const UNINFORMATIVE_LABELS: [&str; 8] = ["lockpane", "sh", "bash", "dash", "zsh", "fish", "nu", "pwsh"];
+
 /// The one name that a pane has in a request. Its label is no name, because it changes with the foreground program.
 pub fn pane(id: PaneId) -> String {
     format!("pane {id}")
@@ -21,8 +24,10 @@ pub fn request(who: &str, action: &str, target: Option<PaneId>) -> String {
         let first = if is_prose { who[..start].to_uppercase() } else { who[..start].to_owned() };
         return format!("{first}{} wants to {}", &who[start..], aimed(action, target, None));
     };
-    // The `lockpane` command is only how the request was made, so naming it would tell the person nothing.
-    let label = label.filter(|&label| label != "lockpane").map(|label| format!(" ({label})")).unwrap_or_default();
+    let label = label
+        .filter(|label| !UNINFORMATIVE_LABELS.contains(label))
+        .map(|label| format!(" ({label})"))
+        .unwrap_or_default();
     let through = through.map(|plugin| format!(", through plugin {plugin}")).unwrap_or_default();
     format!("A program{label} in {} wants to {}{through}", pane(own), aimed(action, target, Some(own)))
 }
@@ -154,7 +159,7 @@ mod tests {
     fn a_request_says_who_wants_what_to_happen() {
         let cases = [
             ("pane 1 (lockpane)", "rename-tab", Some(1), "A program in pane 1 wants to rename its tab"),
-            ("pane 1 (lockpane)", "kill-pane", Some(2), "A program in pane 1 wants to close pane 2"),
+            ("pane 1 (bash)", "kill-pane", Some(2), "A program in pane 1 wants to close pane 2"),
             ("pane 1", "kill-pane", Some(1), "A program in pane 1 wants to close its own pane"),
             ("pane 1", "kill-tab", Some(2), "A program in pane 1 wants to close the tab of pane 2"),
             ("pane 1", "pane-input", None, "A program in pane 1 wants to type into a pane"),

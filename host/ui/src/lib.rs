@@ -163,6 +163,10 @@ impl Ui {
         if !self.unhandled.is_empty() {
             self.handle_events(cx);
         }
+        // One burst of input can copy twice, as a triple click does, and only the last copy should be sent.
+        if !self.delays_input() {
+            self.clipboard.flush(self.display.outer_mut());
+        }
         for message in cx.take_messages() {
             match message {
                 Message::Notice(notice) => self.alerts.announce(cx, self.settings.config(), &mut self.display, notice),

@@ -20,6 +20,8 @@ use lockpane_term::{Line, Point};
 pub struct Clipboard {
     /// There is at most one, because the client's input waits while text is being read.
     reading: Option<Reading>,
+    /// The latest copy, as text and in Base64, until [`Self::flush`] sends it.
+    unsent: Option<(String, String)>,
     /// These messages ask the client's own machine to copy text or open a link.
     outbox: Vec<Down>,
 }
@@ -101,6 +103,14 @@ impl Clipboard {
         Ok(())
     }
 
+    /// Sends the latest copy to the terminal and the client.
+    pub fn flush(&mut self, outer: &mut OuterTerminal) {
+        if let Some((text, base64)) = self.unsent.take() {
+            outer.clipboard = Some(("c".into(), base64));
+            self.send_to_client(text);
+        }
+    }
+
     /// Passes on a pane's OSC 52. Returns what to tell the person, if it sets the clipboard.
     pub fn copy_for_pane(&mut self, outer: &mut OuterTerminal, selection: String, base64: String) -> Option<String> {
         let is_for_clipboard = selection.is_empty() || selection.contains(['c', 's']);
@@ -142,7 +152,7 @@ impl Clipboard {
     }
 }
 
-/// Joins and encodes the text in the background, and then gives it to the session, the terminal and the client.
+/// Joins and encodes the text in the background, and then keeps it as a paste buffer and as the latest copy.
 fn copy(tasks: &mut Tasks, slices: Slices, leaving_copy_mode: Option<PaneId>) {
     tasks.spawn_before_input(off_thread(|| encode(slices.join())), move |ui, cx, copied| {
         let Copied { text, buffer, base64, report } = copied?;
@@ -152,8 +162,7 @@ fn copy(tasks: &mut Tasks, slices: Slices, leaving_copy_mode: Option<PaneId>) {
         if !text.is_empty() {
             // A read-only client can copy too, though not into the session's buffers.
             let _ = cx.apply(Edit::AddPasteBuffer(buffer));
-            ui.display.outer_mut().clipboard = Some(("c".into(), base64));
-            ui.clipboard.send_to_client(text);
+            ui.clipboard.unsent = Some((text, base64));
             ui.say(cx.now, &report);
         }
         Ok(())
