@@ -194,7 +194,11 @@ impl Overlay for GrantsScreen {
         let height = usize::from(inside.height).saturating_sub(foot).max(1);
         self.list = Rect { height: height as u16, ..inside }.intersection(inside);
         // The row above stays in view too, since it may be the plugin's name.
-        let first_shown = self.first_shown.min(self.chosen.saturating_sub(1));
+        let mut first_shown = self.first_shown.min(self.chosen.saturating_sub(1));
+        // A heading with nothing under it cannot be chosen, so the row before it brings it into view.
+        if matches!(rows.get(self.chosen + 1..), Some([Row::Heading(..)])) {
+            first_shown = first_shown.max(rows.len().saturating_sub(height));
+        }
         let chosen = Some(self.chosen).filter(|&index| !matches!(rows.get(index), Some(Row::Heading(..))));
         let view = ListView { count: rows.len(), first_shown, chosen, chosen_style: theme.chosen.not_bold() };
         self.first_shown = canvas.list(self.list, theme, view, |index| rows[index].line(theme, inside.width));
