@@ -107,8 +107,11 @@ impl Probe {
         let shown = gate.readable_to_the_end(actor, self.pane)?;
         let extent = shown.history(None, 0);
         let cursor = || extent.top + u64::from(shown.screen().cursor.row);
-        let (floor, unread) = self.rows.unwrap_or_else(|| (if only_new { cursor() } else { 0 }, extent.top));
-        self.rows = Some((floor, extent.top));
+        // The rows are kept without the offset, which a resize can change by millions.
+        let offset = extent.line_offset;
+        let kept = self.rows.map(|(floor, unread)| (floor + offset, unread + offset));
+        let (floor, unread) = kept.unwrap_or_else(|| (if only_new { cursor() } else { 0 }, extent.top));
+        self.rows = Some((floor.saturating_sub(offset), extent.top.saturating_sub(offset)));
         let text = shown.joined(unread.min(extent.top).max(floor.min(extent.end - 1)), extent.end);
         match regex.find(&text) {
             None if !shown.is_alive() => Err(ended(self.pane)),

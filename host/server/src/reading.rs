@@ -27,7 +27,7 @@ impl Connection {
             return self.capture_masked(pane).await;
         }
         let (mut lines, mut next, mut end) = (Vec::<String>::new(), capture.scrollback.then_some(0), None);
-        let mut runs_on = false;
+        let (mut runs_on, mut epoch) = (false, None);
         // A long history is read a page at a time, so that typing carries on meanwhile.
         loop {
             let (page, joined) = self
@@ -39,6 +39,11 @@ impl Connection {
                     Ok((page, joined))
                 })
                 .await?;
+            if epoch.replace(page.epoch).is_some_and(|earlier| earlier != page.epoch) {
+                // A rewrap has renumbered the lines, so this page does not follow the last.
+                (lines, next, end, runs_on) = (Vec::new(), capture.scrollback.then_some(0), None, false);
+                continue;
+            }
             let after = page.first + page.rows.len() as u64;
             let mut rows = joined.map_or(page.rows, |text| text.lines().map(str::to_owned).collect()).into_iter();
             if let Some(last) = lines.last_mut().filter(|_| runs_on) {

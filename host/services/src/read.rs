@@ -109,6 +109,12 @@ pub struct Page {
     /// The screen's first row.
     pub top: u64,
     pub end: u64,
+    /// Pages fit together only if this is the same in each.
+    #[serde(skip)]
+    pub epoch: u64,
+    /// See [`lockpane_term::Terminal::line_offset`].
+    #[serde(skip)]
+    pub line_offset: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
@@ -313,7 +319,8 @@ impl Readable<'_> {
         let first = first.unwrap_or(end.saturating_sub(count)).clamp(oldest, end);
         let lines = (first..end.min(first + count)).map(Line);
         let (rows, wrapped) = lines.map(|line| (terminal.line_text(line), terminal.wrapped(line))).unzip();
-        Page { first, rows, wrapped, oldest, top, end }
+        let (epoch, line_offset) = (terminal.history_epoch(), terminal.line_offset());
+        Page { first, rows, wrapped, oldest, top, end, epoch, line_offset }
     }
 
     /// Rows from `first` up to `end` as text, with wrapped rows joined.

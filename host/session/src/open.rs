@@ -154,10 +154,8 @@ impl Session {
                 pane.body = Body::Exited(HUNG_UP);
                 self.keeper.release(pid);
             }
-            if let Some(mut journal) = pane.recorder.journal.take() {
-                journal.wipe();
-            }
             pane.terminal.set_options(Options { scrollback: DEPARTED_HISTORY, ..Options::default() });
+            pane.end_journal();
             self.departed.truncate(MAX_DEPARTED - 1);
             self.departed.push_front(pane);
         }

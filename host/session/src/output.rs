@@ -21,6 +21,9 @@ pub const SCREEN_EVENT_SPACING: Duration = Duration::from_millis(80);
 /// A synchronized update that has not ended by then is shown anyway.
 const LONGEST_UPDATE: Duration = Duration::from_millis(500);
 
+/// A tick starts no more steps of upkeep once they have taken this long, however many panes need one.
+const UPKEEP_PER_TICK: Duration = Duration::from_millis(1);
+
 const END_OF_UPDATE: &[u8] = b"\x1b[?2026l";
 
 /// Thousands of events are kept and queued, so a longer sequence is not passed on. Status reports are under 4 KiB.
@@ -166,6 +169,7 @@ impl Session {
 
     pub fn tick(&mut self, now: Instant) {
         let due: Vec<PaneId> = self.due.iter().take_while(|(at, _)| *at <= now).map(|&(_, id)| id).collect();
+        let mut upkeep_took = Duration::ZERO;
         for id in due {
             self.refresh_occupant(id);
             if self.panes[&id].job.next_scan().is_some_and(|at| at <= now) {
@@ -174,11 +178,23 @@ impl Session {
             self.announce_screen(id, now);
             self.repick_agent(id);
             self.type_resume_if_due(id, now);
-            if self.panes[&id].recorder.tidy_at.is_some_and(|at| at <= now) {
-                self.tidy_journal(id);
+            if self.panes[&id].upkeep_due().is_some_and(|at| at <= now) && upkeep_took < UPKEEP_PER_TICK {
+                let began = Instant::now();
+                self.run_upkeep(id);
+                upkeep_took += began.elapsed();
             }
             self.schedule(id);
         }
+    }
+
+    pub(super) fn run_upkeep(&mut self, id: PaneId) {
+        let Some(pane) = self.panes.get_mut(&id) else { return };
+        let (revision, failure) = (pane.terminal.revision(), pane.do_upkeep().err());
+        if pane.terminal.revision() != revision {
+            self.wake_viewers(id);
+        }
+        let problem = failure.map(|error| format!("screens would not survive a crash: cannot copy them ({error})"));
+        self.set_problem("journal", problem.as_deref());
     }
 
     /// Files the pane under the next time at which something about it falls due.
@@ -188,7 +204,7 @@ impl Session {
             pane.output.announce_at,
             pane.output.update.map(|(began, _)| began + LONGEST_UPDATE),
             pane.job.next_scan(),
-            pane.recorder.tidy_at,
+            pane.upkeep_due(),
             pane.comeback.as_ref().and_then(|comeback| comeback.type_by),
             pane.status.next_expiry(Instant::now()),
         ];

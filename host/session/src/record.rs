@@ -2,6 +2,9 @@
 //!
 //! Invariant: a change is in the journal before it is made, so replaying gives the same pane. A change on which the
 //! emulator panics is left out, and the pane carries on from before it.
+//!
+//! Work whose cost follows the length of a pane's history is called upkeep, and is done in short steps so that no key
+//! waits for it. It is rewrapping after a resize, writing a checkpoint, and giving back the journal's unused pages.
 
 use std::collections::{BTreeSet, VecDeque};
 use std::io::{self, Read, Write};
@@ -14,7 +17,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Pane, PaneId, RecentOsc, Session, TypedLine};
 use crate::keeper::Journal;
-use lockpane_term::{Options, Size, Terminal};
+use lockpane_term::{Options, Size, Snapshot, Terminal};
 
 /// Holds the last good text of each config file. The slots before it are the gate's.
 pub const LAST_GOOD_SLOT: u32 = 7;
@@ -24,8 +27,13 @@ pub const FIRST_PANE_SLOT: u32 = 8;
 const PLAIN: u8 = 1;
 const COMPRESSED: u8 = 2;
 
-/// The lines of history for which a checkpoint at rest is compressed. Fewer save little; more would hold up typing.
+/// A checkpoint at rest is compressed if it has this many lines of history. Fewer save little, and more would slow
+/// the next server's start.
 const WORTH_COMPRESSING: Range<u64> = 100..32_000;
+
+/// One step of a checkpoint takes this much history, which needs less than a millisecond in either format.
+const PLAIN_STEP_BYTES: usize = 1 << 20;
+const COMPRESSED_STEP_BYTES: usize = 128 << 10;
 
 const OUTPUT: u8 = 0;
 const STEP: u8 = 1;
@@ -72,11 +80,80 @@ impl Step {
     }
 }
 
-#[derive(Default)]
 pub(super) struct Recorder {
     /// A plugin's pane has none, since it ends with the plugin's instance.
     pub journal: Option<Journal>,
-    pub tidy_at: Option<Instant>,
+    /// At this time the log is to be folded into a checkpoint, and its pages given back.
+    tidy_at: Option<Instant>,
+    writing: Option<CheckpointWriter>,
+    /// The unused pages are to be given back, once any checkpoint that is being written is complete.
+    is_trimming: bool,
+    /// Unfinished upkeep has been due since this time, so that panes take turns.
+    last_step: Instant,
+    /// This is why the latest checkpoint failed, if it did.
+    failure: Option<String>,
+}
+
+impl Default for Recorder {
+    fn default() -> Self {
+        let last_step = Instant::now();
+        Self { journal: None, tidy_at: None, writing: None, is_trimming: false, last_step, failure: None }
+    }
+}
+
+impl Recorder {
+    fn tidy_soon(&mut self) {
+        self.tidy_at.get_or_insert_with(|| Instant::now() + TIDY_DELAY);
+    }
+
+    /// Does one step of the checkpoint that is being written.
+    fn continue_checkpoint(&mut self) {
+        let Some((journal, writer)) = self.journal.as_mut().zip(self.writing.as_mut()) else { return };
+        let outcome = writer.step(journal);
+        if !matches!(outcome, Ok(false)) {
+            (self.writing, self.failure) = (None, outcome.err().map(|error| error.to_string()));
+        }
+    }
+}
+
+/// Writes a pane, as it was at one moment, into its journal.
+struct CheckpointWriter {
+    /// These are the bytes that come before the emulator's, until they have been written.
+    head: Vec<u8>,
+    /// This is `None` once all of it has been written.
+    snapshot: Option<Snapshot>,
+    encoder: Option<FrameEncoder<Vec<u8>>>,
+}
+
+impl CheckpointWriter {
+    /// Returns whether the checkpoint is complete.
+    fn step(&mut self, journal: &mut Journal) -> io::Result<bool> {
+        if let Some(snapshot) = &mut self.snapshot {
+            let head = std::mem::take(&mut self.head);
+            let is_written = journal.write_checkpoint_part(|mut out| {
+                let Some(encoder) = &mut self.encoder else {
+                    out.write_all(&head)?;
+                    return snapshot.write_part(&mut out, PLAIN_STEP_BYTES);
+                };
+                encoder.write_all(&head)?;
+                let is_written = snapshot.write_part(encoder, COMPRESSED_STEP_BYTES)?;
+                if is_written {
+                    encoder.try_finish()?;
+                }
+                out.write_all(&std::mem::take(encoder.get_mut())).map(|()| is_written)
+            })?;
+            if !is_written {
+                return Ok(false);
+            }
+            self.snapshot = None;
+        }
+        journal.finish_checkpoint()
+    }
+}
+
+/// Freeing a long history takes tens of milliseconds. If no thread can be started, it is freed here after all.
+fn drop_on_another_thread(unwanted: impl Send + 'static) {
+    let _ = std::thread::Builder::new().name("free-history".into()).spawn(move || drop(unwanted));
 }
 
 /// What a journal gives back.
@@ -124,7 +201,7 @@ impl Replayed {
         } else if let Ok(step) = rmp_serde::from_slice::<Step>(bytes) {
             step.apply(&mut self.terminal, &mut self.recent_osc, &mut self.line);
         }
-        drop((self.terminal.take_replies(), self.terminal.take_events()));
+        drop((self.terminal.take_replies(), self.terminal.take_events(), self.terminal.take_discarded()));
     }
 }
 
@@ -134,9 +211,9 @@ impl Pane {
     }
 
     pub(super) fn take_step(&mut self, step: Step) {
-        // A rewrap is slow to replay, and cleared history should not linger.
+        // A rewrap would have to be done again after a replay, and cleared history should not linger.
         if matches!(step, Step::Resize(_) | Step::ClearHistory) {
-            self.recorder.tidy_at.get_or_insert_with(|| Instant::now() + TIDY_DELAY);
+            self.recorder.tidy_soon();
         }
         let bytes = rmp_serde::to_vec_named(&step).expect("a step is plain data");
         self.record(STEP, &bytes, |pane| step.apply(&mut pane.terminal, &mut pane.recent_osc, &mut pane.line));
@@ -162,15 +239,63 @@ impl Pane {
         if panicked {
             self.rebuild_terminal();
         }
+        self.free_discarded();
         let Some(journal) = &self.recorder.journal else { return };
-        if journal.is_untidy() {
-            self.recorder.tidy_at.get_or_insert_with(|| Instant::now() + TIDY_DELAY);
-        }
         if panicked || journal.is_overgrown() {
             // Tidying waits for the flood to end, since that will use the pages again. It also reports a failure.
-            self.recorder.tidy_at = Some(Instant::now() + TIDY_DELAY);
-            let _ = self.checkpoint(PLAIN);
+            (self.recorder.tidy_at, self.recorder.is_trimming) = (Some(Instant::now() + TIDY_DELAY), false);
+            if panicked {
+                return self.checkpoint_at_once(PLAIN);
+            } else if self.recorder.writing.is_none() {
+                self.begin_checkpoint(PLAIN);
+            }
+            // Each record pays for a step, so that no flood can outrun its checkpoint.
+            self.recorder.continue_checkpoint();
+        } else if journal.is_untidy() && self.recorder.writing.is_none() {
+            self.recorder.tidy_soon();
         }
+    }
+
+    /// Gives the time from which [`Self::do_upkeep`] has something to do.
+    pub(super) fn upkeep_due(&self) -> Option<Instant> {
+        let recorder = &self.recorder;
+        let is_unfinished = self.terminal.is_rewrapping() || recorder.writing.is_some() || recorder.is_trimming;
+        if is_unfinished { Some(recorder.last_step) } else { recorder.tidy_at }
+    }
+
+    /// Does one short step. It gives an error for as long as the latest checkpoint is one that failed.
+    pub(super) fn do_upkeep(&mut self) -> io::Result<()> {
+        if self.recorder.writing.is_some() {
+            self.recorder.continue_checkpoint();
+        } else if self.terminal.is_rewrapping() {
+            self.terminal.continue_rewrap();
+        } else if self.recorder.is_trimming {
+            self.recorder.is_trimming = self.recorder.journal.as_mut().is_some_and(|journal| !journal.trim_part());
+        } else if self.recorder.tidy_at.take_if(|at| *at <= Instant::now()).is_some() {
+            self.begin_checkpoint(self.format_at_rest());
+            self.recorder.continue_checkpoint();
+            self.recorder.is_trimming = true;
+        }
+        self.free_discarded();
+        self.recorder.last_step = Instant::now();
+        self.recorder.failure.clone().map_or(Ok(()), |why| Err(io::Error::other(why)))
+    }
+
+    /// Makes upkeep write the journal afresh, in this version's form.
+    pub(super) fn renew_journal(&mut self) {
+        self.recorder.tidy_at = Some(Instant::now());
+    }
+
+    /// Gives back the memory of a pane that has closed, and will get no more upkeep.
+    pub(super) fn end_journal(&mut self) {
+        let Recorder { journal, writing, .. } = std::mem::take(&mut self.recorder);
+        journal.into_iter().for_each(Journal::close);
+        writing.into_iter().for_each(drop_on_another_thread);
+        self.free_discarded();
+    }
+
+    fn free_discarded(&mut self) {
+        self.terminal.take_discarded().into_iter().for_each(drop_on_another_thread);
     }
 
     #[cold]
@@ -183,43 +308,45 @@ impl Pane {
         self.terminal = terminal;
     }
 
-    fn checkpoint(&mut self, format: u8) -> io::Result<()> {
-        let Some(journal) = &mut self.recorder.journal else { return Ok(()) };
-        let write = |mut out: &mut dyn Write| {
-            rmp_serde::encode::write_named(&mut out, &(&self.recent_osc, &self.line))
-                .and_then(|()| self.terminal.write_checkpoint(&mut out))
-                .map_err(io::Error::other)
-        };
-        journal.checkpoint(format, |out| match format {
-            COMPRESSED => {
-                let mut frame = FrameEncoder::with_frame_info(FrameInfo::new().block_size(BlockSize::Max64KB), out);
-                write(&mut frame).and_then(|()| Ok(frame.try_finish()?))
-            }
-            _ => write(out),
-        })
+    fn format_at_rest(&self) -> u8 {
+        let history = self.terminal.screen_top().0 - self.terminal.first_line().0;
+        if WORTH_COMPRESSING.contains(&history) { COMPRESSED } else { PLAIN }
+    }
+
+    fn begin_checkpoint(&mut self, format: u8) {
+        let Some(journal) = &mut self.recorder.journal else { return };
+        journal.begin_checkpoint(format);
+        let frame = FrameInfo::new().block_size(BlockSize::Max64KB);
+        self.recorder.writing = Some(CheckpointWriter {
+            head: rmp_serde::to_vec_named(&(&self.recent_osc, &self.line)).expect("these are plain data"),
+            snapshot: Some(self.terminal.snapshot()),
+            encoder: (format == COMPRESSED).then(|| FrameEncoder::with_frame_info(frame, Vec::new())),
+        });
+    }
+
+    /// This is for when the journal could not give the pane back without a new checkpoint.
+    fn checkpoint_at_once(&mut self, format: u8) {
+        self.begin_checkpoint(format);
+        while self.recorder.writing.is_some() {
+            self.recorder.continue_checkpoint();
+        }
     }
 }
 
 impl Session {
-    /// Gives a pane a journal, in the first slot that is free.
+    /// Gives a pane a journal, in the first slot that is free. The first checkpoint is written at once, because a pane
+    /// starts with history only when a session comes back from a reboot, before it takes any keys.
     pub(super) fn begin_journal(&mut self, id: PaneId) {
         let journals = self.panes.values().filter_map(|pane| pane.recorder.journal.as_ref());
-        let taken: BTreeSet<u32> = journals.map(Journal::slot).collect();
-        let slot = (FIRST_PANE_SLOT..).find(|slot| !taken.contains(slot)).unwrap_or(FIRST_PANE_SLOT);
+        let (taken, memory) = (journals.map(Journal::slot).collect::<BTreeSet<u32>>(), &self.keeper.memory);
+        let is_free = |slot: &u32| !taken.contains(slot) && !memory.is_being_freed(*slot);
+        let slot = (FIRST_PANE_SLOT..).find(is_free).unwrap_or(FIRST_PANE_SLOT);
         if let Some(pane) = self.panes.get_mut(&id).filter(|pane| !pane.launch.panel) {
-            pane.recorder.journal.insert(self.keeper.memory.journal(slot)).wipe();
-            self.tidy_journal(id);
+            pane.recorder.journal.insert(memory.journal(slot)).wipe();
+            pane.checkpoint_at_once(pane.format_at_rest());
+            self.run_upkeep(id);
+            self.schedule(id);
         }
-    }
-
-    pub(super) fn tidy_journal(&mut self, id: PaneId) {
-        let Some(pane) = self.panes.get_mut(&id) else { return };
-        pane.recorder.tidy_at = None;
-        let history = pane.terminal.screen_top().0 - pane.terminal.first_line().0;
-        let failure = pane.checkpoint(if WORTH_COMPRESSING.contains(&history) { COMPRESSED } else { PLAIN }).err();
-        pane.recorder.journal.iter().for_each(Journal::trim);
-        let problem = failure.map(|error| format!("screens would not survive a crash: cannot copy them ({error})"));
-        self.set_problem("journal", problem.as_deref());
     }
 }
 

@@ -151,7 +151,8 @@ impl Session {
     pub fn declare_ready(&mut self) -> Result<()> {
         self.keeper.ready()?;
         if self.keeper.greeting.has_served {
-            self.panes.keys().copied().collect::<Vec<PaneId>>().into_iter().for_each(|id| self.tidy_journal(id));
+            self.panes.values_mut().for_each(Pane::renew_journal);
+            self.panes.keys().copied().collect::<Vec<PaneId>>().into_iter().for_each(|id| self.schedule(id));
         }
         Ok(())
     }

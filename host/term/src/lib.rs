@@ -30,7 +30,9 @@ mod utf8;
 mod view;
 
 pub use appearance::Appearance;
+pub use checkpoint::Snapshot;
 pub use geometry::{Line, MAX_SIDE, Point, Rgb, Size};
+pub use history::Discarded;
 pub use input_modes::{InputModes, MouseEncoding, MouseTracking};
 pub use links::Link;
 pub use outbox::Event;

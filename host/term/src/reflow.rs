@@ -8,34 +8,51 @@ use super::packed::Packed;
 use super::row::Row;
 use super::{Line, Point};
 
-pub(super) struct Reflow<'a> {
+#[derive(Clone, Debug)]
+pub(crate) struct Reflow {
     out: History,
     cols: usize,
-    /// The number that the next row taken had before.
+    /// This is the number that the next row to be taken had before the rewrap.
     source_line: Line,
-    /// Those not yet moved, last first.
-    points: Vec<&'a mut Point>,
-    /// The row being filled.
+    /// These are the points as they were given, in order.
+    given: Vec<Point>,
+    /// These points have not been reached yet. The next to be reached is the last.
+    waiting: Vec<Point>,
+    /// These are the new places of the points that have been reached, in the order of `given`.
+    moved: Vec<Point>,
     filling: Row,
     unpacked: Row,
 }
 
-impl<'a> Reflow<'a> {
-    /// Rows will be added to `out`, and are numbered on from its end.
-    pub fn new(out: History, cols: usize, mut points: Vec<&'a mut Point>) -> Self {
-        points.retain(|point| point.line >= out.end());
-        points.sort_unstable_by(|a, b| b.cmp(a));
-        Self { source_line: out.end(), out, cols, points, filling: Row::default(), unpacked: Row::default() }
+/// Where a rewrap has put each of the points that it was given.
+pub(crate) struct Moves {
+    before: Vec<Point>,
+    after: Vec<Point>,
+}
+
+impl Moves {
+    pub fn get(&self, point: Point) -> Option<Point> {
+        self.before.binary_search(&point).ok().map(|index| self.after[index])
+    }
+}
+
+impl Reflow {
+    /// Rows will be added to `out`, and are numbered on from its end. Points above that are ignored.
+    pub fn new(out: History, cols: usize, mut given: Vec<Point>) -> Self {
+        given.retain(|point| point.line >= out.end());
+        given.sort_unstable();
+        given.dedup();
+        let (waiting, moved) = (given.iter().rev().copied().collect(), Vec::new());
+        let (filling, unpacked) = Default::default();
+        Self { source_line: out.end(), out, cols, given, waiting, moved, filling, unpacked }
     }
 
-    /// Takes a row as it is, for when the width has not changed.
-    pub fn keep(&mut self, row: &Row) {
-        self.points.clear();
-        self.out.push(row);
+    pub fn source_line(&self) -> Line {
+        self.source_line
     }
 
     pub fn take_packed(&mut self, row: Packed) {
-        let has_point = self.points.last().is_some_and(|point| point.line == self.source_line);
+        let has_point = self.waiting.last().is_some_and(|point| point.line == self.source_line);
         if self.filling.len() == 0 && !row.wrapped() && row.len() <= self.cols && !has_point {
             self.out.push_packed(row);
             self.source_line = self.source_line.below(1);
@@ -49,7 +66,7 @@ impl<'a> Reflow<'a> {
 
     pub fn take(&mut self, row: &Row) {
         // Trailing blanks need no row of their own, unless the cursor or a mark is among them.
-        let here = self.points.iter().rev().take_while(|point| point.line == self.source_line);
+        let here = self.waiting.iter().rev().take_while(|point| point.line == self.source_line);
         let last_point = here.last().map_or(0, |point| usize::from(point.col));
         let len = if row.wrapped { row.len() } else { row.text_len().max(last_point) };
         let mut from = 0;
@@ -71,8 +88,8 @@ impl<'a> Reflow<'a> {
         if row.wrapped {
             // A point at the very end of a wrapped row is at the start of the next.
             let next = self.source_line.below(1);
-            let here = self.points.iter_mut().rev().take_while(|point| point.line < next);
-            here.for_each(|point| **point = next.start());
+            let here = self.waiting.iter_mut().rev().take_while(|point| point.line < next);
+            here.for_each(|point| *point = next.start());
         } else {
             self.move_points(len, usize::MAX);
             let at = self.filling.len();
@@ -82,24 +99,25 @@ impl<'a> Reflow<'a> {
         self.source_line = self.source_line.below(1);
     }
 
-    pub fn finish(mut self) -> History {
+    /// If the last row taken was wrapped, `is_continued` says whether its text really goes on.
+    pub fn finish(mut self, is_continued: bool) -> (History, Moves) {
         if self.filling.len() > 0 {
-            self.move_points(0, usize::MAX);
-            self.end_row(false);
+            if !is_continued {
+                self.move_points(0, usize::MAX);
+            }
+            self.end_row(is_continued);
         }
-        for point in self.points {
-            *point = self.out.end().start();
-        }
-        self.out
+        self.moved.resize(self.given.len(), self.out.end().start());
+        (self.out, Moves { before: self.given, after: self.moved })
     }
 
     /// Moves the points before column `to` of the source row, whose column `from` is about to be appended.
     fn move_points(&mut self, from: usize, to: usize) {
         while let Some(point) =
-            self.points.pop_if(|point| point.line == self.source_line && usize::from(point.col) < to)
+            self.waiting.pop_if(|point| point.line == self.source_line && usize::from(point.col) < to)
         {
             let col = self.filling.len() + usize::from(point.col).saturating_sub(from);
-            *point = Point { line: self.out.end(), col: col as u16 };
+            self.moved.push(Point { line: self.out.end(), col: col as u16 });
         }
     }
 

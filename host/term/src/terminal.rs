@@ -8,7 +8,7 @@ use super::outbox::Outbox;
 use super::parser::Parser;
 use super::screen::{Modes, Screen};
 use super::shell::Location;
-use super::{Appearance, Event, Size};
+use super::{Appearance, Discarded, Event, Size};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Options {
@@ -24,10 +24,10 @@ impl Default for Options {
     }
 }
 
+/// Cloning a terminal is quick however long its history is, because the copies share that.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Terminal {
     pub(super) parser: Parser,
-    pub(super) screen: Screen,
     #[serde(skip)]
     pub(super) outbox: Outbox,
     pub(super) links: Links,
@@ -42,6 +42,8 @@ pub struct Terminal {
     pub(super) listened: Vec<u32>,
     pub(super) revision: u64,
     pub(super) completed_updates: u64,
+    /// This must be the last field; see `Snapshot`.
+    pub(super) screen: Screen,
 }
 
 impl Terminal {
@@ -70,7 +72,7 @@ impl Terminal {
         self.checksum_reports = options.checksum_reports;
         if options.scrollback != self.screen.scrollback {
             self.screen.scrollback = options.scrollback;
-            self.screen.history.trim(options.scrollback);
+            self.screen.trim_history(options.scrollback);
             self.revision += 1;
         }
     }
@@ -88,6 +90,7 @@ impl Terminal {
     }
 
     /// Rewraps the screen and history. Marks and the cursor move with their text; other `Line`s go out of date.
+    /// The older part of a long history keeps its old width until `continue_rewrap` has finished with it.
     pub fn resize(&mut self, size: Size) {
         if size.within_limits() != self.size() {
             self.screen.resize(size.within_limits());
@@ -96,8 +99,27 @@ impl Terminal {
         }
     }
 
+    /// Whether a resize has left work for `continue_rewrap`.
+    pub fn is_rewrapping(&self) -> bool {
+        self.screen.is_rewrapping()
+    }
+
+    /// Does a short step of the work that a resize left. The last step renumbers the lines that were rewrapped, and
+    /// leaves the screen and the lines just above it alone.
+    pub fn continue_rewrap(&mut self) {
+        if self.screen.continue_rewrap() {
+            self.revision += 1;
+        }
+    }
+
+    /// Hands over a large amount of history that has been cleared, trimmed or replaced, so that the caller can drop it
+    /// where the time does not matter. The terminal holds that memory until this is called.
+    pub fn take_discarded(&mut self) -> Option<Discarded> {
+        self.screen.history.take_discarded()
+    }
+
     pub fn clear_history(&mut self) {
-        self.screen.history.trim(0);
+        self.screen.trim_history(0);
         self.revision += 1;
     }
 

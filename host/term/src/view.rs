@@ -130,6 +130,18 @@ impl Terminal {
         self.screen.history.end()
     }
 
+    /// Grows whenever a number may have come to mean another line. A reader that takes history a page at a time must
+    /// then begin again.
+    pub fn history_epoch(&self) -> u64 {
+        self.screen.history_epoch
+    }
+
+    /// Resizing a long history can add a large amount to the number of every line, and this is the total so far. To
+    /// keep a place near the screen across a resize, keep it with this subtracted.
+    pub fn line_offset(&self) -> u64 {
+        self.screen.line_offset
+    }
+
     /// Within one terminal and size, lines with equal stamps look the same, wherever they have scrolled to.
     pub fn line_stamp(&self, line: Line) -> u64 {
         const IN_HISTORY: u64 = 1 << 63;

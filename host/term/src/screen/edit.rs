@@ -41,7 +41,7 @@ impl Screen {
                 }
                 0..self.rows
             }
-            3 => return self.history.trim(0),
+            3 => return self.trim_history(0),
             _ => return,
         };
         rows.for_each(|row| self.erase_cells(row, 0..self.cols, self.spared(how)));

@@ -11,6 +11,7 @@ mod print;
 mod read;
 mod rectangle;
 mod resize;
+mod rewrap;
 mod scroll;
 
 use std::ops::Range;
@@ -59,7 +60,6 @@ pub(super) struct Screen {
     /// The rows and the columns between the margins.
     pub region: Rectangle,
     pub tab_stops: Vec<bool>,
-    pub history: History,
     pub scrollback: usize,
     /// Here because its marks move with the text.
     pub commands: Commands,
@@ -67,6 +67,9 @@ pub(super) struct Screen {
     pub clock: u64,
     /// Grows when history is rewritten.
     pub history_epoch: u64,
+    /// This much has been added to the number of every line by `make_room_above`.
+    #[serde(default)]
+    pub line_offset: u64,
     grid: Grid,
     /// The screen that is not showing. The alternate one has no rows until it is used.
     hidden: Grid,
@@ -80,6 +83,10 @@ pub(super) struct Screen {
     last_printed: Option<char>,
     /// SPA has been used, so ordinary erasure has to look for protected cells.
     pub iso_protection: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    rewrap: Option<rewrap::Rewrap>,
+    /// This must be the last field; see `Snapshot`.
+    pub history: History,
 }
 
 impl Screen {
@@ -99,6 +106,7 @@ impl Screen {
             commands: Commands::default(),
             clock: 0,
             history_epoch: 0,
+            line_offset: 0,
             grid: Grid::new(Vec::new(), rows),
             hidden: Grid::default(),
             parked: None,
@@ -106,6 +114,7 @@ impl Screen {
             stranded: None,
             last_printed: None,
             iso_protection: false,
+            rewrap: None,
         }
     }
 
@@ -186,9 +195,11 @@ impl Screen {
         self.erase_display(2, Erase::Ordinary);
         *self = Self {
             history: std::mem::take(&mut self.history),
+            rewrap: self.rewrap.take(),
             commands: std::mem::take(&mut self.commands),
             clock: self.clock + 1,
             history_epoch: self.history_epoch,
+            line_offset: self.line_offset,
             ..Self::new(self.size(), self.scrollback)
         };
     }

@@ -66,7 +66,11 @@ impl Screen {
             self.commands.push_down(self.history.end().below(height), count);
         }
         for index in 0..count {
-            self.history.scroll_in(&self.grid[index], self.scrollback);
+            if self.is_rewrapping() {
+                self.scroll_in_while_rewrapping(index);
+            } else {
+                self.history.scroll_in(&self.grid[index], self.scrollback);
+            }
             self.blank_row(index);
         }
         self.grid.rotate_up(0..height, count);

@@ -154,12 +154,11 @@ impl Commands {
     }
 
     /// Lends every position to `change`, which must keep their order.
-    pub fn move_points<T>(&mut self, change: impl FnOnce(Vec<&mut Point>) -> T) -> T {
+    pub fn move_points(&mut self, change: impl FnMut(&mut Point)) {
         let blocks = self.records.iter_mut().flat_map(Record::points);
         let prompt = self.prompt.iter_mut().flat_map(Prompt::points);
-        let result = change(blocks.chain(prompt).chain(&mut self.prompts).collect());
+        blocks.chain(prompt).chain(&mut self.prompts).for_each(change);
         self.records.iter_mut().for_each(|record| record.block.prompt = record.prompt.line);
-        result
     }
 
     /// Rows from `first` down stay put on the screen while `count` lines enter history above them.

@@ -105,3 +105,46 @@ fn narrowing_a_full_history_loses_nothing_and_the_excess_goes_as_output_comes() 
     terminal.write(&"\r\n".repeat(100));
     assert_eq!(terminal.history_text().len(), 20);
 }
+
+#[test]
+fn one_very_long_line_is_rewrapped_in_steps_too() {
+    let text: String = (0..30_000).map(|number| format!("{number},")).collect();
+    let mut terminal = fed(100, 5, &text);
+    terminal.resize(Size { cols: 33, rows: 5 });
+    assert!(terminal.is_rewrapping() && terminal.all_text() == text);
+    terminal.finish_rewrap();
+    assert!(terminal.all_text() == text);
+    assert!(terminal.history_text().iter().all(|row| row.len() <= 33));
+    assert!(terminal.history_text().iter().filter(|row| row.len() < 33).count() <= 1);
+}
+
+#[test]
+fn a_rewrap_ends_when_its_lines_are_cleared_or_flooded_out() {
+    for (output, kept) in [("^[3J".to_owned(), 0), ("\r\n".repeat(10_000), 10_000)] {
+        let mut terminal = fed(20, 3, &numbered(0..9000));
+        terminal.resize(Size { cols: 6, rows: 3 });
+        terminal.continue_rewrap();
+        assert!(terminal.is_rewrapping());
+        terminal.write(&output);
+        assert_eq!((terminal.is_rewrapping(), terminal.history_text().len()), (false, kept));
+    }
+}
+
+#[test]
+fn lines_that_are_trimmed_in_the_middle_of_a_rewrap_do_not_come_back() {
+    let mut terminal = fed(20, 3, &numbered(0..9000));
+    terminal.resize(Size { cols: 30, rows: 3 });
+    terminal.continue_rewrap();
+    terminal.set_options(Options { scrollback: 5000, ..Options::default() });
+    terminal.finish_rewrap();
+    assert!(terminal.all_text() == numbered(3998..9000).replace('\r', "").trim_end());
+}
+
+#[test]
+fn only_a_long_history_is_left_for_the_owner_to_free() {
+    for (lines, is_left) in [(100, false), (5000, true)] {
+        let mut terminal = fed(1000, 3, &"x".repeat(1000 * lines));
+        terminal.clear_history();
+        assert_eq!((terminal.take_discarded().is_some(), terminal.history_text().len()), (is_left, 0));
+    }
+}

@@ -28,6 +28,12 @@ impl Terminal {
         self.feed(input.replace('^', "\x1b").as_bytes());
     }
 
+    fn finish_rewrap(&mut self) {
+        while self.is_rewrapping() {
+            self.continue_rewrap();
+        }
+    }
+
     fn ask(&mut self, input: &str) -> String {
         self.write(input);
         String::from_utf8(self.take_replies()).unwrap().replace('\x1b', "^")

@@ -4,7 +4,7 @@ use fastrand::Rng;
 
 use super::{OwnedCell, terminal};
 use crate::parser::Parser;
-use crate::{Options, Size, Style, Terminal, text_width};
+use crate::{Options, Point, Size, Style, Terminal, text_width};
 
 const SEEDS: u64 = 200;
 
@@ -173,6 +173,94 @@ fn a_terminal_read_from_a_checkpoint_carries_on_as_the_original_does() {
             terminal.resize(size);
         }
         assert_eq!(everything(copy), everything(original), "seed {seed}");
+    }
+}
+
+/// Commands whose output is far longer than a resize rewraps at once.
+fn long_output(rng: &mut Rng) -> String {
+    let piece = |_| match rng.u16(..400) {
+        0 => "^]133;D;0\x07\r\n^]133;A\x07$ ^]133;B\x07run\r\n^]133;C\x07",
+        1 => "^[44m^[K^[m\r\n",
+        _ => pick(rng, TEXT),
+    };
+    (0..12_000).map(piece).collect()
+}
+
+/// Describes every line and mark, with lines counted from the first that is kept.
+fn rewrapped(terminal: &Terminal) -> impl PartialEq + use<> {
+    let first = terminal.first_line();
+    let place = |point: Point| point.line.0.checked_sub(first.0).map(|line| (line, point.col));
+    let rows: Vec<_> = terminal.screen.history.rows(first..terminal.screen_top()).map(|row| row.0.to_vec()).collect();
+    let screen = terminal.kept_lines().skip(rows.len()).map(|line| (look(terminal, line), terminal.wrapped(line)));
+    let commands = terminal.commands().map(|it| [it.prompt.start(), it.output.start, it.output.end].map(place));
+    let prompts = terminal.prompt_lines().map(|line| place(line.start()));
+    let marks = (commands.collect::<Vec<_>>(), prompts.collect::<Vec<_>>());
+    (screen.collect::<Vec<_>>(), rows, marks, terminal.cursor())
+}
+
+fn through_a_snapshot(terminal: &mut Terminal) -> Terminal {
+    let (mut snapshot, mut checkpoint) = (terminal.snapshot(), Vec::new());
+    while !snapshot.write_part(&mut checkpoint, 1).unwrap() {
+        terminal.write("This is no part of the snapshot.\r\n");
+        terminal.clear_history();
+    }
+    Terminal::read_checkpoint(&checkpoint[..]).unwrap()
+}
+
+#[test]
+fn rewrapping_in_steps_ends_as_rewrapping_at_once_does() {
+    let mut deferred = 0;
+    for seed in 0..20 {
+        let rng = &mut Rng::with_seed(seed);
+        let size = Size { cols: rng.u16(8..60), rows: rng.u16(1..30) };
+        let mut stepped = Terminal::new(size, Options { scrollback: pick(rng, &[900, 100_000]), ..Options::default() });
+        stepped.write(&long_output(rng));
+        let mut eager = stepped.clone();
+        for _ in 0..3 {
+            let size = any_size(rng);
+            stepped.resize(size);
+            eager.screen.resize_at_once(size);
+            deferred += usize::from(stepped.is_rewrapping());
+            assert!(stepped.all_text() == eager.all_text(), "seed {seed}");
+            while stepped.is_rewrapping() {
+                match rng.u8(..8) {
+                    0 => stepped = through_a_snapshot(&mut stepped),
+                    1 | 2 => {
+                        let pieces = (0..40).map(|_| pick(rng, TEXT));
+                        let output: String = pieces.chain(["\r\n^]133;D;0\x07^]133;A\x07"]).collect();
+                        [&mut stepped, &mut eager].into_iter().for_each(|terminal| terminal.write(&output));
+                    }
+                    _ => {}
+                }
+                let top = stepped.screen_top();
+                (0..rng.usize(1..4)).for_each(|_| stepped.continue_rewrap());
+                assert_eq!(stepped.screen_top(), top, "seed {seed}");
+            }
+            assert!(rewrapped(&stepped) == rewrapped(&eager), "seed {seed} at {size:?}");
+        }
+    }
+    assert!(deferred > 40, "only {deferred} resizes left any work");
+}
+
+#[test]
+fn resizing_again_in_the_middle_of_a_rewrap_loses_no_text_or_mark() {
+    let content = |terminal: &Terminal| {
+        let outputs: Vec<_> = terminal.commands().map(|block| terminal.command_output(&block)).collect();
+        (terminal.all_text(), outputs, terminal.prompt_lines().count())
+    };
+    for seed in 0..10 {
+        let rng = &mut Rng::with_seed(seed);
+        let mut terminal = terminal(40, 10);
+        terminal.write(&long_output(rng));
+        let before = content(&terminal);
+        for _ in 0..6 {
+            let taller = Size { rows: rng.u16(1..900), ..terminal.size() };
+            terminal.resize(if rng.u8(..3) == 0 { taller } else { any_size(rng) });
+            (0..rng.usize(..5)).for_each(|_| terminal.continue_rewrap());
+            assert!(content(&terminal) == before, "seed {seed} at {:?}", terminal.size());
+        }
+        terminal.finish_rewrap();
+        assert!(content(&terminal) == before, "seed {seed}");
     }
 }
 
