@@ -9,10 +9,10 @@ use std::io::{self, Write};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_bytes::{ByteBuf, Bytes};
 
-use super::grid::Grid;
-use super::history::Block;
-use super::packed::{Packed, pack};
-use super::{Options, Terminal};
+use crate::grid::Grid;
+use crate::history::Block;
+use crate::history::packed::{Packed, pack};
+use crate::{Options, Terminal};
 
 /// MessagePack's markers for an empty array, and for one whose length follows in four bytes.
 const EMPTY_ARRAY: u8 = 0x90;

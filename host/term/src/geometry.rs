@@ -3,11 +3,10 @@
 use serde::{Deserialize, Serialize};
 
 /// The most columns, and the most rows, that a terminal takes: several times what an 8K display shows.
-pub const MAX_SIDE: u16 = 4096;
+pub(crate) const MAX_SIDE: u16 = 4096;
 
 /// A size in cells.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
-
 pub struct Size {
     pub cols: u16,
     pub rows: u16,

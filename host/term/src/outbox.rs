@@ -37,7 +37,7 @@ pub enum Event {
     CommandFinished {
         exit_code: Option<i32>,
     },
-    /// RIS.
+    /// The program has reset the terminal (RIS).
     Reset,
 }
 

@@ -2,17 +2,17 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::control::{BlockQuery, Colors, Notice, Protocols, Titles};
-use super::links::Links;
-use super::outbox::Outbox;
-use super::parser::Parser;
-use super::screen::{Modes, Screen};
-use super::shell::Location;
-use super::{Appearance, Discarded, Event, Size};
+use crate::control::{BlockQuery, Colors, Notice, Protocols, Titles};
+use crate::grid::links::Links;
+use crate::outbox::Outbox;
+use crate::parser::Parser;
+use crate::screen::{Modes, Screen};
+use crate::shell::Location;
+use crate::{Appearance, Discarded, Event, Size};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Options {
-    /// Lines of history.
+    /// History keeps this many lines.
     pub scrollback: usize,
     /// Answer DECRQCRA and title reports. The first lets a program read the screen, and the second lets output type.
     pub checksum_reports: bool,
@@ -123,7 +123,7 @@ impl Terminal {
         self.revision += 1;
     }
 
-    /// For when the program has been replaced, and left no mark to say that its prompt is over.
+    /// Call this when the program has been replaced, and has left no mark to say that its prompt is over.
     pub fn forget_shells(&mut self) {
         self.screen.commands.forget_shells();
     }

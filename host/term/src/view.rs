@@ -2,11 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::cell::Cell;
-use super::screen::Modes;
-use super::{Color, CommandBlock, Cwd, InputModes, Line, Link, Point, PromptInput, Size, Style, Terminal};
+use crate::grid::cell::Cell;
+use crate::screen::Modes;
+use crate::{Color, CommandBlock, Cwd, InputModes, Line, Link, Point, PromptInput, Size, Style, Terminal};
 
-/// In the order of DECSCUSR's numbers, so `shape as u8` is its parameter.
+/// The shapes are in the order of DECSCUSR's numbers, so `shape as u8` is its parameter.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum CursorShape {
     #[default]
@@ -27,7 +27,7 @@ impl CursorShape {
     }
 }
 
-/// Counted from 0, at the top left of the screen.
+/// The row and column count from 0, at the top left of the screen.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Cursor {
     pub row: u16,
@@ -78,7 +78,7 @@ impl Terminal {
         }
     }
 
-    /// Bounded, and free of control characters.
+    /// The title is bounded in length, and holds no control character.
     pub fn title(&self) -> &str {
         self.titles.window()
     }
@@ -181,7 +181,7 @@ impl Terminal {
         }
     }
 
-    /// Trimmed on the right.
+    /// The text has no trailing spaces.
     pub fn line_text(&self, line: Line) -> String {
         self.screen.lines().line_text(line)
     }

@@ -23,7 +23,7 @@ use parking_lot::Mutex;
 
 use lockpane_system::os;
 
-/// Room for the longest checkpoint that a record can hold, and as much again. Only what is written takes memory.
+/// A half holds the longest possible checkpoint, and as much again. Only what is written takes memory.
 const HALF_BYTES: u64 = 1 << 33;
 
 const HEADING_BYTES: u64 = 16;
@@ -101,14 +101,14 @@ impl Memory {
 pub struct Journal {
     memory: Memory,
     slot: u32,
-    /// Where the half in use starts. Meaningless while `generation` is 0.
+    /// The half in use starts here. It means nothing while `generation` is 0.
     half: u64,
     generation: u64,
     seal: u64,
     /// Where the records after the checkpoint start and end.
     log: u64,
     end: u64,
-    /// It has a checkpoint, and no write has failed since.
+    /// The journal has a checkpoint, and no write has failed since.
     is_whole: bool,
     /// Either half may have pages up to this far from its start, from before the present checkpoint.
     extent: u64,

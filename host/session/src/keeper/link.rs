@@ -59,7 +59,7 @@ pub(super) type Reply = Result<u32, String>;
 pub struct Greeting {
     pub pid: u32,
     pub version: String,
-    /// Those whose terminals the keeper holds. Each one that has ended is announced again.
+    /// The keeper holds these programs' terminals. Each one that has ended is announced again.
     pub programs: Vec<u32>,
     /// Some earlier server was ready, so the session is to be taken over and not begun.
     pub has_served: bool,
@@ -71,7 +71,7 @@ pub struct Greeting {
     pub fallback: Option<String>,
 }
 
-/// What to leave unread, because servers keep dying before they are ready.
+/// This tells a server what to leave unread, because those before it kept dying before they were ready.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Caution {
     #[default]
@@ -80,7 +80,7 @@ pub enum Caution {
     SkipScreens,
 }
 
-/// Sent unasked, on a stream of its own.
+/// The keeper sends this unasked when a program ends, on a stream of its own.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Exit {
     pub pid: u32,

@@ -7,8 +7,8 @@ mod handle;
 mod journal;
 mod link;
 mod programs;
+mod restarts;
 mod running;
-mod succession;
 mod supervise;
 
 use std::fs::{self, File};
@@ -47,7 +47,7 @@ pub const REPLACE_ME: u8 = 11;
 const MAX_LOG_BYTES: u64 = 4 << 20;
 
 /// A new keeper's command line can be read within microseconds, unless it has died.
-const NAMEPLATE_PATIENCE: Duration = Duration::from_millis(500);
+const COMMAND_LINE_TIMEOUT: Duration = Duration::from_millis(500);
 
 /// Connects to a session, starting it first if it is not running. `None` if it is running but not at its socket here.
 pub fn connect_or_start(paths: &Paths, session: &str) -> anyhow::Result<Option<UnixStream>> {
@@ -79,7 +79,7 @@ pub fn connect_or_start(paths: &Paths, session: &str) -> anyhow::Result<Option<U
     // SAFETY: `setsid` is a bare system call, which is safe between fork and exec.
     unsafe { keeper.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
     let (pid, began) = (keeper.spawn().context("cannot start the session")?.id(), Instant::now());
-    while Nameplate::of(pid).is_none() && began.elapsed() < NAMEPLATE_PATIENCE {
+    while Nameplate::of(pid).is_none() && began.elapsed() < COMMAND_LINE_TIMEOUT {
         std::thread::yield_now();
     }
     Ok(Some(stream))

@@ -17,9 +17,9 @@ pub(super) const GRACE: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
 pub(super) struct Programs {
-    /// By the process id of the program that each was opened for.
+    /// Each terminal is filed under the process id of the program that it was opened for.
     terminals: HashMap<u32, Box<dyn MasterPty + Send>>,
-    /// Those of them that have ended. A server can die before it has dealt with one.
+    /// These programs have ended. They are remembered because a server can die before it has dealt with one.
     ended: Vec<Exit>,
     /// Process groups that have been hung up on, and when to stop being polite.
     doomed: Vec<(Instant, Pid)>,

@@ -21,10 +21,10 @@ pub const BIND_AGAIN: Signal = Signal::URG;
 pub const MAKE_WAY: Signal = Signal::USR1;
 
 /// Connecting waits only while the socket's queue is full, as it becomes when nobody accepts.
-const DIAL_PATIENCE: Duration = Duration::from_secs(2);
+const DIAL_TIMEOUT: Duration = Duration::from_secs(2);
 
 impl Nameplate {
-    /// Those of this user's keepers that are not in a sandbox, where anything could pose as one.
+    /// Lists this user's keepers that are not in a sandbox, where anything could pose as one.
     pub fn all() -> Vec<Self> {
         // SAFETY: it only returns a number. rustix cannot be used, since a kernel thread's session is 0.
         let leads = |pid: &u32| unsafe { libc::getsid(*pid as i32) } == *pid as i32;
@@ -44,7 +44,7 @@ impl Nameplate {
         os::kinship(self.pid).is_some()
     }
 
-    /// `None` between servers.
+    /// Gives `None` after one server has ended and before the next has started.
     pub fn server(&self) -> Option<Kinship> {
         // A pane's program leads a session of its own.
         let children = os::children(self.pid).into_iter().filter_map(os::kinship);
@@ -59,7 +59,7 @@ impl Nameplate {
     }
 }
 
-/// Those that have a socket here or a keeper anywhere, sorted.
+/// Lists the sessions that have a socket here or a keeper anywhere, sorted.
 pub fn session_names(paths: &Paths) -> Vec<String> {
     let running = Nameplate::all().into_iter().filter(|keeper| keeper.uses(paths)).map(|keeper| keeper.session);
     let mut names: Vec<String> =
@@ -80,7 +80,7 @@ pub fn signal(pid: u32, signal: Signal) {
 pub fn dial(socket: &Path) -> io::Result<UnixStream> {
     let stream = UnixStream::from(rustix::net::socket(AddressFamily::UNIX, SocketType::STREAM, None)?);
     fcntl_setfd(&stream, FdFlags::CLOEXEC)?;
-    stream.set_write_timeout(Some(DIAL_PATIENCE))?;
+    stream.set_write_timeout(Some(DIAL_TIMEOUT))?;
     let address = SocketAddrUnix::new(socket)?;
     rustix::io::retry_on_intr(|| rustix::net::connect(&stream, &address))?;
     stream.set_write_timeout(None)?;

@@ -15,7 +15,7 @@ use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 
 use super::link::{self, Exit, Greeting, Reply, Request};
 use super::programs::{GRACE, Programs};
-use super::succession::Succession;
+use super::restarts::Restarts;
 use super::{NOTHING_LEFT, Nameplate, SERVER_COMMAND};
 use lockpane_base::error::Error;
 use lockpane_system::config::Paths;
@@ -39,7 +39,7 @@ pub fn run(paths: &Paths, session: &str, tidy: impl FnOnce()) -> anyhow::Result<
     let _ = setrlimit(Resource::Nofile, files);
 
     let mut supervisor = Supervisor::new(paths)?;
-    let ending = supervisor.keep_a_server(paths, session);
+    let ending = supervisor.run_servers(paths, session);
     // A new session may take the name from here on, so nobody must be left waiting on this socket.
     let _ = std::fs::remove_file(paths.socket(session));
     let _ = rustix::stdio::dup2_stdin(io::stdout());
@@ -56,7 +56,7 @@ pub fn run(paths: &Paths, session: &str, tidy: impl FnOnce()) -> anyhow::Result<
 
 struct Supervisor {
     programs: Programs,
-    succession: Succession,
+    restarts: Restarts,
     /// Where servers keep their journals. The keeper only holds it.
     memory: File,
     /// Readable after a signal.
@@ -92,12 +92,12 @@ impl Supervisor {
         for signal in [SIGCHLD, SIGHUP, SIGINT, SIGTERM, SIGXFSZ] {
             signal_hook::low_level::pipe::register(signal, raise.try_clone()?)?;
         }
-        let (succession, memory) = (Succession::new()?, os::memory_file(&paths.runtime)?);
-        Ok(Self { programs: Programs::default(), succession, memory, signals, told_to_stop })
+        let (restarts, memory) = (Restarts::new()?, os::memory_file(&paths.runtime)?);
+        Ok(Self { programs: Programs::default(), restarts, memory, signals, told_to_stop })
     }
 
     /// Returns the status with which a server ended the session.
-    fn keep_a_server(&mut self, paths: &Paths, session: &str) -> anyhow::Result<i32> {
+    fn run_servers(&mut self, paths: &Paths, session: &str) -> anyhow::Result<i32> {
         loop {
             let ending = match self.start(session) {
                 Ok(server) => Ok(self.serve(server)?),
@@ -105,21 +105,21 @@ impl Supervisor {
             };
             match ending {
                 _ if self.told_to_stop.load(Ordering::Relaxed) => return Ok(0),
-                Ok(code) if (code == 0 || code == i32::from(NOTHING_LEFT)) && self.succession.is_ready() => {
+                Ok(code) if (code == 0 || code == i32::from(NOTHING_LEFT)) && self.restarts.is_ready() => {
                     return Ok(code);
                 }
                 _ => self.programs.end_servers_children(),
             }
-            let (words, delay) = self.succession.note_ending(ending);
+            let (words, delay) = self.restarts.note_ending(ending);
             // A full disk must not stop the keeper, as `eprintln` would.
             let _ = writeln!(io::stderr(), "{} keeper: {words}", humantime::format_rfc3339(SystemTime::now()));
-            if !self.succession.is_hopeless() {
+            if !self.restarts.should_give_up() {
                 self.pause(delay);
             } else if self.programs.pids().is_empty() {
                 anyhow::bail!("no server can start");
             } else {
                 let (log, keeper) = (paths.server_log(session), std::process::id());
-                self.turn_away_a_caller(&format!(
+                self.refuse_a_caller(&format!(
                     "{words}, and keeps doing so; see {}. The panes' programs are still running, and each command \
                      tries again. `kill {keeper}` ends the session, and keeps what is saved of it",
                     log.display()
@@ -132,11 +132,11 @@ impl Supervisor {
         let (requests, their_requests) = UnixStream::pair()?;
         let (exits, their_exits) = UnixStream::pair()?;
         exits.set_nonblocking(true)?;
-        let mut command = self.succession.next_command();
+        let mut command = self.restarts.next_command();
         command.arg0("lockpane").args([SERVER_COMMAND, session]).stdin(OwnedFd::from(their_requests));
         let pid = command.spawn()?.id();
         drop(command);
-        let greeting = Greeting { programs: self.programs.pids(), ..self.succession.greeting() };
+        let greeting = Greeting { programs: self.programs.pids(), ..self.restarts.greeting() };
         // One that has died already is reaped like any other.
         let _ = link::send(&requests, &greeting, &[io::stdin().as_fd(), their_exits.as_fd(), self.memory.as_fd()]);
         let mut server = Server { pid, requests, exits, unsent: Vec::new() };
@@ -148,7 +148,7 @@ impl Supervisor {
     fn serve(&mut self, mut server: Server) -> anyhow::Result<i32> {
         let mut listening = true;
         loop {
-            let timeout = [self.programs.enforce(), self.succession.enforce(server.pid)].into_iter().flatten().min();
+            let timeout = [self.programs.enforce(), self.restarts.enforce(server.pid)].into_iter().flatten().min();
             let room = if server.unsent.is_empty() { PollFlags::empty() } else { PollFlags::OUT };
             let mut fds = [
                 PollFd::new(&self.signals, PollFlags::IN),
@@ -190,11 +190,11 @@ impl Supervisor {
             }
             Ok(Request::Terminal { pid }) => Ok(pid),
             Ok(Request::Ready) => {
-                self.succession.note_ready();
+                self.restarts.note_ready();
                 os::shed_start_up_pages();
                 Ok(0)
             }
-            Ok(Request::Replace { binary }) => self.succession.name_next(binary).map(|()| 0),
+            Ok(Request::Replace { binary }) => self.restarts.name_next(binary).map(|()| 0),
             Err(_) => Err(format!(
                 "this session was started by lockpane {}, whose keeper cannot do this; start a new session for it",
                 env!("CARGO_PKG_VERSION")
@@ -205,7 +205,7 @@ impl Supervisor {
     }
 
     /// Waits for a caller and answers it with an error, since no server will.
-    fn turn_away_a_caller(&mut self, why: &str) {
+    fn refuse_a_caller(&mut self, why: &str) {
         let listener = io::stdin();
         while !self.told_to_stop.load(Ordering::Relaxed) {
             let timeout = self.programs.enforce().and_then(|left| left.try_into().ok());

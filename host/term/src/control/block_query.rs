@@ -5,10 +5,10 @@
 use serde::{Deserialize, Serialize};
 
 use crate::Terminal;
-use crate::csi::Csi;
+use crate::parser::csi::Csi;
 use crate::shell::Record;
 
-/// Of output in one answer. Older blocks are left out, and the oldest one in it keeps only the end of its output.
+/// One answer holds this much output. Older blocks are left out, and the oldest in it keeps only its output's end.
 const MAX_ANSWER_BYTES: usize = 256 << 10;
 
 const NO_DATA: u8 = 0;

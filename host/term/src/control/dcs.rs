@@ -4,8 +4,8 @@
 
 use super::sgr;
 use crate::Terminal;
+use crate::grid::style::Pen;
 use crate::screen::Modes;
-use crate::style::Pen;
 
 /// What programs ask about because the terminfo entry that `TERM` names may lack it. Flags have no value.
 const CAPABILITIES: [(&str, &str); 19] = [

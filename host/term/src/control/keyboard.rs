@@ -1,7 +1,7 @@
 //! Negotiating how keys are encoded: the kitty keyboard protocol and xterm's modifyOtherKeys.
 
 use crate::Terminal;
-use crate::csi::Csi;
+use crate::parser::csi::Csi;
 
 /// Programs nest a few deep. Past this the oldest entry goes, as the protocol asks.
 const MAX_KITTY_DEPTH: usize = 64;

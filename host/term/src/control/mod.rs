@@ -20,10 +20,10 @@ pub(super) use titles::Titles;
 
 use serde::{Deserialize, Serialize};
 
-use super::csi::Csi;
-use super::screen::{Erase, Modes};
-use super::style::Pen;
-use super::{CursorShape, Event, MouseEncoding, MouseTracking, Terminal};
+use crate::grid::style::Pen;
+use crate::parser::csi::Csi;
+use crate::screen::{Erase, Modes};
+use crate::{CursorShape, Event, MouseEncoding, MouseTracking, Terminal};
 
 /// What a program has negotiated, beyond the modes that are simply on or off.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -4,10 +4,10 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
 use serde::{Deserialize, Serialize};
 
-use crate::utf8::sanitized;
+use crate::parser::utf8::sanitized;
 use crate::{Event, Terminal};
 
-/// Of a title or a body: more than a notification shows. The rest is cut off.
+/// A title or a body is cut off at this length, which is more than a notification shows.
 const MAX_NOTICE_BYTES: usize = 4096;
 const MAX_ID_BYTES: usize = 128;
 

@@ -1,7 +1,7 @@
 //! Answers about the terminal's identity, status and size. None of them depends on a client being attached.
 
 use crate::Terminal;
-use crate::csi::Csi;
+use crate::parser::csi::Csi;
 use crate::screen::Modes;
 
 impl Terminal {

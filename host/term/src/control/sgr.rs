@@ -1,7 +1,7 @@
 //! SGR: the parameters that choose colours and attributes.
 
-use crate::csi::Csi;
-use crate::style::Pen;
+use crate::grid::style::Pen;
+use crate::parser::csi::Csi;
 use crate::{Attributes, Color, Rgb, Style, Underline};
 
 /// Each attribute, with the parameter that sets it.

@@ -5,13 +5,13 @@
 use serde::{Deserialize, Serialize};
 
 use super::dcs::{from_hex, to_hex};
-use crate::csi::Csi;
-use crate::utf8::sanitized;
+use crate::parser::csi::Csi;
+use crate::parser::utf8::sanitized;
 use crate::{Event, Terminal};
 
 /// More than any tab or title bar shows. The rest is cut off.
 const MAX_TITLE_BYTES: usize = 1024;
-/// As in xterm. Past this the oldest entry goes.
+/// The stack is as deep as xterm's. Past this the oldest entry goes.
 const MAX_STACK_DEPTH: usize = 10;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -8,6 +8,7 @@ mod encode;
 mod key;
 mod key_numbers;
 mod key_reports;
+pub(crate) mod modes;
 mod mouse;
 mod paste;
 mod reply;

@@ -10,7 +10,7 @@ const LINES_PER_WHEEL_STEP: usize = 3;
 
 const MODIFIER_BITS: [(Modifiers, u32); 3] = [(Modifiers::SHIFT, 4), (Modifiers::ALT, 8), (Modifiers::CTRL, 16)];
 const MOTION_BIT: u32 = 32;
-/// In place of a button: none is held, or, outside SGR, one was released.
+/// This code stands for no button: none is held, or, outside SGR, one was released.
 const NO_BUTTON: u32 = 3;
 /// Added to each number in the encodings that send it as a character.
 const PRINTABLE_OFFSET: u32 = 32;
@@ -18,9 +18,9 @@ const PRINTABLE_OFFSET: u32 = 32;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Mouse {
     pub kind: MouseKind,
-    /// From 0.
+    /// This counts from 0.
     pub col: u16,
-    /// From 0.
+    /// This counts from 0.
     pub row: u16,
     pub modifiers: Modifiers,
 }

@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use super::{Rectangle, Screen};
-use crate::style::Pen;
+use crate::grid::style::Pen;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Erase {
@@ -66,14 +66,14 @@ impl Screen {
         self.erase_cells(self.cursor.row, cols, self.spared(how));
     }
 
-    /// ECH.
+    /// Erases characters from the cursor on (ECH).
     pub fn erase_characters(&mut self, count: usize) {
         let cols = self.cursor.col..(self.cursor.col + count).min(self.cols);
         self.cursor.pending_wrap = false;
         self.erase_cells(self.cursor.row, cols, self.spared(Erase::Ordinary));
     }
 
-    /// ICH.
+    /// Inserts blanks at the cursor (ICH).
     pub fn insert_characters(&mut self, count: usize) {
         if self.region.cols.contains(&self.cursor.col) {
             self.cursor.pending_wrap = false;
@@ -81,7 +81,7 @@ impl Screen {
         }
     }
 
-    /// DCH.
+    /// Deletes characters at the cursor, and closes the gap (DCH).
     pub fn delete_characters(&mut self, count: usize) {
         if self.region.cols.contains(&self.cursor.col) {
             self.cursor.pending_wrap = false;
@@ -89,14 +89,14 @@ impl Screen {
         }
     }
 
-    /// DECIC.
+    /// Inserts blank columns at the cursor (DECIC).
     pub fn insert_columns(&mut self, count: usize) {
         if self.cursor_in_region() {
             self.shift_right(self.right_of_cursor(self.region.rows.clone()), count);
         }
     }
 
-    /// DECDC.
+    /// Deletes columns at the cursor (DECDC).
     pub fn delete_columns(&mut self, count: usize) {
         if self.cursor_in_region() {
             self.shift_left(self.right_of_cursor(self.region.rows.clone()), count);

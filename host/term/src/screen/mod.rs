@@ -23,12 +23,12 @@ pub(super) use rectangle::Rectangle;
 
 use serde::{Deserialize, Serialize};
 
-use super::grid::Grid;
-use super::history::History;
-use super::row::Row;
-use super::shell::Commands;
-use super::style::Pen;
-use super::{Point, Size};
+use crate::grid::Grid;
+use crate::grid::row::Row;
+use crate::grid::style::Pen;
+use crate::history::History;
+use crate::shell::Commands;
+use crate::{Point, Size};
 
 const TAB_INTERVAL: usize = 8;
 
@@ -40,7 +40,7 @@ pub(super) struct Position {
     pub pending_wrap: bool,
 }
 
-/// What DECSC keeps.
+/// This is what saving the cursor (DECSC) keeps.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 struct SavedCursor {
     position: Position,
@@ -61,11 +61,11 @@ pub(super) struct Screen {
     pub region: Rectangle,
     pub tab_stops: Vec<bool>,
     pub scrollback: usize,
-    /// Here because its marks move with the text.
+    /// The screen holds the commands because their marks move with its text.
     pub commands: Commands,
-    /// Grows with every change to the text.
+    /// This grows with every change to the text.
     pub clock: u64,
-    /// Grows when history is rewritten.
+    /// This grows when history is rewritten.
     pub history_epoch: u64,
     /// This much has been added to the number of every line by `make_room_above`.
     #[serde(default)]
@@ -73,13 +73,13 @@ pub(super) struct Screen {
     grid: Grid,
     /// The screen that is not showing. The alternate one has no rows until it is used.
     hidden: Grid,
-    /// While the alternate screen shows, where the cursor left the main one.
+    /// While the alternate screen shows, this is where the cursor left the main one.
     parked: Option<Position>,
-    /// For the main screen, then the alternate.
+    /// The first is the main screen's, and the second is the alternate screen's.
     saved: [SavedCursor; 2],
     /// Where the cursor belongs, if resizing has pushed that place into history and nothing was written since.
     stranded: Option<Point>,
-    /// For REP.
+    /// REP repeats this character.
     last_printed: Option<char>,
     /// SPA has been used, so ordinary erasure has to look for protected cells.
     pub iso_protection: bool,
@@ -178,7 +178,7 @@ impl Screen {
         self.cursor.pending_wrap = saved.position.pending_wrap && self.cursor.col == saved.position.col;
     }
 
-    /// DECSTR.
+    /// Resets modes, margins and the pen, and leaves the text (DECSTR).
     pub fn soft_reset(&mut self) {
         self.modes = (self.modes - Modes::SOFT_RESET) | (Modes::INITIAL & Modes::SOFT_RESET);
         self.region = self.whole();
@@ -188,7 +188,7 @@ impl Screen {
         self.saved[usize::from(self.is_alternate())] = SavedCursor::default();
     }
 
-    /// RIS. History stays, and so does the command that is running: it is usually `reset`.
+    /// Resets everything (RIS). History stays, and so does the command that is running: it is usually `reset`.
     pub fn reset(&mut self) {
         self.show_alternate(false);
         self.soft_reset();

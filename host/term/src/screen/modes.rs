@@ -48,7 +48,7 @@ impl Modes {
         .union(Self::ALTERNATE_SCROLL)
         .union(Self::NO_LOCAL_ECHO);
 
-    /// Those that DECSTR returns to their initial values.
+    /// A soft reset (DECSTR) returns these modes to their initial values.
     pub const SOFT_RESET: Self = Self::INSERT
         .union(Self::APPLICATION_CURSOR)
         .union(Self::ORIGIN)

@@ -103,7 +103,7 @@ impl Screen {
         }
     }
 
-    /// DECFI.
+    /// Moves the cursor right, or scrolls sideways at the margin (DECFI).
     pub fn forward_index(&mut self) {
         if self.cursor.col + 1 != self.region.cols.end {
             self.forward(1);
@@ -112,7 +112,7 @@ impl Screen {
         }
     }
 
-    /// DECBI.
+    /// Moves the cursor left, or scrolls sideways at the margin (DECBI).
     pub fn back_index(&mut self) {
         if self.cursor.col != self.region.cols.start {
             self.place(self.cursor.row, self.cursor.col.saturating_sub(1));
@@ -145,7 +145,7 @@ impl Screen {
         }
     }
 
-    /// DECSLRM.
+    /// Sets the left and right margins (DECSLRM).
     pub fn set_side_margins(&mut self, start: usize, end: usize) {
         let cols = start..end.min(self.cols);
         if cols.len() > 1 {

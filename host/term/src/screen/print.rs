@@ -4,10 +4,10 @@
 //! ways to the same screen.
 
 use super::{Modes, Screen};
-use crate::cell::Cell;
-use crate::style::Pen;
-use crate::unicode::{Class, MAX_CLUSTER_BYTES, joined_width};
-use crate::utf8::{self, Decoded};
+use crate::grid::cell::Cell;
+use crate::grid::style::Pen;
+use crate::grid::unicode::{Class, MAX_CLUSTER_BYTES, joined_width};
+use crate::parser::utf8::{self, Decoded};
 
 /// How many cells of mixed text are gathered before they are written to the row together.
 const BATCH: usize = 128;

@@ -5,9 +5,9 @@ use std::ops::Range;
 
 use super::Screen;
 use crate::grid::Grid;
+use crate::grid::row::Row;
 use crate::history::History;
-use crate::packed::Packed;
-use crate::row::Row;
+use crate::history::packed::Packed;
 use crate::{Line, Point};
 
 /// One screen with the history above it, if it has any.

@@ -5,9 +5,9 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::{Modes, Screen};
-use crate::cell::Cell;
-use crate::style::Pen;
-use crate::unicode::Class;
+use crate::grid::cell::Cell;
+use crate::grid::style::Pen;
+use crate::grid::unicode::Class;
 use crate::{Attributes, Underline};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -34,7 +34,7 @@ impl Screen {
         }
     }
 
-    /// DECFRA.
+    /// Fills a rectangle with one character (DECFRA).
     pub fn fill_rectangle(&mut self, area: Rectangle, c: char) {
         let (c, pen) = (self.charsets.translate(c), self.pen);
         if let Some(cell) = Cell::from_char(c, false).filter(|_| Class::of(c).width() == 1) {
@@ -44,7 +44,7 @@ impl Screen {
         }
     }
 
-    /// DECALN.
+    /// Fills the screen with the alignment pattern (DECALN).
     pub fn fill_with_test_pattern(&mut self) {
         self.modes.remove(Modes::ORIGIN);
         self.region = self.whole();

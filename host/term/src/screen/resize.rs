@@ -5,8 +5,8 @@
 
 use super::{Position, Screen, default_tab_stops};
 use crate::grid::Grid;
-use crate::reflow::Reflow;
-use crate::row::Row;
+use crate::grid::row::Row;
+use crate::history::reflow::Reflow;
 use crate::{Line, Point, Size};
 
 impl Screen {

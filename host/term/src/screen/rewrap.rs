@@ -9,9 +9,10 @@
 use serde::{Deserialize, Serialize};
 
 use super::Screen;
+use crate::geometry::MAX_SIDE;
 use crate::history::History;
-use crate::reflow::Reflow;
-use crate::{Line, MAX_SIDE, Point, Size};
+use crate::history::reflow::Reflow;
+use crate::{Line, Point, Size};
 
 /// A resize rewraps at least this much history at once, and each step this much more. It takes about 0.3 ms.
 const STEP_BYTES: usize = 16 << 10;

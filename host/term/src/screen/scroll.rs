@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{Rectangle, Screen};
-use crate::style::Pen;
+use crate::grid::style::Pen;
 
 impl Screen {
     /// Rows that leave the top of the main screen enter history, whatever the bottom margin.

@@ -16,12 +16,12 @@ const MAX_PROMPTS: usize = 4096;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CommandBlock {
-    /// Counted from 1 in each pane.
+    /// Commands are counted from 1 in each pane.
     pub number: u64,
-    /// Empty if the shell neither declared it nor marked where it starts. Its only controls are line feeds and tabs.
+    /// This is empty if the shell neither declared nor marked it. Its only controls are line feeds and tabs.
     pub command: String,
     pub prompt: Line,
-    /// Empty until the command has finished.
+    /// The range is empty until the command has finished.
     pub output: Range<Point>,
     pub exit_code: Option<i32>,
     pub finished: bool,
@@ -84,10 +84,10 @@ pub struct Commands {
     prompts: VecDeque<Point>,
     started: u64,
     last_finished: u64,
-    /// Outermost first.
+    /// The outermost shell is the first.
     pub(super) shells: Vec<Shell>,
     pub(super) prompt: Option<Prompt>,
-    /// From `633;E`, for the command about to start.
+    /// OSC `633;E` gave this as the text of the command that is about to start.
     pub(super) declared: Option<String>,
     /// The name of a shell that has not prompted yet.
     pub(super) arriving: Option<String>,

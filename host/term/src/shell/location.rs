@@ -3,18 +3,18 @@
 use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
 
-use crate::utf8::sanitized;
+use crate::parser::utf8::sanitized;
 use crate::{Event, Terminal};
 
 /// Linux's `PATH_MAX`. A longer report is ignored.
 const MAX_PATH_BYTES: usize = 4096;
-/// Of a host or shell name.
+/// This bounds the name of a host or a shell.
 const MAX_NAME_BYTES: usize = 255;
 
 /// Neither field holds a control character.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Cwd {
-    /// As the shell gave it, so it may be this machine's own name. `None` if it gave none, or `localhost`.
+    /// The shell may give this machine's own name. This is `None` if it gave none, or gave `localhost`.
     pub host: Option<String>,
     pub path: String,
 }
@@ -22,7 +22,7 @@ pub struct Cwd {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Location {
     pub cwd: Option<Cwd>,
-    /// From iTerm2's `RemoteHost`, for its `CurrentDir`.
+    /// iTerm2's `RemoteHost` sets this host, to which its `CurrentDir` then refers.
     remote_host: Option<String>,
     /// No command has started since `cwd` was reported.
     #[serde(skip)]
@@ -39,7 +39,7 @@ impl Terminal {
         self.location.is_fresh
     }
 
-    /// OSC 7.
+    /// Handles OSC 7, which gives the shell's folder as a URL.
     pub(crate) fn report_folder_url(&mut self, url: &str) {
         let Some((scheme, rest)) = url.split_once("://") else { return };
         let (host, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
@@ -58,7 +58,7 @@ impl Terminal {
         self.location.is_fresh = true;
     }
 
-    /// OSC 1337.
+    /// Handles OSC 1337, which is iTerm2's.
     pub(crate) fn iterm_report(&mut self, payload: &str) {
         match payload.split_once('=') {
             Some(("CurrentDir", path)) if self.location.remote_host.is_none() => self.report_folder(path),
@@ -71,7 +71,7 @@ impl Terminal {
         }
     }
 
-    /// OSC 9001.
+    /// Handles OSC 9001, which names the shell.
     pub(crate) fn shell_type_report(&mut self, payload: &str) {
         self.name_shell(payload.strip_prefix("ShellType;").and_then(|rest| rest.split(';').next()));
     }

@@ -55,7 +55,7 @@ fn tidy(command: &str) -> String {
 }
 
 impl Terminal {
-    /// OSC 133.
+    /// Handles OSC 133, the usual mark for the parts of a command.
     pub(crate) fn command_mark(&mut self, payload: &str) {
         let (letter, fields) = payload.split_once(';').unwrap_or((payload, ""));
         let fields = Fields(fields);
@@ -70,7 +70,7 @@ impl Terminal {
         }
     }
 
-    /// OSC 633.
+    /// Handles OSC 633, which is VS Code's extension of OSC 133.
     pub(crate) fn vscode_mark(&mut self, payload: &str) {
         if let Some(rest) = payload.strip_prefix("E;") {
             self.screen.commands.declared = rest.split(';').next().map(|command| tidy(&unescape(command)));

@@ -1,5 +1,6 @@
 use super::{fed, terminal};
-use crate::{Event, Line, MAX_SIDE, Options, Size, Terminal};
+use crate::geometry::MAX_SIDE;
+use crate::{Event, Line, Options, Size, Terminal};
 
 /// The state is plain data, so the length of its debug form grows with everything that it holds.
 fn state_size(terminal: &Terminal) -> usize {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 pub struct InputModes {
     /// DECCKM: arrows are sent as `SS3 A` rather than `CSI A`.
     pub application_cursor: bool,
-    /// DECKPAM.
+    /// The keypad sends escape sequences in place of digits (DECKPAM).
     pub application_keypad: bool,
     /// DECBKM: Backspace sends BS rather than DEL.
     pub backarrow_sends_bs: bool,

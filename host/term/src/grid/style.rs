@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Rgb;
+use crate::Rgb;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Color {
@@ -26,7 +26,7 @@ bitflags::bitflags! {
     }
 }
 
-/// In the order of the `n` in `SGR 4:n`.
+/// The kinds are in the order of the `n` in `SGR 4:n`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Underline {
     #[default]
@@ -39,7 +39,7 @@ pub enum Underline {
 }
 
 impl Underline {
-    pub(super) fn from_number(number: u16) -> Option<Self> {
+    pub(crate) fn from_number(number: u16) -> Option<Self> {
         [Self::None, Self::Single, Self::Double, Self::Curly, Self::Dotted, Self::Dashed]
             .get(usize::from(number))
             .copied()
@@ -59,7 +59,7 @@ const INDEXED: u8 = 1;
 const DIRECT: u8 = 2;
 
 impl Color {
-    pub(super) fn pack(self) -> u32 {
+    pub(crate) fn pack(self) -> u32 {
         u32::from_be_bytes(match self {
             Self::Default => [0; 4],
             Self::Indexed(index) => [INDEXED, 0, 0, index],
@@ -78,7 +78,7 @@ impl Color {
 
 /// Whole words only, so that comparing and packing pens takes no branches. All zeros is the default.
 #[derive(Clone, Copy, Debug, Default, Eq, Serialize, Deserialize)]
-pub(super) struct Pen {
+pub(crate) struct Pen {
     pub foreground: u32,
     pub background: u32,
     pub underline_color: u32,

@@ -9,18 +9,18 @@
 //!
 //! Invariant: text holds no control character, so a marker cannot be mistaken for it.
 
-pub(super) const WIDE: u8 = 1;
-pub(super) const CLUSTER: u8 = 2;
-pub(super) const WIDE_CLUSTER: u8 = CLUSTER | WIDE;
+pub(crate) const WIDE: u8 = 1;
+pub(crate) const CLUSTER: u8 = 2;
+pub(crate) const WIDE_CLUSTER: u8 = CLUSTER | WIDE;
 /// The marker and length before a cluster's text.
-pub(super) const CLUSTER_HEADER: usize = 2;
+pub(crate) const CLUSTER_HEADER: usize = 2;
 
-/// Set in every cluster's cell, so that one at offset 0 does not pass for ASCII.
+/// This bit is set in every cluster's cell, so that one at offset 0 does not pass for ASCII.
 const NOT_ASCII: u32 = 1 << 31;
 
-/// Little-endian, padded with zeros.
+/// The bytes are little-endian, and padded with zeros.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Cell(u32);
+pub(crate) struct Cell(u32);
 
 impl Cell {
     pub const BLANK: Self = Self(b' ' as u32);
@@ -85,14 +85,14 @@ impl Cell {
         1 + usize::from(self.is_wide())
     }
 
-    /// For a cell that is not stored: its bytes, and how many of them count.
+    /// Gives the bytes of a cell that is not stored, and how many of them count.
     #[inline]
     pub fn bytes(self) -> ([u8; 4], usize) {
         // Counting from this end is several times quicker on x86-64.
         (self.0.to_le_bytes(), 4 - self.0.swap_bytes().trailing_zeros() as usize / 8)
     }
 
-    /// For a stored cell: its header and text.
+    /// Gives the header and text of a stored cell.
     #[inline]
     pub fn entry(self, store: &str) -> &[u8] {
         let entry = &store.as_bytes()[self.offset()..];

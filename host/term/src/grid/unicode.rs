@@ -11,7 +11,7 @@ use unicode_segmentation::GraphemeCursor;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 /// Marks past this are dropped. The longest emoji sequence takes 35 bytes.
-pub(super) const MAX_CLUSTER_BYTES: usize = 64;
+pub(crate) const MAX_CLUSTER_BYTES: usize = 64;
 
 /// The columns that `text` takes when printed. Control characters take none.
 pub fn text_width(text: &str) -> usize {
@@ -34,7 +34,7 @@ pub fn text_width(text: &str) -> usize {
 
 /// What can be said about a character without seeing its neighbours.
 #[derive(Clone, Copy)]
-pub(super) struct Class(u8);
+pub(crate) struct Class(u8);
 
 /// Filled on demand, so only the pages of scripts in use take memory. Later planes are rare enough to work out anew.
 static CLASSES: [AtomicU8; 0x20000] = [const { AtomicU8::new(0) }; 0x20000];
@@ -94,7 +94,7 @@ fn breaks_before_last(text: &str, last: char) -> bool {
 
 /// `text` is a cell `width` wide, then the character `last`. Gives the cell's new width, if `last` belongs in it.
 #[inline(always)]
-pub(super) fn joined_width(text: &str, last: char, width: usize) -> Option<usize> {
+pub(crate) fn joined_width(text: &str, last: char, width: usize) -> Option<usize> {
     if last.is_ascii() {
         None
     } else if text.len() > MAX_CLUSTER_BYTES {

@@ -7,9 +7,9 @@
 //! The text is the cells end to end, markers included, so unpacking needs no Unicode tables and gives back the same
 //! cells. A run is its end, a mask, and the words of its pen that changed.
 
-use super::cell::{CLUSTER, CLUSTER_HEADER, Cell, WIDE, WIDE_CLUSTER};
-use super::row::{Row, Run};
-use super::style::Pen;
+use crate::grid::cell::{CLUSTER, CLUSTER_HEADER, Cell, WIDE, WIDE_CLUSTER};
+use crate::grid::row::{Row, Run};
+use crate::grid::style::Pen;
 
 const WRAPPED: u8 = 1;
 const STYLED: u8 = 1 << 1;
@@ -19,7 +19,7 @@ const HEADER_BYTES: usize = 3;
 const MAX_RUN_BYTES: usize = 3 + 5 * 4;
 
 #[inline]
-pub(super) fn pack(row: &Row, out: &mut Vec<u8>) {
+pub(crate) fn pack(row: &Row, out: &mut Vec<u8>) {
     let styled = !matches!(row.runs(), [] | [_]) || row.runs().first().is_some_and(|run| run.pen != Pen::default());
     let ascii = Cell::all_ascii(row.cells());
     let flags = (WRAPPED * u8::from(row.wrapped)) | (STYLED * u8::from(styled)) | (ASCII * u8::from(ascii));
@@ -83,7 +83,7 @@ fn pack_runs(runs: &[Run], out: &mut Vec<u8>) {
 
 /// Bytes that `pack` wrote.
 #[derive(Clone, Copy)]
-pub(super) struct Packed<'a>(pub &'a [u8]);
+pub(crate) struct Packed<'a>(pub &'a [u8]);
 
 impl<'a> Packed<'a> {
     pub fn wrapped(self) -> bool {

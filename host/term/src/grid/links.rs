@@ -7,10 +7,10 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-/// Enough for a link on every line of the default history.
+/// This allows a link on every line of the default history.
 const MAX_LINKS: usize = 16_384;
 const MAX_TOTAL_BYTES: usize = 2 << 20;
-/// Of one link's id and URI together. Signed URLs run to a few thousand bytes.
+/// This bounds one link's id and URI together. Signed URLs run to a few thousand bytes.
 const MAX_LINK_BYTES: usize = 8192;
 
 /// Neither field holds a control character. `id` is empty if the program gave none.
@@ -28,7 +28,7 @@ impl Link {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(from = "Unindexed")]
-pub(super) struct Links {
+pub(crate) struct Links {
     kept: VecDeque<Arc<Link>>,
     #[serde(skip)]
     numbers: HashMap<Arc<Link>, u32>,

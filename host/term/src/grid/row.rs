@@ -5,12 +5,12 @@
 
 use std::ops::Range;
 
-use super::cell::Cell;
-use super::style::Pen;
+use crate::grid::cell::Cell;
+use crate::grid::style::Pen;
 
 /// A pen, from the end of the run before up to `end`.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Run {
+pub(crate) struct Run {
     pub end: u16,
     pub pen: Pen,
 }
@@ -19,7 +19,7 @@ pub(super) struct Run {
 const CLUSTER_SLACK: usize = 512;
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct Row {
+pub(crate) struct Row {
     cells: Vec<Cell>,
     runs: Vec<Run>,
     /// The text of cells that is too long to be in them.

@@ -21,29 +21,29 @@ use lockpane_system::os;
 const LOOP_CRASHES: usize = 5;
 const LOOP_WINDOW: Duration = Duration::from_secs(60);
 
-/// In a loop, the wait before each new server.
+/// In a crash loop, the keeper waits this long before each new server.
 const LOOP_DELAY: Duration = Duration::from_millis(200);
 
 /// A new binary that is not ready by then is given up on. Taking over 200 full panes needs about a second.
-const TRIAL_PATIENCE: Duration = Duration::from_secs(20);
+const TRIAL_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// Each death before a server is ready adds to a score. A kill may be no fault of the server's, so it counts less.
 const KILL_SCORE: u32 = 1;
 const FAULT_SCORE: u32 = 4;
 const SKIP_OUTPUT_SCORE: u32 = 8;
 const SKIP_SCREENS_SCORE: u32 = 16;
-const HOPELESS_SCORE: u32 = 24;
+const GIVE_UP_SCORE: u32 = 24;
 
 const KILLED: i32 = 128 + libc::SIGKILL;
 
 struct Binary {
     path: PathBuf,
-    /// `None` if it may be run but not read.
+    /// This is `None` if the binary may be run but not read.
     file: Option<File>,
 }
 
 impl Binary {
-    /// By its name while that is still it, so that the process is listed under that name.
+    /// Runs the binary by its path unless the file there has been replaced, so that process listings show its name.
     fn command(&self) -> Command {
         let identity = |found: io::Result<Metadata>| found.ok().map(|found| (found.dev(), found.ino()));
         let replaced =
@@ -52,19 +52,19 @@ impl Binary {
     }
 }
 
-pub(super) struct Succession {
+pub(super) struct Restarts {
     proven: Binary,
-    /// Named for the next server.
+    /// A server has asked that the next one run this binary.
     named: Option<Binary>,
-    /// Running, and not yet ready. The time is its deadline, until that has passed.
+    /// This binary is running, and is not yet ready. The time is its deadline, until that has passed.
     on_trial: Option<(Binary, Option<Instant>)>,
     is_ready: bool,
     score: u32,
     recent_crashes: VecDeque<Instant>,
-    news: Greeting,
+    greeting: Greeting,
 }
 
-impl Succession {
+impl Restarts {
     pub fn new() -> io::Result<Self> {
         Ok(Self {
             proven: Binary { path: os::installed_binary()?, file: File::open(os::own_binary()?).ok() },
@@ -73,7 +73,7 @@ impl Succession {
             is_ready: false,
             score: 0,
             recent_crashes: VecDeque::new(),
-            news: Greeting {
+            greeting: Greeting {
                 pid: std::process::id(),
                 version: env!("CARGO_PKG_VERSION").into(),
                 ..Greeting::default()
@@ -83,7 +83,7 @@ impl Succession {
 
     pub fn next_command(&mut self) -> Command {
         self.is_ready = false;
-        self.on_trial = self.named.take().map(|binary| (binary, Some(Instant::now() + TRIAL_PATIENCE)));
+        self.on_trial = self.named.take().map(|binary| (binary, Some(Instant::now() + TRIAL_TIMEOUT)));
         self.on_trial.as_ref().map_or(&self.proven, |(binary, _)| binary).command()
     }
 
@@ -93,7 +93,7 @@ impl Succession {
             SKIP_OUTPUT_SCORE..SKIP_SCREENS_SCORE => Caution::SkipRecentOutput,
             _ => Caution::SkipScreens,
         };
-        Greeting { caution, ..self.news.clone() }
+        Greeting { caution, ..self.greeting.clone() }
     }
 
     pub fn name_next(&mut self, path: PathBuf) -> Result<(), String> {
@@ -104,7 +104,7 @@ impl Succession {
     }
 
     pub fn note_ready(&mut self) {
-        (self.is_ready, self.news.has_served, self.score) = (true, true, 0);
+        (self.is_ready, self.greeting.has_served, self.score) = (true, true, 0);
         if let Some((binary, _)) = self.on_trial.take() {
             self.proven = binary;
         }
@@ -114,8 +114,8 @@ impl Succession {
         self.is_ready
     }
 
-    pub fn is_hopeless(&self) -> bool {
-        self.score >= HOPELESS_SCORE
+    pub fn should_give_up(&self) -> bool {
+        self.score >= GIVE_UP_SCORE
     }
 
     /// Kills a server whose trial has run out, and says how long it has left if not.
@@ -131,19 +131,19 @@ impl Succession {
     pub fn note_ending(&mut self, ending: io::Result<i32>) -> (String, Duration) {
         let how = describe(&ending);
         if let Some((binary, deadline)) = self.on_trial.take() {
-            let how = if deadline.is_some() { how } else { format!("was not ready in {TRIAL_PATIENCE:?}") };
+            let how = if deadline.is_some() { how } else { format!("was not ready in {TRIAL_TIMEOUT:?}") };
             let words = format!("the server from {} {how}", binary.path.display());
-            self.news.fallback = Some(words.clone());
+            self.greeting.fallback = Some(words.clone());
             return (words, Duration::ZERO);
         }
         if self.is_ready && ending.as_ref().is_ok_and(|&code| code == i32::from(REPLACE_ME)) {
-            (self.news.crash_loop, self.news.fallback) = (None, None);
+            (self.greeting.crash_loop, self.greeting.fallback) = (None, None);
             self.recent_crashes.clear();
             return ("restarting the server".into(), Duration::ZERO);
         }
         let (now, was_killed) = (Instant::now(), ending.is_ok_and(|code| code == KILLED));
         self.named = None;
-        self.news.crashes += 1;
+        self.greeting.crashes += 1;
         if !self.is_ready {
             self.score += if was_killed { KILL_SCORE } else { FAULT_SCORE };
         }
@@ -151,7 +151,7 @@ impl Succession {
         self.recent_crashes.push_back(now);
         let is_loop = self.recent_crashes.len() >= LOOP_CRASHES;
         if is_loop {
-            self.news.crash_loop = Some(format!("the server crashed {LOOP_CRASHES} times in a minute (it {how})"));
+            self.greeting.crash_loop = Some(format!("the server crashed {LOOP_CRASHES} times in a minute (it {how})"));
         }
         (format!("the server {how}"), if is_loop && !was_killed { LOOP_DELAY } else { Duration::ZERO })
     }
@@ -174,15 +174,15 @@ mod tests {
 
     #[test]
     fn servers_that_die_while_starting_are_given_less_and_less_to_read() {
-        let mut succession = Succession::new().unwrap();
+        let mut restarts = Restarts::new().unwrap();
         let mut cautions = Vec::new();
-        while !succession.is_hopeless() {
-            cautions.push(succession.greeting().caution);
-            succession.note_ending(Ok(128 + libc::SIGABRT));
+        while !restarts.should_give_up() {
+            cautions.push(restarts.greeting().caution);
+            restarts.note_ending(Ok(128 + libc::SIGABRT));
         }
         cautions.dedup();
         assert_eq!(cautions, [Caution::None, Caution::SkipRecentOutput, Caution::SkipScreens]);
-        succession.note_ready();
-        assert_eq!(succession.greeting().caution, Caution::None);
+        restarts.note_ready();
+        assert_eq!(restarts.greeting().caution, Caution::None);
     }
 }

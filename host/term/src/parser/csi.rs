@@ -1,13 +1,13 @@
 //! A control sequence, `CSI marker parameters intermediate action`, taken apart.
 
-/// As many as `vte` keeps. A sequence with more is ignored.
+/// `vte` keeps this many parameters. A sequence with more is ignored.
 const MAX_PARAMS: usize = 32;
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct Csi {
+pub(crate) struct Csi {
     /// One of `<=>?`, or 0.
     pub marker: u8,
-    /// From space to `/`, or 0.
+    /// This is a byte from space to `/`, or 0 if the sequence has none.
     pub intermediate: u8,
     pub action: u8,
     values: [u16; MAX_PARAMS],

@@ -1,13 +1,19 @@
 //! The visible rows. Scrolling reorders their indices and moves no cell.
 
+pub(crate) mod cell;
+pub(crate) mod links;
+pub(crate) mod row;
+pub(crate) mod style;
+pub(crate) mod unicode;
+
 use std::ops::{Index, IndexMut, Range};
 
-use super::row::Row;
+use crate::grid::row::Row;
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct Grid {
+pub(crate) struct Grid {
     rows: Vec<Row>,
-    /// For each position from the top, which of `rows` is there.
+    /// This says which of `rows` is at each position from the top.
     order: Vec<u16>,
 }
 

@@ -3,6 +3,9 @@
 //! Invariants: lines `first..end` are kept, and `end` is the line at the top of the screen. A full block never changes,
 //! so copies of a history share it, and copying even a million lines is quick.
 
+pub(crate) mod packed;
+pub(crate) mod reflow;
+
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
@@ -11,8 +14,8 @@ use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
 use crate::Line;
-use crate::packed::{Packed, pack};
-use crate::row::Row;
+use crate::grid::row::Row;
+use crate::history::packed::{Packed, pack};
 
 /// A block is large enough to cost nothing to manage, and small enough that a half-used one does not matter.
 const BLOCK_BYTES: usize = 32 << 10;

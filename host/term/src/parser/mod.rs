@@ -5,19 +5,22 @@
 //!
 //! Invariant: how the stream is split into reads makes no difference.
 
+pub(crate) mod csi;
+pub(crate) mod utf8;
+
 use serde::{Deserialize, Serialize};
 
-use super::csi::Csi;
-use super::{Terminal, utf8};
+use crate::Terminal;
+use crate::parser::csi::Csi;
 
 const BEL: u8 = 0x07;
 const CAN: u8 = 0x18;
 const SUB: u8 = 0x1a;
 const ESC: u8 = 0x1b;
 
-/// Room for 32 parameters of five digits. A longer sequence is ignored.
+/// This holds 32 parameters of five digits. A longer sequence is ignored.
 const MAX_SEQUENCE_BYTES: usize = 256;
-/// Room for 1.5 MB of copied text, or a tool call that holds a large file. A longer OSC is ignored whole.
+/// This holds 1.5 MB of copied text, or a tool call that holds a large file. A longer OSC is ignored whole.
 const MAX_OSC_BYTES: usize = 2 << 20;
 /// The only DCS strings understood are queries.
 const MAX_DCS_BYTES: usize = 4096;
@@ -38,7 +41,7 @@ enum StringKind {
 enum State {
     #[default]
     Ground,
-    /// Within a UTF-8 character.
+    /// The stream is in the middle of a UTF-8 character.
     Character,
     Escape,
     Csi,
@@ -48,7 +51,7 @@ enum State {
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Parser {
+pub(crate) struct Parser {
     state: State,
     /// The unfinished character, sequence or string.
     #[serde(with = "serde_bytes")]

@@ -2,11 +2,11 @@
 //!
 //! Rows that already fit are copied without being unpacked, so the cost follows what actually wraps.
 
-use super::cell::Cell;
-use super::history::History;
-use super::packed::Packed;
-use super::row::Row;
-use super::{Line, Point};
+use crate::grid::cell::Cell;
+use crate::grid::row::Row;
+use crate::history::History;
+use crate::history::packed::Packed;
+use crate::{Line, Point};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Reflow {

@@ -2,7 +2,7 @@
 
 /// How many bytes at the start are from space to tilde.
 #[inline]
-pub(super) fn ascii_run(bytes: &[u8]) -> usize {
+pub(crate) fn ascii_run(bytes: &[u8]) -> usize {
     const ONES: u64 = u64::MAX / 0xff;
     let (words, tail) = bytes.as_chunks::<8>();
     for (index, word) in words.iter().enumerate() {
@@ -17,7 +17,7 @@ pub(super) fn ascii_run(bytes: &[u8]) -> usize {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Decoded {
+pub(crate) struct Decoded {
     pub char: char,
     /// Its UTF-8, little-endian.
     pub word: u32,
@@ -26,7 +26,7 @@ pub(super) struct Decoded {
 
 /// The first character, unless it is a control, malformed or cut short.
 #[inline(always)]
-pub(super) fn printable(bytes: &[u8]) -> Option<Decoded> {
+pub(crate) fn printable(bytes: &[u8]) -> Option<Decoded> {
     let low = |byte: u8| u32::from(byte & 0x3f);
     let decoded = |code: u32, least: u32, bytes: [u8; 4], len: usize| {
         Some(Decoded { char: char::from_u32(code).filter(|_| code >= least)?, word: u32::from_le_bytes(bytes), len })
@@ -45,6 +45,6 @@ pub(super) fn printable(bytes: &[u8]) -> Option<Decoded> {
 }
 
 /// `text` without control characters, and no longer than `max_bytes`.
-pub(super) fn sanitized(text: &str, max_bytes: usize) -> String {
+pub(crate) fn sanitized(text: &str, max_bytes: usize) -> String {
     text[..text.floor_char_boundary(max_bytes)].chars().filter(|c| !c.is_control()).collect()
 }
