@@ -3,7 +3,7 @@
 use crate::support::outage::OUTAGES;
 use crate::support::{TestServer, eventually};
 
-/// This is a few megabytes, so rewrapping takes hundreds of steps and a checkpoint takes several.
+/// This is a few megabytes, so rewrapping takes many steps and a checkpoint takes several.
 const LINES: usize = 40_000;
 
 fn line(number: usize) -> String {

@@ -35,6 +35,9 @@ const WORTH_COMPRESSING: Range<u64> = 100..32_000;
 const PLAIN_STEP_BYTES: usize = 1 << 20;
 const COMPRESSED_STEP_BYTES: usize = 128 << 10;
 
+/// The emulator's own steps of rewrapping are much shorter than a tick is worth, so it takes them for this long.
+const REWRAP_STEP_TIME: Duration = Duration::from_micros(500);
+
 const OUTPUT: u8 = 0;
 const STEP: u8 = 1;
 
@@ -268,7 +271,11 @@ impl Pane {
         if self.recorder.writing.is_some() {
             self.recorder.continue_checkpoint();
         } else if self.terminal.is_rewrapping() {
+            let until = Instant::now() + REWRAP_STEP_TIME;
             self.terminal.continue_rewrap();
+            while self.terminal.is_rewrapping() && Instant::now() < until {
+                self.terminal.continue_rewrap();
+            }
         } else if self.recorder.is_trimming {
             self.recorder.is_trimming = self.recorder.journal.as_mut().is_some_and(|journal| !journal.trim_part());
         } else if self.recorder.tidy_at.take_if(|at| *at <= Instant::now()).is_some() {

@@ -14,7 +14,7 @@ use crate::history::History;
 use crate::history::reflow::Reflow;
 use crate::{Line, Point, Size};
 
-/// A resize rewraps at least this much history at once, and each step this much more. It takes about 0.3 ms.
+/// A resize rewraps at least this much history at once, and each step this much more. That takes well under 1 ms.
 const STEP_BYTES: usize = 16 << 10;
 
 /// A resize looks this much further back for the start of a line. A longer line keeps one short row at the seam.
