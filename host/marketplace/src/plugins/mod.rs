@@ -15,12 +15,14 @@ use std::path::Path;
 
 pub use access::grants::Grants;
 pub use access::{machine, scope};
-pub use changes::change::{Change, Wish};
-pub use changes::install::Order;
+pub use changes::change::{Change, GrantSpec};
+pub use changes::install::InstallRequest;
 pub use changes::lock_file::{LockFile, RestorePlan};
 pub use installed::binary::{Binary, Bundled};
 pub use installed::library::{Entry, Index, folder as plugin_folder, index_folder, is_bundled};
-pub use installed::listing::{Asked, Health, Inspection, Listed, ListedGrant, Listing, Status, Wanted, read_log};
+pub use installed::listing::{
+    CapabilityState, Health, Inspection, Listed, ListedGrant, Listing, RequestedCapability, Status, read_log,
+};
 pub use installed::log_files::{log_file, log_folder, read as read_log_files};
 pub use installed::settings::{Settings, folder as settings_folder, misspelt_table, renamed_table};
 pub use installed::subcommands::served_commands;
@@ -30,7 +32,7 @@ pub use package::{
 };
 pub use resolver::releases::release_of_file;
 pub use resolver::search::{Details, Published, SearchResult, UpdateStatus};
-pub use resolver::{Choice, Proposal, Shop, Spec};
+pub use resolver::{Choice, Proposal, Resolver, Spec};
 
 use lockpane_base::error::Error;
 

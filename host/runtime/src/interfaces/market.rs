@@ -11,7 +11,7 @@ use crate::http::MAX_IN_FLIGHT;
 use lockpane_base::error::{self, Error};
 use lockpane_base::text::label;
 use lockpane_gate::Capability;
-use lockpane_marketplace::plugins::{Shop, Spec};
+use lockpane_marketplace::plugins::{Resolver, Spec};
 use lockpane_services::Suggestion;
 use lockpane_session::PaneId;
 
@@ -21,18 +21,20 @@ const MAX_ITEMS: usize = 200;
 
 impl wit::Host for Host {
     fn search(&mut self, text: String) -> Result<u64> {
-        self.in_shop(move |shop| {
-            let offers = shop.search(&label(&text, MAX_CHARS), None)?;
+        self.with_resolver(move |resolver| {
+            let offers = resolver.search(&label(&text, MAX_CHARS), None)?;
             Ok(json!({ "total": offers.len(), "offers": offers[..offers.len().min(MAX_ITEMS)] }))
         })
     }
 
     fn describe(&mut self, registry: String, name: String) -> Result<u64> {
-        self.in_shop(move |shop| Ok(json!(shop.details(&Spec::newest(&registry, &name)?)?)))
+        self.with_resolver(move |resolver| Ok(json!(resolver.details(&Spec::newest(&registry, &name)?)?)))
     }
 
     fn refresh(&mut self) -> Result<u64> {
-        self.in_shop(|shop| shop.refresh(None).map(|()| json!([shop.revoked.clone(), shop.notes()].concat())))
+        self.with_resolver(|resolver| {
+            resolver.refresh(None).map(|()| json!([resolver.revoked.clone(), resolver.notes()].concat()))
+        })
     }
 
     fn offer(&mut self, pane: u32, registry: String, name: String) -> Result<u64> {
@@ -47,7 +49,10 @@ impl wit::Host for Host {
 }
 
 impl Host {
-    fn in_shop(&mut self, look: impl FnOnce(&mut Shop) -> error::Result<Value> + Send + 'static) -> Result<u64> {
+    fn with_resolver(
+        &mut self,
+        look: impl FnOnce(&mut Resolver) -> error::Result<Value> + Send + 'static,
+    ) -> Result<u64> {
         self.limited(self.tickets.check_room())?;
         let (id, policy) = self.gate(|gate, plugin| {
             gate.admit_market(plugin).map(|()| (gate.next_ticket_id(), gate.machine_policy().as_ref().clone()))
@@ -58,7 +63,7 @@ impl Host {
 
         let (sender, answer) = oneshot::channel();
         let spawned = thread::Builder::new().name("plugin-market".into()).spawn(move || {
-            let found = Shop::open(&paths, policy).and_then(|mut shop| look(&mut shop));
+            let found = Resolver::open(&paths, policy).and_then(|mut resolver| look(&mut resolver));
             drop(slot);
             let tame_error = |error: Error| Error { message: label(&error.message, MAX_CHARS), ..error };
             sender.send(found.map(tamed).map_err(tame_error)).ok();

@@ -16,7 +16,7 @@ use crate::display::Theme;
 use crate::overlay::{Field, is_cancel};
 use lockpane_base::text::printable;
 use lockpane_gate::Mode;
-use lockpane_marketplace::plugins::{Asked, Order, Proposal, Wish};
+use lockpane_marketplace::plugins::{GrantSpec, InstallRequest, Proposal, RequestedCapability};
 use lockpane_term::input::{Button, Key, MouseKind};
 
 pub const WIDTH: usize = 84;
@@ -42,7 +42,7 @@ enum Row {
 pub struct Form {
     proposal: Proposal,
     /// The person's answer to each of the proposal's questions.
-    wishes: Vec<Wish>,
+    specs: Vec<GrantSpec>,
     /// The index of the chosen question. One past the last stands for the button that installs.
     chosen: usize,
     /// A scope that is being typed, and why it was last refused.
@@ -62,9 +62,10 @@ pub struct Form {
 
 impl Form {
     pub fn new(proposal: Proposal) -> Self {
-        let refused = |asked: &Asked| Wish { capability: asked.capability, scope: None, mode: Mode::Never };
+        let refused =
+            |asked: &RequestedCapability| GrantSpec { capability: asked.capability, scope: None, mode: Mode::Never };
         Self {
-            wishes: proposal.questions().map(refused).collect(),
+            specs: proposal.questions().map(refused).collect(),
             proposal,
             chosen: 0,
             narrowing: None,
@@ -80,8 +81,8 @@ impl Form {
     }
 
     /// A no is left out, so that an update keeps what is held already.
-    pub fn order(&self) -> Order {
-        self.proposal.order(self.wishes.iter().filter(|wish| wish.mode != Mode::Never).cloned().collect(), false)
+    pub fn order(&self) -> InstallRequest {
+        self.proposal.order(self.specs.iter().filter(|spec| spec.mode != Mode::Never).cloned().collect(), false)
     }
 
     pub fn subject(&self) -> String {
@@ -106,7 +107,7 @@ impl Form {
             "a" => self.answer(Mode::Ask),
             "n" => self.answer(Mode::Never),
             "s" if self.has_scope() => self.narrowing = Some(Default::default()),
-            "Enter" if self.chosen == self.wishes.len() => return self.agree(),
+            "Enter" if self.chosen == self.specs.len() => return self.agree(),
             "Down" | "j" | "Tab" | "Enter" => self.choose(self.chosen + 1),
             "Up" | "k" | "BTab" => self.choose(self.chosen.saturating_sub(1)),
             "PageDown" | "Space" => self.scroll(self.rows as isize),
@@ -132,8 +133,8 @@ impl Form {
                     return false;
                 };
                 self.chosen = place;
-                match self.wishes.get_mut(place) {
-                    Some(wish) => wish.mode = mode,
+                match self.specs.get_mut(place) {
+                    Some(spec) => spec.mode = mode,
                     None => return self.agree(),
                 }
             }
@@ -155,7 +156,7 @@ impl Form {
         self.is_read
     }
 
-    fn asked(&self) -> Option<&Asked> {
+    fn asked(&self) -> Option<&RequestedCapability> {
         self.proposal.questions().nth(self.chosen)
     }
 
@@ -164,7 +165,7 @@ impl Form {
     }
 
     fn choose(&mut self, place: usize) {
-        (self.chosen, self.follows) = (place.min(self.wishes.len()), true);
+        (self.chosen, self.follows) = (place.min(self.specs.len()), true);
     }
 
     fn scroll(&mut self, lines: isize) {
@@ -172,8 +173,8 @@ impl Form {
     }
 
     fn answer(&mut self, mode: Mode) {
-        if let Some(wish) = self.wishes.get_mut(self.chosen) {
-            wish.mode = mode;
+        if let Some(spec) = self.specs.get_mut(self.chosen) {
+            spec.mode = mode;
         }
         self.choose(self.chosen + 1);
     }
@@ -188,9 +189,9 @@ impl Form {
         let typed = Some(field.text().trim().to_owned()).filter(|typed| !typed.is_empty());
         match typed.as_ref().zip(self.asked()).and_then(|(typed, asked)| asked.narrowed_to(typed).err()) {
             Some(why) => self.narrowing = Some((field, Some(why))),
-            None if typed.is_none() => self.wishes[self.chosen].scope = None,
+            None if typed.is_none() => self.specs[self.chosen].scope = None,
             None => {
-                self.wishes[self.chosen].scope = typed;
+                self.specs[self.chosen].scope = typed;
                 self.answer(Mode::Always);
             }
         }
@@ -209,9 +210,9 @@ impl Form {
             lines.extend(prose(line.trim_start(), line.len() - line.trim_start().len(), theme.attention));
         }
         let mut ends = Vec::new();
-        for (place, (asked, wish)) in self.proposal.questions().zip(&self.wishes).enumerate() {
+        for (place, (asked, spec)) in self.proposal.questions().zip(&self.specs).enumerate() {
             lines.extend([Row::Text(String::new(), plain), Row::Question(place)]);
-            let narrowed = wish.scope.as_ref().and_then(|typed| asked.narrowed_to(typed).ok());
+            let narrowed = spec.scope.as_ref().and_then(|typed| asked.narrowed_to(typed).ok());
             let reach = narrowed.as_ref().unwrap_or(&asked.reach);
             let reach = if reach.is_empty() { String::new() } else { format!(" ({reach})") };
             lines.extend(prose(&format!("It can {}{reach}.", asked.can), 2, plain));
@@ -268,7 +269,7 @@ impl Form {
         let chosen = rows.iter().position(|row| match *row {
             Row::Text(..) => false,
             Row::Question(place) => place == self.chosen,
-            Row::Install => self.chosen == self.wishes.len(),
+            Row::Install => self.chosen == self.specs.len(),
         });
         let view = ListView { count: rows.len(), first_shown: 0, chosen, chosen_style: theme.chosen.not_bold() };
         canvas.list(area, theme, view, |index| self.line(theme, &rows[index], area.width));
@@ -277,12 +278,12 @@ impl Form {
             match *row {
                 Row::Text(..) => {}
                 Row::Question(place) => {
-                    let buttons = modes::draw(canvas, theme, area, MODES, self.wishes[place].mode);
+                    let buttons = modes::draw(canvas, theme, area, MODES, self.specs[place].mode);
                     self.buttons.extend(buttons.into_iter().map(|(area, mode)| (area, place, mode)));
                 }
                 Row::Install => {
                     let button = Rect { width: area.width.min(INSTALL_BUTTON.len() as u16), ..area };
-                    self.buttons.push((button, self.wishes.len(), Mode::Never));
+                    self.buttons.push((button, self.specs.len(), Mode::Never));
                 }
             }
         }
@@ -292,12 +293,12 @@ impl Form {
         match row {
             Row::Text(text, style) => Span::styled(text.clone(), *style).into(),
             Row::Question(place) => {
-                let name = Span::styled(self.wishes[*place].capability.to_string(), Style::new().bold());
+                let name = Span::styled(self.specs[*place].capability.to_string(), Style::new().bold());
                 ellipsize(name, width.saturating_sub(modes::width(MODES)))
             }
             Row::Install => {
-                let granted = self.wishes.iter().filter(|it| it.mode != Mode::Never).count();
-                let words = match self.wishes.len() {
+                let granted = self.specs.iter().filter(|it| it.mode != Mode::Never).count();
+                let words = match self.specs.len() {
                     0 => " It asks for nothing new".into(),
                     asked => format!(" granting {granted} of {asked}"),
                 };

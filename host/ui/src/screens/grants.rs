@@ -16,7 +16,7 @@ use crate::tasks::Tasks;
 use lockpane_base::error::Result;
 use lockpane_base::text::{label, printable};
 use lockpane_gate::{Capability, Mode};
-use lockpane_marketplace::plugins::{Change, Listed, Listing, Wanted, Wish};
+use lockpane_marketplace::plugins::{CapabilityState, Change, GrantSpec, Listed, Listing};
 use lockpane_runtime::Plugins;
 use lockpane_services::Remembered;
 use lockpane_system::config::MachinePolicy;
@@ -37,7 +37,7 @@ enum Row {
     /// `limit` is why the machine's policy fixes it.
     Grant {
         plugin: String,
-        wanted: Wanted,
+        wanted: CapabilityState,
         limit: Option<String>,
     },
     Answer(Remembered),
@@ -161,8 +161,8 @@ impl GrantsScreen {
             let Some(mode) = MODES.iter().position(|&(mode, _)| mode == wanted.mode).and_then(&pick) else {
                 return Ok(());
             };
-            let wish = Wish { capability: wanted.capability, scope: None, mode };
-            let (plugins, change) = (ui.plugins.clone(), Change::Grant { name: plugin.clone(), wish });
+            let spec = GrantSpec { capability: wanted.capability, scope: None, mode };
+            let (plugins, change) = (ui.plugins.clone(), Change::Grant { name: plugin.clone(), grant: spec });
             if limit.is_none() {
                 wanted.mode = mode;
             }

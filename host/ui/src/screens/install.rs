@@ -18,7 +18,7 @@ use crate::overlay::{Outcome, Overlay, is_cancel};
 use crate::tasks::Tasks;
 use lockpane_base::error::{Error, Result};
 use lockpane_base::text::{label, printable};
-use lockpane_marketplace::plugins::{Change, Proposal, Shop, Spec};
+use lockpane_marketplace::plugins::{Change, Proposal, Resolver, Spec};
 use lockpane_runtime::Plugins;
 use lockpane_services::Suggestion;
 use lockpane_system::config::{MachinePolicy, Paths};
@@ -98,9 +98,9 @@ fn fetch(
     name: &str,
     progress: &dyn Fn(u64, u64),
 ) -> Result<Proposal> {
-    let (spec, mut shop) = (Spec::newest(registry, name)?, Shop::open(paths, policy)?);
-    shop.verify(Some(registry))?;
-    shop.fetch(&shop.choose(&spec)?, progress)
+    let (spec, mut resolver) = (Spec::newest(registry, name)?, Resolver::open(paths, policy)?);
+    resolver.verify(Some(registry))?;
+    resolver.fetch(&resolver.choose(&spec)?, progress)
 }
 
 /// Moves the dialog on to a stage. Returns `None` if it has been closed.

@@ -22,7 +22,7 @@ use crate::author::{Built, Script};
 use crate::link::{Link, Target};
 use lockpane_base::error::Code;
 use lockpane_gate::Mode;
-use lockpane_marketplace::plugins::{self, Change, Listing, Wish};
+use lockpane_marketplace::plugins::{self, Change, GrantSpec, Listing};
 use lockpane_protocol::Call;
 use lockpane_system::config::{Paths, create_private_folder, machine_policy};
 
@@ -191,8 +191,8 @@ impl Home {
         let grants = requests.keys().map(|&capability| {
             let written = script.grants.get(&capability);
             match written.and_then(|word| word.parse().ok()) {
-                Some(mode) => Wish { capability, scope: None, mode },
-                None => Wish { capability, scope: written.cloned(), mode: Mode::Always },
+                Some(mode) => GrantSpec { capability, scope: None, mode },
+                None => GrantSpec { capability, scope: written.cloned(), mode: Mode::Always },
             }
         });
         Ok(apply(Change::Install { file: built.path.clone(), digest: built.digest.clone(), grants: grants.collect() })?)

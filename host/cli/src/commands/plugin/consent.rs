@@ -9,27 +9,29 @@ use super::capability;
 use crate::commands::output;
 use lockpane_base::text::printable;
 use lockpane_gate::Mode;
-use lockpane_marketplace::plugins::{Asked, Wish};
+use lockpane_marketplace::plugins::{GrantSpec, RequestedCapability};
 
 pub fn can_ask(json: bool) -> bool {
     !json && io::stdin().is_terminal() && io::stdout().is_terminal()
 }
 
 /// Asks about each capability, and returns a grant for each one that the person allows.
-pub fn ask_about_each<'a>(capabilities: impl IntoIterator<Item = &'a Asked>) -> anyhow::Result<Vec<Wish>> {
-    let mut wishes = Vec::new();
+pub fn ask_about_each<'a>(
+    capabilities: impl IntoIterator<Item = &'a RequestedCapability>,
+) -> anyhow::Result<Vec<GrantSpec>> {
+    let mut specs = Vec::new();
     for asked in capabilities {
         output::print(&format!("\n{}", capability(asked)))?;
-        wishes.extend(ask_about(asked)?);
+        specs.extend(ask_about(asked)?);
     }
-    Ok(wishes)
+    Ok(specs)
 }
 
 pub fn confirm(question: &str) -> anyhow::Result<bool> {
     Ok(matches!(&*answer(&format!("\n{question} [y]es or [N]o: "))?.to_lowercase(), "y" | "yes"))
 }
 
-fn ask_about(asked: &Asked) -> anyhow::Result<Option<Wish>> {
+fn ask_about(asked: &RequestedCapability) -> anyhow::Result<Option<GrantSpec>> {
     let or_scope = if asked.reach.is_empty() { "" } else { ", or type a narrower scope" };
     let no = if asked.granted.is_some() { "[N]o more than it has" } else { "[N]o" };
     loop {
@@ -48,7 +50,7 @@ fn ask_about(asked: &Asked) -> anyhow::Result<Option<Wish>> {
                 }
             },
         };
-        return Ok(Some(Wish { capability: asked.capability, scope, mode }));
+        return Ok(Some(GrantSpec { capability: asked.capability, scope, mode }));
     }
 }
 

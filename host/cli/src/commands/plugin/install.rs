@@ -9,12 +9,14 @@ use serde_json::{Value, json};
 
 use super::consent::{ask_about_each, can_ask, confirm};
 use super::market::{self, Progress};
-use super::{heading, parse_wish, warnings};
+use super::{heading, parse_grant_spec, warnings};
 use crate::commands::{Target, output};
 use lockpane_base::error::Error;
 use lockpane_base::text::{label, printable};
 use lockpane_gate::Mode;
-use lockpane_marketplace::plugins::{Change, Choice, Inspection, Listing, Proposal, Shop, Spec, UpdateStatus, Wish};
+use lockpane_marketplace::plugins::{
+    Change, Choice, GrantSpec, Inspection, Listing, Proposal, Resolver, Spec, UpdateStatus,
+};
 use lockpane_protocol::Request;
 
 #[derive(Debug, Args)]
@@ -44,8 +46,8 @@ pub struct Update {
 #[derive(Debug, Args)]
 struct GrantOptions {
     /// Grant this, at the scope that the plugin asks for unless one is given
-    #[arg(long, value_name = "CAPABILITY[:SCOPE]", value_parser = parse_wish)]
-    grant: Vec<Wish>,
+    #[arg(long, value_name = "CAPABILITY[:SCOPE]", value_parser = parse_grant_spec)]
+    grant: Vec<GrantSpec>,
     /// Go ahead with the grants of the version that it replaces, a bundled one too, and no more
     #[arg(long)]
     keep_grants: bool,
@@ -73,15 +75,15 @@ pub fn install(target: &Target, Install { plugin, registry, terms }: Install, js
 }
 
 pub fn update(target: &Target, Update { names, check, terms }: Update, json: bool) -> anyhow::Result<ExitCode> {
-    let mut shop = market::shop(target, |shop| shop.verify(None))?;
-    let updates = shop.updates(&names)?;
+    let mut resolver = market::resolver(target, |resolver| resolver.verify(None))?;
+    let updates = resolver.updates(&names)?;
     let is_due = |updates: &&UpdateStatus| !updates.pinned && matches!(updates.newer, Ok(Some(_)));
     if !terms.grant.is_empty() && updates.iter().filter(is_due).count() > 1 {
         return Err(Error::invalid("say which plugin --grant is for: `lockpane plugin update NAME --grant ...`").into());
     }
     // A registry's failure is dropped if a plugin's own error repeats it.
-    shop.failures.retain(|_, failure| !updates.iter().any(|it| it.newer.as_ref().err() == Some(failure)));
-    shop.notes().iter().chain(&shop.passed_over()?).for_each(|note| market::note(note));
+    resolver.failures.retain(|_, failure| !updates.iter().any(|it| it.newer.as_ref().err() == Some(failure)));
+    resolver.notes().iter().chain(&resolver.passed_over()?).for_each(|note| market::note(note));
 
     let (mut rows, mut status) = (Vec::new(), ExitCode::SUCCESS);
     for UpdateStatus { name, version, pinned, newer } in updates {
@@ -94,7 +96,7 @@ pub fn update(target: &Target, Update { names, check, terms }: Update, json: boo
             }
             Some(_) if check => Ok(("available", format!("{name} {version} can be updated to {to}."))),
             Some(choice) => {
-                take(target, &shop, &choice, &terms, json)?;
+                take(target, &resolver, &choice, &terms, json)?;
                 let lacking = withheld(target, &name)?;
                 Ok(("updated", format!("Updated {name} from {version} to {to}.\n{lacking}").trim_end().into()))
             }
@@ -117,10 +119,15 @@ pub fn update(target: &Target, Update { names, check, terms }: Update, json: boo
     Ok(status)
 }
 
-fn from_file(target: &Target, file: &Path, mut grants: Vec<Wish>, json: bool) -> anyhow::Result<(Value, Inspection)> {
+fn from_file(
+    target: &Target,
+    file: &Path,
+    mut grants: Vec<GrantSpec>,
+    json: bool,
+) -> anyhow::Result<(Value, Inspection)> {
     let found = Inspection::of_file(file)?;
     // A registry may have revoked this very file since it was last heard from.
-    market::shop(target, |shop| shop.refresh(None))?;
+    market::resolver(target, |resolver| resolver.refresh(None))?;
     if grants.is_empty() && can_ask(json) {
         output::print(&(heading(&found) + "It is a file, so nobody has signed it.\n" + &warnings(&found)))?;
         grants = ask_about_each(&found.capabilities)?;
@@ -138,21 +145,21 @@ fn from_registry(
     terms: &GrantOptions,
     json: bool,
 ) -> anyhow::Result<(Value, Inspection)> {
-    let shop = market::shop(target, |shop| shop.verify(spec.registry.as_deref()))?;
-    let choice = shop.choose(spec)?;
-    shop.notes().iter().for_each(|note| market::note(note));
-    take(target, &shop, &choice, terms, json)
+    let resolver = market::resolver(target, |resolver| resolver.verify(spec.registry.as_deref()))?;
+    let choice = resolver.choose(spec)?;
+    resolver.notes().iter().for_each(|note| market::note(note));
+    take(target, &resolver, &choice, terms, json)
 }
 
 fn take(
     target: &Target,
-    shop: &Shop,
+    resolver: &Resolver,
     choice: &Choice,
     terms: &GrantOptions,
     json: bool,
 ) -> anyhow::Result<(Value, Inspection)> {
     let progress = Progress::bytes(&format!("{} {}", choice.release.name, choice.release.version), json);
-    let proposal = shop.fetch(choice, &|done, all| progress.set(done, all))?;
+    let proposal = resolver.fetch(choice, &|done, all| progress.set(done, all))?;
     drop(progress);
     if let Some(reason) = &proposal.yanked {
         market::note(&format!("this version has been yanked: {}", label(reason, 300)));
@@ -163,30 +170,31 @@ fn take(
     Ok((market::change(target, &Request::ChangePlugin(change))?, proposal.inspection))
 }
 
-fn ask(proposal: &Proposal) -> anyhow::Result<Vec<Wish>> {
+fn ask(proposal: &Proposal) -> anyhow::Result<Vec<GrantSpec>> {
     let (Proposal { inspection: found, from, .. }, news) = (proposal, proposal.news());
     let Inspection { name, version, description, .. } = found;
     if proposal.over.is_some() && news.is_empty() {
         return Ok(Vec::new());
     }
     output::print(&format!("{name} {version}: {}\nFrom {from}\n{news}{}", printable(description), warnings(found)))?;
-    let wishes = ask_about_each(proposal.questions())?;
+    let specs = ask_about_each(proposal.questions())?;
     if !confirm(&format!("Install {name} {version}?"))? {
         bail!("{name} {version} was not installed");
     }
-    Ok(wishes)
+    Ok(specs)
 }
 
 /// A version that asks for more is accepted by naming some of it, or by `--keep-grants`.
-fn unattended(proposal: &Proposal, terms: &GrantOptions) -> anyhow::Result<Vec<Wish>> {
+fn unattended(proposal: &Proposal, terms: &GrantOptions) -> anyhow::Result<Vec<GrantSpec>> {
     let Proposal { inspection: Inspection { name, version, .. }, widenings, .. } = proposal;
     let is_named =
-        |capability| terms.grant.iter().any(|wish| wish.capability == capability && wish.mode != Mode::Never);
+        |capability| terms.grant.iter().any(|spec| spec.capability == capability && spec.mode != Mode::Never);
     // `--grant` names no mode, so a grant that is set to ask goes on asking.
-    let held = |wish: &Wish| proposal.inspection.capabilities.iter().find(|it| it.capability == wish.capability);
-    let mode = |wish: &Wish| held(wish).and_then(|asked| asked.granted.as_ref()).map_or(wish.mode, |held| held.mode);
-    let wishes: Vec<Wish> = terms.grant.iter().map(|wish| Wish { mode: mode(wish), ..wish.clone() }).collect();
-    let Some(old) = proposal.over.as_ref().filter(|_| !terms.keep_grants) else { return Ok(wishes) };
+    let held = |spec: &GrantSpec| proposal.inspection.capabilities.iter().find(|it| it.capability == spec.capability);
+    let mode =
+        |spec: &GrantSpec| held(spec).and_then(|asked| asked.granted.as_ref()).map_or(spec.mode, |held| held.mode);
+    let specs: Vec<GrantSpec> = terms.grant.iter().map(|spec| GrantSpec { mode: mode(spec), ..spec.clone() }).collect();
+    let Some(old) = proposal.over.as_ref().filter(|_| !terms.keep_grants) else { return Ok(specs) };
     let message = match proposal.replaces_bundled {
         true if terms.grant.is_empty() => format!(
             "{name} {version} would take the place of the bundled {name} {old}, which is still running; \
@@ -204,7 +212,7 @@ fn unattended(proposal: &Proposal, terms: &GrantOptions) -> anyhow::Result<Vec<W
                 proposal.difference()
             )
         }
-        _ => return Ok(wishes),
+        _ => return Ok(specs),
     };
     Err(Error::failed(message).into())
 }

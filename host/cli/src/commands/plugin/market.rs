@@ -14,7 +14,7 @@ use super::{apply, capability};
 use super::{install, publish};
 use crate::commands::{Target, output};
 use lockpane_base::text::{label, printable};
-use lockpane_marketplace::plugins::{Change, Details, LockFile, Published, RestorePlan, SearchResult, Shop, Spec};
+use lockpane_marketplace::plugins::{Change, Details, LockFile, Published, Resolver, RestorePlan, SearchResult, Spec};
 use lockpane_marketplace::registry::RegistryChange;
 use lockpane_protocol::{Nothing, Request};
 use lockpane_system::config::machine_policy;
@@ -75,18 +75,20 @@ pub enum Market {
 }
 
 pub fn run(target: &Target, command: Market, json: bool) -> anyhow::Result<ExitCode> {
-    let look = |offline, only: Option<&str>| shop(target, |shop| if offline { Ok(()) } else { shop.refresh(only) });
+    let look = |offline, only: Option<&str>| {
+        resolver(target, |resolver| if offline { Ok(()) } else { resolver.refresh(only) })
+    };
     match command {
         Market::Search { text, registry, offline } => {
-            let shop = look(offline, registry.as_deref())?;
-            shop.notes().iter().for_each(|line| note(line));
-            let offers = shop.search(&text.join(" "), registry.as_deref())?;
+            let resolver = look(offline, registry.as_deref())?;
+            resolver.notes().iter().for_each(|line| note(line));
+            let offers = resolver.search(&text.join(" "), registry.as_deref())?;
             if json { output::print_json(&offers) } else { output::print(&listing(&offers)) }
         }
         Market::Info { plugin, offline } => {
-            let shop = look(offline, plugin.registry.as_deref())?;
-            let details = shop.details(&plugin)?;
-            shop.notes().iter().for_each(|line| note(line));
+            let resolver = look(offline, plugin.registry.as_deref())?;
+            let details = resolver.details(&plugin)?;
+            resolver.notes().iter().for_each(|line| note(line));
             if json { output::print_json(&details) } else { output::print(&described(&details)) }
         }
         Market::Update(update) => install::update(target, update, json),
@@ -103,17 +105,17 @@ pub fn run(target: &Target, command: Market, json: bool) -> anyhow::Result<ExitC
 }
 
 /// Whatever `refresh` finds to be revoked has stopped in every session when this returns.
-pub fn shop(
+pub fn resolver(
     target: &Target,
-    refresh: impl FnOnce(&mut Shop) -> lockpane_base::error::Result<()>,
-) -> anyhow::Result<Shop> {
-    let mut shop = Shop::open(&target.paths, machine_policy::load())?;
-    refresh(&mut shop)?;
-    if !shop.revoked.is_empty() {
+    refresh: impl FnOnce(&mut Resolver) -> lockpane_base::error::Result<()>,
+) -> anyhow::Result<Resolver> {
+    let mut resolver = Resolver::open(&target.paths, machine_policy::load())?;
+    refresh(&mut resolver)?;
+    if !resolver.revoked.is_empty() {
         reload_sessions(target, |_| true)?;
     }
-    shop.revoked.iter().for_each(|line| note(line));
-    Ok(shop)
+    resolver.revoked.iter().for_each(|line| note(line));
+    Ok(resolver)
 }
 
 /// Puts a change to the session's gate.

@@ -17,7 +17,9 @@ use serde_json::json;
 use super::{Target, output};
 use lockpane_base::text::printable;
 use lockpane_gate::{Capability, Mode};
-use lockpane_marketplace::plugins::{self, Asked, Change, Inspection, Listed, ListedGrant, Listing, Wish};
+use lockpane_marketplace::plugins::{
+    self, Change, GrantSpec, Inspection, Listed, ListedGrant, Listing, RequestedCapability,
+};
 use lockpane_protocol::{Nothing, Request};
 use lockpane_system::config::parse_name;
 
@@ -79,7 +81,7 @@ pub fn run(target: &Target, command: Plugin, json: bool) -> anyhow::Result<ExitC
         Plugin::Install(options) => return install::install(target, options, json),
         Plugin::Market(command) => return market::run(target, command, json),
         Plugin::Grant { name, capability, scope, mode } => {
-            Change::Grant { name, wish: Wish { capability, scope, mode } }
+            Change::Grant { name, grant: GrantSpec { capability, scope, mode } }
         }
         Plugin::Revoke { name, capability, scope } => Change::Revoke { name, capability, scope },
         Plugin::Enable { name } => Change::Enable { name },
@@ -89,9 +91,9 @@ pub fn run(target: &Target, command: Plugin, json: bool) -> anyhow::Result<ExitC
     apply(target, change, json)
 }
 
-pub(super) fn parse_wish(text: &str) -> Result<Wish, String> {
+pub(super) fn parse_grant_spec(text: &str) -> Result<GrantSpec, String> {
     let (capability, scope) = text.split_once(':').map_or((text, None), |(name, scope)| (name, Some(scope.into())));
-    Ok(Wish { capability: parse_name(capability)?, scope, mode: Mode::Always })
+    Ok(GrantSpec { capability: parse_name(capability)?, scope, mode: Mode::Always })
 }
 
 pub(super) fn apply(target: &Target, change: Change, json: bool) -> anyhow::Result<ExitCode> {
@@ -170,7 +172,7 @@ pub(super) fn warnings(found: &Inspection) -> String {
     found.warnings.iter().map(|warning| format!("Warning: {warning}\n")).collect()
 }
 
-pub(super) fn capability(asked: &Asked) -> String {
+pub(super) fn capability(asked: &RequestedCapability) -> String {
     let details = [
         ("scope", asked.reach.clone()),
         ("its reason", asked.reason.clone()),

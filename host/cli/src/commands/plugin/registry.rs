@@ -129,11 +129,11 @@ pub fn run(target: &Target, command: Command, json: bool) -> anyhow::Result<Exit
             (done, words)
         }
         Command::Refresh { name } => {
-            let shop = market::shop(target, |shop| shop.verify(name.as_deref()))?;
-            if let Some(first) = shop.failures.values().next() {
-                return Err(Error { code: first.code, message: shop.notes().join("\n") }.into());
+            let resolver = market::resolver(target, |resolver| resolver.verify(name.as_deref()))?;
+            if let Some(first) = resolver.failures.values().next() {
+                return Err(Error { code: first.code, message: resolver.notes().join("\n") }.into());
             }
-            shop.notes().iter().for_each(|note| market::note(note));
+            resolver.notes().iter().for_each(|note| market::note(note));
             list(paths)?
         }
         Command::Init { at, expires, root_keys, threshold } => {

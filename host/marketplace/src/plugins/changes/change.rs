@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::install::{Installation, Order};
+use super::install::{InstallRequest, Installation};
 use crate::plugins::access::grants::GrantsEditor;
 use crate::plugins::access::{machine, privileges, scope};
 use crate::plugins::cannot;
@@ -25,12 +25,12 @@ pub enum Change {
     Install {
         file: PathBuf,
         digest: String,
-        grants: Vec<Wish>,
+        grants: Vec<GrantSpec>,
     },
     /// From a registry or the starter catalogue.
     #[strum(serialize = "install")]
     InstallRelease {
-        order: Order,
+        order: InstallRequest,
     },
     Rollback {
         name: String,
@@ -41,7 +41,8 @@ pub enum Change {
     },
     Grant {
         name: String,
-        wish: Wish,
+        #[serde(rename = "wish")]
+        grant: GrantSpec,
     },
     Revoke {
         name: String,
@@ -62,7 +63,8 @@ pub enum Change {
 /// A grant as it is typed, before it has been checked against a manifest.
 #[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Wish {
+#[schemars(rename = "Wish")]
+pub struct GrantSpec {
     pub capability: Capability,
     pub scope: Option<String>,
     pub mode: Mode,
@@ -191,7 +193,9 @@ impl Change {
         }
         let step = match self {
             Self::Pin { pinned, .. } => Step::SetPinned(*pinned),
-            Self::Grant { wish, .. } => Step::SetGrant(wish.resolve(&entry.manifest, held(&entry, wish.capability)?)?),
+            Self::Grant { grant: spec, .. } => {
+                Step::SetGrant(spec.resolve(&entry.manifest, held(&entry, spec.capability)?)?)
+            }
             Self::Revoke { capability, scope, .. } => {
                 Step::SetGrant(revoked(&entry.manifest, *capability, scope.as_deref(), held(&entry, *capability)?)?)
             }
@@ -206,7 +210,7 @@ impl Change {
     }
 }
 
-impl Wish {
+impl GrantSpec {
     /// Turns this into a grant. If it gives no scope, it takes that of `held`, even a revoked one, or else the
     /// manifest's.
     pub(crate) fn resolve(&self, manifest: &Manifest, held: Option<Grant>) -> Result<Grant> {

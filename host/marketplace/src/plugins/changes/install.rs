@@ -1,7 +1,7 @@
 //! Puts a version of a plugin in place: from a file, from a registry or the starter catalogue, or the one before.
 //!
 //! Invariant: until the index is written, the plugin that was there is whole and is the one that runs. Whoever sends
-//! an [`Order`] is not believed: its file is held against the registry's verified index and both signatures here.
+//! an [`InstallRequest`] is not believed: its file is held against the registry's verified index and both signatures here.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use semver::Version;
 use serde::{Deserialize, Serialize};
 
-use super::change::Wish;
+use super::change::GrantSpec;
 use crate::plugins::access::grants::GrantsEditor;
 use crate::plugins::access::widening;
 use crate::plugins::cannot;
@@ -27,7 +27,8 @@ use lockpane_system::config::{MachinePolicy, Paths, write_atomically};
 /// A release that has been fetched, to be installed.
 #[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Order {
+#[schemars(rename = "Order")]
+pub struct InstallRequest {
     /// Its name, or `starter`.
     pub registry: String,
     pub name: String,
@@ -36,7 +37,7 @@ pub struct Order {
     /// The download. The starter catalogue needs none.
     pub file: Option<PathBuf>,
     /// These take the place of what it would keep from the version that is installed.
-    pub grants: Vec<Wish>,
+    pub grants: Vec<GrantSpec>,
     /// In place of a bundled plugin, it keeps what that holds.
     #[serde(default)]
     pub keep_grants: bool,
@@ -109,7 +110,7 @@ pub fn revocation(name: &str, version: &Version, reason: &str) -> String {
 }
 
 impl Installation {
-    pub fn of_file(paths: &Paths, index: &Index, file: &Path, digest: &str, wishes: &[Wish]) -> Result<Self> {
+    pub fn of_file(paths: &Paths, index: &Index, file: &Path, digest: &str, specs: &[GrantSpec]) -> Result<Self> {
         let component = package::read_component(file)?;
         if package::digest(&component) != digest {
             return Err(Error::failed(format!("{} changed while it was being installed; try again", file.display())));
@@ -130,11 +131,11 @@ impl Installation {
         let held = GrantsEditor::open(paths)?.current.of(&entry);
         let off = held.iter().filter(|grant| grant.scope != entry.manifest.requests[&grant.capability].scope);
         let off = off.map(|grant| Grant { mode: Mode::Never, ..grant.clone() }).collect();
-        let grants = with_wishes(off, wishes, &package.manifest, Some((&entry.manifest, &held)))?;
+        let grants = with_specs(off, specs, &package.manifest, Some((&entry.manifest, &held)))?;
         Ok(Self { entry, grants, words, installed, component, continues: false })
     }
 
-    pub fn of_order(paths: &Paths, index: &Index, policy: &MachinePolicy, order: &Order) -> Result<Self> {
+    pub fn of_order(paths: &Paths, index: &Index, policy: &MachinePolicy, order: &InstallRequest) -> Result<Self> {
         let registries = Registries::load(paths)?;
         let registry = (order.registry != STARTER).then(|| registries.find(&order.registry)).transpose()?;
         let release = releases::of(paths, registry, &order.name)?.into_iter().find(|it| it.digest == order.digest);
@@ -174,10 +175,10 @@ impl Installation {
         let kept = keeps_from.map(|old| carried(paths, old, &package.manifest)).transpose()?;
         let kept = kept.unwrap_or_else(|| nothing(&package.manifest));
         let grants = match &existing {
-            Existing::None => with_wishes(kept, &order.grants, &package.manifest, None)?,
+            Existing::None => with_specs(kept, &order.grants, &package.manifest, None)?,
             Existing::Earlier(old) | Existing::Bundled(old) => {
                 let held = GrantsEditor::open(paths)?.current.of(old);
-                with_wishes(kept, &order.grants, &package.manifest, Some((&old.manifest, &held)))?
+                with_specs(kept, &order.grants, &package.manifest, Some((&old.manifest, &held)))?
             }
         };
         let (entry, continues) = (installed.entry(paths, name, true)?, !matches!(existing, Existing::None));
@@ -261,23 +262,23 @@ fn why_revoked(paths: &Paths, index: &Index, digest: &str) -> Result<Option<Stri
 }
 
 /// `earlier` is the manifest and the grants of the version that is there.
-fn with_wishes(
+fn with_specs(
     mut grants: Vec<Grant>,
-    wishes: &[Wish],
+    specs: &[GrantSpec],
     manifest: &Manifest,
     earlier: Option<(&Manifest, &[Grant])>,
 ) -> Result<Vec<Grant>> {
-    for (place, wish) in wishes.iter().enumerate() {
-        if wishes[..place].iter().any(|earlier| earlier.capability == wish.capability) {
-            let message = format!("`{}` is granted twice; give it once, with commas between names", wish.capability);
+    for (place, spec) in specs.iter().enumerate() {
+        if specs[..place].iter().any(|earlier| earlier.capability == spec.capability) {
+            let message = format!("`{}` is granted twice; give it once, with commas between names", spec.capability);
             return Err(Error::invalid(message));
         }
-        grants.retain(|grant| grant.capability != wish.capability);
-        let offered = earlier.zip(manifest.requests.get(&wish.capability)).map(|((old, held), request)| {
-            let scope = widening::offered(old, held, wish.capability, &request.scope);
-            Grant { capability: wish.capability, scope, mode: wish.mode }
+        grants.retain(|grant| grant.capability != spec.capability);
+        let offered = earlier.zip(manifest.requests.get(&spec.capability)).map(|((old, held), request)| {
+            let scope = widening::offered(old, held, spec.capability, &request.scope);
+            Grant { capability: spec.capability, scope, mode: spec.mode }
         });
-        grants.push(wish.resolve(manifest, offered)?);
+        grants.push(spec.resolve(manifest, offered)?);
     }
     grants.sort_by_key(|grant| grant.capability);
     Ok(grants)

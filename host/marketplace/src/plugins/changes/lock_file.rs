@@ -8,14 +8,14 @@ use std::path::Path;
 use semver::Version;
 use serde::{Deserialize, Serialize};
 
-use super::change::{Change, Wish, rights};
-use super::install::Order;
+use super::change::{Change, GrantSpec, rights};
+use super::install::InstallRequest;
 use crate::plugins::access::grants::Grants;
 use crate::plugins::access::privileges;
 use crate::plugins::installed::library::{self, Entry, Index};
 use crate::plugins::installed::source::Source;
 use crate::plugins::manifest::{Manifest, Name};
-use crate::plugins::resolver::{Proposal, Shop, Spec};
+use crate::plugins::resolver::{Proposal, Resolver, Spec};
 use crate::registry::{Address, Fingerprint, Registries, Registry, STARTER};
 use lockpane_base::error::{Error, Result};
 use lockpane_gate::{Capability, Grant, Mode, PaneScope, Scope};
@@ -150,8 +150,8 @@ impl LockFile {
         }
         let mut registries = Registries::load(paths)?;
         registries.0.extend(self.missing_registries(paths)?);
-        let mut shop = Shop::of(paths, policy, registries);
-        shop.verify(None)?;
+        let mut resolver = Resolver::of(paths, policy, registries);
+        resolver.verify(None)?;
         let (index, grants, mut plan) = (Index::load(paths)?, Grants::load(paths)?, RestorePlan::default());
         let entries = index.entries(paths)?;
         for (key @ Name(name), locked) in &self.plugins {
@@ -163,20 +163,20 @@ impl LockFile {
                     let unlisted =
                         || Error::failed(format!("{name} is from `{from}`, which is not under [registries]"));
                     let fingerprint = &self.registries.get(from).ok_or_else(unlisted)?.fingerprint;
-                    shop.registries.pinned_to(fingerprint).map(|registry| &*registry.name)
+                    resolver.registries.pinned_to(fingerprint).map(|registry| &*registry.name)
                 }
             };
             match (here.filter(|entry| locked.is(entry)), registry) {
                 (Some(entry), _) => plan.changes.extend(locked.regrant(entry, &grants)?),
                 (None, Some(registry)) => {
-                    let proposal = locked.fetch(&shop, registry, name, progress)?;
-                    let wishes = proposal.inspection.capabilities.iter();
-                    let wishes = wishes.map(|offered| {
+                    let proposal = locked.fetch(&resolver, registry, name, progress)?;
+                    let specs = proposal.inspection.capabilities.iter();
+                    let specs = specs.map(|offered| {
                         let asked = &proposal.manifest.requests[&offered.capability].scope;
-                        locked.wish(offered.capability, asked, &offered.names)
+                        locked.spec(offered.capability, asked, &offered.names)
                     });
-                    let wishes = wishes.collect();
-                    plan.changes.push(Change::InstallRelease { order: proposal.order(wishes, false) });
+                    let specs = specs.collect();
+                    plan.changes.push(Change::InstallRelease { order: proposal.order(specs, false) });
                     plan.proposals.push(proposal);
                 }
                 (None, None) => {
@@ -200,7 +200,7 @@ impl LockFile {
         let extra =
             entries.iter().filter(|it| it.file.is_some() && !self.plugins.contains_key(&Name(it.name().into())));
         plan.notes.extend(extra.map(|entry| format!("{} is not in the lock file, and is left as it is", entry.name())));
-        plan.notes.extend(shop.revoked);
+        plan.notes.extend(resolver.revoked);
         Ok(plan)
     }
 }
@@ -217,15 +217,15 @@ impl Locked {
         }
     }
 
-    fn fetch(&self, shop: &Shop, registry: &str, name: &str, progress: &dyn Fn(u64, u64)) -> Result<Proposal> {
+    fn fetch(&self, resolver: &Resolver, registry: &str, name: &str, progress: &dyn Fn(u64, u64)) -> Result<Proposal> {
         let version = (registry != STARTER).then(|| self.version.clone());
-        let choice = shop.choose(&Spec { registry: Some(registry.into()), name: name.into(), version })?;
+        let choice = resolver.choose(&Spec { registry: Some(registry.into()), name: name.into(), version })?;
         let found = (choice.release.digest.parse().ok(), Some(choice.release.attestation.publisher()));
         if registry != STARTER && found != (self.digest.clone(), self.publisher.clone()) {
             let why = "has another digest or publisher than the lock file records";
             return Err(Error::failed(format!("{name} {} in the registry {registry} {why}", self.version)));
         }
-        shop.fetch(&choice, progress)
+        resolver.fetch(&choice, progress)
     }
 
     /// Returns a change for each grant that differs from the lock file. A bundled plugin keeps a capability that the
@@ -234,40 +234,40 @@ impl Locked {
         let (Manifest { name, requests, .. }, mut changes) = (&entry.manifest, Vec::new());
         for held in grants.of(entry) {
             let asked = &requests[&held.capability].scope;
-            let wish = self.wish(held.capability, asked, &asked.names);
-            let is_same = match wish.mode {
-                Mode::Never if wish.scope.is_none() => held.mode == Mode::Never,
-                _ => wish.resolve(&entry.manifest, None)? == held,
+            let spec = self.spec(held.capability, asked, &asked.names);
+            let is_same = match spec.mode {
+                Mode::Never if spec.scope.is_none() => held.mode == Mode::Never,
+                _ => spec.resolve(&entry.manifest, None)? == held,
             };
             if !is_same && (entry.file.is_some() || self.grants.contains_key(&held.capability)) {
-                let wish = self.wish(held.capability, asked, &held.scope.names);
-                changes.push(Change::Grant { name: name.clone(), wish });
+                let spec = self.spec(held.capability, asked, &held.scope.names);
+                changes.push(Change::Grant { name: name.clone(), grant: spec });
             }
         }
         Ok(changes)
     }
 
     /// Names are spelled only where they differ from `implied`, which is what leaving them out would mean.
-    fn wish(&self, capability: Capability, asked: &Scope, implied: &[String]) -> Wish {
+    fn spec(&self, capability: Capability, asked: &Scope, implied: &[String]) -> GrantSpec {
         let Some(LockedGrant { mode, scope, names }) = self.grants.get(&capability) else {
-            return Wish { capability, scope: None, mode: Mode::Never };
+            return GrantSpec { capability, scope: None, mode: Mode::Never };
         };
         if *mode == Mode::Never && scope.is_none() && names.is_empty() {
-            return Wish { capability, scope: None, mode: Mode::Never };
+            return GrantSpec { capability, scope: None, mode: Mode::Never };
         }
         let (scope, names) = (scope.or(asked.panes), if names.is_empty() { &asked.names } else { names });
         let names = names.iter().filter(|_| names != implied).cloned();
         let words: Vec<String> = scope.iter().map(ToString::to_string).chain(names).collect();
-        Wish { capability, scope: (!words.is_empty()).then(|| words.join(",")), mode: *mode }
+        GrantSpec { capability, scope: (!words.is_empty()).then(|| words.join(",")), mode: *mode }
     }
 }
 
 impl RestorePlan {
     /// Describes an install. The change cannot describe itself until its registry has been added.
-    pub fn describe(&self, Order { name, registry, grants, .. }: &Order) -> String {
+    pub fn describe(&self, InstallRequest { name, registry, grants, .. }: &InstallRequest) -> String {
         let found = self.proposals.iter().find(|proposal| proposal.inspection.name == *name);
         let lines = found.into_iter().flat_map(|Proposal { inspection, manifest, .. }| {
-            let grants: Vec<Grant> = grants.iter().filter_map(|wish| wish.resolve(manifest, None).ok()).collect();
+            let grants: Vec<Grant> = grants.iter().filter_map(|spec| spec.resolve(manifest, None).ok()).collect();
             let step = format!("install {name} {} from {registry}, and let it {}", manifest.version, rights(&grants));
             std::iter::once(step).chain(inspection.warnings.iter().map(|warning| format!("  Warning: {warning}")))
         });

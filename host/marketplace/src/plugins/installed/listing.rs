@@ -67,12 +67,12 @@ pub struct Listed {
     pub withheld: Vec<Capability>,
     /// Every capability that it asks for, as the grants screen shows them.
     #[serde(skip)]
-    pub wanted: Vec<Wanted>,
+    pub wanted: Vec<CapabilityState>,
 }
 
 /// A capability that a plugin asks for, with the present state of its grant.
 #[derive(Debug)]
-pub struct Wanted {
+pub struct CapabilityState {
     pub capability: Capability,
     pub mode: Mode,
     /// The scope in plain words.
@@ -99,7 +99,7 @@ impl Listed {
     pub fn new(entry: &Entry, grants: Vec<Grant>, health: Health) -> Self {
         let wanted = grants.iter().filter_map(|&Grant { capability, ref scope, mode }| {
             let reason = entry.manifest.requests.get(&capability)?.reason.clone();
-            Some(Wanted { capability, mode, reach: scope::in_plain_words(capability, scope), reason })
+            Some(CapabilityState { capability, mode, reach: scope::in_plain_words(capability, scope), reason })
         });
         let wanted = wanted.collect();
         let health = Health { problem: machine::why_revoked(entry).or(health.problem), ..health };
@@ -138,7 +138,7 @@ pub struct Inspection {
     pub origin: String,
     pub digest: String,
     pub bytes: usize,
-    pub capabilities: Vec<Asked>,
+    pub capabilities: Vec<RequestedCapability>,
     pub imports: Vec<String>,
     pub exports: Vec<String>,
     pub wasi: Vec<String>,
@@ -147,7 +147,7 @@ pub struct Inspection {
 }
 
 #[derive(Debug, Serialize)]
-pub struct Asked {
+pub struct RequestedCapability {
     pub capability: Capability,
     pub scope: String,
     pub names: Vec<String>,
@@ -159,7 +159,7 @@ pub struct Asked {
     pub granted: Option<ListedGrant>,
 }
 
-impl Asked {
+impl RequestedCapability {
     pub(crate) fn set_scope(&mut self, scope: &Scope) {
         (self.scope, self.names) = (scope.to_string(), scope.names.clone());
         self.reach = scope::in_plain_words(self.capability, scope);
@@ -188,7 +188,7 @@ impl Inspection {
     pub(crate) fn new(component: &[u8], file: &str, origin: Option<String>, grants: &[Grant]) -> Result<Self> {
         let (package, digest) = (Package::parse(component, file)?, package::digest(component));
         let held = |capability| grants.iter().find(|grant| grant.capability == capability && grant.mode != Mode::Never);
-        let capabilities = package.manifest.requests.iter().map(|(&capability, request)| Asked {
+        let capabilities = package.manifest.requests.iter().map(|(&capability, request)| RequestedCapability {
             capability,
             scope: request.scope.to_string(),
             names: request.scope.names.clone(),
@@ -197,7 +197,7 @@ impl Inspection {
             reason: request.reason.clone(),
             granted: held(capability).cloned().map(Into::into),
         });
-        let capabilities: Vec<Asked> = capabilities.collect();
+        let capabilities: Vec<RequestedCapability> = capabilities.collect();
         Ok(Self {
             warnings: warnings(&capabilities, package.judges()),
             capabilities,
@@ -214,7 +214,7 @@ impl Inspection {
     }
 }
 
-pub(crate) fn warnings(capabilities: &[Asked], judges: bool) -> Vec<&'static str> {
+pub(crate) fn warnings(capabilities: &[RequestedCapability], judges: bool) -> Vec<&'static str> {
     use Capability::*;
     let asks = |capability| capabilities.iter().any(|asked| asked.capability == capability);
     let writes =

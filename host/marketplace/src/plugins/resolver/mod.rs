@@ -18,10 +18,10 @@ use tempfile::NamedTempFile;
 use super::access::grants::Grants;
 use super::access::widening::{Widening, offered, widenings};
 use super::cannot;
-use super::changes::change::{self, Wish};
-use super::changes::install::{Existing, Order, revocation};
+use super::changes::change::{self, GrantSpec};
+use super::changes::install::{Existing, InstallRequest, revocation};
 use super::installed::library::{self, Index, Installed};
-use super::installed::listing::{Asked, Inspection};
+use super::installed::listing::{Inspection, RequestedCapability};
 use super::installed::source::{Source, place};
 use super::manifest::{Manifest, Name};
 use crate::registry::{Catalogue, Registries, Registry, Release, STARTER, Verified, newest};
@@ -85,9 +85,9 @@ pub struct Proposal {
 
 impl Proposal {
     /// Returns the capabilities to ask the person about. For an update, those are only the new or wider ones.
-    pub fn questions(&self) -> impl Iterator<Item = &Asked> {
+    pub fn questions(&self) -> impl Iterator<Item = &RequestedCapability> {
         let is_update = self.over.is_some() && !self.replaces_bundled;
-        let is_wider = |asked: &Asked| self.widenings.iter().any(|it| it.capability == asked.capability);
+        let is_wider = |asked: &RequestedCapability| self.widenings.iter().any(|it| it.capability == asked.capability);
         self.inspection.capabilities.iter().filter(move |asked| !is_update || is_wider(asked))
     }
 
@@ -112,14 +112,14 @@ impl Proposal {
 
     /// Returns the request to install this release. It names the download, so it is valid only while the proposal
     /// lives.
-    pub fn order(&self, grants: Vec<Wish>, keep_grants: bool) -> Order {
+    pub fn order(&self, grants: Vec<GrantSpec>, keep_grants: bool) -> InstallRequest {
         let (name, digest) = (self.inspection.name.clone(), self.inspection.digest.clone());
         let file = self.download.as_ref().map(|download| download.path().into());
-        Order { registry: self.registry.clone(), name, digest, file, grants, keep_grants }
+        InstallRequest { registry: self.registry.clone(), name, digest, file, grants, keep_grants }
     }
 }
 
-pub struct Shop {
+pub struct Resolver {
     pub(crate) paths: Paths,
     pub(crate) policy: MachinePolicy,
     pub(crate) registries: Registries,
@@ -130,7 +130,7 @@ pub struct Shop {
     pub revoked: Vec<String>,
 }
 
-impl Shop {
+impl Resolver {
     pub fn open(paths: &Paths, policy: MachinePolicy) -> Result<Self> {
         Ok(Self::of(paths, policy, Registries::load(paths)?))
     }

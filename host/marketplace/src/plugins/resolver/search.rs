@@ -1,13 +1,13 @@
-//! What `plugin search`, `info` and `update` show of a [`Shop`], as data. A registry's text is not yet printable.
+//! What `plugin search`, `info` and `update` show of a [`Resolver`], as data. A registry's text is not yet printable.
 
 use semver::Version;
 use serde::Serialize;
 
 use super::releases;
-use super::{Choice, Shop, Spec, best};
+use super::{Choice, Resolver, Spec, best};
 use crate::plugins::access::scope;
 use crate::plugins::installed::library::{self, Entry, Index};
-use crate::plugins::installed::listing::{Asked, warnings};
+use crate::plugins::installed::listing::{RequestedCapability, warnings};
 use crate::plugins::installed::source::place;
 use crate::plugins::manifest::Name;
 use crate::registry::{Catalogue, Fingerprint, Registry, Release, STARTER, Summary, newest};
@@ -35,7 +35,7 @@ pub struct Details {
     pub bytes: u64,
     pub installed_version: Option<Version>,
     pub pinned: bool,
-    pub capabilities: Vec<Asked>,
+    pub capabilities: Vec<RequestedCapability>,
     /// Capabilities that only a later lockpane has.
     pub unknown_capabilities: Vec<String>,
     pub warnings: Vec<&'static str>,
@@ -59,7 +59,7 @@ pub struct UpdateStatus {
     pub newer: Result<Option<Choice>>,
 }
 
-impl Shop {
+impl Resolver {
     /// Returns the plugins that have every word of `text` in their name or description, best match first.
     pub fn search(&self, text: &str, only: Option<&str>) -> Result<Vec<SearchResult>> {
         let (text, index) = (text.trim().to_lowercase(), Index::load(&self.paths)?);
@@ -114,7 +114,7 @@ impl Shop {
             };
             let panes = requested.scope.as_ref().and_then(|panes| panes.parse().ok());
             let scope = Scope { panes, names: requested.names.clone() };
-            capabilities.push(Asked {
+            capabilities.push(RequestedCapability {
                 capability,
                 scope: scope.to_string(),
                 can: capability.in_plain_words(),
