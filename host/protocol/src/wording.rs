@@ -3,6 +3,7 @@
 //! The prompt, the sidebar, notices and `lockpane approvals` all take their words from here, so that they agree. The
 //! names of actions in JSON and in the audit log are for programs, and are not affected.
 
+use lockpane_gate::Capability;
 use lockpane_session::PaneId;
 
 /// A pane has one of these labels while a typed `lockpane` command runs, so they say nothing about who is asking.
@@ -37,7 +38,7 @@ pub fn effect(action: &str) -> String {
     aimed(action, None, None)
 }
 
-/// The parts of a `who` such as "pane 2 (claude) through plugin agents".
+/// The parts of a `who` such as "pane 2 (coder) through plugin hooks".
 struct Asker<'a> {
     pane: PaneId,
     label: Option<&'a str>,
@@ -103,23 +104,6 @@ fn template(action: &str) -> Option<&'static str> {
         "kill-workspace" => "close {workspace}",
         "rename-workspace" => "rename {workspace}",
 
-        // A call that has no action of its own goes by the name of its capability.
-        "workspace" => "see the title, folder and program of {pane}",
-        "pane-read" => "read what {pane} shows",
-        "events" => "hear when things change",
-        "pane-input" => "type into {pane}",
-        "pane-control" => "open, change or close panes",
-        "status" => "report a state or show a notice for {pane}",
-        "ui" => "add its own panes, palette entries or keys",
-        "commands" => "add a subcommand to lockpane",
-        "policy" => "see and judge what is about to run",
-        "process" => "run a program with all of your rights",
-        "files" => "use files outside its sandbox",
-        "http" => "send data over the network",
-        "pane-suggest" => "offer you a command in {pane}",
-        "assistant" => "put a question to your agent, or answer one",
-        "market" => "look through your registries and suggest plugins",
-
         // What only the person may do unasked.
         "administer" => "manage this session as you",
         "run-subcommand" => "run a plugin's command outside its confinement",
@@ -147,8 +131,29 @@ fn template(action: &str) -> Option<&'static str> {
         "reload-config" => "reload your configuration",
         "restart-server" => "restart this session's server",
         "kill-server" => "end this session and everything in it",
-        _ => return None,
+        // A call that has no action of its own goes by the name of its capability.
+        _ => for_capability(action.parse().ok()?),
     })
+}
+
+fn for_capability(capability: Capability) -> &'static str {
+    match capability {
+        Capability::Workspace => "see the title, folder and program of {pane}",
+        Capability::PaneRead => "read what {pane} shows",
+        Capability::Events => "hear when things change",
+        Capability::PaneInput => "type into {pane}",
+        Capability::PaneControl => "open, change or close panes",
+        Capability::Status => "report a state or show a notice for {pane}",
+        Capability::Ui => "add its own panes, palette entries or keys",
+        Capability::Commands => "add a subcommand to lockpane",
+        Capability::Policy => "see and judge what is about to run",
+        Capability::Process => "run a program with all of your rights",
+        Capability::Files => "use files outside its sandbox",
+        Capability::Http => "send data over the network",
+        Capability::PaneSuggest => "offer you a command in {pane}",
+        Capability::Assistant => "put a question to your agent, or answer one",
+        Capability::Market => "look through your registries and suggest plugins",
+    }
 }
 
 #[cfg(test)]
@@ -164,10 +169,10 @@ mod tests {
             ("pane 1", "kill-tab", Some(2), "A program in pane 1 wants to close the tab of pane 2"),
             ("pane 1", "pane-input", None, "A program in pane 1 wants to type into a pane"),
             (
-                "pane 2 (claude) through plugin agents",
+                "pane 2 (coder) through plugin hooks",
                 "execute",
                 Some(2),
-                "A program (claude) in pane 2 wants to run a command, through plugin agents",
+                "A program (coder) in pane 2 wants to run a command, through plugin hooks",
             ),
             (
                 "pane 2 (a through plugin b)",
@@ -176,7 +181,7 @@ mod tests {
                 "A program (a through plugin b) in pane 2 wants to read a file",
             ),
             ("plugin links", "pane-read", Some(3), "Plugin links wants to read what pane 3 shows"),
-            ("pane 1 (run by acp)", "kill-pane", Some(1), "pane 1 (run by acp) wants to close pane 1"),
+            ("pane 1 (run by chat)", "kill-pane", Some(1), "pane 1 (run by chat) wants to close pane 1"),
             ("pane 1", "worktree", None, "A program in pane 1 wants to use worktree"),
         ];
         for (who, action, target, expected) in cases {
