@@ -73,6 +73,7 @@ mod secrets_seeded;
 mod sessions;
 mod sessions_finding;
 mod sessions_stuck;
+mod stalls;
 mod stalls_history;
 mod starters;
 mod starters_with_a_model;

@@ -1,5 +1,6 @@
 //! The rules of docs/architecture.md that can be read off the source.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -57,4 +58,19 @@ fn the_host_and_the_guard_name_no_bundled_plugin() {
         let found = code.lines().find(|line| named.is_match(line) && !is_other_word(line));
         assert_eq!(found, None, "{}", path.display());
     }
+}
+
+#[test]
+fn no_type_outside_the_emulator_has_more_than_fifty_methods() {
+    let block = Regex::new(r"(?ms)^impl(?:<[^>]*>)? (\w+)(?:<[^>]*>)? \{$(.*?)^\}").unwrap();
+    let method = Regex::new(r"(?m)^    (?:pub\S* )?(?:const |async )?fn ").unwrap();
+    let mut counts = BTreeMap::<_, usize>::new();
+    for (path, text) in files("host").into_iter().filter(|(path, _)| !path.starts_with("term")) {
+        for found in block.captures_iter(&text) {
+            let name = (path.iter().next().unwrap().to_owned(), found[1].to_owned());
+            *counts.entry(name).or_default() += method.find_iter(&found[2]).count();
+        }
+    }
+    assert!(counts.len() > 100, "the types were not found");
+    assert_eq!(Vec::from_iter(counts.iter().filter(|(_, count)| **count > 50)), []);
 }

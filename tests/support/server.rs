@@ -257,6 +257,13 @@ impl Drop for TestServer {
 pub struct Socket(BufReader<UnixStream>);
 
 impl Socket {
+    pub fn has_answer(&mut self) -> bool {
+        self.0.get_ref().set_nonblocking(true).unwrap();
+        let has_answer = self.0.fill_buf().is_ok();
+        self.0.get_ref().set_nonblocking(false).unwrap();
+        has_answer
+    }
+
     pub fn send(&mut self, call: Value) {
         self.0.get_mut().write_all(format!("{call}\n").as_bytes()).unwrap();
     }

@@ -52,6 +52,17 @@ impl Capability {
         }
     }
 
+    /// Completes "It would ... a pane".
+    pub(crate) fn done_to_a_pane(self) -> &'static str {
+        match self {
+            Self::PaneRead => "read",
+            Self::PaneInput => "type into",
+            Self::PaneControl => "change",
+            Self::Status => "report on",
+            _ => "use",
+        }
+    }
+
     /// Completes "It can ...".
     pub fn in_plain_words(self) -> &'static str {
         match self {

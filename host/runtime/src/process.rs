@@ -13,7 +13,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, watch};
 
 use super::interfaces::wit::process::Channel;
 use lockpane_base::error::{Error, Result};
-use lockpane_services::ProcessPermit;
+use lockpane_services::ProcessStart;
 use lockpane_session::Group;
 use lockpane_system::log::{AGENT, Trace};
 
@@ -64,7 +64,7 @@ impl Processes {
         }
     }
 
-    pub fn run(&mut self, ProcessPermit { ticket, command, group }: ProcessPermit) -> u64 {
+    pub fn run(&mut self, ProcessStart { ticket, command, group }: ProcessStart) -> u64 {
         let (id, (queue, queued)) = (ticket.id, mpsc::unbounded_channel());
         self.inputs.insert(id, Some(Input { queue, room: Arc::new(Semaphore::new(MAX_UNREAD_BYTES)) }));
         self.traces.insert(id, (Trace::current(), false));

@@ -20,7 +20,7 @@ use lockpane_marketplace::plugins::{Entry, Index};
 use lockpane_marketplace::plugins::{Listed, Listing, Status};
 use lockpane_marketplace::plugins::{Settings, misspelt_table};
 use lockpane_marketplace::plugins::{machine, scope};
-use lockpane_services::{Gate, Person, Shared};
+use lockpane_services::{Core, Person, Shared};
 use lockpane_system::config::{BORROWED, FileError, LastGood, MachinePolicy, Paths, Timing, parse_toml};
 
 /// A session's plugins.
@@ -28,9 +28,11 @@ use lockpane_system::config::{BORROWED, FileError, LastGood, MachinePolicy, Path
 pub struct Plugins(Arc<Inner>);
 
 struct Inner {
-    gate: Shared,
+    shared: Shared,
     paths: Paths,
     files: Arc<LastGood>,
+    /// Why the server does without third-party plugins, if it does.
+    crash_loop: Option<String>,
     /// Also true for a borrowed session, in which there is no first pane to wait for.
     has_panes: watch::Sender<bool>,
     /// Taken before the gate's lock, never after.
@@ -52,10 +54,11 @@ struct State {
 
 impl Plugins {
     /// Enrols every enabled plugin with the gate, and returns without waiting for any to load.
-    pub fn start(gate: &Shared, files: Arc<LastGood>) -> Self {
-        let (paths, is_borrowed) = gate.with(|gate| (gate.paths().clone(), gate.session_name().starts_with(BORROWED)));
+    pub fn start(shared: &Shared, files: Arc<LastGood>, crash_loop: Option<String>) -> Self {
+        let (paths, is_borrowed) =
+            shared.with(|core| (core.settings().paths().clone(), core.settings().session_name().starts_with(BORROWED)));
         let has_panes = watch::Sender::new(is_borrowed);
-        let inner = Inner { gate: gate.clone(), paths, files, has_panes, state: Mutex::default() };
+        let inner = Inner { shared: shared.clone(), paths, files, crash_loop, has_panes, state: Mutex::default() };
         inner.reload(Timing::OnceSettled);
         Self(Arc::new(inner))
     }
@@ -89,7 +92,7 @@ impl Plugins {
     /// For the interface, where there is nobody else to ask.
     pub async fn change_as(&self, person: &Person, change: Change) -> Result<()> {
         let description = self.describe(change.clone()).await?;
-        self.0.gate.with(|gate| gate.ask_person(person.caller(), change.action(), &description))?.await?;
+        self.0.shared.with(|core| core.checks().ask_person(person.caller(), change.action(), &description))?.await?;
         self.apply(change, description).await
     }
 
@@ -140,7 +143,7 @@ impl Plugins {
 
 impl Inner {
     fn policy(&self) -> Arc<MachinePolicy> {
-        self.gate.with(|gate| gate.machine_policy().clone())
+        self.shared.with(|core| core.settings().machine_policy().clone())
     }
 
     fn reload(&self, timing: Timing) {
@@ -151,44 +154,45 @@ impl Inner {
         let retry = std::mem::replace(&mut state.index_written, written) != written;
         let policy = self.policy();
         let retry = std::mem::replace(&mut state.policy, policy) != state.policy || retry;
-        let is_closed = self.gate.with(|gate| gate.config().is_closed);
+        let is_closed = self.shared.with(|core| core.settings().config().is_closed);
         let retry = std::mem::replace(&mut state.is_config_closed, is_closed) != is_closed || retry;
         let grants_before = state.grants.clone();
         state.read(&self.paths, &self.files, timing);
         let entries = state.known(&self.paths);
-        let config = self.gate.with(|gate| {
+        let config = self.shared.with(|core| {
             if state.entries.is_some() {
-                gate.note_installed(&entries.iter().map(|entry| (entry.name(), entry.origin())).collect());
+                core.plugins().note_installed(&entries.iter().map(|entry| (entry.name(), entry.origin())).collect());
             }
             let detectors = entries.iter().filter(|entry| entry.manifest.detects_agents);
-            gate.note_detectors(detectors.map(|entry| entry.name().into()).collect());
-            gate.config().clone()
+            core.status().set_detectors(detectors.map(|entry| entry.name().into()).collect());
+            core.settings().config().clone()
         });
         config.plugins.values().for_each(lockpane_base::mask::learn_settings);
 
         for (name, worker) in
             state.workers.extract_if(.., |name, _| !entries.iter().any(|e| e.enabled && e.name() == name))
         {
-            worker.retire(|gate| gate.dismiss(&name));
+            worker.retire(|core| core.plugins().dismiss(&name));
         }
         for entry in entries.iter().filter(|entry| entry.enabled) {
             self.keep_running(state, entry, retry, timing);
         }
-        self.gate.with(|gate| {
+        self.shared.with(|core| {
             if let Some((old, new)) = grants_before.zip(state.grants.as_ref()) {
-                entries.iter().for_each(|entry| audit_changes(gate, entry, old.of(entry), new.of(entry)));
+                entries.iter().for_each(|entry| audit_changes(core, entry, old.of(entry), new.of(entry)));
             }
-            gate.set_problem("plugin-required", machine::problem(&state.policy, &entries).as_deref());
-            gate.set_problem("plugin-tables", misspelt_table(gate.config(), &entries).as_deref());
-            gate.set_problem("plugin-index", state.index_problem.as_deref());
-            gate.set_problem("plugin-grants", state.grants_problem.as_deref());
+            core.settings().set_problem("plugin-required", machine::problem(&state.policy, &entries).as_deref());
+            core.settings().set_problem("plugin-tables", misspelt_table(&config, &entries).as_deref());
+            core.settings().set_problem("plugin-index", state.index_problem.as_deref());
+            core.settings().set_problem("plugin-grants", state.grants_problem.as_deref());
             for name in before.iter().chain(&entries).map(Entry::name) {
                 let is_off = entries.iter().any(|entry| entry.name() == name && entry.judges && !entry.enabled);
                 let warning = is_off.then(|| format!("{name} is disabled, so it does not judge what runs"));
-                gate.set_problem(&format!("plugin-disabled:{name}"), warning.as_deref());
+                core.settings().set_problem(&format!("plugin-disabled:{name}"), warning.as_deref());
                 let revoked = entries.iter().find(|entry| entry.name() == name).and_then(machine::why_revoked);
                 let is_dismissed = state.entries.iter().flatten().any(|entry| entry.name() == name && !entry.enabled);
-                gate.set_problem(&format!("plugin-revoked:{name}"), revoked.as_deref().filter(|_| !is_dismissed));
+                core.settings()
+                    .set_problem(&format!("plugin-revoked:{name}"), revoked.as_deref().filter(|_| !is_dismissed));
             }
         });
     }
@@ -196,7 +200,7 @@ impl Inner {
     fn keep_running(&self, state: &mut State, entry: &Entry, retry: bool, timing: Timing) {
         let (name, grants) = (entry.name(), state.grants_of(entry));
         let old = state.workers.get(name);
-        let config = self.gate.with(|gate| gate.config().clone());
+        let config = self.shared.with(|core| core.settings().config().clone());
         // Only a policy's files hold rules.
         let timing = if entry.judges { timing } else { Timing::Now };
         let settings = Settings::read(&self.paths, &config, name, &self.files, timing);
@@ -207,12 +211,12 @@ impl Inner {
             _ => forbidden.is_some(),
         };
         if let Some(worker) = old.filter(|old| old.entry == *entry && !tries_again(old)) {
-            self.gate.with(|gate| gate.set_grants(name, grants));
+            self.shared.with(|core| core.plugins().set_grants(name, grants));
             return worker.set_settings(settings);
         }
         let obstacle = state.index_problem.clone().filter(|_| state.entries.is_none());
-        let worker = Worker::enrol(&self.gate, entry, grants, settings, old.map(Arc::as_ref));
-        let crash_loop = self.gate.with(|gate| gate.greeting().crash_loop.clone()).filter(|_| entry.file.is_some());
+        let worker = Worker::enrol(&self.shared, entry, grants, settings, old.map(Arc::as_ref));
+        let crash_loop = self.crash_loop.as_ref().filter(|_| entry.file.is_some());
         let left_out = crash_loop.map(|why| {
             format!("{why}, so third-party plugins are left out; `lockpane restart-server` brings them back")
         });
@@ -237,11 +241,11 @@ impl Inner {
     }
 }
 
-fn audit_changes(gate: &mut Gate, entry: &Entry, old: Vec<Grant>, new: Vec<Grant>) {
+fn audit_changes(core: &mut Core, entry: &Entry, old: Vec<Grant>, new: Vec<Grant>) {
     for Grant { capability, scope, mode } in new.into_iter().filter(|grant| !old.contains(grant)) {
         let reach = scope::in_plain_words(capability, &scope);
         let resource = format!("{}: {capability} is {mode} ({reach})", entry.name());
-        gate.audit_edit("grants.toml", &resource);
+        core.settings().record_edit("grants.toml", &resource);
     }
 }
 

@@ -21,7 +21,7 @@ use lockpane_gate::{Capability, Grant};
 use lockpane_marketplace::plugins::Entry;
 use lockpane_marketplace::plugins::Settings;
 use lockpane_marketplace::plugins::{Health, Status};
-use lockpane_services::{Enrolment, Gate, Mailbox, Shared, Standing};
+use lockpane_services::{Core, Enrolment, Mailbox, Shared, Standing};
 use lockpane_system::config::Paths;
 
 /// The wait before a new instance doubles from the first to the longest.
@@ -37,7 +37,7 @@ const PROBLEM_WINDOW: Duration = Duration::from_secs(60);
 
 pub struct Worker {
     pub entry: Entry,
-    pub gate: Shared,
+    pub shared: Shared,
     pub paths: Paths,
     pub log: Log,
     pub mailbox: Arc<Mailbox>,
@@ -52,7 +52,7 @@ pub struct Worker {
 impl Worker {
     /// Takes the place of `old` in one step, so that a policy plugin is never absent in between.
     pub fn enrol(
-        gate: &Shared,
+        shared: &Shared,
         entry: &Entry,
         grants: Vec<Grant>,
         settings: Settings,
@@ -61,15 +61,15 @@ impl Worker {
         let asked = entry.manifest.requests.get(&Capability::Policy).filter(|_| entry.judges);
         let judges = asked.map(|request| request.scope.clone());
         let enrolment = Enrolment { name: entry.name().into(), origin: entry.origin(), grants, judges };
-        let (mailbox, paths) = gate.with(|gate| {
+        let (mailbox, paths) = shared.with(|core| {
             old.inspect(|old| old.mark_retired());
-            let mailbox = gate.enrol(enrolment);
-            gate.set_lacks_rules(entry.name(), settings.is_incomplete);
-            (mailbox, gate.paths().clone())
+            let mailbox = core.plugins().enrol(enrolment);
+            core.plugins().set_lacks_rules(entry.name(), settings.is_incomplete);
+            (mailbox, core.settings().paths().clone())
         });
         let worker = Self {
             entry: entry.clone(),
-            gate: gate.clone(),
+            shared: shared.clone(),
             log: Log::new(&paths, entry.name()),
             paths,
             mailbox,
@@ -98,11 +98,13 @@ impl Worker {
     }
 
     /// Stops it, and runs `then` in the same hold of the gate.
-    pub fn retire(&self, then: impl FnOnce(&mut Gate)) {
-        self.gate.with(|gate| {
+    pub fn retire(&self, then: impl FnOnce(&mut Core)) {
+        self.shared.with(|core| {
             self.mark_retired();
-            ["failed", "problem", "settings"].iter().for_each(|kind| gate.set_problem(&self.problem_key(kind), None));
-            then(gate);
+            ["failed", "problem", "settings"]
+                .iter()
+                .for_each(|kind| core.settings().set_problem(&self.problem_key(kind), None));
+            then(core);
         });
     }
 
@@ -121,14 +123,14 @@ impl Worker {
     }
 
     pub fn set_settings(&self, settings: Settings) {
-        self.tell_gate(|gate, name| gate.set_lacks_rules(name, settings.is_incomplete));
+        self.tell_core(|core, name| core.plugins().set_lacks_rules(name, settings.is_incomplete));
         self.show_problem("settings", settings.problem.as_deref());
         self.settings.send_if_modified(|old| std::mem::replace(old, settings) != *old);
     }
 
     /// It stays enrolled, so that a policy plugin counts as `ask`.
     pub fn fail(&self, why: &str) {
-        self.tell_gate(|gate, name| gate.instance_ended(name, Standing::Failed));
+        self.tell_core(|core, name| core.plugins().instance_ended(name, Standing::Failed));
         self.log.note(&format!("cannot start: {why}"));
         self.show_problem("failed", Some(&format!("cannot start: {why}")));
         self.update(|health| (health.status, health.fault) = (Status::Failed, Some(why.into())));
@@ -138,7 +140,7 @@ impl Worker {
     pub fn report(&self, fault: &str) {
         self.log.note(fault);
         if self.health.borrow().fault.as_deref() != Some(fault) {
-            self.tell_gate(|gate, name| gate.tell_person(&format!("plugin {name}: {fault}")));
+            self.tell_core(|core, name| core.settings().tell_person(&format!("plugin {name}: {fault}")));
             self.update(|health| health.fault = Some(fault.into()));
         }
     }
@@ -190,12 +192,12 @@ impl Worker {
             }
             self.report(&format!("stopped, because {fault}"));
             // A caller may have brought the fault about, and must not keep the plugin from everyone else.
-            let is_callers = self.tell_gate(|gate, name| gate.is_serving_others(name)).unwrap_or_default();
+            let is_callers = self.tell_core(|core, name| core.commands().is_serving_others(name)).unwrap_or_default();
             let (wait, standing) =
                 if is_callers { (FIRST_BACKOFF, Standing::Starting) } else { (backoff, Standing::Failed) };
             self.log.note(&format!("starting again in {}", humantime::format_duration(wait)));
             self.update(|health| (health.status, health.restarts) = (Status::Restarting, health.restarts + 1));
-            self.tell_gate(|gate, name| gate.instance_ended(name, standing));
+            self.tell_core(|core, name| core.plugins().instance_ended(name, standing));
             tokio::time::sleep(wait).await;
             backoff = backoff.max(LONGEST_BACKOFF.min(wait * 2));
         }
@@ -203,7 +205,9 @@ impl Worker {
 
     /// Runs one instance until it faults. `Ok` means that the worker has been retired.
     async fn live(self: &Arc<Self>, prepared: &Prepared) -> Result<(), Fault> {
-        let Some(caller) = self.tell_gate(|gate, name| gate.instance_started(name)).flatten() else { return Ok(()) };
+        let Some(caller) = self.tell_core(|core, name| core.plugins().instance_started(name)).flatten() else {
+            return Ok(());
+        };
         self.set_problem(None);
         let mut instance = Instance::start(&prepared.linked, Host::new(self.clone(), caller)).await?;
         prepared.code.shed_start_up_pages();
@@ -229,16 +233,16 @@ impl Worker {
         });
     }
 
-    fn tell_gate<T>(&self, tell: impl FnOnce(&mut Gate, &str) -> T) -> Option<T> {
-        self.gate.with(|gate| {
+    fn tell_core<T>(&self, tell: impl FnOnce(&mut Core, &str) -> T) -> Option<T> {
+        self.shared.with(|core| {
             let is_retired = *self.retired.borrow();
-            (!is_retired).then(|| tell(gate, self.entry.name()))
+            (!is_retired).then(|| tell(core, self.entry.name()))
         })
     }
 
     fn show_problem(&self, kind: &str, problem: Option<&str>) {
         let problem = problem.map(|problem| format!("plugin {}: {problem}", self.entry.name()));
-        self.tell_gate(|gate, _| gate.set_problem(&self.problem_key(kind), problem.as_deref()));
+        self.tell_core(|core, _| core.settings().set_problem(&self.problem_key(kind), problem.as_deref()));
     }
 
     fn problem_key(&self, kind: &str) -> String {

@@ -1,26 +1,12 @@
 //! The server: one thread that reads every pane, serves the socket and keeps the gate's clock.
 
 mod attach;
-mod conditions;
-mod connection;
-mod deciding;
-mod dispatch;
-mod listeners;
-mod masking;
-mod pane_socket;
-mod panes;
-mod plugins;
-mod prompting;
+mod methods;
 mod pump;
-mod reading;
-mod recording;
 mod recovery;
-mod rehearsing;
 mod reload;
-mod runs;
 mod saving;
-mod shares;
-mod waiting;
+mod socket;
 
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -34,11 +20,12 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
+use self::socket::{connection, listeners, pane_socket, shares};
 use lockpane_runtime::Plugins;
-use lockpane_services::{Gate, Shared};
-use lockpane_session::Session;
-use lockpane_session::keeper::{BIND_AGAIN, Exit, Inheritance, MAKE_WAY, NOTHING_LEFT, REPLACE_ME};
-use lockpane_system::config::{Config, LastGood, Paths, Timing};
+use lockpane_services::Shared;
+use lockpane_session::keeper::{BIND_AGAIN, Exit, Inheritance, Keeper, MAKE_WAY, NOTHING_LEFT, REPLACE_ME};
+use lockpane_session::{Launcher, Session, Store};
+use lockpane_system::config::{LastGood, Paths, Timing};
 
 /// When the last pane has closed, those who were waiting on it get this long to be told.
 const FAREWELL: Duration = Duration::from_millis(500);
@@ -55,6 +42,9 @@ const RESTART_PATIENCE: Duration = Duration::from_secs(2);
 /// A keeper that is ending the session hangs up on its server well within this time.
 const KEEPER_PATIENCE: Duration = Duration::from_millis(250);
 
+/// A server that is ending waits no longer than this for each of a stalled disk and a stopped keeper.
+const FLUSH_PATIENCE: Duration = Duration::from_millis(500);
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Stop {
     Kill,
@@ -66,7 +56,10 @@ pub struct Server {
     pub shared: Shared,
     pub paths: Paths,
     pub plugins: Plugins,
-    pub keeper_pid: u32,
+    pub session: String,
+    pub keeper: Arc<Keeper>,
+    /// Whoever may be about to open the first pane holds this, so that two callers do not each open one.
+    first_pane: Arc<tokio::sync::Mutex<()>>,
     files: Arc<LastGood>,
     listeners: listeners::Listeners,
     shares: shares::Shares,
@@ -85,18 +78,19 @@ pub fn run(paths: Paths, session: String) -> anyhow::Result<ExitCode> {
     lockpane_system::log::start(&paths, &session);
     shares::raise_descriptor_limit();
     let Inheritance { keeper, listener, exits } = Inheritance::receive().context("only a keeper can start a server")?;
-    let (keeper_pid, memory, is_first) = (keeper.pid(), keeper.memory.clone(), !keeper.greeting.has_served);
+    let (keeper_pid, is_first, keeper) = (keeper.pid(), !keeper.greeting.has_served, Arc::new(keeper));
+    lockpane_system::config::refuse_pipes();
     // With a handler, a write past `ulimit -f` fails as it would on a full disk.
     signal_hook::flag::register(libc::SIGXFSZ, Arc::default())?;
-    let shared = Shared::new(Gate::new(Session::new(session.clone(), paths.clone(), Config::default(), keeper)));
-    let files = recovery::last_good(&shared, &memory);
+    let shared = Shared::new(Session::new(Launcher::new(session.clone(), paths.clone(), keeper.clone())));
+    let files = recovery::last_good(&shared, &keeper.memory, Store::new(&paths, &session));
     let saver = saving::Saver::new(&paths, &session, files.clone());
     let _ = reload::apply(&shared, &paths, &files, Timing::OnceSettled);
     tracing::info!("lockpane {} starts as process {}", env!("CARGO_PKG_VERSION"), std::process::id());
     // Dropping the session would take confined programs' files from under them, and they outlive this server.
     std::mem::forget(shared.clone());
-    let came_back = recovery::recover(&shared, &saver)?;
-    let plugins = Plugins::start(&shared, files.clone());
+    let came_back = recovery::recover(&shared, &keeper, &saver)?;
+    let plugins = Plugins::start(&shared, files.clone(), keeper.greeting.crash_loop.clone());
 
     listener.set_nonblocking(true)?;
     exits.set_nonblocking(true)?;
@@ -107,7 +101,9 @@ pub fn run(paths: Paths, session: String) -> anyhow::Result<ExitCode> {
             shared,
             paths,
             plugins,
-            keeper_pid,
+            session,
+            keeper,
+            first_pane: Arc::default(),
             files,
             listeners,
             shares: Default::default(),
@@ -118,6 +114,7 @@ pub fn run(paths: Paths, session: String) -> anyhow::Result<ExitCode> {
             stop: watch::Sender::new(None),
         });
         let ending = serve(server.clone(), UnixStream::from_std(exits)?).await;
+        flush(&server.shared);
         server.listeners.remove_spare();
         // The keeper does this too, but an older one looks only beside its socket.
         if ending.is_ok() {
@@ -137,8 +134,8 @@ async fn serve(server: Arc<Server>, exits: UnixStream) -> anyhow::Result<ExitCod
     let mut sought = signal(SignalKind::from_raw(BIND_AGAIN.as_raw()))?;
     let mut in_the_way = signal(SignalKind::from_raw(MAKE_WAY.as_raw()))?;
     let (mut connections, mut stop, mut restart_by) = (JoinSet::new(), server.stop.subscribe(), None);
-    let has_served = shared.with(|gate| gate.declare_ready().map(|()| gate.greeting().has_served))?;
-    let mut lingers_until = has_served.then(|| Instant::now() + RETURN_PATIENCE);
+    shared.before_serving(|core| core.journal().declare_ready(&server.keeper))?;
+    let mut lingers_until = server.keeper.greeting.has_served.then(|| Instant::now() + RETURN_PATIENCE);
     tokio::spawn(reload::follow(server.clone()));
     tokio::spawn(saving::follow(server.clone()));
     let plugins = server.plugins.clone();
@@ -155,7 +152,7 @@ async fn serve(server: Arc<Server>, exits: UnixStream) -> anyhow::Result<ExitCod
         for (pane, pty) in chores.terminals {
             server.plugins.pane_opened();
             tokio::spawn(pump::run(shared.clone(), pane, pty));
-            if let Some(socket) = shared.with(|gate| gate.take_pane_socket(pane)) {
+            if let Some(socket) = shared.with(|core| core.terminals().take_pane_socket(pane)) {
                 tokio::spawn(pane_socket::serve(server.clone(), pane, socket));
             }
         }
@@ -171,7 +168,7 @@ async fn serve(server: Arc<Server>, exits: UnixStream) -> anyhow::Result<ExitCod
             () = sleep_until(chores.deadline) => {}
             () = sleep_until(undecided_until) => {}
             _ = sought.recv() => server.listeners.mend(),
-            _ = in_the_way.recv() => if shared.with(|gate| gate.has_begun() && gate.census().0 == 0) {
+            _ = in_the_way.recv() => if shared.with(|core| core.settings().has_begun() && core.settings().census().0 == 0) {
                 server.saver.discard();
                 return Ok(ExitCode::from(NOTHING_LEFT));
             },
@@ -183,12 +180,12 @@ async fn serve(server: Arc<Server>, exits: UnixStream) -> anyhow::Result<ExitCod
                 }
             },
             // Whoever started the session has left without opening a pane.
-            Some(_) = connections.join_next() => if connections.is_empty() && !shared.with(|gate| gate.has_begun()) {
+            Some(_) = connections.join_next() => if connections.is_empty() && !shared.with(|core| core.settings().has_begun()) {
                 return Ok(ExitCode::from(NOTHING_LEFT));
             },
             () = sleep_until(lingers_until) => {
                 lingers_until = None;
-                if connections.is_empty() && !shared.with(|gate| gate.has_begun()) {
+                if connections.is_empty() && !shared.with(|core| core.settings().has_begun()) {
                     return Ok(ExitCode::from(NOTHING_LEFT));
                 }
             }
@@ -198,7 +195,7 @@ async fn serve(server: Arc<Server>, exits: UnixStream) -> anyhow::Result<ExitCod
                     break;
                 };
                 let Exit { pid, code } = serde_json::from_str(&line)?;
-                shared.with(|gate| gate.note_exit(pid, code));
+                shared.with(|core| core.terminals().note_exit(pid, code));
             }
             _ = stop.changed() => match *stop.borrow() {
                 Some(Stop::Restart) => restart_by = Some(Instant::now() + RESTART_PATIENCE),
@@ -222,19 +219,27 @@ async fn serve(server: Arc<Server>, exits: UnixStream) -> anyhow::Result<ExitCod
 async fn outlive_keeper(server: &Server, hung_up: &mut Signal) {
     server.saver.finish(&server.shared);
     let _ = tokio::time::timeout(KEEPER_PATIENCE, hung_up.recv()).await;
-    if std::os::unix::process::parent_id() != server.keeper_pid {
+    if std::os::unix::process::parent_id() != server.keeper.pid() {
         tracing::error!("the keeper was killed, so the session ends; the next start brings it back");
         server.listeners.close();
+        flush(&server.shared);
         std::process::exit(1);
     }
 }
 
-/// Ends with the gate held and nothing dropped, so that nothing more happens and the clients are not sent away.
+/// Ends with the lock held and nothing dropped, so that nothing more happens and the clients are not sent away.
 fn hand_over(shared: &Shared) {
-    shared.with(|gate| {
-        gate.hand_over();
+    flush(shared);
+    shared.with(|core| {
+        core.hand_over();
         std::process::exit(REPLACE_ME.into())
     })
+}
+
+/// Lets the other threads finish what they have been given, before the process ends.
+fn flush(shared: &Shared) {
+    shared.flush(FLUSH_PATIENCE);
+    lockpane_system::log::flush(FLUSH_PATIENCE);
 }
 
 /// Never, if there is no deadline.

@@ -1,11 +1,12 @@
 //! Moves bytes between one pane and its program's terminal.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use rustix::io::Errno;
 use tokio::io::unix::AsyncFd;
 
-use lockpane_services::Shared;
+use lockpane_services::{Receipt, Shared};
 use lockpane_session::{PaneId, Pty};
 
 /// The kernel hands a terminal's output over in pieces of about 4 KiB.
@@ -17,10 +18,15 @@ const TURN_BYTES: usize = 16 << 10;
 /// After a program ends, whatever it left running could write for ever; what it wrote itself is well under this.
 const MAX_LAST_TURNS: usize = 64;
 
+/// A program that reads its own pane waits no longer than this for that to be recorded, and is then refused.
+const RECORD_PATIENCE: Duration = Duration::from_millis(500);
+
 enum Poured {
     All,
     /// There may be more. Holds what was read and not yet taken.
     Some(Vec<u8>),
+    /// Holds what was read, which should be fed once this record has been written.
+    Early(Vec<u8>, Receipt),
     /// Nobody has the terminal open any more.
     Closed,
 }
@@ -60,23 +66,24 @@ impl Pump {
                 ready = terminal.readable(), if is_open => {
                     match self.pour() {
                         Poured::All => ready?.clear_ready(),
-                        Poured::Some(rest) => self.yield_and_feed(rest).await,
+                        Poured::Some(rest) => self.yield_and_feed(rest, None).await,
+                        Poured::Early(rest, record) => self.yield_and_feed(rest, Some(record)).await,
                         Poured::Closed => is_open = false,
                     }
                     continue;
                 }
             }
-            match self.shared.with(|gate| gate.tend(self.pane, &self.pty)) {
+            match self.shared.with(|core| core.terminals().tend(self.pane, &self.pty)) {
                 None => return Ok(()),
                 Some((waiting, false)) => has_backlog = waiting,
                 Some((_, true)) => break,
             }
         }
         for _ in 0..MAX_LAST_TURNS {
-            let Poured::Some(rest) = self.pour() else { break };
-            self.yield_and_feed(rest).await;
+            let (Poured::Some(rest) | Poured::Early(rest, _)) = self.pour() else { break };
+            self.yield_and_feed(rest, None).await;
         }
-        self.shared.with(|gate| gate.finish_exit(self.pane));
+        self.shared.with(|core| core.terminals().finish_exit(self.pane));
         Ok(())
     }
 
@@ -90,7 +97,10 @@ impl Pump {
                 Err(Errno::AGAIN) => return Poured::All,
                 Ok(_) | Err(_) => return Poured::Closed,
             };
-            let taken = self.feed(bytes);
+            let taken = match self.feed(bytes, true) {
+                Ok(taken) => taken,
+                Err(record) => return Poured::Early(bytes.to_vec(), record),
+            };
             if taken < bytes.len() {
                 return Poured::Some(bytes[taken..].to_vec());
             }
@@ -99,18 +109,21 @@ impl Pump {
         Poured::Some(Vec::new())
     }
 
-    async fn yield_and_feed(&self, rest: Vec<u8>) {
+    async fn yield_and_feed(&self, rest: Vec<u8>, record: Option<Receipt>) {
         // Where a server that is handing over meanwhile will find it.
         *self.pty.unfed.lock() = rest;
-        tokio::task::yield_now().await;
+        match record {
+            Some(record) => _ = tokio::time::timeout(RECORD_PATIENCE, record.settled()).await,
+            None => tokio::task::yield_now().await,
+        }
         let rest = std::mem::take(&mut *self.pty.unfed.lock());
         let mut rest = &rest[..];
         while !rest.is_empty() {
-            rest = &rest[self.feed(rest)..];
+            rest = &rest[self.feed(rest, false).unwrap_or_default()..];
         }
     }
 
-    fn feed(&self, bytes: &[u8]) -> usize {
-        self.shared.with(|gate| gate.feed(self.pane, &self.pty, bytes))
+    fn feed(&self, bytes: &[u8], may_wait: bool) -> Result<usize, Receipt> {
+        self.shared.with(|core| core.terminals().feed(self.pane, &self.pty, bytes, may_wait))
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use notify::{EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
+use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use super::{Server, sleep_until};
@@ -16,21 +17,25 @@ use lockpane_system::config::{create_private_folder, parse_toml};
 /// An editor saves in several steps, and the file can be empty or missing between them.
 const SAVE_SETTLES: Duration = Duration::from_millis(60);
 
+/// This reads the disk.
 pub fn apply(shared: &Shared, paths: &Paths, files: &LastGood, timing: Timing) -> Result<(), FileError> {
+    // Otherwise an earlier reading could be applied after a later one.
+    static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+    let _turn = ONE_AT_A_TIME.lock();
     let Reading { good, mistake } = read_config(&paths.config_file(), files, timing);
     let policy = machine_policy::follow(files, timing);
     let outcome = if good.is_some() { "" } else { "; until it is mended, panes may do nothing and no plugin runs" };
     let config = good.unwrap_or_else(Config::closed);
-    shared.with(|gate| {
-        gate.set_machine_policy(policy);
-        gate.reload_answers();
-        gate.check_audit_log();
-        gate.set_problem("config", mistake.as_ref().map(|mistake| format!("{mistake}{outcome}")).as_deref());
-        lockpane_system::log::configure(&config.log);
-        if config != **gate.config() {
-            gate.set_config(config);
-        }
+    lockpane_system::log::configure(&config.log);
+    let changed = (config != *shared.with(|core| core.settings().config().clone())).then(|| Arc::new(config));
+    shared.with(|core| {
+        let mut settings = core.settings();
+        settings.set_machine_policy(policy);
+        settings.set_problem("config", mistake.as_ref().map(|mistake| format!("{mistake}{outcome}")).as_deref());
+        changed.into_iter().for_each(|config| settings.set_config(config));
     });
+    shared.reload_answers();
+    shared.inspect_audit_log();
     mistake.map_or(Ok(()), Err)
 }
 
@@ -51,10 +56,11 @@ pub async fn everything(server: &Server) -> Result<(), FileError> {
 
 /// The config first, since it holds each plugin's table.
 async fn read_all(server: &Server, timing: Timing) -> Result<(), FileError> {
-    let applied = apply(&server.shared, &server.paths, &server.files, timing);
+    let (paths, files) = (server.paths.clone(), server.files.clone());
+    let applied = server.shared.off_thread(move |shared| apply(shared, &paths, &files, timing)).await;
     server.plugins.reload(timing).await;
     let remark = server.files.remark();
-    server.shared.with(|gate| gate.set_problem("config-unsettled", remark.as_deref()));
+    server.shared.with(|core| core.settings().set_problem("config-unsettled", remark.as_deref()));
     applied
 }
 
@@ -62,7 +68,7 @@ pub async fn follow(server: Arc<Server>) {
     let edited = Arc::new(Notify::new());
     let signal = edited.clone();
     let paths = server.paths.clone();
-    let socket = paths.socket(&server.shared.with(|gate| gate.session_name().to_owned()));
+    let socket = paths.socket(&server.session);
     let on_event = move |event: notify::Result<notify::Event>| {
         if !event.is_ok_and(|event| is_unrelated(&event.paths, &paths, &socket)) {
             signal.notify_one();
@@ -74,29 +80,39 @@ pub async fn follow(server: Arc<Server>) {
     if let Err(error) = &watcher {
         let problem =
             format!("cannot follow the config file ({error}); after editing it, run `lockpane reload-config`");
-        server.shared.with(|gate| gate.set_problem("config-watch", Some(&problem)));
+        server.shared.with(|core| core.settings().set_problem("config-watch", Some(&problem)));
     }
-    // A folder that has been moved away for a moment could not be moved back if another took its place.
-    if server.files.files_in(&server.paths.config).is_empty() {
-        let _ = create_private_folder(&server.paths.config);
-    }
-    if server.paths.config.is_dir() {
-        let _ = create_private_folder(&index_folder(&server.paths));
-    }
+    let (paths, files) = (server.paths.clone(), server.files.clone());
+    server.shared.off_thread(move |_| create_folders(&paths, &files)).await;
     loop {
         server.listeners.mend();
+        let paths = server.paths.clone();
         // Folders and links come and go, so what to watch is worked out afresh each time.
-        if let Ok(watcher) = &mut watcher {
-            for folder in folders_to_watch(&server.paths) {
-                let _ = watcher.watch(&folder, RecursiveMode::NonRecursive);
+        let watch = move |_: &Shared| {
+            if let Ok(watcher) = &mut watcher {
+                folders_to_watch(&paths)
+                    .iter()
+                    .for_each(|folder| _ = watcher.watch(folder, RecursiveMode::NonRecursive));
             }
-        }
+            watcher
+        };
+        watcher = server.shared.off_thread(watch).await;
         let _ = read_all(&server, Timing::OnceSettled).await;
         tokio::select! {
             () = edited.notified() => {}
             () = sleep_until(server.files.take_next_reading()) => {}
         }
         while tokio::time::timeout(SAVE_SETTLES, edited.notified()).await.is_ok() {}
+    }
+}
+
+fn create_folders(paths: &Paths, files: &LastGood) {
+    // A folder that has been moved away for a moment could not be moved back if another took its place.
+    if files.files_in(&paths.config).is_empty() {
+        let _ = create_private_folder(&paths.config);
+    }
+    if paths.config.is_dir() {
+        let _ = create_private_folder(&index_folder(paths));
     }
 }
 

@@ -23,7 +23,7 @@ const RETRY: Duration = Duration::from_secs(10);
 /// Starts the key of each problem about a file that could not be read.
 pub const SET_ASIDE: &str = "set-aside:";
 
-/// Its lock is held for a whole save, and taken before the gate's.
+/// Its lock is held for a whole save, and taken before the session's.
 pub struct Saver(Mutex<Option<Disk>>);
 
 struct Disk {
@@ -41,11 +41,13 @@ impl Saver {
 
     pub fn load(&self, shared: &Shared) {
         let mut disk = self.0.lock();
-        let config = shared.with(|gate| gate.config().recovery);
+        let config = shared.with(|core| core.settings().config().recovery);
         let Some(Disk { store, .. }) = disk.as_mut() else { return };
         // Read even if it is not wanted, so that a file that cannot be read is set aside and not removed.
-        let saved = store.load().filter(|_| config.restore);
-        shared.with(|gate| gate.bring_back(saved, |pane| config.save_history.then(|| store.load_history(pane))?));
+        if let Some(saved) = store.load().filter(|_| config.restore) {
+            let history = |pane| config.save_history.then(|| store.load_history(pane))?;
+            shared.before_serving(|core| core.journal().restore(saved, history));
+        }
         show_set_aside(shared, store);
     }
 
@@ -66,8 +68,9 @@ impl Saver {
 impl Disk {
     /// Returns when to save again, if nothing changes before.
     fn save(&mut self, shared: &Shared, with_histories: bool) -> Option<Instant> {
-        let ((saved, changes_at), config) =
-            shared.with(|gate| gate.has_begun().then(|| (gate.saved_for_reboot(), gate.config().clone())))?;
+        let ((saved, changes_at), config) = shared.with(|core| {
+            core.settings().has_begun().then(|| (core.journal().saved_for_reboot(), core.settings().config().clone()))
+        })?;
         // A config that has never been read may forbid saving, or may ask for more to be kept.
         if config.is_closed && saved.pane_ids().next().is_some() {
             return changes_at;
@@ -78,9 +81,11 @@ impl Disk {
             let texts_saved = self.store.save_last_good(&self.files.to_bytes());
             self.store.save(&saved, config.save_history).and(texts_saved).and_then(|()| {
                 saved.pane_ids().filter(|_| config.save_history && with_histories).try_for_each(|pane| {
-                    // One at a time, so that the gate is held only for a copy, and there is only one copy.
+                    // One at a time, so that the lock is held only for a copy, and there is only one copy.
                     let known = self.revisions.get(&pane).copied();
-                    let Some(terminal) = shared.with(|gate| gate.history_to_save(pane, known)) else { return Ok(()) };
+                    let Some(terminal) = shared.with(|core| core.journal().history_to_save(pane, known)) else {
+                        return Ok(());
+                    };
                     self.store.save_history(pane, &terminal)?;
                     self.revisions.insert(pane, terminal.revision());
                     Ok(())
@@ -93,7 +98,7 @@ impl Disk {
             let folder = self.store.folder().display();
             format!("cannot save the session in {folder}: {error}; what was saved before is intact, but out of date")
         });
-        shared.with(|gate| gate.set_problem("saving", problem.as_deref()));
+        shared.with(|core| core.settings().set_problem("saving", problem.as_deref()));
         show_set_aside(shared, &mut self.store);
         changes_at.or(written.is_err().then(|| Instant::now() + RETRY))
     }
@@ -102,13 +107,15 @@ impl Disk {
 fn show_set_aside(shared: &Shared, store: &mut Store) {
     store.set_aside.retain(|(path, text)| {
         let is_there = path.exists();
-        shared.with(|gate| gate.set_problem(&format!("{SET_ASIDE}{}", path.display()), is_there.then_some(text)));
+        shared.with(|core| {
+            core.settings().set_problem(&format!("{SET_ASIDE}{}", path.display()), is_there.then_some(text))
+        });
         is_there
     });
 }
 
 pub async fn follow(server: Arc<Server>) {
-    let unsaved = server.shared.with(|gate| gate.unsaved());
+    let unsaved = server.shared.with(|core| core.journal().unsaved());
     let (mut again_at, mut next_histories) = (None, Instant::now());
     loop {
         tokio::select! {
@@ -118,7 +125,7 @@ pub async fn follow(server: Arc<Server>) {
         let (saving, with_histories) = (server.clone(), next_histories <= Instant::now());
         let save = move || saving.saver.0.lock().as_mut()?.save(&saving.shared, with_histories);
         again_at = tokio::task::spawn_blocking(save).await.ok().flatten();
-        if server.shared.with(|gate| gate.config().recovery.save_history) {
+        if server.shared.with(|core| core.settings().config().recovery.save_history) {
             match with_histories {
                 true => next_histories = Instant::now() + HISTORY_SPACING,
                 false => again_at = again_at.into_iter().chain([next_histories]).min(),

@@ -1,22 +1,24 @@
 //! The `pane-suggest` capability: cards and indicators, and what the person's choice on a card does.
 //!
-//! Invariant: a command is shown only after the policies have judged it, and is typed only by [`Gate::choose`],
+//! Invariant: a command is shown only after the policies have judged it, and is typed only by [`Cards::choose`],
 //! which takes the person, into the job and the folder that it was judged for.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use serde_json::{Value, json};
-
-use super::access::Access;
-use super::place::Place;
-use super::requests::{Draft, Sequel};
-use super::{Actor, Caller, Capability, Gate, Need, Outcome, Person, Record, Refusal, Subject, Ticket};
 use lockpane_base::error::{Error, Result};
 use lockpane_base::text::{label, printable};
+use lockpane_gate::{Actor, Caller, Kind, Outcome, Person, Record, Request, Subject, Use};
 use lockpane_session::{Input, Notice, PaneId};
-use lockpane_term::input::{Chord, KeyCode, Modifiers};
+use serde_json::{Value, json};
+
+use crate::background::Lane;
+use crate::broker::{Broker, Job, Matter};
+use crate::panes::status::Notices;
+use crate::policy::place::{Origin, command_case};
+use crate::ticket::Reply;
+use crate::{Receipt, Refusal, Ticket};
 
 /// It must be read to its end before it runs.
 const MAX_COMMAND_BYTES: usize = 8000;
@@ -63,8 +65,8 @@ pub enum CardChoice {
 }
 
 #[derive(Default)]
-pub(super) struct Cards {
-    /// By ticket.
+pub(crate) struct State {
+    /// Each is under its ticket's number.
     offers: BTreeMap<u64, Offer>,
     indicators: BTreeMap<(PaneId, String), (Caller, Indicator)>,
 }
@@ -74,13 +76,19 @@ struct Offer {
     card: Arc<Card>,
     occupant: u64,
     folder: PathBuf,
-    sequel: Sequel,
+    reply: Reply,
     is_shown: bool,
 }
 
-impl Gate {
+pub struct Cards<'a> {
+    pub(crate) broker: &'a mut Broker,
+    pub(crate) state: &'a mut State,
+    pub(crate) notices: &'a mut Notices,
+}
+
+impl<'a> Cards<'a> {
     /// The outcome is how the card ended.
-    pub fn offer_card(
+    pub fn offer(
         &mut self,
         actor: &Actor,
         pane: PaneId,
@@ -88,13 +96,13 @@ impl Gate {
         title: &str,
         content: Content,
     ) -> Result<Ticket> {
-        let (content, mut draft) = self.draft_card(actor, pane, content)?;
-        if self.session.refresh_occupant(pane) != Some(occupant) {
+        let (content, request, matter) = self.draft(actor, pane, content, Kind::Suggestion)?;
+        let target = self.broker.session.pane(pane)?;
+        if target.job().occupant != occupant {
             return Err(Error::not_found(format!("pane {pane} has closed, or another program has taken it")));
         }
-        let folder = self.session.pane(pane)?.working_folder();
-        (draft.in_order, draft.only_warns) = (true, true);
-        let (ticket, sequel) = self.submit(actor, draft, |_| Ok(Value::Null))?.with_sequel();
+        let folder = target.folders().working();
+        let ticket = self.broker.submit(actor, Use::Suggest(pane), request, matter, |_| Job::ShowCard)?;
         let card = Card {
             id: ticket.id,
             pane,
@@ -105,161 +113,194 @@ impl Gate {
             warning: None,
             is_for_person: actor.for_caller.as_ref().is_some_and(|caller| *caller.subject() == Subject::Person),
         };
-        let offer = Offer { actor: actor.clone(), card: card.into(), occupant, folder, sequel, is_shown: false };
-        self.cards.offers.insert(ticket.id, offer);
+        let offer = Offer {
+            actor: actor.clone(),
+            card: card.into(),
+            occupant,
+            folder,
+            reply: self.broker.take_reply(ticket.id),
+            is_shown: false,
+        };
+        self.state.offers.insert(ticket.id, offer);
         Ok(ticket)
     }
 
     /// The outcome is the policies' judgement.
-    pub fn judge_suggestion(&mut self, actor: &Actor, pane: PaneId, line: String) -> Result<Ticket> {
-        let (_, mut draft) = self.draft_card(actor, pane, Content::Command { line, reason: String::new() })?;
-        draft.dry_run = true;
-        self.submit(actor, draft, |_| Ok(Value::Null))
+    pub fn judge(&mut self, actor: &Actor, pane: PaneId, line: String) -> Result<Ticket> {
+        let (_, request, matter) =
+            self.draft(actor, pane, Content::Command { line, reason: String::new() }, Kind::DryRun)?;
+        self.broker.submit(actor, Use::Suggest(pane), request, matter, |_| Job::Nothing)
     }
 
-    /// The pane's `PATH`. Its folders may be slow to read, so that is left until the gate has been let go.
+    /// Returns the pane's `PATH`. Its folders may be slow to read, so that is left until the lock has been let go.
     pub fn search_path(&mut self, plugin: &Caller, pane: PaneId) -> Result<String, Refusal> {
-        self.admit(&plugin.into(), Need::Pane(Capability::PaneSuggest, pane))?;
-        Ok(self.session.search_path(pane)?)
+        let _ = self.broker.admit(&plugin.into(), Use::Suggest(pane))?;
+        Ok(self.broker.session.launcher().search_path(self.broker.session.pane(pane)?))
     }
 
-    fn draft_card(&mut self, actor: &Actor, pane: PaneId, content: Content) -> Result<(Content, Draft)> {
-        let need = Need::Pane(Capability::PaneSuggest, pane);
-        if let Access::Denied(why) = self.access(actor, &need) {
-            return Err(self.refuse(actor, need.action(), &need.resource(), why));
+    pub fn withdraw(&mut self, plugin: &Caller, id: u64) -> Result<()> {
+        self.broker.screen(&plugin.into(), &Use::Cards)?;
+        if self.state.offers.get(&id).is_none_or(|offer| offer.actor.caller != *plugin) {
+            return Err(Error::not_found(format!("card {id} has gone, or is not this plugin's")));
         }
-        let content = made_safe(content)?;
-        self.session.refresh_occupant(pane);
-        let target = self.session.pane(pane)?;
-        let mut draft = Draft::new(need.action(), "a card with no command", vec![need]);
-        if let Content::Command { line, .. } = &content {
-            if target.pid().is_none() || target.status.agent().is_some() {
-                return Err(Error::invalid(format!("pane {pane} holds no shell to run a command in; choose another")));
-            }
-            let place = Place::of(&self.session, actor, None, &target.working_folder());
-            let mut case = self.command_case(actor, line.clone(), &place, Some(pane));
-            let program = target.job().processes.first().map(|leader| &leader.executable);
-            case.context.extend([("typed".to_owned(), json!(true)), ("program".to_owned(), json!(program))]);
-            (draft.resource, draft.cases) = (line.clone(), vec![case]);
-        }
-        Ok((content, draft))
-    }
-
-    pub fn withdraw_card(&mut self, plugin: &Caller, id: u64) -> Result<(), Refusal> {
-        self.admit_holder(plugin, Need::Any(Capability::PaneSuggest))?;
-        if self.cards.offers.get(&id).is_none_or(|offer| offer.actor.caller != *plugin) {
-            return Err(Error::not_found(format!("card {id} has gone, or is not this plugin's")).into());
-        }
-        self.close_card(id, Ok("withdrawn".into()));
+        self.close(id, Ok("withdrawn".into()));
         Ok(())
     }
 
-    pub fn indicate(&mut self, plugin: &Caller, pane: PaneId, indicator: Option<Indicator>) -> Result<(), Refusal> {
-        let need = Need::Pane(Capability::PaneSuggest, pane);
+    pub fn indicate(&mut self, plugin: &Caller, pane: PaneId, indicator: Option<&Indicator>) -> Result<(), Refusal> {
         let key = (pane, plugin.subject().id());
         match indicator {
             Some(Indicator { text, action }) => {
-                self.admit(&plugin.into(), need)?;
-                self.session.pane(pane)?;
-                let indicator = Indicator { text: label(&text, MAX_TITLE_CHARS), action };
-                self.cards.indicators.insert(key, (plugin.clone(), indicator));
+                let _ = self.broker.admit(&plugin.into(), Use::Suggest(pane))?;
+                self.broker.session.pane(pane)?;
+                let indicator = Indicator { text: label(text, MAX_TITLE_CHARS), action: action.clone() };
+                self.state.indicators.insert(key, (plugin.clone(), indicator));
             }
             None => {
-                self.admit_holder(plugin, need)?;
-                self.cards.indicators.remove(&key);
+                self.broker.screen(&plugin.into(), &Use::Suggest(pane))?;
+                self.state.indicators.remove(&key);
             }
         }
-        self.session.redraw_chrome();
+        self.broker.session.redraw_chrome();
         Ok(())
     }
 
-    /// Oldest first.
-    pub fn cards(&self, _: &Person) -> impl DoubleEndedIterator<Item = &Arc<Card>> {
-        self.cards.offers.values().filter(|offer| offer.is_shown).map(|offer| &offer.card)
+    /// The oldest comes first.
+    pub fn shown(self, _: &Person) -> impl DoubleEndedIterator<Item = &'a Arc<Card>> + use<'a> {
+        self.state.offers.values().filter(|offer| offer.is_shown).map(|offer| &offer.card)
     }
 
-    /// Each with its pane and its plugin.
+    /// Each comes with its pane and its plugin.
     pub fn indicators(&self, _: &Person) -> Vec<(PaneId, String, Indicator)> {
-        let each = self.cards.indicators.iter();
+        let each = self.state.indicators.iter();
         each.map(|((pane, plugin), (_, indicator))| (*pane, plugin.clone(), indicator.clone())).collect()
     }
 
-    /// On an error nothing has been typed, and the card stays.
-    pub fn choose(&mut self, _: &Person, id: u64, choice: CardChoice) -> Result<()> {
-        self.advance_cards();
-        let offer = self.cards.offers.get(&id).filter(|offer| offer.is_shown);
-        let Offer { actor, card, folder, .. } = offer.ok_or_else(|| Error::not_found("that card has gone"))?;
-        if let (Content::Command { line, .. }, CardChoice::Run | CardChoice::Insert) = (&card.content, choice) {
-            let (pane, mut inputs) = (self.session.pane(card.pane)?, vec![Input::Paste(line.clone().into_bytes())]);
-            let prompt = pane.prompt_state().ok_or_else(|| Error::failed("not typed: the pane is not at a prompt"))?;
-            if choice == CardChoice::Run {
-                if !prompt.is_empty {
-                    return Err(Error::failed("not run: the prompt line is not empty; Tab inserts it"));
-                }
-                if pane.working_folder() != *folder {
-                    return Err(Error::failed("not run: the folder has changed; Tab inserts it"));
-                }
-                inputs.push(Input::Key(Chord { code: KeyCode::Enter, modifiers: Modifiers::empty() }.into()));
-            }
-            let record = Record::new(actor, &format!("{choice}-suggestion"), line, Outcome::Approved);
-            let (pane, reason) = (card.pane, card.warning.clone());
-            self.audit(Record { pane: Some(pane.0), reason, ..record })?;
-            self.session.type_as_person(pane, &inputs)?;
+    /// A command is typed once it is in the audit log, and the receipt says whether it was. After an error, here or
+    /// there, nothing has been typed and the card stays.
+    pub fn choose(&mut self, person: &Person, id: u64, choice: CardChoice) -> Result<Option<Receipt>> {
+        let Some((record, _)) = self.check_choice(id, choice)? else {
+            self.close(id, Ok(choice.to_string().into()));
+            return Ok(None);
+        };
+        let (log, person, receipt) = (self.broker.audit.file.clone(), person.clone(), Receipt::default());
+        let typed = receipt.clone();
+        self.broker.background.run(Lane::Records, move |shared| {
+            let recorded = log.append(record);
+            shared.with(|core| {
+                typed.settle(recorded.and_then(|()| core.cards().type_choice(&person, id, choice)));
+                core.broker.session.redraw_chrome();
+            });
+        });
+        Ok(Some(receipt))
+    }
+
+    fn type_choice(&mut self, person: &Person, id: u64, choice: CardChoice) -> Result<()> {
+        if let Some((_, inputs)) = self.check_choice(id, choice)? {
+            self.broker.session.keyboard().type_as_person(person, self.state.offers[&id].card.pane, &inputs)?;
         }
-        self.close_card(id, Ok(choice.to_string().into()));
+        self.close(id, Ok(choice.to_string().into()));
         Ok(())
     }
 
+    /// Returns the record of the choice and what it would type, unless it types nothing.
+    fn check_choice(&mut self, id: u64, choice: CardChoice) -> Result<Option<(Record, Vec<Input>)>> {
+        self.end_lapsed();
+        let offer = self.state.offers.get(&id).filter(|offer| offer.is_shown);
+        let Offer { actor, card, folder, .. } = offer.ok_or_else(|| Error::not_found("that card has gone"))?;
+        let (Content::Command { line, .. }, CardChoice::Run | CardChoice::Insert) = (&card.content, choice) else {
+            return Ok(None);
+        };
+        let (pane, mut inputs) = (self.broker.session.pane(card.pane)?, vec![Input::Paste(line.clone().into_bytes())]);
+        let prompt = pane.prompt_state().ok_or_else(|| Error::failed("not typed: the pane is not at a prompt"))?;
+        if choice == CardChoice::Run {
+            if !prompt.is_empty {
+                return Err(Error::failed("not run: the prompt line is not empty; Tab inserts it"));
+            }
+            if pane.folders().working() != *folder {
+                return Err(Error::failed("not run: the folder has changed; Tab inserts it"));
+            }
+            inputs.push(Input::enter());
+        }
+        let record = Record::new(actor, &format!("{choice}-suggestion"), line, Outcome::Approved);
+        Ok(Some((Record { pane: Some(card.pane.0), reason: card.warning.clone(), ..record }, inputs)))
+    }
+
     /// Another line has been entered in the pane, so what was offered for the last one is out of date.
-    pub fn lapse_cards(&mut self, pane: PaneId) {
-        let there = self.cards.offers.iter().filter(|(_, offer)| offer.card.pane == pane).map(|(&id, _)| id);
-        there.collect::<Vec<_>>().into_iter().for_each(|id| self.close_card(id, Ok("lapsed".into())));
+    pub fn lapse(&mut self, pane: PaneId) {
+        let there = self.state.offers.iter().filter(|(_, offer)| offer.card.pane == pane).map(|(&id, _)| id);
+        there.collect::<Vec<_>>().into_iter().for_each(|id| self.close(id, Ok("lapsed".into())));
     }
 
-    /// Shows the cards that have been allowed, and removes whatever has lost its grant, its caller or its pane.
-    pub(super) fn advance_cards(&mut self) {
-        for id in self.cards.offers.keys().copied().collect::<Vec<_>>() {
-            let Some(offer) = self.cards.offers.get_mut(&id) else { continue };
-            let (pane, decision) = (offer.card.pane, offer.sequel.take_decision());
-            let has_left = self.session.refresh_occupant(pane) != Some(offer.occupant);
-            let access = self.access(&self.cards.offers[&id].actor, &Need::Pane(Capability::PaneSuggest, pane));
-            match (access, decision) {
-                _ if has_left => self.close_card(id, Ok("lapsed".into())),
-                (Access::Denied(why), _) => self.close_card(id, Err(Error::denied(why))),
-                (_, Some(Err(error))) => self.close_card(id, Err(error)),
-                (_, Some(Ok(warning))) => self.show_card(id, warning.as_str()),
-                (_, None) => {}
+    /// Removes whatever has lost its grant, its caller or its pane.
+    pub(crate) fn end_lapsed(&mut self) {
+        for id in self.state.offers.keys().copied().collect::<Vec<_>>() {
+            let Offer { actor, card, occupant, .. } = &self.state.offers[&id];
+            if self.broker.session.panes_mut().refresh_occupant(card.pane) != Some(*occupant) {
+                self.close(id, Ok("lapsed".into()));
+            } else if let Some(why) = self.broker.decide(actor, &Use::Suggest(card.pane)).denial() {
+                self.close(id, Err(Error::denied(why)));
             }
         }
-        for (key, (plugin, indicator)) in std::mem::take(&mut self.cards.indicators) {
-            let access = self.access(&(&plugin).into(), &Need::Pane(Capability::PaneSuggest, key.0));
-            match self.session.pane(key.0).is_ok() && !matches!(access, Access::Denied(_)) {
-                true => drop(self.cards.indicators.insert(key, (plugin, indicator))),
-                false => self.session.redraw_chrome(),
-            }
+        let (broker, before) = (&mut *self.broker, self.state.indicators.len());
+        self.state.indicators.retain(|&(pane, _), (plugin, _)| {
+            broker.session.pane(pane).is_ok()
+                && broker.decide(&(&*plugin).into(), &Use::Suggest(pane)).denial().is_none()
+        });
+        if self.state.indicators.len() != before {
+            broker.session.redraw_chrome();
         }
     }
 
-    fn show_card(&mut self, id: u64, warning: Option<&str>) {
-        let Some(offer) = self.cards.offers.get_mut(&id) else { return };
-        (offer.is_shown, Arc::make_mut(&mut offer.card).warning) = (true, warning.map(String::from));
+    pub(crate) fn show(&mut self, id: u64, warning: Option<String>) {
+        let Some(offer) = self.state.offers.get_mut(&id) else { return };
+        (offer.is_shown, Arc::make_mut(&mut offer.card).warning) = (true, warning);
         let (card, sender) = (offer.card.clone(), offer.actor.caller.subject().clone());
-        let replaced = self.cards.offers.range(..id).map(|(_, offer)| &offer.card);
+        let replaced = self.state.offers.range(..id).map(|(_, offer)| &offer.card);
         let replaced = replaced.filter(|old| (old.pane, &old.plugin) == (card.pane, &card.plugin)).map(|old| old.id);
-        replaced.collect::<Vec<_>>().into_iter().for_each(|old| self.close_card(old, Ok("withdrawn".into())));
-        if matches!(card.content, Content::Command { .. }) && self.may_notify(&sender) {
+        replaced.collect::<Vec<_>>().into_iter().for_each(|old| self.close(old, Ok("withdrawn".into())));
+        if matches!(card.content, Content::Command { .. }) && self.notices.admit(&sender) {
             let text = format!("{} offers a command in pane {}", card.plugin, card.pane);
-            self.session.notify(Notice::about(card.pane, &text));
+            self.broker.session.notify(Notice::about(card.pane, &text));
         }
-        self.session.redraw_chrome();
+        self.broker.session.redraw_chrome();
     }
 
-    fn close_card(&mut self, id: u64, outcome: Result<Value>) {
-        self.end(id, Outcome::Withdrawn, Error::denied("the card went before it was shown"));
-        if let Some(offer) = self.cards.offers.remove(&id) {
-            offer.sequel.settle(outcome);
-            self.session.redraw_chrome();
+    pub(crate) fn close(&mut self, id: u64, outcome: Result<Value>) {
+        self.broker.queue().withdraw(id, Error::denied("the card went before it was shown"));
+        if let Some(offer) = self.state.offers.remove(&id) {
+            offer.reply.send(outcome);
+            self.broker.session.redraw_chrome();
         }
+    }
+
+    fn draft(
+        &mut self,
+        actor: &Actor,
+        pane: PaneId,
+        content: Content,
+        kind: Kind,
+    ) -> Result<(Content, Request, Matter)> {
+        self.broker.screen(actor, &Use::Suggest(pane))?;
+        let content = made_safe(content)?;
+        self.broker.session.panes_mut().refresh_occupant(pane);
+        let (session, request) =
+            (&self.broker.session, |resource: &str| Request::new(kind, "pane-suggest", resource).on(Some(pane)));
+        let target = session.pane(pane)?;
+        let Content::Command { line, .. } = &content else {
+            return Ok((content, request("a card with no command"), Matter::Nothing));
+        };
+        if target.pid().is_none() || target.status.agent().is_some() {
+            return Err(Error::invalid(format!("pane {pane} holds no shell to run a command in; choose another")));
+        }
+        let (request, mut case) = (request(line), command_case(actor, line.clone(), Some(pane)));
+        let program = target.job().processes.first().map(|leader| &leader.executable);
+        case.context.extend([("typed".to_owned(), json!(true)), ("program".to_owned(), json!(program))]);
+        Ok((
+            content,
+            request,
+            Matter::cases(session, Origin::of(session, actor, None), vec![(case, target.folders().working())]),
+        ))
     }
 }
 

@@ -1,14 +1,21 @@
 //! Tells who is on the other end of the socket, from the process table. Nothing that they say gives them rights.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
-use super::{Caller, Gate, Subject};
+use crate::{Core, Shared};
+use lockpane_gate::{Caller, Subject};
 use lockpane_session::keeper::Nameplate;
+use lockpane_session::{Launcher, PaneId};
 use lockpane_system::config::Paths;
 use lockpane_system::os::{self, Ancestry, Kinship};
 
-/// A socket peer's place among processes. It is read before taking the gate's lock.
-pub struct Lineage {
+/// A program that is being started can call before its process id is known here. Its caller is looked for this often.
+const START_GLANCE: Duration = Duration::from_millis(2);
+const MAX_GLANCES: usize = 5000;
+
+/// A socket peer's place among processes. It is read before the lock is taken.
+struct Lineage {
     /// The peer first. Empty if it has gone.
     chain: Vec<Kinship>,
     /// The keepers above it, nearest first.
@@ -28,8 +35,7 @@ enum Stray {
 }
 
 impl Lineage {
-    /// A peer with no process id is in a namespace that cannot be seen from here.
-    pub fn of(pid: Option<u32>) -> Self {
+    fn of(pid: Option<u32>) -> Self {
         let ancestry = ancestry_of(pid);
         let keepers = keepers_in(&ancestry.chain);
         let stray = keepers.is_empty().then(|| Stray::at_top_of(&ancestry, os::environment)).flatten();
@@ -94,37 +100,61 @@ pub fn enclosing_socket() -> Option<PathBuf> {
     enclosing_keepers().into_iter().next().map(|keeper| keeper.socket)
 }
 
-impl Gate {
-    pub fn identify(&self, peer: &Lineage) -> Caller {
-        let subject = self.subject_of(peer);
-        if let Some(process) = self.process_above(&peer.chain).filter(|_| subject == Subject::Stranger) {
-            return self.descendant_of(process);
+impl Shared {
+    /// A peer with no process id is in a namespace that cannot be seen from here.
+    pub async fn identify(&self, pid: Option<u32>) -> Caller {
+        let peer = Lineage::of(pid);
+        for _ in 0..MAX_GLANCES {
+            let (found, may_be_starting, launcher) = self.with(|core| {
+                let may_be_starting = core.broker.starts > 0 || core.processes().is_any_starting();
+                (place_inside(core, &peer), may_be_starting, core.session().launcher().clone())
+            });
+            if let Some(caller) = found {
+                return caller;
+            } else if !peer.chain.iter().any(|kin| kin.pid == launcher.keeper_pid()) {
+                let subject = match peer.keepers.is_empty() && peer.stray.is_none() {
+                    true => subject_outside(&peer, &launcher),
+                    // This compares folders on the disk.
+                    false => self.off_thread(move |_| subject_outside(&peer, &launcher)).await,
+                };
+                return self.with(|core| core.broker.gate.caller(subject, None));
+            } else if !may_be_starting {
+                break;
+            }
+            tokio::time::sleep(START_GLANCE).await;
         }
-        let pane = if let Subject::Pane(pane) = subject { Some(pane) } else { None };
-        Caller::new(subject, pane)
+        self.with(|core| core.broker.gate.caller(Subject::Stranger, None))
     }
 
-    fn subject_of(&self, peer: &Lineage) -> Subject {
-        // A pane's program leads its terminal session, which holds orphans too unless they leave it.
-        let pane_of = |kin: &Kinship| {
-            self.session.panes().find(|pane| pane.pid().is_some_and(|pid| [kin.pid, kin.session].contains(&pid)))
-        };
-        if let Some(pane) = peer.chain.iter().find_map(pane_of) {
-            return Subject::Pane(pane.id);
-        }
-        let own_keeper = self.session.keeper_pid();
-        // A session started from a pane with files of its own is that pane's plaything, and gives it nothing.
-        let merely_encloses_us = |keeper: &Nameplate| {
-            !keeper.uses(self.session.paths())
-                && os::ancestry(own_keeper).is_some_and(|ours| ours.chain[1..].iter().any(|kin| kin.pid == keeper.pid))
-        };
-        let descends_from_us = peer.chain.iter().any(|kin| kin.pid == own_keeper);
-        let is_unplaced = peer.chain.is_empty() || peer.has_strayed_from(self.session.paths());
-        if is_unplaced || descends_from_us || !peer.keepers.iter().all(merely_encloses_us) {
-            return Subject::Stranger;
-        }
-        Subject::Person
+    /// A caller on a confined pane's own socket is that pane, whatever its ancestry.
+    pub fn identify_confined(&self, pane: PaneId) -> Caller {
+        self.with(|core| core.broker.gate.caller(Subject::Pane(pane), Some(pane)))
     }
+}
+
+/// Finds the pane, or the plugin's program, that the peer descends from.
+fn place_inside(core: &mut Core, peer: &Lineage) -> Option<Caller> {
+    // A pane's program leads its terminal session, which holds orphans too unless they leave it.
+    let pane_of = |kin: &Kinship| {
+        core.session().panes().find(|pane| pane.pid().is_some_and(|pid| [kin.pid, kin.session].contains(&pid)))
+    };
+    if let Some(pane) = peer.chain.iter().find_map(pane_of) {
+        return Some(core.broker.gate.caller(Subject::Pane(pane.id), Some(pane.id)));
+    }
+    let processes = core.processes();
+    processes.above(&peer.chain).map(|process| processes.descendant_of(process))
+}
+
+/// This is for a peer that does not descend from this session's keeper.
+fn subject_outside(peer: &Lineage, launcher: &Launcher) -> Subject {
+    // A session started from a pane with files of its own is that pane's plaything, and gives it nothing.
+    let merely_encloses_us = |keeper: &Nameplate| {
+        !keeper.uses(&launcher.paths)
+            && os::ancestry(launcher.keeper_pid())
+                .is_some_and(|ours| ours.chain[1..].iter().any(|kin| kin.pid == keeper.pid))
+    };
+    let is_unplaced = peer.chain.is_empty() || peer.has_strayed_from(&launcher.paths);
+    if is_unplaced || !peer.keepers.iter().all(merely_encloses_us) { Subject::Stranger } else { Subject::Person }
 }
 
 #[cfg(test)]

@@ -31,7 +31,7 @@ pub enum Mail {
         text: Option<String>,
     },
     Panel(PaneId, PanelInput),
-    /// Answer with `Gate::decide`.
+    /// Answer with `Policy::decide`.
     Judge {
         case: u64,
         request: Arc<Case>,
@@ -48,7 +48,7 @@ pub enum Mail {
     Cancel {
         run: u64,
     },
-    /// Answer with `Gate::finish_question`.
+    /// Answer with `Questions::finish`.
     Ask {
         id: u64,
         question: Question,
@@ -109,7 +109,7 @@ impl Mailbox {
     }
 
     /// Returns false if there was no room.
-    pub(super) fn post(&self, mail: Mail) -> bool {
+    pub(crate) fn post(&self, mail: Mail) -> bool {
         let queues = &mut *self.queues.lock();
         let is_event = matches!(mail, Mail::Event(_) | Mail::Lagged(_) | Mail::Marker(_));
         let screen = changed_screen(&mail);
@@ -133,7 +133,7 @@ impl Mailbox {
     }
 
     /// Joins a piece to one of the same answer that is waiting. Returns false if there was no room.
-    pub(super) fn post_reply(&self, ticket: u64, piece: String) -> bool {
+    pub(crate) fn post_reply(&self, ticket: u64, piece: String) -> bool {
         let piece = self.take_reply(ticket).unwrap_or_default() + &piece;
         self.post(Mail::Reply { ticket, piece })
     }
@@ -147,7 +147,7 @@ impl Mailbox {
     }
 
     /// Drops everything that `keep` rejects.
-    pub(super) fn retain(&self, keep: impl Fn(&Mail) -> bool) {
+    pub(crate) fn retain(&self, keep: impl Fn(&Mail) -> bool) {
         let queues = &mut *self.queues.lock();
         queues.calls.retain(|(_, mail)| keep(mail));
         queues.events.retain(&keep);

@@ -1,24 +1,36 @@
-//! The gate behind its lock, and the server's own traffic with the session: output, exits, time and config.
+//! The core behind its lock.
 //!
-//! Invariant: whenever the lock is released, every event has been delivered and every request has moved as far as
-//! it can. Nobody holds it while waiting for anything.
+//! Invariant: whenever the lock is let go, every event has been delivered, every request has moved as far as it can,
+//! and whatever has changed is in the journals.
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
+use lockpane_base::error::{Error, Result};
+use lockpane_session::{Locked, PaneId, Pty, Session};
+use lockpane_system::background::holding_lock;
 use parking_lot::Mutex;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, oneshot};
 
-use super::{Gate, Mail};
-use lockpane_session::{EventKind, Notice, PaneId, Pty};
-use lockpane_system::config::{Config, Paths};
+use crate::background::{Background, Lane};
+use crate::{Core, Refusal};
+
+/// A plugin's thread waits no longer than this for the audit log, which is well within the deadline for one call.
+const RECORD_PATIENCE: Duration = Duration::from_secs(3);
 
 #[derive(Clone)]
-pub struct Shared(Arc<Inner>);
+pub struct Shared(pub(crate) Arc<Inner>);
 
-struct Inner {
-    gate: Mutex<Gate>,
+pub(crate) struct Inner {
+    state: Mutex<State>,
     chores_waiting: Notify,
+    pub background: Background,
+}
+
+struct State {
+    core: Core,
+    /// The deadline that the server's main task is sleeping until.
+    armed: Option<Instant>,
 }
 
 /// What the server's main task has to do next.
@@ -33,29 +45,54 @@ pub struct Chores {
     pub undecided_until: Option<Instant>,
 }
 
-#[derive(Default)]
-pub(super) struct Pending {
-    terminals: Vec<(PaneId, Arc<Pty>)>,
-    /// The deadline that the main task is sleeping until.
-    armed: Option<Instant>,
-}
-
 impl Shared {
-    pub fn new(gate: Gate) -> Self {
-        Self(Arc::new(Inner { gate: Mutex::new(gate), chores_waiting: Notify::new() }))
+    pub fn new(session: Session) -> Self {
+        Self(Arc::new_cyclic(|shared| {
+            let background = Background::new(shared.clone());
+            let state = State { core: Core::new(session, background.clone()), armed: None };
+            Inner { state: Mutex::new(state), chores_waiting: Notify::new(), background }
+        }))
     }
 
-    /// Must not be nested.
-    pub fn with<T>(&self, call: impl FnOnce(&mut Gate) -> T) -> T {
-        let mut gate = self.0.gate.lock();
-        let result = call(&mut gate);
-        gate.settle();
-        gate.keep();
-        let is_sooner = gate.next_deadline().is_some_and(|next| gate.chores.armed.is_none_or(|armed| next < armed));
-        if is_sooner || !gate.chores.terminals.is_empty() || gate.is_over() {
+    /// Calls to this must not be nested.
+    pub fn with<T>(&self, call: impl FnOnce(&mut Core) -> T) -> T {
+        holding_lock(|| self.before_serving(call))
+    }
+
+    /// Does the same, but `call` may use the disk and the keeper, because no pane is being read yet.
+    pub fn before_serving<T>(&self, call: impl FnOnce(&mut Core) -> T) -> T {
+        let State { core, armed } = &mut *self.0.state.lock();
+        let result = call(core);
+        core.settle();
+        core.journal().keep();
+        let is_sooner = core.next_deadline().is_some_and(|next| armed.is_none_or(|armed| next < armed));
+        if is_sooner || !core.terminals.is_empty() || core.is_over() {
             self.0.chores_waiting.notify_one();
         }
         result
+    }
+
+    /// Makes a call that answers at once, blocking this thread if its record must first reach the audit log.
+    pub fn recorded<T>(&self, mut call: impl FnMut(&mut Core) -> Result<T, Refusal>) -> Result<T, Refusal> {
+        let stalled = || Err(Error::denied("the audit log's disk does not answer, so nothing new is allowed for now"));
+        loop {
+            match self.with(&mut call) {
+                Err(Refusal::Recording(receipt)) => receipt.block_for(RECORD_PATIENCE).unwrap_or_else(stalled)?,
+                answer => return answer,
+            }
+        }
+    }
+
+    /// Runs work that may block, or whose cost a caller chooses, on another thread.
+    pub async fn off_thread<T: Send + 'static>(&self, work: impl FnOnce(&Self) -> T + Send + 'static) -> T {
+        let (done, outcome) = oneshot::channel();
+        self.0.background.run(Lane::Pool, |shared| _ = done.send(work(shared)));
+        outcome.await.expect("the pool lasts as long as `self`, and a job that panics ends the process")
+    }
+
+    /// Blocks until the records so far are in the audit log and closed panes' programs have been let go of.
+    pub fn flush(&self, patience: Duration) {
+        [Lane::Programs, Lane::Records].into_iter().for_each(|lane| self.0.background.drain(lane, patience));
     }
 
     pub async fn chores_waiting(&self) {
@@ -64,129 +101,22 @@ impl Shared {
 
     /// Does whatever has fallen due.
     pub fn take_chores(&self) -> Chores {
-        let (mut gate, now) = (self.0.gate.lock(), Instant::now());
-        gate.session.tick(now);
-        gate.requests.stirred |= gate.requests.next_deadline().is_some_and(|deadline| deadline <= now);
-        gate.settle();
-        gate.keep();
-        gate.chores.armed = gate.next_deadline();
-        Chores {
-            terminals: std::mem::take(&mut gate.chores.terminals),
-            deadline: gate.chores.armed,
-            is_over: gate.is_over(),
-            undecided_until: gate.session.frozen_until(),
-        }
+        holding_lock(|| {
+            let State { core, armed } = &mut *self.0.state.lock();
+            core.tick();
+            core.journal().keep();
+            *armed = core.next_deadline();
+            let (terminals, undecided_until) = (std::mem::take(&mut core.terminals), core.session().frozen_until());
+            Chores { terminals, deadline: *armed, is_over: core.is_over(), undecided_until }
+        })
     }
 }
 
-impl Gate {
-    pub fn session_name(&self) -> &str {
-        self.session.name()
-    }
+/// This is a type of its own so that no other crate can reach the session's mutators through the trait.
+pub(crate) struct SessionLock<'a>(pub &'a Shared);
 
-    pub fn paths(&self) -> &Paths {
-        self.session.paths()
-    }
-
-    pub fn config(&self) -> &Arc<Config> {
-        self.session.config()
-    }
-
-    pub fn set_config(&mut self, config: Config) {
-        if config.gate.panes != self.config().gate.panes && self.session.has_begun() {
-            let rights = config.gate.panes.iter().map(|(capability, mode)| format!("{capability} is {mode}"));
-            self.audit_edit("config.toml", &format!("panes: [{}]", rights.collect::<Vec<_>>().join(", ")));
-        }
-        self.session.set_config(config);
-        self.requests.stirred = true;
-    }
-
-    /// How many panes and attached clients there are.
-    pub fn census(&self) -> (usize, usize) {
-        (self.session.panes().count(), self.session.attached_views().count())
-    }
-
-    pub fn has_begun(&self) -> bool {
-        self.session.has_begun()
-    }
-
-    /// A notice in the host's own voice.
-    pub fn tell_person(&mut self, text: &str) {
-        self.session.notify(Notice::new(text));
-    }
-
-    /// Raises, replaces or withdraws something that the status line shows until it is mended.
-    pub fn set_problem(&mut self, key: &str, problem: Option<&str>) {
-        self.session.set_problem(key, problem);
-    }
-
-    pub fn problems(&self) -> Vec<String> {
-        self.session.problems().map(str::to_owned).collect()
-    }
-
-    /// A program's output. Returns how much was taken; see `Session::feed`.
-    pub fn feed(&mut self, pane: PaneId, pty: &Arc<Pty>, bytes: &[u8]) -> usize {
-        // Holding the terminal is what entitles the reader to speak for the pane.
-        if self.session.is_ending(pane, pty).is_none() {
-            return bytes.len();
-        }
-        self.judge_block_queries(pane);
-        self.session.feed(pane, bytes)
-    }
-
-    /// Writes input that was waiting. Returns whether some still is and whether the program has ended, or `None`
-    /// once the pane has let go of this terminal.
-    pub fn tend(&mut self, pane: PaneId, pty: &Arc<Pty>) -> Option<(bool, bool)> {
-        let is_ending = self.session.is_ending(pane, pty)?;
-        Some((self.session.flush_input(pane), is_ending))
-    }
-
-    pub fn note_exit(&mut self, pid: u32, code: i32) {
-        self.session.note_exit(pid, code);
-    }
-
-    /// The ended program's last output has been read.
-    pub fn finish_exit(&mut self, pane: PaneId) {
-        self.session.finish_exit(pane);
-    }
-
-    pub(super) fn settle(&mut self) {
-        loop {
-            let outbox = self.session.take_outbox();
-            self.chores.terminals.extend(outbox.terminals);
-            for (plugin, pane, input) in outbox.panel_input {
-                self.plugins.get(&plugin).map(|plugin| plugin.mailbox.post(Mail::Panel(pane, input)));
-            }
-            let was_quiet = outbox.events.is_empty();
-            for event in outbox.events {
-                if matches!(event.kind, EventKind::ProgramChanged { .. } | EventKind::PaneClosed) {
-                    self.requests.stirred = true;
-                    self.prune_answers();
-                }
-                if matches!(event.kind, EventKind::AgentChanged { .. } | EventKind::PaneClosed) {
-                    self.show_forbidden_agents();
-                }
-                if let (EventKind::CommandFinished { .. }, Some(pane)) = (&event.kind, &event.pane) {
-                    self.lapse_cards(pane.id);
-                }
-                self.publish(event, None);
-            }
-            if self.requests.stirred {
-                self.end_lapsed_processes();
-                self.advance_requests(Instant::now());
-                self.advance_questions();
-                self.advance_cards();
-            } else if was_quiet {
-                return;
-            }
-        }
-    }
-
-    fn next_deadline(&self) -> Option<Instant> {
-        [self.session.next_deadline(), self.requests.next_deadline()].into_iter().flatten().min()
-    }
-
-    fn is_over(&self) -> bool {
-        self.session.has_begun() && self.session.is_empty()
+impl Locked for SessionLock<'_> {
+    fn with_session<T>(&self, call: impl FnOnce(&mut Session) -> T) -> T {
+        self.0.with(|core| call(&mut core.broker.session))
     }
 }

@@ -2,25 +2,14 @@
 
 use std::borrow::Cow;
 
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Opener, PaneId, Session, State, TabId};
+use crate::{PaneFacts, State};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Event {
     pub pane: Option<PaneFacts>,
     pub kind: EventKind,
-}
-
-/// What decides whether a pane is in a scope. An event carries it, because the pane may have gone by delivery.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct PaneFacts {
-    pub id: PaneId,
-    pub tab: TabId,
-    pub opener: Opener,
-    pub occupant: u64,
-    pub holds_agent: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -97,18 +86,5 @@ impl EventKind {
     /// Whether hearing it amounts to reading the pane.
     pub fn holds_pane_text(&self) -> bool {
         matches!(self, Self::Osc { .. })
-    }
-}
-
-impl Session {
-    pub(super) fn emit(&mut self, pane: PaneId, kind: EventKind) {
-        if let Some(pane) = self.panes.get(&pane) {
-            self.outbox.events.push(Event { pane: Some(pane.facts()), kind });
-        }
-    }
-
-    /// An event about no one pane.
-    pub fn announce(&mut self, name: &'static str, data: Value) {
-        self.outbox.events.push(Event { pane: None, kind: EventKind::Other { name, data } });
     }
 }

@@ -1,49 +1,33 @@
 //! The interface's only way to the session and the gate.
 //!
-//! Invariant: no other file gets a `&mut Session` or a `Gate` once the client has attached. Whatever changes the
+//! Invariant: no other file gets a `&mut Session` or the `Core` once the client has attached. Whatever changes the
 //! session for everybody goes through [`Context::writable`], which fails for a read-only client.
 
 use std::sync::Arc;
 use std::time::Instant;
 
 use lockpane_base::error::{Error, Result};
-use lockpane_services::{Answer, Approval, Card, CardChoice, Gate, Indicator, Person};
+use lockpane_services::{Answer, Approval, Card, CardChoice, Core, Indicator, Permit, Person, Receipt};
 use lockpane_services::{Remembered, Suggestion, Ticket, Waiting};
-use lockpane_session::{Destination, Input, Launch, LayoutFile, Message, Opener, PaneId, Placement, Preset, Resize};
-use lockpane_session::{Session, Tab, TabId, ViewId, WorkspaceId};
+use lockpane_session::{Change, Clients, Input, Launch, Message, PaneId, Placement, Restart, Session, Tab, TabId};
+use lockpane_session::{ViewId, WorkspaceId};
 use lockpane_system::config::MachinePolicy;
 use lockpane_term::input::Mouse;
 use lockpane_term::{Appearance, Size};
 
 pub struct Context<'a> {
-    gate: &'a mut Gate,
+    core: &'a mut Core,
     person: &'a Person,
     view: ViewId,
     pub now: Instant,
-}
-
-/// A change to the session that starts no program and types nothing.
-pub(crate) enum Edit {
-    ClosePane(PaneId),
-    RenamePane(PaneId, String),
-    RenameTab(TabId, String),
-    RenameWorkspace(WorkspaceId, String),
-    Resize(PaneId, Resize),
-    MoveDivider { divider: usize, to: u16 },
-    ToggleZoom(PaneId),
-    Swap(PaneId, PaneId),
-    MovePane(PaneId, Destination),
-    MoveTab { tab: TabId, workspace: WorkspaceId, position: usize },
-    ApplyPreset(TabId, Preset),
-    Synchronize(TabId, bool),
-    ClearHistory(PaneId),
-    AddPasteBuffer(Arc<str>),
+    /// Work that has been started off the lock, which the person's next keys must wait for.
+    started: Vec<Receipt>,
 }
 
 /// Reading.
 impl<'a> Context<'a> {
-    pub fn new(gate: &'a mut Gate, person: &'a Person, view: ViewId) -> Self {
-        Self { gate, person, view, now: Instant::now() }
+    pub fn new(core: &'a mut Core, person: &'a Person, view: ViewId) -> Self {
+        Self { core, person, view, now: Instant::now(), started: Vec::new() }
     }
 
     pub fn session(&mut self) -> &Session {
@@ -74,8 +58,21 @@ impl<'a> Context<'a> {
         session.tab(session.pane(focus)?.tab).cloned()
     }
 
+    pub(crate) fn take_started(&mut self) -> Vec<Receipt> {
+        std::mem::take(&mut self.started)
+    }
+
     fn session_mut(&mut self) -> &mut Session {
-        self.gate.lend(self.person)
+        self.core.lend(self.person)
+    }
+
+    fn clients(&mut self) -> Clients<'_> {
+        self.core.lend(self.person).clients(self.person)
+    }
+
+    fn change(&mut self, change: Change) -> Result<()> {
+        let session = self.core.lend(self.person);
+        session.change(self.view, self.person.permit(change.aimed_at(session)?))
     }
 }
 
@@ -84,9 +81,9 @@ impl Context<'_> {
     /// Whoever changes a tab has it sized for them. Looking and moving about resize nothing that others are using.
     fn writable(&mut self) -> Result<&mut Session> {
         self.check_writable()?;
-        let session = self.gate.lend(self.person);
-        session.touch_view(self.view);
-        Ok(session)
+        let view = self.view;
+        self.clients().touch_view(view);
+        Ok(self.session_mut())
     }
 
     /// Call this before opening a dialog that leads to a change, so that a read-only client is refused at once.
@@ -94,111 +91,112 @@ impl Context<'_> {
         self.writable().map(|session| &*session)
     }
 
-    pub(crate) fn apply(&mut self, edit: Edit) -> Result<()> {
-        let (view, session) = (self.view, self.writable()?);
-        match edit {
-            Edit::ClosePane(pane) => session.close_pane(pane),
-            Edit::RenamePane(pane, name) => session.rename_pane(pane, &name),
-            Edit::RenameTab(tab, name) => session.rename_tab(tab, &name),
-            Edit::RenameWorkspace(workspace, name) => session.rename_workspace(workspace, &name),
-            Edit::Resize(pane, resize) => session.resize_pane(pane, resize),
-            Edit::MoveDivider { divider, to } => session.move_divider(view, divider, to),
-            Edit::ToggleZoom(pane) => session.toggle_zoom(view, pane),
-            Edit::Swap(first, second) => session.swap_panes(first, second),
-            Edit::MovePane(pane, to) => session.move_pane(view, pane, to),
-            Edit::MoveTab { tab, workspace, position } => session.move_tab(tab, workspace, position),
-            Edit::ApplyPreset(tab, preset) => session.apply_preset(tab, preset),
-            Edit::Synchronize(tab, is_on) => session.set_synchronized(tab, is_on),
-            Edit::ClearHistory(pane) => session.clear_history(pane),
-            Edit::AddPasteBuffer(text) => {
-                session.add_paste_buffer(text);
-                Ok(())
-            }
-        }
+    pub(crate) fn apply(&mut self, change: Change) -> Result<()> {
+        self.writable()?;
+        self.change(change)
     }
 
-    /// Opens a pane and gives it the focus.
-    pub(crate) fn open(&mut self, placement: Placement, launch: Launch) -> Result<()> {
-        let view = self.view;
-        let pane = self.writable()?.open(view, &placement, launch)?;
-        self.go_to(pane)
+    pub(crate) fn add_paste_buffer(&mut self, text: Arc<str>) -> Result<()> {
+        self.writable().map(|session| session.paste_buffers.add(text))
     }
 
-    /// Opens the panes of a layout file and gives the first of them the focus.
+    /// Starts to open a pane, which will take the focus.
+    pub(crate) fn open(&mut self, placement: Placement, launch: Launch) -> Result<Receipt> {
+        self.writable()?;
+        let receipt = self.core.control().open_in_view(self.person, self.view, placement, launch);
+        self.started.push(receipt.clone());
+        Ok(receipt)
+    }
+
+    /// Starts to open the panes of a layout file, the first of which will take the focus.
     pub(crate) fn open_layout(&mut self, name: &str) -> Result<()> {
-        let (view, focus, session) = (self.view, self.focus()?, self.writable()?);
-        let file = LayoutFile::load(name, &session.pane(focus)?.inherited_folder(), session.paths())?;
-        let opened = session.open_layout(view, &file, &Opener::Person)?;
-        opened.first().map_or(Ok(()), |&pane| self.go_to(pane))
+        self.writable()?;
+        self.started.push(self.core.control().open_layout_in_view(self.person, self.view, name.to_owned()));
+        Ok(())
     }
 
     pub(crate) fn respawn(&mut self, pane: PaneId) -> Result<()> {
-        self.writable()?.respawn(pane)
+        self.writable()?;
+        self.restart([self.person.permit(Restart::Command(pane))]);
+        Ok(())
     }
 
     /// Types into the focused pane, and into the rest of its tab if that is synchronized.
     pub(crate) fn type_in_view(&mut self, input: &Input) -> Result<()> {
-        let view = self.view;
-        self.writable()?.type_in_view(view, input)
+        let (person, view) = (self.person, self.view);
+        let restarts = self.writable()?.keyboard().type_in_view(person, view, input)?;
+        self.restart(restarts);
+        Ok(())
     }
 
     pub(crate) fn type_in_pane(&mut self, pane: PaneId, inputs: &[Input]) -> Result<()> {
-        self.writable()?.type_as_person(pane, inputs)
+        let person = self.person;
+        let restart = self.writable()?.keyboard().type_as_person(person, pane, inputs)?;
+        self.restart(restart);
+        Ok(())
     }
 
     /// Whether the program that was `occupant` still holds the pane. This asks the system, since the record may lag.
     pub(crate) fn is_held_by(&mut self, pane: PaneId, occupant: u64) -> bool {
-        self.session_mut().refresh_occupant(pane) == Some(occupant)
+        self.session_mut().panes_mut().refresh_occupant(pane) == Some(occupant)
     }
 
     /// Returns whether the program wanted the event.
     pub(crate) fn send_mouse(&mut self, pane: PaneId, mouse: &Mouse) -> bool {
         // This avoids `writable`, because a pointer that only passes over a pane must not resize it.
-        self.check_writable().is_ok() && self.session_mut().send_mouse(pane, mouse)
+        self.check_writable().is_ok() && self.clients().send_mouse(pane, mouse)
+    }
+
+    fn restart(&mut self, permits: impl IntoIterator<Item = Permit<Restart>>) {
+        self.started.extend(permits.into_iter().map(|permit| self.core.control().restart_for_client(permit)));
     }
 }
 
 /// Changes to this client's own view, which a read-only client may make too.
 impl Context<'_> {
     pub(crate) fn go_to(&mut self, pane: PaneId) -> Result<()> {
-        self.gate.lend(self.person).focus_pane(self.view, pane)
+        self.change(Change::Focus(pane))
     }
 
     pub(crate) fn go_to_tab(&mut self, tab: TabId) -> Result<()> {
-        self.gate.lend(self.person).focus_tab(self.view, tab)
+        self.change(Change::FocusTab(tab))
     }
 
     pub(crate) fn go_to_workspace(&mut self, workspace: WorkspaceId) -> Result<()> {
-        self.gate.lend(self.person).focus_workspace(self.view, workspace)
+        self.change(Change::FocusWorkspace(workspace))
     }
 
     pub(crate) fn resize_view(&mut self, room: Size, is_narrow: bool) {
-        self.gate.lend(self.person).resize_view(self.view, room, is_narrow);
+        let view = self.view;
+        self.clients().resize_view(view, room, is_narrow);
     }
 
     pub(crate) fn set_outer_focus(&mut self, has_focus: bool) {
-        self.gate.lend(self.person).set_outer_focus(self.view, has_focus);
+        let view = self.view;
+        self.clients().set_outer_focus(view, has_focus);
     }
 
     pub(crate) fn set_peeked(&mut self, pane: Option<PaneId>) {
-        self.gate.lend(self.person).set_peeked(self.view, pane);
+        let view = self.view;
+        self.clients().set_peeked(view, pane);
     }
 
     /// Panes are told the colours of the client that was last used, so this does nothing for any other.
     pub(crate) fn offer_appearance(&mut self, appearance: Appearance) {
         let (view, session) = (self.view, self.session_mut());
         if session.current_view() == view && *session.appearance() != appearance {
-            session.set_appearance(appearance);
+            self.clients().set_appearance(appearance);
         }
     }
 
     /// Asks to be woken when the pane ends its synchronized update.
     pub(crate) fn want_frame(&mut self, pane: PaneId) {
-        self.session_mut().want_frame(pane);
+        self.session_mut().panes_mut().want_frame(pane);
     }
 
     pub(crate) fn take_messages(&mut self) -> Vec<Message> {
-        self.gate.lend(self.person).take_messages(self.view).into_iter().collect()
+        let view = self.view;
+        self.clients().take_messages(view)
     }
 }
 
@@ -210,62 +208,63 @@ impl Context<'_> {
         Ok(self.person.clone())
     }
 
-    pub(crate) fn waiting_requests(&self) -> Vec<Waiting> {
-        self.gate.waiting_requests(self.person)
+    pub(crate) fn waiting_requests(&mut self) -> Vec<Waiting> {
+        self.core.approvals().waiting(self.person)
     }
 
-    pub(crate) fn approval(&self, id: u64) -> Result<Approval> {
-        self.gate.approval(self.person, id)
+    pub(crate) fn approval(&mut self, id: u64) -> Result<Approval> {
+        self.core.approvals().get(self.person, id)
     }
 
     pub(crate) fn answer(&mut self, id: u64, answer: Answer) -> Result<()> {
         self.check_writable()?;
-        self.gate.answer(self.person, id, answer)
+        self.core.approvals().answer(self.person, id, answer)
     }
 
-    pub(crate) fn remembered_answers(&self) -> Vec<Remembered> {
-        self.gate.remembered(self.person)
+    pub(crate) fn remembered_answers(&mut self) -> Vec<Remembered> {
+        self.core.approvals().remembered(self.person)
     }
 
     pub(crate) fn forget_answer(&mut self, id: u64) -> Result<Ticket> {
         self.check_writable()?;
-        self.gate.forget_answer(self.person.caller(), id)
+        self.core.approvals().forget(self.person.caller(), id)
     }
 
-    pub(crate) fn cards(&self) -> impl Iterator<Item = &Arc<Card>> {
-        self.gate.cards(self.person)
+    pub(crate) fn cards(&mut self) -> impl DoubleEndedIterator<Item = &Arc<Card>> {
+        self.core.cards().shown(self.person)
     }
 
-    pub(crate) fn indicators(&self) -> Vec<(PaneId, String, Indicator)> {
-        self.gate.indicators(self.person)
+    pub(crate) fn indicators(&mut self) -> Vec<(PaneId, String, Indicator)> {
+        self.core.cards().indicators(self.person)
     }
 
     pub(crate) fn choose_on_card(&mut self, id: u64, choice: CardChoice) -> Result<()> {
         self.check_writable()?;
-        self.gate.choose(self.person, id, choice)
+        self.started.extend(self.core.cards().choose(self.person, id, choice)?);
+        Ok(())
     }
 
     /// Withdraws a pane's cards, which are out of date once the person has entered another line there.
     pub(crate) fn lapse_cards(&mut self, pane: PaneId) -> Result<()> {
         self.check_writable()?;
-        self.gate.lapse_cards(pane);
+        self.core.cards().lapse(pane);
         Ok(())
     }
 
     pub(crate) fn run_action(&mut self, plugin: &str, id: &str, text: Option<String>) -> Result<()> {
         self.check_writable()?;
-        self.gate.run_action(self.person, self.view, plugin, id, text)
+        self.core.panels().run_action(self.person, self.view, plugin, id, text)
     }
 
     pub(crate) fn take_suggestion(&mut self) -> Option<Suggestion> {
-        self.gate.take_suggestion(self.person, self.view)
+        self.core.suggestions().take(self.person, self.view)
     }
 
-    pub(crate) fn machine_policy(&self) -> &MachinePolicy {
-        self.gate.machine_policy()
+    pub(crate) fn machine_policy(&mut self) -> &MachinePolicy {
+        self.core.settings().machine_policy()
     }
 
-    pub(crate) fn why_agents_go_unseen(&self) -> Option<String> {
-        self.gate.why_agents_go_unseen()
+    pub(crate) fn why_agents_go_unseen(&mut self) -> Option<String> {
+        self.core.status().why_agents_go_unseen()
     }
 }

@@ -44,6 +44,7 @@ use self::tasks::Tasks;
 use lockpane_base::error::Result;
 use lockpane_protocol::stream::{Down, Ending, Hello};
 use lockpane_runtime::Plugins;
+use lockpane_services::Person;
 use lockpane_session::{Message, Notice, Session, ViewId};
 use lockpane_system::config::{FileError, KeysConfig, parse_toml};
 use lockpane_term::Size;
@@ -79,18 +80,19 @@ pub struct Ui {
 
 impl Ui {
     /// Adds a view to the session, with the room that this client has for panes.
-    pub fn attach(session: &mut Session, hello: &Hello, plugins: Plugins) -> Self {
+    pub fn attach(session: &mut Session, person: &Person, hello: &Hello, plugins: Plugins) -> Self {
         let keys = hello.keys.as_ref().map(|keys| parse_toml::<KeysConfig>(keys, "your [keys]")).transpose();
         let (keys, mistake) = keys.map_or_else(|mistake| (None, Some(mistake)), |keys| (keys, None));
         let settings = Settings::new(session.config().clone(), keys);
         let display = Display::new(hello.size, OuterTerminal::new(hello.env.clone()), settings.config());
         let sidebar = Sidebar::default();
         let room = chrome::plan(&display, &sidebar, settings.config()).pane_size();
-        let view = session.attach_view(room, display.is_narrow(), hello.read_only, hello.view.as_deref());
+        let view =
+            session.clients(person).attach_view(room, display.is_narrow(), hello.read_only, hello.view.as_deref());
         if let Some(FileError { key, message, .. }) = mistake {
             let key = key.unwrap_or_default();
             let notice = format!("This machine's keys apply, since its lockpane cannot read yours: {key}: {message}");
-            session.tell(view, Message::Notice(Notice::new(&notice)));
+            session.clients(person).tell(view, Message::Notice(Notice::new(&notice)));
         }
         Self {
             view,
@@ -117,12 +119,12 @@ impl Ui {
     }
 
     /// Call this once the attach has succeeded. It shows the welcome if this is the first ever, and any problems.
-    pub fn greet(&mut self, session: &mut Session) {
+    pub fn greet(&mut self, session: &mut Session, person: &Person) {
         if !self.read_only {
             Welcome::show_if_first(&self.tasks, session.paths());
         }
-        for notice in session.problems().map(Notice::new).collect::<Vec<_>>() {
-            session.tell(self.view, Message::Notice(notice));
+        for notice in session.problems().all().map(Notice::new).collect::<Vec<_>>() {
+            session.clients(person).tell(self.view, Message::Notice(notice));
         }
     }
 
@@ -154,6 +156,7 @@ impl Ui {
         while let Some(finish) = self.tasks.take_finished() {
             let result = finish(self, cx);
             self.report(cx.now, result);
+            self.follow_started(cx);
             self.display.redraw();
         }
         let result = self.clipboard.continue_reading(cx.session(), &mut self.tasks);

@@ -12,15 +12,15 @@ impl wit::Host for Host {
     fn ask(&mut self, question: wit::Question, for_caller: Option<Resource<Caller>>) -> Result<u64> {
         let wit::Question { text, pane, purpose, isolated } = question;
         let question = Question { text, pane: pane.map(PaneId), purpose, isolated };
-        self.ticket(for_caller, |gate, actor| gate.ask(actor, question))
+        self.ticket(for_caller, |shared, actor| shared.ask(actor, question))
     }
 
     fn cancel(&mut self, ticket: u64) -> Result {
-        self.gate(|gate, plugin| gate.cancel_question(plugin, ticket))
+        Ok(self.core(|core, plugin| core.questions().cancel(plugin, ticket))?)
     }
 
     fn reply(&mut self, id: u64, piece: String) -> Result {
-        self.gate(|gate, plugin| gate.reply(plugin, id, piece))
+        Ok(self.core(|core, plugin| core.questions().reply(plugin, id, piece))?)
     }
 
     fn finish(&mut self, id: u64, outcome: std::result::Result<String, types::Error>) -> Result {
@@ -32,7 +32,7 @@ impl wit::Host for Host {
             types::Error::Failed(why) => Error::failed(why),
             types::Error::Pending(_) => Error::denied("answering needs your yes to a request; give it, and ask again"),
         });
-        self.gate(|gate, plugin| gate.finish_question(plugin, id, outcome))
+        Ok(self.core(|core, plugin| core.questions().finish(plugin, id, outcome))?)
     }
 }
 

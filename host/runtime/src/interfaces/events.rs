@@ -2,19 +2,20 @@
 
 use super::wit::events as wit;
 use super::{Host, Result, parse_json};
+use lockpane_services::CustomEvent;
 use lockpane_session::PaneId;
 
 impl wit::Host for Host {
     fn subscribe(&mut self, pattern: String, pane: Option<u32>) -> Result {
-        self.gate(|gate, plugin| gate.subscribe(plugin, &pattern, pane.map(PaneId), true))
+        self.admitted(|core, plugin| core.events().subscribe(plugin, &pattern, pane.map(PaneId), true))
     }
 
     fn unsubscribe(&mut self, pattern: String, pane: Option<u32>) -> Result {
-        self.gate(|gate, plugin| gate.subscribe(plugin, &pattern, pane.map(PaneId), false))
+        self.admitted(|core, plugin| core.events().subscribe(plugin, &pattern, pane.map(PaneId), false))
     }
 
     fn emit(&mut self, name: String, data: String, pane: Option<u32>) -> Result {
-        let data = parse_json("the event's data", &data)?;
-        self.gate(|gate, plugin| gate.emit(plugin, &name, data, pane.map(PaneId)))
+        let event = CustomEvent::new(name, parse_json("the event's data", &data)?)?;
+        self.admitted(|core, plugin| core.events().emit(plugin, &event, pane.map(PaneId)))
     }
 }

@@ -11,11 +11,11 @@ use lockpane_services::GrantedPath;
 
 impl Host {
     fn readable_path(&self, path: &str) -> Result<GrantedPath> {
-        self.gate(|gate, plugin| gate.admit_path(plugin, path, false))
+        self.shared().admit_path(&self.caller, path, false)
     }
 
     fn writable_path(&self, path: &str) -> Result<GrantedPath> {
-        self.gate(|gate, plugin| gate.admit_path(plugin, path, true))
+        self.shared().admit_path(&self.caller, path, true)
     }
 }
 

@@ -12,7 +12,7 @@ use lockpane_base::error::{self, Error};
 use lockpane_base::text::label;
 use lockpane_gate::Capability;
 use lockpane_marketplace::plugins::{Resolver, Spec};
-use lockpane_services::Suggestion;
+use lockpane_services::Use;
 use lockpane_session::PaneId;
 
 /// An index could claim any length, and an outcome is copied into the plugin's memory whole.
@@ -39,11 +39,9 @@ impl wit::Host for Host {
 
     fn offer(&mut self, pane: u32, registry: String, name: String) -> Result<u64> {
         self.limited(self.tickets.check_room())?;
-        let (installed, outcome) = oneshot::channel();
-        let suggestion = Suggestion { registry, name, installed };
-        let id = self.gate(|gate, plugin| {
-            gate.suggest_plugin(plugin, PaneId(pane), suggestion).map(|()| gate.next_ticket_id())
-        })?;
+        let outcome =
+            self.admitted(|core, plugin| core.suggestions().suggest(plugin, PaneId(pane), &registry, &name))?;
+        let id = self.core(|core, _| core.checks().next_ticket_id());
         Ok(self.tickets.hold(id, async { Ok(outcome.await.is_ok().into()) }))
     }
 }
@@ -54,8 +52,9 @@ impl Host {
         look: impl FnOnce(&mut Resolver) -> error::Result<Value> + Send + 'static,
     ) -> Result<u64> {
         self.limited(self.tickets.check_room())?;
-        let (id, policy) = self.gate(|gate, plugin| {
-            gate.admit_market(plugin).map(|()| (gate.next_ticket_id(), gate.machine_policy().as_ref().clone()))
+        let (id, policy) = self.admitted(|core, plugin| {
+            let _ = core.checks().admit(&plugin.into(), Use::Market)?;
+            Ok((core.checks().next_ticket_id(), core.settings().machine_policy().as_ref().clone()))
         })?;
         let slot = self.worker.http_slots.clone().try_acquire_owned();
         let full = |_| Error::limit(format!("a plugin may have at most {MAX_IN_FLIGHT} requests under way"));
@@ -70,10 +69,10 @@ impl Host {
         });
         spawned.map_err(|error| Error::failed(format!("cannot start the request: {error}")))?;
 
-        let (gate, plugin) = (self.worker.gate.clone(), self.caller.clone());
+        let (shared, plugin) = (self.worker.shared.clone(), self.caller.clone());
         Ok(self.tickets.hold(id, async move {
             let found = answer.await.unwrap_or_else(|_| Err(Error::failed("the request was abandoned")));
-            let is_granted = gate.with(|gate| gate.granted_scope(&plugin, Capability::Market).is_some());
+            let is_granted = shared.with(|core| core.checks().granted_scope(&plugin, Capability::Market).is_some());
             if is_granted { found } else { Err(Error::denied("the market grant was revoked before the answer came")) }
         }))
     }

@@ -37,7 +37,7 @@ use super::process::Processes;
 use super::worker::Worker;
 use lockpane_base::error::{Code, Error};
 use lockpane_marketplace::plugins::Settings;
-use lockpane_services::{Actor, Caller, Gate, Refusal, Ticket};
+use lockpane_services::{Actor, Caller, Core, Refusal, Shared, Ticket};
 
 /// The types and traits that are generated from `wit/`.
 pub mod wit {
@@ -122,30 +122,44 @@ impl Host {
         }
     }
 
-    /// A call in the plugin's own name.
-    fn gate<T>(&self, call: impl FnOnce(&mut Gate, &Caller) -> T) -> T {
-        self.worker.gate.with(|gate| call(gate, &self.caller))
+    fn shared(&self) -> &Shared {
+        &self.worker.shared
     }
 
-    /// A call that may be for a caller.
+    /// Makes a call in the plugin's own name.
+    fn core<T>(&self, call: impl FnOnce(&mut Core, &Caller) -> T) -> T {
+        self.shared().with(|core| call(core, &self.caller))
+    }
+
+    /// Does the same for a call that the gate admits. It is made again if its record must first be written.
+    fn admitted<T>(&self, mut call: impl FnMut(&mut Core, &Caller) -> Result<T>) -> Result<T> {
+        self.shared().recorded(|core| call(core, &self.caller))
+    }
+
+    /// Does the same for a call that may be for a caller.
     fn acting<T>(
         &self,
         for_caller: Option<Resource<Caller>>,
-        call: impl FnOnce(&mut Gate, &Actor) -> Result<T>,
+        mut call: impl FnMut(&mut Core, &Actor) -> Result<T>,
     ) -> Result<T> {
-        let for_caller = for_caller.map(|handle| self.table.get(&handle).cloned()).transpose();
-        let for_caller = for_caller.map_err(|error| Error::invalid(format!("that is no caller: {error}")))?;
-        self.gate(|gate, caller| call(gate, &Actor { caller: caller.clone(), for_caller }))
+        let actor = self.actor(for_caller)?;
+        self.shared().recorded(|core| call(core, &actor))
     }
 
-    /// A call whose outcome arrives later.
+    fn actor(&self, for_caller: Option<Resource<Caller>>) -> Result<Actor> {
+        let for_caller = for_caller.map(|handle| self.table.get(&handle).cloned()).transpose();
+        let for_caller = for_caller.map_err(|error| Error::invalid(format!("that is no caller: {error}")))?;
+        Ok(Actor { caller: self.caller.clone(), for_caller })
+    }
+
+    /// Makes a call whose outcome arrives later.
     fn ticket(
         &mut self,
         for_caller: Option<Resource<Caller>>,
-        call: impl FnOnce(&mut Gate, &Actor) -> lockpane_base::error::Result<Ticket>,
+        call: impl FnOnce(&Shared, &Actor) -> lockpane_base::error::Result<Ticket>,
     ) -> Result<u64> {
         self.limited(self.tickets.check_room())?;
-        let ticket = self.acting(for_caller, |gate, actor| Ok(call(gate, actor)?))?;
+        let ticket = call(self.shared(), &self.actor(for_caller)?)?;
         Ok(self.tickets.hold(ticket.id, ticket))
     }
 

@@ -6,9 +6,9 @@ use wasmtime::component::Resource;
 
 use super::wit::pane_control as wit;
 use super::{Host, Result};
-use lockpane_services::{Caller, Change};
+use lockpane_services::Caller;
 use lockpane_session::confine::is_missing_file;
-use lockpane_session::{Direction, Launch, PaneId, Placement};
+use lockpane_session::{Change, Direction, Launch, PaneId, Placement};
 
 impl Host {
     fn launch(
@@ -30,7 +30,7 @@ impl Host {
         // A plugin cannot look at which of its files exist.
         let writable = writable.into_iter().map(PathBuf::from).filter(|path| !is_missing_file(path));
         launch.confine.ask(confine, writable.collect())?;
-        self.ticket(for_caller, |gate, actor| gate.open(actor, place.into(), launch, focus))
+        self.ticket(for_caller, |shared, actor| shared.open(actor, place.into(), launch, focus))
     }
 }
 
@@ -54,15 +54,21 @@ impl wit::Host for Host {
     }
 
     fn focus(&mut self, pane: u32, for_caller: Option<Resource<Caller>>) -> Result<u64> {
-        self.ticket(for_caller, |gate, actor| gate.change(actor, Change::Focus(PaneId(pane))))
+        self.ticket(for_caller, |shared, actor| {
+            shared.with(|core| core.control().change(actor, Change::Focus(PaneId(pane))))
+        })
     }
 
     fn rename(&mut self, pane: u32, name: String, for_caller: Option<Resource<Caller>>) -> Result<u64> {
-        self.ticket(for_caller, |gate, actor| gate.change(actor, Change::Rename(PaneId(pane), name)))
+        self.ticket(for_caller, |shared, actor| {
+            shared.with(|core| core.control().change(actor, Change::Rename(PaneId(pane), name)))
+        })
     }
 
     fn close(&mut self, pane: u32, for_caller: Option<Resource<Caller>>) -> Result<u64> {
-        self.ticket(for_caller, |gate, actor| gate.change(actor, Change::Close(PaneId(pane))))
+        self.ticket(for_caller, |shared, actor| {
+            shared.with(|core| core.control().change(actor, Change::Close(PaneId(pane))))
+        })
     }
 }
 

@@ -17,17 +17,17 @@ impl wit::Host for Host {
             wit::Input::Key(name) => Ok(Input::Key(chord(&name)?.into())),
         });
         let inputs = inputs.collect::<Result<_>>()?;
-        self.ticket(for_caller, |gate, actor| gate.send(actor, PaneId(pane), inputs))
+        self.ticket(for_caller, |shared, actor| shared.send(actor, PaneId(pane), inputs))
     }
 
     fn prompt(&mut self, pane: u32, text: String, for_caller: Option<Resource<Caller>>) -> Result<u64> {
         self.limited(self.tickets.check_room())?;
-        let (id, actor) = self.acting(for_caller, |gate, actor| {
-            gate.may_prompt(actor, PaneId(pane))?;
-            Ok((gate.next_ticket_id(), actor.clone()))
+        let (id, actor) = self.acting(for_caller, |core, actor| {
+            core.input().may_prompt(actor, PaneId(pane))?;
+            Ok((core.checks().next_ticket_id(), actor.clone()))
         })?;
         // Tasks start in the order that they were spawned, and so take their turns in it.
-        let task = tokio::spawn(self.worker.gate.clone().prompt(actor, PaneId(pane), text));
+        let task = tokio::spawn(self.worker.shared.clone().prompt(actor, PaneId(pane), text));
         Ok(self.tickets.hold(id, async { task.await.unwrap_or_else(|error| Err(Error::failed(error.to_string()))) }))
     }
 }

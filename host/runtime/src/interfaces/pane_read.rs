@@ -8,13 +8,8 @@ use lockpane_services::{Caller, CommandOutput, Page, Readable, Screen};
 use lockpane_session::{PaneId, RecentOsc};
 
 impl Host {
-    fn reading<T>(
-        &self,
-        pane: u32,
-        for_caller: Option<Resource<Caller>>,
-        read: impl FnOnce(Readable) -> T,
-    ) -> Result<T> {
-        self.acting(for_caller, |gate, actor| gate.readable(actor, PaneId(pane)).map(read))
+    fn reading<T>(&self, pane: u32, for_caller: Option<Resource<Caller>>, read: impl Fn(Readable) -> T) -> Result<T> {
+        self.acting(for_caller, |core, actor| core.reading().pane(actor, PaneId(pane)).map(&read))
     }
 }
 

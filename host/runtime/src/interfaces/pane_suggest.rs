@@ -26,15 +26,17 @@ impl wit::Host for Host {
             wit::Content::Nothing(why) => Content::Nothing(why),
             wit::Content::Waiting(what) => Content::Waiting(what),
         };
-        self.ticket(for_caller, |gate, actor| gate.offer_card(actor, PaneId(pane), occupant, &card.title, content))
+        self.ticket(for_caller, |shared, actor| {
+            shared.with(|core| core.cards().offer(actor, PaneId(pane), occupant, &card.title, content))
+        })
     }
 
     fn judge(&mut self, pane: u32, command: String, for_caller: Option<Resource<Caller>>) -> Result<u64> {
-        self.ticket(for_caller, |gate, actor| gate.judge_suggestion(actor, PaneId(pane), command))
+        self.ticket(for_caller, |shared, actor| shared.with(|core| core.cards().judge(actor, PaneId(pane), command)))
     }
 
     fn list_programs(&mut self, pane: u32) -> Result<Vec<String>> {
-        let path = self.gate(|gate, plugin| gate.search_path(plugin, PaneId(pane)))?;
+        let path = self.admitted(|core, plugin| core.cards().search_path(plugin, PaneId(pane)))?;
         let folders = env::split_paths(&path).filter(|folder| folder.is_absolute());
         let entries = folders.filter_map(|folder| fs::read_dir(folder).ok()).flatten().flatten().take(MAX_PROGRAMS);
         let files = entries.filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_dir()));
@@ -43,11 +45,11 @@ impl wit::Host for Host {
     }
 
     fn withdraw(&mut self, ticket: u64) -> Result {
-        self.gate(|gate, plugin| gate.withdraw_card(plugin, ticket))
+        Ok(self.core(|core, plugin| core.cards().withdraw(plugin, ticket))?)
     }
 
     fn indicate(&mut self, pane: u32, indicator: Option<wit::Indicator>) -> Result {
         let indicator = indicator.map(|wit::Indicator { text, action }| Indicator { text, action });
-        self.gate(|gate, plugin| gate.indicate(plugin, PaneId(pane), indicator))
+        self.admitted(|core, plugin| core.cards().indicate(plugin, PaneId(pane), indicator.as_ref()))
     }
 }

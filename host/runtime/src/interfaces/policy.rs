@@ -7,7 +7,7 @@ use wasmtime::component::Resource;
 
 use super::wit::policy as wit;
 use super::{Host, Result, parse_json};
-use lockpane_services::{Actor, Caller, Entity, Gate, Intent, Judgement, Ticket, Verdict};
+use lockpane_services::{Actor, Caller, Core, Entity, Intent, Judgement, Ticket, Verdict};
 use lockpane_session::PaneId;
 
 impl Host {
@@ -15,14 +15,14 @@ impl Host {
         &mut self,
         intent: wit::Intent,
         for_caller: Option<Resource<Caller>>,
-        submit: impl FnOnce(&mut Gate, &Actor, Intent) -> Result<Ticket>,
+        mut submit: impl FnMut(&mut Core, &Actor, Intent) -> Result<Ticket>,
     ) -> Result<u64> {
         let wit::Intent { agent, action, resource, cwd, ask_because, on_screen } = intent;
         let wit::Entity { kind, id, properties } = resource;
         let resource = Entity { kind, id, properties: parse_json("`properties`", &properties)? };
         let intent = Intent { agent, action, resource, cwd, ask_because, on_screen };
         self.limited(self.tickets.check_room())?;
-        let ticket = self.acting(for_caller, |gate, actor| submit(gate, actor, intent))?;
+        let ticket = self.acting(for_caller, |core, actor| submit(core, actor, intent.clone()))?;
         let asking = ticket.asking.clone();
         Ok(self.tickets.hold(ticket.id, async move { ticket.await.map(|_| json!({ "asked": *asking.borrow() })) }))
     }
@@ -35,29 +35,31 @@ impl wit::Host for Host {
             wit::Verdict::Ask => Verdict::Ask,
             wit::Verdict::Deny => Verdict::Deny,
         };
-        Ok(self.gate(|gate, plugin| gate.decide(plugin, case, Judgement { verdict, reason, rule, plugin: None }))?)
+        Ok(self.core(|core, plugin| {
+            core.policy().decide(plugin, case, Judgement { verdict, reason, rule, plugin: None })
+        })?)
     }
 
     fn extend(&mut self, case: u64, milliseconds: u32) -> Result {
-        Ok(self.gate(|gate, plugin| gate.extend_hearing(plugin, case, Duration::from_millis(milliseconds.into())))?)
+        Ok(self.core(|core, plugin| core.policy().extend(plugin, case, Duration::from_millis(milliseconds.into())))?)
     }
 
     fn submit(&mut self, intent: wit::Intent, for_caller: Resource<Caller>) -> Result<u64> {
-        self.put_to_gate(intent, Some(for_caller), |gate, actor, intent| Ok(gate.submit_intent(actor, intent)?))
+        self.put_to_gate(intent, Some(for_caller), |core, actor, intent| Ok(core.policy().submit(actor, intent)?))
     }
 
     fn submit_hosted(&mut self, intent: wit::Intent, beside: Option<u32>) -> Result<u64> {
-        self.put_to_gate(intent, None, |gate, actor, intent| {
-            gate.submit_hosted(&actor.caller, intent, beside.map(PaneId))
+        self.put_to_gate(intent, None, |core, actor, intent| {
+            core.policy().submit_hosted(&actor.caller, intent, beside.map(PaneId))
         })
     }
 
     fn mark_hosted_gated(&mut self, pane: u32, gated: bool) -> Result {
-        self.gate(|gate, plugin| gate.mark_hosted_gated(plugin, PaneId(pane), gated))
+        self.admitted(|core, plugin| core.policy().mark_hosted_gated(plugin, PaneId(pane), gated))
     }
 
     fn mark_gated(&mut self, for_caller: Resource<Caller>) -> Result {
-        self.acting(Some(for_caller), |gate, actor| gate.mark_gated(actor))
+        self.acting(Some(for_caller), |core, actor| core.policy().mark_gated(actor))
     }
 }
 

@@ -18,8 +18,10 @@ impl Host {
     /// A plugin could test guesses against the values that are known from settings and other panes. So those count only
     /// for one that has been trusted with screens or with the way to a model.
     fn secrets_in(&self, text: &str) -> Vec<Range<usize>> {
-        let is_trusted = self.gate(|gate, plugin| {
-            [Capability::PaneRead, Capability::Assistant].iter().any(|&it| gate.granted_scope(plugin, it).is_some())
+        let is_trusted = self.core(|core, plugin| {
+            [Capability::PaneRead, Capability::Assistant]
+                .iter()
+                .any(|&it| core.checks().granted_scope(plugin, it).is_some())
         });
         if is_trusted { mask::find_secrets(text, Kind::Screen) } else { mask::find_evident_secrets(text, Kind::Screen) }
     }
@@ -47,7 +49,7 @@ impl wit::Host for Host {
     }
 
     fn withdraw(&mut self, ticket: u64) -> wasmtime::Result<()> {
-        self.gate(|gate, plugin| gate.take_back(plugin, ticket));
+        self.core(|core, plugin| core.checks().withdraw(plugin, ticket));
         Ok(())
     }
 
@@ -73,7 +75,7 @@ impl wit::Host for Host {
     fn is_granted(&mut self, capability: String) -> wasmtime::Result<bool> {
         Ok(capability
             .parse()
-            .is_ok_and(|wanted| self.gate(|gate, plugin| gate.granted_scope(plugin, wanted).is_some())))
+            .is_ok_and(|wanted| self.core(|core, plugin| core.checks().granted_scope(plugin, wanted).is_some())))
     }
 
     fn mask_secrets(&mut self, text: String) -> wasmtime::Result<String> {

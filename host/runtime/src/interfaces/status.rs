@@ -5,7 +5,13 @@ use std::time::Duration;
 use super::wit::status as wit;
 use super::{Host, Result};
 use crate::NOTICE_NOTE;
-use lockpane_session::{PaneId, Report, Source, State, Tone};
+use lockpane_session::{PaneId, Report, Source, State, StatusEdit, Tone};
+
+impl Host {
+    fn change_status(&self, pane: u32, edit: StatusEdit) -> Result {
+        self.admitted(|core, plugin| core.status().change(plugin, PaneId(pane), edit.clone()))
+    }
+}
 
 impl wit::Host for Host {
     fn report(&mut self, pane: u32, occupant: u64, report: wit::AgentReport) -> Result {
@@ -17,23 +23,23 @@ impl wit::Host for Host {
             evidence: report.evidence,
             fresh_for: report.fresh_for_milliseconds.map(|milliseconds| Duration::from_millis(milliseconds.into())),
         };
-        self.gate(|gate, plugin| gate.report(plugin, PaneId(pane), Some(occupant), report))
+        self.change_status(pane, StatusEdit::Report { occupant: Some(occupant), report })
     }
 
     fn withdraw(&mut self, pane: u32, source: Option<wit::Source>) -> Result {
-        self.gate(|gate, plugin| gate.withdraw_report(plugin, PaneId(pane), source.map(Into::into)))
+        self.change_status(pane, StatusEdit::Withdraw(source.map(Into::into)))
     }
 
     fn set_summary(&mut self, pane: u32, occupant: u64, text: Option<String>) -> Result {
-        self.gate(|gate, plugin| gate.set_summary(plugin, PaneId(pane), occupant, text.as_deref()))
+        self.change_status(pane, StatusEdit::Summary { occupant, text })
     }
 
     fn set_draft(&mut self, pane: u32, occupant: u64, has_draft: Option<bool>) -> Result {
-        self.gate(|gate, plugin| gate.set_draft(plugin, PaneId(pane), occupant, has_draft))
+        self.change_status(pane, StatusEdit::Draft { occupant, is_shown: has_draft })
     }
 
     fn set_resume(&mut self, pane: u32, occupant: u64, command: Vec<String>, cwd: Option<String>) -> Result {
-        self.gate(|gate, plugin| gate.set_resume(plugin, PaneId(pane), occupant, &command, cwd.map(Into::into)))
+        self.shared().set_resume(&self.caller, PaneId(pane), occupant, command, cwd.map(Into::into))
     }
 
     fn set_badge(&mut self, pane: u32, text: Option<String>) -> Result {
@@ -42,11 +48,11 @@ impl wit::Host for Host {
 
     fn set_badge_parts(&mut self, pane: u32, parts: Vec<(String, wit::Tone)>) -> Result {
         let parts = parts.into_iter().map(|(text, tone)| (text, tone.into())).collect();
-        self.gate(|gate, plugin| gate.set_badge(plugin, PaneId(pane), parts))
+        self.change_status(pane, StatusEdit::Badge(parts))
     }
 
     fn notify(&mut self, pane: Option<u32>, text: String) -> Result {
-        self.gate(|gate, plugin| gate.notify(plugin, pane.map(PaneId), &text))?;
+        self.admitted(|core, plugin| core.status().notify(plugin, pane.map(PaneId), &text))?;
         // Nobody may be attached to see it.
         self.worker.log.note(&format!("{NOTICE_NOTE}{text}"));
         Ok(())

@@ -36,6 +36,7 @@ impl wit::Host for Host {
     fn convert_error(&mut self, refusal: Refusal) -> wasmtime::Result<wit::Error> {
         Ok(match refusal {
             Refusal::Pending(ticket) => wit::Error::Pending(self.tickets.hold(ticket.id, ticket)),
+            Refusal::Recording(_) => wit::Error::Failed("the call has yet to be recorded; make it again".into()),
             Refusal::Error(error) => {
                 if self.note_if_denied(&error) {
                     self.worker.set_denial(Some(&error.message));
@@ -61,7 +62,7 @@ impl wit::HostCaller for Host {
 
     fn may_use(&mut self, caller: Resource<Caller>, capability: String) -> wasmtime::Result<bool> {
         let caller = self.table.get(&caller)?;
-        Ok(capability.parse().is_ok_and(|wanted| self.gate(|gate, _| gate.may_use(caller, wanted))))
+        Ok(capability.parse().is_ok_and(|wanted| self.core(|core, _| core.checks().may_use(caller, wanted))))
     }
 
     fn drop(&mut self, caller: Resource<Caller>) -> wasmtime::Result<()> {

@@ -3,15 +3,26 @@
 use super::pane_input::chord;
 use super::wit::ui as wit;
 use super::{Host, Result};
-use lockpane_session::{ActionText, Direction, PaneId, Placement};
+use lockpane_services::Use;
+use lockpane_session::{ActionText, Direction, PaneId, PanelEdit, Placement, PluginAction};
 
-/// A long write lets go of the gate this often, so that typing never waits for it.
+/// A long write lets go of the lock this often, so that typing never waits for it.
 const WRITE_BYTES: usize = 16 << 10;
 
 impl Host {
     fn offer_action(&self, wit::Action { id, title, key }: wit::Action, text: Option<ActionText>) -> Result {
         let key = key.as_deref().map(chord).transpose()?;
-        self.gate(|gate, plugin| gate.add_action(plugin, id, title, key, text))
+        self.change_panel(PanelEdit::AddAction(PluginAction {
+            plugin: self.caller.subject().id(),
+            id,
+            title,
+            key,
+            text,
+        }))
+    }
+
+    fn change_panel(&self, edit: PanelEdit) -> Result {
+        self.admitted(|core, plugin| core.panels().change(plugin, edit.clone())).map(drop)
     }
 }
 
@@ -25,12 +36,12 @@ impl wit::Host for Host {
     }
 
     fn action_text(&mut self) -> Result<Option<String>> {
-        self.gate(|gate, plugin| gate.admit_ui(plugin))?;
+        let _ = self.admitted(|core, plugin| core.checks().admit(&plugin.into(), Use::Interface))?;
         Ok(self.action_text.clone())
     }
 
     fn remove_action(&mut self, id: String) -> Result {
-        self.gate(|gate, plugin| gate.remove_action(plugin, &id))
+        self.change_panel(PanelEdit::RemoveAction(id))
     }
 
     fn open_pane(&mut self, title: String, position: wit::Position) -> Result<u32> {
@@ -40,7 +51,7 @@ impl wit::Host for Host {
             wit::Position::Below => Placement::split(focused, Direction::Down),
             wit::Position::NewTab => Placement::NewTab,
         };
-        Ok(self.gate(|gate, plugin| gate.open_panel(plugin, &title, place, self.may_take_focus))?.0)
+        Ok(self.admitted(|core, plugin| core.panels().open(plugin, &title, place, self.may_take_focus))?.0)
     }
 
     fn dock(&mut self, pane: u32, edge: wit::Edge, percent: u8) -> Result {
@@ -50,20 +61,20 @@ impl wit::Host for Host {
             wit::Edge::Left => Direction::Left,
             wit::Edge::Right => Direction::Right,
         };
-        self.gate(|gate, plugin| gate.dock_panel(plugin, PaneId(pane), side, percent))
+        self.admitted(|core, plugin| core.panels().dock(plugin, PaneId(pane), side, percent))
     }
 
     fn write(&mut self, pane: u32, bytes: Vec<u8>) -> Result {
         bytes
             .chunks(WRITE_BYTES)
-            .try_for_each(|bytes| self.gate(|gate, plugin| gate.write_panel(plugin, PaneId(pane), bytes)))
+            .try_for_each(|bytes| self.change_panel(PanelEdit::Write { pane: PaneId(pane), bytes: bytes.into() }))
     }
 
     fn size(&mut self, pane: u32) -> Result<(u16, u16)> {
-        self.gate(|gate, plugin| gate.panel_size(plugin, PaneId(pane))).map(|size| (size.cols, size.rows))
+        self.admitted(|core, plugin| core.panels().size(plugin, PaneId(pane))).map(|size| (size.cols, size.rows))
     }
 
     fn close_pane(&mut self, pane: u32) -> Result {
-        self.gate(|gate, plugin| gate.close_panel(plugin, PaneId(pane)))
+        self.change_panel(PanelEdit::Close { pane: PaneId(pane) })
     }
 }

@@ -9,31 +9,43 @@ use lockpane_session::{Job, PaneId, Process};
 
 impl wit::Host for Host {
     fn list_panes(&mut self, for_caller: Option<Resource<Caller>>) -> Result<Vec<wit::PaneInfo>> {
-        Ok(self.acting(for_caller, |gate, actor| gate.list_panes(actor))?.into_iter().map(Into::into).collect())
+        Ok(self
+            .acting(for_caller, |core, actor| core.listing().list_panes(actor))?
+            .masked()
+            .into_iter()
+            .map(Into::into)
+            .collect())
     }
 
     fn get_pane(&mut self, pane: u32, for_caller: Option<Resource<Caller>>) -> Result<wit::PaneInfo> {
-        Ok(self.acting(for_caller, |gate, actor| gate.pane_info(actor, PaneId(pane)))?.into())
+        Ok(self.acting(for_caller, |core, actor| core.listing().pane_info(actor, PaneId(pane)))?.masked().into())
     }
 
     fn list_tabs(&mut self, for_caller: Option<Resource<Caller>>) -> Result<Vec<wit::TabInfo>> {
-        Ok(self.acting(for_caller, |gate, actor| gate.list_tabs(actor))?.into_iter().map(Into::into).collect())
+        Ok(self
+            .acting(for_caller, |core, actor| core.listing().list_tabs(actor))?
+            .into_iter()
+            .map(Into::into)
+            .collect())
     }
 
     fn working_folder(&mut self, pane: u32, for_caller: Option<Resource<Caller>>) -> Result<String> {
-        let folder = self.acting(for_caller, |gate, actor| gate.working_folder(actor, PaneId(pane)))?;
-        Ok(folder.to_string_lossy().into_owned())
+        let folder = self.acting(for_caller, |core, actor| core.listing().working_folder(actor, PaneId(pane)))?;
+        Ok(folder.resolve().to_string_lossy().into_owned())
     }
 
     fn foreground(&mut self, pane: u32, for_caller: Option<Resource<Caller>>) -> Result<wit::Job> {
         let Job { occupant, processes } =
-            self.acting(for_caller, |gate, actor| gate.foreground(actor, PaneId(pane)))?;
+            self.acting(for_caller, |core, actor| core.listing().foreground(actor, PaneId(pane)))?.masked();
         let process = |Process { pid, argv, executable, .. }| wit::Process { pid, argv, executable };
         Ok(wit::Job { occupant, processes: processes.into_iter().map(process).collect() })
     }
 
     fn is_confined(&mut self, pane: u32, for_caller: Option<Resource<Caller>>) -> Result<bool> {
-        Ok(self.acting(for_caller, |gate, actor| gate.pane_info(actor, PaneId(pane)))?.confined)
+        Ok(self
+            .acting(for_caller, |core, actor| core.listing().pane_info(actor, PaneId(pane)))?
+            .without_command()
+            .confined)
     }
 }
 

@@ -13,14 +13,13 @@ use serde_json::{Value, json};
 
 use self::link::{Heard, Link};
 use self::pace::{Pacer, Resizes};
-use super::connection::Connection;
-use super::sleep_until;
+use crate::socket::connection::Connection;
+use crate::{Server, sleep_until};
 use lockpane_base::error::{Error, Result};
 use lockpane_protocol::Body;
 use lockpane_protocol::stream::{Ending, Frame, Hello, Up, VERSION};
-use lockpane_runtime::Plugins;
 use lockpane_services::{Person, Shared, Subject};
-use lockpane_session::{Launch, Placement, Session};
+use lockpane_session::{Launch, Placement};
 use lockpane_term::Size;
 use lockpane_ui::{Context, Ui};
 
@@ -30,63 +29,74 @@ const LAST_FRAME_PATIENCE: Duration = Duration::from_millis(300);
 /// Each is painted in turn, and holds an image of its whole screen.
 const MAX_CLIENTS: usize = 100;
 
-impl Connection {
-    /// Unless it is refused, this takes over the connection and ends by closing it.
-    pub async fn attach(&mut self, hello: Hello) -> Result<Value> {
-        if hello.version != VERSION {
-            let (theirs, advice) = (hello.version, "`lockpane restart-server` moves the session to this version");
-            return Err(Error::failed(format!("this client speaks version {theirs}, the session {VERSION}; {advice}")));
-        }
-        let person = self.caller.as_person().ok_or_else(|| {
-            Error::denied(match self.caller.subject() {
-                Subject::Pane(_) => "this is already a pane of that session; open another with `lockpane new-tab`",
-                _ => "cannot attach from inside a lockpane session; detach first, or use the session switcher",
-            })
-        })?;
-        let ui = self.with(|gate| enter(gate.lend(&person), &hello, self.server.plugins.clone()))?;
-        let mut client = Client { shared: self.server.shared.clone(), person, ui };
-        let view = client.with(|ui, cx| cx.session().view_name(ui.view()));
-        self.send(Body::Result(json!({ "version": VERSION, "view": view }))).await?;
-
-        let broke = |error| Error::failed(format!("cannot attach: {error}"));
-        let socket = self.stream.get_ref().as_fd().try_clone_to_owned().map_err(broke)?;
-        let mut link = Link::accept(socket).await.map_err(broke)?;
-        let (term, Size { cols, rows }) = (hello.env.get("TERM").map_or("", String::as_str), hello.size);
-        tracing::info!("a client attaches at {cols}x{rows} with TERM={term}");
-        link.ending = client.serve(&mut link, hello.size).await.unwrap_or(Ending::Detached);
-        tracing::info!("a client leaves: {:?}", link.ending);
-        client.ui.take_outbox().iter().for_each(|message| link.send(message));
-        drop(client);
-        link.drop_unsent_frame();
-        let _ = tokio::time::timeout(LAST_FRAME_PATIENCE, poll_fn(|cx| link.poll_drain(cx))).await;
-        Ok(Value::Null)
+/// Unless it is refused, this takes over the connection and ends by closing it.
+pub async fn attach(conn: &mut Connection, hello: Hello) -> Result<Value> {
+    if hello.version != VERSION {
+        let (theirs, advice) = (hello.version, "`lockpane restart-server` moves the session to this version");
+        return Err(Error::failed(format!("this client speaks version {theirs}, the session {VERSION}; {advice}")));
     }
+    let person = conn.caller.as_person().ok_or_else(|| {
+        Error::denied(match conn.caller.subject() {
+            Subject::Pane(_) => "this is already a pane of that session; open another with `lockpane new-tab`",
+            _ => "cannot attach from inside a lockpane session; detach first, or use the session switcher",
+        })
+    })?;
+    let mut client = enter(&conn.server, person, &hello).await?;
+    let view = client.with(|ui, cx| cx.session().view_name(ui.view()));
+    conn.send(Body::Result(json!({ "version": VERSION, "view": view }))).await?;
+
+    let broke = |error| Error::failed(format!("cannot attach: {error}"));
+    let socket = conn.wire.socket().as_fd().try_clone_to_owned().map_err(broke)?;
+    let mut link = Link::accept(socket).await.map_err(broke)?;
+    let (term, Size { cols, rows }) = (hello.env.get("TERM").map_or("", String::as_str), hello.size);
+    tracing::info!("a client attaches at {cols}x{rows} with TERM={term}");
+    link.ending = client.serve(&mut link, hello.size).await.unwrap_or(Ending::Detached);
+    tracing::info!("a client leaves: {:?}", link.ending);
+    client.ui.take_outbox().iter().for_each(|message| link.send(message));
+    drop(client);
+    link.drop_unsent_frame();
+    let _ = tokio::time::timeout(LAST_FRAME_PATIENCE, poll_fn(|cx| link.poll_drain(cx))).await;
+    Ok(Value::Null)
 }
 
-/// Adds the client's view, and the pane that it asked for. If that cannot start, nothing changes.
-fn enter(session: &mut Session, hello: &Hello, plugins: Plugins) -> Result<Ui> {
-    if session.attached_views().count() >= MAX_CLIENTS {
-        return Err(Error::limit(format!("{MAX_CLIENTS} clients are attached already; detach one first")));
+/// Adds the client's view, and the pane that it asked for. If that cannot start, the view is removed again.
+async fn enter(server: &Server, person: Person, hello: &Hello) -> Result<Client> {
+    // Clients that arrive together at an empty session open one pane between them.
+    let _first_pane = match server.shared.with(|core| core.lend(&person).is_empty()) {
+        true => Some(server.first_pane.lock().await),
+        false => None,
+    };
+    let (ui, opening) = server.shared.with(|core| {
+        let session = core.lend(&person);
+        if session.attached_views().count() >= MAX_CLIENTS {
+            return Err(Error::limit(format!("{MAX_CLIENTS} clients are attached already; detach one first")));
+        }
+        let opens = session.is_empty() && hello.view.is_none() || !hello.command.is_empty();
+        if opens && hello.read_only {
+            return Err(Error::failed(
+                "a read-only client cannot open a pane; start the session with `lockpane start`",
+            ));
+        }
+        if !hello.read_only {
+            session.refresh_environment(&person, &hello.env);
+        }
+        let ui = Ui::attach(session, &person, hello, server.plugins.clone());
+        let opening = opens.then(|| {
+            let env = hello.env.clone().into_iter().filter(|(name, _)| name == "PATH").collect();
+            let launch = Launch { command: hello.command.clone(), cwd: hello.cwd.clone(), env, ..Launch::default() };
+            core.control().open_in_view(&person, ui.view(), Placement::NewTab, launch)
+        });
+        Ok((ui, opening))
+    })?;
+    let mut client = Client { shared: server.shared.clone(), person, ui };
+    if let Some(opening) = opening {
+        opening.settled().await?;
     }
-    let opens = session.is_empty() && hello.view.is_none() || !hello.command.is_empty();
-    if opens && hello.read_only {
-        return Err(Error::failed("a read-only client cannot open a pane; start the session with `lockpane start`"));
-    }
-    if !hello.read_only {
-        session.refresh_environment(&hello.env);
-    }
-    let mut ui = Ui::attach(session, hello, plugins);
-    if opens {
-        let env = hello.env.clone().into_iter().filter(|(name, _)| name == "PATH").collect();
-        let launch = Launch { command: hello.command.clone(), cwd: hello.cwd.clone(), env, ..Launch::default() };
-        let opened = session.open(ui.view(), &Placement::NewTab, launch);
-        opened.and_then(|pane| session.focus_pane(ui.view(), pane)).inspect_err(|_| session.detach_view(ui.view()))?;
-    }
-    ui.greet(session);
+    client.shared.with(|core| client.ui.greet(core.lend(&client.person), &client.person));
     if hello.view.is_some() {
-        ui.say(Instant::now(), "Reconnected");
+        client.ui.say(Instant::now(), "Reconnected");
     }
-    Ok(ui)
+    Ok(client)
 }
 
 /// Dropping it removes its view, so that happens even if the task is cancelled.
@@ -159,12 +169,12 @@ impl Client {
 
     fn with<T>(&mut self, call: impl FnOnce(&mut Ui, &mut Context) -> T) -> T {
         let view = self.ui.view();
-        self.shared.with(|gate| call(&mut self.ui, &mut Context::new(gate, &self.person, view)))
+        self.shared.with(|core| call(&mut self.ui, &mut Context::new(core, &self.person, view)))
     }
 }
 
 impl Drop for Client {
     fn drop(&mut self) {
-        self.shared.with(|gate| gate.lend(&self.person).detach_view(self.ui.view()));
+        self.shared.with(|core| core.lend(&self.person).clients(&self.person).detach_view(self.ui.view()));
     }
 }

@@ -51,7 +51,7 @@ impl Entry {
     pub(super) fn new(session: &str, record: Record) -> Self {
         let resource = mask(&record.resource);
         // The reason may quote the secret alone, and so may a later command.
-        if resource != record.resource {
+        if *resource != *record.resource {
             learn(&record.resource);
         }
         let cut = (resource.len() > MAX_RESOURCE_BYTES)
@@ -64,7 +64,7 @@ impl Entry {
         };
         let record = Record {
             action: shortened(&mask(&record.action), MAX_OTHER_BYTES),
-            resource: shortened(&resource, MAX_RESOURCE_BYTES),
+            resource: shortened(&resource, MAX_RESOURCE_BYTES).into(),
             reason: record.reason.map(|reason| shortened(&mask(&unquoted(reason)), MAX_OTHER_BYTES)),
             line: record.line.map(|line| shortened(&mask(&line), MAX_RESOURCE_BYTES)),
             ..record
@@ -84,14 +84,14 @@ impl Entry {
         let notes = [
             self.cut.as_ref().map(|cut| format!("cut from {} bytes", cut.bytes)),
             line.as_ref().map(|line| format!("whole line: {line}")),
-            pane.map(|pane| format!("pane {pane}")).filter(|pane| pane != resource),
+            pane.map(|pane| format!("pane {pane}")).filter(|pane| *pane != **resource),
             via.as_ref().map(|via| format!("through {via}")),
             request.map(|id| format!("request {id}")),
             times.map(|times| format!("{times} times so far")),
             reason.clone(),
         ];
         let notes: Vec<String> = notes.into_iter().flatten().collect();
-        if notes.is_empty() { resource.clone() } else { format!("{resource}  ({})", notes.join("; ")) }
+        if notes.is_empty() { resource.to_string() } else { format!("{resource}  ({})", notes.join("; ")) }
     }
 
     /// The line, with its line break, and its hash.

@@ -1,4 +1,4 @@
-//! The record of what was decided.
+//! The record of what was decided. It is written on a thread of its own, in the order of the gate's decisions.
 //!
 //! Invariant: what cannot be recorded is not done, unless the person does it; and no text reaches the log unmasked.
 
@@ -6,166 +6,112 @@ mod entry;
 mod head;
 mod query;
 mod reader;
-mod repeats;
-mod typed;
+#[cfg(test)]
+mod tests;
 mod writer;
 
-use std::time::Instant;
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
-pub use entry::Entry;
-pub use query::Query;
-pub use reader::{AuditLog, Damage, Survey};
-pub use writer::AuditWriter;
-
-use super::{Actor, Caller, Gate, Need, Subject};
 use lockpane_base::error::{Error, Result};
+use lockpane_gate::{Outcome, Record};
 use lockpane_system::config::Paths;
+use parking_lot::Mutex;
 
-/// The subject of what lockpane itself notices.
-const HOST: &str = "lockpane";
+pub use self::entry::Entry;
+pub use self::query::Query;
+pub use self::reader::{AuditLog, Damage, Survey};
+pub use self::writer::AuditWriter;
+use crate::Shared;
+use crate::background::{Lane, Receipt};
+use crate::broker::Broker;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[derive(Serialize, Deserialize, strum::Display, strum::EnumString, strum::VariantNames)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case", ascii_case_insensitive)]
-pub enum Outcome {
-    Allowed,
-    Denied,
-    /// Put to the person. A later record with the same `request` says how it ended.
-    Asked,
-    Approved,
-    TimedOut,
-    /// Its caller, grant or pane went before it was decided.
-    Withdrawn,
-    /// Not a decision, but something that lockpane noticed.
-    Noted,
-}
+/// This much may wait in memory for a log whose disk has stalled. Past it, each further record fails at once.
+const MAX_UNWRITTEN_BYTES: usize = 64 << 20;
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Record {
-    pub subject: String,
-    /// The plugin that acted for the subject.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub via: Option<String>,
-    pub action: String,
-    pub resource: String,
-    pub outcome: Outcome,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub reason: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub pane: Option<u32>,
-    /// The approval's id.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub request: Option<u64>,
-    /// For input that ends a line begun by earlier input: the whole line.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub line: Option<String>,
-    /// How often this has happened, once not every time is recorded.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub times: Option<u64>,
-}
+/// Each waiting record counts as this much more than its resource.
+const RECORD_OVERHEAD: usize = 1 << 10;
 
-impl Record {
-    pub fn new(actor: &Actor, action: &str, resource: &str, outcome: Outcome) -> Self {
-        let principal = actor.principal();
-        Self {
-            subject: principal.subject().to_string(),
-            via: (*principal != actor.caller).then(|| actor.caller.subject().to_string()),
-            action: action.to_owned(),
-            resource: resource.to_owned(),
-            outcome,
-            reason: None,
-            pane: None,
-            request: None,
-            line: None,
-            times: None,
-        }
-    }
-
-    pub fn by_person(action: &str, resource: &str, outcome: Outcome) -> Self {
-        Self::new(&(&Caller::new(Subject::Person, None)).into(), action, resource, outcome)
-    }
-
-    pub fn noted(action: &str, resource: &str) -> Self {
-        Self { subject: HOST.into(), ..Self::by_person(action, resource, Outcome::Noted) }
-    }
-
-    pub(super) fn of(actor: &Actor, need: &Need, outcome: Outcome) -> Self {
-        Self { pane: need.pane().map(|pane| pane.0), ..Self::new(actor, need.action(), &need.resource(), outcome) }
-    }
-
-    pub fn because(self, reason: &str) -> Self {
-        Self { reason: Some(reason.to_owned()).filter(|reason| !reason.is_empty()), ..self }
-    }
-}
-
-/// What the log holds in place of a request's own resource.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Logged {
-    pub resource: String,
-    pub line: Option<String>,
-}
-
-pub(super) struct Audit {
-    writer: AuditWriter,
-    repeats: repeats::Repeats,
-    trails: typed::Trails,
+pub(crate) struct Audit {
+    pub file: AuditFile,
+    /// The records that have not been written yet, by number.
+    receipts: BTreeMap<u64, Receipt>,
+    unwritten_bytes: usize,
 }
 
 impl Audit {
     pub fn new(paths: &Paths, session: &str) -> Self {
-        let writer = AuditWriter::new(paths, session);
-        Self { writer, repeats: Default::default(), trails: Default::default() }
+        let file = AuditFile(Arc::new(Mutex::new(AuditWriter::new(paths, session))));
+        Self { file, receipts: BTreeMap::new(), unwritten_bytes: 0 }
     }
 
-    /// After a grant changes, the next call of each kind is news again.
-    pub fn forget_routine(&mut self) {
-        self.repeats.forget();
+    pub fn receipt(&mut self, number: u64) -> Receipt {
+        self.receipts.entry(number).or_default().clone()
+    }
+
+    pub fn latest_receipt(&self) -> Option<Receipt> {
+        self.receipts.values().next_back().cloned()
     }
 }
 
-impl Gate {
-    /// A right that was changed in a file. Who edited it cannot be known from here.
-    pub fn audit_edit(&mut self, file: &str, change: &str) {
-        let _ =
-            self.audit(Record { subject: file.into(), ..Record::by_person("grant-changed", change, Outcome::Allowed) });
-    }
+/// It is used only on [`Lane::Records`].
+#[derive(Clone)]
+pub(crate) struct AuditFile(Arc<Mutex<AuditWriter>>);
 
-    /// What cannot be recorded must not be done.
-    pub fn audit(&mut self, record: Record) -> Result<()> {
+impl AuditFile {
+    pub fn append(&self, record: Record) -> Result<()> {
         let request = record.request.map(|id| format!(", as request {id}")).unwrap_or_default();
         tracing::debug!("{} by {}: {}{request}", record.action, record.subject, record.outcome);
-        let written = self.audit.writer.append(record).map_err(|error| {
-            Error::denied(format!("{error}; until it can be written, plugins and panes are allowed nothing new"))
-        });
-        self.session.set_problem("audit", written.as_ref().err().map(|error| error.message.as_str()));
-        self.show_audit_damage();
-        written
+        self.0.lock().append(record).map_err(nothing_new)
     }
 
     /// Looks at the end of the log without writing to it.
-    pub fn check_audit_log(&mut self) {
-        self.audit.writer.look();
-        self.show_audit_damage();
+    pub fn inspect(&self, shared: &Shared) {
+        self.0.lock().look();
+        let is_damaged = self.is_damaged();
+        shared.with(|core| show_damage(&mut core.broker, is_damaged));
     }
 
-    /// For calls that a subject repeats many times a second, such as reading a screen.
-    pub(super) fn audit_once(&mut self, record: Record) -> Result<()> {
-        let key = self.audit.repeats.key(&record);
-        if let Some(record) = self.audit.repeats.worth_writing(key, record, Instant::now()) {
-            self.audit(record)?;
-        }
-        self.audit.repeats.count(key);
-        Ok(())
-    }
-
-    fn show_audit_damage(&mut self) {
-        let problem = "the audit log is damaged; see `lockpane audit verify`";
-        self.session.set_problem("audit-damage", self.audit.writer.is_damaged().then_some(problem));
+    fn is_damaged(&self) -> bool {
+        self.0.lock().is_damaged()
     }
 }
 
-#[cfg(test)]
-mod tests;
+/// Carries out the gate's `Effect::Record`.
+pub(crate) fn write(broker: &mut Broker, number: u64, record: Record) {
+    let bytes = record.resource.len() + RECORD_OVERHEAD;
+    if broker.audit.unwritten_bytes + bytes > MAX_UNWRITTEN_BYTES {
+        return finish(broker, number, Err(nothing_new(Error::failed("the audit log's disk does not answer"))));
+    }
+    broker.audit.receipt(number);
+    broker.audit.unwritten_bytes += bytes;
+    let file = broker.audit.file.clone();
+    broker.background.run(Lane::Records, move |shared| {
+        let (written, is_damaged) = (file.append(record), file.is_damaged());
+        shared.with(|core| {
+            core.broker.audit.unwritten_bytes -= bytes;
+            finish(&mut core.broker, number, written);
+            show_damage(&mut core.broker, is_damaged);
+        });
+    });
+}
+
+/// Records a right that was changed in a file. Who edited it cannot be known from here.
+pub(crate) fn note_edit(broker: &mut Broker, file: &str, change: &str) {
+    broker.gate.record(Record { subject: file.into(), ..Record::by_person("grant-changed", change, Outcome::Allowed) });
+}
+
+fn finish(broker: &mut Broker, number: u64, written: Result<()>) {
+    broker.gate.recorded(number, &written);
+    broker.session.set_problem("audit", written.as_ref().err().map(|error| error.message.as_str()));
+    broker.audit.receipts.remove(&number).inspect(|receipt| receipt.settle(written));
+}
+
+fn show_damage(broker: &mut Broker, is_damaged: bool) {
+    let problem = "the audit log is damaged; see `lockpane audit verify`";
+    broker.session.set_problem("audit-damage", is_damaged.then_some(problem));
+}
+
+fn nothing_new(error: Error) -> Error {
+    Error::denied(format!("{error}; until it can be written, plugins and panes are allowed nothing new"))
+}

@@ -49,9 +49,11 @@ impl Query {
             record.pane == Some(pane) || record.subject.strip_prefix("pane:").is_some_and(|id| id.parse() == Ok(pane))
         };
         let has_words = |words: &str| {
-            let fields = [&entry.time, &entry.session, &record.action, &record.resource, &record.outcome.to_string()];
-            let fields = fields.into_iter().chain(parties()).chain(&record.reason).chain(&record.line);
-            let text = fields.map(String::as_str).collect::<Vec<_>>().join("\n").to_lowercase();
+            let outcome = record.outcome.to_string();
+            let fields: [&str; 5] = [&entry.time, &entry.session, &record.action, &record.resource, &outcome];
+            let fields =
+                fields.into_iter().chain(parties().chain(&record.reason).chain(&record.line).map(String::as_str));
+            let text = fields.collect::<Vec<_>>().join("\n").to_lowercase();
             words.to_lowercase().split_whitespace().all(|word| text.contains(word))
         };
         self.subject.as_ref().is_none_or(is_named)

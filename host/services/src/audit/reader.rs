@@ -7,10 +7,10 @@ use std::time::Duration;
 
 use serde::Serialize;
 
+use super::Query;
 use super::entry::{Entry, MAX_LINE_BYTES};
 use super::head::{Files, Found, Head};
 use super::writer::DAMAGE_FOUND;
-use super::{HOST, Query};
 use lockpane_base::error::{Error, Result};
 use lockpane_base::text::label;
 use lockpane_system::config::Paths;
@@ -169,7 +169,7 @@ impl AuditLog {
             Some(hash) if self.head.as_ref().is_some_and(|head| head.seq == entry.seq && head.hash != hash) => {
                 Some("it is not the record that was written there".to_owned())
             }
-            Some(_) if record.subject == HOST && record.action == DAMAGE_FOUND => {
+            Some(_) if record.is_hosts_own() && record.action == DAMAGE_FOUND => {
                 let found = label(record.reason.as_deref().unwrap_or_default(), 200);
                 Some(format!("at {}, {found}", label(&entry.time, 30)))
             }

@@ -23,7 +23,7 @@ const FILE_BYTES: u64 = 16 << 20;
 /// Half a gibibyte in all, which is over a million ordinary records.
 const MAX_FILES: usize = 32;
 
-/// The session's panes wait meanwhile, so this is paid once: until the lock is had again, it is only tried.
+/// Every request waits meanwhile, so this is paid once: until the lock is had again, it is only tried.
 const LOCK_PATIENCE: Duration = Duration::from_secs(1);
 
 /// The action of the record that says what damage a writer found.
@@ -90,6 +90,7 @@ impl AuditWriter {
     }
 
     fn at_end(&mut self, act: impl FnOnce(&Self, &Locked, &mut Head) -> io::Result<()>) -> Result<()> {
+        lockpane_system::background::may_block();
         let cannot =
             |path: &PathBuf, error| Error::failed(format!("cannot write the audit log, {}: {error}", path.display()));
         let lock = self.files.lock_to_write(self.patience);

@@ -5,6 +5,9 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::PathBuf;
 
+use lockpane_system::background::may_block;
+use parking_lot::Mutex;
+
 use super::Memory;
 use super::link::{self, Greeting, Reply, Request, Spawn};
 use lockpane_base::error::{Error, Result};
@@ -26,7 +29,7 @@ impl Inheritance {
         let stream = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
         let (greeting, fds) = link::receive(&stream)?;
         let [listener, exits, memory] = <[OwnedFd; 3]>::try_from(fds).map_err(|_| io::ErrorKind::InvalidData)?;
-        let keeper = Keeper { greeting, memory: Memory::new(memory.into()), stream };
+        let keeper = Keeper { greeting, memory: Memory::new(memory.into()), stream: stream.into() };
         Ok(Self { keeper, listener: listener.into(), exits: exits.into() })
     }
 }
@@ -34,16 +37,17 @@ impl Inheritance {
 pub struct Keeper {
     pub greeting: Greeting,
     pub memory: Memory,
-    stream: UnixStream,
+    stream: Mutex<UnixStream>,
 }
 
+/// Each call waits for the keeper, so none is made under the session's lock.
 impl Keeper {
     pub fn pid(&self) -> u32 {
         self.greeting.pid
     }
 
     /// `None` if the keeper has let go of it.
-    pub fn terminal(&mut self, pid: u32) -> Result<Option<OwnedFd>> {
+    pub fn terminal(&self, pid: u32) -> Result<Option<OwnedFd>> {
         if !self.greeting.programs.contains(&pid) {
             return Ok(None);
         }
@@ -51,12 +55,12 @@ impl Keeper {
         terminal.map(Some).ok_or_else(|| Error::limit("the server has too many files open to take over the panes"))
     }
 
-    pub fn ready(&mut self) -> Result<()> {
+    pub fn ready(&self) -> Result<()> {
         self.call(&Request::Ready).map(drop)
     }
 
     /// Fails if the keeper cannot open it.
-    pub fn replace(&mut self, binary: PathBuf) -> Result<()> {
+    pub fn replace(&self, binary: PathBuf) -> Result<()> {
         self.call(&Request::Replace { binary }).map(drop)
     }
 
@@ -66,7 +70,7 @@ impl Keeper {
     }
 
     /// The program's process id, and the controlling side of its terminal.
-    pub fn spawn(&mut self, spawn: Spawn) -> Result<(u32, OwnedFd)> {
+    pub fn spawn(&self, spawn: Spawn) -> Result<(u32, OwnedFd)> {
         self.check_room(1)?;
         let (pid, terminal) = self.call(&Request::Spawn(spawn))?;
         let no_descriptor = || {
@@ -76,13 +80,15 @@ impl Keeper {
         Ok((pid, terminal.ok_or_else(no_descriptor)?))
     }
 
-    pub fn release(&mut self, pid: u32) {
+    pub fn release(&self, pid: u32) {
         // If the keeper has gone, so has the session.
         let _ = self.call(&Request::Release { pid });
     }
 
-    fn call(&mut self, request: &Request) -> Result<(u32, Option<OwnedFd>)> {
-        let exchange = link::send(&self.stream, request, &[]).and_then(|()| link::receive::<Reply>(&self.stream));
+    fn call(&self, request: &Request) -> Result<(u32, Option<OwnedFd>)> {
+        may_block();
+        let stream = self.stream.lock();
+        let exchange = link::send(&stream, request, &[]).and_then(|()| link::receive::<Reply>(&stream));
         let (reply, mut fds) = exchange.map_err(|error| Error::failed(format!("the session is ending: {error}")))?;
         Ok((reply.map_err(Error::failed)?, fds.pop()))
     }

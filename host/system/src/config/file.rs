@@ -1,15 +1,21 @@
 //! Reads the TOML files that people write, and words what is wrong with one.
 
 use std::io::{self, Read, Write};
+use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::{fmt, fs};
 
 use serde::de::DeserializeOwned;
+
+use crate::background::may_block;
 
 use lockpane_base::text::printable;
 
 /// Far above any file written by hand; a larger one is a mistake, such as a link to a device.
 pub const MAX_FILE_BYTES: u64 = 1 << 20;
+
+static REFUSES_PIPES: AtomicBool = AtomicBool::new(false);
 
 /// What is wrong with a file, and where.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -51,8 +57,12 @@ impl std::error::Error for FileError {}
 
 /// The file's text, or `None` if there is no such file.
 pub fn read_text(path: &Path) -> Result<Option<String>, FileError> {
+    read(path, REFUSES_PIPES.load(Ordering::Relaxed))
+}
+
+fn read(path: &Path, refuses_pipes: bool) -> Result<Option<String>, FileError> {
     let mut bytes = Vec::new();
-    match fs::File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)) {
+    match open_to_read(path, refuses_pipes).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)) {
         Ok(length) if length as u64 > MAX_FILE_BYTES => {
             Err(FileError::new(path.display(), "it is over the limit of 1 MiB; check that it is the right file"))
         }
@@ -62,9 +72,27 @@ pub fn read_text(path: &Path) -> Result<Option<String>, FileError> {
     }
 }
 
-/// As [`read_text`], but a link that leads nowhere, as to a disk that is not mounted, is not taken for no file.
+/// A command may be given a pipe, as with `<(...)`. A server never is, and would wait on one for ever.
+fn open_to_read(path: &Path, refuses_pipes: bool) -> io::Result<fs::File> {
+    may_block();
+    if !refuses_pipes {
+        return fs::File::open(path);
+    }
+    let file = fs::File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path)?;
+    match file.metadata()?.file_type().is_fifo() {
+        true => Err(io::Error::other("it is a pipe; put a plain file there")),
+        false => Ok(file),
+    }
+}
+
+/// From now on, [`read_text`] refuses a pipe at once.
+pub fn refuse_pipes() {
+    REFUSES_PIPES.store(true, Ordering::Relaxed);
+}
+
+/// Reads a config file. A link that leads nowhere, as to a disk that is not mounted, is not taken for no file.
 pub(super) fn read_through_links(path: &Path) -> Result<Option<String>, FileError> {
-    let text = read_text(path)?;
+    let text = read(path, true)?;
     let nearest = || path.ancestors().find(|above| above.symlink_metadata().is_ok());
     match text.is_none().then(nearest).flatten().filter(|nearest| !nearest.exists()) {
         Some(link) if link == path => Err(FileError::new(path.display(), "it is a link to a file that does not exist")),
@@ -116,6 +144,7 @@ pub fn parse_toml<T: DeserializeOwned>(text: &str, file: impl fmt::Display) -> R
 
 /// Replaces a file in one step, so that a crash leaves the old one or the new one. A link to it stays a link.
 pub fn write_atomically(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    may_block();
     let path = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
     let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
     super::create_private_folder(folder)?;

@@ -8,6 +8,7 @@ const STICKY: u32 = 0o1000;
 
 /// The repository around a folder.
 pub fn project_of(folder: &Path) -> Option<PathBuf> {
+    crate::background::may_block();
     let is_marked = |folder: &&Path| [".git", ".jj", ".hg"].iter().any(|mark| folder.join(mark).exists());
     // Sandboxes leave an empty `.git` in /tmp, and that does not make it the project of everything below.
     let is_shared = |folder: &Path| folder.metadata().is_ok_and(|found| found.mode() & STICKY != 0);

@@ -12,7 +12,6 @@ use super::{Handler, handler};
 use crate::Ui;
 use crate::alerts::attention::{self, Waiter};
 use crate::chrome::{age, agents_by_urgency, glyph, place_of};
-use crate::context::Edit;
 use crate::copy::Clipboard;
 use crate::overlay::{Item, Menu, Picker, Prefixed, Prompt};
 use crate::tasks::{Tasks, on_disk};
@@ -20,6 +19,7 @@ use lockpane_base::error::{Error, Result};
 use lockpane_base::text::label;
 use lockpane_protocol::stream::Ending;
 use lockpane_protocol::wording;
+use lockpane_session::Change;
 use lockpane_session::keeper::session_names;
 use lockpane_session::{Destination, Pane, PaneId, PluginAction, Session, Tab, ViewId};
 use lockpane_system::config::{Action, Command, CopyCommand, Paths, parse_session_name};
@@ -181,7 +181,7 @@ fn sessions(session: &Session, names: Vec<String>) -> Picker {
 }
 
 pub fn buffers(session: &Session) -> Picker {
-    let items = session.paste_buffers().cloned().map(|text| Item {
+    let items = session.paste_buffers.iter().cloned().map(|text| Item {
         aside: format!("{} bytes", text.len()).into(),
         ..Item::new(label(&text, MAX_CHARS), handler(move |ui, cx| ui.paste(cx, &text)))
     });
@@ -190,12 +190,12 @@ pub fn buffers(session: &Session) -> Picker {
 
 pub fn messages(ui: &Ui, session: &Session) -> Picker {
     let standing = Line::styled("problem", ui.settings.theme().attention);
-    let problems = session.problems().map(|text| Item {
+    let problems = session.problems().all().map(|text| Item {
         label: text.to_owned().into(),
         aside: standing.clone(),
         ..Item::default()
     });
-    let past = ui.alerts.history().filter(|(notice, _)| session.problems().all(|text| text != notice.text));
+    let past = ui.alerts.history().filter(|(notice, _)| session.problems().all().all(|text| text != notice.text));
     let notices = past.map(|(notice, at)| Item {
         label: notice.text.clone().into(),
         aside: Line::styled(age(*at, SystemTime::now()).0, ui.settings.theme().muted),
@@ -206,7 +206,7 @@ pub fn messages(ui: &Ui, session: &Session) -> Picker {
 }
 
 pub fn pane_destinations(session: &Session, view: ViewId, pane: PaneId, from: &Tab) -> Picker {
-    let item = |name: String, to| Item::new(name, handler(move |_, cx| cx.apply(Edit::MovePane(pane, to))));
+    let item = |name: String, to| Item::new(name, handler(move |_, cx| cx.apply(Change::Move(pane, to))));
     let tabs = session.tabs().filter(|tab| tab.id != from.id).filter_map(|tab| {
         let beside = session.pane(*tab.tiled().last()?).ok()?;
         let name = format!("{} {}", place_of(session, beside), session.tab_label(view, tab));
@@ -220,7 +220,7 @@ pub fn pane_destinations(session: &Session, view: ViewId, pane: PaneId, from: &T
 pub fn tab_destinations(session: &Session, view: ViewId, tab: &Tab) -> Result<Picker> {
     let (id, here) = (tab.id, tab.workspace);
     let item = |name, workspace, position| {
-        Item::new(name, handler(move |_, cx| cx.apply(Edit::MoveTab { tab: id, workspace, position })))
+        Item::new(name, handler(move |_, cx| cx.apply(Change::MoveTab(id, workspace, position))))
     };
     let mut items = Vec::new();
     for (index, &other) in session.workspace(here)?.tabs.iter().enumerate() {

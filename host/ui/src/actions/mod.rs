@@ -7,12 +7,12 @@ use std::sync::Arc;
 use strum::IntoEnumIterator;
 
 use crate::approvals::Requests;
-use crate::context::Edit;
 use crate::overlay::{Confirm, PaneNumbers, Peek, Prompt};
 use crate::screens::{AuditViewer, GrantsScreen};
 use crate::{Context, Ui};
 use lockpane_base::error::{Error, Result};
 use lockpane_protocol::stream::Ending;
+use lockpane_session::Change;
 use lockpane_session::{Destination, Direction, Input, Launch, Pane, PaneId, Placement, Preset};
 use lockpane_session::{Resize, Session, Tab};
 use lockpane_system::config::{Action, Command, CopyCommand, Place, Run};
@@ -64,14 +64,14 @@ impl Ui {
     pub(crate) fn command(&mut self, cx: &mut Context, command: Command) -> Result<()> {
         use Direction::{Down, Left, Right, Up};
         let (view, focus, tab) = (self.view, cx.focus()?, cx.tab()?);
-        let resize = |cx: &mut Context, side, cells| cx.apply(Edit::Resize(focus, Resize::Toward(side, cells)));
-        let arrange = |cx: &mut Context, preset| cx.apply(Edit::ApplyPreset(tab.id, preset));
+        let resize = |cx: &mut Context, side, cells| cx.apply(Change::Resize(focus, Resize::Toward(side, cells)));
+        let arrange = |cx: &mut Context, preset| cx.apply(Change::ApplyPreset(tab.id, preset));
         let step = |cx: &mut Context, side| cx.session().neighbour(view, focus, side).map_or(Ok(()), |to| cx.go_to(to));
         match command {
             Command::SplitRight => open(cx, Place::Right, Launch::default())?,
             Command::SplitDown => open(cx, Place::Down, Launch::default())?,
             Command::NewTab => open(cx, Place::Tab, Launch::default())?,
-            Command::NewWorkspace => cx.open(Placement::NewWorkspace(None), Launch::default())?,
+            Command::NewWorkspace => _ = cx.open(Placement::NewWorkspace(None), Launch::default())?,
             Command::Floating => toggle_floating(cx, focus, &tab)?,
             Command::ClosePane | Command::CloseTab | Command::CloseWorkspace => self.close(cx, command, focus, &tab)?,
             Command::Rerun => {
@@ -117,11 +117,11 @@ impl Ui {
             Command::ResizeRight => resize(cx, Right, RESIZE_STEP)?,
             Command::ResizeUp => resize(cx, Up, RESIZE_STEP)?,
             Command::ResizeDown => resize(cx, Down, RESIZE_STEP)?,
-            Command::Zoom => cx.apply(Edit::ToggleZoom(focus))?,
+            Command::Zoom => cx.apply(Change::ToggleZoom(focus))?,
             Command::SwapNext | Command::SwapPrevious => {
-                cx.apply(Edit::Swap(focus, next(&tab.tiled(), focus, command == Command::SwapNext)))?;
+                cx.apply(Change::Swap(focus, next(&tab.tiled(), focus, command == Command::SwapNext)))?;
             }
-            Command::BreakPane => cx.apply(Edit::MovePane(focus, Destination::NewTab))?,
+            Command::BreakPane => cx.apply(Change::Move(focus, Destination::NewTab))?,
             Command::MovePane => self.show(lists::pane_destinations(cx.begin_edit()?, view, focus, &tab)),
             Command::MoveTab => self.show(lists::tab_destinations(cx.begin_edit()?, view, &tab)?),
             Command::EvenHorizontal => arrange(cx, Preset::EvenHorizontal)?,
@@ -135,7 +135,7 @@ impl Ui {
                 self.layouts_tried += 1;
                 self.say(cx.now, &format!("Layout: {preset}"));
             }
-            Command::Synchronize => cx.apply(Edit::Synchronize(tab.id, !tab.synchronized))?,
+            Command::Synchronize => cx.apply(Change::Synchronize(tab.id, !tab.synchronized))?,
 
             Command::CopyMode => self.viewports.enter_copy_mode(cx, &mut self.display, CopyCommand::None)?,
             Command::ScrollUp => self.viewports.enter_copy_mode(cx, &mut self.display, CopyCommand::PageUp)?,
@@ -145,11 +145,11 @@ impl Ui {
             }
             Command::CopyOutput => self.clipboard.copy_last_output(cx.session(), &mut self.tasks, focus)?,
             Command::Paste => {
-                let text = cx.begin_edit()?.paste_buffers().next().cloned();
+                let text = cx.begin_edit()?.paste_buffers.iter().next().cloned();
                 self.paste(cx, &text.ok_or_else(|| Error::not_found("nothing has been copied yet"))?)?;
             }
             Command::Buffers => self.show(lists::buffers(cx.begin_edit()?)),
-            Command::ClearHistory => cx.apply(Edit::ClearHistory(focus))?,
+            Command::ClearHistory => cx.apply(Change::ClearHistory(focus))?,
 
             Command::Approve | Command::Deny => {
                 self.requests.answer_by_key(cx, &mut self.overlay, &mut self.alerts, command)?
@@ -205,7 +205,7 @@ impl Ui {
         let names: Vec<String> = doomed.into_iter().map(Pane::label).collect();
         // Only the panes that the question named are closed, even if others open before the answer.
         let close = handler(move |_, cx| {
-            panes.iter().for_each(|&pane| drop(cx.apply(Edit::ClosePane(pane))));
+            panes.iter().for_each(|&pane| drop(cx.apply(Change::Close(pane))));
             Ok(())
         });
         if is_harmless {
@@ -224,7 +224,7 @@ fn open(cx: &mut Context, place: Place, launch: Launch) -> Result<()> {
         Place::Down => Placement::split(focus, Direction::Down),
         Place::Tab => Placement::NewTab,
     };
-    cx.open(placement, launch)
+    cx.open(placement, launch).map(drop)
 }
 
 /// Hiding a floating pane leaves its program running.
@@ -242,13 +242,13 @@ fn rename(session: &Session, command: Command, pane: PaneId, tab: &Tab) -> Resul
     let (tab_id, workspace) = (tab.id, tab.workspace);
     Ok(match command {
         Command::RenameWorkspace => Prompt::new(command.title(), &session.workspace(workspace)?.name, move |name| {
-            handler(move |_, cx| cx.apply(Edit::RenameWorkspace(workspace, name.clone())))
+            handler(move |_, cx| cx.apply(Change::RenameWorkspace(workspace, name.clone())))
         }),
         Command::RenameTab => Prompt::new(command.title(), tab.name.as_deref().unwrap_or_default(), move |name| {
-            handler(move |_, cx| cx.apply(Edit::RenameTab(tab_id, name.clone())))
+            handler(move |_, cx| cx.apply(Change::RenameTab(tab_id, name.clone())))
         }),
         _ => Prompt::new(command.title(), session.pane(pane)?.name.as_deref().unwrap_or_default(), move |name| {
-            handler(move |_, cx| cx.apply(Edit::RenamePane(pane, name.clone())))
+            handler(move |_, cx| cx.apply(Change::Rename(pane, name.clone())))
         }),
     })
 }

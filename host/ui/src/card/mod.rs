@@ -152,7 +152,7 @@ impl Cards {
     pub fn turn_to_card(&mut self, cx: &mut Context) -> Result<()> {
         cx.check_writable()?;
         let shown = self.shown.as_ref().map(|shown| shown.card.id);
-        let card = cx.cards().find(|card| Some(card.id) == shown).or_else(|| cx.cards().next());
+        let card = cx.cards().min_by_key(|card| Some(card.id) != shown);
         let (id, pane) = card.map(|card| (card.id, card.pane)).ok_or_else(|| Error::not_found("no card is waiting"))?;
         self.invited = Some(Invitation::Card(id));
         cx.go_to(pane)

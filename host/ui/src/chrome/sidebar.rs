@@ -66,7 +66,7 @@ impl Sidebar {
         self.why_unseen.as_deref()
     }
 
-    pub(super) fn follow(&mut self, cx: &Context) {
+    pub(super) fn follow(&mut self, cx: &mut Context) {
         self.why_unseen = cx.why_agents_go_unseen();
     }
 }

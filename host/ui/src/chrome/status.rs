@@ -30,7 +30,7 @@ pub fn draw(scene: &Scene, canvas: &mut Canvas, area: Rect) {
     let Some(tab) = scene.arrangement.as_ref().and_then(|shown| session.tab(shown.tab).ok()) else { return };
     let viewport = session.focus(ui.view).and_then(|pane| ui.viewports.get(pane)).filter(|it| !it.is_live());
     let is_quiet = ui.keyboard.mode() == Mode::Normal && viewport.is_none() && ui.alerts.current_flash().is_none();
-    if ui.welcome.is_shown() && ui.display.is_narrow() && is_quiet && session.problems().next().is_none() {
+    if ui.welcome.is_shown() && ui.display.is_narrow() && is_quiet && session.problems().all().next().is_none() {
         // There is no room for both, and the header has the way to other tabs.
         canvas.on_click(area, Target::command(Command::Help));
         let wording = welcome(scene).into_iter().find(|wording| wording.width() <= area.width.into());
@@ -213,7 +213,7 @@ fn message(scene: &Scene, viewport: Option<&Viewport>, has_welcomed: bool) -> St
         return urgent(hints(theme, format!("{} ↑{back}/{all}", viewport.search_note()).trim(), listed), Command::Help);
     }
     let indicator = scene.session.focus(ui.view).and_then(|pane| crate::card::indicator(scene, pane));
-    let problems: Vec<&str> = scene.session.problems().collect();
+    let problems: Vec<&str> = scene.session.problems().all().collect();
     if let Some(first) = problems.first() {
         let more = if problems.len() > 1 { format!("1 of {}: ", problems.len()) } else { String::new() };
         // A plugin must not be able to hide a problem, so its indicator gets only its fewest words.

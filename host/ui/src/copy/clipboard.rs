@@ -7,7 +7,6 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use super::editor::Editor;
 use super::reader::{Reader, Slices};
 use super::selection::{Extent, Selection};
-use crate::context::Edit;
 use crate::display::OuterTerminal;
 use crate::tasks::{Tasks, off_thread};
 use lockpane_base::error::{Error, Result};
@@ -161,7 +160,7 @@ fn copy(tasks: &mut Tasks, slices: Slices, leaving_copy_mode: Option<PaneId>) {
         }
         if !text.is_empty() {
             // A read-only client can copy too, though not into the session's buffers.
-            let _ = cx.apply(Edit::AddPasteBuffer(buffer));
+            let _ = cx.add_paste_buffer(buffer);
             ui.clipboard.unsent = Some((text, base64));
             ui.say(cx.now, &report);
         }

@@ -40,11 +40,14 @@ impl Editor {
         };
         tasks.spawn_before_input(work, |_, cx, saved| {
             let (mut path, launch) = saved?;
-            let opened = cx.focus().and_then(|over| cx.open(Placement::Floating { over }, launch));
-            // Dropping the path removes the file, unless the editor's wrapper is there to do that.
-            path.disable_cleanup(opened.is_ok());
-            tokio::task::spawn_blocking(|| drop(path));
-            opened
+            let opening = cx.focus().and_then(|over| cx.open(Placement::Floating { over }, launch));
+            let receipt = opening.clone();
+            tokio::spawn(async move {
+                // Dropping the path removes the file, unless the editor's wrapper is there to do that.
+                path.disable_cleanup(async { receipt?.settled().await }.await.is_ok());
+                tokio::task::spawn_blocking(|| drop(path));
+            });
+            opening.map(drop)
         });
     }
 

@@ -3,10 +3,10 @@
 use std::time::{Duration, Instant};
 
 use super::Keymap;
-use crate::context::Edit;
 use crate::copy::Effect;
 use crate::{Context, Ui};
 use lockpane_base::error::{Error, Result};
+use lockpane_session::Change;
 use lockpane_session::{Input, PaneId};
 use lockpane_system::config::{Action, Command};
 use lockpane_term::input::{Chord, Key, KeyCode, KeyKind};
@@ -217,7 +217,7 @@ impl Ui {
         self.viewports.close(pane);
         match key.chord().to_string().as_str() {
             "Enter" => cx.respawn(pane)?,
-            "q" => cx.apply(Edit::ClosePane(pane))?,
+            "q" => cx.apply(Change::Close(pane))?,
             _ => self.say(cx.now, "This pane's program has ended: Enter reruns it, q closes it"),
         }
         Ok(true)

@@ -8,10 +8,15 @@ pub use keymap::Keymap;
 pub use keys::{Keyboard, Mode};
 pub use mouse::Pointer;
 
+use std::time::Duration;
+
 use crate::overlay::Outcome;
 use crate::{Context, Ui};
 use lockpane_base::error::{Error, Result};
 use lockpane_term::input::Event;
+
+/// A client's keys wait no longer than this for a pane that it is opening, so that it can always detach.
+const START_PATIENCE: Duration = Duration::from_secs(10);
 
 impl Ui {
     pub(crate) fn handle_events(&mut self, cx: &mut Context) {
@@ -41,6 +46,7 @@ impl Ui {
                 }
             };
             self.report(cx.now, result);
+            self.follow_started(cx);
         }
         if self.display.outer().has_answered {
             cx.offer_appearance(self.display.outer().appearance);
@@ -50,6 +56,22 @@ impl Ui {
     /// Whether an earlier event has started work whose result the next event must find in place.
     pub(crate) fn delays_input(&self) -> bool {
         self.tasks.delays_input() || self.clipboard.is_reading() || self.viewports.delays_input()
+    }
+
+    /// Holds later input until the panes that are being started are there to take it.
+    pub(crate) fn follow_started(&mut self, cx: &mut Context) {
+        for receipt in cx.take_started() {
+            let late = receipt.clone();
+            let work = tokio::time::timeout(START_PATIENCE, async move { receipt.settled().await });
+            self.tasks.spawn_before_input(work, |ui, _, settled| {
+                settled.unwrap_or_else(|_| {
+                    // These were meant for a pane that is not there, and must not reach the one that is.
+                    ui.unhandled.retain(|event| matches!(event, Event::Reply(_) | Event::Focus(_)));
+                    ui.tasks.spawn(async move { late.settled().await }, |_, _, outcome| outcome);
+                    Err(Error::failed("that is taking long, so what you typed meanwhile was not sent"))
+                })
+            });
+        }
     }
 
     /// Does what the open overlay has made of an event.

@@ -9,11 +9,11 @@ use unicode_segmentation::UnicodeSegmentation;
 
 use crate::actions::lists;
 use crate::chrome::Target;
-use crate::context::Edit;
 use crate::copy::{Selection, Shape, Viewports, link_at, logical_line};
 use crate::display::Display;
 use crate::{Context, Ui};
 use lockpane_base::error::Result;
+use lockpane_session::Change;
 use lockpane_session::{Axis, Input, PaneId, TabId};
 use lockpane_system::config::Command;
 use lockpane_term::input::{Button, Key, KeyCode, Modifiers, Mouse, MouseKind};
@@ -217,7 +217,8 @@ impl Ui {
             Grab::Divider(divider, axis) => {
                 let room = self.display.drawn().panes;
                 let to = if axis == Axis::Columns { at.x.saturating_sub(room.x) } else { at.y.saturating_sub(room.y) };
-                cx.apply(Edit::MoveDivider { divider, to })?;
+                let tab = cx.tab()?.id;
+                cx.apply(Change::MoveDivider(tab, divider, to))?;
             }
             Grab::SidebarEdge => {
                 self.sidebar.set_width(at.x.saturating_add(1));
@@ -247,10 +248,10 @@ impl Ui {
                 let workspace = session.workspace(session.tab(other)?.workspace)?;
                 let position = workspace.tabs.iter().position(|&id| id == other).unwrap_or_default();
                 let workspace = workspace.id;
-                cx.apply(Edit::MoveTab { tab, workspace, position })?;
+                cx.apply(Change::MoveTab(tab, workspace, position))?;
             }
             (Grab::Tab(tab), Some(Target::Workspace(workspace))) => {
-                cx.apply(Edit::MoveTab { tab, workspace, position: usize::MAX })?
+                cx.apply(Change::MoveTab(tab, workspace, usize::MAX))?
             }
             _ => {}
         }

@@ -106,7 +106,7 @@ impl Line {
             panes: capability.is_scoped_by_pane().then_some(PaneScope::Own),
             names: match capability {
                 Capability::Files => vec!["/".into()],
-                Capability::Assistant => vec![lockpane_services::ASK.into()],
+                Capability::Assistant => vec![lockpane_gate::ASK.into()],
                 _ => capability.names_are().map(String::from).into_iter().collect(),
             },
         };

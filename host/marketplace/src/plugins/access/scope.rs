@@ -6,8 +6,8 @@ use toml::Spanned;
 
 use super::privileges;
 use lockpane_base::text::printable;
+use lockpane_gate::{ASK, SERVE};
 use lockpane_gate::{Capability, PaneScope, Privilege, Scope};
-use lockpane_services::{ASK, SERVE};
 use lockpane_system::config::{FileError, parse_name};
 
 /// Keeps a consent prompt short enough to read, and each check of a grant quick.

@@ -1,0 +1,127 @@
+//! What can be asked for, and what each thing requires of whoever asks.
+
+use crate::{Capability, PaneId};
+
+/// The two names in the scope of the `assistant` capability.
+pub const ASK: &str = "ask";
+pub const SERVE: &str = "serve";
+
+/// Something that takes the gate's yes. The actions that change a session are defined beside it.
+pub trait Action {
+    /// Every party to the call must be allowed all of these. An action that needs nothing is refused.
+    fn needs(&self) -> Vec<Need>;
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Need {
+    /// The capability is needed, at any scope.
+    Any(Capability),
+    Pane(Capability, PaneId),
+    /// The capability is needed, with this among the names in its scope.
+    Named(Capability, String),
+    /// The caller must be the person, or have their yes this once.
+    Person,
+}
+
+impl Need {
+    pub fn capability(&self) -> Option<Capability> {
+        match self {
+            Self::Any(capability) | Self::Pane(capability, _) | Self::Named(capability, _) => Some(*capability),
+            Self::Person => None,
+        }
+    }
+
+    pub fn pane(&self) -> Option<PaneId> {
+        if let Self::Pane(_, pane) = self { Some(*pane) } else { None }
+    }
+
+    /// The action that the audit log and remembered answers know it by.
+    pub fn action(&self) -> &'static str {
+        self.capability().map_or("administer", Into::into)
+    }
+
+    pub fn resource(&self) -> String {
+        match self {
+            Self::Pane(_, pane) => format!("pane {pane}"),
+            Self::Named(_, name) => name.clone(),
+            Self::Any(_) | Self::Person => "the session".into(),
+        }
+    }
+}
+
+/// An action that changes none of the session's panes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Use {
+    /// Lists what there is, or calls on a service that checks the rest. Each listed pane is checked as `Describe`.
+    Session,
+    Describe(PaneId),
+    Read(PaneId),
+    /// Follows the event stream. Each event is checked as `Event` and `PaneEvents`.
+    Listen,
+    /// Hears or sends an event of this name.
+    Event(String),
+    PaneEvents(PaneId),
+    /// Shows a notice, perhaps about a pane.
+    Notify(Option<PaneId>),
+    /// Offers a card or an indicator in a pane.
+    Suggest(PaneId),
+    /// Manages the cards that the caller has already offered.
+    Cards,
+    /// Puts a question to the person's agent, perhaps about a pane.
+    Ask(Option<PaneId>),
+    /// Answers other plugins' questions.
+    Serve,
+    /// Serves a subcommand.
+    Commands,
+    /// Judges actions of this name, or submits an agent's.
+    Judge(String),
+    Policy,
+    /// Starts a program that this name in the grant covers.
+    StartProcess(String),
+    /// Tends the programs that the caller has already started.
+    Processes,
+    /// Uses a path, or a host, that this name in the grant covers.
+    Path(String),
+    Host(String),
+    Market,
+    Interface,
+    /// Widens trust, answers for the person or reaches beyond the session.
+    Administer,
+}
+
+impl Action for Use {
+    fn needs(&self) -> Vec<Need> {
+        use Capability::*;
+        vec![match self {
+            Self::Session => Need::Any(Workspace),
+            Self::Describe(pane) => Need::Pane(Workspace, *pane),
+            Self::Read(pane) => Need::Pane(PaneRead, *pane),
+            Self::Listen => Need::Any(Events),
+            Self::Event(name) => Need::Named(Events, name.clone()),
+            Self::PaneEvents(pane) => Need::Pane(Events, *pane),
+            Self::Notify(pane) => pane.map_or(Need::Any(Status), |pane| Need::Pane(Status, pane)),
+            Self::Suggest(pane) => Need::Pane(PaneSuggest, *pane),
+            Self::Cards => Need::Any(PaneSuggest),
+            Self::Ask(None) => Need::Named(Assistant, ASK.into()),
+            Self::Ask(Some(pane)) => return vec![Need::Named(Assistant, ASK.into()), Need::Pane(PaneRead, *pane)],
+            Self::Serve => Need::Named(Assistant, SERVE.into()),
+            Self::Commands => Need::Any(Commands),
+            Self::Judge(action) => Need::Named(Policy, action.clone()),
+            Self::Policy => Need::Any(Policy),
+            Self::StartProcess(name) => Need::Named(Process, name.clone()),
+            Self::Processes => Need::Any(Process),
+            Self::Path(name) => Need::Named(Files, name.clone()),
+            Self::Host(name) => Need::Named(Http, name.clone()),
+            Self::Market => Need::Any(Market),
+            Self::Interface => Need::Any(Ui),
+            Self::Administer => Need::Person,
+        }]
+    }
+}
+
+/// A bare need asks about a capability, with no particular use in view.
+impl Action for Need {
+    fn needs(&self) -> Vec<Need> {
+        vec![self.clone()]
+    }
+}

@@ -1,0 +1,208 @@
+//! Puts a request to the person, and takes their answer.
+
+use std::time::{Duration, Instant};
+
+use lockpane_base::error::{Error, Result};
+use lockpane_base::text::label;
+use serde::{Deserialize, Serialize};
+
+use crate::request::{Next, Stage};
+use crate::{Decision, Kind, Lifetime, Need, Open, Outcome, Permit, Queue, Rule, Subject, Use};
+
+/// No person can answer more than this from one subject, so the rest are refused.
+const MAX_WAITING_PER_SUBJECT: usize = 32;
+
+const MAX_REASON_CHARS: usize = 1000;
+
+/// A plugin that was told no cannot ask for the same grant again for this long.
+const COOLING_OFF: Duration = Duration::from_secs(60);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Serialize, Deserialize, strum::EnumString, strum::VariantNames, schemars::JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case", ascii_case_insensitive)]
+pub enum Choice {
+    #[default]
+    Once,
+    /// Until the pane's foreground job ends.
+    Pane,
+    Always,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Answer {
+    Yes(Choice),
+    /// The reason goes back to whoever asked.
+    No(Option<String>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Question {
+    pub reason: String,
+    /// A request keeps its id when what it would enter changes and it is asked about again. This tells the two apart.
+    pub asked: Instant,
+    pub(crate) deadline: Instant,
+    /// A grant is set to ask.
+    about_grant: bool,
+    /// A policy, or the agent itself, has doubts about what would run.
+    about_cases: bool,
+}
+
+/// The rules that a yes adds. They are recorded and stored before [`Queue::remembered`] lets the request go on.
+#[derive(Debug, PartialEq)]
+pub struct Lesson {
+    pub rules: Vec<Rule>,
+    pub lifetime: Lifetime,
+}
+
+impl Question {
+    /// The person's time to answer starts when they are shown it.
+    pub(crate) fn asked_at(self, now: Instant) -> Self {
+        Self { asked: now, deadline: now + (self.deadline - self.asked), ..self }
+    }
+}
+
+impl Open {
+    /// Each way of saying yes to it, with what that would mean.
+    pub fn choices(&self) -> Vec<(Choice, String)> {
+        let Some(question) = self.question() else { return Vec::new() };
+        let mut choices = vec![(Choice::Once, "this once".to_owned())];
+        if self.needs.contains(&Need::Person) || question.about_cases && !self.can_remember_cases() {
+            return choices;
+        }
+        let principal = self.actor.principal();
+        if let Some(pane) = principal.pane().or(self.request.pane) {
+            choices.push((Choice::Pane, format!("until the program in pane {pane} ends")));
+        }
+        let always = match principal.subject() {
+            Subject::Pane(pane) if question.about_grant => format!("for as long as pane {pane} is open"),
+            _ if question.about_grant => format!("always let {} do this", principal.name()),
+            _ => "always, for exactly this in this folder".to_owned(),
+        };
+        choices.push((Choice::Always, always));
+        choices
+    }
+}
+
+impl Queue<'_> {
+    /// A yes that is to be remembered returns its lesson, and waits for [`Self::remembered`].
+    pub fn answer(&mut self, permit: Permit<Use>, id: u64, answer: Answer) -> Result<Option<Lesson>> {
+        if *permit.action() != Use::Administer {
+            return Err(Error::denied("only the person can answer a request"));
+        }
+        let waiting = self.requests.open.get(&id).and_then(|open| Some((open, open.question()?.clone())));
+        let (open, question) = waiting.ok_or_else(|| not_waiting(id))?;
+        match answer {
+            Answer::Yes(choice) if !open.choices().iter().any(|(offered, _)| *offered == choice) => {
+                Err(Error::invalid(format!("request {id} cannot be remembered that way; approve it once")))
+            }
+            Answer::Yes(choice) => {
+                let lesson = self.lesson(open, &question, choice);
+                self.set_stage(id, if lesson.is_some() { Stage::Remembering(question) } else { Stage::Approved });
+                Ok(lesson)
+            }
+            Answer::No(reason) => {
+                if open.request.kind == Kind::Grant && open.actor.plugin().is_some() && open.actor.for_caller.is_none()
+                {
+                    let refusal = (open.actor.caller.subject().clone(), open.needs.clone(), self.now + COOLING_OFF);
+                    self.requests.refused.push(refusal);
+                }
+                let reason = reason.map(|text| label(&text, MAX_REASON_CHARS)).filter(|text| !text.is_empty());
+                let why = format!("the person said no{}", reason.map(|text| format!(": {text}")).unwrap_or_default());
+                self.end(id, Outcome::Denied, Error::denied(why));
+                Ok(None)
+            }
+        }
+    }
+
+    /// If the lesson could not be kept, the request goes back before the person.
+    pub fn remembered(&mut self, id: u64, is_kept: bool) {
+        if let Some(Stage::Remembering(question)) = self.requests.open.get(&id).map(|open| &open.stage) {
+            self.set_stage(id, if is_kept { Stage::Approved } else { Stage::Asking(question.clone()) });
+        }
+    }
+
+    /// `grant` is why a grant needs a yes, and `doubts` are about what would run.
+    pub(crate) fn ask(&mut self, id: u64, grant: Option<String>, doubts: Vec<String>) -> bool {
+        let open = &self.requests.open[&id];
+        let is_theirs = |other: &&Open| {
+            let is_waiting = matches!(
+                other.stage,
+                Stage::Asking(_) | Stage::Recording { then: Next::Ask(_), .. } | Stage::Recorded(Next::Ask(_))
+            );
+            is_waiting && other.actor.principal().subject() == open.actor.principal().subject()
+        };
+        if self.requests.open.values().filter(is_theirs).count() >= MAX_WAITING_PER_SUBJECT {
+            let why = format!("{MAX_WAITING_PER_SUBJECT} of its requests are already waiting for the person");
+            return self.end(id, Outcome::Denied, Error::denied(why));
+        }
+        self.requests.refused.retain(|(.., until)| self.now < *until);
+        let is_same = |(subject, needs, _): &_| (subject, needs) == (open.actor.caller.subject(), &open.needs);
+        if open.request.kind == Kind::Grant && self.requests.refused.iter().any(is_same) {
+            return self.end(id, Outcome::Withdrawn, Error::denied("the person has just said no to this"));
+        }
+        let question = Question {
+            deadline: self.now + self.rights.time_to_answer,
+            about_grant: grant.is_some(),
+            about_cases: !doubts.is_empty(),
+            reason: doubts.into_iter().chain(grant).collect::<Vec<_>>().join("; "),
+            asked: self.now,
+        };
+        let Some(open) = self.requests.open.get_mut(&id) else { return false };
+        open.was_asked = true;
+        let number = self.recorder.record(open.record(id, Outcome::Asked).because(&question.reason));
+        self.after_record(id, Some(number), false, Next::Ask(question))
+    }
+
+    /// Whether the person has already said yes to all that the request would run.
+    pub(crate) fn remembers_cases(&self, open: &Open) -> bool {
+        let (subject, answers) = (open.actor.principal().subject(), &self.rights.answers);
+        let is_remembered = |rule: Rule| {
+            answers.covers(&rule, self.facts)
+                || matches!(subject, Subject::Pane(_)) && answers.covers(&for_any_pane(rule), self.facts)
+        };
+        open.can_remember_cases()
+            && open.cases.iter().map(|case| self.rights.case_rule(subject, case)).all(is_remembered)
+    }
+
+    fn lesson(&self, open: &Open, question: &Question, choice: Choice) -> Option<Lesson> {
+        let principal = open.actor.principal();
+        let lifetime = match (choice, principal.subject()) {
+            (Choice::Once, _) => return None,
+            (Choice::Pane, _) => {
+                let pane = principal.pane().or(open.request.pane).filter(|&pane| self.facts.is_open(pane))?;
+                Lifetime::Job(pane, self.facts.pane_facts(pane)?.occupant)
+            }
+            // A pane's number means nothing in a later session.
+            (Choice::Always, Subject::Pane(pane)) if question.about_grant => Lifetime::Pane(*pane),
+            (Choice::Always, _) => Lifetime::Stored,
+        };
+        let (is_stored, mut rules) = (lifetime == Lifetime::Stored, Vec::new());
+        for party in open.actor.parties().filter(|_| question.about_grant) {
+            for need in &open.needs {
+                if let Decision::Ask(_) = self.rights.decide_need(&party.into(), need, self.facts) {
+                    let rule = self.rights.grant_rule(party.subject(), need);
+                    rules
+                        .push(Rule { resource: rule.resource.filter(|_| !is_stored || need.pane().is_none()), ..rule });
+                }
+            }
+        }
+        for case in open.cases.iter().filter(|_| question.about_cases) {
+            let rule = self.rights.case_rule(principal.subject(), case);
+            rules.push(if is_stored && matches!(principal.subject(), Subject::Pane(_)) {
+                for_any_pane(rule)
+            } else {
+                rule
+            });
+        }
+        Some(Lesson { rules, lifetime })
+    }
+}
+
+fn for_any_pane(rule: Rule) -> Rule {
+    Rule { subject: "panes".into(), ..rule }
+}
+
+pub fn not_waiting(id: u64) -> Error {
+    Error::not_found(format!("no request {id} is waiting; see `lockpane approvals`"))
+}

@@ -1,0 +1,394 @@
+//! Moves each request through its stages.
+//!
+//! ```text
+//! queued ► preparing ► judging ─────────────────────────────► recording ► carried out
+//!                         └► recording ► asking ► approved ──┘
+//! ```
+//!
+//! Invariant: a [`Clearance`] is made in one place, after the request's record has been written.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use lockpane_base::error::{Error, Result};
+use lockpane_base::text::label;
+
+use crate::hearing::Hearing;
+use crate::recorder::Recorder;
+use crate::request::{Next, Stage};
+use crate::{Action, Actor, Case, Clearance, Decision, Effect, Facts, Judgement, Kind, MAX_REASON_CHARS, Need, Open};
+use crate::{Outcome, Request, Rights, Subject, Submitted, Verdict};
+
+/// One subject may have this many requests undecided at once. A burst of typed pieces fits many times over.
+const MAX_OPEN_REQUESTS: usize = 256;
+
+/// The kernel sends no word when a shell starts to wait for a line, so a request that waits for that looks this often.
+const SHELL_GLANCE: Duration = Duration::from_millis(10);
+
+/// A refusal, or the person's own action, waits no longer than this for a stalled audit log. A decision that has
+/// waited longer than this is checked again.
+const RECORD_PATIENCE: Duration = Duration::from_secs(1);
+
+#[derive(Default)]
+pub(crate) struct Requests {
+    pub open: BTreeMap<u64, Open>,
+    pub is_stirred: bool,
+    pub last_id: u64,
+    /// The grants that a plugin has been refused, and until when it may not ask for them again.
+    pub refused: Vec<(Subject, Vec<Need>, Instant)>,
+}
+
+impl Requests {
+    pub fn next_id(&mut self) -> u64 {
+        self.last_id += 1;
+        self.last_id
+    }
+
+    pub fn recorded(&mut self, written_number: u64, written: &Result<()>) {
+        for open in self.open.values_mut() {
+            open.stage = match std::mem::replace(&mut open.stage, Stage::Queued) {
+                Stage::Recording { number, until, then } if number == written_number => {
+                    self.is_stirred = true;
+                    // A log that cannot be written must not lock the person out of their own session.
+                    let stops_it = written.clone().err().filter(|_| until.is_none());
+                    Stage::Recorded(stops_it.map_or(then, Next::Refuse))
+                }
+                stage => stage,
+            };
+        }
+    }
+}
+
+/// What has become of a request's pane, as of now.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Observation {
+    pub occupant: Option<u64>,
+    pub line: Line,
+    /// The request is a line that was typed ahead of its shell, and may still wait for the shell to catch up.
+    pub is_ahead_of_shell: bool,
+    /// The request's caller has asked for it to stay where it is.
+    pub is_held: bool,
+}
+
+/// How the line that a request types into compares with the one that was judged.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Line {
+    #[default]
+    Same,
+    /// The shell has caught up, and is still in the same folder.
+    CaughtUp,
+    Changed,
+}
+
+pub struct Queue<'a> {
+    pub(crate) rights: &'a mut Rights,
+    pub(crate) requests: &'a mut Requests,
+    pub(crate) recorder: &'a mut Recorder,
+    pub(crate) facts: &'a dyn Facts,
+    pub(crate) now: Instant,
+}
+
+impl Queue<'_> {
+    /// Refuses at once what no grant could allow. `occupant` is that of the request's pane.
+    pub fn submit<A: Action>(
+        &mut self,
+        actor: &Actor,
+        action: A,
+        request: Request,
+        occupant: Option<u64>,
+    ) -> Result<Submitted<A>> {
+        let (needs, principal) = (action.needs(), actor.principal());
+        if let Some(why) = self.rights.decide_needs(actor, &needs, self.facts).denial() {
+            self.recorder.record_once(request.record(actor, Outcome::Denied).because(&why), self.now);
+            return Err(Error::denied(why));
+        }
+        if let Some(pane) = request.pane.filter(|&pane| !self.facts.is_open(pane)) {
+            return Err(pane.not_found());
+        }
+        let is_theirs = |open: &&Open| open.actor.principal().subject() == principal.subject();
+        if self.requests.open.values().filter(is_theirs).map(|open| open.holders).sum::<usize>() >= MAX_OPEN_REQUESTS {
+            let name = principal.name();
+            let error =
+                Error::limit(format!("{name} has {MAX_OPEN_REQUESTS} requests undecided; wait for some to end"));
+            // With no resource, a flood of different requests is counted as one refusal.
+            let record = crate::Record::new(actor, &request.action, "", Outcome::Denied).because(&error.message);
+            self.recorder.record_once(record, self.now);
+            return Err(error);
+        }
+        let is_twin = |open: &Open| {
+            (request.kind, open.request.kind) == (Kind::Grant, Kind::Grant)
+                && (&open.actor, &open.needs, &open.request.resource) == (actor, &needs, &request.resource)
+                && !open.is_ending()
+        };
+        if let Some((&id, twin)) = self.requests.open.iter_mut().find(|(_, open)| is_twin(open)) {
+            twin.holders += 1;
+            return Ok(Submitted { id, action });
+        }
+        let (id, actor, cases) = (self.requests.next_id(), actor.clone(), Vec::new());
+        let (stage, decided, warning) = (Stage::Queued, None, None);
+        let open =
+            Open { actor, request, needs, cases, stage, occupant, decided, warning, was_asked: false, holders: 1 };
+        self.requests.open.insert(id, open);
+        self.requests.is_stirred = true;
+        Ok(Submitted { id, action })
+    }
+
+    /// Moves a request on by one stage, and returns whether it may be able to go further.
+    pub fn advance(&mut self, id: u64, seen: Observation) -> bool {
+        let Some(open) = self.requests.open.get_mut(&id) else { return false };
+        if open.is_ending() {
+            return self.follow_record(id, seen);
+        }
+        // A decision holds while its record is being written, unless the log is slow.
+        let is_just_decided = open.decided.is_some_and(|at| self.now < at + RECORD_PATIENCE);
+        let access = self.rights.decide_needs(&open.actor, &open.needs, self.facts);
+        if let Some(why) = access.clone().denial().filter(|_| !is_just_decided) {
+            return self.end(id, Outcome::Withdrawn, Error::denied(why));
+        }
+        // The person's requests are meant for whatever is in the pane.
+        let follows_occupant = open.actor.is_person() || is_just_decided && open.cases.is_empty();
+        if let Some(pane) = open.request.pane.filter(|_| !follows_occupant && seen.occupant != open.occupant) {
+            if seen.is_ahead_of_shell && !open.was_asked && seen.occupant.is_some() {
+                // A line that is typed ahead is meant for whichever program reads next.
+                open.occupant = seen.occupant;
+                return self.set_stage(id, Stage::Queued);
+            }
+            let why = format!("the program in pane {pane} changed before this was decided, so nothing was done");
+            return self.end(id, Outcome::Withdrawn, Error::denied(why));
+        }
+        match &self.requests.open[&id].stage {
+            _ if seen.is_held => false,
+            Stage::Queued => !self.is_behind_another(id) && self.begin(id),
+            Stage::Preparing { .. } | Stage::Remembering(_) => false,
+            Stage::Prepared => self.begin_hearing(id),
+            Stage::Judging(hearing) => match hearing.conclusion(self.now) {
+                Some(judgement) if judgement.verdict == Verdict::Ask && seen.is_ahead_of_shell => {
+                    self.let_shell_catch_up(id, seen.line)
+                }
+                Some(judgement) => self.after_hearing(id, access, judgement, seen),
+                None => false,
+            },
+            Stage::Asking(question) if self.now < question.deadline => false,
+            Stage::Asking(_) => {
+                self.end(id, Outcome::TimedOut, Error::denied("nobody answered in time, so it was denied"))
+            }
+            Stage::Approved => self.allow(id, Outcome::Approved, seen),
+            Stage::Recording { .. } | Stage::Recorded(_) => self.follow_record(id, seen),
+        }
+    }
+
+    /// Whether the request waits for the person, or behind another that may.
+    pub fn may_wait_long(&self, id: u64) -> bool {
+        self.requests.open.get(&id).is_some_and(|open| match open.stage {
+            Stage::Asking(_) | Stage::Remembering(_) => true,
+            Stage::Queued => self.is_behind_another(id),
+            _ => false,
+        })
+    }
+
+    /// Answers [`Effect::Prepare`]. Returns the request, unless that attempt has been given up meanwhile.
+    pub fn prepared(&mut self, id: u64, answered: u64, cases: Vec<Case>) -> Option<&mut Request> {
+        let is_awaited = |open: &&mut Open| matches!(open.stage, Stage::Preparing { attempt } if attempt == answered);
+        let open = self.requests.open.get_mut(&id).filter(is_awaited)?;
+        (open.cases, open.stage) = (cases.into_iter().map(Arc::new).collect(), Stage::Prepared);
+        self.requests.is_stirred = true;
+        Some(&mut open.request)
+    }
+
+    /// Takes a policy plugin's answer to [`Effect::Judge`].
+    pub fn hear(&mut self, plugin: &str, case: u64, judgement: Judgement) -> Result<()> {
+        let judgement = Judgement {
+            reason: label(&judgement.reason, MAX_REASON_CHARS),
+            rule: judgement.rule.map(|rule| label(&rule, MAX_REASON_CHARS)),
+            plugin: Some(plugin.to_owned()),
+            ..judgement
+        };
+        self.tell_hearings(|hearing| hearing.answer(plugin, Some(case), &judgement))
+            .ok_or_else(|| not_out(case, plugin))
+    }
+
+    /// Gives a policy plugin longer to answer.
+    pub fn extend(&mut self, plugin: &str, case: u64, patience: Duration) -> Result<()> {
+        let until = self.now + patience;
+        self.tell_hearings(|hearing| hearing.extend(plugin, case, until)).ok_or_else(|| not_out(case, plugin))
+    }
+
+    /// The plugin will never answer that case, or any that it has. `trouble` completes a sentence after its name.
+    pub fn give_up_on(&mut self, plugin: &str, case: Option<u64>, trouble: &str) {
+        self.tell_hearings(|hearing| hearing.answer(plugin, case, &Judgement::ask(plugin, trouble)));
+    }
+
+    pub fn withdraw(&mut self, id: u64, error: Error) {
+        self.end(id, Outcome::Withdrawn, error);
+    }
+
+    fn tell_hearings(&mut self, mut tell: impl FnMut(&mut Hearing) -> bool) -> Option<()> {
+        let mut was_heard = false;
+        for open in self.requests.open.values_mut() {
+            if let Stage::Judging(hearing) = &mut open.stage {
+                was_heard |= tell(hearing);
+            }
+        }
+        self.requests.is_stirred |= was_heard;
+        was_heard.then_some(())
+    }
+
+    fn is_behind_another(&self, id: u64) -> bool {
+        let Open { actor, request, .. } = &self.requests.open[&id];
+        let shares_lane = |earlier: &Open| {
+            earlier.request.kind.is_ordered()
+                && earlier.request.pane == request.pane
+                && earlier.actor.caller.subject() == actor.caller.subject()
+                && !earlier.is_ending()
+        };
+        request.kind.is_ordered() && self.requests.open.range(..id).any(|(_, earlier)| shares_lane(earlier))
+    }
+
+    fn begin(&mut self, id: u64) -> bool {
+        let open = &self.requests.open[&id];
+        if !open.request.has_cases || open.actor.is_person() && open.request.kind != Kind::DryRun {
+            return self.set_stage(id, Stage::Prepared);
+        }
+        let attempt = self.recorder.next_number();
+        self.recorder.effects.push(Effect::Prepare { request: id, attempt });
+        self.set_stage(id, Stage::Preparing { attempt });
+        false
+    }
+
+    fn begin_hearing(&mut self, id: u64) -> bool {
+        let mut hearing = Hearing::new(self.now);
+        for case in self.requests.open[&id].cases.clone() {
+            if let Some(refusal) = self.rights.machine_judges(&case, self.facts) {
+                hearing.hear(refusal);
+                break;
+            }
+            for (name, plugin) in self.rights.plugins().iter().filter(|(_, plugin)| plugin.judges(&case.action)) {
+                let (number, is_granted) = (self.requests.next_id(), self.rights.may_judge(plugin, &case, self.facts));
+                if hearing.call_on((name, plugin), is_granted, number, &case) {
+                    let (plugin, case) = (name.clone(), case.clone());
+                    self.recorder.effects.push(Effect::Judge { plugin, number, case });
+                }
+            }
+        }
+        self.set_stage(id, Stage::Judging(hearing))
+    }
+
+    /// The doubt may only be about where the line would run, which is known once the shell is waiting for it.
+    fn let_shell_catch_up(&mut self, id: u64, line: Line) -> bool {
+        match self.requests.open.get_mut(&id).map(|open| &mut open.stage) {
+            Some(Stage::Judging(hearing)) if line == Line::Same => {
+                hearing.deadline = self.now + SHELL_GLANCE;
+                false
+            }
+            _ => self.set_stage(id, Stage::Queued),
+        }
+    }
+
+    fn after_hearing(&mut self, id: u64, access: Decision, judgement: Judgement, seen: Observation) -> bool {
+        let open = &self.requests.open[&id];
+        if open.request.kind == Kind::DryRun {
+            self.requests.open.remove(&id);
+            self.recorder.effects.push(Effect::Judged { request: id, judgement });
+            return false;
+        }
+        if judgement.verdict == Verdict::Deny
+            || judgement.verdict == Verdict::Ask && open.request.kind == Kind::Unattended
+        {
+            return self.end(id, Outcome::Denied, Error::denied(judgement.reason));
+        }
+        let mut objection = (judgement.verdict == Verdict::Ask).then_some(judgement.reason);
+        let warning = objection.take_if(|_| open.request.kind == Kind::Suggestion);
+        let mut doubts: Vec<String> = objection.into_iter().chain(open.request.ask_because.clone()).collect();
+        if !doubts.is_empty() && self.remembers_cases(open) {
+            doubts.clear();
+        }
+        self.requests.open.entry(id).and_modify(|open| open.warning = warning);
+        match access {
+            Decision::Ask(why) => self.ask(id, Some(why), doubts),
+            _ if !doubts.is_empty() => self.ask(id, None, doubts),
+            _ => self.allow(id, Outcome::Allowed, seen),
+        }
+    }
+
+    fn allow(&mut self, id: u64, outcome: Outcome, seen: Observation) -> bool {
+        if seen.line == Line::Changed {
+            // What was judged is no longer what would run.
+            return self.set_stage(id, Stage::Queued);
+        }
+        let open = &self.requests.open[&id];
+        let (record, is_person) = (open.record(id, outcome), open.actor.is_person());
+        let number = match open.cases.first() {
+            _ if is_person && !open.needs.contains(&Need::Person) => None,
+            Some(case) if open.request.kind == Kind::Repeating && !open.was_asked => {
+                self.recorder.record_once(record.because(&format!("in {}", case.cwd())), self.now)
+            }
+            _ => Some(self.recorder.record(record)),
+        };
+        self.after_record(id, number, is_person, Next::CarryOut);
+        self.requests.open.entry(id).and_modify(|open| open.decided = Some(self.now));
+        true
+    }
+
+    /// Ends a request without carrying it out.
+    pub(crate) fn end(&mut self, id: u64, outcome: Outcome, error: Error) -> bool {
+        let Some(open) = self.requests.open.get(&id).filter(|open| !open.is_ending()) else { return false };
+        let record = open.record(id, outcome).because(&error.message);
+        let number = match open.request.kind {
+            Kind::DryRun => None,
+            _ if record.is_refusal() => self.recorder.record_once(record, self.now),
+            _ => Some(self.recorder.record(record)),
+        };
+        self.after_record(id, number, true, Next::Refuse(error))
+    }
+
+    /// With `goes_on_anyway`, a log that is stalled or broken only delays what follows.
+    pub(crate) fn after_record(&mut self, id: u64, number: Option<u64>, goes_on_anyway: bool, then: Next) -> bool {
+        let until = goes_on_anyway.then(|| self.now + RECORD_PATIENCE);
+        let stage = match number {
+            Some(number) => Stage::Recording { number, until, then },
+            None => Stage::Recorded(then),
+        };
+        self.set_stage(id, stage)
+    }
+
+    fn follow_record(&mut self, id: u64, seen: Observation) -> bool {
+        let Some(open) = self.requests.open.get_mut(&id) else { return false };
+        let next = match std::mem::replace(&mut open.stage, Stage::Queued) {
+            Stage::Recorded(next) => next,
+            Stage::Recording { until: Some(until), then, .. } if until <= self.now => then,
+            waiting => {
+                open.stage = waiting;
+                return false;
+            }
+        };
+        let effect = match next {
+            Next::Ask(question) => return self.set_stage(id, Stage::Asking(question.asked_at(self.now))),
+            Next::CarryOut if seen.line == Line::Changed => return self.set_stage(id, Stage::Queued),
+            Next::CarryOut => Effect::CarryOut { clearance: Clearance { id }, warning: open.warning.take() },
+            Next::Refuse(error) => Effect::Refused { request: id, error },
+        };
+        self.requests.open.remove(&id);
+        self.recorder.effects.push(effect);
+        self.requests.is_stirred = true;
+        false
+    }
+
+    /// Always returns true, since the request may be able to go further.
+    pub(crate) fn set_stage(&mut self, id: u64, stage: Stage) -> bool {
+        let Some(open) = self.requests.open.get_mut(&id) else { return true };
+        open.decided = None;
+        if let Stage::Asking(_) = std::mem::replace(&mut open.stage, stage) {
+            self.recorder.effects.push(Effect::Answered { request: id });
+        }
+        if open.question().is_some() {
+            self.recorder.effects.push(Effect::Asked { request: id });
+        }
+        self.requests.is_stirred = true;
+        true
+    }
+}
+
+fn not_out(case: u64, plugin: &str) -> Error {
+    Error::not_found(format!("case {case} is not waiting for {plugin}"))
+}

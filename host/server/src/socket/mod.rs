@@ -1,0 +1,8 @@
+//! Takes connections, and carries calls and their answers over them.
+
+pub mod connection;
+pub mod listeners;
+pub mod masking;
+pub mod pane_socket;
+pub mod shares;
+mod wire;

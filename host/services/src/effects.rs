@@ -1,0 +1,161 @@
+//! Shows the gate how things stand with each request, and does what it says.
+
+use std::time::{Instant, SystemTime};
+
+use lockpane_base::error::Result;
+use lockpane_base::text::label;
+use lockpane_gate::{Clearance, Effect, Observation};
+use serde_json::{Value, json};
+
+use crate::background::Lane;
+use crate::broker::{Broker, Job, Matter, Pending};
+use crate::input::prompt_turn::{self, Pasted};
+use crate::input::typing;
+use crate::{Core, Mail};
+
+/// This much of a request is plenty for an agent's row.
+const MAX_SUMMARY_CHARS: usize = 400;
+
+/// Moves every request as far as it can go, oldest first.
+pub(crate) fn advance_requests(core: &mut Core) {
+    for id in core.broker.gate.requests().map(|(id, _)| id).collect::<Vec<_>>() {
+        let _entered = core.broker.pending.get(&id).map(|pending| pending.trace.enter());
+        loop {
+            let seen = observe(&mut core.broker, id);
+            let goes_on = core.broker.queue().advance(id, seen);
+            apply(core);
+            if !goes_on {
+                break;
+            }
+        }
+    }
+}
+
+fn observe(broker: &mut Broker, id: u64) -> Observation {
+    let is_held = prompt_turn::holds_back(broker, id);
+    let Some(open) = broker.gate.request(id) else { return Observation::default() };
+    let (pane, is_queued) = (open.request.pane, open.is_queued());
+    let occupant = pane.and_then(|pane| broker.session.panes_mut().refresh_occupant(pane));
+    let seen = Observation { occupant, is_held, ..Observation::default() };
+    match (broker.pending.get(&id).map(|pending| &pending.matter), pane.and_then(|pane| broker.session.pane(pane).ok()))
+    {
+        (Some(Matter::Input(input)), Some(pane)) if !is_queued => input.observe(pane, seen),
+        _ => seen,
+    }
+}
+
+/// Returns whether there were any effects.
+pub(crate) fn apply(core: &mut Core) -> bool {
+    let effects = core.broker.gate.take_effects();
+    let had_any = !effects.is_empty();
+    for effect in effects {
+        let broker = &mut core.broker;
+        match effect {
+            Effect::Record { number, record } => crate::audit::write(broker, number, record),
+            Effect::Prepare { request, attempt } => prepare(broker, request, attempt),
+            Effect::Judge { plugin, number, case } => {
+                if !broker.post(&plugin, Mail::Judge { case: number, request: case }) {
+                    broker.queue().give_up_on(&plugin, Some(number), "has fallen behind");
+                }
+            }
+            Effect::Asked { request } => {
+                if let Some(pending) = broker.pending.get_mut(&request) {
+                    pending.asking.send_replace(true);
+                    pending.asked_at = SystemTime::now();
+                }
+                show_question(core, request, "approval.requested");
+            }
+            Effect::Answered { request } => show_question(core, request, "approval.settled"),
+            Effect::CarryOut { clearance, warning } => {
+                if let Some(pending) = broker.pending.remove(&clearance.request()) {
+                    carry_out(core, pending, clearance, warning);
+                }
+            }
+            Effect::Judged { request, judgement } => {
+                broker.pending.remove(&request).into_iter().for_each(|it| it.reply.send(Ok(json!(judgement))));
+            }
+            Effect::Refused { request, error } => match broker.pending.remove(&request) {
+                Some(Pending { job: Job::ShowCard, .. }) => core.cards().close(request, Err(error)),
+                Some(Pending { job: Job::SendQuestion, .. }) => core.questions().abandon(request, error),
+                Some(Pending { reply, .. }) => reply.send(Err(error)),
+                None => {}
+            },
+        }
+    }
+    had_any
+}
+
+/// Finding a case's project takes the disk, so it is done on another thread.
+fn prepare(broker: &mut Broker, request: u64, attempt: u64) {
+    match broker.pending.get(&request).map(|pending| &pending.matter) {
+        Some(Matter::Input(_)) => typing::prepare(broker, request, attempt),
+        Some(Matter::Cases(drafts)) => {
+            let drafts = drafts.clone();
+            broker.background.run(Lane::Pool, move |shared| {
+                let cases = drafts.resolve();
+                shared.with(|core| _ = core.broker.queue().prepared(request, attempt, cases));
+            });
+        }
+        Some(Matter::Nothing) | None => {}
+    }
+}
+
+/// A request has come before the person, or has left them.
+fn show_question(core: &mut Core, id: u64, event: &'static str) {
+    core.journal().note_questions_changed();
+    let Broker { gate, session, pending, .. } = &mut core.broker;
+    let held_by = |id| pending.get(&id).and_then(|pending: &Pending| pending.holds_agent);
+    if let Some(pane) = held_by(id) {
+        let oldest = gate.requests().find(|(id, open)| open.question().is_some() && held_by(*id) == Some(pane));
+        let words =
+            oldest.map(|(_, it)| format!("{} {}", it.request.action, label(&it.request.resource, MAX_SUMMARY_CHARS)));
+        session.reports().hold_agent(pane, words);
+    }
+    session.announce(event, json!({ "id": id }));
+    session.redraw_chrome();
+}
+
+/// This is the one place where a request's permit is used.
+fn carry_out(core: &mut Core, pending: Pending, clearance: Clearance, warning: Option<String>) {
+    let (id, Pending { job, matter, reply, .. }) = (clearance.request(), pending);
+    let done = |outcome: Result<()>| outcome.map(Value::from);
+    let outcome = match job {
+        Job::Nothing => Ok(Value::Null),
+        Job::Pass(actor, need) => {
+            core.broker.gate.give_pass(actor, need.redeem(clearance), Instant::now());
+            Ok(Value::Null)
+        }
+        Job::Approve(plugin, need) => {
+            core.plugins().approve(&plugin, need.redeem(clearance));
+            Ok(Value::Null)
+        }
+        Job::Change(change, from) => done(core.control().carry_out_change(change.redeem(clearance), from)),
+        Job::Open(opening) => return core.control().carry_out_opening(opening.redeem(clearance), reply),
+        Job::Restart(restart) => return core.control().carry_out_restart(restart.redeem(clearance), reply),
+        Job::Type(typing) => done(typing::carry_out(&mut core.broker, typing.redeem(clearance), matter)),
+        Job::TypeAsPerson(typing, person) => {
+            let typing = typing.redeem(clearance).into_action();
+            match core.broker.session.keyboard().type_as_person(&person, typing.pane, &typing.inputs) {
+                Ok(Some(restart)) => return core.control().carry_out_restart(restart, reply),
+                typed => typed.map(|_| Value::Null),
+            }
+        }
+        Job::Prompt(prompt, pasted) => {
+            let (pane, bytes) = (prompt.action().pane, prompt.action().text.len());
+            let outcome = Pasted::paste(&mut core.broker, prompt.redeem(clearance));
+            outcome.map(|prompt| _ = pasted.send(prompt)).inspect(|()| core.turns().begin(pane, bytes)).map(Value::from)
+        }
+        Job::Answer(answering, question, answer) => {
+            return core.approvals().carry_out_answer(answering.redeem(clearance), question, answer, reply);
+        }
+        Job::ListAnswers => Ok(json!(core.broker.gate.rights.answers.list())),
+        Job::ForgetAnswer(answer) => return core.approvals().carry_out_forgetting(answer, reply),
+        Job::Agree(run) => {
+            run.note_persons_agreement();
+            Ok(Value::Null)
+        }
+        Job::ShowCard => return core.cards().show(id, warning),
+        Job::SendQuestion => return core.questions().send(id),
+    };
+    reply.send(outcome);
+}

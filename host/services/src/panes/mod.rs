@@ -1,0 +1,9 @@
+//! The services that work on panes: one file for each capability, and one for the programs' own traffic.
+
+pub mod control;
+pub mod listing;
+pub mod panels;
+pub mod read;
+mod search_path;
+pub mod status;
+pub mod terminals;

@@ -1,0 +1,54 @@
+//! The programs' own traffic: their output, the input that waits for them, and their exits.
+
+use std::sync::Arc;
+
+use lockpane_gate::{Subject, Use};
+use lockpane_session::confine::PaneSocket;
+use lockpane_session::{PaneId, Pty};
+
+use crate::broker::Broker;
+use crate::{Receipt, Refusal};
+
+pub struct Terminals<'a>(pub(crate) &'a mut Broker);
+
+impl Terminals<'_> {
+    /// Takes a program's output, and returns how much; see `Session::feed`. With `may_wait`, it takes none if a record
+    /// should reach the audit log first, and returns that record's receipt.
+    pub fn feed(&mut self, pane: PaneId, pty: &Arc<Pty>, bytes: &[u8], may_wait: bool) -> Result<usize, Receipt> {
+        // Holding the terminal is what entitles the reader to speak for the pane.
+        if self.0.session.panes_mut().is_ending(pane, pty).is_none() {
+            return Ok(bytes.len());
+        }
+        // With mode 2034 a program reads its own pane. The emulator must answer in order and cannot stop to ask, so
+        // while the mode is set the check comes before each piece of output.
+        if self.0.session.pane(pane).is_ok_and(|it| it.terminal.expects_block_queries()) {
+            let itself = self.0.gate.caller(Subject::Pane(pane), Some(pane));
+            match self.0.admit(&(&itself).into(), Use::Read(pane)) {
+                Err(Refusal::Recording(receipt)) if may_wait => return Err(receipt),
+                admitted => self.0.session.panes_mut().allow_block_queries(pane, admitted.is_ok()),
+            }
+        }
+        Ok(self.0.session.feed(pane, bytes))
+    }
+
+    /// Writes input that was waiting. Returns whether some still is and whether the program has ended, or `None`
+    /// once the pane has let go of this terminal.
+    pub fn tend(&mut self, pane: PaneId, pty: &Arc<Pty>) -> Option<(bool, bool)> {
+        let panes = self.0.session.panes_mut();
+        let is_ending = panes.is_ending(pane, pty)?;
+        Some((panes.flush_input(pane), is_ending))
+    }
+
+    pub fn note_exit(&mut self, pid: u32, code: i32) {
+        self.0.session.panes_mut().note_exit(pid, code);
+    }
+
+    /// An ended program's last output has been read.
+    pub fn finish_exit(&mut self, pane: PaneId) {
+        self.0.session.finish_exit(pane);
+    }
+
+    pub fn take_pane_socket(&mut self, pane: PaneId) -> Option<PaneSocket> {
+        self.0.session.panes_mut().take_pane_socket(pane)
+    }
+}

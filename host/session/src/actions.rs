@@ -1,0 +1,262 @@
+//! Everything that a caller can ask to have done to a session, and what the gate requires for each.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use lockpane_base::error::Result;
+use lockpane_gate::{Action, Capability, Need};
+
+use crate::{Badge, Destination, Direction, Input, Launch, LayoutFile, Model, PaneId, Placement, PluginAction, Preset};
+use crate::{Report, Resize, Source, TabId, WorkspaceId};
+
+/// A change to the layout. [`Self::aimed_at`] makes it an action.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Change {
+    Focus(PaneId),
+    Close(PaneId),
+    Rename(PaneId, String),
+    Resize(PaneId, Resize),
+    ToggleZoom(PaneId),
+    ClearHistory(PaneId),
+    Swap(PaneId, PaneId),
+    Move(PaneId, Destination),
+    FocusTab(TabId),
+    CloseTab(TabId),
+    RenameTab(TabId, String),
+    ApplyPreset(TabId, Preset),
+    MoveTab(TabId, WorkspaceId, usize),
+    Synchronize(TabId, bool),
+    /// Drags one of the dividers that the view shows to a column or row.
+    MoveDivider(TabId, usize, u16),
+    FocusWorkspace(WorkspaceId),
+    CloseWorkspace(WorkspaceId),
+    RenameWorkspace(WorkspaceId, String),
+}
+
+impl Change {
+    /// Returns the action's name, and exactly what it would do.
+    pub fn describe(&self) -> (&'static str, String) {
+        match self {
+            Self::Focus(pane) => ("focus-pane", format!("pane {pane}")),
+            Self::Close(pane) => ("kill-pane", format!("pane {pane}")),
+            Self::Rename(pane, name) => ("rename-pane", format!("pane {pane} to {name}")),
+            Self::Resize(pane, _) | Self::ToggleZoom(pane) => ("resize-pane", format!("pane {pane}")),
+            Self::ClearHistory(pane) => ("clear-history", format!("pane {pane}")),
+            Self::Swap(first, second) => ("swap-pane", format!("panes {first} and {second}")),
+            Self::Move(pane, _) => ("move-pane", format!("pane {pane}")),
+            Self::FocusTab(tab) => ("focus-tab", format!("tab {tab}")),
+            Self::CloseTab(tab) => ("kill-tab", format!("tab {tab}")),
+            Self::RenameTab(tab, name) => ("rename-tab", format!("tab {tab} to {name}")),
+            Self::ApplyPreset(tab, preset) => ("select-layout", format!("{preset} for tab {tab}")),
+            Self::MoveTab(tab, workspace, _) => ("move-tab", format!("tab {tab} to workspace {workspace}")),
+            Self::Synchronize(tab, _) => ("synchronize", format!("tab {tab}")),
+            Self::MoveDivider(tab, ..) => ("resize-pane", format!("tab {tab}")),
+            Self::FocusWorkspace(workspace) => ("focus-workspace", format!("workspace {workspace}")),
+            Self::CloseWorkspace(workspace) => ("kill-workspace", format!("workspace {workspace}")),
+            Self::RenameWorkspace(workspace, name) => ("rename-workspace", format!("workspace {workspace} to {name}")),
+        }
+    }
+
+    /// Whether it would send the person's keys to another pane.
+    pub fn moves_focus(&self, model: &Model) -> bool {
+        let view = model.current_view();
+        let (focus, shown) = (model.focus(view), model.shown_tab(view));
+        match *self {
+            Self::Focus(pane) => focus != Some(pane),
+            Self::ToggleZoom(pane) => focus != Some(pane) && model.pane(pane).is_ok_and(|it| Some(it.tab) == shown),
+            Self::FocusTab(_) | Self::FocusWorkspace(_) => {
+                !self.panes(model).is_ok_and(|panes| focus.is_some_and(|focus| panes.contains(&focus)))
+            }
+            _ => false,
+        }
+    }
+
+    /// Returns every pane that it touches.
+    pub(crate) fn panes(&self, model: &Model) -> Result<Vec<PaneId>> {
+        use Change::*;
+        Ok(match *self {
+            Swap(first, second) | Move(first, Destination::Beside(second, _)) => vec![first, second],
+            Focus(pane) | Close(pane) | Rename(pane, _) | Resize(pane, _) | ToggleZoom(pane) => {
+                vec![pane]
+            }
+            ClearHistory(pane) | Move(pane, _) => vec![pane],
+            FocusTab(tab)
+            | CloseTab(tab)
+            | RenameTab(tab, _)
+            | ApplyPreset(tab, _)
+            | MoveTab(tab, ..)
+            | Synchronize(tab, _)
+            | MoveDivider(tab, ..) => model.tab(tab)?.panes(),
+            FocusWorkspace(workspace) | CloseWorkspace(workspace) | RenameWorkspace(workspace, _) => {
+                let workspace = model.workspace(workspace)?.id;
+                model.tabs().filter(|tab| tab.workspace == workspace).flat_map(|tab| tab.panes()).collect()
+            }
+        })
+    }
+
+    pub fn aimed_at(self, model: &Model) -> Result<AimedChange> {
+        Ok(AimedChange { panes: self.panes(model)?, change: self })
+    }
+}
+
+/// A change, with the panes that it touched when it was asked for. It is refused if it would touch any others.
+#[derive(Clone, Debug)]
+pub struct AimedChange {
+    pub change: Change,
+    pub panes: Vec<PaneId>,
+}
+
+impl Action for AimedChange {
+    fn needs(&self) -> Vec<Need> {
+        self.panes.iter().map(|&pane| Need::Pane(Capability::PaneControl, pane)).collect()
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Opening {
+    pub target: Target,
+    /// The pane that asks. It may always make room beside itself, but takes the focus only from the foreground.
+    pub from: Option<PaneId>,
+    pub takes_focus: bool,
+}
+
+#[derive(Clone, Debug)]
+pub enum Target {
+    Pane(Placement, Box<Launch>),
+    Layout(LayoutFile),
+}
+
+impl Action for Opening {
+    fn needs(&self) -> Vec<Need> {
+        let anchor = if let Target::Pane(placement, _) = &self.target { placement.anchor() } else { None };
+        let other = anchor.filter(|&pane| Some(pane) != self.from);
+        vec![other.map_or(Need::Any(Capability::PaneControl), |pane| Need::Pane(Capability::PaneControl, pane))]
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Restart {
+    /// Runs the pane's command again, ending it first if it is still running.
+    Command(PaneId),
+    /// Runs a pane that has waited since a reboot, unless it has been run meanwhile.
+    Waiting(PaneId),
+    /// Does the same for the plugin that gave the command which resumes the pane's agent.
+    Agent(PaneId),
+}
+
+impl Action for Restart {
+    fn needs(&self) -> Vec<Need> {
+        vec![match *self {
+            Self::Command(pane) | Self::Waiting(pane) => Need::Pane(Capability::PaneControl, pane),
+            Self::Agent(_) => Need::Any(Capability::Status),
+        }]
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Typing {
+    pub pane: PaneId,
+    pub inputs: Arc<[Input]>,
+}
+
+impl Action for Typing {
+    fn needs(&self) -> Vec<Need> {
+        vec![Need::Pane(Capability::PaneInput, self.pane)]
+    }
+}
+
+/// A prompt for an agent is one decision, carried out as a paste and, a moment later, Enter.
+#[derive(Clone, Debug)]
+pub struct Prompting {
+    pub pane: PaneId,
+    pub text: Arc<str>,
+}
+
+impl Action for Prompting {
+    fn needs(&self) -> Vec<Need> {
+        vec![Need::Pane(Capability::PaneInput, self.pane)]
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct StatusChange {
+    pub pane: PaneId,
+    /// This is `None` for a report over the socket.
+    pub plugin: Option<String>,
+    pub edit: StatusEdit,
+}
+
+/// Where an `occupant` is given, it must still hold the pane.
+#[derive(Clone, Debug)]
+pub enum StatusEdit {
+    Report {
+        occupant: Option<u64>,
+        report: Report,
+    },
+    Withdraw(Option<Source>),
+    Summary {
+        occupant: u64,
+        text: Option<String>,
+    },
+    Draft {
+        occupant: u64,
+        is_shown: Option<bool>,
+    },
+    /// An empty badge removes the plugin's.
+    Badge(Badge),
+}
+
+impl Action for StatusChange {
+    fn needs(&self) -> Vec<Need> {
+        vec![Need::Pane(Capability::Status, self.pane)]
+    }
+}
+
+/// Says how to take up the conversation of a pane's agent after a reboot. An empty command withdraws that.
+#[derive(Clone, Debug)]
+pub struct ResumeRequest {
+    pub pane: PaneId,
+    pub occupant: u64,
+    pub plugin: String,
+    pub command: Vec<String>,
+    pub cwd: Option<PathBuf>,
+}
+
+impl Action for ResumeRequest {
+    fn needs(&self) -> Vec<Need> {
+        vec![Need::Pane(Capability::Status, self.pane)]
+    }
+}
+
+/// A change to what one plugin adds to the interface.
+#[derive(Clone, Debug)]
+pub struct PanelChange {
+    pub plugin: String,
+    pub edit: PanelEdit,
+}
+
+#[derive(Clone, Debug)]
+pub enum PanelEdit {
+    AddAction(PluginAction),
+    RemoveAction(String),
+    Open { title: String, placement: Placement, takes_focus: bool },
+    Dock { pane: PaneId, side: Direction, share: f64 },
+    Write { pane: PaneId, bytes: Arc<[u8]> },
+    Close { pane: PaneId },
+}
+
+impl PanelEdit {
+    /// The pane that it is aimed at, which must be one of the plugin's own.
+    pub fn pane(&self) -> Option<PaneId> {
+        match *self {
+            Self::Dock { pane, .. } | Self::Write { pane, .. } | Self::Close { pane } => Some(pane),
+            Self::AddAction(_) | Self::RemoveAction(_) | Self::Open { .. } => None,
+        }
+    }
+}
+
+impl Action for PanelChange {
+    fn needs(&self) -> Vec<Need> {
+        vec![Need::Any(Capability::Ui)]
+    }
+}

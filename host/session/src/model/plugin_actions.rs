@@ -1,0 +1,50 @@
+//! The entries that plugins add to the palette.
+
+use lockpane_base::error::{Error, Result};
+use lockpane_term::input::Chord;
+
+/// More would bury the host's own entries in the palette.
+const MAX_ACTIONS_PER_PLUGIN: usize = 100;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PluginAction {
+    pub plugin: String,
+    pub id: String,
+    pub title: String,
+    /// After the prefix, unless that key is taken.
+    pub key: Option<Chord>,
+    pub text: Option<ActionText>,
+}
+
+/// An action needs a line of text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ActionText {
+    /// Typed first in the palette, it makes the rest of the line that text.
+    pub prefix: Option<char>,
+}
+
+#[derive(Default)]
+pub(crate) struct PluginActions(pub Vec<PluginAction>);
+
+impl PluginActions {
+    pub fn add(&mut self, action: PluginAction) -> Result<()> {
+        let title = crate::tidy_name(&action.title).ok_or_else(|| Error::invalid("an action needs a title"))?;
+        if crate::tidy_name(&action.id).as_ref() != Some(&action.id) {
+            return Err(Error::invalid("an action's id must be a short line of plain text"));
+        }
+        if action.text.and_then(|text| text.prefix).is_some_and(|prefix| !prefix.is_ascii_punctuation()) {
+            return Err(Error::invalid("an action's prefix must be an ASCII punctuation mark"));
+        }
+        self.remove(&action.plugin, Some(&action.id));
+        if self.0.iter().filter(|other| other.plugin == action.plugin).count() >= MAX_ACTIONS_PER_PLUGIN {
+            return Err(Error::limit(format!("a plugin may add at most {MAX_ACTIONS_PER_PLUGIN} actions")));
+        }
+        self.0.push(PluginAction { title, ..action });
+        Ok(())
+    }
+
+    /// Removes one of a plugin's actions, or all.
+    pub fn remove(&mut self, plugin: &str, id: Option<&str>) {
+        self.0.retain(|action| action.plugin != plugin || id.is_some_and(|id| id != action.id));
+    }
+}

@@ -1,0 +1,223 @@
+//! Follows which job holds each pane's terminal.
+//!
+//! The kernel sends no word when that changes, and nothing here polls: a pane is looked at when it has had input or
+//! output, and a few times while a job is new.
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
+
+use super::empty_box::EmptyBox;
+use crate::outbox::Signal;
+use crate::persist::shutdown::TOLD_TO_END;
+use crate::{EventKind, InputBox, Pane, PaneId, Panes, Reports, TypedLine};
+use lockpane_system::os;
+
+/// Wrappers nest a few deep; a parallel build can put thousands of processes in one job.
+const MAX_PROCESSES: usize = 24;
+
+/// A job's processes are listed again after half its age, within these bounds.
+const SOONEST_RESCAN: Duration = Duration::from_millis(40);
+const LATEST_RESCAN: Duration = Duration::from_secs(1);
+
+/// A launcher usually starts the real program within this time, and may print nothing while it does.
+const SETTLING: Duration = Duration::from_millis(300);
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Job {
+    /// Differs for every job that any pane has had.
+    pub occupant: u64,
+    /// The leader first, then parents before children.
+    pub processes: Vec<Process>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Process {
+    pub pid: u32,
+    pub argv: Vec<String>,
+    pub executable: String,
+    /// Its folder when it was first seen.
+    pub started_in: Option<PathBuf>,
+}
+
+impl Process {
+    /// Whether it is the program of that name, or an interpreter that is running it.
+    pub fn is_named(&self, name: &str) -> bool {
+        let mut words = self.argv.iter().filter(|word| !word.starts_with('-')).take(2);
+        words.any(|word| !word.contains(' ') && Path::new(word).file_stem().is_some_and(|stem| stem == name))
+    }
+}
+
+pub(crate) struct JobWatch {
+    pub current: Job,
+    pub input_box: InputBox,
+    /// The plugin that has read the box off the screen, and whether it holds a draft.
+    pub draft_on_screen: Option<(String, bool)>,
+    /// When a plugin last reported on the box, and whether it reported a draft that it had reported already.
+    pub draft_reported: Option<(Instant, bool)>,
+    pub empty_box: Option<EmptyBox>,
+    group: Option<u32>,
+    pub began: Instant,
+    scanned: Instant,
+    /// There has been input or output since the last scan.
+    pub stirred: bool,
+    /// The pane is confined, and its wrapper has yet to start anything.
+    awaits_program: bool,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct SavedJob {
+    occupant: u64,
+    group: Option<u32>,
+    awaits_program: bool,
+    /// By process id.
+    #[serde(default)]
+    started_in: Vec<(u32, PathBuf)>,
+    #[serde(default)]
+    input_box: InputBox,
+}
+
+impl JobWatch {
+    pub fn saved(&self) -> SavedJob {
+        let each = self.current.processes.iter();
+        SavedJob {
+            occupant: self.current.occupant,
+            group: self.group,
+            awaits_program: self.awaits_program,
+            started_in: each.filter_map(|process| Some((process.pid, process.started_in.clone()?))).collect(),
+            input_box: self.input_box.saved(),
+        }
+    }
+
+    /// `root` is the pane's own program.
+    pub fn inherited(saved: SavedJob, root: Option<u32>) -> Self {
+        let SavedJob { occupant, group, awaits_program, started_in, input_box } = saved;
+        let known = group.zip(root).filter(|_| !awaits_program);
+        let earlier = |pid, _: &[String]| started_in.iter().find(|(it, _)| *it == pid).map(|(_, from)| from.clone());
+        let processes = known.map_or_else(Vec::new, |(group, root)| processes_in(group, root, earlier));
+        Self { current: Job { occupant, processes }, input_box, group, awaits_program, ..Self::new() }
+    }
+
+    pub fn new() -> Self {
+        let (now, (current, input_box, draft_on_screen)) = (Instant::now(), Default::default());
+        Self {
+            current,
+            input_box,
+            draft_on_screen,
+            draft_reported: None,
+            empty_box: None,
+            group: None,
+            began: now,
+            scanned: now,
+            stirred: false,
+            awaits_program: false,
+        }
+    }
+
+    /// Makes whoever holds the terminal next a new occupant.
+    pub fn forget_group(&mut self) {
+        (self.group, self.awaits_program) = (None, false);
+    }
+
+    pub fn next_scan(&self) -> Option<Instant> {
+        let age = self.scanned - self.began;
+        let wanted = self.group.is_some() && (self.stirred || self.awaits_program || age < SETTLING);
+        wanted.then(|| self.scanned + (age / 2).clamp(SOONEST_RESCAN, LATEST_RESCAN))
+    }
+}
+
+impl Pane {
+    /// Whether that occupant holds the terminal at this very moment.
+    pub fn still_holds(&self, occupant: u64) -> bool {
+        self.job.current.occupant == occupant && (self.job.awaits_program || self.foreground_group() == self.job.group)
+    }
+
+    fn foreground_group(&self) -> Option<u32> {
+        // Between one job and the next, a terminal can be left with no foreground group for a moment.
+        self.program().map(|program| program.pty.foreground_group().or(self.job.group).unwrap_or(program.pid))
+    }
+}
+
+impl Panes {
+    /// Asks the kernel who holds the terminal now, and returns the occupant.
+    pub fn refresh_occupant(&mut self, id: PaneId) -> Option<u64> {
+        let pane = self.open.untracked().get_mut(&id)?;
+        let group = pane.foreground_group();
+        if group == pane.job.group {
+            return Some(pane.job.current.occupant);
+        }
+        if group.is_some() && std::mem::take(&mut pane.job.awaits_program) {
+            // The wrapper has started the program that this occupant always stood for.
+            pane.job = JobWatch { current: pane.job.current.clone(), group, ..JobWatch::new() };
+            let occupant = pane.job.current.occupant;
+            self.scan_job(id, true);
+            return Some(occupant);
+        }
+        self.before_occupant_leaves(id);
+        let pane = self.open.untracked().get_mut(&id)?;
+        self.last_occupant += 1;
+        let current = Job { occupant: self.last_occupant, processes: Vec::new() };
+        let awaits_program =
+            pane.program().is_some_and(|program| program.kit.is_some() && program.pty.session_leader().is_none());
+        pane.job = JobWatch { current, group, awaits_program, ..JobWatch::new() };
+        pane.forget_osc();
+        // The job that left may have read some of it, as a pager reads `q`.
+        pane.set_line(TypedLine { uncertain: pane.line.uncertain || !pane.line.text.is_empty(), ..pane.line.clone() });
+        pane.status.forget_occupant();
+        pane.pass_on_resume();
+        Reports(self).pick(id);
+        self.scan_job(id, true);
+        Some(self.last_occupant)
+    }
+
+    pub fn scan_job(&mut self, id: PaneId, is_new: bool) {
+        let Some(pane) = self.open.untracked().get_mut(&id) else { return };
+        let group = pane.job.group.filter(|_| !pane.job.awaits_program);
+        // A wrapper can move and then become the real program. An agent that is at work has already started.
+        let earlier = |pid, argv: &[String]| {
+            let is_it = |old: &&Process| old.pid == pid && (old.argv == argv || pane.status.is_gated());
+            pane.job.current.processes.iter().find(is_it)?.started_in.clone()
+        };
+        let processes = group.zip(pane.pid()).map_or_else(Vec::new, |(group, root)| processes_in(group, root, earlier));
+        (pane.job.scanned, pane.job.stirred) = (Instant::now(), false);
+        if is_new || processes != pane.job.current.processes {
+            let label = pane.label();
+            pane.job.current.processes = processes;
+            let (occupant, relabelled) = (pane.job.current.occupant, pane.label() != label);
+            self.emit(id, EventKind::ProgramChanged { occupant });
+            self.open.mark(id);
+            self.chrome_revision += u64::from(is_new || relabelled);
+        }
+        self.note_folder(id);
+        self.schedule(id);
+    }
+
+    /// Call this before a pane loses its occupant.
+    pub(crate) fn before_occupant_leaves(&mut self, id: PaneId) {
+        let Some((pane, resume)) = self.open.get(&id).and_then(|pane| Some((pane, pane.status.resume()?))) else {
+            return;
+        };
+        if !pane.typed_at().is_some_and(|at| at > pane.job.began && at.elapsed() < TOLD_TO_END) {
+            self.signals.push(Signal::AgentLost(id, Box::new(resume.clone())));
+        }
+    }
+}
+
+/// The members of a pipeline are the shell's children, not the leader's, so both families are searched.
+/// `started_in` gives the folder of a process that has been seen before.
+fn processes_in(group: u32, root: u32, started_in: impl Fn(u32, &[String]) -> Option<PathBuf>) -> Vec<Process> {
+    let mut pids = os::family(group, MAX_PROCESSES, |kin| kin.group == group);
+    let shell = os::kinship(group).map_or(root, |leader| leader.parent);
+    if group != root {
+        let others = os::family(shell, MAX_PROCESSES, |kin| kin.group == group && kin.pid != group);
+        pids.extend(others.into_iter().skip(1));
+    }
+    let describe = |pid| {
+        let executable = os::executable(pid).unwrap_or_default().to_string_lossy().into_owned();
+        let argv = os::arguments(pid)?;
+        let first_seen = || os::working_folder(pid).filter(|folder| folder.to_str().is_some());
+        Some(Process { pid, started_in: started_in(pid, &argv).or_else(first_seen), argv, executable })
+    };
+    pids.into_iter().filter_map(describe).take(MAX_PROCESSES).collect()
+}
