@@ -242,9 +242,11 @@ fn flush(shared: &Shared) {
     lockpane_system::log::flush(FLUSH_PATIENCE);
 }
 
-/// Never, if there is no deadline.
+/// Sleeps for ever if there is no deadline.
 async fn sleep_until(deadline: Option<Instant>) {
     match deadline {
+        // Work that is done in steps is always due, and other tasks must run between the steps.
+        Some(deadline) if deadline <= Instant::now() => tokio::task::yield_now().await,
         Some(deadline) => tokio::time::sleep_until(deadline.into()).await,
         None => std::future::pending().await,
     }
