@@ -121,6 +121,22 @@ fn a_request_is_asked_again_if_the_line_changed_while_it_waited() {
 }
 
 #[test]
+fn a_paste_is_asked_about_again_if_brackets_would_now_change_what_it_enters() {
+    let inside = Inside::new("");
+    let script = r"echo plain; until [ -e ~/go ]; do :; done; printf '\033[?2004hbracketed'; cat";
+    let pane = inside.server.open(&["new-tab", "-d", "--", "sh", "-c", script]);
+    inside.server.wait_for(pane, "plain");
+    // Without brackets, Ctrl-C drops what comes before it. Within them it is only a character.
+    inside.begin(&format!(r"lockpane send-keys -t {pane} --paste $'make #\x03\n'"));
+    let id = inside.server.next_approval()["id"].to_string();
+    inside.server.write("home/go", "");
+    inside.server.wait_for(pane, "bracketed");
+    inside.server.ok(&["approve", &id]);
+    assert_eq!(inside.answer(&["deny"])["id"].to_string(), id);
+    assert_eq!(inside.finish().0, 3);
+}
+
+#[test]
 fn hiding_does_not_make_a_caller_the_person() {
     let inside = Inside::new("");
     let home = inside.server.path("lp");

@@ -240,3 +240,12 @@ fn two_hundred_panes_and_ten_clients_all_answer() {
     let info = server.json(&["info"]);
     assert_eq!((&info["panes"], &info["clients"]), (&json!(200), &json!(10)));
 }
+
+#[test]
+fn a_subcommands_name_counts_toward_the_limit_on_its_arguments() {
+    let server = TestServer::start();
+    let mut socket = server.socket();
+    let params = json!({ "name": "a".repeat(4 << 20), "args": vec!["--a"; 8192], "cwd": "/" });
+    socket.send(json!({ "method": "invoke", "params": params }));
+    assert_has(&socket.next()["error"]["message"], "136 KiB in all");
+}

@@ -117,6 +117,7 @@ impl Gate {
     pub fn rights_changed(&mut self) {
         self.recorder.repeats.forget();
         self.requests.refused.clear();
+        self.requests.expire_decisions();
         self.stir();
     }
 

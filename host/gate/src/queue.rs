@@ -30,6 +30,9 @@ const SHELL_GLANCE: Duration = Duration::from_millis(10);
 /// waited longer than this is checked again.
 const RECORD_PATIENCE: Duration = Duration::from_secs(1);
 
+/// Input that was queued behind other input counts as typed ahead for this long after that has been typed.
+const BURST_GAP: Duration = Duration::from_secs(1);
+
 #[derive(Default)]
 pub(crate) struct Requests {
     pub open: BTreeMap<u64, Open>,
@@ -40,6 +43,11 @@ pub(crate) struct Requests {
 }
 
 impl Requests {
+    /// Makes each request that only waits for its record pass the rights once more.
+    pub fn expire_decisions(&mut self) {
+        self.open.values_mut().for_each(|open| open.is_outdated = true);
+    }
+
     pub fn next_id(&mut self) -> u64 {
         self.last_id += 1;
         self.last_id
@@ -126,9 +134,21 @@ impl Queue<'_> {
             return Ok(Submitted { id, action });
         }
         let (id, actor, cases) = (self.requests.next_id(), actor.clone(), Vec::new());
-        let (stage, decided, warning) = (Stage::Queued, None, None);
-        let open =
-            Open { actor, request, needs, cases, stage, occupant, decided, warning, was_asked: false, holders: 1 };
+        let (stage, decided, warning, lane_moved) = (Stage::Queued, None, None, None);
+        let open = Open {
+            actor,
+            request,
+            needs,
+            cases,
+            stage,
+            occupant,
+            decided,
+            lane_moved,
+            warning,
+            was_asked: false,
+            is_outdated: false,
+            holders: 1,
+        };
         self.requests.open.insert(id, open);
         self.requests.is_stirred = true;
         Ok(Submitted { id, action })
@@ -140,8 +160,10 @@ impl Queue<'_> {
         if open.is_ending() {
             return self.follow_record(id, seen);
         }
-        // A decision holds while its record is being written, unless the log is slow.
-        let is_just_decided = open.decided.is_some_and(|at| self.now < at + RECORD_PATIENCE);
+        // A caller may leave while its record is being written. Only a slow log or a change of rights undoes a decision.
+        let is_enrolled = open.actor.plugin().is_none_or(|name| self.rights.plugins().contains_key(name));
+        let is_just_decided =
+            is_enrolled && !open.is_outdated && open.decided.is_some_and(|at| self.now < at + RECORD_PATIENCE);
         let access = self.rights.decide_needs(&open.actor, &open.needs, self.facts);
         if let Some(why) = access.clone().denial().filter(|_| !is_just_decided) {
             return self.end(id, Outcome::Withdrawn, Error::denied(why));
@@ -149,10 +171,11 @@ impl Queue<'_> {
         // The person's requests are meant for whatever is in the pane.
         let follows_occupant = open.actor.is_person() || is_just_decided && open.cases.is_empty();
         if let Some(pane) = open.request.pane.filter(|_| !follows_occupant && seen.occupant != open.occupant) {
-            if seen.is_ahead_of_shell && !open.was_asked && seen.occupant.is_some() {
-                // A line that is typed ahead is meant for whichever program reads next.
+            let is_in_burst = open.lane_moved.is_some_and(|at| self.now < at + BURST_GAP);
+            if (seen.is_ahead_of_shell || is_in_burst) && !open.was_asked && seen.occupant.is_some() {
+                // What is typed ahead is meant for whichever program reads next, and is judged for that one.
                 open.occupant = seen.occupant;
-                return self.set_stage(id, Stage::Queued);
+                return self.judge_again(id);
             }
             let why = format!("the program in pane {pane} changed before this was decided, so nothing was done");
             return self.end(id, Outcome::Withdrawn, Error::denied(why));
@@ -235,14 +258,18 @@ impl Queue<'_> {
     }
 
     fn is_behind_another(&self, id: u64) -> bool {
-        let Open { actor, request, .. } = &self.requests.open[&id];
-        let shares_lane = |earlier: &Open| {
-            earlier.request.kind.is_ordered()
-                && earlier.request.pane == request.pane
-                && earlier.actor.caller.subject() == actor.caller.subject()
-                && !earlier.is_ending()
-        };
-        request.kind.is_ordered() && self.requests.open.range(..id).any(|(_, earlier)| shares_lane(earlier))
+        let open = &self.requests.open[&id];
+        self.requests.open.range(..id).any(|(_, earlier)| earlier.shares_lane_with(open) && !earlier.is_ending())
+    }
+
+    /// If the request has been recorded as allowed, the log is told that it was not carried out on that decision.
+    fn judge_again(&mut self, id: u64) -> bool {
+        if let Some(open) = self.requests.open.get(&id).filter(|open| open.decided.is_some() && !open.actor.is_person())
+        {
+            self.recorder
+                .record(open.record(id, Outcome::Withdrawn).because("the pane changed, so it is judged again"));
+        }
+        self.set_stage(id, Stage::Queued)
     }
 
     fn begin(&mut self, id: u64) -> bool {
@@ -326,7 +353,7 @@ impl Queue<'_> {
             _ => Some(self.recorder.record(record)),
         };
         self.after_record(id, number, is_person, Next::CarryOut);
-        self.requests.open.entry(id).and_modify(|open| open.decided = Some(self.now));
+        self.requests.open.entry(id).and_modify(|open| (open.decided, open.is_outdated) = (Some(self.now), false));
         true
     }
 
@@ -364,11 +391,14 @@ impl Queue<'_> {
         };
         let effect = match next {
             Next::Ask(question) => return self.set_stage(id, Stage::Asking(question.asked_at(self.now))),
-            Next::CarryOut if seen.line == Line::Changed => return self.set_stage(id, Stage::Queued),
+            Next::CarryOut if seen.line == Line::Changed => return self.judge_again(id),
             Next::CarryOut => Effect::CarryOut { clearance: Clearance { id }, warning: open.warning.take() },
             Next::Refuse(error) => Effect::Refused { request: id, error },
         };
-        self.requests.open.remove(&id);
+        if let (Some(done), Effect::CarryOut { .. }) = (self.requests.open.remove(&id), &effect) {
+            let behind = self.requests.open.values_mut().filter(|open| open.shares_lane_with(&done));
+            behind.for_each(|open| open.lane_moved = Some(self.now));
+        }
         self.recorder.effects.push(effect);
         self.requests.is_stirred = true;
         false

@@ -95,8 +95,12 @@ pub struct Open {
     pub(crate) occupant: Option<u64>,
     /// When it was allowed, if it now only waits for its record.
     pub(crate) decided: Option<Instant>,
+    /// Rights have changed since then.
+    pub(crate) is_outdated: bool,
+    /// When the request before it in its lane was carried out.
+    pub(crate) lane_moved: Option<Instant>,
     pub(crate) warning: Option<String>,
-    pub(crate) was_asked: bool,
+    pub was_asked: bool,
     /// How many callers are waiting for it.
     pub(crate) holders: usize,
 }
@@ -141,6 +145,12 @@ impl Open {
 
     pub fn record(&self, id: u64, outcome: Outcome) -> Record {
         Record { request: self.was_asked.then_some(id), ..self.request.record(&self.actor, outcome) }
+    }
+
+    /// One subject's ordered requests on one pane form a lane, and are decided one after another.
+    pub(crate) fn shares_lane_with(&self, other: &Self) -> bool {
+        [self, other].iter().all(|open| open.request.kind.is_ordered())
+            && (self.request.pane, self.actor.caller.subject()) == (other.request.pane, other.actor.caller.subject())
     }
 
     /// It has been refused, and only waits for that to be recorded.

@@ -281,6 +281,8 @@ fn a_line_that_changed_while_it_was_being_recorded_is_judged_again() {
     rig.record(Outcome::Allowed, Ok(()));
     let changed = Observation { line: Line::Changed, ..rig.seen };
     rig.queue().advance(id, changed);
+    let effects = rig.gate.take_effects();
+    assert!(matches!(&effects[..], [Effect::Record { record, .. }] if record.outcome == Outcome::Withdrawn));
     rig.judge(&[Verdict::Deny]);
     rig.record(Outcome::Denied, Ok(()));
     rig.expect_refusal();
@@ -293,4 +295,40 @@ fn input_waits_behind_the_same_callers_earlier_input() {
     rig.judge(&[Verdict::Ask]);
     rig.expect_question(first);
     assert!(rig.gate.request(second).unwrap().is_queued());
+}
+
+#[test]
+fn a_caller_may_leave_while_its_record_is_written_but_may_not_lose_its_rights() {
+    let revoke = |rig: &mut Rig| {
+        rig.gate.rights.plugin_mut("typist").unwrap().set_grants(Vec::new());
+        rig.gate.rights_changed();
+    };
+    for lose in [revoke, |rig: &mut Rig| rig.gate.rights.dismiss("typist")] {
+        let mut rig = Rig::new(Mode::Always, &[]);
+        rig.submit(Kind::Plain);
+        rig.record(Outcome::Allowed, Ok(()));
+        lose(&mut rig);
+        rig.record(Outcome::Withdrawn, Ok(()));
+        rig.expect_refusal();
+    }
+    let mut rig = Rig::new(Mode::Always, &[]);
+    let id = rig.submit(Kind::Plain);
+    rig.record(Outcome::Allowed, Ok(()));
+    rig.gate.hang_up(&rig.typist().caller);
+    rig.expect_clearance(id);
+}
+
+#[test]
+fn the_rest_of_a_burst_is_judged_for_the_program_that_its_first_piece_started() {
+    let mut rig = Rig::new(Mode::Always, &["a"]);
+    let (first, second) = (rig.submit(Kind::Ordered), rig.submit(Kind::Ordered));
+    rig.judge(&[Verdict::Allow]);
+    rig.record(Outcome::Allowed, Ok(()));
+    let seen = rig.seen;
+    rig.queue().advance(first, seen);
+    assert!(matches!(rig.gate.take_effects()[..], [Effect::CarryOut { .. }]));
+    rig.seen.occupant = Some(2);
+    rig.judge(&[Verdict::Allow]);
+    rig.record(Outcome::Allowed, Ok(()));
+    rig.expect_clearance(second);
 }

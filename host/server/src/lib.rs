@@ -229,11 +229,17 @@ async fn outlive_keeper(server: &Server, hung_up: &mut Signal) {
 
 /// Ends with the lock held and nothing dropped, so that nothing more happens and the clients are not sent away.
 fn hand_over(shared: &Shared) {
-    flush(shared);
-    shared.with(|core| {
-        core.hand_over();
-        std::process::exit(REPLACE_ME.into())
-    })
+    let give_up = Instant::now() + RESTART_PATIENCE;
+    loop {
+        flush(shared);
+        shared.with(|core| {
+            // A program that has been started but is not yet in its pane would come back as a stray.
+            if shared.is_flushed() || Instant::now() >= give_up {
+                core.hand_over();
+                std::process::exit(REPLACE_ME.into())
+            }
+        });
+    }
 }
 
 /// Lets the other threads finish what they have been given, before the process ends.

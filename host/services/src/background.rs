@@ -45,6 +45,10 @@ impl Background {
         });
     }
 
+    pub fn is_idle(&self, lane: Lane) -> bool {
+        self.lanes[lane as usize].is_idle()
+    }
+
     pub fn drain(&self, lane: Lane, patience: Duration) {
         self.lanes[lane as usize].drain(patience);
     }

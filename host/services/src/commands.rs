@@ -108,7 +108,8 @@ impl Commands<'_> {
         let _ = self.broker.admit(&caller.into(), Use::Session)?;
         self.check_lent_command(caller, &invocation.name)?;
         let command = label(&invocation.name, 60);
-        let bytes = invocation.cwd.len() + invocation.args.iter().map(String::len).sum::<usize>();
+        let bytes =
+            invocation.name.len() + invocation.cwd.len() + invocation.args.iter().map(String::len).sum::<usize>();
         if bytes > MAX_ARGUMENT_BYTES || invocation.args.len() > MAX_ARGUMENTS {
             let why = format!(
                 "`{command}` takes at most {MAX_ARGUMENTS} arguments, of {} KiB in all; put long text in a file",
@@ -165,12 +166,16 @@ impl Commands<'_> {
     /// A plugin that is granted `NAME --OPTION` takes the runs of `NAME` that give that option.
     fn serving(&self, Invocation { name, args, .. }: &Invocation) -> Vec<String> {
         let options = args.iter().take_while(|arg| *arg != "--").filter(|arg| arg.starts_with("--"));
-        let with_option = options.map(|arg| format!("{name} {}", arg.split('=').next().unwrap_or_default()));
+        let with_option = options.map(|arg| arg.split('=').next());
         let served = self.subcommands();
-        let serving = |wanted: String| {
-            served.iter().filter(|(name, _)| *name == wanted).map(|(_, plugin)| plugin.clone()).collect::<Vec<_>>()
+        let serving = |option: Option<&str>| {
+            let is_it = |served: &str| match option {
+                Some(option) => served.rsplit_once(' ') == Some((name, option)),
+                None => served == name,
+            };
+            served.iter().filter(|(served, _)| is_it(served)).map(|(_, plugin)| plugin.clone()).collect::<Vec<_>>()
         };
-        with_option.chain([name.clone()]).map(serving).find(|plugins| !plugins.is_empty()).unwrap_or_default()
+        with_option.chain([None]).map(serving).find(|plugins| !plugins.is_empty()).unwrap_or_default()
     }
 
     /// Passes on the caller's input; `None` is its end. Returns false if the plugin has no room for it yet.

@@ -67,14 +67,14 @@ pub(crate) fn apply(core: &mut Core) -> bool {
             }
             Effect::Answered { request } => show_question(core, request, "approval.settled"),
             Effect::CarryOut { clearance, warning } => {
-                if let Some(pending) = broker.pending.remove(&clearance.request()) {
+                if let Some(pending) = take_pending(core, clearance.request()) {
                     carry_out(core, pending, clearance, warning);
                 }
             }
             Effect::Judged { request, judgement } => {
                 broker.pending.remove(&request).into_iter().for_each(|it| it.reply.send(Ok(json!(judgement))));
             }
-            Effect::Refused { request, error } => match broker.pending.remove(&request) {
+            Effect::Refused { request, error } => match take_pending(core, request) {
                 Some(Pending { job: Job::ShowCard, .. }) => core.cards().close(request, Err(error)),
                 Some(Pending { job: Job::SendQuestion, .. }) => core.questions().abandon(request, error),
                 Some(Pending { reply, .. }) => reply.send(Err(error)),
@@ -83,6 +83,15 @@ pub(crate) fn apply(core: &mut Core) -> bool {
         }
     }
     had_any
+}
+
+/// Once a request that was asked about has its last record, the next server must not write another.
+fn take_pending(core: &mut Core, id: u64) -> Option<Pending> {
+    let pending = core.broker.pending.remove(&id)?;
+    if *pending.asking.borrow() {
+        core.journal().note_questions_changed();
+    }
+    Some(pending)
 }
 
 /// Finding a case's project takes the disk, so it is done on another thread.
@@ -115,7 +124,7 @@ fn show_question(core: &mut Core, id: u64, event: &'static str) {
     session.redraw_chrome();
 }
 
-/// This is the one place where a request's permit is used.
+/// Turns the clearance into a permit, and does the request's job.
 fn carry_out(core: &mut Core, pending: Pending, clearance: Clearance, warning: Option<String>) {
     let (id, Pending { job, matter, reply, .. }) = (clearance.request(), pending);
     let done = |outcome: Result<()>| outcome.map(Value::from);

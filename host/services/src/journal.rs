@@ -267,7 +267,7 @@ impl Core {
 }
 
 fn questions(broker: &Broker) -> (Transient, Vec<Record>) {
-    let asking = broker.gate.requests().filter(|(_, open)| open.question().is_some());
+    let asking = broker.gate.requests().filter(|(_, open)| open.was_asked);
     let closing = asking.map(|(id, open)| open.record(id, Outcome::Withdrawn).because(UNANSWERED));
     (broker.gate.rights.answers.transient(), closing.collect())
 }

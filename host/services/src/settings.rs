@@ -73,6 +73,9 @@ impl<'a> Settings<'a> {
             let rights = config.gate.panes.iter().map(|(capability, mode)| format!("{capability} is {mode}"));
             self.record_edit("config.toml", &format!("panes: [{}]", rights.collect::<Vec<_>>().join(", ")));
         }
+        if config.gate.panes != self.0.gate.rights.panes {
+            self.0.gate.rights_changed();
+        }
         self.0.session.set_config(config);
         self.tell_gate_of_config();
     }

@@ -18,6 +18,9 @@ use crate::{Core, Refusal};
 /// A plugin's thread waits no longer than this for the audit log, which is well within the deadline for one call.
 const RECORD_PATIENCE: Duration = Duration::from_secs(3);
 
+/// A record comes first, because writing one can lead to a program's start.
+const ORDERED_LANES: [Lane; 2] = [Lane::Records, Lane::Programs];
+
 #[derive(Clone)]
 pub struct Shared(pub(crate) Arc<Inner>);
 
@@ -56,11 +59,15 @@ impl Shared {
 
     /// Calls to this must not be nested.
     pub fn with<T>(&self, call: impl FnOnce(&mut Core) -> T) -> T {
-        holding_lock(|| self.before_serving(call))
+        holding_lock(|| self.lock_and_settle(call))
     }
 
     /// Does the same, but `call` may use the disk and the keeper, because no pane is being read yet.
     pub fn before_serving<T>(&self, call: impl FnOnce(&mut Core) -> T) -> T {
+        self.lock_and_settle(call)
+    }
+
+    fn lock_and_settle<T>(&self, call: impl FnOnce(&mut Core) -> T) -> T {
         let State { core, armed } = &mut *self.0.state.lock();
         let result = call(core);
         core.settle();
@@ -92,7 +99,12 @@ impl Shared {
 
     /// Blocks until the records so far are in the audit log and closed panes' programs have been let go of.
     pub fn flush(&self, patience: Duration) {
-        [Lane::Programs, Lane::Records].into_iter().for_each(|lane| self.0.background.drain(lane, patience));
+        ORDERED_LANES.into_iter().for_each(|lane| self.0.background.drain(lane, patience));
+    }
+
+    /// Whether no record is being written and no program started or released. The answer holds while the lock does.
+    pub fn is_flushed(&self) -> bool {
+        ORDERED_LANES.into_iter().all(|lane| self.0.background.is_idle(lane))
     }
 
     pub async fn chores_waiting(&self) {

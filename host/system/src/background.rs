@@ -1,6 +1,7 @@
 //! Threads for whatever may wait for a disk or for another process, so that no pane does.
 
 use std::cell::Cell;
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::runtime::{Builder, Runtime};
@@ -13,20 +14,32 @@ thread_local! {
 }
 
 /// Runs jobs in the order that they come. With one thread, each ends before the next begins.
-pub struct Workers(Option<Runtime>);
+pub struct Workers {
+    runtime: Option<Runtime>,
+    /// Each job holds a copy until it has ended.
+    unfinished: Arc<()>,
+}
 
 impl Workers {
     pub fn new(name: &str, threads: usize) -> Self {
         let mut builder = Builder::new_current_thread();
         let built = builder.thread_name(name).max_blocking_threads(threads).thread_keep_alive(LINGER).build();
-        Self(Some(built.expect("a runtime with no drivers takes nothing from the system")))
+        let runtime = Some(built.expect("a runtime with no drivers takes nothing from the system"));
+        Self { runtime, unfinished: Arc::default() }
     }
 
     /// If the job panics the process ends, since whoever waits for it would otherwise wait for ever.
     pub fn run(&self, job: impl FnOnce() + Send + 'static) {
-        let job =
-            || std::panic::catch_unwind(std::panic::AssertUnwindSafe(job)).unwrap_or_else(|_| std::process::abort());
-        self.0.iter().next().map(|runtime| runtime.spawn_blocking(job));
+        let unfinished = self.unfinished.clone();
+        let job = || {
+            std::panic::catch_unwind(std::panic::AssertUnwindSafe(job)).unwrap_or_else(|_| std::process::abort());
+            drop(unfinished);
+        };
+        self.runtime.as_ref().map(|runtime| runtime.spawn_blocking(job));
+    }
+
+    pub fn is_idle(&self) -> bool {
+        Arc::strong_count(&self.unfinished) == 1
     }
 
     /// Blocks until the jobs so far have begun, and with one thread have ended, or until the time is up.
@@ -40,7 +53,7 @@ impl Workers {
 
 impl Drop for Workers {
     fn drop(&mut self) {
-        self.0.take().into_iter().for_each(Runtime::shutdown_background);
+        self.runtime.take().into_iter().for_each(Runtime::shutdown_background);
     }
 }
 

@@ -18,7 +18,7 @@ use lockpane_protocol::stream::{
 };
 use lockpane_term::Size;
 
-/// One turn's input, which bounds the time for which a large paste holds the session.
+/// A large paste is decoded this much at a time, with other work between.
 const READ_BYTES: usize = 16 << 10;
 
 /// Dropping it lets go of the terminal, tells the client why, and closes the stream.

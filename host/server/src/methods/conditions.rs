@@ -138,8 +138,8 @@ impl Probe {
                 let (floor, unread) = kept.unwrap_or_else(|| (if only_new { cursor() } else { 0 }, top));
                 let from = unread.max(oldest).min(top).max(floor.min(end - 1));
                 // A flood could outrun this for ever, so it stops where the screen was when it began.
-                let is_last =
-                    from + PAGE_ROWS >= *first_top.get_or_insert(top.saturating_sub(line_offset)) + line_offset;
+                let began_at = *first_top.get_or_insert(top.saturating_sub(line_offset)) + line_offset;
+                let is_last = from + PAGE_ROWS >= began_at.min(top);
                 let to = if is_last { end.min(from + PAGE_ROWS + end - top) } else { from + PAGE_ROWS };
                 self.rows =
                     Some((floor.saturating_sub(line_offset), top.min(from + PAGE_ROWS).saturating_sub(line_offset)));

@@ -6,6 +6,7 @@ use base64::prelude::*;
 use serde_json::{Value, json};
 
 use crate::socket::connection::Connection;
+use crate::socket::wire::QUICK_BYTES;
 use lockpane_base::error::{Error, Result};
 use lockpane_protocol::{Body, Invoke, RunInput, RunItem};
 use lockpane_services::{Invocation, RunOutput};
@@ -54,11 +55,11 @@ pub async fn invoke(
 
 /// Returns whether more may follow.
 async fn pass_on_input(conn: &mut Connection, run: u64, line: Option<Vec<u8>>) -> Result<bool> {
-    let invalid = |error: &dyn std::error::Error| Error::invalid(format!(r#"expected {{"stdin": BASE64}}: {error}"#));
-    let input =
-        line.map(|line| serde_json::from_slice::<RunInput>(&line)).transpose().map_err(|error| invalid(&error))?;
-    let encoded = input.and_then(|input| input.stdin);
-    let bytes = encoded.map(|text| BASE64_STANDARD.decode(text)).transpose().map_err(|error| invalid(&error))?;
+    let bytes = match line {
+        Some(line) if line.len() > QUICK_BYTES => conn.server.shared.off_thread(move |_| decode(&line)).await?,
+        Some(line) => decode(&line)?,
+        None => None,
+    };
     let pieces: Vec<Option<&[u8]>> =
         bytes.as_ref().map_or(vec![None], |bytes| bytes.chunks(MAX_INPUT_PIECE).map(Some).collect());
     for piece in pieces {
@@ -67,4 +68,10 @@ async fn pass_on_input(conn: &mut Connection, run: u64, line: Option<Vec<u8>>) -
         }
     }
     Ok(bytes.is_some())
+}
+
+fn decode(line: &[u8]) -> Result<Option<Vec<u8>>> {
+    let invalid = |error: &dyn std::error::Error| Error::invalid(format!(r#"expected {{"stdin": BASE64}}: {error}"#));
+    let input = serde_json::from_slice::<RunInput>(line).map_err(|error| invalid(&error))?;
+    input.stdin.map(|text| BASE64_STANDARD.decode(text)).transpose().map_err(|error| invalid(&error))
 }

@@ -5,4 +5,4 @@ pub mod listeners;
 pub mod masking;
 pub mod pane_socket;
 pub mod shares;
-mod wire;
+pub mod wire;

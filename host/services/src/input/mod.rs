@@ -6,12 +6,14 @@ pub mod prompts;
 mod trails;
 pub mod typing;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use lockpane_base::error::{Error, Result};
-use lockpane_gate::{Action, Actor, Decision, Kind, Request, Submitted};
+use lockpane_gate::{Action, Actor, Decision, Kind, Request, Subject, Submitted};
 use lockpane_session::{PaneId, Prompting, Typing};
 use lockpane_term::input::PASTE_LIMIT;
+use parking_lot::Mutex;
 
 use self::prompts::{PromptQueue, PromptQueues};
 use self::typing::TypedInput;
@@ -23,6 +25,8 @@ type Inputs = Arc<[lockpane_session::Input]>;
 #[derive(Default)]
 pub(crate) struct State {
     trails: trails::Trails,
+    /// A subject holds its lock here while its input is being masked.
+    masking: HashMap<Subject, Arc<Mutex<()>>>,
     prompt_queues: PromptQueues,
 }
 
@@ -78,24 +82,30 @@ impl Shared {
             return Err(Error::limit(format!("input is limited to {} MiB at a time", PASTE_LIMIT >> 20)));
         }
         let mut request = Request::new(Kind::Plain, "pane-input", "").on(Some(pane));
-        let (key, mut trail, mut matter) =
-            ((actor.principal().subject().clone(), pane), String::new(), Matter::Nothing);
         // The person's keys are neither judged nor recorded.
-        if !actor.is_person() {
-            let is_reading_password = self.with(|core| {
-                let Input { broker, state } = core.input();
-                trail.extend(state.trails.get(&key).map(String::as_str));
-                broker.session.pane(pane).is_ok_and(|pane| pane.is_reading_password())
+        if actor.is_person() {
+            return self.with(|core| {
+                core.broker.submit(actor, action, request, Matter::Nothing, job).inspect(|ticket| then(core, ticket))
             });
-            (request.kind, request.resource) =
-                (Kind::Ordered, inputs.iter().map(line::spelled).collect::<String>().into());
-            request.logged = Some(trails::for_log(&mut trail, &request.resource, is_reading_password));
-            matter = Matter::Input(TypedInput::new(inputs).into());
         }
+        request.kind = Kind::Ordered;
+        request.resource = inputs.iter().map(line::spelled).collect::<String>().into();
+        let key = (actor.principal().subject().clone(), pane);
+        // Masking is done off the lock. Each piece must still see the trail that the piece before it left.
+        let turn = self.with(|core| core.input().state.masking.entry(key.0.clone()).or_default().clone());
+        let _turn = turn.lock();
+        let (mut trail, is_reading_password) = self.with(|core| {
+            let Input { broker, state } = core.input();
+            let trail = state.trails.get(&key).cloned().unwrap_or_default();
+            (trail, broker.session.pane(pane).is_ok_and(|pane| pane.is_reading_password()))
+        });
+        request.logged = Some(trails::for_log(&mut trail, &request.resource, is_reading_password));
         self.with(|core| {
             let Input { broker, state } = core.input();
+            state.masking.retain(|_, turn| Arc::strong_count(turn) > 1);
             state.trails.insert(key, trail);
             state.trails.retain(|(_, pane), trail| !trail.is_empty() && broker.session.pane(*pane).is_ok());
+            let matter = Matter::Input(TypedInput::new(inputs).into());
             broker.submit(actor, action, request, matter, job).inspect(|ticket| then(core, ticket))
         })
     }

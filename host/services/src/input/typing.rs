@@ -30,23 +30,28 @@ pub(crate) struct TypedInput {
     catch_up_by: Option<Instant>,
     /// What it forms without bracketed paste, and with it. A shell switches that at every prompt.
     lines: [Lines; 2],
+    /// Whether it was judged as bracketed. This is `None` if it enters the same either way.
+    judged_as_bracketed: Option<bool>,
 }
 
 impl TypedInput {
     pub fn new(inputs: Inputs) -> Self {
-        Self { inputs, judged_in: Default::default(), catch_up_by: None, lines: Default::default() }
+        Self {
+            inputs,
+            judged_in: Default::default(),
+            catch_up_by: None,
+            lines: Default::default(),
+            judged_as_bracketed: None,
+        }
     }
 
     pub fn observe(&self, pane: &Pane, seen: Observation) -> Observation {
+        let is_bracketed = pane.terminal.input_modes().bracketed_paste;
         let line = match Circumstances::of(pane) {
+            _ if self.judged_as_bracketed.is_some_and(|judged| judged != is_bracketed) => Line::Changed,
             now if now == self.judged_in => Line::Same,
-            now => {
-                if self.judged_in.still_hold(now) {
-                    Line::CaughtUp
-                } else {
-                    Line::Changed
-                }
-            }
+            now if self.judged_in.still_hold(&now) => Line::CaughtUp,
+            _ => Line::Changed,
         };
         let may_wait = self.catch_up_by.is_some_and(|deadline| Instant::now() < deadline);
         Observation { line, is_ahead_of_shell: self.judged_in.runs_first.is_some() && may_wait, ..seen }
@@ -74,8 +79,8 @@ impl Circumstances {
     }
 
     /// A shell that has only caught up, and is still in the same folder, changes nothing.
-    fn still_hold(&self, now: Self) -> bool {
-        *self == Self { runs_first: now.runs_first.or(self.runs_first.clone()), ..now }
+    fn still_hold(&self, now: &Self) -> bool {
+        *self == Self { runs_first: now.runs_first.clone().or(self.runs_first.clone()), ..now.clone() }
     }
 }
 
@@ -125,6 +130,7 @@ pub(crate) fn prepare(broker: &mut Broker, id: u64, attempt: u64) {
             let cases = target.cases(&actor, line, &inputs, &drafts);
             drafts.cases = cases.into_iter().map(|case| (case, target.circumstances.folder.clone())).collect();
         }
+        let judged_as_bracketed = (lines[0].entered != lines[1].entered).then_some(target.has_bracketed_paste);
         let cases = drafts.resolve();
         // The log's own trail of pieces also holds those that were refused, and so can lose the line's start.
         let whole_line =
@@ -136,7 +142,7 @@ pub(crate) fn prepare(broker: &mut Broker, id: u64, attempt: u64) {
                 logged.line = whole_line;
             }
             if let Some(Matter::Input(input)) = core.broker.pending.get_mut(&id).map(|pending| &mut pending.matter) {
-                input.lines = lines;
+                (input.lines, input.judged_as_bracketed) = (lines, judged_as_bracketed);
             }
         });
     });

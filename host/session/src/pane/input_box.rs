@@ -71,7 +71,7 @@ impl InputBox {
         for input in inputs {
             let mut bytes = Vec::new();
             match input {
-                Input::Paste(bytes) => String::from_utf8_lossy(bytes).chars().for_each(|c| self.insert(c)),
+                Input::Paste(bytes) => self.insert_all(&String::from_utf8_lossy(bytes)),
                 Input::Key(key) if key.chord().code == KeyCode::Enter && !key.chord().modifiers.is_empty() => {
                     if key.kind != KeyKind::Release {
                         self.insert('\n');
@@ -130,6 +130,18 @@ impl InputBox {
         (self.length, self.ends_in_backslash) = (self.length + 1, character == '\\');
     }
 
+    /// Does what [`Self::insert`] would for each character, but quickly enough for megabytes.
+    fn insert_all(&mut self, text: &str) {
+        let mut characters = if self.has_draft() { text } else { text.trim_start() }.chars();
+        let Some(first) = characters.next() else { return };
+        self.insert(first);
+        let (rest, length) = (characters.as_str(), self.length + characters.count());
+        self.may_run_commands |= self.editing != Editing::None && rest.contains(SHELL_ESCAPE);
+        self.has_lines |=
+            self.surroundings.row_length.is_some_and(|row| (self.length..length).contains(&row)) || rest.contains('\n');
+        (self.length, self.ends_in_backslash) = (length, text.ends_with('\\'));
+    }
+
     fn move_cursor(&mut self) {
         self.edit();
         self.is_cursor_inside = self.has_draft();
@@ -155,6 +167,21 @@ impl InputBox {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_paste_counts_as_its_characters_would_one_by_one() {
+        for (before, row_length) in [("", None), ("ab", Some(4)), ("ab\x1b[D", Some(80))] {
+            for text in ["", "  ", " !ls", "a!b", "é\nb", "abc", "long enough\\", "\\x", "\\"] {
+                let mut slow = InputBox::default();
+                slow.surroundings.row_length = row_length;
+                slow.follow(&[Input::Text(before.into())]);
+                let mut quick = slow.clone();
+                text.chars().for_each(|character| slow.insert(character));
+                quick.insert_all(text);
+                assert_eq!(quick, slow, "{before:?} then {text:?}");
+            }
+        }
+    }
 
     #[test]
     fn keys_show_whether_there_is_a_draft_and_whether_it_may_be_a_command() {

@@ -73,7 +73,8 @@ pub fn open(lock: &impl Locked, view: Option<ViewId>, permit: Permit<Opening>) -
         }
         Target::Layout(file) => {
             let pane = open_layout(lock, &view_in, &file)?;
-            lock.with_session(|session| focus(session, pane))
+            // That pane's program may have ended while the later tabs were being started.
+            lock.with_session(|session| if session.pane(pane).is_ok() { focus(session, pane) } else { Ok(pane) })
         }
     }
 }

@@ -80,6 +80,9 @@ pub fn encode_paste(content: &[u8], modes: &InputModes, out: &mut Vec<u8>) {
     out.extend_from_slice(START);
     let mut rest = content;
     loop {
+        let plain = rest.iter().take_while(|byte| !matches!(byte, 0x03 | 0x1a..=0x1c | 0xc2)).count();
+        out.extend_from_slice(&rest[..plain]);
+        rest = &rest[plain..];
         let (replacement, tail) = match rest {
             [] => break,
             [0x03, tail @ ..] => ("␃", tail),
