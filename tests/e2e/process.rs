@@ -24,7 +24,7 @@ fn start_stubborn_job(server: &TestServer) -> Vec<String> {
 const STUBBORN: &str = "trap '' TERM; sleep 600 & echo $$ $! > ~/pids; wait";
 
 fn wait_until_gone(pids: &[String], what: &str) {
-    let is_gone = |pid: &String| lockpane_system::os::kinship(pid.parse().unwrap()).is_none();
+    let is_gone = |pid: &String| lockpane_system::os::process_entry(pid.parse().unwrap()).is_none();
     eventually(&format!("the job end with {what}"), || pids.iter().all(is_gone).then_some(()));
 }
 

@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::net::{UnixListener, UnixStream};
 
-use lockpane_system::os::kinship;
+use lockpane_system::os::process_entry;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
@@ -55,9 +55,9 @@ fn kill_server_returns_when_even_stubborn_processes_are_gone() {
     let info = server.json(&["info"]);
     let mut pids: Vec<u32> = screen.lines().filter_map(|line| line.split_once('=')?.1.parse().ok()).collect();
     pids.extend(["server_pid", "keeper_pid"].map(|key| info[key].as_u64().unwrap() as u32));
-    assert_eq!(pids.iter().filter_map(|&pid| kinship(pid)).count(), 4);
+    assert_eq!(pids.iter().filter_map(|&pid| process_entry(pid)).count(), 4);
     server.ok(&["kill-server"]);
-    assert_eq!(pids.iter().filter_map(|&pid| kinship(pid)).count(), 0);
+    assert_eq!(pids.iter().filter_map(|&pid| process_entry(pid)).count(), 0);
     assert!(server.fails(1, &["list-panes"]).contains("session `default` is not running; start it with `lockpane`"));
 }
 
@@ -70,7 +70,9 @@ fn the_session_ends_with_its_last_pane_or_with_its_keeper() {
     let server = server.started();
     let info = server.json(&["info"]);
     kill_process(Pid::from_raw(info["keeper_pid"].as_i64().unwrap() as i32).unwrap(), Signal::KILL).unwrap();
-    eventually("the server to follow", || kinship(info["server_pid"].as_u64().unwrap() as u32).is_none().then_some(()));
+    eventually("the server to follow", || {
+        process_entry(info["server_pid"].as_u64().unwrap() as u32).is_none().then_some(())
+    });
 }
 
 #[test]

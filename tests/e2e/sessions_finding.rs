@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::Command;
 
-use lockpane_session::keeper::Nameplate;
+use lockpane_session::keeper::KeeperInfo;
 use serde_json::{Value, json};
 
 use crate::plugins_probe::assert_has;
@@ -41,7 +41,7 @@ impl Desktop {
     }
 
     fn keepers(&self) -> usize {
-        Nameplate::all().iter().filter(|keeper| keeper.config.starts_with(self.0.path("home"))).count()
+        KeeperInfo::all().iter().filter(|keeper| keeper.config.starts_with(self.0.path("home"))).count()
     }
 }
 

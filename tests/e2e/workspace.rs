@@ -27,7 +27,7 @@ fn a_listing_has_the_fields_that_scripts_rely_on() {
     for (key, value) in expected.as_object().unwrap() {
         assert_eq!(row.get(key), Some(value), "{key}");
     }
-    assert!(lockpane_system::os::kinship(row["pid"].as_u64().unwrap() as u32).is_some());
+    assert!(lockpane_system::os::process_entry(row["pid"].as_u64().unwrap() as u32).is_some());
     assert_eq!(server.ok(&["list-panes", "--json"]), server.ok(&["--json", "list-panes"]));
 }
 
@@ -99,7 +99,7 @@ fn closing_a_pane_returns_the_focus_to_its_neighbour_and_never_reuses_its_id() {
     let pid = server.pane(split)["pid"].as_u64().unwrap() as u32;
     server.ok(&["kill-pane"]);
     assert_eq!(column(&server, "list-panes", "focused"), json!([true, false]));
-    eventually("its shell to end", || lockpane_system::os::kinship(pid).is_none().then_some(()));
+    eventually("its shell to end", || lockpane_system::os::process_entry(pid).is_none().then_some(()));
     assert_eq!(server.open(&["new-tab"]), split + 1);
     for command in ["capture-pane", "kill-pane", "focus-pane", "split-pane", "explain", "respawn-pane"] {
         assert!(

@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 
-use lockpane_system::os::kinship;
+use lockpane_system::os::process_entry;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 
@@ -24,7 +24,7 @@ pub fn signal(pid: &Value, signal: Signal) {
 }
 
 pub fn is_running(pid: &Value) -> bool {
-    kinship(pid.as_u64().unwrap() as u32).is_some()
+    process_entry(pid.as_u64().unwrap() as u32).is_some()
 }
 
 #[track_caller]

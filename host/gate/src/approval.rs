@@ -50,7 +50,7 @@ pub struct Question {
 
 /// The rules that a yes adds. They are recorded and stored before [`Queue::remembered`] lets the request go on.
 #[derive(Debug, PartialEq)]
-pub struct Lesson {
+pub struct NewRules {
     pub rules: Vec<Rule>,
     pub lifetime: Lifetime,
 }
@@ -86,7 +86,7 @@ impl Open {
 
 impl Queue<'_> {
     /// A yes that is to be remembered returns its lesson, and waits for [`Self::remembered`].
-    pub fn answer(&mut self, permit: Permit<Use>, id: u64, answer: Answer) -> Result<Option<Lesson>> {
+    pub fn answer(&mut self, permit: Permit<Use>, id: u64, answer: Answer) -> Result<Option<NewRules>> {
         if *permit.action() != Use::Administer {
             return Err(Error::denied("only the person can answer a request"));
         }
@@ -97,9 +97,9 @@ impl Queue<'_> {
                 Err(Error::invalid(format!("request {id} cannot be remembered that way; approve it once")))
             }
             Answer::Yes(choice) => {
-                let lesson = self.lesson(open, &question, choice);
-                self.set_stage(id, if lesson.is_some() { Stage::Remembering(question) } else { Stage::Approved });
-                Ok(lesson)
+                let new_rules = self.new_rules(open, &question, choice);
+                self.set_stage(id, if new_rules.is_some() { Stage::Remembering(question) } else { Stage::Approved });
+                Ok(new_rules)
             }
             Answer::No(reason) => {
                 if open.request.kind == Kind::Grant && open.actor.plugin().is_some() && open.actor.for_caller.is_none()
@@ -165,7 +165,7 @@ impl Queue<'_> {
             && open.cases.iter().map(|case| self.rights.case_rule(subject, case)).all(is_remembered)
     }
 
-    fn lesson(&self, open: &Open, question: &Question, choice: Choice) -> Option<Lesson> {
+    fn new_rules(&self, open: &Open, question: &Question, choice: Choice) -> Option<NewRules> {
         let principal = open.actor.principal();
         let lifetime = match (choice, principal.subject()) {
             (Choice::Once, _) => return None,
@@ -195,7 +195,7 @@ impl Queue<'_> {
                 rule
             });
         }
-        Some(Lesson { rules, lifetime })
+        Some(NewRules { rules, lifetime })
     }
 }
 

@@ -94,7 +94,7 @@ impl Gate {
     pub fn hang_up(&mut self, caller: &Caller) {
         caller.leave();
         self.end_passes(caller);
-        self.stir();
+        self.request_advance();
     }
 
     /// Returns the record's number.
@@ -118,7 +118,7 @@ impl Gate {
         self.recorder.repeats.forget();
         self.requests.refused.clear();
         self.requests.expire_decisions();
-        self.stir();
+        self.request_advance();
     }
 
     pub fn queue<'a>(&'a mut self, facts: &'a dyn Facts, now: Instant) -> Queue<'a> {
@@ -149,13 +149,13 @@ impl Gate {
     }
 
     /// Says that something has changed which may let a request move on.
-    pub fn stir(&mut self) {
-        self.requests.is_stirred = true;
+    pub fn request_advance(&mut self) {
+        self.requests.needs_advance = true;
     }
 
     /// Returns whether the requests should be advanced.
-    pub fn take_stirred(&mut self) -> bool {
-        std::mem::take(&mut self.requests.is_stirred)
+    pub fn take_needs_advance(&mut self) -> bool {
+        std::mem::take(&mut self.requests.needs_advance)
     }
 
     pub fn next_deadline(&self) -> Option<Instant> {

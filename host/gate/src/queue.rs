@@ -14,9 +14,9 @@ use std::time::{Duration, Instant};
 use lockpane_base::error::{Error, Result};
 use lockpane_base::text::label;
 
-use crate::hearing::Hearing;
 use crate::recorder::Recorder;
 use crate::request::{Next, Stage};
+use crate::review::Review;
 use crate::{Action, Actor, Case, Clearance, Decision, Effect, Facts, Judgement, Kind, MAX_REASON_CHARS, Need, Open};
 use crate::{Outcome, Request, Rights, Subject, Submitted, Verdict};
 
@@ -24,7 +24,7 @@ use crate::{Outcome, Request, Rights, Subject, Submitted, Verdict};
 const MAX_OPEN_REQUESTS: usize = 256;
 
 /// The kernel sends no word when a shell starts to wait for a line, so a request that waits for that looks this often.
-const SHELL_GLANCE: Duration = Duration::from_millis(10);
+const SHELL_POLL_SPACING: Duration = Duration::from_millis(10);
 
 /// A refusal, or the person's own action, waits no longer than this for a stalled audit log. A decision that has
 /// waited longer than this is checked again.
@@ -36,7 +36,7 @@ const BURST_GAP: Duration = Duration::from_secs(1);
 #[derive(Default)]
 pub(crate) struct Requests {
     pub open: BTreeMap<u64, Open>,
-    pub is_stirred: bool,
+    pub needs_advance: bool,
     pub last_id: u64,
     /// The grants that a plugin has been refused, and until when it may not ask for them again.
     pub refused: Vec<(Subject, Vec<Need>, Instant)>,
@@ -57,7 +57,7 @@ impl Requests {
         for open in self.open.values_mut() {
             open.stage = match std::mem::replace(&mut open.stage, Stage::Queued) {
                 Stage::Recording { number, until, then } if number == written_number => {
-                    self.is_stirred = true;
+                    self.needs_advance = true;
                     // A log that cannot be written must not lock the person out of their own session.
                     let stops_it = written.clone().err().filter(|_| until.is_none());
                     Stage::Recorded(stops_it.map_or(then, Next::Refuse))
@@ -150,7 +150,7 @@ impl Queue<'_> {
             holders: 1,
         };
         self.requests.open.insert(id, open);
-        self.requests.is_stirred = true;
+        self.requests.needs_advance = true;
         Ok(Submitted { id, action })
     }
 
@@ -184,12 +184,12 @@ impl Queue<'_> {
             _ if seen.is_held => false,
             Stage::Queued => !self.is_behind_another(id) && self.begin(id),
             Stage::Preparing { .. } | Stage::Remembering(_) => false,
-            Stage::Prepared => self.begin_hearing(id),
-            Stage::Judging(hearing) => match hearing.conclusion(self.now) {
+            Stage::Prepared => self.begin_review(id),
+            Stage::Judging(review) => match review.conclusion(self.now) {
                 Some(judgement) if judgement.verdict == Verdict::Ask && seen.is_ahead_of_shell => {
                     self.let_shell_catch_up(id, seen.line)
                 }
-                Some(judgement) => self.after_hearing(id, access, judgement, seen),
+                Some(judgement) => self.after_review(id, access, judgement, seen),
                 None => false,
             },
             Stage::Asking(question) if self.now < question.deadline => false,
@@ -215,7 +215,7 @@ impl Queue<'_> {
         let is_awaited = |open: &&mut Open| matches!(open.stage, Stage::Preparing { attempt } if attempt == answered);
         let open = self.requests.open.get_mut(&id).filter(is_awaited)?;
         (open.cases, open.stage) = (cases.into_iter().map(Arc::new).collect(), Stage::Prepared);
-        self.requests.is_stirred = true;
+        self.requests.needs_advance = true;
         Some(&mut open.request)
     }
 
@@ -227,34 +227,33 @@ impl Queue<'_> {
             plugin: Some(plugin.to_owned()),
             ..judgement
         };
-        self.tell_hearings(|hearing| hearing.answer(plugin, Some(case), &judgement))
-            .ok_or_else(|| not_out(case, plugin))
+        self.tell_reviews(|review| review.answer(plugin, Some(case), &judgement)).ok_or_else(|| not_out(case, plugin))
     }
 
     /// Gives a policy plugin longer to answer.
     pub fn extend(&mut self, plugin: &str, case: u64, patience: Duration) -> Result<()> {
         let until = self.now + patience;
-        self.tell_hearings(|hearing| hearing.extend(plugin, case, until)).ok_or_else(|| not_out(case, plugin))
+        self.tell_reviews(|review| review.extend(plugin, case, until)).ok_or_else(|| not_out(case, plugin))
     }
 
     /// The plugin will never answer that case, or any that it has. `trouble` completes a sentence after its name.
     pub fn give_up_on(&mut self, plugin: &str, case: Option<u64>, trouble: &str) {
-        self.tell_hearings(|hearing| hearing.answer(plugin, case, &Judgement::ask(plugin, trouble)));
+        self.tell_reviews(|review| review.answer(plugin, case, &Judgement::ask(plugin, trouble)));
     }
 
     pub fn withdraw(&mut self, id: u64, error: Error) {
         self.end(id, Outcome::Withdrawn, error);
     }
 
-    fn tell_hearings(&mut self, mut tell: impl FnMut(&mut Hearing) -> bool) -> Option<()> {
-        let mut was_heard = false;
+    fn tell_reviews(&mut self, mut tell: impl FnMut(&mut Review) -> bool) -> Option<()> {
+        let mut was_accepted = false;
         for open in self.requests.open.values_mut() {
-            if let Stage::Judging(hearing) = &mut open.stage {
-                was_heard |= tell(hearing);
+            if let Stage::Judging(review) = &mut open.stage {
+                was_accepted |= tell(review);
             }
         }
-        self.requests.is_stirred |= was_heard;
-        was_heard.then_some(())
+        self.requests.needs_advance |= was_accepted;
+        was_accepted.then_some(())
     }
 
     fn is_behind_another(&self, id: u64) -> bool {
@@ -283,36 +282,36 @@ impl Queue<'_> {
         false
     }
 
-    fn begin_hearing(&mut self, id: u64) -> bool {
-        let mut hearing = Hearing::new(self.now);
+    fn begin_review(&mut self, id: u64) -> bool {
+        let mut review = Review::new(self.now);
         for case in self.requests.open[&id].cases.clone() {
             if let Some(refusal) = self.rights.machine_judges(&case, self.facts) {
-                hearing.hear(refusal);
+                review.hear(refusal);
                 break;
             }
             for (name, plugin) in self.rights.plugins().iter().filter(|(_, plugin)| plugin.judges(&case.action)) {
                 let (number, is_granted) = (self.requests.next_id(), self.rights.may_judge(plugin, &case, self.facts));
-                if hearing.call_on((name, plugin), is_granted, number, &case) {
+                if review.call_on((name, plugin), is_granted, number, &case) {
                     let (plugin, case) = (name.clone(), case.clone());
                     self.recorder.effects.push(Effect::Judge { plugin, number, case });
                 }
             }
         }
-        self.set_stage(id, Stage::Judging(hearing))
+        self.set_stage(id, Stage::Judging(review))
     }
 
     /// The doubt may only be about where the line would run, which is known once the shell is waiting for it.
     fn let_shell_catch_up(&mut self, id: u64, line: Line) -> bool {
         match self.requests.open.get_mut(&id).map(|open| &mut open.stage) {
-            Some(Stage::Judging(hearing)) if line == Line::Same => {
-                hearing.deadline = self.now + SHELL_GLANCE;
+            Some(Stage::Judging(review)) if line == Line::Same => {
+                review.deadline = self.now + SHELL_POLL_SPACING;
                 false
             }
             _ => self.set_stage(id, Stage::Queued),
         }
     }
 
-    fn after_hearing(&mut self, id: u64, access: Decision, judgement: Judgement, seen: Observation) -> bool {
+    fn after_review(&mut self, id: u64, access: Decision, judgement: Judgement, seen: Observation) -> bool {
         let open = &self.requests.open[&id];
         if open.request.kind == Kind::DryRun {
             self.requests.open.remove(&id);
@@ -400,7 +399,7 @@ impl Queue<'_> {
             behind.for_each(|open| open.lane_moved = Some(self.now));
         }
         self.recorder.effects.push(effect);
-        self.requests.is_stirred = true;
+        self.requests.needs_advance = true;
         false
     }
 
@@ -414,7 +413,7 @@ impl Queue<'_> {
         if open.question().is_some() {
             self.recorder.effects.push(Effect::Asked { request: id });
         }
-        self.requests.is_stirred = true;
+        self.requests.needs_advance = true;
         true
     }
 }

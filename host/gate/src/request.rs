@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use lockpane_base::error::Error;
 
-use crate::hearing::Hearing;
+use crate::review::Review;
 use crate::{Actor, Case, Need, Outcome, PaneId, Question, Record};
 
 /// How an action is put to the policies, the person and the audit log.
@@ -111,7 +111,7 @@ pub(crate) enum Stage {
         attempt: u64,
     },
     Prepared,
-    Judging(Hearing),
+    Judging(Review),
     /// A record must reach the audit log first. `until` bounds the wait where nothing is at stake.
     Recording {
         number: u64,
@@ -160,7 +160,7 @@ impl Open {
 
     pub(crate) fn deadline(&self) -> Option<Instant> {
         match &self.stage {
-            Stage::Judging(hearing) => Some(hearing.deadline),
+            Stage::Judging(review) => Some(review.deadline),
             Stage::Asking(question) => Some(question.deadline),
             Stage::Recording { until, .. } => *until,
             _ => None,

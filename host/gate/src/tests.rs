@@ -136,7 +136,7 @@ impl Rig {
         self.gate.request(id).unwrap().question().unwrap().reason.clone()
     }
 
-    fn answer(&mut self, id: u64, answer: Answer) -> Option<Lesson> {
+    fn answer(&mut self, id: u64, answer: Answer) -> Option<NewRules> {
         let person = self.gate.caller(Subject::Person, None).as_person().unwrap();
         self.queue().answer(person.permit(Use::Administer), id, answer).unwrap()
     }

@@ -72,7 +72,7 @@ impl Processes {
         let reporter = Reporter { id, sender: self.sender.clone() };
         tokio::spawn(async move {
             match ticket.await.and_then(|_| group.spawn(command)) {
-                Ok(child) => reporter.tend(child, queued, &group).await,
+                Ok(child) => reporter.supervise(child, queued, &group).await,
                 Err(error) => {
                     group.kill();
                     reporter.tell(News::Started(Err(error))).await;
@@ -133,7 +133,7 @@ impl Reporter {
         self.sender.send((self.id, news)).await.ok();
     }
 
-    async fn tend(&self, mut child: Child, queued: Queued, group: &Group) {
+    async fn supervise(&self, mut child: Child, queued: Queued, group: &Group) {
         self.tell(News::Started(Ok(()))).await;
         let feeding = tokio::spawn(feed(child.stdin.take(), queued));
         let (stdout, stderr, ended) = (child.stdout.take(), child.stderr.take(), watch::Sender::new(false));

@@ -23,12 +23,12 @@ use tokio::task::JoinSet;
 use self::socket::{connection, listeners, pane_socket, shares};
 use lockpane_runtime::Plugins;
 use lockpane_services::Shared;
-use lockpane_session::keeper::{BIND_AGAIN, Exit, Inheritance, Keeper, MAKE_WAY, NOTHING_LEFT, REPLACE_ME};
+use lockpane_session::keeper::{BIND_AGAIN, Exit, Keeper, MAKE_WAY, NOTHING_LEFT, REPLACE_ME, ServerHandles};
 use lockpane_session::{Launcher, Session, Store};
 use lockpane_system::config::{LastGood, Paths, Timing};
 
 /// When the last pane has closed, those who were waiting on it get this long to be told.
-const FAREWELL: Duration = Duration::from_millis(500);
+const LAST_REPLY_PATIENCE: Duration = Duration::from_millis(500);
 
 /// Accepting can go on failing, and would otherwise be retried at full speed.
 const ACCEPT_RETRY: Duration = Duration::from_millis(50);
@@ -77,8 +77,9 @@ pub struct Server {
 pub fn run(paths: Paths, session: String) -> anyhow::Result<ExitCode> {
     lockpane_system::log::start(&paths, &session);
     shares::raise_descriptor_limit();
-    let Inheritance { keeper, listener, exits } = Inheritance::receive().context("only a keeper can start a server")?;
-    let (keeper_pid, is_first, keeper) = (keeper.pid(), !keeper.greeting.has_served, Arc::new(keeper));
+    let ServerHandles { keeper, listener, exits } =
+        ServerHandles::receive().context("only a keeper can start a server")?;
+    let (keeper_pid, is_first, keeper) = (keeper.pid(), !keeper.handshake.has_served, Arc::new(keeper));
     lockpane_system::config::refuse_pipes();
     // With a handler, a write past `ulimit -f` fails as it would on a full disk.
     signal_hook::flag::register(libc::SIGXFSZ, Arc::default())?;
@@ -90,7 +91,7 @@ pub fn run(paths: Paths, session: String) -> anyhow::Result<ExitCode> {
     // Dropping the session would take confined programs' files from under them, and they outlive this server.
     std::mem::forget(shared.clone());
     let came_back = recovery::recover(&shared, &keeper, &saver)?;
-    let plugins = Plugins::start(&shared, files.clone(), keeper.greeting.crash_loop.clone());
+    let plugins = Plugins::start(&shared, files.clone(), keeper.handshake.crash_loop.clone());
 
     listener.set_nonblocking(true)?;
     exits.set_nonblocking(true)?;
@@ -135,7 +136,7 @@ async fn serve(server: Arc<Server>, exits: UnixStream) -> anyhow::Result<ExitCod
     let mut in_the_way = signal(SignalKind::from_raw(MAKE_WAY.as_raw()))?;
     let (mut connections, mut stop, mut restart_by) = (JoinSet::new(), server.stop.subscribe(), None);
     shared.before_serving(|core| core.journal().declare_ready(&server.keeper))?;
-    let mut lingers_until = server.keeper.greeting.has_served.then(|| Instant::now() + RETURN_PATIENCE);
+    let mut lingers_until = server.keeper.handshake.has_served.then(|| Instant::now() + RETURN_PATIENCE);
     tokio::spawn(reload::follow(server.clone()));
     tokio::spawn(saving::follow(server.clone()));
     let plugins = server.plugins.clone();
@@ -148,8 +149,8 @@ async fn serve(server: Arc<Server>, exits: UnixStream) -> anyhow::Result<ExitCod
         tokio::spawn(recovery::resume_agents(server.clone()));
     }
     loop {
-        let chores = shared.take_chores();
-        for (pane, pty) in chores.terminals {
+        let due_work = shared.take_due_work();
+        for (pane, pty) in due_work.terminals {
             server.plugins.pane_opened();
             tokio::spawn(pump::run(shared.clone(), pane, pty));
             if let Some(socket) = shared.with(|core| core.terminals().take_pane_socket(pane)) {
@@ -157,18 +158,18 @@ async fn serve(server: Arc<Server>, exits: UnixStream) -> anyhow::Result<ExitCod
             }
         }
         // The last panes may have been ended by a shutdown that has yet to reach the server.
-        let undecided_until = chores.undecided_until.filter(|_| chores.is_over);
-        if chores.is_over && lingers_until.is_none() && undecided_until.is_none() {
+        let undecided_until = due_work.undecided_until.filter(|_| due_work.is_over);
+        if due_work.is_over && lingers_until.is_none() && undecided_until.is_none() {
             server.saver.finish(shared);
-            let _ = tokio::time::timeout(FAREWELL, connections.join_all()).await;
+            let _ = tokio::time::timeout(LAST_REPLY_PATIENCE, connections.join_all()).await;
             return Ok(ExitCode::from(NOTHING_LEFT));
         }
         tokio::select! {
-            () = shared.chores_waiting() => {}
-            () = sleep_until(chores.deadline) => {}
+            () = shared.work_waiting() => {}
+            () = sleep_until(due_work.deadline) => {}
             () = sleep_until(undecided_until) => {}
             _ = sought.recv() => server.listeners.mend(),
-            _ = in_the_way.recv() => if shared.with(|core| core.settings().has_begun() && core.settings().census().0 == 0) {
+            _ = in_the_way.recv() => if shared.with(|core| core.settings().has_begun() && core.settings().counts().0 == 0) {
                 server.saver.discard();
                 return Ok(ExitCode::from(NOTHING_LEFT));
             },

@@ -21,7 +21,7 @@ const MAX_LAST_TURNS: usize = 64;
 /// A program that reads its own pane waits no longer than this for that to be recorded, and is then refused.
 const RECORD_PATIENCE: Duration = Duration::from_millis(500);
 
-enum Poured {
+enum ReadOutcome {
     All,
     /// There may be more. Holds what was read and not yet taken.
     Some(Vec<u8>),
@@ -64,49 +64,49 @@ impl Pump {
                 () = self.pty.attention.notified() => {}
                 ready = terminal.writable(), if is_open && has_backlog => ready?.clear_ready(),
                 ready = terminal.readable(), if is_open => {
-                    match self.pour() {
-                        Poured::All => ready?.clear_ready(),
-                        Poured::Some(rest) => self.yield_and_feed(rest, None).await,
-                        Poured::Early(rest, record) => self.yield_and_feed(rest, Some(record)).await,
-                        Poured::Closed => is_open = false,
+                    match self.read_and_feed() {
+                        ReadOutcome::All => ready?.clear_ready(),
+                        ReadOutcome::Some(rest) => self.yield_and_feed(rest, None).await,
+                        ReadOutcome::Early(rest, record) => self.yield_and_feed(rest, Some(record)).await,
+                        ReadOutcome::Closed => is_open = false,
                     }
                     continue;
                 }
             }
-            match self.shared.with(|core| core.terminals().tend(self.pane, &self.pty)) {
+            match self.shared.with(|core| core.terminals().flush_and_check(self.pane, &self.pty)) {
                 None => return Ok(()),
                 Some((waiting, false)) => has_backlog = waiting,
                 Some((_, true)) => break,
             }
         }
         for _ in 0..MAX_LAST_TURNS {
-            let (Poured::Some(rest) | Poured::Early(rest, _)) = self.pour() else { break };
+            let (ReadOutcome::Some(rest) | ReadOutcome::Early(rest, _)) = self.read_and_feed() else { break };
             self.yield_and_feed(rest, None).await;
         }
         self.shared.with(|core| core.terminals().finish_exit(self.pane));
         Ok(())
     }
 
-    fn pour(&self) -> Poured {
+    fn read_and_feed(&self) -> ReadOutcome {
         let mut buffer = [std::mem::MaybeUninit::uninit(); READ_BYTES];
-        let mut poured = 0;
-        while poured < TURN_BYTES {
+        let mut fed_bytes = 0;
+        while fed_bytes < TURN_BYTES {
             let bytes = match rustix::io::read(&*self.pty, &mut buffer) {
                 Ok((bytes, _)) if !bytes.is_empty() => bytes,
                 Err(Errno::INTR) => continue,
-                Err(Errno::AGAIN) => return Poured::All,
-                Ok(_) | Err(_) => return Poured::Closed,
+                Err(Errno::AGAIN) => return ReadOutcome::All,
+                Ok(_) | Err(_) => return ReadOutcome::Closed,
             };
             let taken = match self.feed(bytes, true) {
                 Ok(taken) => taken,
-                Err(record) => return Poured::Early(bytes.to_vec(), record),
+                Err(record) => return ReadOutcome::Early(bytes.to_vec(), record),
             };
             if taken < bytes.len() {
-                return Poured::Some(bytes[taken..].to_vec());
+                return ReadOutcome::Some(bytes[taken..].to_vec());
             }
-            poured += taken;
+            fed_bytes += taken;
         }
-        Poured::Some(Vec::new())
+        ReadOutcome::Some(Vec::new())
     }
 
     async fn yield_and_feed(&self, rest: Vec<u8>, record: Option<Receipt>) {

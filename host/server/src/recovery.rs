@@ -35,11 +35,11 @@ pub fn last_good(shared: &Shared, memory: &Memory, store: Store) -> Arc<LastGood
 
 /// Takes over from the last server or, if there was none, brings back what is saved. Returns whether it did the latter.
 pub fn recover(shared: &Shared, keeper: &Keeper, saver: &Saver) -> Result<bool> {
-    if keeper.greeting.has_served {
+    if keeper.handshake.has_served {
         return shared.before_serving(|core| core.journal().take_over(keeper)).map(|()| false);
     }
     // No server has been ready yet, so nobody has seen these programs.
-    keeper.greeting.programs.iter().for_each(|&pid| keeper.release(pid));
+    keeper.handshake.programs.iter().for_each(|&pid| keeper.release(pid));
     saver.load(shared);
     Ok(shared.with(|core| core.settings().has_begun()))
 }

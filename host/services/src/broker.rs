@@ -35,7 +35,7 @@ pub(crate) struct Broker {
 /// What is kept for a request until the gate has finished with it.
 pub(crate) struct Pending {
     pub job: Job,
-    pub matter: Matter,
+    pub payload: Payload,
     pub reply: Reply,
     pub asking: watch::Sender<bool>,
     pub asked_at: SystemTime,
@@ -47,7 +47,7 @@ pub(crate) struct Pending {
 }
 
 /// What the policies are to judge, when the request's turn comes.
-pub(crate) enum Matter {
+pub(crate) enum Payload {
     Nothing,
     Cases(Arc<CaseDrafts>),
     Input(Box<TypedInput>),
@@ -110,7 +110,7 @@ impl Broker {
             Admission::Denied(error) => Err(error.into()),
             Admission::Ask(need) => {
                 let (request, pass) = (question(&need), |need| Job::Pass(actor.clone(), need));
-                Err(Refusal::Pending(self.submit(actor, need, request, Matter::Nothing, pass)?))
+                Err(Refusal::Pending(self.submit(actor, need, request, Payload::Nothing, pass)?))
             }
         }
     }
@@ -144,10 +144,10 @@ impl Broker {
         actor: &Actor,
         action: A,
         mut request: Request,
-        matter: Matter,
+        payload: Payload,
         job: impl FnOnce(Submitted<A>) -> Job,
     ) -> Result<Ticket> {
-        request.has_cases = !matches!(matter, Matter::Nothing);
+        request.has_cases = !matches!(payload, Payload::Nothing);
         let occupant = request.pane.and_then(|pane| self.session.panes_mut().refresh_occupant(pane));
         let holds_agent = request.pane.filter(|_| request.kind == Kind::AgentCall { on_screen: false });
         let submitted = self.queue().submit(actor, action, request, occupant)?;
@@ -156,7 +156,7 @@ impl Broker {
         let id = if self.pending.contains_key(&request) { self.gate.next_id() } else { request };
         let pending = self.pending.entry(request).or_insert_with(|| Pending {
             job: job(submitted),
-            matter,
+            payload,
             reply: Reply::default(),
             asking: watch::Sender::new(false),
             asked_at: SystemTime::now(),

@@ -14,7 +14,7 @@ use lockpane_session::{Input, Notice, PaneId};
 use serde_json::{Value, json};
 
 use crate::background::Lane;
-use crate::broker::{Broker, Job, Matter};
+use crate::broker::{Broker, Job, Payload};
 use crate::panes::status::Notices;
 use crate::policy::place::{Origin, command_case};
 use crate::ticket::Reply;
@@ -96,13 +96,13 @@ impl<'a> Cards<'a> {
         title: &str,
         content: Content,
     ) -> Result<Ticket> {
-        let (content, request, matter) = self.draft(actor, pane, content, Kind::Suggestion)?;
+        let (content, request, payload) = self.draft(actor, pane, content, Kind::Suggestion)?;
         let target = self.broker.session.pane(pane)?;
         if target.job().occupant != occupant {
             return Err(Error::not_found(format!("pane {pane} has closed, or another program has taken it")));
         }
         let folder = target.folders().working();
-        let ticket = self.broker.submit(actor, Use::Suggest(pane), request, matter, |_| Job::ShowCard)?;
+        let ticket = self.broker.submit(actor, Use::Suggest(pane), request, payload, |_| Job::ShowCard)?;
         let card = Card {
             id: ticket.id,
             pane,
@@ -127,9 +127,9 @@ impl<'a> Cards<'a> {
 
     /// The outcome is the policies' judgement.
     pub fn judge(&mut self, actor: &Actor, pane: PaneId, line: String) -> Result<Ticket> {
-        let (_, request, matter) =
+        let (_, request, payload) =
             self.draft(actor, pane, Content::Command { line, reason: String::new() }, Kind::DryRun)?;
-        self.broker.submit(actor, Use::Suggest(pane), request, matter, |_| Job::Nothing)
+        self.broker.submit(actor, Use::Suggest(pane), request, payload, |_| Job::Nothing)
     }
 
     /// Returns the pane's `PATH`. Its folders may be slow to read, so that is left until the lock has been let go.
@@ -280,7 +280,7 @@ impl<'a> Cards<'a> {
         pane: PaneId,
         content: Content,
         kind: Kind,
-    ) -> Result<(Content, Request, Matter)> {
+    ) -> Result<(Content, Request, Payload)> {
         self.broker.screen(actor, &Use::Suggest(pane))?;
         let content = made_safe(content)?;
         self.broker.session.panes_mut().refresh_occupant(pane);
@@ -288,7 +288,7 @@ impl<'a> Cards<'a> {
             (&self.broker.session, |resource: &str| Request::new(kind, "pane-suggest", resource).on(Some(pane)));
         let target = session.pane(pane)?;
         let Content::Command { line, .. } = &content else {
-            return Ok((content, request("a card with no command"), Matter::Nothing));
+            return Ok((content, request("a card with no command"), Payload::Nothing));
         };
         if target.pid().is_none() || target.status.agent().is_some() {
             return Err(Error::invalid(format!("pane {pane} holds no shell to run a command in; choose another")));
@@ -299,7 +299,7 @@ impl<'a> Cards<'a> {
         Ok((
             content,
             request,
-            Matter::cases(session, Origin::of(session, actor, None), vec![(case, target.folders().working())]),
+            Payload::cases(session, Origin::of(session, actor, None), vec![(case, target.folders().working())]),
         ))
     }
 }

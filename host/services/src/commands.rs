@@ -8,7 +8,7 @@ use lockpane_gate::{Actor, Caller, Capability, Decision, Kind, Privilege, Reques
 use strum::IntoEnumIterator;
 use tokio::sync::mpsc;
 
-use crate::broker::{Broker, Job, Matter};
+use crate::broker::{Broker, Job, Payload};
 use crate::panes::panels::mark_invoked;
 use crate::{Mail, Refusal, Shared, Ticket};
 
@@ -205,7 +205,7 @@ impl Commands<'_> {
         let (caller, subcommand) = (running.handle.clone(), running.subcommand.clone());
         let request = Request::new(Kind::Plain, subcommand, what);
         self.broker
-            .submit(&Actor::from(&caller), Use::Administer, request, Matter::Nothing, |_| Job::Agree(caller.clone()))
+            .submit(&Actor::from(&caller), Use::Administer, request, Payload::Nothing, |_| Job::Agree(caller.clone()))
     }
 
     /// Whether the plugin is running a subcommand for anyone but the person.

@@ -183,7 +183,7 @@ impl Core {
         let now = Instant::now();
         self.broker.session.panes_mut().tick(now);
         if self.broker.gate.next_deadline().is_some_and(|deadline| deadline <= now) {
-            self.broker.gate.stir();
+            self.broker.gate.request_advance();
         }
         self.settle();
     }
@@ -200,14 +200,14 @@ impl Core {
     pub(crate) fn settle(&mut self) {
         loop {
             let had_events = self.empty_outbox();
-            let is_stirred = self.broker.gate.take_stirred();
-            if is_stirred {
+            let needs_advance = self.broker.gate.take_needs_advance();
+            if needs_advance {
                 self.processes().end_lapsed();
                 effects::advance_requests(self);
                 self.questions().end_lapsed();
                 self.cards().end_lapsed();
             }
-            if !(effects::apply(self) | had_events | is_stirred) {
+            if !(effects::apply(self) | had_events | needs_advance) {
                 return;
             }
         }
@@ -237,7 +237,7 @@ impl Core {
 
     fn follow(&mut self, event: Event) {
         if matches!(event.kind, EventKind::ProgramChanged { .. } | EventKind::PaneClosed) {
-            self.broker.gate.stir();
+            self.broker.gate.request_advance();
             self.broker.gate.rights.answers.prune(&*self.broker.session);
         }
         if matches!(event.kind, EventKind::AgentChanged { .. } | EventKind::PaneClosed) {

@@ -8,7 +8,7 @@ use lockpane_gate::{Clearance, Effect, Observation};
 use serde_json::{Value, json};
 
 use crate::background::Lane;
-use crate::broker::{Broker, Job, Matter, Pending};
+use crate::broker::{Broker, Job, Payload, Pending};
 use crate::input::prompt_turn::{self, Pasted};
 use crate::input::typing;
 use crate::{Core, Mail};
@@ -37,9 +37,11 @@ fn observe(broker: &mut Broker, id: u64) -> Observation {
     let (pane, is_queued) = (open.request.pane, open.is_queued());
     let occupant = pane.and_then(|pane| broker.session.panes_mut().refresh_occupant(pane));
     let seen = Observation { occupant, is_held, ..Observation::default() };
-    match (broker.pending.get(&id).map(|pending| &pending.matter), pane.and_then(|pane| broker.session.pane(pane).ok()))
-    {
-        (Some(Matter::Input(input)), Some(pane)) if !is_queued => input.observe(pane, seen),
+    match (
+        broker.pending.get(&id).map(|pending| &pending.payload),
+        pane.and_then(|pane| broker.session.pane(pane).ok()),
+    ) {
+        (Some(Payload::Input(input)), Some(pane)) if !is_queued => input.observe(pane, seen),
         _ => seen,
     }
 }
@@ -96,16 +98,16 @@ fn take_pending(core: &mut Core, id: u64) -> Option<Pending> {
 
 /// Finding a case's project takes the disk, so it is done on another thread.
 fn prepare(broker: &mut Broker, request: u64, attempt: u64) {
-    match broker.pending.get(&request).map(|pending| &pending.matter) {
-        Some(Matter::Input(_)) => typing::prepare(broker, request, attempt),
-        Some(Matter::Cases(drafts)) => {
+    match broker.pending.get(&request).map(|pending| &pending.payload) {
+        Some(Payload::Input(_)) => typing::prepare(broker, request, attempt),
+        Some(Payload::Cases(drafts)) => {
             let drafts = drafts.clone();
             broker.background.run(Lane::Pool, move |shared| {
                 let cases = drafts.resolve();
                 shared.with(|core| _ = core.broker.queue().prepared(request, attempt, cases));
             });
         }
-        Some(Matter::Nothing) | None => {}
+        Some(Payload::Nothing) | None => {}
     }
 }
 
@@ -126,7 +128,7 @@ fn show_question(core: &mut Core, id: u64, event: &'static str) {
 
 /// Turns the clearance into a permit, and does the request's job.
 fn carry_out(core: &mut Core, pending: Pending, clearance: Clearance, warning: Option<String>) {
-    let (id, Pending { job, matter, reply, .. }) = (clearance.request(), pending);
+    let (id, Pending { job, payload, reply, .. }) = (clearance.request(), pending);
     let done = |outcome: Result<()>| outcome.map(Value::from);
     let outcome = match job {
         Job::Nothing => Ok(Value::Null),
@@ -141,7 +143,7 @@ fn carry_out(core: &mut Core, pending: Pending, clearance: Clearance, warning: O
         Job::Change(change, from) => done(core.control().carry_out_change(change.redeem(clearance), from)),
         Job::Open(opening) => return core.control().carry_out_opening(opening.redeem(clearance), reply),
         Job::Restart(restart) => return core.control().carry_out_restart(restart.redeem(clearance), reply),
-        Job::Type(typing) => done(typing::carry_out(&mut core.broker, typing.redeem(clearance), matter)),
+        Job::Type(typing) => done(typing::carry_out(&mut core.broker, typing.redeem(clearance), payload)),
         Job::TypeAsPerson(typing, person) => {
             let typing = typing.redeem(clearance).into_action();
             match core.broker.session.keyboard().type_as_person(&person, typing.pane, &typing.inputs) {

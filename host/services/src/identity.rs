@@ -5,21 +5,21 @@ use std::time::Duration;
 
 use crate::{Core, Shared};
 use lockpane_gate::{Caller, Subject};
-use lockpane_session::keeper::Nameplate;
+use lockpane_session::keeper::KeeperInfo;
 use lockpane_session::{Launcher, PaneId};
 use lockpane_system::config::Paths;
-use lockpane_system::os::{self, Ancestry, Kinship};
+use lockpane_system::os::{self, Ancestry, ProcessEntry};
 
 /// A program that is being started can call before its process id is known here. Its caller is looked for this often.
-const START_GLANCE: Duration = Duration::from_millis(2);
-const MAX_GLANCES: usize = 5000;
+const START_POLL_SPACING: Duration = Duration::from_millis(2);
+const MAX_START_POLLS: usize = 5000;
 
 /// A socket peer's place among processes. It is read before the lock is taken.
 struct Lineage {
     /// The peer first. Empty if it has gone.
-    chain: Vec<Kinship>,
+    chain: Vec<ProcessEntry>,
     /// The keepers above it, nearest first.
-    keepers: Vec<Nameplate>,
+    keepers: Vec<KeeperInfo>,
     stray: Option<Stray>,
 }
 
@@ -63,11 +63,11 @@ impl Stray {
         // A process is in its parent's terminal session unless it has been adopted or has left it.
         let parents = ancestry.chain.iter().skip(1).map(Some).chain([None]);
         let links = ancestry.chain.iter().zip(parents);
-        let detached = links.filter(|(kin, parent)| parent.is_none_or(|parent| parent.session != kin.session));
+        let detached = links.filter(|(entry, parent)| parent.is_none_or(|parent| parent.session != entry.session));
         let is_panes = |environment: &Vec<String>| {
             ["LOCKPANE_PANE", "LOCKPANE_SOCKET"].iter().all(|name| os::variable(environment, name).is_some())
         };
-        let environment = detached.map(|(kin, _)| environment_of(kin.pid)).find(is_panes)?;
+        let environment = detached.map(|(entry, _)| environment_of(entry.pid)).find(is_panes)?;
         let home = os::variable(&environment, "LOCKPANE_HOME").filter(|home| !home.is_empty());
         Some(Self::FromPane { home: home.map(PathBuf::from) })
     }
@@ -78,9 +78,9 @@ fn ancestry_of(pid: Option<u32>) -> Ancestry {
     pid.and_then(|pid| (0..3).find_map(|_| os::ancestry(pid))).unwrap_or_default()
 }
 
-fn keepers_in(chain: &[Kinship]) -> Vec<Nameplate> {
+fn keepers_in(chain: &[ProcessEntry]) -> Vec<KeeperInfo> {
     // A keeper leads a session of its own, which spares reading most ancestors' arguments.
-    chain.iter().filter(|kin| kin.pid == kin.session).filter_map(|kin| Nameplate::of(kin.pid)).collect()
+    chain.iter().filter(|entry| entry.pid == entry.session).filter_map(|entry| KeeperInfo::of(entry.pid)).collect()
 }
 
 /// Whether this process runs inside a session that uses these files, or has outlived one. With no server to ask the
@@ -91,7 +91,7 @@ pub fn enclosing_session(paths: &Paths) -> bool {
 }
 
 /// The keepers of the sessions that this process runs inside, innermost first.
-pub fn enclosing_keepers() -> Vec<Nameplate> {
+pub fn enclosing_keepers() -> Vec<KeeperInfo> {
     keepers_in(&ancestry_of(Some(std::process::id())).chain)
 }
 
@@ -104,14 +104,14 @@ impl Shared {
     /// A peer with no process id is in a namespace that cannot be seen from here.
     pub async fn identify(&self, pid: Option<u32>) -> Caller {
         let peer = Lineage::of(pid);
-        for _ in 0..MAX_GLANCES {
+        for _ in 0..MAX_START_POLLS {
             let (found, may_be_starting, launcher) = self.with(|core| {
                 let may_be_starting = core.broker.starts > 0 || core.processes().is_any_starting();
                 (place_inside(core, &peer), may_be_starting, core.session().launcher().clone())
             });
             if let Some(caller) = found {
                 return caller;
-            } else if !peer.chain.iter().any(|kin| kin.pid == launcher.keeper_pid()) {
+            } else if !peer.chain.iter().any(|entry| entry.pid == launcher.keeper_pid()) {
                 let subject = match peer.keepers.is_empty() && peer.stray.is_none() {
                     true => subject_outside(&peer, &launcher),
                     // This compares folders on the disk.
@@ -121,7 +121,7 @@ impl Shared {
             } else if !may_be_starting {
                 break;
             }
-            tokio::time::sleep(START_GLANCE).await;
+            tokio::time::sleep(START_POLL_SPACING).await;
         }
         self.with(|core| core.broker.gate.caller(Subject::Stranger, None))
     }
@@ -135,8 +135,8 @@ impl Shared {
 /// Finds the pane, or the plugin's program, that the peer descends from.
 fn place_inside(core: &mut Core, peer: &Lineage) -> Option<Caller> {
     // A pane's program leads its terminal session, which holds orphans too unless they leave it.
-    let pane_of = |kin: &Kinship| {
-        core.session().panes().find(|pane| pane.pid().is_some_and(|pid| [kin.pid, kin.session].contains(&pid)))
+    let pane_of = |entry: &ProcessEntry| {
+        core.session().panes().find(|pane| pane.pid().is_some_and(|pid| [entry.pid, entry.session].contains(&pid)))
     };
     if let Some(pane) = peer.chain.iter().find_map(pane_of) {
         return Some(core.broker.gate.caller(Subject::Pane(pane.id), Some(pane.id)));
@@ -148,10 +148,10 @@ fn place_inside(core: &mut Core, peer: &Lineage) -> Option<Caller> {
 /// This is for a peer that does not descend from this session's keeper.
 fn subject_outside(peer: &Lineage, launcher: &Launcher) -> Subject {
     // A session started from a pane with files of its own is that pane's plaything, and gives it nothing.
-    let merely_encloses_us = |keeper: &Nameplate| {
+    let merely_encloses_us = |keeper: &KeeperInfo| {
         !keeper.uses(&launcher.paths)
             && os::ancestry(launcher.keeper_pid())
-                .is_some_and(|ours| ours.chain[1..].iter().any(|kin| kin.pid == keeper.pid))
+                .is_some_and(|ours| ours.chain[1..].iter().any(|entry| entry.pid == keeper.pid))
     };
     let is_unplaced = peer.chain.is_empty() || peer.has_strayed_from(&launcher.paths);
     if is_unplaced || !peer.keepers.iter().all(merely_encloses_us) { Subject::Stranger } else { Subject::Person }
@@ -163,8 +163,8 @@ mod tests {
 
     #[test]
     fn a_process_with_no_keeper_above_it_is_the_person_only_if_nothing_speaks_against_that() {
-        let kin =
-            |pid, session| Kinship { pid, parent: 0, group: pid, session, has_terminal: false, is_stopped: false };
+        let entry =
+            |pid, session| ProcessEntry { pid, parent: 0, group: pid, session, has_terminal: false, is_stopped: false };
         let (ours, of_a_pane) = (Paths::under("/".as_ref()), ["LOCKPANE_PANE=1", "LOCKPANE_SOCKET=s"]);
         let cases = [
             // (case, the process with a pane's variables, their home, is cut off, has a terminal, is refused)
@@ -178,7 +178,7 @@ mod tests {
             ("a terminal under one", 0, "/", true, true, false),
         ];
         for (case, marked, home, is_cut_off, has_terminal, expected) in cases {
-            let ancestry = Ancestry { chain: vec![kin(1, 2), kin(2, 2), kin(3, 9)], is_cut_off, has_terminal };
+            let ancestry = Ancestry { chain: vec![entry(1, 2), entry(2, 2), entry(3, 9)], is_cut_off, has_terminal };
             let variables = || of_a_pane.map(String::from).into_iter().chain([format!("LOCKPANE_HOME={home}")]);
             let stray = Stray::at_top_of(&ancestry, |pid| variables().filter(|_| pid == marked).collect());
             let lineage = Lineage { chain: ancestry.chain, keepers: Vec::new(), stray };

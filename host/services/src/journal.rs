@@ -11,7 +11,7 @@ use std::time::Instant;
 
 use lockpane_base::error::{Error, Result};
 use lockpane_gate::{Kind, Outcome, Record, Transient};
-use lockpane_session::keeper::{self, Caution, Keeper};
+use lockpane_session::keeper::{self, Keeper, RecoveryMode};
 use lockpane_session::{Changes, PaneId, Reader, Saved};
 use lockpane_term::Terminal;
 use serde::de::DeserializeOwned;
@@ -114,11 +114,11 @@ impl Journal<'_> {
     pub fn take_over(&mut self, keeper: &Keeper) -> Result<()> {
         match self.take_over_state(keeper) {
             // With nothing else left to try, the programs matter more than their layout.
-            Err(error) if keeper.greeting.caution == Caution::SkipScreens => tracing::error!("{error}"),
+            Err(error) if keeper.handshake.caution == RecoveryMode::SkipScreens => tracing::error!("{error}"),
             taken => taken?,
         }
         let session = &mut self.broker.session;
-        let problem = keeper.greeting.crash_loop.as_ref().map(|why| {
+        let problem = keeper.handshake.crash_loop.as_ref().map(|why| {
             let log = session.paths().server_log(session.name());
             format!("{why}, so only bundled plugins run until `lockpane restart-server`; see {}", log.display())
         });
@@ -166,7 +166,7 @@ impl Journal<'_> {
         }
         // A binary on trial must leave the state as the one before can read it. The first has no such duty, and must
         // not be ready with no state.
-        if !keeper.greeting.has_served {
+        if !keeper.handshake.has_served {
             self.begin_keeping(keeper);
         }
         keeper.ready()?;

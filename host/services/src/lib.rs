@@ -51,5 +51,5 @@ pub use self::plugins::suggestions::Suggestion;
 pub use self::plugins::tokens::{TOKEN_VARIABLE, Token};
 pub use self::policy::Intent;
 pub use self::questions::Question;
-pub use self::shared::{Chores, Shared};
+pub use self::shared::{DueWork, Shared};
 pub use self::ticket::{Refusal, Ticket};

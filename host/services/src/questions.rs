@@ -13,7 +13,7 @@ use lockpane_session::PaneId;
 use lockpane_system::log::{AGENT, Trace};
 use serde_json::Value;
 
-use crate::broker::{Broker, Job, Matter};
+use crate::broker::{Broker, Job, Payload};
 use crate::ticket::Reply;
 use crate::{Mail, Shared, Ticket};
 
@@ -78,7 +78,7 @@ impl Questions<'_> {
         }
         self.server()?;
         self.check_room(actor).map_err(|error| self.broker.refuse_past_limit(actor, "assistant", error))?;
-        let ticket = self.broker.submit(actor, action.clone(), request, Matter::Nothing, |_| Job::SendQuestion)?;
+        let ticket = self.broker.submit(actor, action.clone(), request, Payload::Nothing, |_| Job::SendQuestion)?;
         let (actor, reply, trace) = (actor.clone(), self.broker.take_reply(ticket.id), Trace::current());
         self.state.0.insert(
             ticket.id,
@@ -141,7 +141,7 @@ impl Questions<'_> {
             }
             served.inspect(|(_, asker)| self.broker.gate.hang_up(asker));
             reply.send(outcome);
-            self.broker.gate.stir();
+            self.broker.gate.request_advance();
         }
     }
 

@@ -40,7 +40,7 @@ impl<'a> Settings<'a> {
     }
 
     /// Returns how many panes and attached clients there are.
-    pub fn census(&self) -> (usize, usize) {
+    pub fn counts(&self) -> (usize, usize) {
         (self.0.session.panes().len(), self.0.session.attached_views().count())
     }
 
@@ -83,7 +83,7 @@ impl<'a> Settings<'a> {
     pub(crate) fn tell_gate_of_config(&mut self) {
         let (config, rights) = (&self.0.session.config().gate, &mut self.0.gate.rights);
         (rights.panes, rights.time_to_answer) = (config.panes.clone(), Duration::from_secs(config.approval_seconds));
-        self.0.gate.stir();
+        self.0.gate.request_advance();
     }
 
     pub fn set_machine_policy(&mut self, policy: MachinePolicy) {

@@ -26,7 +26,7 @@ pub struct Shared(pub(crate) Arc<Inner>);
 
 pub(crate) struct Inner {
     state: Mutex<State>,
-    chores_waiting: Notify,
+    work_waiting: Notify,
     pub background: Background,
 }
 
@@ -37,7 +37,7 @@ struct State {
 }
 
 /// What the server's main task has to do next.
-pub struct Chores {
+pub struct DueWork {
     /// Terminals to start reading.
     pub terminals: Vec<(PaneId, Arc<Pty>)>,
     /// When to ask again, if nothing happens before.
@@ -53,7 +53,7 @@ impl Shared {
         Self(Arc::new_cyclic(|shared| {
             let background = Background::new(shared.clone());
             let state = State { core: Core::new(session, background.clone()), armed: None };
-            Inner { state: Mutex::new(state), chores_waiting: Notify::new(), background }
+            Inner { state: Mutex::new(state), work_waiting: Notify::new(), background }
         }))
     }
 
@@ -74,7 +74,7 @@ impl Shared {
         core.journal().keep();
         let is_sooner = core.next_deadline().is_some_and(|next| armed.is_none_or(|armed| next < armed));
         if is_sooner || !core.terminals.is_empty() || core.is_over() {
-            self.0.chores_waiting.notify_one();
+            self.0.work_waiting.notify_one();
         }
         result
     }
@@ -107,19 +107,19 @@ impl Shared {
         ORDERED_LANES.into_iter().all(|lane| self.0.background.is_idle(lane))
     }
 
-    pub async fn chores_waiting(&self) {
-        self.0.chores_waiting.notified().await;
+    pub async fn work_waiting(&self) {
+        self.0.work_waiting.notified().await;
     }
 
     /// Does whatever has fallen due.
-    pub fn take_chores(&self) -> Chores {
+    pub fn take_due_work(&self) -> DueWork {
         holding_lock(|| {
             let State { core, armed } = &mut *self.0.state.lock();
             core.tick();
             core.journal().keep();
             *armed = core.next_deadline();
             let (terminals, undecided_until) = (std::mem::take(&mut core.terminals), core.session().frozen_until());
-            Chores { terminals, deadline: *armed, is_over: core.is_over(), undecided_until }
+            DueWork { terminals, deadline: *armed, is_over: core.is_over(), undecided_until }
         })
     }
 }

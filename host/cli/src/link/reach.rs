@@ -11,7 +11,7 @@ use anyhow::{Context, anyhow};
 use super::watch::Stuck;
 use super::{DEFAULT_SESSION, GAP_PATIENCE, Link, Target, ignore_item};
 use lockpane_protocol::{Nothing, Request};
-use lockpane_session::keeper::{self, BIND_AGAIN, MAKE_WAY, Nameplate, dial};
+use lockpane_session::keeper::{self, BIND_AGAIN, KeeperInfo, MAKE_WAY, dial};
 use lockpane_system::config::{BORROWED, Config, is_private_folder, spare_socket};
 
 /// How often a socket that should be there is tried again.
@@ -25,8 +25,8 @@ const MAX_START_TRIES: usize = 5;
 
 impl Target {
     /// `None` if the session is not running, or cannot be seen from here.
-    pub fn keeper(&self) -> Option<Nameplate> {
-        Nameplate::find(&self.paths, &self.session, &self.socket).filter(|_| !self.is_confined())
+    pub fn keeper(&self) -> Option<KeeperInfo> {
+        KeeperInfo::find(&self.paths, &self.session, &self.socket).filter(|_| !self.is_confined())
     }
 
     /// The running session, or else one of this process's own, which has no panes and ends with the connection.
@@ -131,7 +131,7 @@ impl Target {
     }
 
     /// Connects where the keeper's session began, which its server binds again if need be. `None` if it has ended.
-    fn reach(&self, keeper: &Nameplate) -> Result<Option<(UnixStream, PathBuf)>, Stuck> {
+    fn reach(&self, keeper: &KeeperInfo) -> Result<Option<(UnixStream, PathBuf)>, Stuck> {
         let (began, spare) = (Instant::now(), spare_socket(&keeper.socket));
         while keeper.is_running() {
             if let Ok(stream) = dial(&keeper.socket) {

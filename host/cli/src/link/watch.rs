@@ -13,7 +13,7 @@ use rustix::event::{PollFd, PollFlags, poll};
 
 use super::Target;
 use lockpane_base::error::Error;
-use lockpane_session::keeper::{Nameplate, dial};
+use lockpane_session::keeper::{KeeperInfo, dial};
 use lockpane_system::os;
 
 /// The wait between looks doubles from the first to the longest.
@@ -47,7 +47,7 @@ impl Stuck {
         ))
     }
 
-    pub(super) fn unbound(target: &Target, keeper: &Nameplate) -> Self {
+    pub(super) fn unbound(target: &Target, keeper: &KeeperInfo) -> Self {
         let (session, command) = (&target.session, target.command());
         Self(format!(
             "session `{session}` is running, but nothing listens at {}, and its server is too old or too busy to bind \
@@ -76,7 +76,7 @@ pub struct Watch {
     /// Where the connection was made.
     pub socket: PathBuf,
     /// Each is looked for only once the server has been silent.
-    keeper: Option<Option<Nameplate>>,
+    keeper: Option<Option<KeeperInfo>>,
     server: Option<u32>,
 }
 
@@ -133,12 +133,12 @@ impl Watch {
     }
 
     pub fn stopped_server(&mut self) -> Option<Stuck> {
-        let server = self.server.and_then(os::kinship).or_else(|| self.keeper()?.server());
+        let server = self.server.and_then(os::process_entry).or_else(|| self.keeper()?.server());
         self.server = server.map(|server| server.pid);
         server.filter(|server| server.is_stopped).map(|server| Stuck::stopped(&self.target, "server", server.pid))
     }
 
-    fn keeper(&mut self) -> Option<&Nameplate> {
+    fn keeper(&mut self) -> Option<&KeeperInfo> {
         self.keeper.get_or_insert_with(|| self.target.keeper()).as_ref()
     }
 
@@ -154,7 +154,9 @@ impl Watch {
         if waited < SHORT_PATIENCE {
             return Ok(());
         }
-        if let Some(keeper) = self.keeper().and_then(|keeper| os::kinship(keeper.pid)).filter(|kin| kin.is_stopped) {
+        if let Some(keeper) =
+            self.keeper().and_then(|keeper| os::process_entry(keeper.pid)).filter(|entry| entry.is_stopped)
+        {
             return Err(Stuck::stopped(&self.target, "keeper", keeper.pid).into());
         }
         if is_overdue {

@@ -64,8 +64,8 @@ impl Host {
         let spawned = thread::Builder::new().name("plugin-market".into()).spawn(move || {
             let found = Resolver::open(&paths, policy).and_then(|mut resolver| look(&mut resolver));
             drop(slot);
-            let tame_error = |error: Error| Error { message: label(&error.message, MAX_CHARS), ..error };
-            sender.send(found.map(tamed).map_err(tame_error)).ok();
+            let sanitize_error = |error: Error| Error { message: label(&error.message, MAX_CHARS), ..error };
+            sender.send(found.map(sanitized).map_err(sanitize_error)).ok();
         });
         spawned.map_err(|error| Error::failed(format!("cannot start the request: {error}")))?;
 
@@ -79,11 +79,11 @@ impl Host {
 }
 
 /// Safe to draw, and of a bounded size.
-fn tamed(value: Value) -> Value {
+fn sanitized(value: Value) -> Value {
     match value {
         Value::String(text) => label(&text, MAX_CHARS).into(),
-        Value::Array(items) => items.into_iter().take(MAX_ITEMS).map(tamed).collect(),
-        Value::Object(fields) => fields.into_iter().map(|(key, value)| (key, tamed(value))).collect(),
+        Value::Array(items) => items.into_iter().take(MAX_ITEMS).map(sanitized).collect(),
+        Value::Object(fields) => fields.into_iter().map(|(key, value)| (key, sanitized(value))).collect(),
         other => other,
     }
 }

@@ -118,19 +118,19 @@ pub async fn dispatch(conn: &mut Connection, request: Request) -> Result<Value> 
 
 /// It says nothing of any pane, so any pane may ask. That is how one learns why it is being refused everything else.
 fn info(conn: &Connection) -> Value {
-    let (Server { paths, session, keeper, .. }, greeting) = (&*conn.server, &conn.server.keeper.greeting);
+    let (Server { paths, session, keeper, .. }, handshake) = (&*conn.server, &conn.server.keeper.handshake);
     conn.with(|core| {
-        let (panes, clients) = core.settings().census();
+        let (panes, clients) = core.settings().counts();
         json!({
             "version": env!("CARGO_PKG_VERSION"),
             "session": session,
             "server_pid": std::process::id(),
             "keeper_pid": keeper.pid(),
-            "keeper_version": greeting.version,
+            "keeper_version": handshake.version,
             "binary": lockpane_system::os::installed_binary().unwrap_or_default().to_string_lossy(),
-            "crashes": greeting.crashes,
-            "crash_loop": greeting.crash_loop,
-            "fallback": greeting.fallback,
+            "crashes": handshake.crashes,
+            "crash_loop": handshake.crash_loop,
+            "fallback": handshake.fallback,
             "journal_bytes": keeper.memory.bytes(),
             "set_aside": Vec::from_iter(core.settings().problems().under(saving::SET_ASIDE)),
             "socket": paths.socket(session).to_string_lossy(),

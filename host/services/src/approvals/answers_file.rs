@@ -6,8 +6,8 @@ use std::path::PathBuf;
 
 use lockpane_base::error::{Error, Result};
 use lockpane_base::mask::MASK;
-use lockpane_gate::{Lesson, Lifetime, Outcome, Record, Rule};
-use lockpane_session::keeper::Nameplate;
+use lockpane_gate::{Lifetime, NewRules, Outcome, Record, Rule};
+use lockpane_session::keeper::KeeperInfo;
 use lockpane_system::config::{FormatVersion, Paths, parse_toml, read_text, write_atomically};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
@@ -50,10 +50,10 @@ impl AnswersFile {
         });
         // An earlier lockpane cannot match a digest. So this waits until no other session is running, and until this
         // server is past its trial, after which the earlier binary does not come back.
-        let is_other = |keeper: &Nameplate| keeper.uses(&launcher.paths) && keeper.session != launcher.name;
+        let is_other = |keeper: &KeeperInfo| keeper.uses(&launcher.paths) && keeper.session != launcher.name;
         if is_keeping
             && read.is_ok_and(|rules| rules.iter().any(Rule::has_secret_in_clear))
-            && !Nameplate::all().iter().any(is_other)
+            && !KeeperInfo::all().iter().any(is_other)
             && let Err(error) = self.conceal_stored().and_then(|()| self.tell_gate(shared, false))
         {
             tracing::warn!("answers.toml still holds a secret in clear: {error}");
@@ -62,8 +62,15 @@ impl AnswersFile {
 
     /// Records each of a lesson's rules, and keeps it. `is_secret` says that the request's text is known to be a secret
     /// only by how it was typed, as at a password prompt.
-    pub fn learn(&self, shared: &Shared, log: &AuditFile, request: u64, lesson: Lesson, is_secret: bool) -> Result<()> {
-        for rule in lesson.rules {
+    pub fn learn(
+        &self,
+        shared: &Shared,
+        log: &AuditFile,
+        request: u64,
+        new_rules: NewRules,
+        is_secret: bool,
+    ) -> Result<()> {
+        for rule in new_rules.rules {
             let is_hidden_whole = is_secret && rule.cwd.is_some() && !rule.has_secret_in_clear();
             let shown = if is_hidden_whole { Some(MASK.to_owned()) } else { rule.masked_resource() };
             let logged = Rule { resource: shown.clone(), ..rule.clone() }.to_string();
@@ -71,11 +78,11 @@ impl AnswersFile {
                 request: Some(request),
                 ..Record::by_person("remember-answer", &logged, Outcome::Allowed)
             })?;
-            if lesson.lifetime == Lifetime::Stored {
+            if new_rules.lifetime == Lifetime::Stored {
                 let rule = self.concealed(rule, shown)?;
                 self.edit(shared, |stored| stored.push(rule))?;
             } else {
-                shared.with(|core| core.broker.gate.rights.answers.keep(rule, lesson.lifetime));
+                shared.with(|core| core.broker.gate.rights.answers.keep(rule, new_rules.lifetime));
             }
         }
         Ok(())

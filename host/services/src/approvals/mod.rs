@@ -10,7 +10,7 @@ use lockpane_base::error::{Error, Result};
 use lockpane_base::mask::MASK;
 use lockpane_base::text::label;
 use lockpane_gate::{
-    Answer, Caller, Choice, Kind, Lesson, Lifetime, Logged, Need, Open, Permit, Person, Remembered, Request,
+    Answer, Caller, Choice, Kind, Lifetime, Logged, Need, NewRules, Open, Permit, Person, Remembered, Request,
 };
 use lockpane_gate::{Subject, Use, not_waiting};
 use lockpane_session::{Notice, PaneId};
@@ -19,7 +19,7 @@ use serde_json::Value;
 
 pub(crate) use self::answers_file::AnswersFile;
 use crate::background::Lane;
-use crate::broker::{Broker, Job, Matter};
+use crate::broker::{Broker, Job, Payload};
 use crate::panes::listing::unix_seconds;
 use crate::ticket::Reply;
 use crate::{Refusal, Ticket};
@@ -124,8 +124,8 @@ impl Approvals<'_> {
     /// If the answer cannot be remembered after all, the person is told, and the request comes back.
     pub fn answer(&mut self, person: &Person, id: u64, answer: Answer) -> Result<()> {
         let is_secret = self.is_typed_secret(id);
-        if let Some(lesson) = self.broker.queue().answer(person.permit(Use::Administer), id, answer)? {
-            self.learn(id, lesson, is_secret, |broker, outcome| {
+        if let Some(new_rules) = self.broker.queue().answer(person.permit(Use::Administer), id, answer)? {
+            self.learn(id, new_rules, is_secret, |broker, outcome| {
                 outcome.err().inspect(|error| broker.session.notify(Notice::new(&error.message)));
             });
         }
@@ -145,7 +145,7 @@ impl Approvals<'_> {
         let logged = Some(Logged { resource: about(open.request.logged_resource()).into(), line: None });
         let request = Request { logged, ..Request::new(Kind::Plain, action, about(&waiting.in_full())) };
         let job = |answering| Job::Answer(answering, (id, asked), answer);
-        self.broker.submit(&caller.into(), Use::Administer, request, Matter::Nothing, job)
+        self.broker.submit(&caller.into(), Use::Administer, request, Payload::Nothing, job)
     }
 
     pub(crate) fn carry_out_answer(
@@ -161,7 +161,9 @@ impl Approvals<'_> {
         }
         let is_secret = self.is_typed_secret(id);
         match self.broker.queue().answer(permit, id, answer) {
-            Ok(Some(lesson)) => self.learn(id, lesson, is_secret, |_, outcome| reply.send(outcome.map(Value::from))),
+            Ok(Some(new_rules)) => {
+                self.learn(id, new_rules, is_secret, |_, outcome| reply.send(outcome.map(Value::from)))
+            }
             outcome => reply.send(outcome.map(|_| Value::Null)),
         }
     }
@@ -173,14 +175,14 @@ impl Approvals<'_> {
     /// The outcome is a list of [`Remembered`].
     pub fn ask_for_remembered(&mut self, caller: &Caller) -> Result<Ticket> {
         let request = Request::new(Kind::Plain, "list-answers", "the remembered answers");
-        self.broker.submit(&caller.into(), Use::Administer, request, Matter::Nothing, |_| Job::ListAnswers)
+        self.broker.submit(&caller.into(), Use::Administer, request, Payload::Nothing, |_| Job::ListAnswers)
     }
 
     pub fn forget(&mut self, caller: &Caller, id: u64) -> Result<Ticket> {
         let missing = || Error::not_found(format!("there is no remembered answer {id}; see `lockpane answers`"));
         let (rule, _) = self.broker.gate.rights.answers.get(id).ok_or_else(missing)?;
         let request = Request::new(Kind::Plain, "forget-answer", rule.to_string());
-        self.broker.submit(&caller.into(), Use::Administer, request, Matter::Nothing, |_| Job::ForgetAnswer(id))
+        self.broker.submit(&caller.into(), Use::Administer, request, Payload::Nothing, |_| Job::ForgetAnswer(id))
     }
 
     pub(crate) fn carry_out_forgetting(&mut self, id: u64, reply: Reply) {
@@ -205,13 +207,13 @@ impl Approvals<'_> {
     fn learn(
         &mut self,
         id: u64,
-        lesson: Lesson,
+        new_rules: NewRules,
         is_secret: bool,
         then: impl FnOnce(&mut Broker, Result<()>) + Send + 'static,
     ) {
         let (file, log) = (self.file.clone(), self.broker.audit.file.clone());
         self.broker.background.run(Lane::Records, move |shared| {
-            let outcome = file.learn(shared, &log, id, lesson, is_secret);
+            let outcome = file.learn(shared, &log, id, new_rules, is_secret);
             shared.with(|core| {
                 core.broker.queue().remembered(id, outcome.is_ok());
                 core.journal().note_questions_changed();
@@ -244,7 +246,7 @@ impl Approvals<'_> {
         if *principal != open.actor.caller {
             who += &format!(" through {}", open.actor.caller.name());
         }
-        let typed = open.cases.first().filter(|_| matches!(pending.matter, Matter::Input(_)));
+        let typed = open.cases.first().filter(|_| matches!(pending.payload, Payload::Input(_)));
         let is_uncertain = typed.is_some_and(|case| case.is_uncertain());
         let target = request.pane.filter(|_| is_uncertain).and_then(|pane| session.pane(pane).ok());
         Ok(Approval {

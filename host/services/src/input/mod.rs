@@ -17,7 +17,7 @@ use parking_lot::Mutex;
 
 use self::prompts::{PromptQueue, PromptQueues};
 use self::typing::TypedInput;
-use crate::broker::{Broker, Job, Matter};
+use crate::broker::{Broker, Job, Payload};
 use crate::{Core, Shared, Ticket};
 
 type Inputs = Arc<[lockpane_session::Input]>;
@@ -85,7 +85,7 @@ impl Shared {
         // The person's keys are neither judged nor recorded.
         if actor.is_person() {
             return self.with(|core| {
-                core.broker.submit(actor, action, request, Matter::Nothing, job).inspect(|ticket| then(core, ticket))
+                core.broker.submit(actor, action, request, Payload::Nothing, job).inspect(|ticket| then(core, ticket))
             });
         }
         request.kind = Kind::Ordered;
@@ -105,8 +105,8 @@ impl Shared {
             state.masking.retain(|_, turn| Arc::strong_count(turn) > 1);
             state.trails.insert(key, trail);
             state.trails.retain(|(_, pane), trail| !trail.is_empty() && broker.session.pane(*pane).is_ok());
-            let matter = Matter::Input(TypedInput::new(inputs).into());
-            broker.submit(actor, action, request, matter, job).inspect(|ticket| then(core, ticket))
+            let payload = Payload::Input(TypedInput::new(inputs).into());
+            broker.submit(actor, action, request, payload, job).inspect(|ticket| then(core, ticket))
         })
     }
 }

@@ -92,7 +92,7 @@ impl PromptTurn {
         shared.with(|core| {
             let place = core.broker.pending.get(&self.ticket.id).and_then(|pending| pending.place.as_ref());
             place.map(|place| place.send_replace(Place::Held));
-            core.broker.gate.stir();
+            core.broker.gate.request_advance();
         });
     }
 }

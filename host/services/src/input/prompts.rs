@@ -33,7 +33,7 @@ const MAX_ENTERS: u32 = 4;
 /// An agent can declare a dialog a second before it draws it, and keys sent until then go to its input box.
 const DIALOG_PATIENCE: Duration = Duration::from_millis(2500);
 
-const GLANCE_SPACING: Duration = Duration::from_millis(20);
+const POLL_SPACING: Duration = Duration::from_millis(20);
 
 /// How long somebody else's prompt may take to begin a turn. It may have been a command that begins none.
 pub const EARLIER_TURN_PATIENCE: Duration = Duration::from_secs(10);
@@ -52,7 +52,7 @@ pub struct Entered {
 }
 
 /// The place where text is being typed, at one instant.
-struct Glance {
+struct InputSnapshot {
     occupant: u64,
     state: Option<State>,
     revision: u64,
@@ -73,11 +73,11 @@ impl PromptQueues {
     }
 }
 
-fn glance(core: &Core, pane: PaneId) -> Result<Glance> {
+fn input_snapshot(core: &Core, pane: PaneId) -> Result<InputSnapshot> {
     let pane = core.session().pane(pane)?;
     let (terminal, cursor) = (&pane.terminal, pane.terminal.cursor());
     let text = |row: u16| terminal.line_text(Line(terminal.screen_top().0 + u64::from(row)));
-    Ok(Glance {
+    Ok(InputSnapshot {
         occupant: pane.job().occupant,
         state: pane.status.agent().map(|agent| agent.state),
         revision: terminal.text_revision(),
@@ -126,12 +126,12 @@ impl Shared {
             if attempt == 1 && (before.revision == unpasted || before.row.is_empty()) {
                 return Ok(submitted);
             }
-            let has_moved_on = |now: &Glance| (now.occupant, now.state) != (before.occupant, before.state);
-            let is_redrawn = |now: &Glance| (&now.row, &now.above) != (&before.row, &before.above);
-            let is_known = |now: &Glance| is_redrawn(now) && (!now.is_read || now.is_draft_unsent.is_some());
+            let has_moved_on = |now: &InputSnapshot| (now.occupant, now.state) != (before.occupant, before.state);
+            let is_redrawn = |now: &InputSnapshot| (&now.row, &now.above) != (&before.row, &before.above);
+            let is_known = |now: &InputSnapshot| is_redrawn(now) && (!now.is_read || now.is_draft_unsent.is_some());
             self.watch(pane, REDRAW_PATIENCE, |now| has_moved_on(now) || is_known(now)).await;
             let is_broken = || {
-                self.with(|core| glance(core, pane))
+                self.with(|core| input_snapshot(core, pane))
                     .is_ok_and(|now| !has_moved_on(&now) && is_redrawn(&now) && now.is_draft_unsent == Some(true))
             };
             // Twice, because half of a frame can look like anything.
@@ -151,7 +151,7 @@ impl Shared {
     pub async fn let_dialog_show(&self, pane: PaneId) {
         let deadline = Instant::now() + DIALOG_PATIENCE;
         while self.with(|core| is_yet_to_draw_dialog(core, pane)) && Instant::now() < deadline {
-            sleep(GLANCE_SPACING).await;
+            sleep(POLL_SPACING).await;
         }
     }
 
@@ -162,14 +162,14 @@ impl Shared {
         pane: PaneId,
         prompt: &mut PastedPrompt,
         delay: Duration,
-    ) -> Result<(Glance, Entered)> {
+    ) -> Result<(InputSnapshot, Entered)> {
         loop {
             sleep(delay).await;
             let entered = self.with(|core| {
                 if let Some(why) = core.input().decide_prompt(actor, pane).denial() {
                     return Err(core.broker.refuse(actor, "pane-input", "<Enter>", why));
                 }
-                let before = glance(core, pane)?;
+                let before = input_snapshot(core, pane)?;
                 let submitted = Entered { at: Instant::now(), seq: core.events().last_seq() };
                 Ok(core.broker.session.keyboard().enter_prompt(prompt)?.then_some((before, submitted)))
             });
@@ -180,12 +180,12 @@ impl Shared {
     }
 
     /// Waits until a whole frame is as `wanted`, the pane has gone or the time is up.
-    async fn watch(&self, pane: PaneId, patience: Duration, wanted: impl Fn(&Glance) -> bool) {
+    async fn watch(&self, pane: PaneId, patience: Duration, wanted: impl Fn(&InputSnapshot) -> bool) {
         let deadline = Instant::now() + patience;
-        while self.with(|core| glance(core, pane)).is_ok_and(|now| now.is_mid_frame || !wanted(&now))
+        while self.with(|core| input_snapshot(core, pane)).is_ok_and(|now| now.is_mid_frame || !wanted(&now))
             && Instant::now() < deadline
         {
-            sleep(GLANCE_SPACING).await;
+            sleep(POLL_SPACING).await;
         }
     }
 }

@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use super::Inputs;
 use super::line::form;
 use crate::background::Lane;
-use crate::broker::{Broker, Matter};
+use crate::broker::{Broker, Payload};
 use crate::policy::place::{CaseDrafts, Origin, command_case};
 
 /// How long a line that is typed ahead may wait for the shell to catch up, if that could spare the person a question.
@@ -25,7 +25,7 @@ const CATCH_UP_AT_START: Duration = Duration::from_secs(5);
 
 pub(crate) struct TypedInput {
     inputs: Inputs,
-    judged_in: Circumstances,
+    judged_in: PaneConditions,
     /// This is set once the input has been found to be ahead of its shell.
     catch_up_by: Option<Instant>,
     /// What it forms without bracketed paste, and with it. A shell switches that at every prompt.
@@ -47,7 +47,7 @@ impl TypedInput {
 
     pub fn observe(&self, pane: &Pane, seen: Observation) -> Observation {
         let is_bracketed = pane.terminal.input_modes().bracketed_paste;
-        let line = match Circumstances::of(pane) {
+        let line = match PaneConditions::of(pane) {
             _ if self.judged_as_bracketed.is_some_and(|judged| judged != is_bracketed) => Line::Changed,
             now if now == self.judged_in => Line::Same,
             now if self.judged_in.still_hold(&now) => Line::CaughtUp,
@@ -60,7 +60,7 @@ impl TypedInput {
 
 /// All that a judgement of input rests on, apart from the input.
 #[derive(Clone, Default, PartialEq)]
-struct Circumstances {
+struct PaneConditions {
     line: TypedLine,
     /// An uncertain line can change and still be recorded as the same, so any further key counts as a change.
     typed_at: Option<Instant>,
@@ -68,7 +68,7 @@ struct Circumstances {
     runs_first: Option<RunsFirst>,
 }
 
-impl Circumstances {
+impl PaneConditions {
     fn of(pane: &Pane) -> Self {
         Self {
             line: pane.line.clone(),
@@ -87,7 +87,7 @@ impl Circumstances {
 /// A copy of all that is needed to form the input's cases outside the lock.
 struct Target {
     pane: PaneId,
-    circumstances: Circumstances,
+    conditions: PaneConditions,
     has_bracketed_paste: bool,
     program: Option<String>,
     /// A process whose `PATH` may be searched.
@@ -99,19 +99,19 @@ struct Target {
 /// Works out what a request's input would enter, now that its turn has come.
 pub(crate) fn prepare(broker: &mut Broker, id: u64, attempt: u64) {
     let Broker { gate, session, pending, background, .. } = broker;
-    let (Some(open), Some(Matter::Input(input))) = (gate.request(id), pending.get_mut(&id).map(|it| &mut it.matter))
+    let (Some(open), Some(Payload::Input(input))) = (gate.request(id), pending.get_mut(&id).map(|it| &mut it.payload))
     else {
         return;
     };
     let Some(pane) = open.request.pane.and_then(|pane| session.pane(pane).ok()) else { return };
-    input.judged_in = Circumstances::of(pane);
+    input.judged_in = PaneConditions::of(pane);
     if let Some(first) = &input.judged_in.runs_first {
         input.catch_up_by.get_or_insert(Instant::now() + if first.is_starting { CATCH_UP_AT_START } else { CATCH_UP });
     }
     let leader = pane.job().processes.first();
     let target = Target {
         pane: pane.id,
-        circumstances: input.judged_in.clone(),
+        conditions: input.judged_in.clone(),
         has_bracketed_paste: pane.terminal.input_modes().bracketed_paste,
         program: leader.map(|leader| leader.executable.clone()),
         job: leader.filter(|_| pane.bounds().is_none()).map(|leader| leader.pid),
@@ -125,10 +125,10 @@ pub(crate) fn prepare(broker: &mut Broker, id: u64, attempt: u64) {
         cases: Vec::new(),
     };
     background.run(Lane::Pool, move |shared| {
-        let lines = [false, true].map(|is_bracketed| form(&target.circumstances.line, &inputs, is_bracketed));
+        let lines = [false, true].map(|is_bracketed| form(&target.conditions.line, &inputs, is_bracketed));
         if let Some(line) = lines[usize::from(target.has_bracketed_paste)].entered.clone() {
             let cases = target.cases(&actor, line, &inputs, &drafts);
-            drafts.cases = cases.into_iter().map(|case| (case, target.circumstances.folder.clone())).collect();
+            drafts.cases = cases.into_iter().map(|case| (case, target.conditions.folder.clone())).collect();
         }
         let judged_as_bracketed = (lines[0].entered != lines[1].entered).then_some(target.has_bracketed_paste);
         let cases = drafts.resolve();
@@ -141,15 +141,15 @@ pub(crate) fn prepare(broker: &mut Broker, id: u64, attempt: u64) {
             if let Some(logged) = request.logged.as_mut().filter(|logged| logged.line.is_none()) {
                 logged.line = whole_line;
             }
-            if let Some(Matter::Input(input)) = core.broker.pending.get_mut(&id).map(|pending| &mut pending.matter) {
+            if let Some(Payload::Input(input)) = core.broker.pending.get_mut(&id).map(|pending| &mut pending.payload) {
                 (input.lines, input.judged_as_bracketed) = (lines, judged_as_bracketed);
             }
         });
     });
 }
 
-pub(crate) fn carry_out(broker: &mut Broker, permit: Permit<Typing>, matter: Matter) -> Result<()> {
-    let Matter::Input(input) = matter else { return Err(Error::denied("the input has not been judged")) };
+pub(crate) fn carry_out(broker: &mut Broker, permit: Permit<Typing>, payload: Payload) -> Result<()> {
+    let Payload::Input(input) = payload else { return Err(Error::denied("the input has not been judged")) };
     let is_bracketed = broker.session.pane(permit.action().pane)?.terminal.input_modes().bracketed_paste;
     let [plain, bracketed] = input.lines;
     broker.session.keyboard().type_judged(permit, if is_bracketed { bracketed } else { plain })
@@ -160,8 +160,8 @@ impl Target {
         let mut case = command_case(actor, line.text, Some(self.pane));
         let typed = [("typed", json!(true)), ("uncertain", json!(line.uncertain)), ("program", json!(self.program))];
         case.context.extend(typed.map(|(key, value)| (key.to_owned(), value)));
-        if let Some(RunsFirst { script, read_by_job, has_unseen, .. }) = &self.circumstances.runs_first {
-            let programs = programs_named_in(script, self.job, &self.circumstances.folder, &drafts.launcher);
+        if let Some(RunsFirst { script, read_by_job, has_unseen, .. }) = &self.conditions.runs_first {
+            let programs = programs_named_in(script, self.job, &self.conditions.folder, &drafts.launcher);
             let first =
                 json!({ "script": script, "programs": programs, "read_by_job": read_by_job, "has_unseen": has_unseen });
             case.context.insert("runs_first".into(), first);

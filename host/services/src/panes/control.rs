@@ -12,7 +12,7 @@ use lockpane_session::{Restart, Target, ViewId};
 use serde_json::{Value, json};
 
 use super::search_path;
-use crate::broker::{Broker, Job, Matter};
+use crate::broker::{Broker, Job, Payload};
 use crate::policy::check_folder;
 use crate::policy::place::{Origin, command_case, is_vouched};
 use crate::shared::SessionLock;
@@ -27,7 +27,7 @@ impl Control<'_> {
         let request = Request::new(lane_of(actor), action, resource).on(change.panes.first().copied());
         // A change that has to wait for the person's yes is theirs to have wanted.
         let from = asking_pane(actor).filter(|_| !matches!(self.0.decide(actor, &change), Decision::Ask(_)));
-        self.0.submit(actor, change, request, Matter::Nothing, |change| Job::Change(change, from))
+        self.0.submit(actor, change, request, Payload::Nothing, |change| Job::Change(change, from))
     }
 
     pub(crate) fn carry_out_change(&mut self, permit: Permit<AimedChange>, from: Option<PaneId>) -> Result<()> {
@@ -55,9 +55,9 @@ impl Control<'_> {
             .into_iter()
             .chain(&resumed)
             .filter_map(|launch| launch_case(session.launcher(), actor, launch, &[]));
-        let matter = Matter::cases(session, Origin::of(session, actor, None), cases.collect());
+        let payload = Payload::cases(session, Origin::of(session, actor, None), cases.collect());
         let request = Request::new(lane_of(actor), "respawn-pane", resource).on(Some(id));
-        self.0.submit(actor, Restart::Command(id), request, matter, Job::Restart)
+        self.0.submit(actor, Restart::Command(id), request, payload, Job::Restart)
     }
 
     /// Puts each agent that has waited since a reboot to the policies, which start it if they allow it. Pass each
@@ -92,8 +92,8 @@ impl Control<'_> {
         }
         let cases = Vec::from_iter(launch_case(session.launcher(), &actor, &launch, &[]));
         let request = Request::new(Kind::Unattended, "resume-agent", lines_of(&cases)).on(Some(pane));
-        let matter = Matter::cases(session, Origin::of(session, &actor, None), cases);
-        self.0.submit(&actor, Restart::Agent(pane), request, matter, Job::Restart)
+        let payload = Payload::cases(session, Origin::of(session, &actor, None), cases);
+        self.0.submit(&actor, Restart::Agent(pane), request, payload, Job::Restart)
     }
 
     pub(crate) fn carry_out_opening(&mut self, permit: Permit<Opening>, reply: Reply) {
@@ -205,8 +205,8 @@ impl Shared {
     ) -> Result<Ticket> {
         let opening = Opening { target, from: asking_pane(actor), takes_focus };
         self.with(|core| {
-            let matter = Matter::cases(core.session(), Origin::of(core.session(), actor, None), cases);
-            core.broker.submit(actor, opening, request, matter, Job::Open)
+            let payload = Payload::cases(core.session(), Origin::of(core.session(), actor, None), cases);
+            core.broker.submit(actor, opening, request, payload, Job::Open)
         })
     }
 }

@@ -33,7 +33,7 @@ impl Terminals<'_> {
 
     /// Writes input that was waiting. Returns whether some still is and whether the program has ended, or `None`
     /// once the pane has let go of this terminal.
-    pub fn tend(&mut self, pane: PaneId, pty: &Arc<Pty>) -> Option<(bool, bool)> {
+    pub fn flush_and_check(&mut self, pane: PaneId, pty: &Arc<Pty>) -> Option<(bool, bool)> {
         let panes = self.0.session.panes_mut();
         let is_ending = panes.is_ending(pane, pty)?;
         Some((panes.flush_input(pane), is_ending))

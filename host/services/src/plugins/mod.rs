@@ -16,7 +16,7 @@ use lockpane_gate::{
 };
 use tokio::sync::mpsc;
 
-use crate::broker::{Job, Matter};
+use crate::broker::{Job, Payload};
 use crate::events::may_hear;
 use crate::{Core, Mail, Mailbox};
 
@@ -143,7 +143,7 @@ impl Plugins<'_> {
         for need in STANDING_CAPABILITIES.into_iter().chain(serves.then_some(Capability::Assistant)).map(Need::Any) {
             if let Decision::Ask(_) = broker.decide(&actor, &need) {
                 let (request, approve) = (Request::for_grant(&need), |need| Job::Approve(caller.subject().id(), need));
-                let _ = broker.submit(&actor, need, request, Matter::Nothing, approve);
+                let _ = broker.submit(&actor, need, request, Payload::Nothing, approve);
             }
         }
     }

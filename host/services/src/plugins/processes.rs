@@ -10,10 +10,10 @@ use lockpane_base::text::label;
 use lockpane_gate::{Actor, Caller, Capability, Kind, Privilege, Request, Use};
 use lockpane_session::{Group, Piped};
 use lockpane_system::log::Trace;
-use lockpane_system::os::Kinship;
+use lockpane_system::os::ProcessEntry;
 
 use super::tokens::Lent;
-use crate::broker::{Broker, Job, Matter};
+use crate::broker::{Broker, Job, Payload};
 use crate::policy::check_folder;
 use crate::policy::place::{Origin, command_case, is_vouched};
 use crate::{Refusal, Shared, Ticket};
@@ -66,9 +66,9 @@ impl Shared {
             let vouched = broker.gate.rights.vouched(actor, Capability::Process);
             case.context.insert("vouched".into(), is_vouched(&vouched, &program.command).into());
             let origin = actor.for_caller.as_ref().map_or(Origin::Chosen, |_| Origin::of(&broker.session, actor, None));
-            let matter = Matter::cases(&broker.session, origin, vec![(case, program.cwd)]);
+            let payload = Payload::cases(&broker.session, origin, vec![(case, program.cwd)]);
             let (ticket, group) =
-                (broker.submit(actor, Use::StartProcess(name), request, matter, |_| Job::Nothing)?, Group::default());
+                (broker.submit(actor, Use::StartProcess(name), request, payload, |_| Job::Nothing)?, Group::default());
             let (plugin, trace) = (actor.caller.clone(), Trace::current());
             state.0.insert(
                 ticket.id,
@@ -125,8 +125,8 @@ impl Processes<'_> {
     }
 
     /// Returns the program that a process descends from, given its ancestry.
-    pub(crate) fn above(&self, chain: &[Kinship]) -> Option<u64> {
-        let is_above = |leader: u32| chain.iter().any(|kin| kin.pid == leader || kin.group == leader);
+    pub(crate) fn above(&self, chain: &[ProcessEntry]) -> Option<u64> {
+        let is_above = |leader: u32| chain.iter().any(|entry| entry.pid == leader || entry.group == leader);
         self.state.0.iter().find(|(_, started)| started.group.leader().is_some_and(is_above)).map(|(&id, _)| id)
     }
 

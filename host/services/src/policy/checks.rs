@@ -3,7 +3,7 @@
 use lockpane_base::error::{Error, Result};
 use lockpane_gate::{Action, Actor, Caller, Capability, Kind, Permit, Request, Scope, Use};
 
-use crate::broker::{Broker, Job, Matter};
+use crate::broker::{Broker, Job, Payload};
 use crate::{Receipt, Refusal, Ticket};
 
 pub struct Checks<'a>(pub(crate) &'a mut Broker);
@@ -28,7 +28,7 @@ impl Checks<'_> {
     /// This is for what only the person may do. Anyone else waits for the person's yes, which is the outcome.
     pub fn ask_person(&mut self, caller: &Caller, action: &str, resource: &str) -> Result<Ticket> {
         let request = Request::new(Kind::Plain, action, resource);
-        self.0.submit(&caller.into(), Use::Administer, request, Matter::Nothing, |_| Job::Nothing)
+        self.0.submit(&caller.into(), Use::Administer, request, Payload::Nothing, |_| Job::Nothing)
     }
 
     /// This is for a request that would have the server read a file of the caller's choosing.

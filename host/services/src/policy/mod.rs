@@ -13,7 +13,7 @@ use lockpane_session::PaneId;
 use serde_json::json;
 
 use self::place::{Origin, about_pane};
-use crate::broker::{Broker, Job, Matter};
+use crate::broker::{Broker, Job, Payload};
 use crate::panes::panels::Panels;
 use crate::{Refusal, Ticket};
 
@@ -41,8 +41,8 @@ impl Policy<'_> {
         check_folder(&cwd)?;
         case.context.extend(about_pane(caller.pane()));
         let request = Request::new(Kind::DryRun, &case.action, "");
-        let matter = Matter::cases(&self.0.session, Origin::Chosen, vec![(case, cwd)]);
-        self.0.submit(&caller.into(), Use::Session, request, matter, |_| Job::Nothing)
+        let payload = Payload::cases(&self.0.session, Origin::Chosen, vec![(case, cwd)]);
+        self.0.submit(&caller.into(), Use::Session, request, payload, |_| Job::Nothing)
     }
 
     /// Takes a policy plugin's answer to [`crate::Mail::Judge`].
@@ -140,8 +140,8 @@ impl Policy<'_> {
         let mut subject = Entity::new("agent", agent);
         subject.properties.extend(pane.map(|pane| ("pane".to_owned(), json!(pane.to_string()))));
         let case = Case { subject, action: action.clone(), resource, context: about_pane(pane) };
-        let matter = Matter::cases(&self.0.session, origin, vec![(case, cwd.components().collect())]);
-        self.0.submit(actor, Use::Judge(action), request, matter, |_| Job::Nothing)
+        let payload = Payload::cases(&self.0.session, origin, vec![(case, cwd.components().collect())]);
+        self.0.submit(actor, Use::Judge(action), request, payload, |_| Job::Nothing)
     }
 
     fn look_at_job(&mut self, pane: PaneId) {

@@ -13,7 +13,7 @@ use lockpane_session::{Folder, Launcher, PaneId, Session};
 use lockpane_system::config::{Paths, project_of};
 use serde_json::{Map, Value, json};
 
-use crate::broker::Matter;
+use crate::broker::Payload;
 
 /// Where whoever asks was started. It is noted under the lock, and followed on the disk outside it.
 #[derive(Clone)]
@@ -77,7 +77,7 @@ impl CaseDrafts {
     }
 }
 
-impl Matter {
+impl Payload {
     pub fn cases(session: &Session, origin: Origin, cases: Vec<(Case, PathBuf)>) -> Self {
         match cases.is_empty() {
             true => Self::Nothing,

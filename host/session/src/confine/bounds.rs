@@ -44,7 +44,7 @@ impl Bounds {
             holder.is_some_and(|holder| !project.starts_with(holder))
         };
         if let Some((link, _)) = Trail::of(cwd).links.iter().find(|(link, _)| leads_out(link)) {
-            return Err(planted(link, &project));
+            return Err(untrusted_link_error(link, &project));
         }
         if let Some(what) = too_wide(&project, setting) {
             let advice = "start it in a project's own folder, or name one with `--cwd`";
@@ -63,7 +63,7 @@ impl Bounds {
             if let Some((link, _)) =
                 links.iter().find(|(link, _)| bounds.holds(link) && !bounds.is_within_project(real))
             {
-                return Err(planted(link, real));
+                return Err(untrusted_link_error(link, real));
             }
         }
         Ok(bounds)
@@ -101,7 +101,7 @@ impl Bounds {
     }
 }
 
-fn planted(link: &Path, real: &Path) -> Error {
+fn untrusted_link_error(link: &Path, real: &Path) -> Error {
     let (link, real) = (shown(link), shown(real));
     refuse(format!("{link} is a link that a confined pane could have made; if you mean {real}, name that"))
 }

@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{getegid, geteuid, getgroups};
 
-use super::inside::{Orders, identity};
+use super::inside::{SandboxSpec, identity};
 use super::kit::FIXED_PLACE;
 use super::links::real;
 use super::mounts::{Mount, Mounts};
@@ -72,15 +72,15 @@ pub fn wrap(mut spawn: Spawn, bounds: &Bounds, mut mounts: Mounts, kit: &Kit, se
         Err(error) => Err(refuse(format!("cannot open {}: {error}", shown(path)))),
     };
     let writable = mounts.iter().filter(|(_, mount)| matches!(mount, Mount::Writable | Mount::Private));
-    let orders = Orders {
+    let spec = SandboxSpec {
         argv: spawn.argv,
         cwd: spawn.cwd,
         env: spawn.env,
         writable: writable.map(|(path, _)| path.clone()).collect(),
         mounted: mounts.iter().filter(could_be_swapped).map(expect).collect::<Result<_>>()?,
     };
-    let orders = kit.write("orders.json", &serde_json::to_vec(&orders).map_err(refuse)?)?;
-    argv.extend(["--".into(), text(kit.binary())?, INSIDE_COMMAND.into(), text(&orders)?]);
+    let spec = kit.write("orders.json", &serde_json::to_vec(&spec).map_err(refuse)?)?;
+    argv.extend(["--".into(), text(kit.binary())?, INSIDE_COMMAND.into(), text(&spec)?]);
     Ok(Spawn { argv, cwd: "/".into(), env: Env::new(), size: spawn.size, leaves_terminal_unclaimed: true })
 }
 

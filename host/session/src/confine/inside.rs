@@ -31,7 +31,7 @@ const CANNOT_RUN: u8 = 127;
 type Identity = (u32, u32, u64);
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Orders {
+pub(super) struct SandboxSpec {
     pub argv: Vec<String>,
     pub cwd: PathBuf,
     pub env: Env,
@@ -40,10 +40,10 @@ pub(super) struct Orders {
     pub mounted: Vec<(PathBuf, Identity)>,
 }
 
-pub fn run(orders_file: &Path) -> anyhow::Result<ExitCode> {
+pub fn run(spec_file: &Path) -> anyhow::Result<ExitCode> {
     ensure!(std::process::id() == 1, "only a session can start a confined program; use `lockpane new-tab --confine`");
-    let orders: Orders = serde_json::from_slice(&fs::read(orders_file)?)?;
-    for (path, expected) in &orders.mounted {
+    let spec: SandboxSpec = serde_json::from_slice(&fs::read(spec_file)?)?;
+    for (path, expected) in &spec.mounted {
         let is_as_planned = identity(path).is_ok_and(|found| found == (*expected, true));
         ensure!(
             is_as_planned,
@@ -51,14 +51,14 @@ pub fn run(orders_file: &Path) -> anyhow::Result<ExitCode> {
             shown(path)
         );
     }
-    restrict(&orders.writable, orders_file.parent().context("the orders are in no folder")?)
+    restrict(&spec.writable, spec_file.parent().context("the orders are in no folder")?)
         .context("the kernel would not restrict the pane, so nothing was run")?;
-    std::env::set_current_dir(&orders.cwd)
-        .with_context(|| format!("this confined pane cannot start in {}", shown(&orders.cwd)))?;
+    std::env::set_current_dir(&spec.cwd)
+        .with_context(|| format!("this confined pane cannot start in {}", shown(&spec.cwd)))?;
 
-    let (program, arguments) = orders.argv.split_first().context("there is no command")?;
+    let (program, arguments) = spec.argv.split_first().context("there is no command")?;
     let mut command = Command::new(program);
-    command.args(arguments).envs(&orders.env);
+    command.args(arguments).envs(&spec.env);
     // SAFETY: both are bare system calls, which are safe between fork and exec.
     unsafe {
         command.pre_exec(|| {
@@ -67,7 +67,7 @@ pub fn run(orders_file: &Path) -> anyhow::Result<ExitCode> {
         })
     };
     match command.spawn() {
-        Ok(child) => Ok(ExitCode::from(see_out(child.id()))),
+        Ok(child) => Ok(ExitCode::from(wait_and_clean_up(child.id()))),
         Err(error) => {
             eprintln!("cannot run `{}` in this confined pane: {error}", label(program, 200));
             Ok(ExitCode::from(CANNOT_RUN))
@@ -111,7 +111,7 @@ fn restrict(writable: &[PathBuf], kit: &Path) -> anyhow::Result<()> {
 }
 
 /// Reaps until the program has ended, hangs up on whatever is left, and returns the program's status.
-fn see_out(program: u32) -> u8 {
+fn wait_and_clean_up(program: u32) -> u8 {
     let reap = || rustix::io::retry_on_intr(|| wait(WaitOptions::empty())).ok().flatten();
     let status = std::iter::from_fn(reap).find(|(pid, _)| pid.as_raw_pid() as u32 == program).map(|(_, status)| status);
     let code =

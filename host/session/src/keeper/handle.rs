@@ -9,33 +9,33 @@ use lockpane_system::background::may_block;
 use parking_lot::Mutex;
 
 use super::Memory;
-use super::link::{self, Greeting, Reply, Request, Spawn};
+use super::link::{self, Handshake, Reply, Request, Spawn};
 use lockpane_base::error::{Error, Result};
 
 /// Panes leave this many descriptors free, so that the person can still connect, and close one.
 const DESCRIPTORS_KEPT_FREE: usize = 24;
 
 /// What a keeper gives the server that it has started.
-pub struct Inheritance {
+pub struct ServerHandles {
     pub keeper: Keeper,
     pub listener: UnixListener,
     /// One [`super::Exit`] a line. It ends when the keeper does.
     pub exits: UnixStream,
 }
 
-impl Inheritance {
+impl ServerHandles {
     /// The link is the server's standard input.
     pub fn receive() -> io::Result<Self> {
         let stream = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
-        let (greeting, fds) = link::receive(&stream)?;
+        let (handshake, fds) = link::receive(&stream)?;
         let [listener, exits, memory] = <[OwnedFd; 3]>::try_from(fds).map_err(|_| io::ErrorKind::InvalidData)?;
-        let keeper = Keeper { greeting, memory: Memory::new(memory.into()), stream: stream.into() };
+        let keeper = Keeper { handshake, memory: Memory::new(memory.into()), stream: stream.into() };
         Ok(Self { keeper, listener: listener.into(), exits: exits.into() })
     }
 }
 
 pub struct Keeper {
-    pub greeting: Greeting,
+    pub handshake: Handshake,
     pub memory: Memory,
     stream: Mutex<UnixStream>,
 }
@@ -43,12 +43,12 @@ pub struct Keeper {
 /// Each call waits for the keeper, so none is made under the session's lock.
 impl Keeper {
     pub fn pid(&self) -> u32 {
-        self.greeting.pid
+        self.handshake.pid
     }
 
     /// `None` if the keeper has let go of it.
     pub fn terminal(&self, pid: u32) -> Result<Option<OwnedFd>> {
-        if !self.greeting.programs.contains(&pid) {
+        if !self.handshake.programs.contains(&pid) {
             return Ok(None);
         }
         let (_, terminal) = self.call(&Request::Terminal { pid })?;

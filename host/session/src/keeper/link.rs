@@ -56,7 +56,7 @@ pub(super) type Reply = Result<u32, String>;
 /// A keeper lives through upgrades, so every later server must understand this, and get by on these requests.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Greeting {
+pub struct Handshake {
     pub pid: u32,
     pub version: String,
     /// The keeper holds these programs' terminals. Each one that has ended is announced again.
@@ -66,14 +66,14 @@ pub struct Greeting {
     pub crashes: u32,
     /// Why the server should do without third-party plugins.
     pub crash_loop: Option<String>,
-    pub caution: Caution,
+    pub caution: RecoveryMode,
     /// Why the last restart came back on the old binary.
     pub fallback: Option<String>,
 }
 
 /// This tells a server what to leave unread, because those before it kept dying before they were ready.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Caution {
+pub enum RecoveryMode {
     #[default]
     None,
     SkipRecentOutput,

@@ -23,9 +23,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::Context;
 
-pub use handle::{Inheritance, Keeper};
+pub use handle::{Keeper, ServerHandles};
 pub use journal::{Journal, Memory};
-pub use link::{Caution, Exit, Greeting, Spawn};
+pub use link::{Exit, Handshake, RecoveryMode, Spawn};
 pub use running::{BIND_AGAIN, MAKE_WAY, dial, session_names, signal};
 pub use supervise::run;
 
@@ -62,7 +62,7 @@ pub fn connect_or_start(paths: &Paths, session: &str) -> anyhow::Result<Option<U
     if let Ok(stream) = dial(&socket) {
         return Ok(Some(stream));
     }
-    if !session.starts_with(BORROWED) && Nameplate::find(paths, session, &socket).is_some() {
+    if !session.starts_with(BORROWED) && KeeperInfo::find(paths, session, &socket).is_some() {
         return Ok(None);
     }
     let listener = listen_at(&socket)?;
@@ -79,7 +79,7 @@ pub fn connect_or_start(paths: &Paths, session: &str) -> anyhow::Result<Option<U
     // SAFETY: `setsid` is a bare system call, which is safe between fork and exec.
     unsafe { keeper.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
     let (pid, began) = (keeper.spawn().context("cannot start the session")?.id(), Instant::now());
-    while Nameplate::of(pid).is_none() && began.elapsed() < COMMAND_LINE_TIMEOUT {
+    while KeeperInfo::of(pid).is_none() && began.elapsed() < COMMAND_LINE_TIMEOUT {
         std::thread::yield_now();
     }
     Ok(Some(stream))
@@ -102,14 +102,14 @@ pub fn remove_spare_socket(usual: &Path) {
 
 /// What a keeper's command line says of its session.
 #[derive(Clone, Debug)]
-pub struct Nameplate {
+pub struct KeeperInfo {
     pub pid: u32,
     pub session: String,
     pub socket: PathBuf,
     pub config: PathBuf,
 }
 
-impl Nameplate {
+impl KeeperInfo {
     /// `None` unless `pid` is the keeper of some session.
     pub fn of(pid: u32) -> Option<Self> {
         let [_, command, session, socket, config] = <[String; 5]>::try_from(os::arguments(pid)?).ok()?;

@@ -8,7 +8,7 @@ use anyhow::Context;
 use portable_pty::{CommandBuilder, MasterPty, PtySize, native_pty_system};
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
-use super::Nameplate;
+use super::KeeperInfo;
 use super::link::{Exit, Spawn};
 use lockpane_system::os;
 
@@ -22,7 +22,7 @@ pub(super) struct Programs {
     /// These programs have ended. They are remembered because a server can die before it has dealt with one.
     ended: Vec<Exit>,
     /// Process groups that have been hung up on, and when to stop being polite.
-    doomed: Vec<(Instant, Pid)>,
+    pending_kills: Vec<(Instant, Pid)>,
 }
 
 impl Programs {
@@ -70,16 +70,17 @@ impl Programs {
     pub fn end_servers_children(&mut self) {
         let keeper = std::process::id();
         let orphans = os::orphans_in_session(keeper).into_iter();
-        let families = orphans.flat_map(|kin| os::family(kin.pid, usize::MAX, |kin| Nameplate::of(kin.pid).is_none()));
-        for kin in families.filter_map(os::kinship).collect::<Vec<_>>() {
-            let Some((pid, group)) = Pid::from_raw(kin.pid as i32).zip(Pid::from_raw(kin.group as i32)) else {
+        let families =
+            orphans.flat_map(|entry| os::family(entry.pid, usize::MAX, |entry| KeeperInfo::of(entry.pid).is_none()));
+        for entry in families.filter_map(os::process_entry).collect::<Vec<_>>() {
+            let Some((pid, group)) = Pid::from_raw(entry.pid as i32).zip(Pid::from_raw(entry.group as i32)) else {
                 continue;
             };
-            if kin.group == keeper {
+            if entry.group == keeper {
                 let _ = kill_process(pid, Signal::KILL);
-            } else if !self.doomed.iter().any(|&(_, doomed)| doomed == group) {
+            } else if !self.pending_kills.iter().any(|&(_, pending)| pending == group) {
                 let _ = kill_process_group(group, Signal::TERM);
-                self.doomed.push((Instant::now() + GRACE, group));
+                self.pending_kills.push((Instant::now() + GRACE, group));
             }
         }
     }
@@ -88,14 +89,14 @@ impl Programs {
         self.ended.retain(|exit| exit.pid != pid);
         let Some(terminal) = self.terminals.remove(&pid) else { return };
         // Once the program has been reaped, its number may be someone else's.
-        if os::kinship(pid).is_none_or(|kin| kin.parent != std::process::id()) {
+        if os::process_entry(pid).is_none_or(|entry| entry.parent != std::process::id()) {
             return;
         }
         let groups = [Some(pid as i32), terminal.process_group_leader().filter(|&group| group != pid as i32)];
         for group in groups.into_iter().flatten().filter_map(Pid::from_raw) {
             let _ = kill_process_group(group, Signal::HUP);
             let _ = kill_process_group(group, Signal::CONT);
-            self.doomed.push((Instant::now() + GRACE, group));
+            self.pending_kills.push((Instant::now() + GRACE, group));
         }
     }
 
@@ -108,12 +109,12 @@ impl Programs {
     /// Kills what has outstayed its grace, and says how long until the next one will have.
     pub fn enforce(&mut self) -> Option<Duration> {
         let now = Instant::now();
-        self.doomed.retain(|&(deadline, group)| {
+        self.pending_kills.retain(|&(deadline, group)| {
             if deadline <= now {
                 let _ = kill_process_group(group, Signal::KILL);
             }
             deadline > now && rustix::process::test_kill_process_group(group).is_ok()
         });
-        self.doomed.first().map(|&(deadline, _)| deadline - now)
+        self.pending_kills.first().map(|&(deadline, _)| deadline - now)
     }
 }

@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 use rustix::process::{Pid, Signal, kill_process};
 
 use super::REPLACE_ME;
-use super::link::{Caution, Greeting};
+use super::link::{Handshake, RecoveryMode};
 use lockpane_system::os;
 
 /// This many crashes within the window are a loop.
@@ -61,7 +61,7 @@ pub(super) struct Restarts {
     is_ready: bool,
     score: u32,
     recent_crashes: VecDeque<Instant>,
-    greeting: Greeting,
+    handshake: Handshake,
 }
 
 impl Restarts {
@@ -73,10 +73,10 @@ impl Restarts {
             is_ready: false,
             score: 0,
             recent_crashes: VecDeque::new(),
-            greeting: Greeting {
+            handshake: Handshake {
                 pid: std::process::id(),
                 version: env!("CARGO_PKG_VERSION").into(),
-                ..Greeting::default()
+                ..Handshake::default()
             },
         })
     }
@@ -87,13 +87,13 @@ impl Restarts {
         self.on_trial.as_ref().map_or(&self.proven, |(binary, _)| binary).command()
     }
 
-    pub fn greeting(&self) -> Greeting {
+    pub fn handshake(&self) -> Handshake {
         let caution = match self.score {
-            ..SKIP_OUTPUT_SCORE => Caution::None,
-            SKIP_OUTPUT_SCORE..SKIP_SCREENS_SCORE => Caution::SkipRecentOutput,
-            _ => Caution::SkipScreens,
+            ..SKIP_OUTPUT_SCORE => RecoveryMode::None,
+            SKIP_OUTPUT_SCORE..SKIP_SCREENS_SCORE => RecoveryMode::SkipRecentOutput,
+            _ => RecoveryMode::SkipScreens,
         };
-        Greeting { caution, ..self.greeting.clone() }
+        Handshake { caution, ..self.handshake.clone() }
     }
 
     pub fn name_next(&mut self, path: PathBuf) -> Result<(), String> {
@@ -104,7 +104,7 @@ impl Restarts {
     }
 
     pub fn note_ready(&mut self) {
-        (self.is_ready, self.greeting.has_served, self.score) = (true, true, 0);
+        (self.is_ready, self.handshake.has_served, self.score) = (true, true, 0);
         if let Some((binary, _)) = self.on_trial.take() {
             self.proven = binary;
         }
@@ -133,17 +133,17 @@ impl Restarts {
         if let Some((binary, deadline)) = self.on_trial.take() {
             let how = if deadline.is_some() { how } else { format!("was not ready in {TRIAL_TIMEOUT:?}") };
             let words = format!("the server from {} {how}", binary.path.display());
-            self.greeting.fallback = Some(words.clone());
+            self.handshake.fallback = Some(words.clone());
             return (words, Duration::ZERO);
         }
         if self.is_ready && ending.as_ref().is_ok_and(|&code| code == i32::from(REPLACE_ME)) {
-            (self.greeting.crash_loop, self.greeting.fallback) = (None, None);
+            (self.handshake.crash_loop, self.handshake.fallback) = (None, None);
             self.recent_crashes.clear();
             return ("restarting the server".into(), Duration::ZERO);
         }
         let (now, was_killed) = (Instant::now(), ending.is_ok_and(|code| code == KILLED));
         self.named = None;
-        self.greeting.crashes += 1;
+        self.handshake.crashes += 1;
         if !self.is_ready {
             self.score += if was_killed { KILL_SCORE } else { FAULT_SCORE };
         }
@@ -151,7 +151,7 @@ impl Restarts {
         self.recent_crashes.push_back(now);
         let is_loop = self.recent_crashes.len() >= LOOP_CRASHES;
         if is_loop {
-            self.greeting.crash_loop = Some(format!("the server crashed {LOOP_CRASHES} times in a minute (it {how})"));
+            self.handshake.crash_loop = Some(format!("the server crashed {LOOP_CRASHES} times in a minute (it {how})"));
         }
         (format!("the server {how}"), if is_loop && !was_killed { LOOP_DELAY } else { Duration::ZERO })
     }
@@ -175,14 +175,14 @@ mod tests {
     #[test]
     fn servers_that_die_while_starting_are_given_less_and_less_to_read() {
         let mut restarts = Restarts::new().unwrap();
-        let mut cautions = Vec::new();
+        let mut modes = Vec::new();
         while !restarts.should_give_up() {
-            cautions.push(restarts.greeting().caution);
+            modes.push(restarts.handshake().caution);
             restarts.note_ending(Ok(128 + libc::SIGABRT));
         }
-        cautions.dedup();
-        assert_eq!(cautions, [Caution::None, Caution::SkipRecentOutput, Caution::SkipScreens]);
+        modes.dedup();
+        assert_eq!(modes, [RecoveryMode::None, RecoveryMode::SkipRecentOutput, RecoveryMode::SkipScreens]);
         restarts.note_ready();
-        assert_eq!(restarts.greeting().caution, Caution::None);
+        assert_eq!(restarts.handshake().caution, RecoveryMode::None);
     }
 }

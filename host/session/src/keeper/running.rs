@@ -10,9 +10,9 @@ use rustix::io::{FdFlags, fcntl_setfd};
 use rustix::net::{AddressFamily, SocketAddrUnix, SocketType};
 use rustix::process::{Pid, Signal, kill_process};
 
-use super::{Nameplate, SERVER_COMMAND};
+use super::{KeeperInfo, SERVER_COMMAND};
 use lockpane_system::config::{BORROWED, Paths};
-use lockpane_system::os::{self, Kinship};
+use lockpane_system::os::{self, ProcessEntry};
 
 /// Asks a server to see that its socket is bound. A server that does not know this signal ignores it.
 pub const BIND_AGAIN: Signal = Signal::URG;
@@ -23,7 +23,7 @@ pub const MAKE_WAY: Signal = Signal::USR1;
 /// Connecting waits only while the socket's queue is full, as it becomes when nobody accepts.
 const DIAL_TIMEOUT: Duration = Duration::from_secs(2);
 
-impl Nameplate {
+impl KeeperInfo {
     /// Lists this user's keepers that are not in a sandbox, where anything could pose as one.
     pub fn all() -> Vec<Self> {
         // SAFETY: it only returns a number. rustix cannot be used, since a kernel thread's session is 0.
@@ -41,27 +41,28 @@ impl Nameplate {
     }
 
     pub fn is_running(&self) -> bool {
-        os::kinship(self.pid).is_some()
+        os::process_entry(self.pid).is_some()
     }
 
     /// Gives `None` after one server has ended and before the next has started.
-    pub fn server(&self) -> Option<Kinship> {
+    pub fn server(&self) -> Option<ProcessEntry> {
         // A pane's program leads a session of its own.
-        let children = os::children(self.pid).into_iter().filter_map(os::kinship);
-        children.filter(|kin| kin.session == self.pid).find(|kin| {
-            os::arguments(kin.pid).is_some_and(|words| words.get(1).is_some_and(|word| word == SERVER_COMMAND))
+        let children = os::children(self.pid).into_iter().filter_map(os::process_entry);
+        children.filter(|entry| entry.session == self.pid).find(|entry| {
+            os::arguments(entry.pid).is_some_and(|words| words.get(1).is_some_and(|word| word == SERVER_COMMAND))
         })
     }
 
     /// A pane's program has its keeper's command line from the fork until the exec.
     fn is_a_fork(&self) -> bool {
-        os::kinship(self.pid).is_none_or(|kin| Self::of(kin.parent).is_some_and(|it| it.socket == self.socket))
+        os::process_entry(self.pid)
+            .is_none_or(|entry| Self::of(entry.parent).is_some_and(|it| it.socket == self.socket))
     }
 }
 
 /// Lists the sessions that have a socket here or a keeper anywhere, sorted.
 pub fn session_names(paths: &Paths) -> Vec<String> {
-    let running = Nameplate::all().into_iter().filter(|keeper| keeper.uses(paths)).map(|keeper| keeper.session);
+    let running = KeeperInfo::all().into_iter().filter(|keeper| keeper.uses(paths)).map(|keeper| keeper.session);
     let mut names: Vec<String> =
         running.filter(|name| !name.starts_with(BORROWED)).chain(paths.session_names()).collect();
     names.sort();

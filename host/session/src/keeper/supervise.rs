@@ -13,10 +13,10 @@ use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::{Pid, Resource, Signal, WaitOptions, getrlimit, kill_process, setrlimit};
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 
-use super::link::{self, Exit, Greeting, Reply, Request};
+use super::link::{self, Exit, Handshake, Reply, Request};
 use super::programs::{GRACE, Programs};
 use super::restarts::Restarts;
-use super::{NOTHING_LEFT, Nameplate, SERVER_COMMAND};
+use super::{KeeperInfo, NOTHING_LEFT, SERVER_COMMAND};
 use lockpane_base::error::Error;
 use lockpane_system::config::Paths;
 use lockpane_system::os;
@@ -136,9 +136,9 @@ impl Supervisor {
         command.arg0("lockpane").args([SERVER_COMMAND, session]).stdin(OwnedFd::from(their_requests));
         let pid = command.spawn()?.id();
         drop(command);
-        let greeting = Greeting { programs: self.programs.pids(), ..self.restarts.greeting() };
+        let handshake = Handshake { programs: self.programs.pids(), ..self.restarts.handshake() };
         // One that has died already is reaped like any other.
-        let _ = link::send(&requests, &greeting, &[io::stdin().as_fd(), their_exits.as_fd(), self.memory.as_fd()]);
+        let _ = link::send(&requests, &handshake, &[io::stdin().as_fd(), their_exits.as_fd(), self.memory.as_fd()]);
         let mut server = Server { pid, requests, exits, unsent: Vec::new() };
         self.programs.ended().iter().for_each(|exit| server.announce(exit));
         Ok(server)
@@ -243,7 +243,7 @@ impl Supervisor {
     /// Ends everything that the session started, apart from other sessions.
     fn end_descendants(&mut self) {
         let signal_all = |signal: Option<Signal>| {
-            let family = os::family(std::process::id(), usize::MAX, |kin| Nameplate::of(kin.pid).is_none());
+            let family = os::family(std::process::id(), usize::MAX, |entry| KeeperInfo::of(entry.pid).is_none());
             for (pid, signal) in family[1..].iter().filter_map(|&pid| Pid::from_raw(pid as i32).zip(signal)) {
                 let _ = kill_process(pid, signal);
             }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::empty_box::EmptyBox;
 use crate::pane::Body;
-use crate::pane::input_box::Surroundings;
+use crate::pane::input_box::KeyContext;
 use crate::{InputBox, Pane, PaneId, PanelInput, Panes, Reports, SHELL_ESCAPE, State};
 use lockpane_base::error::{Error, Result};
 use lockpane_term::InputModes;
@@ -101,7 +101,7 @@ impl Pane {
                 empty if self.job.input_box.has_draft() || state.is_none() => *empty = None,
                 empty => *empty = Some(EmptyBox::as_on(&self.terminal)),
             }
-            self.job.input_box.surroundings = Surroundings {
+            self.job.input_box.key_context = KeyContext {
                 row_length: Some(usize::from(self.terminal.size().cols).saturating_sub(BOX_MARGINS)),
                 is_working: state == Some(State::Working),
             };
@@ -168,7 +168,7 @@ impl Panes {
                 pane.set_line(line);
                 pane.output.awaits_echo |= !bytes.is_empty();
                 let has_news = pane.follow_keys(inputs);
-                if !std::mem::replace(&mut pane.job.stirred, true) {
+                if !std::mem::replace(&mut pane.job.has_activity, true) {
                     self.schedule(id);
                 }
                 if has_news {

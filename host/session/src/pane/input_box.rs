@@ -23,7 +23,7 @@ pub struct InputBox {
     #[serde(skip)]
     pub(crate) was_just_emptied: bool,
     #[serde(skip)]
-    pub(crate) surroundings: Surroundings,
+    pub(crate) key_context: KeyContext,
     /// The text may take several rows, of which Ctrl-U erases only one.
     #[serde(skip)]
     has_lines: bool,
@@ -37,7 +37,7 @@ pub struct InputBox {
 
 /// What the meaning of a key depends on, apart from the keys before it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Surroundings {
+pub(crate) struct KeyContext {
     /// How many characters surely fit on a row of the box.
     pub row_length: Option<usize>,
     /// Ctrl-C may then stop the turn, and leave the text.
@@ -96,7 +96,7 @@ impl InputBox {
         match key {
             '\r' if self.ends_in_backslash => self.insert('\n'),
             '\n' if self.has_draft() => self.insert('\n'),
-            '\x03' if self.surroundings.is_working => self.edit(),
+            '\x03' if self.key_context.is_working => self.edit(),
             '\r' | '\x03' => self.clear(),
             '\x15' if !self.has_lines && !self.is_cursor_inside => self.clear(),
             '\x15' | '\x17' => self.edit(),
@@ -126,7 +126,7 @@ impl InputBox {
             return;
         }
         self.may_run_commands |= character == SHELL_ESCAPE && (!self.has_draft() || self.editing != Editing::None);
-        self.has_lines |= character == '\n' || Some(self.length) == self.surroundings.row_length;
+        self.has_lines |= character == '\n' || Some(self.length) == self.key_context.row_length;
         (self.length, self.ends_in_backslash) = (self.length + 1, character == '\\');
     }
 
@@ -160,7 +160,7 @@ impl InputBox {
     }
 
     fn clear(&mut self) {
-        *self = Self { may_run_commands: self.may_run_commands, surroundings: self.surroundings, ..Self::default() };
+        *self = Self { may_run_commands: self.may_run_commands, key_context: self.key_context, ..Self::default() };
     }
 }
 

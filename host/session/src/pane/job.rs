@@ -61,7 +61,7 @@ pub(crate) struct JobWatch {
     pub began: Instant,
     scanned: Instant,
     /// There has been input or output since the last scan.
-    pub stirred: bool,
+    pub has_activity: bool,
     /// The pane is confined, and its wrapper has yet to start anything.
     awaits_program: bool,
 }
@@ -110,7 +110,7 @@ impl JobWatch {
             group: None,
             began: now,
             scanned: now,
-            stirred: false,
+            has_activity: false,
             awaits_program: false,
         }
     }
@@ -122,7 +122,7 @@ impl JobWatch {
 
     pub fn next_scan(&self) -> Option<Instant> {
         let age = self.scanned - self.began;
-        let wanted = self.group.is_some() && (self.stirred || self.awaits_program || age < SETTLING);
+        let wanted = self.group.is_some() && (self.has_activity || self.awaits_program || age < SETTLING);
         wanted.then(|| self.scanned + (age / 2).clamp(SOONEST_RESCAN, LATEST_RESCAN))
     }
 }
@@ -180,7 +180,7 @@ impl Panes {
             pane.job.current.processes.iter().find(is_it)?.started_in.clone()
         };
         let processes = group.zip(pane.pid()).map_or_else(Vec::new, |(group, root)| processes_in(group, root, earlier));
-        (pane.job.scanned, pane.job.stirred) = (Instant::now(), false);
+        (pane.job.scanned, pane.job.has_activity) = (Instant::now(), false);
         if is_new || processes != pane.job.current.processes {
             let label = pane.label();
             pane.job.current.processes = processes;
@@ -207,10 +207,10 @@ impl Panes {
 /// The members of a pipeline are the shell's children, not the leader's, so both families are searched.
 /// `started_in` gives the folder of a process that has been seen before.
 fn processes_in(group: u32, root: u32, started_in: impl Fn(u32, &[String]) -> Option<PathBuf>) -> Vec<Process> {
-    let mut pids = os::family(group, MAX_PROCESSES, |kin| kin.group == group);
-    let shell = os::kinship(group).map_or(root, |leader| leader.parent);
+    let mut pids = os::family(group, MAX_PROCESSES, |entry| entry.group == group);
+    let shell = os::process_entry(group).map_or(root, |leader| leader.parent);
     if group != root {
-        let others = os::family(shell, MAX_PROCESSES, |kin| kin.group == group && kin.pid != group);
+        let others = os::family(shell, MAX_PROCESSES, |entry| entry.group == group && entry.pid != group);
         pids.extend(others.into_iter().skip(1));
     }
     let describe = |pid| {

@@ -157,7 +157,7 @@ impl Pane {
         let name = |argv: &[String]| Some(Path::new(argv.first()?.trim_start_matches('-')).file_name()?.to_owned());
         let replaced = os::arguments(leader).and_then(|argv| name(&argv)) != name(&self.launch.command);
         // Suspended and background jobs would end with it.
-        let has_jobs = os::family(leader, 2, |kin| kin.group != leader).len() > 1;
+        let has_jobs = os::family(leader, 2, |entry| entry.group != leader).len() > 1;
         self.status.agent().is_some()
             || !runs_shell
             || replaced

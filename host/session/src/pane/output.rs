@@ -67,9 +67,9 @@ pub(crate) struct OutputWatch {
 
 /// The latest time that was set for announcing changed screens.
 #[derive(Default)]
-pub(crate) struct Beat(Option<Instant>);
+pub(crate) struct ScreenEventClock(Option<Instant>);
 
-impl Beat {
+impl ScreenEventClock {
     fn next(&mut self, now: Instant) -> Instant {
         *self.0.insert(match self.0 {
             Some(set) if now < set => set,
@@ -99,13 +99,13 @@ impl Panes {
         let (watch, ended) = (&mut pane.output, pane.terminal.completed_updates());
         watch.awaits_echo = false;
         let needs_tick = watch.announce_at.is_none();
-        watch.announce_at.get_or_insert_with(|| self.screen_beat.next(Instant::now()));
+        watch.announce_at.get_or_insert_with(|| self.screen_event_clock.next(Instant::now()));
         if !pane.terminal.synchronized() {
             (watch.update, watch.frame_wanted) = (None, false);
         } else if watch.update.is_none_or(|(_, ended_before)| ended_before != ended) {
             watch.update = Some((Instant::now(), ended));
         }
-        pane.job.stirred = true;
+        pane.job.has_activity = true;
 
         let events = pane.terminal.take_events();
         if events.iter().any(|event| matches!(event, term::Event::Osc { .. })) {
@@ -326,9 +326,9 @@ mod tests {
 
     #[test]
     fn changes_share_a_beat_and_none_waits_longer_than_the_spacing() {
-        let (mut beat, start) = (Beat::default(), Instant::now());
+        let (mut clock, start) = (ScreenEventClock::default(), Instant::now());
         let at = |milliseconds| start + Duration::from_millis(milliseconds);
-        let due = [0, 39, 40, 100, 190, 1000].map(|change| beat.next(at(change)));
+        let due = [0, 39, 40, 100, 190, 1000].map(|change| clock.next(at(change)));
         assert_eq!(due, [40, 40, 120, 120, 230, 1040].map(at));
     }
 }

@@ -10,7 +10,7 @@ use lockpane_term::{Appearance, Options, Size, Terminal};
 use serde_json::Value;
 use tokio::sync::Notify;
 
-use super::output::Beat;
+use super::output::ScreenEventClock;
 use super::{Body, Pane};
 use crate::confine::PaneSocket;
 use crate::keeper::Memory;
@@ -40,7 +40,7 @@ pub struct Panes {
     starting: Option<Starting>,
     /// This is empty when nothing is happening.
     pub(super) due: BTreeSet<(Instant, PaneId)>,
-    pub(super) screen_beat: Beat,
+    pub(super) screen_event_clock: ScreenEventClock,
     pub(crate) config: Arc<Config>,
     pub(crate) appearance: Appearance,
     /// The OSC codes that some plugin listens for.
@@ -69,7 +69,7 @@ impl Panes {
             last_occupant: 0,
             starting: None,
             due: BTreeSet::new(),
-            screen_beat: Beat::default(),
+            screen_event_clock: ScreenEventClock::default(),
             config,
             appearance: Appearance::default(),
             osc_codes: Vec::new(),

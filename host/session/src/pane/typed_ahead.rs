@@ -67,7 +67,7 @@ impl Pane {
             is_interactive && self.bounds().is_none() && started.is_some_and(|at| at.elapsed() < START_UP);
         // What the job leaves unread goes to the shell that started it.
         let job = program.pty.foreground_group().filter(|&leader| Some(leader) != program.pty.session_leader());
-        let shells_folder = job.and_then(os::kinship).and_then(|leader| os::working_folder(leader.parent));
+        let shells_folder = job.and_then(os::process_entry).and_then(|leader| os::working_folder(leader.parent));
         let is_elsewhere = shells_folder.is_some_and(|folder| folder != self.folders().working());
         let first = RunsFirst {
             script: script.into(),
@@ -88,7 +88,7 @@ impl Pane {
         }
         let is_editing = tcgetattr(&*program.pty).is_ok_and(|modes| !modes.local_modes.contains(LocalModes::ICANON));
         let has_no_editor = |shell: &Path| SHELLS_WITH_NO_EDITOR.iter().any(|name| shell.ends_with(name));
-        is_editing || has_no_editor(&shell) && os::family(leader, 2, |kin| kin.group == leader).len() == 1
+        is_editing || has_no_editor(&shell) && os::family(leader, 2, |entry| entry.group == leader).len() == 1
     }
 }
 

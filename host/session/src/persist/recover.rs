@@ -11,7 +11,7 @@ use lockpane_system::os;
 
 use super::saved::{FORMAT, LivePane, SavedBody, SavedPane, finish_install, install, revive_pane};
 use crate::confine::Kit;
-use crate::keeper::Caution;
+use crate::keeper::RecoveryMode;
 use crate::model::layout::Layout;
 use crate::pane::job::JobWatch;
 use crate::pane::journal::Replayed;
@@ -59,10 +59,10 @@ pub fn take_over(session: &mut Session, mut saved: Saved) -> Result<()> {
 
 fn take_over_pane(session: &Session, saved: &SavedPane, live: LivePane) -> Result<Pane> {
     let journal = live.slot.map(|slot| session.launcher.keeper.memory.journal(slot));
-    let records = match session.launcher.keeper.greeting.caution {
-        Caution::None => Some(usize::MAX),
-        Caution::SkipRecentOutput => Some(0),
-        Caution::SkipScreens => None,
+    let records = match session.launcher.keeper.handshake.caution {
+        RecoveryMode::None => Some(usize::MAX),
+        RecoveryMode::SkipRecentOutput => Some(0),
+        RecoveryMode::SkipScreens => None,
     };
     let replayed = match journal.as_ref().zip(records).map(|(journal, records)| Replayed::of(journal, records)) {
         Some(Err(error)) if error.kind() == ErrorKind::Unsupported => {
@@ -70,7 +70,7 @@ fn take_over_pane(session: &Session, saved: &SavedPane, live: LivePane) -> Resul
         }
         read => read.and_then(|read| read.inspect_err(|error| tracing::error!("pane {}: {error}", saved.id)).ok()),
     };
-    let is_exact = replayed.is_some() && session.launcher.keeper.greeting.caution == Caution::None;
+    let is_exact = replayed.is_some() && session.launcher.keeper.handshake.caution == RecoveryMode::None;
     let (terminal, rest) = replayed.map(|it| (it.terminal, (it.recent_osc, it.line))).unzip();
     let body = match live.body {
         SavedBody::Running { pid, backlog, .. } => match inherit_program(session, pid)? {
@@ -108,7 +108,7 @@ fn inherit_program(session: &Session, pid: u32) -> Result<Option<Program>> {
 /// Gives a tab to each of the keeper's programs that is in no pane, because the last server died as it was opening one.
 pub fn adopt_strays(session: &mut Session) -> Result<()> {
     let is_stray = |pid: &u32| !session.panes().any(|pane| pane.pid() == Some(*pid));
-    for pid in session.launcher.keeper.greeting.programs.iter().copied().filter(is_stray).collect::<Vec<_>>() {
+    for pid in session.launcher.keeper.handshake.programs.iter().copied().filter(is_stray).collect::<Vec<_>>() {
         let Some(program) = inherit_program(session, pid)? else { continue };
         let id = session.model.panes.next_id();
         let tab = session.draft_tab(ViewId::DETACHED, Layout::Pane(id), false);
@@ -127,7 +127,7 @@ pub fn adopt_strays(session: &mut Session) -> Result<()> {
 /// The keeper has been told that this server has the session, so the journals can be written in this version's form.
 pub fn declare_ready(session: &mut Session) {
     session.panes().for_each(secrets::note_all);
-    if session.launcher.keeper.greeting.has_served {
+    if session.launcher.keeper.handshake.has_served {
         let panes: Vec<PaneId> = session.panes().map(|pane| pane.id).collect();
         for id in panes {
             session.model.panes.live(id).into_iter().for_each(Pane::renew_journal);

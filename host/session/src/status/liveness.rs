@@ -33,7 +33,7 @@ impl Pane {
     /// As [`Self::liveness`], but may not know yet of a stop within the last [`STOP_CHECK_SPACING`].
     pub fn recent_liveness(&self, now: Instant) -> Liveness {
         if self.status.unstopped_at.get().is_none_or(|at| now >= at + STOP_CHECK_SPACING) {
-            let leader = self.job().processes.first().and_then(|leader| os::kinship(leader.pid));
+            let leader = self.job().processes.first().and_then(|leader| os::process_entry(leader.pid));
             if leader.is_some_and(|leader| leader.is_stopped) {
                 return Liveness::Stopped;
             }

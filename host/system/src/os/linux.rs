@@ -8,7 +8,7 @@ use std::{fs, io, ptr, slice};
 use rustix::fs::{FallocateFlags, MemfdFlags};
 use rustix::mm::{Advice, madvise};
 
-use super::Kinship;
+use super::ProcessEntry;
 
 /// Enough to recognise a program; a command line can run to megabytes.
 const MAX_ARGUMENT_BYTES: u64 = 16 << 10;
@@ -26,7 +26,7 @@ pub fn own_binary() -> io::Result<PathBuf> {
 }
 
 /// `None` once the process has ended, reaped or not.
-pub fn kinship(pid: u32) -> Option<Kinship> {
+pub fn process_entry(pid: u32) -> Option<ProcessEntry> {
     let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
     // The name comes first, in brackets, and may itself hold any bytes.
     let after_name = str::from_utf8(&stat[memchr::memrchr(b')', &stat)? + 1..]).ok()?;
@@ -34,7 +34,7 @@ pub fn kinship(pid: u32) -> Option<Kinship> {
     let is_stopped = fields.next().filter(|state| !matches!(*state, "Z" | "X"))? == "T";
     let mut number = || fields.next()?.parse().ok();
     let (parent, group, session) = (number()?, number()?, number()?);
-    Some(Kinship { pid, parent, group, session, has_terminal: fields.next()? != "0", is_stopped })
+    Some(ProcessEntry { pid, parent, group, session, has_terminal: fields.next()? != "0", is_stopped })
 }
 
 pub fn children(pid: u32) -> Vec<u32> {

@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::{io, ptr};
 
-use super::Kinship;
+use super::ProcessEntry;
 use super::process_arguments::ProcessArguments;
 
 const MAX_CHILDREN: usize = 4096;
@@ -62,13 +62,13 @@ pub fn shed_start_up_pages() {}
 pub unsafe fn unload_pages(_addresses: std::ops::Range<usize>) {}
 
 /// `None` once the process has ended, reaped or not.
-pub fn kinship(pid: u32) -> Option<Kinship> {
+pub fn process_entry(pid: u32) -> Option<ProcessEntry> {
     // The short form can be read for other users' processes too, such as `login`.
     let info: libc::proc_bsdshortinfo = process_info(pid, libc::PROC_PIDT_SHORTBSDINFO)?;
     let session = rustix::process::getsid(rustix::process::Pid::from_raw(pid as i32)).ok()?.as_raw_pid() as u32;
     let (parent, group, is_stopped) = (info.pbsi_ppid, info.pbsi_pgid, info.pbsi_status == libc::SSTOP);
     let has_terminal = info.pbsi_flags & HAS_CONTROLLING_TERMINAL != 0;
-    (info.pbsi_status != libc::SZOMB).then_some(Kinship { pid, parent, group, session, has_terminal, is_stopped })
+    (info.pbsi_status != libc::SZOMB).then_some(ProcessEntry { pid, parent, group, session, has_terminal, is_stopped })
 }
 
 pub fn children(pid: u32) -> Vec<u32> {

@@ -12,8 +12,8 @@ use std::io;
 use std::path::PathBuf;
 
 pub use native::{
-    adopt_orphans, arguments, children, environment, executable, free_range, kinship, memory_file, own_binary,
-    path_to_run, shed_start_up_pages, unload_pages, working_folder,
+    adopt_orphans, arguments, children, environment, executable, free_range, memory_file, own_binary, path_to_run,
+    process_entry, shed_start_up_pages, unload_pages, working_folder,
 };
 pub use native::{is_peer, processes};
 pub use ready::wait_until_ready;
@@ -21,7 +21,7 @@ pub use tree::{Ancestry, ancestry, orphans_in_session};
 
 /// A live process's place among the others.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Kinship {
+pub struct ProcessEntry {
     pub pid: u32,
     pub parent: u32,
     pub group: u32,
@@ -50,11 +50,12 @@ pub fn can_open(count: usize) -> bool {
 }
 
 /// At most `limit` processes from `root` down, parents first. One that `keep` rejects hides those below it.
-pub fn family(root: u32, limit: usize, keep: impl Fn(&Kinship) -> bool) -> Vec<u32> {
+pub fn family(root: u32, limit: usize, keep: impl Fn(&ProcessEntry) -> bool) -> Vec<u32> {
     let mut found = vec![root];
     let mut next = 0;
     while next < found.len() && found.len() < limit {
-        let kept = children(found[next]).into_iter().filter(|&child| kinship(child).is_some_and(|kin| keep(&kin)));
+        let kept =
+            children(found[next]).into_iter().filter(|&child| process_entry(child).is_some_and(|entry| keep(&entry)));
         found.extend(kept.take(limit - found.len()));
         next += 1;
     }

@@ -3,7 +3,7 @@
 //! On Linux a keeper adopts its orphans, so parents tell the whole story. On macOS orphans go to process 1, and all
 //! that is left of their past is the terminal session that they are in.
 
-use super::{Kinship, native};
+use super::{ProcessEntry, native};
 
 /// Longer chains than this only arise when processes are replaced while they are being read.
 const MAX_ANCESTORS: usize = 4096;
@@ -13,7 +13,7 @@ const INIT: u32 = 1;
 /// The system's list of processes.
 trait Table {
     fn keepers_adopt(&self) -> bool;
-    fn kinship(&self, pid: u32) -> Option<Kinship>;
+    fn process_entry(&self, pid: u32) -> Option<ProcessEntry>;
     fn children(&self, pid: u32) -> Vec<u32>;
 }
 
@@ -24,8 +24,8 @@ impl Table for Native {
         native::CAN_ADOPT
     }
 
-    fn kinship(&self, pid: u32) -> Option<Kinship> {
-        native::kinship(pid)
+    fn process_entry(&self, pid: u32) -> Option<ProcessEntry> {
+        native::process_entry(pid)
     }
 
     fn children(&self, pid: u32) -> Vec<u32> {
@@ -36,7 +36,7 @@ impl Table for Native {
 #[derive(Debug, Default)]
 pub struct Ancestry {
     /// The process and all above it, nearest first.
-    pub chain: Vec<Kinship>,
+    pub chain: Vec<ProcessEntry>,
     /// The top of the chain is an orphan, and nothing says whose. It may have come from a pane.
     pub is_cut_off: bool,
     /// One of them has a terminal that is still in use.
@@ -50,33 +50,33 @@ pub fn ancestry(pid: u32) -> Option<Ancestry> {
 
 /// The orphans in the terminal session that `keeper` leads. A pane's program has a session of its own, so these are
 /// what a dead server had started.
-pub fn orphans_in_session(keeper: u32) -> Vec<Kinship> {
+pub fn orphans_in_session(keeper: u32) -> Vec<ProcessEntry> {
     orphans_in(&Native, keeper)
 }
 
 fn ancestry_in(table: &impl Table, mut pid: u32) -> Option<Ancestry> {
     let mut found = Ancestry::default();
     while found.chain.len() < MAX_ANCESTORS {
-        let kin = table.kinship(pid)?;
-        let has_leader = || kin.session == kin.pid || table.kinship(kin.session).is_some();
-        found.chain.push(kin);
-        found.has_terminal = found.has_terminal || kin.has_terminal && has_leader();
+        let entry = table.process_entry(pid)?;
+        let has_leader = || entry.session == entry.pid || table.process_entry(entry.session).is_some();
+        found.chain.push(entry);
+        found.has_terminal = found.has_terminal || entry.has_terminal && has_leader();
         // What process 1 starts itself is in its session, or leads a new one.
-        let was_adopted_by_init = !table.keepers_adopt() && kin.session != kin.pid && kin.session > INIT;
-        pid = match kin.parent {
+        let was_adopted_by_init = !table.keepers_adopt() && entry.session != entry.pid && entry.session > INIT;
+        pid = match entry.parent {
             parent if parent > INIT => parent,
             _ if !was_adopted_by_init => return Some(found),
-            _ if has_leader() => kin.session,
+            _ if has_leader() => entry.session,
             _ => return Some(Ancestry { is_cut_off: true, ..found }),
         };
     }
     None
 }
 
-fn orphans_in(table: &impl Table, keeper: u32) -> Vec<Kinship> {
+fn orphans_in(table: &impl Table, keeper: u32) -> Vec<ProcessEntry> {
     let adopted = table.children(if table.keepers_adopt() { keeper } else { INIT });
-    let adopted = adopted.into_iter().filter_map(|pid| table.kinship(pid));
-    adopted.filter(|kin| kin.session == keeper && kin.pid != keeper).collect()
+    let adopted = adopted.into_iter().filter_map(|pid| table.process_entry(pid));
+    adopted.filter(|entry| entry.session == keeper && entry.pid != keeper).collect()
 }
 
 #[cfg(test)]
@@ -91,9 +91,9 @@ mod tests {
             self.0
         }
 
-        fn kinship(&self, pid: u32) -> Option<Kinship> {
+        fn process_entry(&self, pid: u32) -> Option<ProcessEntry> {
             let &(_, parent, session, has_terminal) = self.1.iter().find(|it| it.0 == pid)?;
-            Some(Kinship { pid, parent, group: pid, session, has_terminal, is_stopped: false })
+            Some(ProcessEntry { pid, parent, group: pid, session, has_terminal, is_stopped: false })
         }
 
         fn children(&self, pid: u32) -> Vec<u32> {
@@ -134,7 +134,7 @@ mod tests {
         ];
         for (case, pid, chain, is_cut_off, has_terminal) in cases {
             let found = ancestry_in(&MACOS, pid).unwrap();
-            let pids: Vec<u32> = found.chain.iter().map(|kin| kin.pid).collect();
+            let pids: Vec<u32> = found.chain.iter().map(|entry| entry.pid).collect();
             assert_eq!((&pids[..], found.is_cut_off, found.has_terminal), (chain, is_cut_off, has_terminal), "{case}");
         }
     }
@@ -149,7 +149,7 @@ mod tests {
     fn a_dead_servers_children_are_found_whoever_adopted_them() {
         let linux = Listed(true, &[(10, 1, 10, false), (11, 10, 10, false), (20, 10, 20, true), (21, 10, 20, true)]);
         for table in [linux, MACOS] {
-            assert_eq!(orphans_in(&table, 10).iter().map(|kin| kin.pid).collect::<Vec<_>>(), [11]);
+            assert_eq!(orphans_in(&table, 10).iter().map(|entry| entry.pid).collect::<Vec<_>>(), [11]);
         }
     }
 }

@@ -13,7 +13,7 @@ use lockpane_protocol::{Nothing, Request};
 use lockpane_services::{AuditWriter, Outcome, Record, enclosing_session};
 use lockpane_session::Store;
 use lockpane_session::confine;
-use lockpane_session::keeper::{self, Nameplate};
+use lockpane_session::keeper::{self, KeeperInfo};
 use lockpane_system::os;
 
 const REQUEST: Request = Request::KillServer(Nothing {});
@@ -47,7 +47,7 @@ pub fn run(target: &Target, json: bool) -> anyhow::Result<ExitCode> {
     if json { output::print_json(&result) } else { output::print(&output::describe(&REQUEST, &result)) }
 }
 
-fn end(target: &Target, keeper: &Nameplate) -> anyhow::Result<Value> {
+fn end(target: &Target, keeper: &KeeperInfo) -> anyhow::Result<Value> {
     match ask(target) {
         Ok(Some(result)) if has_ended(keeper) => return Ok(result),
         Err(error) if error.downcast_ref::<Error>().is_some_and(|error| error.code == Code::Denied) => {
@@ -61,7 +61,7 @@ fn end(target: &Target, keeper: &Nameplate) -> anyhow::Result<Value> {
     keeper::signal(keeper.pid, Signal::TERM);
     keeper.server().inspect(|server| keeper::signal(server.pid, Signal::KILL));
     if !has_ended(keeper) {
-        let family = os::family(keeper.pid, usize::MAX, |kin| Nameplate::of(kin.pid).is_none());
+        let family = os::family(keeper.pid, usize::MAX, |entry| KeeperInfo::of(entry.pid).is_none());
         family.into_iter().for_each(|pid| keeper::signal(pid, Signal::KILL));
         anyhow::ensure!(has_ended(keeper), "process {} cannot be killed; a disk may have stalled under it", keeper.pid);
         let _ = std::fs::remove_file(&keeper.socket);
@@ -79,7 +79,7 @@ fn ask(target: &Target) -> anyhow::Result<Option<Value>> {
 }
 
 /// Waits for the keeper to end, which it cannot do while it is stopped.
-fn has_ended(keeper: &Nameplate) -> bool {
+fn has_ended(keeper: &KeeperInfo) -> bool {
     keeper::signal(keeper.pid, Signal::CONT);
     let began = Instant::now();
     while keeper.is_running() && began.elapsed() < ENDING_PATIENCE {

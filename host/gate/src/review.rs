@@ -96,7 +96,7 @@ impl Judgement {
     }
 }
 
-pub(crate) struct Hearing {
+pub(crate) struct Review {
     began: Instant,
     pub deadline: Instant,
     /// Each case that is out, and the plugin that has it.
@@ -104,7 +104,7 @@ pub(crate) struct Hearing {
     strictest: Option<Judgement>,
 }
 
-impl Hearing {
+impl Review {
     pub fn new(now: Instant) -> Self {
         Self { began: now, deadline: now + PATIENCE, awaited: Vec::new(), strictest: None }
     }
