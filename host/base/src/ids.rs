@@ -1,4 +1,4 @@
-//! The numbers that panes and their like go by.
+//! The ids of panes, tabs and the like.
 
 /// Defines each name as a distinct kind of id.
 #[macro_export]

@@ -1,4 +1,4 @@
-//! What every other crate speaks in. No I/O happens here.
+//! The types and helpers that every other crate shares. No I/O happens here.
 
 pub mod error;
 mod ids;

@@ -78,7 +78,7 @@ pub enum Use {
     Policy,
     /// Starts a program that this name in the grant covers.
     StartProcess(String),
-    /// Tends the programs that the caller has already started.
+    /// Manages the programs that the caller has already started.
     Processes,
     /// Uses a path, or a host, that this name in the grant covers.
     Path(String),

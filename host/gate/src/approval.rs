@@ -85,7 +85,7 @@ impl Open {
 }
 
 impl Queue<'_> {
-    /// A yes that is to be remembered returns its lesson, and waits for [`Self::remembered`].
+    /// A yes that is to be remembered returns the rules that it adds, and the request waits for [`Self::remembered`].
     pub fn answer(&mut self, permit: Permit<Use>, id: u64, answer: Answer) -> Result<Option<NewRules>> {
         if *permit.action() != Use::Administer {
             return Err(Error::denied("only the person can answer a request"));
@@ -115,7 +115,7 @@ impl Queue<'_> {
         }
     }
 
-    /// If the lesson could not be kept, the request goes back before the person.
+    /// If the new rules could not be stored, the request is put to the person again.
     pub fn remembered(&mut self, id: u64, is_kept: bool) {
         if let Some(Stage::Remembering(question)) = self.requests.open.get(&id).map(|open| &open.stage) {
             self.set_stage(id, if is_kept { Stage::Approved } else { Stage::Asking(question.clone()) });

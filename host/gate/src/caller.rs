@@ -78,7 +78,7 @@ pub struct Delegate {
     pub label: String,
     pub(crate) lender: Caller,
     rights: LentRights,
-    /// Whoever tends the program sets this when it ends, or is told to.
+    /// Whoever supervises the program sets this when it ends, or is told to end.
     program_has_ended: Arc<AtomicBool>,
     is_revoked: AtomicBool,
 }

@@ -39,7 +39,7 @@ struct Pass {
 }
 
 impl Gate {
-    /// Whoever calls this has found out who the subject is.
+    /// The gate trusts `subject`, so whoever calls this must have established it.
     pub fn caller(&self, subject: Subject, pane: Option<PaneId>) -> Caller {
         Caller::new(subject, pane)
     }

@@ -48,7 +48,7 @@ struct Require {
     plugins: Vec<ExactName>,
 }
 
-/// In lower case. `REFUSED` is a character that would keep it from ever matching.
+/// The word is kept in lower case. `REFUSED` is a character that would keep it from ever matching.
 #[derive(Clone, Debug, PartialEq)]
 struct Word<const REFUSED: char>(String);
 
@@ -76,7 +76,7 @@ impl MachinePolicy {
         self.forbids(format_args!("the capability `{capability}`"), |forbid| forbid.capabilities.contains(&capability))
     }
 
-    /// By its name, or by its origin: `bundled` or `sha256:...`.
+    /// A plugin can be matched by its name, or by its origin, which is `bundled` or `sha256:...`.
     pub fn why_not_plugin(&self, name: &str, origin: &str) -> Option<String> {
         self.forbids(format_args!("the plugin {name}"), |forbid| any_matches(&forbid.plugins, &[name, origin]))
     }
@@ -111,7 +111,7 @@ impl MachinePolicy {
         Some(why)
     }
 
-    /// Each with the reason.
+    /// Each plugin comes with the reason that it is required.
     pub fn required_plugins(&self) -> impl Iterator<Item = (&str, String)> {
         self.files.iter().flat_map(|(path, file)| {
             file.require.plugins.iter().map(move |Word(name)| {
@@ -120,7 +120,7 @@ impl MachinePolicy {
         })
     }
 
-    /// For `lockpane info` and the audit log.
+    /// The summary is for `lockpane info` and the audit log.
     pub fn summary(&self) -> Vec<String> {
         let lines = self.files.iter().flat_map(|(path, PolicyFile { forbid, require, .. })| {
             let lists: [(&str, Vec<String>); 5] = [

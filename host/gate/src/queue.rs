@@ -23,7 +23,8 @@ use crate::{Outcome, Request, Rights, Subject, Submitted, Verdict};
 /// One subject may have this many requests undecided at once. A burst of typed pieces fits many times over.
 const MAX_OPEN_REQUESTS: usize = 256;
 
-/// The kernel sends no word when a shell starts to wait for a line, so a request that waits for that looks this often.
+/// The kernel does not announce that a shell has started to wait for a line, so a request that waits for that polls
+/// this often.
 const SHELL_POLL_SPACING: Duration = Duration::from_millis(10);
 
 /// A refusal, or the person's own action, waits no longer than this for a stalled audit log. A decision that has

@@ -99,7 +99,7 @@ impl Judgement {
 pub(crate) struct Review {
     began: Instant,
     pub deadline: Instant,
-    /// Each case that is out, and the plugin that has it.
+    /// Each case that awaits an answer, and the plugin that it was sent to.
     awaited: Vec<(u64, String)>,
     strictest: Option<Judgement>,
 }
@@ -151,7 +151,7 @@ impl Review {
         is_out
     }
 
-    /// Returns `None` while it is worth waiting.
+    /// Returns `None` while it is still worth waiting for more answers.
     pub fn conclusion(&self, now: Instant) -> Option<Judgement> {
         let so_far = self.strictest.clone().unwrap_or_else(|| Judgement {
             verdict: Verdict::Allow,

@@ -91,7 +91,7 @@ impl Rights {
 
     pub(crate) fn decide_need(&self, actor: &Actor, need: &Need, facts: &dyn Facts) -> Decision {
         let target = need.pane().and_then(|pane| facts.pane_facts(pane));
-        // What lies outside the session is the plugin's own business, whoever it works for.
+        // What lies outside the session depends on the plugin's grants alone, whoever it works for.
         let counts = |party: &&Caller| {
             need.capability().is_none_or(Capability::is_scoped_by_pane) || **party == actor.caller || party.is_gone()
         };

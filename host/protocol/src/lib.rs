@@ -22,7 +22,7 @@ pub use watching::*;
 
 use lockpane_base::error::Error;
 
-/// Several times what a command line can hold.
+/// This is several times what a command line can hold.
 pub const MAX_LINE_BYTES: usize = 8 << 20;
 
 /// A line from the caller. Calls on one connection are answered in order.

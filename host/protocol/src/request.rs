@@ -165,7 +165,7 @@ pub enum Request {
 }
 
 impl Request {
-    /// Whether a restart should leave it be, since its caller takes it to the next server.
+    /// Whether a restart need not wait for the call, because its caller repeats it to the next server.
     pub fn outlasts_server(&self) -> bool {
         use Request::*;
         matches!(self, Attach(_) | Wait(_) | Listen(_))

@@ -19,7 +19,7 @@ use lockpane_term::Size;
 
 pub const VERSION: u32 = 1;
 
-/// Above the largest copy. Longer runs of terminal bytes are cut into several frames.
+/// This is larger than the largest copied text. Longer runs of terminal bytes are cut into several frames.
 const MAX_FRAME_BYTES: usize = 64 << 20;
 const MAX_BYTES_PER_FRAME: usize = 64 << 10;
 
@@ -126,7 +126,7 @@ pub fn take_frame<M: DeserializeOwned>(received: &mut Vec<u8>) -> io::Result<Opt
     Ok(None)
 }
 
-/// `None` if the terminal does not know its size.
+/// Returns `None` if the terminal does not know its size.
 pub fn size_of_terminal(terminal: impl AsFd) -> Option<Size> {
     let size = rustix::termios::tcgetwinsize(terminal).ok()?;
     (size.ws_col > 0 && size.ws_row > 0).then_some(Size { cols: size.ws_col, rows: size.ws_row })

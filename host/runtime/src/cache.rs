@@ -26,7 +26,7 @@ use lockpane_system::config::{Paths, create_private_folder};
 /// The hidden subcommand that runs [`compile_from_stdin`].
 pub const COMPILE_COMMAND: &str = "__compile";
 
-/// Twenty times what a component with a Python interpreter takes.
+/// This is twenty times what a component with a Python interpreter takes to compile.
 const COMPILE_TIMEOUT: Duration = Duration::from_secs(300);
 
 /// Files from older plugins and engines are removed once they have gone unused for this long.
@@ -45,7 +45,7 @@ impl Cached {
         &self.component
     }
 
-    /// Loading and starting touch half of a plugin's code, and most of that only once.
+    /// Unloads the plugin's code pages. Loading and starting touch half of them, and most of those only once.
     pub fn shed_start_up_pages(&self) {
         if self.is_mapped {
             let image = self.component.image_range();
@@ -131,11 +131,12 @@ fn open(engine: &Engine, path: &Path) -> anyhow::Result<Cached> {
     let found = file.metadata()?;
     ensure!(found.uid() == rustix::process::geteuid().as_raw() && found.mode() & 0o022 == 0, "others can write to it");
     file.set_modified(SystemTime::now()).ok();
-    // On the disk, the pages of code that never runs take no memory for good, as they would in a memory file.
+    // The copy goes on the disk, where pages of code that never runs take no memory. In a memory file they always
+    // would.
     let copy = tempfile::tempfile_in(path.parent().unwrap_or(path));
     match copy.and_then(|mut copy| io::copy(&mut file, &mut copy).map(|_| copy)) {
         Ok(copy) => map(engine, &copy),
-        // As on a full disk, or under a small `ulimit -f`.
+        // The copy can fail on a full disk, or under a small `ulimit -f`.
         Err(_) => read_onto_heap(engine, &file),
     }
 }
@@ -190,7 +191,7 @@ fn compile_in_child(component: &[u8]) -> anyhow::Result<File> {
     command.arg(COMPILE_COMMAND).arg(component.len().to_string());
     command.stdin(Stdio::piped()).stdout(code.try_clone()?).stderr(Stdio::piped());
     let mut child = command.spawn().context("cannot start the compiler")?;
-    // Held open until the child has ended: the end of its input tells it that this process has gone.
+    // The input is held open until the child has ended, because its end tells the child that this process has gone.
     let mut input = child.stdin.take().context("the compiler has no input")?;
     input.write_all(component).ok();
     let ended = child.wait_with_output()?;

@@ -12,10 +12,10 @@ use std::time::Duration;
 use rustix::time::{ClockId, clock_gettime};
 use wasmtime::Engine;
 
-/// A hundred times what a call should take, so that only a fault reaches it.
+/// This is a hundred times what a call should take, so that only a fault reaches it.
 pub const CPU_PER_CALL: Duration = Duration::from_secs(1);
 
-/// Catches a call that sleeps, and so uses no CPU.
+/// This limit catches a call that sleeps, and so uses no CPU.
 pub const TIME_PER_CALL: Duration = Duration::from_secs(5);
 
 /// How late a runaway guest can be noticed, and how often the ticker wakes while plugins are busy.
@@ -54,7 +54,8 @@ fn tick(engine: &Engine) {
     loop {
         thread::sleep(TICK);
         engine.increment_epoch();
-        // Set before looking: a guest that begins in between either is counted or unparks this thread.
+        // The flag is set before the count is read, so a guest that begins in between either is counted or unparks this
+        // thread.
         PARKED.store(true, SeqCst);
         if RUNNING.load(SeqCst) == 0 {
             thread::park();
@@ -63,7 +64,7 @@ fn tick(engine: &Engine) {
     }
 }
 
-/// Each plugin has a thread of its own, so this is the plugin's.
+/// Each plugin has a thread of its own, so this is the plugin's CPU time.
 pub fn cpu_time_of_this_thread() -> Duration {
     Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)).unwrap_or_default()
 }

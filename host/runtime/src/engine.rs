@@ -21,7 +21,7 @@ pub struct Prepared {
     pub linked: InstancePre<Host>,
 }
 
-/// The compiling child makes the same one.
+/// The child process that compiles plugins makes an identical engine.
 pub fn new_engine() -> wasmtime::Result<Engine> {
     let mut config = Config::new();
     config.epoch_interruption(true);

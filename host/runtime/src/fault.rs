@@ -7,16 +7,17 @@ use wasmtime_wasi::I32Exit;
 use super::deadline::{CPU_PER_CALL, TIME_PER_CALL};
 use lockpane_base::text::label;
 
-/// Over all of an instance's memories. A Python interpreter starts at about a third of this.
+/// This limits the sum of an instance's memories. A Python interpreter starts at about a third of it.
 const MAX_MEMORY_BYTES: usize = 64 << 20;
 
-/// Over all of an instance's tables, which hold one entry for each function whose address is taken.
+/// This limits the sum of an instance's tables, which hold one entry for each function whose address is taken.
 const MAX_TABLE_ENTRIES: usize = 200_000;
 
 /// Each memory reserves 4 GiB of address space, however little of it is used.
 const MAX_MEMORIES: usize = 4;
 
-/// Core modules and tables in one component. Python, which links dynamically, has a module for each extension.
+/// This limits the core modules and tables in one component. Python, which links dynamically, has a module for each
+/// extension.
 const MAX_PARTS: usize = 200;
 
 /// Callers, streams and the like that an instance holds at once.
@@ -69,7 +70,7 @@ impl Fault {
     }
 }
 
-/// Counts over the whole instance, where wasmtime's own limiter counts each memory and table apart.
+/// Counts usage over the whole instance, whereas wasmtime's own limiter counts each memory and table separately.
 #[derive(Default)]
 pub struct Usage {
     memory_bytes: usize,

@@ -12,7 +12,7 @@ use lockpane_base::error::{Error, Result};
 use lockpane_base::text::label;
 use lockpane_services::GrantedPath;
 
-/// Half of what one message may hold, so that what is read can be written back.
+/// This is half of what one message may hold, so that what is read can be written back.
 const MAX_READ_BYTES: u32 = 512 << 10;
 
 /// A listing is copied into the plugin's memory whole, within one call's deadline.
@@ -20,7 +20,7 @@ const MAX_LISTED: usize = 100_000;
 
 pub fn read(path: &GrantedPath, offset: u64, length: u32) -> Result<Vec<u8>> {
     beneath(path, "read", |folder, name| {
-        // Without waiting, in case it is a pipe.
+        // The file is opened without blocking, in case it is a pipe.
         let mut file = folder.open_with(name, OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK))?;
         if !file.metadata()?.is_file() {
             return Err(io::Error::new(ErrorKind::InvalidInput, "it is not a plain file"));
@@ -37,7 +37,7 @@ pub fn stat(path: &GrantedPath) -> Result<(String, Metadata)> {
     beneath(path, "read", |folder, file| Ok((name, folder.metadata(file)?)))
 }
 
-/// Sorted. A link that leads out of the granted folder is described as itself.
+/// The entries are sorted. A link that leads out of the granted folder is described as a link, and is not followed.
 pub fn list(path: &GrantedPath) -> Result<Vec<(String, Metadata)>> {
     let mut entries = beneath(path, "list", |folder, name| {
         let entries = folder.read_dir(name)?.take(MAX_LISTED + 1).flatten();
@@ -58,7 +58,7 @@ pub fn list(path: &GrantedPath) -> Result<Vec<(String, Metadata)>> {
 
 pub fn write(path: &GrantedPath, bytes: &[u8]) -> Result<()> {
     beneath(path, "write", |folder, name| {
-        // A link stays a link.
+        // The name is resolved first, so that writing through a link does not replace the link.
         let name = match folder.canonicalize(name) {
             Err(error) if error.kind() == ErrorKind::NotFound => name.to_owned(),
             real => real?,

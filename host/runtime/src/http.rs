@@ -11,7 +11,7 @@ use lockpane_base::error::{Error, Result};
 use lockpane_base::text::label;
 use lockpane_marketplace::net::{self, Timeouts};
 
-/// For one plugin. Each request takes a thread.
+/// The limit is for one plugin. Each request takes a thread.
 pub const MAX_IN_FLIGHT: usize = 8;
 
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(120);
@@ -23,7 +23,7 @@ const MAX_RESPONSE_BYTES: u64 = 4 << 20;
 pub struct Prepared {
     request: Request<Vec<u8>>,
     pub host: String,
-    /// `None` for the scheme's own.
+    /// This is `None` for the scheme's default port.
     pub port: Option<u16>,
 }
 
@@ -50,7 +50,7 @@ impl Prepared {
         Ok(Self { request, host, port })
     }
 
-    /// Blocks.
+    /// This blocks until the response has arrived.
     pub fn send(self, timeout: Duration) -> Result<Value> {
         let (host, timeout) = (self.host, timeout.min(LONGEST_TIMEOUT));
         let late = || Error::timed_out(format!("{host} did not answer within {timeout:?}"));

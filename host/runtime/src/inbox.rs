@@ -12,7 +12,7 @@ use tokio::time::{Instant, sleep_until};
 use lockpane_base::error::{Error, Result};
 use lockpane_system::log::Trace;
 
-/// One for each of the most panes that a session can hold, and some to spare.
+/// This allows one timer for each pane of the largest session, and some to spare.
 const MAX_TIMERS: usize = 1000;
 
 /// Outcomes are delivered between calls, so this bounds what one call can ask for.
@@ -38,7 +38,7 @@ impl Timers {
         self.due.retain(|(_, id)| *id != timer);
     }
 
-    /// Safe to cancel.
+    /// This is safe to cancel.
     pub async fn next(&mut self) -> u64 {
         let Some(&(due, id)) = self.due.first() else { return pending().await };
         sleep_until(due).await;
@@ -51,7 +51,7 @@ type Outcome = Pin<Box<dyn Future<Output = Result<Value>> + Send>>;
 
 #[derive(Default)]
 pub struct Tickets {
-    /// Oldest first.
+    /// The oldest comes first.
     open: Vec<(u64, Outcome)>,
     settled: VecDeque<(u64, Result<Value>)>,
     traces: HashMap<u64, Trace>,
@@ -68,7 +68,8 @@ impl Tickets {
 
     pub fn hold(&mut self, id: u64, outcome: impl Future<Output = Result<Value>> + Send + 'static) -> u64 {
         self.traces.insert(id, Trace::current());
-        // Unconstrained, or tokio's budget could hide that an earlier ticket has been settled.
+        // The future is unconstrained, because tokio's budget could otherwise hide that an earlier ticket has been
+        // settled.
         self.open.push((id, Box::pin(tokio::task::unconstrained(outcome))));
         id
     }
@@ -77,7 +78,8 @@ impl Tickets {
     pub async fn next(&mut self) -> (Trace, u64, Result<Value>) {
         let (id, outcome) = poll_fn(|context| {
             if self.settled.is_empty() {
-                // Newest first: whatever was settled before one that is found settled is then found too.
+                // The newest is polled first, so that once a ticket is found settled, any that was settled before it is
+                // found too.
                 for index in (0..self.open.len()).rev() {
                     if let Poll::Ready(outcome) = self.open[index].1.as_mut().poll(context) {
                         self.settled.push_front((self.open.remove(index).0, outcome));

@@ -204,7 +204,7 @@ impl Instance {
         self.call::<_, ()>(interface, function, arguments).await.map(drop)
     }
 
-    /// For a function that is given a caller. The handle is made only if the plugin is there to take it.
+    /// Calls an export that takes a caller. The handle is made only if the plugin has that export.
     async fn tell_from<A: Arguments>(
         &mut self,
         interface: &str,
@@ -219,7 +219,7 @@ impl Instance {
         self.tell(interface, function, arguments(handle)).await
     }
 
-    /// `None` if the plugin does not export the function: each is optional.
+    /// Returns `None` if the plugin does not export the function, since every export is optional.
     async fn call<A: Arguments, R>(&mut self, interface: &str, function: &str, arguments: A) -> Result<Option<R>>
     where
         R: ComponentNamedList + Lift + 'static,

@@ -24,7 +24,7 @@ const MAX_FILE_BYTES: u64 = 512 << 10;
 /// The rest of a longer line is dropped.
 const MAX_LINE_BYTES: usize = 4 << 10;
 
-/// More than anyone reads. Past it lines are dropped until the second is over, to spare the disk.
+/// This is more than anyone reads. Past it lines are dropped until the second is over, to spare the disk.
 const MAX_LINES_PER_SECOND: u32 = 500;
 
 /// Each line is masked after this much of the ones before, since a key or a setting can be printed over several.
@@ -59,7 +59,7 @@ impl Log {
         })))
     }
 
-    /// What the host has to say about the plugin. Never dropped.
+    /// Logs what the host has to say about the plugin. Such a line is never dropped.
     pub fn note(&self, message: &str) {
         let writer = self.0.lock();
         tracing::info!("{}: {message}", writer.name);

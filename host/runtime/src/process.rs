@@ -1,4 +1,5 @@
-//! Tends the programs that one instance has been allowed to run: starts them, feeds them and reads them.
+//! Supervises the programs that one instance has been allowed to run: it starts them, writes their input and reads
+//! their output.
 //!
 //! Invariant: the news of one program comes in order: whether it started, then its output, then its exit.
 
@@ -17,13 +18,13 @@ use lockpane_services::ProcessStart;
 use lockpane_session::Group;
 use lockpane_system::log::{AGENT, Trace};
 
-/// For one instance. Each takes four of the server's descriptors.
+/// The limit is for one instance. Each program takes four of the server's descriptors.
 const MAX_PROCESSES: usize = 32;
 
 /// Input that one program has not read yet: a few of the largest messages that a plugin can send.
 const MAX_UNREAD_BYTES: usize = 4 << 20;
 
-/// What a pipe holds.
+/// This is as much as a pipe holds.
 const PIECE_BYTES: usize = 64 << 10;
 
 /// Pieces held for a plugin that is behind. Past this its programs wait, as they would for any slow reader.
@@ -43,7 +44,8 @@ struct Input {
 pub struct Processes {
     /// Every program whose end the plugin has not heard of, with its input unless that has been closed.
     inputs: HashMap<u64, Option<Input>>,
-    /// What a program says belongs to the trace of what it was last sent. With each, whether it has yet to answer that.
+    /// A program's output belongs to the trace of its last input. The flag says whether it has yet to answer that
+    /// input.
     traces: HashMap<u64, (Trace, bool)>,
     sender: mpsc::Sender<(u64, News)>,
     news: mpsc::Receiver<(u64, News)>,
@@ -101,7 +103,7 @@ impl Processes {
         self.inputs.entry(id).and_modify(|input| *input = None);
     }
 
-    /// Safe to cancel.
+    /// This is safe to cancel.
     pub async fn next(&mut self) -> (Trace, u64, News) {
         let (id, news) = self.news.recv().await.expect("`self` holds a sender");
         let (trace, owes_answer) = self.traces.entry(id).or_default();

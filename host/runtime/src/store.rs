@@ -8,10 +8,10 @@ use lockpane_base::error::{Error, Result};
 use lockpane_marketplace::plugins::{cannot, plugin_folder};
 use lockpane_system::config::{Paths, create_private_folder, write_atomically};
 
-/// In hex, a key must fit a file name.
+/// A key is written in hex, and must then fit in a file name.
 const MAX_KEY_BYTES: usize = 120;
 
-/// Each `set` adds up the others, so this bounds its cost.
+/// Each `set` adds up the sizes of the other keys, so this bounds its cost.
 const MAX_KEYS: usize = 1000;
 
 const QUOTA_BYTES: u64 = 8 << 20;
@@ -36,7 +36,7 @@ impl Store {
 
     pub fn set(&self, key: &str, value: &[u8]) -> Result<()> {
         let path = self.path(key)?;
-        // Against another session that is filling the same quota.
+        // The lock keeps out another session that is filling the same quota.
         let lock = create_private_folder(&self.folder).and_then(|()| File::open(&self.folder));
         let _lock =
             lock.and_then(|file| file.lock().map(|()| file)).map_err(|error| cannot("lock", &self.folder, error))?;
@@ -68,7 +68,7 @@ impl Store {
         Ok(keys)
     }
 
-    /// In hex, because a key may hold `/`, and some file systems ignore letter case.
+    /// The key is written in hex, because it may hold `/`, and some file systems ignore letter case.
     fn path(&self, key: &str) -> Result<PathBuf> {
         match key.len() {
             1..=MAX_KEY_BYTES => {

@@ -33,15 +33,15 @@ struct Inner {
     files: Arc<LastGood>,
     /// Why the server does without third-party plugins, if it does.
     crash_loop: Option<String>,
-    /// Also true for a borrowed session, in which there is no first pane to wait for.
+    /// This is also true for a borrowed session, in which there is no first pane to wait for.
     has_panes: watch::Sender<bool>,
-    /// Taken before the gate's lock, never after.
+    /// This lock is taken before the gate's, and never after it.
     state: Mutex<State>,
 }
 
 #[derive(Default)]
 struct State {
-    /// Each as it was when it was last good.
+    /// Each of these holds what its file said when it was last good.
     entries: Option<Vec<Entry>>,
     grants: Option<Grants>,
     index_written: Option<SystemTime>,
@@ -89,7 +89,7 @@ impl Plugins {
         self.off_thread(move |inner| change.describe(&inner.paths, &inner.policy())).await
     }
 
-    /// For the interface, where there is nobody else to ask.
+    /// Makes a change for the person at the interface, where there is nobody else to ask.
     pub async fn change_as(&self, person: &Person, change: Change) -> Result<()> {
         let description = self.describe(change.clone()).await?;
         self.0.shared.with(|core| core.checks().ask_person(person.caller(), change.action(), &description))?.await?;
@@ -102,7 +102,7 @@ impl Plugins {
             matches!(change, Change::Install { .. } | Change::InstallRelease { .. } | Change::Rollback { .. });
         let starts = installs || matches!(change, Change::Enable { .. });
         if installs {
-            // A step of its own, so that a caller who gives up during it has changed nothing.
+            // This is a step of its own, so that a caller who gives up during it has changed nothing.
             let change = change.clone();
             self.off_thread(move |inner| change.prepare(&inner.paths, &inner.policy())).await?;
         }
@@ -129,7 +129,7 @@ impl Plugins {
         self.off_thread(|inner| work(&inner.paths, &inner.policy())).await
     }
 
-    /// A pane never waits for a disk.
+    /// The work runs on another thread, so that no pane waits for a disk.
     async fn off_thread<T: Send + 'static>(&self, work: impl FnOnce(&Inner) -> T + Send + 'static) -> T {
         let inner = self.0.clone();
         match spawn_blocking(move || work(&inner)).await.map_err(|error| error.try_into_panic()) {

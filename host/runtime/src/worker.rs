@@ -41,7 +41,7 @@ pub struct Worker {
     pub paths: Paths,
     pub log: Log,
     pub mailbox: Arc<Mailbox>,
-    /// Here and not in the instance, because a request outlives an instance that traps.
+    /// The slots are kept here and not in the instance, because a request outlives an instance that traps.
     pub http_slots: Arc<Semaphore>,
     pub settings: watch::Sender<Settings>,
     problems_raised: Mutex<Vec<Instant>>,
@@ -128,7 +128,7 @@ impl Worker {
         self.settings.send_if_modified(|old| std::mem::replace(old, settings) != *old);
     }
 
-    /// It stays enrolled, so that a policy plugin counts as `ask`.
+    /// The plugin stays enrolled, so that a failed policy plugin counts as `ask`.
     pub fn fail(&self, why: &str) {
         self.tell_core(|core, name| core.plugins().instance_ended(name, Standing::Failed));
         self.log.note(&format!("cannot start: {why}"));
@@ -136,7 +136,7 @@ impl Worker {
         self.update(|health| (health.status, health.fault) = (Status::Failed, Some(why.into())));
     }
 
-    /// Something went wrong that the person should hear of once.
+    /// Tells the person, once, that something has gone wrong.
     pub fn report(&self, fault: &str) {
         self.log.note(fault);
         if self.health.borrow().fault.as_deref() != Some(fault) {
@@ -149,7 +149,7 @@ impl Worker {
         self.update(|health| health.denial = denial.map(String::from));
     }
 
-    /// The plugin's own word on what the person must mend.
+    /// Shows or withdraws the problem that the plugin itself says the person must fix.
     pub fn set_problem(&self, problem: Option<String>) {
         if self.health.borrow().problem == problem {
             return;
@@ -178,7 +178,7 @@ impl Worker {
     }
 
     async fn keep_alive(self: &Arc<Self>, prepared: &Prepared, mut has_panes: watch::Receiver<bool>) {
-        // It may open a pane as it starts, and that needs one to stand beside.
+        // A plugin may open a pane as it starts, and that pane needs another to be placed beside.
         if self.entry.manifest.requests.contains_key(&Capability::Ui) {
             has_panes.wait_for(|has_panes| *has_panes).await.ok();
         }

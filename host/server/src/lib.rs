@@ -68,7 +68,7 @@ pub struct Server {
     came_back: AtomicBool,
     /// Each agent that came back has been started, or left waiting.
     resumed: watch::Sender<bool>,
-    /// Has a receiver for each call that a restart should let finish.
+    /// Each call that a restart should let finish holds a receiver of this channel.
     busy: watch::Sender<()>,
     stop: watch::Sender<Option<Stop>>,
 }
@@ -88,7 +88,7 @@ pub fn run(paths: Paths, session: String) -> anyhow::Result<ExitCode> {
     let saver = saving::Saver::new(&paths, &session, files.clone());
     let _ = reload::apply(&shared, &paths, &files, Timing::OnceSettled);
     tracing::info!("lockpane {} starts as process {}", env!("CARGO_PKG_VERSION"), std::process::id());
-    // Dropping the session would take confined programs' files from under them, and they outlive this server.
+    // Dropping the session would delete the files of confined programs, which outlive this server.
     std::mem::forget(shared.clone());
     let came_back = recovery::recover(&shared, &keeper, &saver)?;
     let plugins = Plugins::start(&shared, files.clone(), keeper.handshake.crash_loop.clone());
@@ -228,7 +228,7 @@ async fn outlive_keeper(server: &Server, hung_up: &mut Signal) {
     }
 }
 
-/// Ends with the lock held and nothing dropped, so that nothing more happens and the clients are not sent away.
+/// Exits with the lock held and nothing dropped, so that nothing more happens and the clients are not told to leave.
 fn hand_over(shared: &Shared) {
     let give_up = Instant::now() + RESTART_PATIENCE;
     loop {

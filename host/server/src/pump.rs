@@ -15,7 +15,8 @@ const READ_BYTES: usize = 8 << 10;
 /// A flooding pane lets keys and other panes in after this much.
 const TURN_BYTES: usize = 16 << 10;
 
-/// After a program ends, whatever it left running could write for ever; what it wrote itself is well under this.
+/// After a program ends, whatever it left running could write for ever. The program's own last output takes far fewer
+/// turns than this.
 const MAX_LAST_TURNS: usize = 64;
 
 /// A program that reads its own pane waits no longer than this for that to be recorded, and is then refused.
@@ -23,7 +24,7 @@ const RECORD_PATIENCE: Duration = Duration::from_millis(500);
 
 enum ReadOutcome {
     All,
-    /// There may be more. Holds what was read and not yet taken.
+    /// There may be more to read. This holds what was read but not yet fed.
     Some(Vec<u8>),
     /// Holds what was read, which should be fed once this record has been written.
     Early(Vec<u8>, Receipt),
@@ -45,7 +46,7 @@ struct Pump {
 }
 
 impl Drop for Pump {
-    /// Nobody would read the pane again, and a new server will.
+    /// After a panic nobody would read the pane again, so the process aborts and a new server takes over.
     fn drop(&mut self) {
         if std::thread::panicking() {
             std::process::abort();
@@ -110,7 +111,7 @@ impl Pump {
     }
 
     async fn yield_and_feed(&self, rest: Vec<u8>, record: Option<Receipt>) {
-        // Where a server that is handing over meanwhile will find it.
+        // The bytes are kept here so that they are found if the server hands over in the meantime.
         *self.pty.unfed.lock() = rest;
         match record {
             Some(record) => _ = tokio::time::timeout(RECORD_PATIENCE, record.settled()).await,

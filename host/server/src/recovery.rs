@@ -1,4 +1,4 @@
-//! How a server comes by its session.
+//! Gives a new server its session, from the last server or from the disk.
 
 use std::io::Read;
 use std::sync::Arc;
@@ -13,8 +13,8 @@ use parking_lot::Mutex;
 use crate::Server;
 use crate::saving::Saver;
 
-/// The texts that were in force under the last server or, if there was none, before the reboot. Each change to them
-/// goes to a journal at once, which a full disk cannot prevent, and to the disk with the session.
+/// Loads the config texts that were in force under the last server or, if there was none, before the reboot. Each
+/// change to them goes to a journal at once, which a full disk cannot prevent, and to the disk with the session.
 pub fn last_good(shared: &Shared, memory: &Memory, store: Store) -> Arc<LastGood> {
     let (journal, mut earlier) = (memory.journal(LAST_GOOD_SLOT), Vec::new());
     let unsaved = shared.with(|core| core.journal().unsaved());

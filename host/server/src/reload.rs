@@ -19,7 +19,7 @@ const SAVE_SETTLES: Duration = Duration::from_millis(60);
 
 /// This reads the disk.
 pub fn apply(shared: &Shared, paths: &Paths, files: &LastGood, timing: Timing) -> Result<(), FileError> {
-    // Otherwise an earlier reading could be applied after a later one.
+    // Without this lock, an earlier reading could be applied after a later one.
     static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
     let _turn = ONE_AT_A_TIME.lock();
     let Reading { good, mistake } = read_config(&paths.config_file(), files, timing);
@@ -49,12 +49,12 @@ fn read_config(path: &Path, files: &LastGood, timing: Timing) -> Reading<Config>
     files.read(path, timing, parse_and_check, Config::is_lost_in)
 }
 
-/// For `reload-config`, which says that the files are as they are meant to be.
+/// This serves `reload-config`, by which the person says that the files are as they are meant to be.
 pub async fn everything(server: &Server) -> Result<(), FileError> {
     read_all(server, Timing::Now).await
 }
 
-/// The config first, since it holds each plugin's table.
+/// The config is read first, since it holds each plugin's table.
 async fn read_all(server: &Server, timing: Timing) -> Result<(), FileError> {
     let (paths, files) = (server.paths.clone(), server.files.clone());
     let applied = server.shared.off_thread(move |shared| apply(shared, &paths, &files, timing)).await;
@@ -74,7 +74,7 @@ pub async fn follow(server: Arc<Server>) {
             signal.notify_one();
         }
     };
-    // Reading is no change, and every program that starts on the machine reads something in `/etc`.
+    // Reads are ignored, because every program that starts on the machine reads something in `/etc`.
     let changes_only = notify::Config::default().with_event_kinds(EventKindMask::CORE);
     let mut watcher = RecommendedWatcher::new(on_event, changes_only);
     if let Err(error) = &watcher {
@@ -116,8 +116,8 @@ fn create_folders(paths: &Paths, files: &LastGood) {
     }
 }
 
-/// The config folder, each plugin's folder in it, wherever their TOML files are links to, the installed plugins,
-/// and the socket's folder. While the config folder is missing, the nearest above it stands in.
+/// Lists the config folder, each plugin's folder in it, the folders that their TOML files link to, the installed
+/// plugins and the socket's folder. While the config folder is missing, the nearest folder above it is watched instead.
 fn folders_to_watch(paths: &Paths) -> Vec<PathBuf> {
     let entries =
         |folder: &PathBuf| std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
@@ -133,7 +133,7 @@ fn folders_to_watch(paths: &Paths) -> Vec<PathBuf> {
     [folders, targets, vec![index_folder(paths), paths.runtime.clone()], policy_folders()].concat()
 }
 
-/// For each policy file, and wherever it is a link to, the nearest folder that exists.
+/// Lists the nearest existing folder of each policy file, and of any file that it links to.
 fn policy_folders() -> Vec<PathBuf> {
     let files = machine_policy::paths().into_iter().flat_map(|file| [file.canonicalize().ok(), Some(file)]).flatten();
     files.filter_map(|file| Some(file.ancestors().skip(1).find(|folder| folder.is_dir())?.to_owned())).collect()

@@ -17,10 +17,10 @@ const SAVE_SPACING: Duration = Duration::from_millis(200);
 /// Histories are large, and a busy pane's is never up to date.
 const HISTORY_SPACING: Duration = Duration::from_secs(5);
 
-/// Nothing says when a full disk has room again.
+/// A failed save is retried this often, because nothing announces that a full disk has room again.
 const RETRY: Duration = Duration::from_secs(10);
 
-/// Starts the key of each problem about a file that could not be read.
+/// The key of each problem about an unreadable file starts with this.
 pub const SET_ASIDE: &str = "set-aside:";
 
 /// Its lock is held for a whole save, and taken before the session's.
@@ -43,7 +43,7 @@ impl Saver {
         let mut disk = self.0.lock();
         let config = shared.with(|core| core.settings().config().recovery);
         let Some(Disk { store, .. }) = disk.as_mut() else { return };
-        // Read even if it is not wanted, so that a file that cannot be read is set aside and not removed.
+        // The file is loaded even if it is not wanted, so that an unreadable one is set aside and not removed.
         if let Some(saved) = store.load().filter(|_| config.restore) {
             let history = |pane| config.save_history.then(|| store.load_history(pane))?;
             shared.before_serving(|core| core.journal().restore(saved, history));
@@ -51,7 +51,7 @@ impl Saver {
         show_set_aside(shared, store);
     }
 
-    /// The last save, after which there are no more.
+    /// Saves for the last time.
     pub fn finish(&self, shared: &Shared) {
         if let Some(mut disk) = self.0.lock().take() {
             disk.save(shared, true);
@@ -81,7 +81,8 @@ impl Disk {
             let texts_saved = self.store.save_last_good(&self.files.to_bytes());
             self.store.save(&saved, config.save_history).and(texts_saved).and_then(|()| {
                 saved.pane_ids().filter(|_| config.save_history && with_histories).try_for_each(|pane| {
-                    // One at a time, so that the lock is held only for a copy, and there is only one copy.
+                    // Histories are saved one at a time, so that the lock is held only to make a copy, and only one
+                    // copy exists at once.
                     let known = self.revisions.get(&pane).copied();
                     let Some(terminal) = shared.with(|core| core.journal().history_to_save(pane, known)) else {
                         return Ok(());

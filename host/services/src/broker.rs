@@ -25,7 +25,7 @@ pub(crate) struct Broker {
     pub session: Session,
     pub audit: Audit,
     pub background: Background,
-    /// Each enrolled plugin has one, under its name.
+    /// Each enrolled plugin has a mailbox, under its name.
     pub mailboxes: BTreeMap<String, Arc<Mailbox>>,
     pub pending: HashMap<u64, Pending>,
     /// How many panes are waiting for their programs to be started.
@@ -61,18 +61,19 @@ pub(crate) enum Job {
     Pass(Actor, Submitted<Need>),
     /// The plugin may use this capability until its grants next change.
     Approve(String, Submitted<Need>),
-    /// Unless the person was asked, a pane that asks for this may move the focus only from the foreground.
+    /// Changes the layout. Unless the person was asked, a pane that asks for this may move the focus only from the
+    /// foreground.
     Change(Submitted<AimedChange>, Option<PaneId>),
     Open(Submitted<Opening>),
     Restart(Submitted<Restart>),
     Type(Submitted<Typing>),
     TypeAsPerson(Submitted<Typing>, Person),
     Prompt(Submitted<Prompting>, oneshot::Sender<Pasted>),
-    /// Gives this answer to the request of that number, as it stood when it was asked at that time.
+    /// Answers the request that has this number, provided that it is still the question that was asked at this time.
     Answer(Submitted<Use>, (u64, Instant), Answer),
     ListAnswers,
     ForgetAnswer(u64),
-    /// The person agrees to the run that this is the handle of.
+    /// The person agrees to the subcommand run that this handle stands for.
     Agree(Caller),
     ShowCard,
     SendQuestion,
@@ -97,7 +98,7 @@ impl Broker {
         self.admit_asking(actor, action, Request::for_grant)
     }
 
-    /// Does the same, with `question` saying what the person would be asked.
+    /// Does the same as [`Self::admit`], with `question` saying what the person would be asked.
     pub fn admit_asking<A: Action>(
         &mut self,
         actor: &Actor,

@@ -20,7 +20,7 @@ use crate::policy::place::{Origin, command_case};
 use crate::ticket::Reply;
 use crate::{Receipt, Refusal, Ticket};
 
-/// It must be read to its end before it runs.
+/// The person must be able to read a command to its end before it runs.
 const MAX_COMMAND_BYTES: usize = 8000;
 const MAX_EXPLANATION_BYTES: usize = 64 << 10;
 const MAX_REASON_CHARS: usize = 2000;
@@ -44,9 +44,9 @@ pub struct Card {
     pub offered_for: Option<String>,
     pub title: String,
     pub content: Content,
-    /// What a policy holds against the command.
+    /// A policy's objection to the command.
     pub warning: Option<String>,
-    /// It answers something that the person did.
+    /// The card responds to something that the person did.
     pub is_for_person: bool,
 }
 
@@ -66,7 +66,7 @@ pub enum CardChoice {
 
 #[derive(Default)]
 pub(crate) struct State {
-    /// Each is under its ticket's number.
+    /// The offers are keyed by ticket number.
     offers: BTreeMap<u64, Offer>,
     indicators: BTreeMap<(PaneId, String), (Caller, Indicator)>,
 }
@@ -170,7 +170,7 @@ impl<'a> Cards<'a> {
         self.state.offers.values().filter(|offer| offer.is_shown).map(|offer| &offer.card)
     }
 
-    /// Each comes with its pane and its plugin.
+    /// Each indicator comes with its pane and its plugin.
     pub fn indicators(&self, _: &Person) -> Vec<(PaneId, String, Indicator)> {
         let each = self.state.indicators.iter();
         each.map(|((pane, plugin), (_, indicator))| (*pane, plugin.clone(), indicator.clone())).collect()

@@ -12,12 +12,12 @@ use crate::broker::{Broker, Job, Payload};
 use crate::panes::panels::mark_invoked;
 use crate::{Mail, Refusal, Shared, Ticket};
 
-/// Writes held for a caller that is slow to read. Past this the plugin is told to wait.
+/// This many writes are held for a caller that is slow to read. Past this the plugin is told to wait.
 const OUTPUT_BACKLOG: usize = 64;
 
 const MAX_RUNS_PER_SUBJECT: usize = 64;
 
-/// Room for the longest argument that Linux passes. A plugin can quote all of it, escaped, in one message.
+/// This fits the longest argument that Linux passes. A plugin can quote all of it, escaped, in one message.
 const MAX_ARGUMENT_BYTES: usize = 136 << 10;
 const MAX_ARGUMENTS: usize = 8192;
 
@@ -38,7 +38,7 @@ pub enum RunOutput {
     Stderr(Vec<u8>),
     WantsStdin,
     Exit(u8),
-    /// The plugin will not finish it.
+    /// The plugin will not finish the run.
     Abandoned(Error),
 }
 
@@ -52,7 +52,7 @@ struct Running {
     plugin: String,
     subcommand: String,
     caller: Caller,
-    /// What the plugin was given, which goes when the run does.
+    /// The plugin was given this handle, which ends when the run does.
     handle: Caller,
     output: mpsc::Sender<RunOutput>,
 }
@@ -73,7 +73,7 @@ impl Shared {
             let _ = core.broker.admit(&actor, Use::Commands)?;
             Ok(output.take().map(|output| core.commands().answer(plugin, run, output)).transpose()?)
         });
-        // A plugin that cannot answer, as when the audit log's disk is full, cannot say so either.
+        // A plugin whose answer is refused, as when the audit log's disk is full, cannot report that failure either.
         if let (Err(Refusal::Error(error)), Some(_)) = (&answered, output) {
             self.with(|core| {
                 let mut commands = core.commands();
@@ -155,7 +155,7 @@ impl Commands<'_> {
         if *caller.subject() == Subject::Person {
             mark_invoked(self.broker, &name, handle.pane());
         }
-        // One more than the backlog, so that the run's end always fits.
+        // The channel holds one more than the backlog, so that the run's end always fits.
         let (sender, output) = mpsc::channel(OUTPUT_BACKLOG + 1);
         self.state
             .0
@@ -273,7 +273,8 @@ impl Commands<'_> {
     }
 }
 
-/// Whether it can do what a confined pane cannot, even when the gate is not told for whom.
+/// Whether the capability lets a plugin do what a confined pane cannot, even when the gate is not told for whom it
+/// acts.
 fn reaches_outside(capability: Capability) -> bool {
     use Capability::*;
     match capability {

@@ -196,7 +196,7 @@ impl Core {
         self.session().has_begun() && self.session().is_empty() && self.broker.starts == 0
     }
 
-    /// Goes round until neither the session nor the gate has anything more to say.
+    /// Repeats until neither the session nor the gate has any work left.
     pub(crate) fn settle(&mut self) {
         loop {
             let had_events = self.empty_outbox();

@@ -1,4 +1,4 @@
-//! Shows the gate how things stand with each request, and does what it says.
+//! Tells the gate the current state of each request, and carries out the effects that it returns.
 
 use std::time::{Instant, SystemTime};
 
@@ -111,7 +111,7 @@ fn prepare(broker: &mut Broker, request: u64, attempt: u64) {
     }
 }
 
-/// A request has come before the person, or has left them.
+/// Call this when a request has been put to the person, or is no longer waiting for them.
 fn show_question(core: &mut Core, id: u64, event: &'static str) {
     core.journal().note_questions_changed();
     let Broker { gate, session, pending, .. } = &mut core.broker;

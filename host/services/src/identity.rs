@@ -10,13 +10,14 @@ use lockpane_session::{Launcher, PaneId};
 use lockpane_system::config::Paths;
 use lockpane_system::os::{self, Ancestry, ProcessEntry};
 
-/// A program that is being started can call before its process id is known here. Its caller is looked for this often.
+/// A program that is being started can call before its process id is known here, so its identity is looked up again
+/// this often.
 const START_POLL_SPACING: Duration = Duration::from_millis(2);
 const MAX_START_POLLS: usize = 5000;
 
 /// A socket peer's place among processes. It is read before the lock is taken.
 struct Lineage {
-    /// The peer first. Empty if it has gone.
+    /// The peer comes first. The chain is empty if the peer has gone.
     chain: Vec<ProcessEntry>,
     /// The keepers above it, nearest first.
     keepers: Vec<KeeperInfo>,
@@ -28,7 +29,7 @@ struct Lineage {
 /// One that has a terminal is not among these: a terminal or an editor that was once opened from a pane is the
 /// person's, whatever variables it has inherited.
 enum Stray {
-    /// It has a pane's variables, with this as `LOCKPANE_HOME`. They only ever take rights away.
+    /// The process has a pane's variables, with this as `LOCKPANE_HOME`. Variables only ever take rights away.
     FromPane { home: Option<PathBuf> },
     /// The system cannot say where it came from.
     Untraceable,
@@ -147,7 +148,8 @@ fn place_inside(core: &mut Core, peer: &Lineage) -> Option<Caller> {
 
 /// This is for a peer that does not descend from this session's keeper.
 fn subject_outside(peer: &Lineage, launcher: &Launcher) -> Subject {
-    // A session started from a pane with files of its own is that pane's plaything, and gives it nothing.
+    // A session that was started from a pane, with files of its own, is already under that pane's control. So the pane
+    // gains nothing by counting as the person there.
     let merely_encloses_us = |keeper: &KeeperInfo| {
         !keeper.uses(&launcher.paths)
             && os::ancestry(launcher.keeper_pid())

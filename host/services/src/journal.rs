@@ -164,8 +164,8 @@ impl Journal<'_> {
             session.reports().withdraw_all(&gone);
             session.reports().unmark_gated(&gone);
         }
-        // A binary on trial must leave the state as the one before can read it. The first has no such duty, and must
-        // not be ready with no state.
+        // A binary on trial must leave the state in a form that the previous binary can read. The first server has no
+        // predecessor, and must not be ready before it has written a state.
         if !keeper.handshake.has_served {
             self.begin_keeping(keeper);
         }

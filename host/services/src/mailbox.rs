@@ -10,10 +10,10 @@ use super::{Caller, Case, Invocation, Published, Question};
 use lockpane_session::{EventKind, PaneId, PanelInput};
 use lockpane_system::log::Trace;
 
-/// Events held for a reader that has fallen behind. Past this they are counted and dropped.
+/// This many events are held for a reader that has fallen behind. Past this they are counted and dropped.
 const EVENT_BACKLOG: usize = 4096;
 
-/// The same for everything else, which is refused instead.
+/// This many other items are held. Past this they are refused instead of dropped.
 const CALL_BACKLOG: usize = 1024;
 
 #[derive(Clone, Debug)]
@@ -21,7 +21,7 @@ pub enum Mail {
     Event(Arc<Published>),
     /// This many events were dropped here.
     Lagged(u64),
-    /// Queued behind the events. Dropping it tells its sender that all before it has been handled.
+    /// A marker is queued behind the events. Dropping it tells its sender that everything before it has been handled.
     Marker(tokio::sync::mpsc::Sender<()>),
     GrantsChanged,
     /// The person ran a palette action.
@@ -75,17 +75,17 @@ struct Queues {
     /// Somebody is waiting on these, so they go first.
     calls: VecDeque<(Trace, Mail)>,
     events: VecDeque<Mail>,
-    /// Panes with a screen event in the queue. Another would say nothing more.
+    /// These panes have a screen event in the queue, so a second one would add nothing.
     changed_screens: HashSet<PaneId>,
 }
 
 impl Mailbox {
-    /// Safe to cancel. There must be only one reader.
+    /// This is safe to cancel. There must be only one reader.
     pub async fn next(&self) -> Mail {
         self.next_traced().await.1
     }
 
-    /// With the trace in which it was posted. An event is in none.
+    /// Also returns the trace in which the mail was posted. An event belongs to no trace.
     pub async fn next_traced(&self) -> (Trace, Mail) {
         loop {
             if let Some(mail) = self.take() {

@@ -46,7 +46,7 @@ struct Open {
     reply: Reply,
     /// The question waits here until the gate has let it through.
     unsent: Option<Question>,
-    /// The server's instance, and the handle that it was given.
+    /// The instance of the plugin that serves the question, and the handle that it was given.
     served: Option<(Caller, Caller)>,
     replied_bytes: usize,
     trace: Trace,

@@ -13,7 +13,7 @@ use crate::background::Lane;
 use crate::broker::Broker;
 use crate::{Shared, audit};
 
-/// A look at the audit log takes microseconds, unless its disk has stalled or its lock is held.
+/// Inspecting the audit log takes microseconds, unless its disk has stalled or its lock is held.
 const INSPECTION_PATIENCE: Duration = Duration::from_millis(250);
 
 pub struct Settings<'a>(pub(crate) &'a mut Broker);
@@ -58,7 +58,7 @@ impl<'a> Settings<'a> {
         self.0.session.notify(Notice::new(text));
     }
 
-    /// Raises, replaces or withdraws something that the status line shows until it is mended.
+    /// Raises, replaces or withdraws a problem, which the status line shows until it is fixed.
     pub fn set_problem(&mut self, key: &str, problem: Option<&str>) {
         self.0.session.set_problem(key, problem);
     }

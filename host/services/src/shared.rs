@@ -38,7 +38,7 @@ struct State {
 
 /// What the server's main task has to do next.
 pub struct DueWork {
-    /// Terminals to start reading.
+    /// The server must start reading these terminals.
     pub terminals: Vec<(PaneId, Arc<Pty>)>,
     /// When to ask again, if nothing happens before.
     pub deadline: Option<Instant>,
@@ -62,7 +62,7 @@ impl Shared {
         holding_lock(|| self.lock_and_settle(call))
     }
 
-    /// Does the same, but `call` may use the disk and the keeper, because no pane is being read yet.
+    /// Does the same as [`Self::with`], but `call` may use the disk and the keeper, because no pane is being read yet.
     pub fn before_serving<T>(&self, call: impl FnOnce(&mut Core) -> T) -> T {
         self.lock_and_settle(call)
     }

@@ -115,7 +115,8 @@ impl Action for AimedChange {
 #[derive(Clone, Debug)]
 pub struct Opening {
     pub target: Target,
-    /// The pane that asks. It may always make room beside itself, but takes the focus only from the foreground.
+    /// The pane that asked for the change. It may always open a pane beside itself, but it may move the focus only
+    /// while it is in the foreground.
     pub from: Option<PaneId>,
     pub takes_focus: bool,
 }
@@ -140,7 +141,7 @@ pub enum Restart {
     Command(PaneId),
     /// Runs a pane that has waited since a reboot, unless it has been run meanwhile.
     Waiting(PaneId),
-    /// Does the same for the plugin that gave the command which resumes the pane's agent.
+    /// Runs a waiting pane on behalf of the plugin that gave the command which resumes the pane's agent.
     Agent(PaneId),
 }
 
@@ -202,7 +203,7 @@ pub enum StatusEdit {
         occupant: u64,
         is_shown: Option<bool>,
     },
-    /// An empty badge removes the plugin's.
+    /// An empty badge removes the badge that the plugin has set.
     Badge(Badge),
 }
 
@@ -246,7 +247,7 @@ pub enum PanelEdit {
 }
 
 impl PanelEdit {
-    /// The pane that it is aimed at, which must be one of the plugin's own.
+    /// Returns the pane that the change is aimed at, which must be one of the plugin's own.
     pub fn pane(&self) -> Option<PaneId> {
         match *self {
             Self::Dock { pane, .. } | Self::Write { pane, .. } | Self::Close { pane } => Some(pane),

@@ -83,7 +83,7 @@ impl EventKind {
         }
     }
 
-    /// Whether hearing it amounts to reading the pane.
+    /// Whether receiving the event amounts to reading the pane.
     pub fn holds_pane_text(&self) -> bool {
         matches!(self, Self::Osc { .. })
     }

@@ -20,7 +20,7 @@ impl Keyboard<'_> {
         let tab = self.0.tab(self.0.pane(focus)?.tab)?;
         if tab.synchronized && !tab.floating.contains(&focus) {
             for other in tab.tiled().into_iter().filter(|&pane| pane != focus) {
-                // A dead pane among them is no reason to stop.
+                // A pane whose program has ended must not keep the input from the others.
                 restarts.extend(self.type_as_person(person, other, std::slice::from_ref(input)).unwrap_or_default());
             }
         }

@@ -81,7 +81,7 @@ pub use status::reports::Reports;
 pub use status::resume::{Resume, ResumeDraft, TiedResume};
 pub use status::{Agent, Badge, Filed, Report, Source, State, Status, Tone};
 
-/// What a session's tabs measure until a client attaches.
+/// A session's tabs have this size until a client attaches.
 const DETACHED_SIZE: Size = Size { cols: 120, rows: 40 };
 
 /// This is several times the largest screen. A pane's grid grows with the product of the two.
@@ -92,7 +92,7 @@ const MAX_NAME_CHARS: usize = 200;
 
 lockpane_base::numbered!(ViewId);
 
-/// An empty name means none.
+/// An empty name counts as no name.
 fn tidy_name(name: &str) -> Option<String> {
     Some(lockpane_base::text::label(name, MAX_NAME_CHARS)).filter(|name| !name.is_empty())
 }

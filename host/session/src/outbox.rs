@@ -44,7 +44,7 @@ pub(crate) enum Signal {
     Rewrapped(PaneId),
     /// Why a pane could not be journaled, or `None` once one has been.
     JournalProblem(Option<String>),
-    /// An agent has ended that nobody told to, which may be the first sign of a shutdown.
+    /// An agent has ended without being told to, which may be the first sign of a shutdown.
     AgentLost(PaneId, Box<Resume>),
     /// Someone has changed the session on purpose, which shows that this is no shutdown.
     ChangedOnPurpose,

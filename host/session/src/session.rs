@@ -1,4 +1,4 @@
-//! Joins a session's parts, and is the only way to them.
+//! Joins the parts of a session, and is the only way to reach them.
 
 use std::collections::BTreeMap;
 use std::ops::Deref;
@@ -98,7 +98,7 @@ impl Session {
         &self.problems
     }
 
-    /// Raises, replaces or withdraws something that the status line shows until it is mended.
+    /// Raises, replaces or withdraws a problem, which the status line shows until it is fixed.
     pub fn set_problem(&mut self, key: &str, problem: Option<&str>) {
         if self.problems.set(key, problem) {
             problem.inspect(|text| self.notify(Notice::new(text)));
@@ -240,7 +240,7 @@ impl Session {
         self.viewers(pane).for_each(|view| self.model.views[&view].wake());
     }
 
-    /// Feeds each pane what has been read for it and put by.
+    /// Feeds each pane the output that has been read for it but not yet fed.
     pub fn feed_what_was_read(&mut self) {
         let each =
             self.panes().filter_map(|pane| Some((pane.id, std::mem::take(&mut *pane.program()?.pty.unfed.lock()))));
@@ -253,7 +253,7 @@ impl Session {
         }
     }
 
-    /// An ended program's last output has been read.
+    /// Call this once the last output of a program that has ended has been read.
     pub fn finish_exit(&mut self, id: PaneId) {
         self.model.panes.before_occupant_leaves(id);
         self.follow_signals();
@@ -295,7 +295,7 @@ impl Session {
         frozen.unwrap_or_else(|| (self.saved(Reader::AfterReboot), None))
     }
 
-    /// Until then, panes that have closed may turn out to have been ended by a shutdown.
+    /// Until the time that this returns, panes that have closed may turn out to have been ended by a shutdown.
     pub fn frozen_until(&self) -> Option<Instant> {
         self.shutdown.frozen().map(|(_, until)| *until)
     }

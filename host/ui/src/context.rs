@@ -24,7 +24,7 @@ pub struct Context<'a> {
     started: Vec<Receipt>,
 }
 
-/// Reading.
+/// These methods only read.
 impl<'a> Context<'a> {
     pub fn new(core: &'a mut Core, person: &'a Person, view: ViewId) -> Self {
         Self { core, person, view, now: Instant::now(), started: Vec::new() }
@@ -76,7 +76,7 @@ impl<'a> Context<'a> {
     }
 }
 
-/// Changes to the session, which every client sees.
+/// These methods change the session, which every client sees.
 impl Context<'_> {
     /// Whoever changes a tab has it sized for them. Looking and moving about resize nothing that others are using.
     fn writable(&mut self) -> Result<&mut Session> {
@@ -152,7 +152,7 @@ impl Context<'_> {
     }
 }
 
-/// Changes to this client's own view, which a read-only client may make too.
+/// These methods change this client's own view, which a read-only client may do too.
 impl Context<'_> {
     pub(crate) fn go_to(&mut self, pane: PaneId) -> Result<()> {
         self.change(Change::Focus(pane))
@@ -200,7 +200,7 @@ impl Context<'_> {
     }
 }
 
-/// Requests, cards and plugins.
+/// These methods deal with requests, cards and plugins.
 impl Context<'_> {
     /// Proof that the person is acting, for calls that are made later. A read-only client gets none.
     pub(crate) fn person(&mut self) -> Result<Person> {

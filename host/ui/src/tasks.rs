@@ -44,8 +44,8 @@ impl Tasks {
         });
     }
 
-    /// As [`Self::spawn`], but this client's later input waits until `finish` has run. Keys that were typed ahead then
-    /// reach the dialog or pane that `finish` opens, and never the pane that had the focus before.
+    /// Does the same as [`Self::spawn`], but this client's later input waits until `finish` has run. Keys that were
+    /// typed ahead then reach the dialog or pane that `finish` opens, and never the pane that had the focus before.
     pub fn spawn_before_input<T: Send + 'static>(
         &mut self,
         work: impl Future<Output = T> + Send + 'static,
@@ -71,7 +71,7 @@ pub async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Se
     tokio::task::spawn_blocking(work).await.map_err(|error| Error::failed(error.to_string()))?
 }
 
-/// As [`off_thread`], but stops waiting if the disk does not answer.
+/// Does the same as [`off_thread`], but stops waiting if the disk does not answer.
 pub async fn on_disk<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
     let too_slow = |_| Error::failed(format!("the disk did not answer within {} seconds", DISK_PATIENCE.as_secs()));
     tokio::time::timeout(DISK_PATIENCE, off_thread(work)).await.map_err(too_slow)?

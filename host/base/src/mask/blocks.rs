@@ -56,7 +56,7 @@ impl Armour {
     }
 }
 
-/// A line break that a string literal spells counts too.
+/// A line break that is escaped in a string literal counts too.
 fn lines(bytes: &[u8]) -> impl Iterator<Item = Range<usize>> {
     let breaks = memchr::memchr2_iter(b'\n', b'\\', bytes).filter_map(|at| match bytes[at..] {
         [b'\n', ..] => Some(at..at + 1),
@@ -102,7 +102,7 @@ fn is_kubernetes_secret(bytes: &[u8]) -> bool {
     [&b"kind: Secret"[..], b"\"kind\": \"Secret\""].iter().any(|kind| memchr::memmem::find(bytes, kind).is_some())
 }
 
-/// Every value under a Kubernetes secret's `data` is one, whatever its key.
+/// Every value under a Kubernetes secret's `data` is a secret, whatever its key.
 struct DataBlock {
     is_in_secret: bool,
     /// The indentation of the `data` that the lines are under.
@@ -132,7 +132,7 @@ impl DataBlock {
 /// The last field of `host:port:database:user:password`.
 fn pgpass(bytes: &[u8], line: Range<usize>) -> Option<Range<usize>> {
     let text = &bytes[line.clone()];
-    // It may be on its way to the file, as in `echo "..." >> ~/.pgpass`.
+    // The line may be on its way to the file, as in `echo "..." >> ~/.pgpass`.
     let start = text.iter().position(|byte| b"\"'".contains(byte)).map_or(0, |quote| quote + 1);
     let end = run_end(text, start, |byte| !b"\"'\r".contains(&byte));
     let mut fields = text[start..end].trim_ascii_start().splitn(5, |&byte| byte == b':');

@@ -23,14 +23,14 @@ const READERS: [&str; 7] =
 enum Takes {
     #[default]
     Nothing,
-    /// Only with no blank between, as in `mysql -pSECRET`.
+    /// The secret follows one of these options with no blank between, as in `mysql -pSECRET`.
     Attached(&'static str),
     Options(&'static [&'static str]),
-    /// After the user's name and this mark, in the value of one of these options.
+    /// The secret follows the user's name and this mark, in the value of one of these options.
     AfterUser(&'static [&'static str], u8),
-    /// After the user's name and this mark, in any argument.
+    /// The secret follows the user's name and this mark, in any argument.
     InArgument(u8),
-    /// As its argument of this number, not counting options.
+    /// The secret is the argument with this number, not counting options.
     Argument(u8),
 }
 
@@ -213,7 +213,7 @@ impl<'a> Command<'a> {
                 value_if(bytes, start, Syntax::Shell, |text, _| looks::is_mixed(text) && !looks::is_file(text))
                     .filter(|_| previous != b"generic" && previous != b"tls")
             }
-            // `vault login TOKEN`, `cargo login TOKEN` and Redis's `AUTH PASSWORD`.
+            // This covers `vault login TOKEN`, `cargo login TOKEN` and Redis's `AUTH PASSWORD`.
             _ if previous == b"login" || previous == b"AUTH" => {
                 let is_odd = |text: &[u8]| looks::is_opaque(text) || previous == b"AUTH" && looks::is_mixed(text);
                 value_if(bytes, start, Syntax::Shell, |text, _| is_odd(text) && !looks::is_file(text))
@@ -246,7 +246,7 @@ fn whole(bytes: &[u8], start: usize) -> Option<Range<usize>> {
     value(bytes, start, Syntax::Shell).map(|value| value.at)
 }
 
-/// Not the next option, and not the ports in `docker run --name mysql -p 3306:3306`.
+/// Neither the next option nor the ports in `docker run --name mysql -p 3306:3306` count as a password.
 fn password(bytes: &[u8], start: usize) -> Option<Range<usize>> {
     value_if(bytes, start, Syntax::Shell, |text, value| {
         let is_ports = text.contains(&b':') && text.iter().all(|byte| byte.is_ascii_digit() || b":.".contains(byte));

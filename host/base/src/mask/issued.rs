@@ -6,7 +6,8 @@ use redact_secret::{BuiltInRegistry, DefaultPolicy, DetectionSelection};
 
 use super::Found;
 
-/// These go by context and not by form. The rules beside this file do that, and know commands and unfinished text too.
+/// These detectors go by context and not by form. The other rules in `mask` do that already, and also understand
+/// commands and unfinished text.
 const BY_CONTEXT: [&str; 4] = ["private-key", "bearer-token", "connection-string", "generic-token"];
 
 /// No token is shorter, so most text never reaches the detectors, and most sessions never set them up.
@@ -29,7 +30,7 @@ pub fn find(text: &str, found: &mut Found) {
     if !text.as_bytes().split(|byte| !is_in_token(byte)).any(is_candidate) {
         return;
     }
-    // It refuses a text with tens of thousands of tokens in it, and that is better hidden whole.
+    // The scanner refuses a text with tens of thousands of tokens in it, and such a text is better hidden whole.
     let Ok(tokens) = DETECTORS.scan(text, &DefaultPolicy) else { return found.push(0..text.len()) };
     let is_new = |token: &std::ops::Range<usize>| {
         let covering = found.get(found.partition_point(|secret| secret.end < token.end));

@@ -10,21 +10,23 @@ use parking_lot::RwLock;
 
 use super::{Found, MASK, by_rule, looks, structured};
 
-/// For each of the two lists. Past it the oldest goes, so that the time taken to mask a text has a bound.
+/// Each of the two lists holds this many values. Past it the oldest goes, so that the time taken to mask a text has a
+/// bound.
 const MAX_VALUES: usize = 256;
 
 /// How many of a text's secrets are looked for again in the same text.
 const MAX_REPEATED: usize = 32;
 
-/// A shorter value would be found all over.
+/// A shorter value would match too much ordinary text.
 const MIN_BYTES: usize = 8;
 const MAX_BYTES: usize = 4 << 10;
 
 #[derive(Default)]
 struct Known {
-    /// From the person's settings and environment.
+    /// These values come from the person's settings and environment.
     given: VecDeque<Box<str>>,
-    /// From commands. Any pane can add to these, so they have a list of their own and push out none of the others.
+    /// These values come from commands. Any pane can add to them, so they have a list of their own and push out none of
+    /// the others.
     seen: VecDeque<Box<str>>,
 }
 
@@ -102,7 +104,8 @@ fn is_distinct(value: &str) -> bool {
     is_long_enough(value) && !(is_word && looks::is_plain(value.as_bytes()))
 }
 
-/// A pane could otherwise keep a command out of the audit log by first calling it a password.
+/// Only a single word is remembered, because a pane could otherwise keep a command out of the audit log by first
+/// calling it a password.
 fn is_one_word(value: &str) -> bool {
     let is_name = looks::is_file(value.as_bytes()) || value.len() < 16 && looks::is_plain(value.as_bytes());
     is_distinct(value) && !value.contains(char::is_whitespace) && !is_name

@@ -6,7 +6,7 @@ use super::is_among;
 const SWITCHES_AND_TYPES: &str = "true false yes no on off null nil none undefined required optional str string bytes \
     int bool boolean number usize u8 u16 u32 u64 i32 i64";
 
-/// Words as people write them: no digits or symbols, and no capital in the middle of a word.
+/// Whether the value is words as people write them, with no digits or symbols and no capital in the middle of a word.
 pub fn is_plain(value: &[u8]) -> bool {
     let is_word = |word: &[u8]| {
         word.iter().all(u8::is_ascii_uppercase)
@@ -16,13 +16,13 @@ pub fn is_plain(value: &[u8]) -> bool {
         || value.split(|byte| b" -_./,:;!?')".contains(byte)).all(is_word)
 }
 
-/// Letters with digits, or letters whose case is random.
+/// Whether the value mixes letters with digits, or has letters whose case is random.
 pub fn is_mixed(value: &[u8]) -> bool {
     let has = |class: fn(&u8) -> bool| value.iter().any(class);
     has(u8::is_ascii_digit) && has(u8::is_ascii_alphabetic) || has_random_case(value)
 }
 
-/// One word with a stretch that nobody would choose as a name.
+/// Whether the value is one word with a stretch that nobody would choose as a name.
 pub fn is_opaque(value: &[u8]) -> bool {
     let is_random = |run: &[u8]| {
         let changes = run.windows(2).filter(|pair| pair[0].is_ascii_digit() != pair[1].is_ascii_digit()).count();
@@ -38,14 +38,15 @@ pub fn is_path(value: &[u8]) -> bool {
     is_rooted && !is_base64
 }
 
-/// A path, an address, or a name with an extension.
+/// Whether the value is a path, an address, or a name with an extension.
 pub fn is_file(value: &[u8]) -> bool {
     let ending = value.rsplit(|&byte| byte == b'.').next().filter(|ending| ending.len() < value.len());
     let has_extension = ending.is_some_and(|it| (1..=4).contains(&it.len()) && it.iter().all(u8::is_ascii_lowercase));
     is_path(value) || has_extension || value.contains(&b'/') && !is_opaque(value)
 }
 
-/// A type, a keyword or an expression in a program's source, where `password = ` is followed by no password.
+/// Whether the value is a type, a keyword or an expression. In a program's source those follow `password = `, and are
+/// not passwords.
 pub fn is_code(value: &[u8]) -> bool {
     let is_in_path = |byte: &u8| byte.is_ascii_alphanumeric() || b"_.:&".contains(byte);
     let (path, rest) = value.split_at(value.iter().take_while(|byte| is_in_path(byte)).count());

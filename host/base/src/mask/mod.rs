@@ -51,12 +51,13 @@ pub fn mask_after(earlier: &str, text: &str, kind: Kind) -> String {
     cover(&whole, &find_secrets(&whole, kind), earlier.len())
 }
 
-/// In order, and apart from each other.
+/// The ranges are in order, and do not overlap.
 pub fn find_secrets(text: &str, kind: Kind) -> Vec<Range<usize>> {
     find(text, kind, true)
 }
 
-/// The same, but leaves out what is known only from elsewhere. Whoever can try any text could use that to test guesses.
+/// Does the same as [`find_secrets`], but leaves out values that are known only from elsewhere. A caller who can submit
+/// any text could use those to test guesses.
 pub fn find_evident_secrets(text: &str, kind: Kind) -> Vec<Range<usize>> {
     find(text, kind, false)
 }
@@ -129,7 +130,8 @@ fn run_start(bytes: &[u8], to: usize, reach: usize, belongs: impl Fn(u8) -> bool
     start
 }
 
-/// The text up to `reach` bytes past `from`. A look that may come to nothing goes no further, which keeps a scan linear.
+/// Returns the text up to `reach` bytes past `from`. A lookahead that may find nothing goes no further, which keeps a
+/// scan linear.
 fn within(bytes: &[u8], from: usize, reach: usize) -> &[u8] {
     &bytes[..bytes.len().min(from + reach)]
 }

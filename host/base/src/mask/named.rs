@@ -9,7 +9,7 @@ use super::{Found, is_among, is_blank, looks, run_end, run_start, shaped, sql, w
 /// How far a `value` may stand from the name that it belongs to, and how far back earlier words are read.
 const REACH: usize = 160;
 
-/// Room for the longest list of keys that anyone writes by hand.
+/// This fits the longest list of keys that anyone writes by hand.
 const MAX_LIST_BYTES: usize = 4 << 10;
 
 const SCHEMES: [&str; 9] = ["bearer", "basic", "token", "digest", "negotiate", "ntlm", "apikey", "key", "bot"];
@@ -18,7 +18,7 @@ const SCHEMES: [&str; 9] = ["bearer", "basic", "token", "digest", "negotiate", "
 const SETTERS: [&str; 9] =
     ["set", "setx", "setenv", "env", "arg", "config", "define", "proxy_set_header", "add_header"];
 
-/// What follows "password" in a sentence, and is not one.
+/// These words follow "password" in a sentence, and are not passwords.
 const ORDINARY_WORDS: &str = "a again also an and are as at auth authentication blank but by change correct empty \
     error failure field file for from has hash here in incorrect input invalid is length login long manager mismatch \
     must needed new no not now of ok on only or policy prompt reset right safe secret secure set short should still \
@@ -77,7 +77,7 @@ impl Named<'_> {
             [b'=', b'>', ..] | [b':' | b'?', b'=', ..] => self.assigned(next + 2, true, found),
             // In a shell, `TOKEN= cmd` assigns nothing and runs `cmd`.
             [b'=', ..] if next == self.end => self.assigned(next + 1, false, found),
-            // The user of a URL, whose password ends at the `@`.
+            // The name is the user in a URL, whose password ends at the `@`.
             [b':', ..] if bytes[..self.start].ends_with(b"//") || bytes[..self.end].ends_with(b"/passwd") => {}
             [b'=' | b':', ..] => self.assigned(next + 1, true, found),
             [b',', ..] if closed > self.end => found.extend(self.next_in_list(next + 1)),
@@ -100,7 +100,7 @@ impl Named<'_> {
         let is_blank_form = text.starts_with(b"<") && text.ends_with(b">") || text.starts_with(b"${");
         match self.hint {
             _ if is_blank_form || !value.is_quoted && looks::is_code(text) => false,
-            // SQLCipher's `PRAGMA key`.
+            // SQLCipher takes its key with `PRAGMA key`.
             Hint::Maybe if self.bytes[..self.start].ends_with(b"PRAGMA ") => true,
             // So short a run of hex is an id or a hash.
             Hint::Maybe if text.len() <= 16 && text.iter().all(u8::is_ascii_hexdigit) => false,
@@ -127,7 +127,7 @@ impl Named<'_> {
         }
     }
 
-    /// Past the type in `token: str = "..."`.
+    /// Skips the type in `token: str = "..."`.
     fn past_type(&self, start: usize) -> usize {
         let end = run_end(within(self.bytes, start, 20), start, |byte| byte.is_ascii_alphabetic() || byte == b'&');
         if end > start && self.bytes[end..].starts_with(b" = ") { end + 3 } else { start }
@@ -349,7 +349,7 @@ impl Named<'_> {
             .unwrap_or(secret)
     }
 
-    /// The rest of it has yet to be typed, so how it looks says nothing.
+    /// Whether the rest of the value has yet to be typed, in which case its look says nothing.
     fn is_cut_short(&self, value: &Value) -> bool {
         self.is_unfinished && value.at.end == self.bytes.len()
     }

@@ -33,7 +33,7 @@ const KINDS_OF_KEY: [&str; 22] = [
     "subscription",
 ];
 
-/// Keys that sort, index or are published.
+/// Keys of these kinds sort, index or are published, and so are not secrets.
 const OTHER_KEYS: [&str; 9] =
     ["public", "primary", "foreign", "sort", "partition", "cache", "idempotency", "config", "host"];
 
@@ -41,10 +41,10 @@ const OTHER_KEYS: [&str; 9] =
 const HARMLESS_PARTS: [&str; 14] =
     ["file", "path", "dir", "name", "id", "url", "uri", "stdin", "fd", "command", "type", "arn", "length", "ttl"];
 
-/// From the weakest hint to the strongest.
+/// The variants run from the weakest hint to the strongest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Hint {
-    /// Such as `key`. Only a value that looks random is taken for a secret.
+    /// The name is a word such as `key`. Only a value that looks random is taken for a secret.
     Maybe,
     Secret,
     /// People choose these, so a value can look like anything.
@@ -105,7 +105,7 @@ pub fn hint(name: &[u8]) -> Option<Hint> {
     })
 }
 
-/// Nearly every word fails this, and it is quick.
+/// This is a quick first test, which nearly every word fails.
 fn has_telling_letters(name: &[u8]) -> bool {
     let mut last = [0; 3];
     for byte in name {

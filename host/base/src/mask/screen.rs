@@ -42,7 +42,7 @@ fn try_joined(text: &str, breaks: Breaks, with_known: bool) -> Found {
     issued::find(&joined, &mut evident);
     let mut found = Found::new();
     for mut secret in evident.into_iter().map(pieces) {
-        // The trial was wrong where the next row begins with something else.
+        // Joining the rows was wrong if the next row begins with something that cannot continue the secret.
         let fits = |piece: &Range<usize>| could_continue(&text.as_bytes()[piece.clone()]);
         let last = secret.iter().rposition(fits).filter(|&last| last > 0 || secret.len() == 1);
         found.extend(secret.drain(..last.map_or(0, |last| last + 1)));
@@ -77,7 +77,7 @@ fn join(text: &str, breaks: Breaks) -> (Vec<Row>, String) {
     (rows, joined)
 }
 
-/// Not a word, a prompt or the start of another setting.
+/// A word, a prompt or the start of another setting cannot continue a secret.
 fn could_continue(piece: &[u8]) -> bool {
     let unpadded = piece.strip_suffix(b"==").or(piece.strip_suffix(b"=")).unwrap_or(piece);
     let is_word = looks::is_plain(piece) && (piece.len() < 20 || piece.iter().any(|byte| !byte.is_ascii_alphabetic()));

@@ -6,10 +6,10 @@ use super::{Found, looks, run_end, run_start, within};
 
 const PEM_START: &str = "-----BEGIN ";
 
-/// Room for the longest label in use, such as `PGP PRIVATE KEY BLOCK`.
+/// This fits the longest label in use, such as `PGP PRIVATE KEY BLOCK`.
 const MAX_PEM_LABEL: usize = 40;
 
-/// Room for a line such as `DEK-Info: ...` before the key itself.
+/// This fits a line such as `DEK-Info: ...` before the key itself.
 const MAX_PEM_HEADER: usize = 200;
 
 /// Every line of a key but its last is longer than this.
@@ -21,7 +21,7 @@ const MIN_TOKEN_AS_USER: usize = 20;
 /// Fewer characters than this after a prefix make an ordinary word.
 const MIN_TOKEN_BODY: usize = 12;
 
-/// Room for a user's name and password.
+/// This fits a user's name and password.
 const MAX_LOGIN_BYTES: usize = 256;
 
 pub fn find(bytes: &[u8], is_unfinished: bool, found: &mut Found) {
@@ -196,7 +196,7 @@ fn private_key(bytes: &[u8], at: usize) -> Option<Range<usize>> {
     }
 }
 
-/// Past white space, and line breaks as a string literal spells them.
+/// Skips white space, and line breaks that are escaped as in a string literal.
 fn after_breaks(bytes: &[u8], mut at: usize) -> usize {
     loop {
         match bytes[at..] {

@@ -6,10 +6,10 @@ use super::names::{self, Hint, is_in_name};
 use super::value::{Syntax, Value, value, value_if};
 use super::{Found, is_among, looks, run_end, within};
 
-/// Room for a clause's few words.
+/// This fits the few words of a clause.
 const MAX_CLAUSE_BYTES: usize = 160;
 
-/// Room for the columns of a table.
+/// This fits the list of a table's columns.
 const MAX_COLUMNS_BYTES: usize = 512;
 
 /// `keyword` is the word that ends at `end`.

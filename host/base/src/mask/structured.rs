@@ -57,7 +57,7 @@ pub(super) fn find_in_words(words: &[String], find: impl Fn(&str) -> Found) -> V
             !word.is_empty() && word.bytes().all(|it| it.is_ascii_alphanumeric() || b"_-./:=@%+,".contains(&it));
         let quote = if is_plain { "" } else { "'" };
         starts.push(line.len() + quote.len());
-        // What stands in for a quote or a line break is as long, so that places carry over.
+        // A quote or a line break is replaced by a character of the same length, so that offsets carry over.
         line.extend([quote, &word.replace(['\'', '\n'], "_"), quote, " "]);
     }
     let in_line = find(&line);

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::{is_blank, looks, run_end, within};
 
-/// Enough of a value to tell what it is.
+/// This much of a value is enough to tell what it is.
 const SAMPLE_BYTES: usize = 128;
 
 /// Each way to open and close a string, longest first. Those with a backslash are quotes within quotes.
@@ -27,14 +27,14 @@ const QUOTES: [(&[u8], &[u8]); 13] = [
 /// Says what ends a value that has no quotes.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Syntax {
-    /// A blank or one of a shell's operators.
+    /// A blank or one of a shell's operators ends the value.
     Shell,
-    /// Only a blank.
+    /// Only a blank ends the value.
     Data,
 }
 
 pub struct Value {
-    /// Without its quotes.
+    /// The range leaves out the value's quotes.
     pub at: Range<usize>,
     pub is_quoted: bool,
 }
@@ -136,7 +136,7 @@ fn past_operator(bytes: &[u8], operator: usize) -> Option<usize> {
     (is_more && bytes.get(end).is_none_or(|byte| b"\r\n".contains(byte))).then_some(end)
 }
 
-/// `$NAME`, `$name` or `${...}`, but not `$ecr3t`.
+/// This accepts `$NAME`, `$name` and `${...}`, but not `$ecr3t`.
 fn is_variable(rest: &[u8]) -> bool {
     let [b'$', after @ ..] = rest else { return false };
     let name = &after[..run_end(within(after, 0, SAMPLE_BYTES), 0, |it| it.is_ascii_alphanumeric() || it == b'_')];

@@ -78,7 +78,7 @@ impl Host {
     }
 }
 
-/// Safe to draw, and of a bounded size.
+/// Makes the value safe to draw, and bounds its size.
 fn sanitized(value: Value) -> Value {
     match value {
         Value::String(text) => label(&text, MAX_CHARS).into(),

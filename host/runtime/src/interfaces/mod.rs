@@ -53,7 +53,7 @@ pub mod wit {
     pub use self::lockpane::plugin::*;
 }
 
-/// Troubles that are remembered so as to be told once. Past this, new ones go untold.
+/// This many problems are remembered, so that each is reported once. Past this, new ones are not reported.
 const MAX_TOLD: usize = 64;
 
 type Result<T = ()> = std::result::Result<T, Refusal>;
@@ -67,7 +67,7 @@ pub struct Host {
     pub tickets: Tickets,
     pub processes: Processes,
     pub settings: watch::Receiver<Settings>,
-    /// In CPU time of the worker's thread.
+    /// The deadline is measured in CPU time of the worker's thread.
     pub cpu_deadline: Duration,
     /// The last error logged in the present call.
     pub last_error: Option<String>,
@@ -75,7 +75,7 @@ pub struct Host {
     pub may_take_focus: bool,
     /// What the person typed for the action that is being handled.
     pub action_text: Option<String>,
-    /// This instance, to the gate.
+    /// The gate knows this instance as this caller.
     caller: Caller,
     wasi: WasiCtx,
     told: HashSet<String>,

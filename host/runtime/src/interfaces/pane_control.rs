@@ -27,7 +27,7 @@ impl Host {
             keep,
             ..Launch::default()
         };
-        // A plugin cannot look at which of its files exist.
+        // A plugin has no way to check which of these files exist.
         let writable = writable.into_iter().map(PathBuf::from).filter(|path| !is_missing_file(path));
         launch.confine.ask(confine, writable.collect())?;
         self.ticket(for_caller, |shared, actor| shared.open(actor, place.into(), launch, focus))

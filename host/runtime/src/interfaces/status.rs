@@ -53,7 +53,7 @@ impl wit::Host for Host {
 
     fn notify(&mut self, pane: Option<u32>, text: String) -> Result {
         self.admitted(|core, plugin| core.status().notify(plugin, pane.map(PaneId), &text))?;
-        // Nobody may be attached to see it.
+        // The notice is logged too, because nobody may be attached to see it.
         self.worker.log.note(&format!("{NOTICE_NOTE}{text}"));
         Ok(())
     }

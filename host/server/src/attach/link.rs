@@ -106,7 +106,7 @@ impl Drop for Link {
         }
         let is_gone = rustix::io::write(&self.socket.fd, &self.socket.unsent) == Err(Errno::PIPE);
         if let Some(terminal) = self.terminal.take().filter(|_| is_gone) {
-            // The client was killed, and could not do this itself.
+            // The client was killed, and so could not restore its terminal itself.
             let _ = rustix::io::write(&terminal.fd, RESTORE.as_bytes());
         }
         let _ = rustix::net::shutdown(&self.socket.fd, Shutdown::Both);

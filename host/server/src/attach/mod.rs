@@ -26,7 +26,7 @@ use lockpane_ui::{Context, Ui};
 /// How long a client that is being let go gets to take its last frame.
 const LAST_FRAME_PATIENCE: Duration = Duration::from_millis(300);
 
-/// Each is painted in turn, and holds an image of its whole screen.
+/// Each client is painted in turn, and holds an image of its whole screen.
 const MAX_CLIENTS: usize = 100;
 
 /// Unless it is refused, this takes over the connection and ends by closing it.

@@ -1,4 +1,4 @@
-//! When to paint and when to resize.
+//! Decides when to paint and when to resize.
 
 use std::time::{Duration, Instant};
 
@@ -28,7 +28,7 @@ impl Pacer {
         *self = Self::new();
     }
 
-    /// `None` if a frame may be painted now.
+    /// Returns `None` if a frame may be painted now.
     pub fn next_turn(&self, now: Instant) -> Option<Instant> {
         self.booked_until.checked_sub(FRAME_TIME * (BURST - 1)).filter(|&turn| turn > now)
     }
@@ -45,7 +45,7 @@ impl Pacer {
 /// Merges a burst of resizes into its last.
 pub struct Resizes {
     latest: Size,
-    /// When the first and the last that have not been taken came.
+    /// The times of the first and the last resize that have not been taken yet.
     waiting: Option<(Instant, Instant)>,
 }
 
@@ -54,13 +54,13 @@ impl Resizes {
         Self { latest: size, waiting: None }
     }
 
-    /// Even the same size counts: the terminal may have been through others, and lost cells on the way.
+    /// Even an unchanged size counts, because the terminal may have had other sizes in between and lost cells.
     pub fn add(&mut self, size: Size) {
         let now = Instant::now();
         (self.latest, self.waiting) = (size, Some((self.waiting.map_or(now, |(first, _)| first), now)));
     }
 
-    /// For a size read from the terminal itself, which can be ahead of the client's word.
+    /// Takes a size that was read from the terminal itself, which can be newer than what the client has reported.
     pub fn notice(&mut self, size: Size) {
         if size != self.latest {
             self.add(size);

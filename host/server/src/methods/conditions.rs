@@ -39,7 +39,7 @@ impl Condition {
         }
     }
 
-    /// The event after which it may have come to hold.
+    /// Returns the event after which the condition may have become true.
     pub fn event(&self) -> &'static str {
         match self {
             Self::State(_) => "agent.state",
@@ -72,7 +72,7 @@ pub struct Probe {
     pub pane: PaneId,
     /// The occupant that the wait is about.
     pub pinned: Option<u64>,
-    /// The first row that may match, and the first that has not yet been read after it left the screen.
+    /// The first row that may match, and the first row that has not been read since it left the screen.
     rows: Option<(u64, u64)>,
 }
 
@@ -110,7 +110,8 @@ impl Probe {
             return Err(ended(pane));
         }
         let info = core.listing().pane_info(actor, pane)?.without_command();
-        // An agent that was only just launched may not hold the terminal yet, so the first one seen is the one meant.
+        // An agent that was only just launched may not hold the terminal yet, so the wait is about the first agent
+        // seen.
         self.pinned = self.pinned.or(info.agent.as_ref().map(|_| info.occupant));
         if self.pinned.is_some_and(|occupant| occupant != info.occupant) {
             return Err(Error::failed(format!("the agent in pane {pane} ended first")).into());

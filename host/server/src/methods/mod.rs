@@ -1,4 +1,4 @@
-//! Sends each method to its handler. No handler holds a policy or has any way to a pane but the gate.
+//! Sends each method to its handler. No handler holds a policy, or can reach a pane except through the gate.
 
 mod approvals;
 mod conditions;
@@ -116,7 +116,8 @@ pub async fn dispatch(conn: &mut Connection, request: Request) -> Result<Value> 
     }
 }
 
-/// It says nothing of any pane, so any pane may ask. That is how one learns why it is being refused everything else.
+/// The answer says nothing about any pane, so any pane may ask. That is how a pane learns why its other calls are
+/// refused.
 fn info(conn: &Connection) -> Value {
     let (Server { paths, session, keeper, .. }, handshake) = (&*conn.server, &conn.server.keeper.handshake);
     conn.with(|core| {

@@ -22,7 +22,7 @@ pub async fn start(conn: &mut Connection, Start { layout, mut open, wait_for_plu
     let first_pane = conn.server.first_pane.clone().lock_owned().await;
     let existing = conn.admitted(|core, actor| core.listing().list_panes(actor)).await?.first_id();
     let first_pane = Some(first_pane).filter(|_| existing.is_none());
-    // What came back by itself is no reason to refuse the command that started the session.
+    // A session that was restored by itself is no reason to refuse the command that started it.
     let came_back = conn.server.came_back.swap(false, Ordering::Relaxed);
     let first = match (existing, layout) {
         (Some(first), None) if open.command.is_empty() && !open.confine => json!(first),

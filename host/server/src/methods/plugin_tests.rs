@@ -18,7 +18,7 @@ pub fn run_action(conn: &mut Connection, RunAction { plugin, id }: RunAction) ->
 
 pub async fn settle_plugin(conn: &mut Connection, OnPlugin { plugin }: OnPlugin) -> Result<Value> {
     let person = self::person(conn)?;
-    // By then every change to a screen has had its event.
+    // After this long, the event for every change to a screen has been sent.
     tokio::time::sleep(SCREEN_EVENT_SPACING).await;
     conn.with(|core| core.plugins().post_marker(&person, &plugin)).recv().await;
     Ok(Value::Null)

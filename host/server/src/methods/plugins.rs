@@ -13,7 +13,7 @@ pub async fn list_plugins(conn: &mut Connection) -> Result<Value> {
     Ok(json!(conn.server.plugins.list().await))
 }
 
-/// Only for the person, who is shown exactly what would change if the request came from a pane.
+/// Only the person may change plugins. If the request came from a pane, they are shown exactly what would change.
 pub async fn change_plugin(conn: &mut Connection, change: Change) -> Result<Value> {
     if change.file().is_some_and(|file| file.is_relative()) {
         return Err(Error::invalid("`file` must be a full path"));
@@ -30,7 +30,7 @@ pub async fn change_plugin(conn: &mut Connection, change: Change) -> Result<Valu
     Ok(json!({ "done": description }))
 }
 
-/// Likewise. It only writes the list: nothing is fetched.
+/// Only the person may change registries. This writes the list, and fetches nothing.
 pub async fn change_registry(conn: &mut Connection, change: RegistryChange) -> Result<Value> {
     conn.admit(Use::Session).await?;
     let (plugins, asked) = (conn.server.plugins.clone(), change.clone());

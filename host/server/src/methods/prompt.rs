@@ -21,7 +21,7 @@ const TURN_PATIENCE: Duration = Duration::from_secs(60);
 #[derive(Clone, Copy, Serialize, Deserialize)]
 struct EnteredPrompt {
     pane: PaneId,
-    /// The last event before it.
+    /// The number of the last event before the prompt was entered.
     seq: u64,
 }
 
@@ -33,7 +33,7 @@ pub async fn prompt(conn: &mut Connection, Prompt { on, wait, patience, text }: 
     let queue = conn.with(|core| core.input().prompt_queue(pane));
     within(&patience, &format!("the agent in pane {pane}"), async {
         let (actor, mut last) = (Actor::from(&conn.caller), queue.lock().await);
-        // Until the person has said yes, it must not keep the queue through somebody else's turn.
+        // A prompt that needs the person's yes must not hold the queue while somebody else's turn runs.
         if wait && !conn.with(|core| core.input().prompt_needs_a_yes(&actor, pane)) {
             let_earlier_turn_end(conn, pane, last.take()).await?;
         }
@@ -87,7 +87,7 @@ async fn await_turn(conn: &mut Connection, entered @ EnteredPrompt { pane, seq }
     Ok(json!({ "pane": pane, "submitted": true, "state": state, "summary": summary }))
 }
 
-/// Otherwise the end of that turn would pass for the end of this one.
+/// Waits for an earlier turn to end, since its end would otherwise be mistaken for the end of this one.
 async fn let_earlier_turn_end(conn: &mut Connection, pane: PaneId, earlier: Option<Entered>) -> Result<()> {
     if let Some(earlier) = earlier {
         let events = events_about(conn, pane, "agent.state", Some(earlier.seq)).await?;
@@ -110,7 +110,7 @@ async fn events_about(conn: &mut Connection, pane: PaneId, name: &str, after: Op
     conn.admitted(|core, actor| core.events().listen(&actor.caller, filter.clone(), after)).await
 }
 
-/// Follows one turn to the state in which it ends or blocks. `None` if it has not begun by the deadline.
+/// Follows one turn to the state in which it ends or blocks. Returns `None` if it has not begun by the deadline.
 async fn turn(events: &Mailbox, begin_by: Instant, mut has_begun: bool) -> Result<Option<State>> {
     loop {
         let mail = if has_begun { Ok(events.next().await) } else { timeout_at(begin_by, events.next()).await };

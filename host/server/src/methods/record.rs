@@ -48,7 +48,8 @@ pub async fn record(conn: &mut Connection, Recording { on, duration }: Recording
             () = sleep_until(deadline) => true,
             () = tap.arrival() => false,
         };
-        // In one hold of the gate, so that what follows a repaint is what followed that screen.
+        // This is done in one hold of the lock, so that the output after a repaint is exactly what followed that
+        // screen.
         let (pieces, afresh) = conn
             .admitted(|core, actor| {
                 let (shown, backlog) = (core.reading().pane_to_the_end(actor, pane)?, tap.take());

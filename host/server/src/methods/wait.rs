@@ -39,7 +39,7 @@ impl Progress {
             match self.probes[index].look(conn, condition).await {
                 Ok(None) => continue,
                 Ok(Some(found)) => self.reached.push(found),
-                // The others may yet get there.
+                // The other panes may still meet the condition.
                 Err(_) if any && self.probes.len() + self.reached.len() > 1 => {}
                 Err(error) => return Err(error),
             }
@@ -48,7 +48,7 @@ impl Progress {
         Ok(self.probes.is_empty() || any && !self.reached.is_empty())
     }
 
-    /// What a new server could not work out again.
+    /// Returns the occupant that each probe is pinned to, which a new server could not work out again.
     fn pins(&self) -> Vec<(PaneId, Option<u64>)> {
         self.probes.iter().map(|probe| (probe.pane, probe.pinned)).collect()
     }
@@ -72,7 +72,7 @@ pub async fn wait(conn: &mut Connection, wait: Wait) -> Result<Value> {
                 conn.send_bookmark(json!(progress)).await?;
             }
             changes.next().await;
-            // One look serves for all that has happened meanwhile.
+            // One check covers all the events that have arrived meanwhile.
             while changes.try_next().is_some() {}
         }
         Ok(())
@@ -112,7 +112,7 @@ pub async fn run_command(conn: &mut Connection, RunCommand { on, patience, comma
     .await
 }
 
-/// Returns the number of the command before it.
+/// Enters the line, and returns the number of the command before it.
 async fn enter_command(conn: &mut Connection, pane: PaneId, line: String) -> Result<u64> {
     let before = wait_for_prompt(conn, pane).await?;
     let inputs = vec![Input::Paste(line.into_bytes()), Input::enter()];

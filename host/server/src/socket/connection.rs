@@ -93,7 +93,7 @@ impl Connection {
         let request = request?;
         // A plugin's program is a stranger until it has shown its token, which comes with the subcommand.
         if *self.caller.subject() == Subject::Stranger && !matches!(request, Request::Invoke(_)) {
-            // The one thing that `info` can still tell it is what it counts as.
+            // All that `info` tells a stranger is that it counts as one.
             let told = if matches!(request, Request::Info(_)) { "caller: stranger; " } else { "" };
             self.with(|core| core.checks().refuse_if_barred(&self.caller, &method, &Use::Session))
                 .map_err(|error| Error::denied(format!("{told}{error}")))?;
@@ -104,7 +104,7 @@ impl Connection {
         self.trace_of(&request).over(self.dispatch_and_log(&method, request)).await
     }
 
-    /// What an agent calls for belongs to its turn.
+    /// A call that an agent makes belongs to the trace of its turn.
     fn trace_of(&self, request: &Request) -> Trace {
         match request {
             Request::Prompt(_) => Trace::begin(),
@@ -131,7 +131,7 @@ impl Connection {
         })
     }
 
-    /// Where this call had got to under an earlier server.
+    /// Returns how far this call had got under an earlier server.
     pub fn bookmark<T: serde::de::DeserializeOwned>(&self) -> Result<Option<T>> {
         let Some(bookmark) = self.bookmark.as_ref().filter(|it| it.get("keeper").is_some()) else { return Ok(None) };
         if bookmark["keeper"] != self.server.keeper.pid() {
@@ -174,7 +174,7 @@ impl Connection {
         self.admitted(|core, actor| core.checks().admit(actor, action.clone())).await.map(drop)
     }
 
-    /// Returns when the call is worth making again.
+    /// Waits until a refused call is worth making again.
     pub async fn wait_out(&mut self, refusal: Refusal) -> Result<()> {
         match refusal {
             Refusal::Error(error) => Err(error),

@@ -1,7 +1,8 @@
-//! Where the server takes connections: the keeper's socket, and one of its own once that has lost its name.
+//! The sockets on which the server takes connections: the keeper's, and one of its own if the keeper's has been
+//! deleted.
 //!
-//! A logout deletes the socket's folder, and only root may be able to make it again. The server then listens at a
-//! spare place that a caller can work out from the keeper's command line.
+//! A logout deletes the socket's folder, and only root may be able to make it again. The server then listens at a spare
+//! place that a caller can work out from the keeper's command line.
 
 use std::fs::{self, File};
 use std::future::poll_fn;
@@ -30,11 +31,12 @@ pub struct Listeners {
 }
 
 struct State {
-    /// The keeper's, and then those that this server has bound: at the usual place, and at the spare one.
+    /// The keeper's socket comes first, followed by those that this server has bound at the usual place and at the
+    /// spare one.
     open: [Option<UnixListener>; 3],
     /// The device and inode of the file at the usual place, when it was last known to be listened on.
     known: Option<(u64, u64)>,
-    /// Given up for a moment when no descriptor is left, so that a caller can still be told so.
+    /// This descriptor is closed for a moment when no other is left, so that a caller can still be told so.
     reserve: Option<File>,
     waker: Option<Waker>,
 }
@@ -129,7 +131,7 @@ fn identity(socket: &Path) -> Option<(u64, u64)> {
     fs::metadata(socket).ok().map(|found| (found.dev(), found.ino()))
 }
 
-/// In doubt, as when descriptors have run out, a socket that is there is left alone.
+/// When this cannot be told, as when descriptors have run out, an existing socket is left alone.
 fn is_listened_on(socket: &Path) -> bool {
     socket.exists() && !keeper::dial(socket).is_err_and(|error| error.kind() == ErrorKind::ConnectionRefused)
 }

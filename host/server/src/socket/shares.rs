@@ -10,10 +10,10 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use lockpane_base::error::{Error, Result};
 use lockpane_services::{Caller, Subject};
 
-/// Room for all the waits and requests that a subject may have open.
+/// This leaves room for all the waits and requests that a subject may have open.
 const MAX_CONNECTIONS: usize = 512;
 
-/// A line past this is held in memory only while it has one of the subject's places for long ones.
+/// A longer line is read only while it holds one of the subject's few slots for long lines.
 pub const LONG_LINE_BYTES: usize = 256 << 10;
 const MAX_LONG_LINES: usize = 8;
 
@@ -26,7 +26,7 @@ const WANTED_DESCRIPTORS: u64 = 8192;
 #[derive(Default)]
 pub struct Shares(Mutex<HashMap<Subject, Weak<Share>>>);
 
-/// Each of a subject's connections holds it.
+/// All of a subject's connections hold the same share.
 pub struct Share {
     long_lines: Arc<Semaphore>,
     matchers: Arc<Semaphore>,

@@ -60,7 +60,7 @@ impl AnswersFile {
         }
     }
 
-    /// Records each of a lesson's rules, and keeps it. `is_secret` says that the request's text is known to be a secret
+    /// Records each of the new rules, and keeps it. `is_secret` says that the request's text is known to be a secret
     /// only by how it was typed, as at a password prompt.
     pub fn learn(
         &self,
@@ -134,7 +134,7 @@ impl AnswersFile {
         }
     }
 
-    /// Masks the entries that an earlier lockpane, or a hand, wrote in clear. The rest of the file stays as it is.
+    /// Masks the entries that an earlier lockpane, or the person, wrote in clear. The rest of the file stays as it is.
     fn conceal_stored(&self) -> Result<()> {
         let (text, rules) = self.read()?;
         let mut document: toml_edit::DocumentMut = text.parse().map_err(|error| Error::failed(format!("{error}")))?;

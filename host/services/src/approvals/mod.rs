@@ -54,7 +54,7 @@ pub struct Approval {
 }
 
 impl Approval {
-    /// All that a yes to it would be a yes to, for a request that quotes this one.
+    /// Returns everything that a yes would agree to, for a request that quotes this one.
     fn in_full(&self) -> String {
         let pane = self.pane.map(|pane| pane.to_string());
         let details = [("enters", &self.enters), ("shows", &self.shows), ("pane", &pane), ("folder", &self.cwd)];
@@ -113,7 +113,7 @@ impl Approvals<'_> {
     pub fn list(&mut self, caller: &Caller) -> Result<Vec<Approval>, Refusal> {
         let _ = self.broker.admit(&caller.into(), Use::Session)?;
         let is_person = *caller.subject() == Subject::Person;
-        // A request to answer another quotes it.
+        // A request to answer another request quotes that one.
         let is_theirs =
             |open: &Open| open.actor.principal().subject() == caller.subject() && !open.needs.contains(&Need::Person);
         let seen = self.broker.gate.requests().filter(|(_, open)| is_person || is_theirs(open));
@@ -203,7 +203,7 @@ impl Approvals<'_> {
         });
     }
 
-    /// Keeps a lesson in the background, and then lets its request go on. `then` runs under the lock.
+    /// Stores the new rules in the background, and then lets their request go on. `then` runs under the lock.
     fn learn(
         &mut self,
         id: u64,

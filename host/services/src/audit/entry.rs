@@ -10,13 +10,13 @@ use lockpane_base::mask::{MASK, learn, mask};
 
 pub const FORMAT: u32 = 1;
 
-/// Holds any command that a person would read through. The rest of a longer resource is known by its digest.
+/// This fits any command that a person would read through. A longer resource is cut, and identified by its digest.
 const MAX_RESOURCE_BYTES: usize = 4096;
 
-/// For reasons and names, which a plugin can choose.
+/// This limits reasons and names, which a plugin can choose.
 const MAX_OTHER_BYTES: usize = 1024;
 
-/// Above any line that is written, even one of control characters, which take six bytes each.
+/// This is longer than any line that is written, even one of control characters, which take six bytes each.
 pub const MAX_LINE_BYTES: usize = 128 << 10;
 
 const HASH_FIELD: &str = ",\"hash\":\"";
@@ -47,7 +47,7 @@ pub struct Cut {
 }
 
 impl Entry {
-    /// Masks before it cuts, since half a secret may no longer look like one.
+    /// The text is masked before it is cut, since half a secret may no longer look like one.
     pub(super) fn new(session: &str, record: Record) -> Self {
         let resource = mask(&record.resource);
         // The reason may quote the secret alone, and so may a later command.
@@ -56,7 +56,7 @@ impl Entry {
         }
         let cut = (resource.len() > MAX_RESOURCE_BYTES)
             .then(|| Cut { bytes: resource.len(), sha256: format!("{:x}", Sha256::digest(&*resource)) });
-        // Input can be a secret by where it is typed alone, and a policy's reason quotes it after a colon.
+        // Input can be a secret purely because of where it is typed, and a policy's reason quotes it after a colon.
         let is_all_secret = record.resource.starts_with(MASK);
         let unquoted = |reason: String| match reason.split_once(": ") {
             Some((why, _)) if is_all_secret => format!("{why}: {MASK}"),
@@ -73,7 +73,7 @@ impl Entry {
         Self { version: FORMAT, seq: 0, time, session: session.to_owned(), record, cut, prev: String::new() }
     }
 
-    /// To the second.
+    /// The time is given to the second.
     pub fn date_and_time(&self) -> String {
         self.time.get(..19).unwrap_or(&self.time).replace('T', " ")
     }
@@ -94,7 +94,7 @@ impl Entry {
         if notes.is_empty() { resource.to_string() } else { format!("{resource}  ({})", notes.join("; ")) }
     }
 
-    /// The line, with its line break, and its hash.
+    /// Returns the line, with its line break, and its hash.
     pub(super) fn seal(&self) -> serde_json::Result<(String, String)> {
         let mut line = serde_json::to_string(self)?;
         line.pop();
@@ -108,7 +108,7 @@ impl Entry {
         Ok((line, hash))
     }
 
-    /// `None` if the line is not a record. Otherwise also its hash, if the line bears that out.
+    /// Returns `None` if the line is not a record. The hash is returned only if it matches the line.
     pub(super) fn unseal(line: &[u8]) -> Option<(Self, Option<String>)> {
         let entry = serde_json::from_slice(line).ok()?;
         let (body, seal) = line.split_at(line.len().saturating_sub(HASH_FIELD.len() + HASH_DIGITS + 3));

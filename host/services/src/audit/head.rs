@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::entry::FORMAT;
 use lockpane_system::config::{Paths, create_private_folder};
 
-/// Always this long and within one disk sector, so that one write replaces all of it or none.
+/// The head is always this long, and lies within one disk sector, so that one write replaces all of it or none.
 const HEAD_BYTES: usize = 256;
 
 /// A holder keeps the lock for about this long.
@@ -75,7 +75,7 @@ impl Files {
         Locked::take(open_private(&self.head)?, patience)
     }
 
-    /// `None` if there is no head.
+    /// Returns `None` if there is no head.
     pub fn lock_to_read(&self, patience: Duration) -> io::Result<Option<Locked>> {
         match File::open(&self.head) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
@@ -91,7 +91,7 @@ impl Head {
 }
 
 impl Locked {
-    /// Never waits for long: the holder may be a stopped process.
+    /// This never waits for long, because the lock's holder may be a stopped process.
     fn take(file: File, patience: Duration) -> io::Result<Self> {
         let deadline = Instant::now() + patience;
         loop {

@@ -71,7 +71,7 @@ fn pattern(text: &str) -> Result<WildMatch, String> {
     Ok(WildMatch::new_case_insensitive(text.trim()))
 }
 
-/// As the log writes times, which sort as text.
+/// Returns the time in the log's own format, which sorts as text.
 fn moment(text: &str) -> Result<String, String> {
     let (text, epoch) = (text.trim(), SystemTime::UNIX_EPOCH);
     let ago = humantime::parse_duration(text).ok().map(|ago| SystemTime::now().checked_sub(ago).unwrap_or(epoch));

@@ -83,7 +83,8 @@ impl AuditLog {
         self.walk(0..self.parts.len(), |_, _| Ok::<_, Error>(()))
     }
 
-    /// Hands over each match and its line, oldest first. With `last`, only the files that hold those are read.
+    /// Passes on each match and its line, oldest first. With `last`, only the files that hold the last matches are
+    /// read.
     pub fn select<E: From<Error>>(
         &self,
         query: &Query,
@@ -158,7 +159,7 @@ impl AuditLog {
         Ok(survey)
     }
 
-    /// Moves the survey on to `entry`. Returns what is wrong with its being next.
+    /// Moves the survey on to `entry`. Returns what is wrong if `entry` cannot be the next record.
     fn follow(&self, survey: &mut Survey, entry: &Entry, hash: Option<&str>) -> Option<String> {
         let (expected, record) = (survey.last + 1, &entry.record);
         let problem = match hash {
@@ -193,7 +194,7 @@ impl AuditLog {
     }
 }
 
-/// False at the end. A line past the limit comes in pieces, so that no file can exhaust memory.
+/// Returns false at the end of the file. A line past the limit comes in pieces, so that no file can exhaust memory.
 pub(super) fn read_line(from: &mut impl BufRead, line: &mut Vec<u8>) -> io::Result<bool> {
     line.clear();
     Ok(from.take(MAX_LINE_BYTES as u64).read_until(b'\n', line)? > 0)

@@ -16,7 +16,7 @@ impl Home {
         Self { files: Files::new(&paths), paths, _folder: folder }
     }
 
-    /// Three or four records to a file.
+    /// The writer puts three or four records in each file.
     fn writer(&self, max_files: usize) -> AuditWriter {
         AuditWriter::new(&self.paths, "test").rotating_at(900, max_files)
     }
@@ -37,7 +37,7 @@ impl Home {
 
 #[test]
 fn a_crash_at_any_byte_of_a_record_is_not_damage_and_loses_no_earlier_record() {
-    // Enough to crash on the first record of a file, on the last and in between.
+    // These counts put the crash on the first record of a file, on the last and in between.
     for before in 1..6 {
         let home = Home::new();
         home.write(before);

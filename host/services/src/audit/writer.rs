@@ -1,8 +1,8 @@
 //! Appends to the log that every session shares.
 //!
-//! Invariant: under the lock, the end of the log is held against the head before each record. What a crash left is
-//! taken up; anything else is left as it is, and the log goes on in a new file whose first record says what was found.
-//! Files are opened afresh each time, so a record never goes to one that has been deleted or replaced.
+//! Invariant: under the lock, the end of the log is compared with the head before each record. What a crash left is
+//! recovered. Any other difference is left as it is, and the log goes on in a new file whose first record says what was
+//! found. Files are opened afresh each time, so a record never goes to one that has been deleted or replaced.
 
 use std::fs::{self, File};
 use std::io::{self, BufReader, Read, Seek, SeekFrom};
@@ -17,13 +17,14 @@ use super::reader::read_line;
 use lockpane_base::error::{Error, Result};
 use lockpane_system::config::{BORROWED, Paths};
 
-/// Small enough to read through in a moment.
+/// A file of this size can be read through in a moment.
 const FILE_BYTES: u64 = 16 << 20;
 
-/// Half a gibibyte in all, which is over a million ordinary records.
+/// The files take half a gibibyte in all, which is over a million ordinary records.
 const MAX_FILES: usize = 32;
 
-/// Every request waits meanwhile, so this is paid once: until the lock is had again, it is only tried.
+/// Every request waits while the writer waits for the lock. So after one timeout the writer only tries the lock, until
+/// it has got it again.
 const LOCK_PATIENCE: Duration = Duration::from_secs(1);
 
 /// The action of the record that says what damage a writer found.
@@ -57,7 +58,7 @@ impl AuditWriter {
         Self { file_bytes, max_files, ..self }
     }
 
-    /// As of the last record or look.
+    /// The answer dates from the last record that was written, or the last call of [`Self::look`].
     pub fn is_damaged(&self) -> bool {
         self.is_damaged
     }
@@ -114,7 +115,7 @@ impl AuditWriter {
             }
             Found::Nothing | Found::Unreadable => (self.rebuild_head()?, "its head was missing or unreadable"),
         };
-        // Past every file that there is, so that none of the evidence is written over.
+        // The new file is numbered after every existing one, so that none of the evidence is overwritten.
         let newest_file = self.files.list()?.last().copied().unwrap_or(0);
         head.seq = head.seq.max(self.written).max(newest_file);
         (head.file, head.bytes, head.damaged) = (head.seq + 1, 0, true);
@@ -124,7 +125,7 @@ impl AuditWriter {
         Ok(head)
     }
 
-    /// Takes up what a writer left when it died before moving the head. Returns what is wrong, if anything else is.
+    /// Recovers what a writer left when it died before moving the head. Returns any other damage that it finds.
     fn catch_up(&self, lock: &Locked, head: &mut Head) -> io::Result<Option<&'static str>> {
         let path = self.files.path(head.file);
         let length = match fs::metadata(&path) {
@@ -135,7 +136,7 @@ impl AuditWriter {
             return Ok((length < head.bytes).then_some("its newest file had been cut short or removed"));
         }
         let mut file = open_private(&path)?;
-        // From one byte early, to see that a line ends where the head says.
+        // Reading starts one byte early, to check that a line ends where the head says.
         file.seek(SeekFrom::Start(head.bytes.saturating_sub(1)))?;
         let (mut lines, mut line) = (BufReader::new(&file), Vec::new());
         if head.bytes > 0 && !(read_line(&mut lines, &mut line)? && line == b"\n") {
@@ -152,7 +153,7 @@ impl AuditWriter {
         if lines.read(&mut [0])? > 0 {
             return Ok(Some("something had been added to its newest file"));
         }
-        // Half a record was never acted on.
+        // A half-written record can be dropped, because it was never acted on.
         file.set_len(head.bytes)?;
         lock.write(head).map(|()| None)
     }
@@ -180,11 +181,12 @@ impl AuditWriter {
             (head.file, head.bytes) = (head.seq + 1, 0);
             expired = self.files.list()?;
             let kept = expired.split_off(expired.len().saturating_sub(self.max_files.max(2) - 1));
-            // Only what is dropped here moves the start, so a file that someone removed stays missing.
+            // Only the files that are dropped here move the start, so a file that someone else removed still shows as
+            // missing.
             head.first =
                 kept.first().filter(|_| !expired.is_empty()).map_or(head.first, |&first| first.max(head.first));
         }
-        // The action will be refused, so no trace of its being allowed may stay.
+        // If the write fails the action will be refused, so the log must not go on saying that it was allowed.
         let written = file.write_all_at(line.as_bytes(), start).and_then(|()| lock.write(head));
         written.inspect_err(|_| drop(file.set_len(start)))?;
         expired.into_iter().for_each(|first| drop(fs::remove_file(self.files.path(first))));

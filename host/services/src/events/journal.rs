@@ -44,7 +44,7 @@ impl Kept {
                 agent: data["agent"].as_str().map(Into::into),
                 state: data["state"].as_str().and_then(|state| state.parse().ok()),
             },
-            // Hearing a custom event takes no right to read the pane.
+            // A listener needs no right to read the pane in order to receive a custom event.
             None => EventKind::Custom { name, data: if holds_pane_text { Value::Null } else { data } },
         };
         let subject = |sender: String| match sender.split_once(':') {

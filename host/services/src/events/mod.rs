@@ -23,17 +23,18 @@ const MAX_CUSTOM_NAME_BYTES: usize = 128;
 const MAX_CUSTOM_DATA_BYTES: usize = 16 << 10;
 const MAX_LISTENERS_PER_SUBJECT: usize = 256;
 
-/// Room for a rule about each of the most panes that a session can hold.
+/// This allows one rule for each pane of the largest session.
 const MAX_FILTER_RULES: usize = 2048;
 const MAX_PATTERN_BYTES: usize = 256;
 
 #[derive(Clone, Debug)]
 pub struct Published {
-    /// Counts from 1. Screen changes are merged and not kept, so each carries the number of the event before it.
+    /// Events are numbered from 1. Screen changes are merged and not kept, so each carries the number of the event
+    /// before it.
     pub seq: u64,
     pub pane: Option<PaneFacts>,
     pub kind: EventKind,
-    /// For a custom event.
+    /// Only a custom event has a sender.
     pub sender: Option<Caller>,
 }
 
@@ -142,7 +143,7 @@ impl Events<'_> {
         Ok(mailbox)
     }
 
-    /// Changes what a plugin hears. Its grant still decides what it may.
+    /// Changes which events a plugin wants. Its grant still decides which it may receive.
     pub fn subscribe(
         &mut self,
         plugin: &Caller,

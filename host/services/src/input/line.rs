@@ -3,7 +3,7 @@
 use lockpane_session::{Input, Lines, TypedLine};
 use lockpane_term::InputModes;
 
-/// Past this, an unfinished line is only known to be long.
+/// Past this size, the text of an unfinished line is dropped, and it is only known to be long.
 const MAX_LINE_BYTES: usize = 64 << 10;
 
 pub(super) fn size(input: &Input) -> usize {
@@ -28,7 +28,8 @@ pub(super) fn form(before: &TypedLine, inputs: &[Input], bracketed_paste: bool) 
     for input in inputs {
         let mut bytes = Vec::new();
         input.encode(&InputModes::default(), &mut bytes);
-        // A bracketed line break should wait for Enter, but only the pane says so: it is judged now and again then.
+        // A line break in a bracketed paste should wait for Enter, but only the pane claims that the mode is on. So the
+        // line is judged now, and again at Enter.
         let keeps_line = bracketed_paste && matches!(input, Input::Paste(_));
         let text = String::from_utf8_lossy(&bytes);
         let mut has_break = false;
@@ -72,7 +73,7 @@ fn moving_key_length(rest: &str) -> Option<usize> {
     match rest.as_bytes() {
         [b'\x1b'] => Some(1),
         [first, ..] if b"\x01\x02\x06\x08\t\x0b\x0c\x0e\x10\x15\x17\x7f".contains(first) => Some(1),
-        // No other sequence will do: `CSI u`, `CSI 27;...~` and `SS3 M` can each spell Enter.
+        // No other sequence is accepted, because `CSI u`, `CSI 27;...~` and `SS3 M` can each spell Enter.
         [b'\x1b', b'[' | b'O', b'A'..=b'D' | b'F' | b'H', ..] => Some(3),
         [b'\x1b', b'[', b'1'..=b'6', b'~', ..] => Some(4),
         _ => None,

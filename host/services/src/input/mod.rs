@@ -47,7 +47,7 @@ impl Input<'_> {
         self.decide_prompt(actor, pane) != Decision::Allowed
     }
 
-    /// Callers get its lock in the order that they asked.
+    /// Callers get the queue's lock in the order that they asked for it.
     pub fn prompt_queue(&mut self, pane: PaneId) -> PromptQueue {
         self.state.prompt_queues.of(pane)
     }

@@ -27,7 +27,7 @@ const ENTER_DELAY: Duration = Duration::from_millis(200);
 /// How long an agent whose input box shows the prompt may take to draw what Enter did.
 const REDRAW_PATIENCE: Duration = Duration::from_secs(2);
 
-/// On a busy machine an agent's moment after a paste can outlast any delay, but not several.
+/// On a busy machine an agent can take one delayed Enter as part of the paste, however long the delay, but not several.
 const MAX_ENTERS: u32 = 4;
 
 /// An agent can declare a dialog a second before it draws it, and keys sent until then go to its input box.
@@ -47,7 +47,7 @@ pub(super) struct PromptQueues(HashMap<PaneId, PromptQueue>);
 #[derive(Clone, Copy)]
 pub struct Entered {
     pub at: Instant,
-    /// The last event before it.
+    /// The number of the last event before the prompt was entered.
     pub seq: u64,
 }
 
@@ -98,7 +98,7 @@ fn is_yet_to_draw_dialog(core: &Core, pane: PaneId) -> bool {
 }
 
 impl Shared {
-    /// A whole prompt, for a caller that does not wait for the turn.
+    /// Pastes and enters a prompt, for a caller that does not wait for the turn.
     pub async fn prompt(self, actor: Actor, pane: PaneId, text: String) -> Result<Value> {
         let queue = self.with(|core| core.input().prompt_queue(pane));
         let mut last = queue.lock().await;
@@ -122,7 +122,7 @@ impl Shared {
         self.watch(pane, ECHO_PATIENCE, |now| now.revision != unpasted).await;
         for attempt in 1..=MAX_ENTERS {
             let (before, submitted) = self.press_enter(actor, pane, &mut prompt, ENTER_DELAY * attempt).await?;
-            // With nothing echoed, there is nothing to tell a line break by.
+            // If nothing was echoed, a line break cannot be told from a submitted prompt.
             if attempt == 1 && (before.revision == unpasted || before.row.is_empty()) {
                 return Ok(submitted);
             }
@@ -134,7 +134,7 @@ impl Shared {
                 self.with(|core| input_snapshot(core, pane))
                     .is_ok_and(|now| !has_moved_on(&now) && is_redrawn(&now) && now.is_draft_unsent == Some(true))
             };
-            // Twice, because half of a frame can look like anything.
+            // The screen is checked twice, because a half-drawn frame can look like anything.
             for pause in [Duration::ZERO, ENTER_DELAY] {
                 sleep(pause).await;
                 if !is_broken() {
@@ -155,7 +155,7 @@ impl Shared {
         }
     }
 
-    /// Also returns how the pane looked just before.
+    /// Presses Enter, and also returns how the pane looked just before.
     async fn press_enter(
         &self,
         actor: &Actor,

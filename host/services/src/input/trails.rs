@@ -7,17 +7,18 @@ use lockpane_base::mask::{Kind, MASK, cover, find_secrets, mentions_secret};
 use lockpane_gate::{Logged, Subject};
 use lockpane_session::PaneId;
 
-/// Holds the largest private key in common use.
+/// This fits the largest private key in common use.
 const MAX_TRAIL_BYTES: usize = 8 << 10;
 
-/// How the Enter key is spelled in a request, and line breaks of the same length to search in its place.
+/// The first string is how Enter is spelled in a request. It is replaced by the second, of the same length, before
+/// secrets are searched for.
 const ENTER: (&str, &str) = ("<Enter>", "\n\n\n\n\n\n\n");
 
 /// How the keys that move within a line, or delete from it, start when they are spelled.
 const EDITING_KEYS: [&str; 10] =
     ["<BSpace", "<Left", "<Right", "<Home", "<End>", "<Up", "<Down", "<Delete", "<C-", "<M-"];
 
-/// Longer than the name of any key.
+/// This is longer than the name of any key.
 const MAX_KEY_BYTES: usize = 16;
 
 /// The unfinished line, or private key, that each subject has sent to each pane. It is never stored.

@@ -28,7 +28,7 @@ pub(crate) struct TypedInput {
     judged_in: PaneConditions,
     /// This is set once the input has been found to be ahead of its shell.
     catch_up_by: Option<Instant>,
-    /// What it forms without bracketed paste, and with it. A shell switches that at every prompt.
+    /// The lines that the input forms without bracketed paste, and with it. A shell switches that mode at every prompt.
     lines: [Lines; 2],
     /// Whether it was judged as bracketed. This is `None` if it enters the same either way.
     judged_as_bracketed: Option<bool>,
@@ -207,7 +207,7 @@ fn is_agent(pane: &Pane) -> bool {
             words.take(4).any(|word| word.contains(name)) && !is_shell(name)
         })
     };
-    // One that is starting or ending leaves its input unread, for the shell that comes after it.
+    // An agent that is starting or ending leaves its input unread, and the shell that comes after it then reads it.
     let is_listening = pane.status.agent().is_some_and(|agent| agent.state != State::Unknown);
     let mut reports = pane.status.reports().iter();
     is_listening

@@ -25,7 +25,7 @@ impl Control<'_> {
     pub fn change(&mut self, actor: &Actor, change: Change) -> Result<Ticket> {
         let ((action, resource), change) = (change.describe(), change.aimed_at(&self.0.session)?);
         let request = Request::new(lane_of(actor), action, resource).on(change.panes.first().copied());
-        // A change that has to wait for the person's yes is theirs to have wanted.
+        // A change that waits for the person's yes counts as their own wish, so it may move the focus.
         let from = asking_pane(actor).filter(|_| !matches!(self.0.decide(actor, &change), Decision::Ask(_)));
         self.0.submit(actor, change, request, Payload::Nothing, |change| Job::Change(change, from))
     }
@@ -136,7 +136,7 @@ impl Control<'_> {
     }
 }
 
-/// These look at the disk.
+/// These methods use the disk.
 impl Shared {
     /// The outcome is the new pane's id.
     pub fn open(&self, actor: &Actor, placement: Placement, mut launch: Launch, takes_focus: bool) -> Result<Ticket> {

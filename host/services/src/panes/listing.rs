@@ -77,7 +77,7 @@ pub struct AgentInfo {
     pub silent_seconds: u64,
 }
 
-/// It holds panes' commands, which are as long as their callers made them. They are masked once the lock is let go.
+/// A listing holds panes' commands, which can be very long. So they are masked only after the lock has been let go.
 pub struct Unmasked<T> {
     value: T,
     /// Panes and plugins' programs list all panes unasked, so they get no secrets.
@@ -179,7 +179,7 @@ impl Listing<'_> {
             let panes: Vec<PaneId> =
                 tab.panes().into_iter().filter(|pane| visible.binary_search(pane).is_ok()).collect();
             let Some(&first) = panes.first() else { continue };
-            // An unnamed tab goes by one of its panes, which must not be one that is out of scope.
+            // An unnamed tab is labelled after one of its panes, which must not be a pane that is out of scope.
             let sees_all = panes.len() == tab.panes().len() || tab.name.is_some();
             listed.push(TabInfo {
                 id: tab.id,
@@ -227,7 +227,7 @@ impl Listing<'_> {
         Ok(listed.collect())
     }
 
-    /// They come in order of their numbers.
+    /// The panes come in order of their ids.
     fn visible_panes(&mut self, actor: &Actor) -> Result<Vec<PaneId>, Refusal> {
         let _ = self.0.admit(actor, Use::Session)?;
         let in_scope = |pane: &PaneId| self.0.decide(actor, &Use::Describe(*pane)).denial().is_none();

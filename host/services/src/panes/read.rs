@@ -69,7 +69,7 @@ impl<'a> Reading<'a> {
         Ok(Readable(self.0.session.pane(pane)?))
     }
 
-    /// Does the same, but a pane that has just closed still shows its last screen.
+    /// Does the same as [`Self::pane`], but a pane that has just closed still shows its last screen.
     pub fn pane_to_the_end(self, actor: &Actor, pane: PaneId) -> Result<Readable<'a>, Refusal> {
         let _ = self.0.admit(actor, Use::Read(pane))?;
         Ok(Readable(self.0.session.pane_or_remains(pane)?))
@@ -115,7 +115,7 @@ impl Readable<'_> {
         if end < self.history(None, 0).end { text } else { format!("{}\n", text.trim_end_matches(' ')) }
     }
 
-    /// The same for the last rows, not counting blank ones at the foot of the screen.
+    /// Returns the last rows as text, with wrapped rows joined. Blank rows at the foot of the screen do not count.
     pub fn last_rows(&self, rows: u64) -> String {
         let Page { oldest, top, .. } = self.history(None, 0);
         let end =
@@ -171,7 +171,7 @@ impl Readable<'_> {
         next.finished.then(|| self.output_of(&next))
     }
 
-    /// Oldest first.
+    /// The oldest comes first.
     pub fn recent_osc(&self) -> impl Iterator<Item = &RecentOsc> {
         self.0.recent_osc.iter()
     }

@@ -1,4 +1,4 @@
-//! Where the program of a new pane is looked for: where whoever asked for it would find it.
+//! A new pane's program is looked for where whoever asked for the pane would find it.
 //!
 //! Invariant: a caller's `PATH` is put into the launch before it is judged, and is spelled out in the line that is
 //! judged. It never reaches a program that a plugin runs for itself, which is found on the session's.
@@ -41,7 +41,7 @@ pub(super) fn spell(name: &str, value: &str, session: &str) -> String {
     short.unwrap_or_else(|| shell_words::quote(value).into_owned())
 }
 
-/// A folder that comes again is never reached there.
+/// Drops repeated folders, since a search never gets anything from the second occurrence.
 fn without_repeats<'a>(folders: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
     let mut seen = HashSet::new();
     folders.filter(|folder| seen.insert(*folder)).collect()

@@ -43,7 +43,7 @@ impl Terminals<'_> {
         self.0.session.panes_mut().note_exit(pid, code);
     }
 
-    /// An ended program's last output has been read.
+    /// Call this once the last output of a program that has ended has been read.
     pub fn finish_exit(&mut self, pane: PaneId) {
         self.0.session.finish_exit(pane);
     }

@@ -24,7 +24,7 @@ use crate::{Core, Mail, Mailbox};
 const STANDING_CAPABILITIES: [Capability; 4] =
     [Capability::Events, Capability::Ui, Capability::Commands, Capability::Policy];
 
-/// A plugin's coming and going concerns several services, so this has the whole core.
+/// Starting or stopping a plugin concerns several services, so this borrows the whole core.
 pub struct Plugins<'a>(pub(crate) &'a mut Core);
 
 impl Plugins<'_> {
@@ -42,7 +42,7 @@ impl Plugins<'_> {
         self.0.broker.session.panes_mut().disown_strays(origins);
     }
 
-    /// The person has disabled or removed it.
+    /// Call this when the person has disabled or removed the plugin.
     pub fn dismiss(&mut self, name: &str) {
         self.instance_ended(name, Standing::Failed);
         self.0.broker.gate.rights.dismiss(name);
@@ -78,7 +78,8 @@ impl Plugins<'_> {
         let Some(plugin) = self.0.broker.gate.rights.plugin_mut(name) else { return };
         let Some(lost) = plugin.set_grants(grants) else { return };
         let (caller, is_running) = (plugin.caller.clone(), plugin.standing == Standing::Running);
-        // A report rests on what its plugin could see, so any loss ends it. The plugin can make it again.
+        // A report depends on what its plugin could see, so losing any access to panes withdraws it. The plugin can
+        // make it again.
         if lost.iter().any(|capability| capability.is_scoped_by_pane()) {
             self.0.broker.session.reports().withdraw_all(name);
         }

@@ -16,9 +16,10 @@ use crate::{Refusal, Shared};
 /// A path that a grant covers, in three parts.
 #[derive(Debug)]
 pub struct GrantedPath {
-    /// What the person named, or a repository. Links in it are followed.
+    /// This is the path that the person named, or a repository. Links in it are followed.
     pub root: PathBuf,
-    /// What is granted within a repository. Whoever wrote the repository could point a link anywhere, so none is.
+    /// This part is granted within a repository. No link in it is followed, because whoever wrote the repository could
+    /// point one anywhere.
     pub granted: PathBuf,
     /// Links here are followed while they stay inside what is granted.
     pub rest: PathBuf,
@@ -30,7 +31,7 @@ impl GrantedPath {
     }
 }
 
-/// These look at the disk, and may wait for the audit log.
+/// These methods use the disk, and may wait for the audit log.
 impl Shared {
     pub fn admit_path(&self, plugin: &Caller, path: &str, writes: bool) -> Result<GrantedPath, Refusal> {
         let Some(wanted) = absolute(path) else {
@@ -141,7 +142,7 @@ fn absolute(path: &str) -> Option<PathBuf> {
         .then(|| path.components().collect())
 }
 
-/// From a host, or from a URL, which is what a person is likely to have put in a plugin's config.
+/// Takes a host or a URL, since a person is likely to have put a URL in a plugin's config.
 fn host_pattern(value: &str) -> WildMatch {
     let value = value.trim().to_ascii_lowercase();
     let (scheme, rest) = value.split_once("://").unwrap_or(("https", &value));

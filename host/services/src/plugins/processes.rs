@@ -42,7 +42,7 @@ pub struct Processes<'a> {
     pub(crate) state: &'a mut State,
 }
 
-/// These look at the disk.
+/// These methods use the disk.
 impl Shared {
     pub fn start_process(&self, actor: &Actor, program: Piped) -> Result<ProcessStart, Refusal> {
         let assignments = program.env.iter().map(|(name, value)| format!("{name}={}", shell_words::quote(value)));
@@ -136,7 +136,7 @@ impl Processes<'_> {
 
     pub(crate) fn end_lapsed(&mut self) {
         if self.broker.session.has_begun() && self.broker.session.is_empty() {
-            // The server is about to exit, and would not see a grace out.
+            // The server is about to exit, and cannot wait for a grace period.
             self.state.0.values().for_each(|started| started.group.kill());
         }
         self.state.0.retain(|_, started| !started.group.is_over());

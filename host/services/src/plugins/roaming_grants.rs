@@ -1,7 +1,7 @@
-//! What `pane-folder/` and `project/` never stand for.
+//! The paths that `pane-folder/` and `project/` never cover.
 //!
-//! These two follow the panes, and the person agreed to them with projects in mind. A shell also stands in the home
-//! folder, in `~/.ssh` and among lockpane's own files, and that must not open them to a plugin.
+//! These two grants follow the panes, and the person agreed to them with projects in mind. A shell can also be in the
+//! home folder, in `~/.ssh` or among lockpane's own files, and that must not open those to a plugin.
 
 use std::path::{Path, PathBuf};
 
@@ -18,15 +18,16 @@ pub(super) fn hides_from_pane_folder(path: &GrantedPath, paths: &Paths) -> bool 
     holds_home(&root) || is_in_dot_folder && !is_in_project() || is_lockpanes(path, paths)
 }
 
-/// The same for a repository. Home can be one, for its dotfiles. Then a single file that the grant names is still
-/// covered, so that a policy plugin does not lose the project's rules.
+/// Whether a path in a repository is kept from the plugin all the same. The home folder can be a repository, for its
+/// dotfiles. A single file that the grant names is then still covered, so that a policy plugin does not lose the
+/// project's rules.
 pub(super) fn hides_from_project(path: &GrantedPath, paths: &Paths) -> bool {
     let is_named_file =
         || path.rest.as_os_str().is_empty() && path.granted.iter().count() > 1 && !path.whole().is_dir();
     holds_home(&real(&path.root)) && !is_named_file() || is_lockpanes(path, paths)
 }
 
-/// It is among lockpane's own files, and not in a repository that is only kept there.
+/// Whether the path is among lockpane's own files, and not in a repository that merely lives there.
 fn is_lockpanes(path: &GrantedPath, paths: &Paths) -> bool {
     let whole = real(&real(&path.root).join(&path.granted).join(&path.rest));
     let project = project_of(&real(&path.root));
@@ -42,7 +43,7 @@ fn home() -> Option<PathBuf> {
     std::env::home_dir().map(|home| real(&home))
 }
 
-/// With links resolved, as far as the path exists.
+/// Resolves the path's links, as far as the path exists.
 fn real(path: &Path) -> PathBuf {
     let resolved =
         path.ancestors().find_map(|start| Some(start.canonicalize().ok()?.join(path.strip_prefix(start).ok()?)));

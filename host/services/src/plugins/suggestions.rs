@@ -26,7 +26,7 @@ pub struct Suggestions<'a> {
 }
 
 impl Suggestions<'_> {
-    /// The receiver gets a word if the plugin is installed.
+    /// The receiver gets a message if the plugin is installed.
     pub fn suggest(
         &mut self,
         plugin: &Caller,

@@ -33,7 +33,7 @@ pub struct Token {
 
 pub(super) struct Lent {
     holder: Arc<Delegate>,
-    /// The descendants that show no token hold the rights that have no secret.
+    /// This is `None` for the rights that descendants hold when they show no token.
     secret: Option<String>,
 }
 

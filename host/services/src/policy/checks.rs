@@ -71,7 +71,8 @@ impl Checks<'_> {
         self.0.gate.end_passes(caller);
     }
 
-    /// Once this has been settled, so has every record that was on its way to the audit log.
+    /// Returns the latest record's receipt. Once that has been settled, so has every record that was on its way to the
+    /// audit log.
     pub fn latest_record(&self) -> Option<Receipt> {
         self.0.audit.latest_receipt()
     }

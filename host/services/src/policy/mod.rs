@@ -59,7 +59,7 @@ impl Policy<'_> {
 
     /// Has the policies, and if need be the person, decide on what an agent means to do. Nothing is carried out.
     pub fn submit(&mut self, actor: &Actor, intent: Intent) -> Result<Ticket> {
-        // A caller that may do nothing at all may not be told yes either.
+        // A caller that is barred from everything must not get a yes here either.
         if let Some(why) =
             actor.for_caller.as_ref().and_then(|caller| self.0.decide(&caller.into(), &Use::Session).denial())
         {

@@ -15,7 +15,7 @@ use serde_json::{Map, Value, json};
 
 use crate::broker::Payload;
 
-/// Where whoever asks was started. It is noted under the lock, and followed on the disk outside it.
+/// Says where the asker was started. It is noted under the lock, and resolved on the disk outside it.
 #[derive(Clone)]
 pub(crate) enum Origin {
     /// The asker is entitled to choose its folder.
@@ -59,7 +59,7 @@ impl Origin {
     }
 }
 
-/// Cases that have yet to be told where they are. Each comes with its folder.
+/// These cases do not have their project filled in yet. Each comes with its folder.
 pub(crate) struct CaseDrafts {
     pub launcher: Arc<Launcher>,
     pub origin: Origin,
@@ -140,7 +140,7 @@ impl Place {
     }
 }
 
-/// The home folder and those above it hold everything, so nothing is theirs by lying beneath them.
+/// The home folder and those above it contain everything, so none of them counts as a project.
 fn is_project(folder: &Path) -> bool {
     folder.parent().is_some() && !std::env::home_dir().is_some_and(|home| real(&home).starts_with(folder))
 }

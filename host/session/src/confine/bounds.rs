@@ -13,7 +13,7 @@ use super::{Setting, refuse, shown};
 use lockpane_base::error::{Error, Result};
 use lockpane_system::config::project_of;
 
-/// Each is a mount, and a line in what the person is asked.
+/// Each writable path adds a mount, and a line to the question that the person is asked.
 const MAX_WRITABLE: usize = 64;
 
 /// The kernel's own files: writing to them is not writing to a project.
@@ -22,15 +22,16 @@ const KERNEL_FOLDERS: [&str; 3] = ["/proc", "/sys", "/dev"];
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Bounds {
     pub project: PathBuf,
-    /// What was asked for besides.
+    /// These paths were asked for in addition to the project.
     pub writable: Vec<PathBuf>,
     pub(super) repository: Repository,
-    /// The programs that the first launch relied on, which stay in sight even under `/tmp` or `/run`.
+    /// The first launch relied on these programs, so they stay visible even under `/tmp` or `/run`.
     pub(super) programs: Vec<PathBuf>,
 }
 
 impl Bounds {
-    /// Changes nothing on disk. `programs` are the launch's program and the folders of its `PATH`.
+    /// Works out the bounds without changing anything on disk. `programs` are the launch's program and the folders of
+    /// its `PATH`.
     pub fn around(cwd: &Path, asked: &[PathBuf], programs: Vec<PathBuf>, setting: &Setting) -> Result<Self> {
         if asked.len() > MAX_WRITABLE {
             return Err(Error::limit(format!(
@@ -69,7 +70,7 @@ impl Bounds {
         Ok(bounds)
     }
 
-    /// Refuses what a confined pane asks for on behalf of a new pane, unless it has that already.
+    /// Refuses the paths that a confined pane asks for on behalf of a new pane, unless it can write to them already.
     pub fn check_no_wider(&self, asked: &[PathBuf]) -> Result<(), String> {
         let is_held = |path: &PathBuf| full_path(path).is_ok_and(|path| self.holds(&real(&path)));
         match asked.iter().find(|path| !is_held(path)) {
@@ -85,12 +86,12 @@ impl Bounds {
         std::iter::once(&self.project).chain(&self.repository.shared).chain(&self.writable)
     }
 
-    /// `path` is real.
+    /// Whether `path` is within the bounds. Its links must have been resolved.
     pub(super) fn holds(&self, path: &Path) -> bool {
         self.roots().any(|root| path.starts_with(root))
     }
 
-    /// Whether the pane has a say in what `path` leads to.
+    /// Whether the pane could change what `path` leads to.
     pub(super) fn can_change(&self, path: &Path) -> bool {
         let trail = Trail::of(path);
         self.holds(&trail.real) || trail.links.iter().any(|(link, _)| self.holds(link))
@@ -115,7 +116,7 @@ pub(super) fn shared_folders(setting: &Setting) -> Vec<PathBuf> {
         .collect()
 }
 
-/// Why a real path is too much to hand over, if it is.
+/// Returns why a resolved path is too broad to be made writable, if it is.
 fn too_wide(path: &Path, setting: &Setting) -> Option<&'static str> {
     let home = std::env::home_dir().map(|home| real(&home));
     if path.parent().is_none() {

@@ -1,6 +1,7 @@
-//! Confines with bubblewrap.
+//! Confines a program with bubblewrap.
 //!
-//! Invariant: bubblewrap is given no variable and no word of the launch's. Those wait in the kit, for `inside`.
+//! Invariant: bubblewrap is given none of the launch's variables or arguments. Those are stored in the kit, where
+//! `inside` reads them.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -28,7 +29,8 @@ const ISOLATION: &str = "--unshare-user-try --unshare-pid --as-pid-1 --unshare-i
 /// Root can write to some of these by owning them, with no capability.
 const KERNEL_SETTINGS: [&str; 8] = ["sys", "acpi", "asound", "driver", "dynamic_debug", "fs", "latency_stats", "scsi"];
 
-/// They name sockets that are out of reach. Without them, programs say so plainly or do without.
+/// These variables name sockets that a confined pane cannot reach. With the variables unset, programs say so plainly or
+/// do without.
 const SOCKET_VARIABLES: [&str; 7] = [
     "DBUS_SESSION_BUS_ADDRESS",
     "DISPLAY",
@@ -39,7 +41,7 @@ const SOCKET_VARIABLES: [&str; 7] = [
     "XAUTHORITY",
 ];
 
-/// The trial takes a few milliseconds, and the session waits for it.
+/// A trial run of bubblewrap takes a few milliseconds, and the session waits for it.
 const TRIAL_PATIENCE: Duration = Duration::from_secs(5);
 
 const OTHER_WAY: &str = "or set `confine-command` under `[gate]` in config.toml";
@@ -95,13 +97,13 @@ fn mount_options(mounts: &Mounts) -> Result<Vec<String>> {
             Mount::Link(target) => options.extend(["--symlink".into(), text(target)?, path]),
             Mount::Hidden if place.is_dir() => {
                 options.extend(["--tmpfs".into(), path.clone()]);
-                // Not yet: the kit may have to be mounted in it.
+                // The path is made read-only last, because the kit may have to be mounted in it first.
                 last.extend(["--remount-ro".into(), path]);
             }
             Mount::Hidden => options.extend(["--ro-bind".into(), "/dev/null".into(), path]),
         }
     }
-    // A read-only mount does not stop a connection, and only recent kernels can be told to.
+    // A read-only mount does not stop a connection to a socket, and only recent kernels can be told to stop one.
     for socket in bound_sockets().iter().filter(|socket| mounts.is_in_sight(socket) && !socket.starts_with("/dev")) {
         let is_own = mounts.iter().any(|(path, mount)| *mount == Mount::Hidden && socket.starts_with(path));
         if let Some(path) = socket.to_str().filter(|_| !is_own) {
@@ -121,7 +123,7 @@ fn bound_sockets() -> BTreeSet<PathBuf> {
     in_reach.filter(|path| path.metadata().is_ok_and(|found| found.file_type().is_socket())).collect()
 }
 
-/// Root sees into folders from which bubblewrap and the pane, having lost its rights, are shut out.
+/// Root can see into folders that bubblewrap and the pane cannot, because they have dropped root's privileges.
 fn is_open_without_privilege(folder: &Path) -> bool {
     let is_ours =
         |group| getegid().as_raw() == group || getgroups().iter().flatten().any(|ours| ours.as_raw() == group);

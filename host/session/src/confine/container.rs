@@ -15,7 +15,7 @@ use crate::keeper::Spawn;
 use lockpane_base::error::Result;
 use lockpane_base::text::label;
 
-/// With the `$` before it, if there is one: `${name}` belongs to a shell.
+/// This also matches a `$` before the placeholder, because `${name}` belongs to a shell.
 static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\$?\{[a-z][a-z_-]*\}").expect("a valid pattern"));
 
 /// Of the session's own variables, only these mean the same on another system.
@@ -75,7 +75,7 @@ pub fn wrap(spawn: Spawn, bounds: &Bounds, mounts: &Mounts, kit: &Kit, setting: 
     Ok(Spawn { argv, cwd: "/".into(), env, size: spawn.size, leaves_terminal_unclaimed: false })
 }
 
-/// The word once for each path of its placeholder, or as it is if it has none.
+/// Repeats the word for each path that its placeholder stands for. A word with no placeholder is returned as it is.
 fn expand(word: &str, values: &Values) -> Result<Vec<String>> {
     let mistake = |why: &str| refuse(format!("`{}` in `confine-command` {why}", label(word, 200)));
     let mut names = PLACEHOLDER.find_iter(word).map(|found| found.as_str()).filter(|name| !name.starts_with('$'));
@@ -102,7 +102,7 @@ fn expand(word: &str, values: &Values) -> Result<Vec<String>> {
     paths.iter().map(fill).collect()
 }
 
-/// Needs nothing inside but `/bin/sh`. The container keeps its own `PATH`.
+/// The script needs nothing in the container but `/bin/sh`. The container keeps its own `PATH`.
 fn start_script(spawn: &Spawn, kit: &Kit, setting: &Setting) -> Result<String> {
     let mut script = format!("cd -- {} || exit\n", quote(&text(&spawn.cwd)?));
     for (name, value) in spawn.env.iter().filter(|(name, _)| *name != "PATH") {

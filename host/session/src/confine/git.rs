@@ -1,6 +1,8 @@
-//! What a project's version control needs to write elsewhere, and what in it would later run outside.
+//! Finds what version control must write outside a project, and which of its files name programs that would later run
+//! unconfined.
 //!
-//! An earlier confined pane may have written any of these files, so none is believed unless its other end agrees.
+//! An earlier confined pane may have written any of these files, so one that points at a folder is believed only if
+//! that folder points back.
 
 use std::fs;
 use std::io::Read;
@@ -11,10 +13,10 @@ use serde::{Deserialize, Serialize};
 
 use super::links::{is_direct, real};
 
-/// In a project.
+/// These are the settings in a project that must stay read-only.
 const SETTINGS: [&str; 3] = [".lockpane", ".hg/hgrc", ".jj/repo/config.toml"];
 
-/// In a git folder: what names programs to run, or says where to look for such names.
+/// These entries of a git folder name programs to run, or say where to look for such names.
 const GIT_SETTINGS: [&str; 5] = ["config", "config.worktree", "hooks", "commondir", "gitdir"];
 
 /// Each submodule and worktree costs a few mounts, and each mount makes the next one slower.
@@ -42,7 +44,7 @@ impl Repository {
             if own.starts_with(project) {
                 guard_git_folder(&own, &mut guarded);
             } else if let Some(common) = common_folder(&own, &dot_git) {
-                // The main checkout's branch and staged changes are not this worktree's to change.
+                // A worktree must not change the main checkout's branch or staged changes.
                 guarded.extend(["HEAD", "index"].map(|name| common.join(name)));
                 guarded.extend(GIT_SETTINGS.map(|name| own.join(name)));
                 guard_git_folder(&common, &mut guarded);
@@ -84,7 +86,7 @@ fn common_folder(own: &Path, dot_git: &Path) -> Option<PathBuf> {
     (pointer(&own.join("gitdir"), "")? == dot_git).then(|| list.parent().map(Path::to_owned))?
 }
 
-/// The folder's own settings, and those of its worktrees and submodules.
+/// Adds the git folder's own settings to `guarded`, along with those of its worktrees and submodules.
 fn guard_git_folder(top: &Path, guarded: &mut Vec<PathBuf>) {
     let mut found = vec![top.to_owned()];
     let mut next = 0;
@@ -106,7 +108,7 @@ fn guard_git_folder(top: &Path, guarded: &mut Vec<PathBuf>) {
 
 /// The real path that a file gives after `key`, which may be relative to the file's folder.
 fn pointer(file: &Path, key: &str) -> Option<PathBuf> {
-    // Without waiting, in case it is a pipe.
+    // The file is opened without blocking, in case it is a pipe.
     let opened = fs::File::options().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOFOLLOW).open(file).ok()?;
     let mut text = String::new();
     opened.take(MAX_POINTER_BYTES).read_to_string(&mut text).ok()?;

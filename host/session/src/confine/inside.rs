@@ -21,13 +21,13 @@ use serde::{Deserialize, Serialize};
 use super::{Env, shown};
 use lockpane_base::text::label;
 
-/// How long what the program left running has to tidy up. The keeper's own patience is longer.
+/// Processes that the program left running get this long to tidy up. The keeper's own grace period is longer.
 const GRACE: Duration = Duration::from_secs(1);
 
 /// A shell's status for a command that could not be started.
 const CANNOT_RUN: u8 = 127;
 
-/// A device's two numbers, and an inode's.
+/// A file is identified by its device's major and minor numbers, and by its inode number.
 type Identity = (u32, u32, u64);
 
 #[derive(Serialize, Deserialize)]
@@ -75,7 +75,7 @@ pub fn run(spec_file: &Path) -> anyhow::Result<ExitCode> {
     }
 }
 
-/// What is at a path, following no link on the way, and whether something is mounted there.
+/// Returns the identity of what is at a path, without following links, and whether something is mounted there.
 pub(super) fn identity(path: &Path) -> io::Result<(Identity, bool)> {
     let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
     let mut file = openat(CWD, "/", flags, Mode::empty())?;
@@ -83,7 +83,7 @@ pub(super) fn identity(path: &Path) -> io::Result<(Identity, bool)> {
         file = openat(&file, name, flags, Mode::empty())?;
     }
     let found = statx(&file, "", AtFlags::EMPTY_PATH, StatxFlags::INO)?;
-    // Before Linux 5.8 the kernel does not say.
+    // Before Linux 5.8 the kernel does not report whether a path is a mount point.
     let is_mounted = (found.stx_attributes | !found.stx_attributes_mask).contains(StatxAttributes::MOUNT_ROOT);
     Ok(((found.stx_dev_major, found.stx_dev_minor, found.stx_ino), is_mounted))
 }

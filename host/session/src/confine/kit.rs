@@ -1,4 +1,5 @@
-//! The one folder of lockpane's that a confined program sees: its own socket, the `lockpane` command, and how to start.
+//! A kit is the one folder of lockpane's that a confined program sees. It holds the pane's socket, the `lockpane`
+//! command and the instructions for starting the program.
 //!
 //! Invariant: the folder and the socket last exactly as long as the program that they were made for.
 
@@ -13,10 +14,10 @@ use super::{refuse, shown};
 use lockpane_base::error::Result;
 use lockpane_system::config::{Paths, claim_folder, create_private_folder, is_private_folder};
 
-/// Set in a confined pane's environment.
+/// This variable is set in a confined pane's environment.
 pub(super) const MARK: &str = "LOCKPANE_CONFINED";
 
-/// Leads to the kit from inside, for a program whose environment has been emptied.
+/// This path leads to the kit from inside, for a program whose environment has been emptied.
 pub(super) const FIXED_PLACE: &str = "/run/lockpane-pane";
 
 const SOCKET: &str = "socket";
@@ -85,7 +86,7 @@ impl Kit {
 
 impl Drop for Kit {
     fn drop(&mut self) {
-        // The program outlives a server that crashes.
+        // The program outlives a server that crashes, so a panic must leave its kit in place.
         if !std::thread::panicking() {
             let _ = fs::remove_dir_all(&self.folder);
         }
@@ -95,7 +96,7 @@ impl Drop for Kit {
 /// The socket of the confined pane that this process is in.
 pub fn own_socket() -> Option<PathBuf> {
     let named = env::var_os(MARK).and(env::var_os("LOCKPANE_SOCKET")).map(PathBuf::from);
-    // The folder, not the socket: a server that has gone must not look like no confinement.
+    // This tests for the folder and not the socket, so that a pane whose server has gone still counts as confined.
     named.or_else(|| Path::new(FIXED_PLACE).is_dir().then(|| Path::new(FIXED_PLACE).join(SOCKET)))
 }
 

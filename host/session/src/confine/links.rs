@@ -2,19 +2,19 @@
 
 use std::path::{Component, Path, PathBuf};
 
-/// The kernel gives up after as many.
+/// The kernel gives up after following this many links.
 const MAX_LINKS: usize = 40;
 
 #[derive(Debug, Default)]
 pub struct Trail {
     /// Where the path ends. It need not exist.
     pub real: PathBuf,
-    /// Where each link really is, and what it says.
+    /// Each link on the way is listed with its real location and its target.
     pub links: Vec<(PathBuf, PathBuf)>,
 }
 
 impl Trail {
-    /// `path` is absolute.
+    /// `path` must be absolute.
     pub fn of(path: &Path) -> Self {
         let mut trail = Self::default();
         trail.follow(path);

@@ -45,9 +45,10 @@ type Env = BTreeMap<String, String>;
 pub enum Confine {
     #[default]
     No,
-    /// To the project around its folder, and to these paths.
+    /// The launch is confined to the project around its folder, and to these paths.
     Asked(Vec<PathBuf>),
-    /// Worked out once. A pane keeps these when it runs again, and hands them to the panes that it opens.
+    /// The bounds have been worked out. A pane keeps them when it runs again, and hands them to the panes that it
+    /// opens.
     Within(Bounds),
 }
 
@@ -68,11 +69,11 @@ impl Confine {
     }
 }
 
-/// What confining a program needs from its session. All of it is the person's, and none the launch's.
+/// What confining a program needs from its session. All of it comes from the person, and none from the launch.
 pub struct Setting<'a> {
     pub paths: &'a Paths,
     pub environment: &'a Env,
-    /// `[gate] confine-command`; empty for bubblewrap.
+    /// This is `[gate] confine-command`. If it is empty, bubblewrap is used.
     pub command: &'a [String],
 }
 
@@ -109,7 +110,7 @@ fn trusted_folders<'a>(bounds: &Bounds, setting: &Setting<'a>) -> Vec<&'a str> {
     path.split(':').filter(|folder| folder.starts_with('/') && !bounds.can_change(Path::new(folder))).collect()
 }
 
-/// A program that is to run outside, so never one that the pane could have written.
+/// Finds a program that will run unconfined, and so never picks one that the pane could have written.
 fn find_tool(name: &str, bounds: &Bounds, setting: &Setting) -> Option<PathBuf> {
     let folders = if name.starts_with('/') { vec!["/"] } else { trusted_folders(bounds, setting) };
     let mut files = folders.into_iter().map(|folder| Path::new(folder).join(name));

@@ -28,7 +28,7 @@ pub enum Mount {
     Link(PathBuf),
 }
 
-/// By real path, and so parents first. Anything not listed is read-only.
+/// The mounts are keyed by real path, so parents come first. Anything that is not listed is read-only.
 #[derive(Debug, Default)]
 pub struct Mounts(BTreeMap<PathBuf, Mount>);
 
@@ -83,7 +83,7 @@ impl Mounts {
         self.0.iter()
     }
 
-    /// What a real path is under.
+    /// Returns the mount that covers a real path.
     pub fn at(&self, path: &Path) -> &Mount {
         path.ancestors().find_map(|above| self.0.get(above)).unwrap_or(&Mount::ReadOnly)
     }

@@ -12,9 +12,9 @@ use lockpane_system::config::{Paths, create_private_folder};
 /// A dotfile manager links a folder, a file, or at the deepest a plugin's own file: `plugins/NAME/FILE`.
 const LINK_DEPTH: usize = 3;
 
-/// The real paths to hide.
+/// Returns the real paths that must be hidden.
 pub fn find(paths: &Paths, bounds: &Bounds) -> Result<Vec<PathBuf>> {
-    // A folder that is missing cannot be covered, and the pane might make it first.
+    // A missing folder cannot be covered by a mount, and the pane might then create it first.
     for folder in paths.all() {
         create_private_folder(folder).map_err(|error| refuse(format!("cannot make {}: {error}", shown(folder))))?;
     }
@@ -53,7 +53,8 @@ pub fn find(paths: &Paths, bounds: &Bounds) -> Result<Vec<PathBuf>> {
     }
 }
 
-/// Saving a file replaces it, which takes off whatever covers it. So where the pane can write, its folder is covered.
+/// Saving a file replaces it, which removes any mount that covers it. So where the pane can write, the file's whole
+/// folder is covered.
 fn cover_for(path: &Path, bounds: &Bounds) -> Option<PathBuf> {
     let cover = match path.parent() {
         Some(folder) if !path.is_dir() && bounds.holds(folder) => folder,

@@ -19,7 +19,7 @@ const DESCRIPTORS_KEPT_FREE: usize = 24;
 pub struct ServerHandles {
     pub keeper: Keeper,
     pub listener: UnixListener,
-    /// One [`super::Exit`] a line. It ends when the keeper does.
+    /// This carries one [`super::Exit`] on each line, and ends when the keeper does.
     pub exits: UnixStream,
 }
 
@@ -46,7 +46,7 @@ impl Keeper {
         self.handshake.pid
     }
 
-    /// `None` if the keeper has let go of it.
+    /// Returns a program's terminal, or `None` if the keeper has let go of it.
     pub fn terminal(&self, pid: u32) -> Result<Option<OwnedFd>> {
         if !self.handshake.programs.contains(&pid) {
             return Ok(None);
@@ -59,7 +59,7 @@ impl Keeper {
         self.call(&Request::Ready).map(drop)
     }
 
-    /// Fails if the keeper cannot open it.
+    /// Names the binary that the next server is to run. This fails if the keeper cannot open it.
     pub fn replace(&self, binary: PathBuf) -> Result<()> {
         self.call(&Request::Replace { binary }).map(drop)
     }
@@ -69,7 +69,7 @@ impl Keeper {
         lockpane_system::os::can_open(terminals + DESCRIPTORS_KEPT_FREE).then_some(()).ok_or_else(out_of_descriptors)
     }
 
-    /// The program's process id, and the controlling side of its terminal.
+    /// Starts a program, and returns its process id and the controlling side of its terminal.
     pub fn spawn(&self, spawn: Spawn) -> Result<(u32, OwnedFd)> {
         self.check_room(1)?;
         let (pid, terminal) = self.call(&Request::Spawn(spawn))?;
@@ -81,7 +81,7 @@ impl Keeper {
     }
 
     pub fn release(&self, pid: u32) {
-        // If the keeper has gone, so has the session.
+        // An error is ignored, because the session has ended if the keeper has gone.
         let _ = self.call(&Request::Release { pid });
     }
 

@@ -105,7 +105,7 @@ pub struct Journal {
     half: u64,
     generation: u64,
     seal: u64,
-    /// Where the records after the checkpoint start and end.
+    /// The records that follow the checkpoint run from `log` to `end`.
     log: u64,
     end: u64,
     /// The journal has a checkpoint, and no write has failed since.
@@ -164,7 +164,7 @@ impl Journal {
         })
     }
 
-    /// After a failure nothing more is added until the next checkpoint, so that no record follows a hole.
+    /// After a failure nothing more is added until the next checkpoint, so that no record follows a gap.
     pub fn append(&mut self, kind: u8, bytes: &[u8]) {
         let prefix = prefix(kind, bytes.len() as u32);
         if let Some(draft) = &mut self.draft {
@@ -254,7 +254,7 @@ impl Journal {
         !self.is_whole || self.end - self.log > (self.checkpoint_bytes() / 2).max(LEAST_UNTIDY_BYTES)
     }
 
-    /// Gives back the pages that are not in use. A flood does not, since it will write on them again.
+    /// Frees the pages that are not in use. This is not done during a flood of output, which will write to them again.
     pub fn trim(&self) {
         self.free_unused_from(0);
     }

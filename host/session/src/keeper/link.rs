@@ -1,4 +1,5 @@
-//! The private link between a keeper and its server: JSON lines, with a terminal's descriptor riding on a reply.
+//! The private link between a keeper and its server. It carries JSON lines, and a reply can have a terminal's
+//! descriptor attached.
 
 use std::collections::BTreeMap;
 use std::io::{self, IoSlice, IoSliceMut, Write};
@@ -36,11 +37,11 @@ pub(super) enum Request {
     Release {
         pid: u32,
     },
-    /// The terminal of a program that an earlier server started.
+    /// Asks for the terminal of a program that an earlier server started.
     Terminal {
         pid: u32,
     },
-    /// The server has taken over the session, so its binary is one to keep.
+    /// The server has taken over the session, so the keeper can go on using its binary.
     Ready,
     /// Names the binary for the server that follows this one.
     Replace {
@@ -51,9 +52,10 @@ pub(super) enum Request {
 /// The process concerned, or why the request failed.
 pub(super) type Reply = Result<u32, String>;
 
-/// The keeper's first words, with the socket, the stream of exits and the journals' memory.
+/// The keeper's first message. The socket, the stream of exits and the journals' memory are attached to it.
 ///
-/// A keeper lives through upgrades, so every later server must understand this, and get by on these requests.
+/// A keeper lives through upgrades, so every later server must understand this message, and must need no requests but
+/// these.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Handshake {

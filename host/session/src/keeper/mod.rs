@@ -36,11 +36,11 @@ use lockpane_system::os;
 pub const KEEPER_COMMAND: &str = "__keeper";
 pub const SERVER_COMMAND: &str = "__server";
 
-/// The server's exit status when the last pane has closed: what the person detached from their shells lives on.
-/// Status 0 takes all of the session's processes with it.
+/// The server exits with this status when the last pane has closed, and processes that the person detached from their
+/// shells keep running. Status 0 ends all of the session's processes instead.
 pub const NOTHING_LEFT: u8 = 10;
 
-/// The server's exit status when it wants to be replaced. Any other is a crash.
+/// The server exits with this status when it wants to be replaced. A status with no meaning of its own is a crash.
 pub const REPLACE_ME: u8 = 11;
 
 /// Past this, a session's log is set aside when the session next starts.
@@ -49,14 +49,15 @@ const MAX_LOG_BYTES: u64 = 4 << 20;
 /// A new keeper's command line can be read within microseconds, unless it has died.
 const COMMAND_LINE_TIMEOUT: Duration = Duration::from_millis(500);
 
-/// Connects to a session, starting it first if it is not running. `None` if it is running but not at its socket here.
+/// Connects to a session, starting it first if it is not running. Returns `None` if it is running, but not at the
+/// socket where this caller looks for it.
 pub fn connect_or_start(paths: &Paths, session: &str) -> anyhow::Result<Option<UnixStream>> {
     paths.claim_runtime()?;
     let socket = paths.socket(session);
-    // Held until this returns, so that two first callers start one session between them.
+    // The lock is held until this returns, so that two callers who arrive together start only one session.
     let lock = File::create(paths.runtime.join("start.lock"))?;
     lock.lock()?;
-    // Callers with different folders for sockets still share this one. Some network disks cannot lock it.
+    // Callers with different socket folders still share the state folder. Some network disks cannot lock a file in it.
     let shared = create_private_folder(&paths.state).and_then(|()| File::open(&paths.state));
     let _shared_lock = shared.and_then(|folder| folder.lock().map(|()| folder));
     if let Ok(stream) = dial(&socket) {
@@ -70,7 +71,7 @@ pub fn connect_or_start(paths: &Paths, session: &str) -> anyhow::Result<Option<U
 
     let mut keeper = Command::new(std::env::current_exe()?);
     keeper.arg(KEEPER_COMMAND).arg(session).arg(&socket).arg(&paths.config);
-    // A session must not keep a disk mounted. Every pane is given its folder.
+    // The keeper runs in `/` so that a session keeps no disk mounted. Every pane is given its own folder.
     keeper.current_dir("/");
     if std::env::var_os("LOCKPANE_HOME").is_some_and(|home| !home.is_empty()) {
         keeper.env("LOCKPANE_HOME", &paths.config);
@@ -85,7 +86,7 @@ pub fn connect_or_start(paths: &Paths, session: &str) -> anyhow::Result<Option<U
     Ok(Some(stream))
 }
 
-/// Replaces whatever is there.
+/// Binds the socket, replacing whatever is at its path.
 pub fn listen_at(socket: &Path) -> anyhow::Result<UnixListener> {
     let _ = fs::remove_file(socket);
     let listener = UnixListener::bind(socket).with_context(|| format!("cannot listen at {}", socket.display()))?;
@@ -110,7 +111,7 @@ pub struct KeeperInfo {
 }
 
 impl KeeperInfo {
-    /// `None` unless `pid` is the keeper of some session.
+    /// Returns `None` unless `pid` is the keeper of some session.
     pub fn of(pid: u32) -> Option<Self> {
         let [_, command, session, socket, config] = <[String; 5]>::try_from(os::arguments(pid)?).ok()?;
         (command == KEEPER_COMMAND).then(|| Self { pid, session, socket: socket.into(), config: config.into() })

@@ -21,7 +21,7 @@ pub(super) struct Programs {
     terminals: HashMap<u32, Box<dyn MasterPty + Send>>,
     /// These programs have ended. They are remembered because a server can die before it has dealt with one.
     ended: Vec<Exit>,
-    /// Process groups that have been hung up on, and when to stop being polite.
+    /// These process groups have been hung up on. Each comes with the time at which it will be killed.
     pending_kills: Vec<(Instant, Pid)>,
 }
 
@@ -66,7 +66,8 @@ impl Programs {
         &self.ended
     }
 
-    /// Ends what a dead server had started. Its orphans share the keeper's session, and no pane's program does.
+    /// Ends what a dead server had started. Its orphans are in the keeper's terminal session, which no pane's program
+    /// is.
     pub fn end_servers_children(&mut self) {
         let keeper = std::process::id();
         let orphans = os::orphans_in_session(keeper).into_iter();
@@ -88,7 +89,7 @@ impl Programs {
     pub fn release(&mut self, pid: u32) {
         self.ended.retain(|exit| exit.pid != pid);
         let Some(terminal) = self.terminals.remove(&pid) else { return };
-        // Once the program has been reaped, its number may be someone else's.
+        // Once the program has been reaped, another process may have its id.
         if os::process_entry(pid).is_none_or(|entry| entry.parent != std::process::id()) {
             return;
         }
@@ -106,7 +107,7 @@ impl Programs {
         }
     }
 
-    /// Kills what has outstayed its grace, and says how long until the next one will have.
+    /// Kills the groups whose grace period is over, and returns the time until the next one's is.
     pub fn enforce(&mut self) -> Option<Duration> {
         let now = Instant::now();
         self.pending_kills.retain(|&(deadline, group)| {

@@ -56,7 +56,7 @@ pub(super) struct Restarts {
     proven: Binary,
     /// A server has asked that the next one run this binary.
     named: Option<Binary>,
-    /// This binary is running, and is not yet ready. The time is its deadline, until that has passed.
+    /// This binary is running, but is not yet ready. It comes with its deadline, which is cleared once it has passed.
     on_trial: Option<(Binary, Option<Instant>)>,
     is_ready: bool,
     score: u32,
@@ -127,7 +127,8 @@ impl Restarts {
         deadline.map(|deadline| deadline - now)
     }
 
-    /// Takes a server's exit status, or why it never ran. Gives words for the log, and the wait before the next.
+    /// Takes a server's exit status, or the reason that it never ran. Returns a message for the log, and how long to
+    /// wait before starting the next server.
     pub fn note_ending(&mut self, ending: io::Result<i32>) -> (String, Duration) {
         let how = describe(&ending);
         if let Some((binary, deadline)) = self.on_trial.take() {

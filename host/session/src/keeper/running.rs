@@ -33,7 +33,7 @@ impl KeeperInfo {
         keepers
     }
 
-    /// The keeper that began at this socket, or else the one that has this name and these files.
+    /// Finds the keeper that was started at this socket, or else the one that has this name and these files.
     pub fn find(paths: &Paths, session: &str, socket: &Path) -> Option<Self> {
         let keepers = Self::all();
         let by_name = || keepers.iter().find(|keeper| keeper.session == session && keeper.uses(paths));

@@ -1,4 +1,5 @@
-//! The keeper's life: start a server, serve it, replace it when it dies, reap, and leave nothing behind.
+//! The keeper's main loop. It starts a server, answers its requests and replaces it when it dies. It also reaps
+//! programs, and leaves no process behind.
 
 use std::fs::File;
 use std::io::{self, Read, Write};
@@ -21,13 +22,13 @@ use lockpane_base::error::Error;
 use lockpane_system::config::Paths;
 use lockpane_system::os;
 
-/// A process that is not our child ends without a signal to us, so the end of a session looks again this often.
+/// No signal comes when a process that is not our child ends, so a keeper that is ending its session polls this often.
 const RECHECK: Duration = Duration::from_millis(10);
 
 /// Each pane takes one descriptor here and one in the server, and macOS starts with only 256.
 const WANTED_DESCRIPTORS: u64 = 1024;
 
-/// A caller that is turned away gets this long to say what it wanted, so that it is listening for the answer.
+/// A caller that is turned away gets this long to send its request, so that it is reading when the error is sent.
 const CALLER_PATIENCE: Duration = Duration::from_millis(200);
 
 /// Runs until the session ends. The listening socket is standard input. `tidy` is called once no server is left.
@@ -57,9 +58,9 @@ pub fn run(paths: &Paths, session: &str, tidy: impl FnOnce()) -> anyhow::Result<
 struct Supervisor {
     programs: Programs,
     restarts: Restarts,
-    /// Where servers keep their journals. The keeper only holds it.
+    /// Servers keep their journals here. The keeper only holds the file open.
     memory: File,
-    /// Readable after a signal.
+    /// This becomes readable when a signal arrives.
     signals: UnixStream,
     told_to_stop: Arc<AtomicBool>,
 }
@@ -69,7 +70,8 @@ struct Server {
     pid: u32,
     requests: UnixStream,
     exits: UnixStream,
-    /// Exits that it has had no room for. Waiting for it could deadlock, since it may be waiting for a reply.
+    /// These exits did not fit in the server's stream. Blocking on it could deadlock, since the server may be waiting
+    /// for a reply.
     unsent: Vec<u8>,
 }
 
@@ -137,7 +139,7 @@ impl Supervisor {
         let pid = command.spawn()?.id();
         drop(command);
         let handshake = Handshake { programs: self.programs.pids(), ..self.restarts.handshake() };
-        // One that has died already is reaped like any other.
+        // A failure is ignored, because a server that has died already is reaped like any other.
         let _ = link::send(&requests, &handshake, &[io::stdin().as_fd(), their_exits.as_fd(), self.memory.as_fd()]);
         let mut server = Server { pid, requests, exits, unsent: Vec::new() };
         self.programs.ended().iter().for_each(|exit| server.announce(exit));

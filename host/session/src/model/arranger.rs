@@ -56,7 +56,7 @@ impl Arranger<'_> {
         self.focus_pane(view, self.latest_of(view, &panes))
     }
 
-    /// Takes a pane out of every view. One that had it focused goes to one of `nearest`.
+    /// Takes a pane out of every view. A view that had it focused moves to one of `nearest`.
     pub(crate) fn forget_in_views(&mut self, pane: PaneId, nearest: Option<&[PaneId]>) {
         for id in self.views.keys().copied().collect::<Vec<_>>() {
             let next = nearest.filter(|_| self.focus(id) == Some(pane)).map(|panes| self.latest_of(id, panes));
@@ -84,7 +84,7 @@ impl Arranger<'_> {
         self.panes.chrome_revision += 1;
     }
 
-    /// Sizes a tab's panes for the view that counts, or for the area that it last had.
+    /// Sizes a tab's panes for the view that decides the tab's size, or else for the area that the tab last had.
     pub(crate) fn fit(&mut self, id: TabId) {
         let Some(tab) = self.tabs.get(&id) else { return };
         let detached = self.current_view() == ViewId::DETACHED;
@@ -127,7 +127,7 @@ impl Arranger<'_> {
         Ok(())
     }
 
-    /// Closes a plugin's pane without telling the plugin, which knows or has gone.
+    /// Closes a plugin's pane without telling the plugin, which either knows already or has gone.
     pub fn close_panel(&mut self, id: PaneId) {
         let _ = self.close_pane(id);
         self.panes.outbox.panel_input.retain(|(_, pane, _)| *pane != id);

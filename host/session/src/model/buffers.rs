@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-/// The oldest go first, past either limit. The latest always stays.
+/// Past either limit the oldest buffers are dropped, but the latest one always stays.
 const MAX_BUFFERS: usize = 50;
 const MAX_BUFFER_BYTES: usize = 16 << 20;
 

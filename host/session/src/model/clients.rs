@@ -12,7 +12,7 @@ use crate::{Message, Notice, PaneId, View, ViewId, check_size};
 /// A client that has stopped reading keeps only this many, the oldest going first.
 const MAX_INBOX: usize = 32;
 
-/// It takes the person to get one of these.
+/// Getting one of these requires proof that the caller is the person.
 pub struct Clients<'a>(pub(crate) &'a mut Model);
 
 impl Clients<'_> {
@@ -27,7 +27,7 @@ impl Clients<'_> {
         };
         let focus = start.recent.first().copied().filter(|_| was.is_some() && start.has_outer_focus && !read_only);
         self.0.views.insert(id, View { area: bounded(area), single_pane, read_only, ..start });
-        // The person never left, so what they had not seen is still unseen.
+        // The person has only reconnected, so what they had not seen stays unseen.
         if let Some(pane) = focus.filter(|pane| !self.0.focused.contains(pane)) {
             self.0.focused.push(pane);
             self.0.panes.set_focus(pane, true);
@@ -124,7 +124,8 @@ impl Clients<'_> {
         self.0.views.get_mut(&view).map(|view| std::mem::take(&mut view.inbox)).unwrap_or_default()
     }
 
-    /// Only a person who can type gets their clipboard set: those looking at the pane, or else the latest.
+    /// Offers the text to the clients that are showing the pane's tab, or else to the one used last. A read-only client
+    /// never has its clipboard set.
     pub(crate) fn offer_clipboard(&mut self, pane: PaneId, selection: String, base64: String) {
         let typists = || self.0.attached_views().filter(|view| !self.0.views[view].read_only);
         let tab = self.0.panes.all().get(&pane).map(|pane| pane.tab);

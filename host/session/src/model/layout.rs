@@ -10,7 +10,7 @@ use strum::{Display, EnumIter, EnumString, VariantNames};
 use crate::PaneId;
 use lockpane_base::deserialize_by_name;
 
-/// The least that a pane is squeezed to on purpose, its header included.
+/// A pane is never made smaller than this on purpose. The size includes its header.
 pub const MIN_COLS: u16 = 4;
 pub const MIN_ROWS: u16 = 2;
 
@@ -84,12 +84,13 @@ pub enum Layout {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Split {
     axis: Axis,
-    /// The first side's, from 0 to 1.
+    /// The first side's share of the room, from 0 to 1.
     share: f64,
     sides: [Layout; 2],
 }
 
-/// A layout is stored as a list, each split before its two sides, since a tree can be deeper than readers allow.
+/// A layout is stored as a list, with each split before its two sides, because a tree can nest deeper than a
+/// deserialiser allows.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 enum Node {
@@ -140,12 +141,12 @@ impl TryFrom<Vec<Node>> for Layout {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Divider {
     pub axis: Axis,
-    /// For [`Axis::Rows`], the header row of the lower side.
+    /// For [`Axis::Rows`], this is the header row of the lower side.
     pub line: Rect,
 }
 
 impl Layout {
-    /// `None` if there are no panes.
+    /// Returns `None` if there are no panes.
     pub fn preset(preset: Preset, panes: &[PaneId]) -> Option<Self> {
         let even =
             |axis, panes: &[PaneId]| Self::weighted(axis, panes.iter().map(|&id| (Self::Pane(id), 1.0)).collect());
@@ -175,7 +176,7 @@ impl Layout {
         parts.into_iter().rev().reduce(join).map(|(layout, _)| layout)
     }
 
-    /// From the top left.
+    /// Lists the panes, starting from the top left.
     pub fn panes(&self) -> Vec<PaneId> {
         self.arrange(Rect::ZERO).0.into_iter().map(|(pane, _)| pane).collect()
     }
@@ -205,7 +206,7 @@ impl Layout {
         }
     }
 
-    /// Its neighbour takes the room. `None` if it was the only pane.
+    /// Removes a pane and gives its room to its neighbour. Returns `None` if it was the only pane.
     pub fn without(self, pane: PaneId) -> Option<Self> {
         match self {
             Self::Pane(id) => (id != pane).then_some(self),
@@ -319,7 +320,8 @@ pub fn neighbours(frames: &[(PaneId, Rect)], from: Rect, side: Direction) -> Vec
             Direction::Up => (overlap_columns(from, other), from.y.wrapping_sub(other.bottom())),
             Direction::Down => (overlap_columns(from, other), other.y.wrapping_sub(from.bottom())),
         };
-        // A frame behind `from` wraps round to a large gap, and the farthest behind to the least of those.
+        // The gap to a frame behind `from` wraps round to a large number, and is smallest for the frame that is
+        // farthest behind.
         (facing && other != from).then_some(gap)
     };
     let nearest = frames.iter().filter_map(|&(_, frame)| gap(frame)).min();

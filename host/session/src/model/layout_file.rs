@@ -11,7 +11,7 @@ use crate::{Launch, PaneId, Preset};
 use lockpane_base::error::{Error, Result};
 use lockpane_system::config::{self, FileError, FormatVersion, Paths, between, parse_toml, read_text};
 
-/// More than fit on any screen.
+/// This is more panes than fit on any screen.
 const MAX_PANES_IN_TAB: usize = 100;
 
 #[derive(Debug, Deserialize)]
@@ -105,7 +105,7 @@ impl LayoutFile {
     }
 }
 
-/// On a mistake: its offset in the file, its key and what is wrong.
+/// An error holds the mistake's offset in the file, its key and what is wrong.
 fn plan(
     spanned: &Spanned<Node>,
     inherited: &Launch,

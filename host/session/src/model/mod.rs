@@ -30,7 +30,7 @@ use crate::{
 };
 use crate::{ViewId, Workspace, WorkspaceId};
 
-/// All of its own methods only read.
+/// The methods of this type only read.
 pub struct Model {
     pub(crate) panes: Panes,
     pub(crate) tabs: Tracked<TabId, Tab>,
@@ -46,7 +46,7 @@ pub struct Model {
     keeper_pid: u32,
 }
 
-/// The last number that was given out of each kind.
+/// The last id of each kind that was given out.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Issued {
@@ -63,7 +63,7 @@ impl Model {
         Self { panes, tabs, workspaces, views, departed_views, issued, is_rearranged: false, focused, keeper_pid }
     }
 
-    /// They come in order of their numbers.
+    /// The panes come in order of their ids.
     pub fn panes(&self) -> impl ExactSizeIterator<Item = &Pane> {
         self.panes.all().values()
     }
@@ -77,7 +77,7 @@ impl Model {
         self.panes.get_or_closed(id)
     }
 
-    /// They come in the order shown.
+    /// The workspaces come in the order in which they are shown.
     pub fn workspaces(&self) -> &[Workspace] {
         &self.workspaces
     }
@@ -87,7 +87,7 @@ impl Model {
         self.workspaces.iter().find(|workspace| workspace.id == id).ok_or_else(missing)
     }
 
-    /// They come in the order shown.
+    /// The tabs come in the order in which they are shown.
     pub fn tabs(&self) -> impl Iterator<Item = &Tab> {
         self.workspaces.iter().flat_map(|workspace| &workspace.tabs).map(|id| &self.tabs[id])
     }
@@ -114,7 +114,7 @@ impl Model {
         &self.panes.appearance
     }
 
-    /// A client gives this back to have the same view again. It means nothing to any other session.
+    /// Returns a name by which a client can ask for the same view again. It means nothing to any other session.
     pub fn view_name(&self, id: ViewId) -> String {
         format!("{}.{id}", self.keeper_pid)
     }
@@ -168,7 +168,7 @@ impl Model {
         tab.name.clone().unwrap_or_else(|| self.panes.all()[&self.latest_of(view, &tab.tiled())].label())
     }
 
-    /// `None` only while the session has no panes.
+    /// Returns `None` only while the session has no panes.
     pub fn arrangement(&self, view: ViewId) -> Option<Arrangement> {
         let focus = self.focus(view)?;
         let tab = &self.tabs[&self.panes.all()[&focus].tab];
@@ -176,10 +176,11 @@ impl Model {
         Some(tab.arrange(self.views[&view].area, self.alone_in(view, tab), floating.as_slice()))
     }
 
-    /// The tiled pane on one side of another, wrapping round at the edge. Of several, the one focused last.
+    /// Returns the tiled pane on one side of another, wrapping round at the edge. If there are several, the one that
+    /// was focused last wins.
     pub fn neighbour(&self, view: ViewId, pane: PaneId, side: Direction) -> Option<PaneId> {
         let tab = &self.tabs[&self.panes.all().get(&pane)?.tab];
-        // Large enough that no pane is squeezed out of the geometry, whatever the client's size.
+        // The area is large enough that no pane is squeezed to nothing, whatever the client's size.
         let (frames, _) = tab.layout.arrange(rect(MAX_SIZE));
         let &(_, frame) = frames.iter().find(|(id, _)| *id == pane)?;
         Some(neighbours(&frames, frame, side))

@@ -4,7 +4,7 @@ use crate::PaneId;
 use lockpane_base::text::label;
 use std::collections::BTreeMap;
 
-/// A few lines on a narrow screen.
+/// This fills a few lines on a narrow screen.
 const MAX_NOTICE_CHARS: usize = 400;
 
 /// Something for one client to pass on or act upon.
@@ -22,9 +22,9 @@ pub enum Message {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Notice {
-    /// Already safe to draw.
+    /// The text is already safe to draw.
     pub text: String,
-    /// It is not shown to someone who is looking at this pane.
+    /// The notice is not shown to someone who is looking at this pane.
     pub pane: Option<PaneId>,
 }
 

@@ -11,15 +11,15 @@ pub struct PluginAction {
     pub plugin: String,
     pub id: String,
     pub title: String,
-    /// After the prefix, unless that key is taken.
+    /// This key runs the action when it follows the prefix, unless the key is already bound.
     pub key: Option<Chord>,
     pub text: Option<ActionText>,
 }
 
-/// An action needs a line of text.
+/// Describes the line of text that an action needs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ActionText {
-    /// Typed first in the palette, it makes the rest of the line that text.
+    /// If this character is typed first in the palette, the rest of the line becomes the action's text.
     pub prefix: Option<char>,
 }
 

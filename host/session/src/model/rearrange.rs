@@ -16,7 +16,7 @@ use lockpane_term::Size;
 pub enum Resize {
     /// Moves an edge by some cells.
     Toward(Direction, u16),
-    /// Where the layout cannot give the pane that size, it is pinned to it.
+    /// If the layout cannot give the pane this size, the pane is pinned to it.
     To {
         cols: Option<u16>,
         rows: Option<u16>,
@@ -109,14 +109,14 @@ impl Arranger<'_> {
         self.change_tab(second_tab, |_| {})
     }
 
-    /// Its program keeps running, and a view that has it focused follows it.
+    /// The pane's program keeps running, and a view that has the pane focused follows it.
     pub fn move_pane(&mut self, view: ViewId, id: PaneId, destination: Destination) -> Result<()> {
         let folder = self.pane(id)?.folders().local();
         let tab = match destination {
             Destination::Beside(other, _) if other == id => {
                 return Err(Error::invalid("a pane cannot go beside itself"));
             }
-            // Tried first under another id, so that a refusal changes nothing.
+            // The split is first tried with another id, so that a refusal changes nothing.
             Destination::Beside(other, side) => self.with_split(other, side, self.panes.next_id(), 0.5)?,
             _ => self.draft_tab(view, Layout::Pane(self.panes.next_id()), destination == Destination::NewWorkspace),
         };
@@ -160,7 +160,7 @@ impl Arranger<'_> {
         Ok(())
     }
 
-    /// An empty name removes it.
+    /// An empty name removes the pane's name.
     pub fn rename_pane(&mut self, id: PaneId, name: &str) -> Result<()> {
         let name = tidy_name(name);
         self.panes.edit(id)?.name = name.clone();
@@ -170,7 +170,7 @@ impl Arranger<'_> {
         Ok(())
     }
 
-    /// An empty name removes it.
+    /// An empty name removes the tab's name.
     pub fn rename_tab(&mut self, id: TabId, name: &str) -> Result<()> {
         let name = tidy_name(name);
         self.change_tab(id, |tab| tab.name = name.clone())?;

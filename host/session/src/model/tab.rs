@@ -22,9 +22,9 @@ pub struct Tab {
     pub id: TabId,
     pub workspace: WorkspaceId,
     pub name: Option<String>,
-    /// Each shows over the rest while it has the focus.
+    /// A floating pane is shown over the others while it has the focus.
     pub floating: Vec<PaneId>,
-    /// Fills the tab for whoever has it focused.
+    /// This pane fills the tab for any client that has it focused.
     pub zoomed: Option<PaneId>,
     /// Keys go to every tiled pane.
     pub synchronized: bool,
@@ -37,7 +37,7 @@ pub struct Tab {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Arrangement {
     pub tab: TabId,
-    /// Bottom to top: a floating pane comes last.
+    /// The panes are listed from bottom to top, so a floating pane comes last.
     pub panes: Vec<Placed>,
     pub dividers: Vec<Divider>,
 }
@@ -63,12 +63,12 @@ impl Tab {
         Self { id, workspace, name: None, floating: Vec::new(), zoomed: None, synchronized: false, layout, area }
     }
 
-    /// From the top left.
+    /// Lists the tiled panes, starting from the top left.
     pub fn tiled(&self) -> Vec<PaneId> {
         self.layout.panes()
     }
 
-    /// The tiled ones, then the floating ones.
+    /// Lists the tiled panes, and then the floating ones.
     pub fn panes(&self) -> Vec<PaneId> {
         [self.tiled(), self.floating.clone()].concat()
     }

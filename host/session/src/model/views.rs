@@ -11,11 +11,11 @@ use tokio::sync::Notify;
 
 use crate::{MAX_SIZE, Message, PaneId, ViewId};
 
-/// More clients than this do not lose their link at once.
+/// It is unlikely that more clients than this lose their connections at once.
 pub(super) const MAX_DEPARTED_VIEWS: usize = 64;
 
 impl ViewId {
-    /// Stands in for the person while no client that can type is attached.
+    /// This view stands in for the person while no client that can type is attached.
     pub const DETACHED: Self = Self(0);
 }
 
@@ -27,16 +27,16 @@ pub struct View {
     pub read_only: bool,
     /// Whether the client's own window has the focus.
     pub has_outer_focus: bool,
-    /// Notified when there may be something new to draw, or a message.
+    /// This is notified when there may be something new to draw, or a message.
     pub changed: Arc<Notify>,
-    /// The pane that it shows over the others and sends its keys to, without having gone there.
+    /// The client shows this pane over the others and sends its keys to it, without moving the focus there.
     pub peeked: Option<PaneId>,
-    /// Grows whenever that pane draws.
+    /// This grows whenever the peeked pane draws.
     pub peeked_frames: u64,
     pub(crate) inbox: Vec<Message>,
-    /// Latest first. Panes that it has never focused are missing.
+    /// The panes that the view has focused, latest first.
     pub(super) recent: Vec<PaneId>,
-    /// Higher for the view that was used later.
+    /// The more recently a view was used, the higher this is.
     pub(super) activity: u64,
 }
 

@@ -16,7 +16,7 @@ impl EmptyBox {
         Self { look: look(terminal), has_shown_draft: false }
     }
 
-    /// Call before each further key.
+    /// Call this before each further key.
     pub fn watch(&mut self, terminal: &Terminal) {
         self.has_shown_draft = self.has_shown_draft || look(terminal) != self.look;
     }

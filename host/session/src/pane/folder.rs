@@ -11,7 +11,8 @@ use lockpane_term::Cwd;
 
 use crate::{Pane, PaneId, Panes};
 
-/// A folder that a pane is in. Holding it to a confined pane's bounds takes the disk, so that is done outside the lock.
+/// A folder that a pane is in. Checking it against a confined pane's bounds uses the disk, so that is done outside the
+/// lock.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Folder {
     path: PathBuf,
@@ -54,7 +55,7 @@ impl Folders<'_> {
         self.live().unwrap_or_else(|| self.launched_in())
     }
 
-    /// The working folder, for whatever gives access to it.
+    /// Returns the working folder, in the form to use wherever access to it is granted.
     pub fn trusted(&self) -> Folder {
         self.within_bounds(self.working())
     }
@@ -85,8 +86,8 @@ impl Folders<'_> {
         }
     }
 
-    /// A shell reports its folder only at a prompt, so its word holds until a command starts or the job moves. After
-    /// that it only gives the spelling, which keeps the links that the person came through.
+    /// A shell reports its folder only at a prompt, so the report holds until a command starts or the job changes
+    /// folder. After that the report only supplies the spelling, which keeps the links that the person came through.
     pub(crate) fn local(&self) -> PathBuf {
         let (live, ReportedFolder { live_then, resolved, .. }) = (self.live(), &self.0.reported_folder);
         let is_current = self.0.terminal.is_cwd_fresh() && *live_then == live;

@@ -1,4 +1,4 @@
-//! A keystroke's way out: encoded for what the pane asked, then written to its program or handed to its plugin.
+//! Encodes input as the pane has asked, and then writes it to the pane's program or hands it to its plugin.
 
 use std::time::{Duration, Instant};
 
@@ -25,7 +25,7 @@ const BOX_MARGINS: usize = 10;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Input {
-    /// Written as it is.
+    /// This text is written as it is.
     Text(String),
     Paste(Vec<u8>),
     Key(Key),
@@ -77,8 +77,9 @@ impl Pane {
         }
     }
 
-    /// Whether, by a plugin's report since the last key, that key left the draft unsent. A plugin says so by reporting
-    /// the draft a second time, since its first report may be of an earlier screen. `None` if it has yet to say.
+    /// Whether the last key left the draft unsent, going by a plugin's report since that key. A plugin says so by
+    /// reporting the draft a second time, since its first report may be of an earlier screen. Returns `None` if it has
+    /// yet to say.
     pub fn is_draft_unsent(&self) -> Option<bool> {
         let (_, is_repeat) = self.job.draft_reported.filter(|(at, _)| Some(*at) > self.typed_at())?;
         let is_shown = matches!(self.job.draft_on_screen, Some((_, true)));

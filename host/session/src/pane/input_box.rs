@@ -6,10 +6,10 @@ use crate::Input;
 use lockpane_term::InputModes;
 use lockpane_term::input::{KeyCode, KeyKind};
 
-/// At the start of its input, this has an interactive program run the rest in a shell.
+/// At the start of the input, this character makes an interactive program run the rest in a shell.
 pub const SHELL_ESCAPE: char = '!';
 
-/// So many that no run of Backspace is taken to have erased them all.
+/// This length is so large that no run of Backspace is taken to have erased it all.
 const UNCOUNTED: usize = usize::MAX / 2;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -40,7 +40,7 @@ pub struct InputBox {
 pub(crate) struct KeyContext {
     /// How many characters surely fit on a row of the box.
     pub row_length: Option<usize>,
-    /// Ctrl-C may then stop the turn, and leave the text.
+    /// While the agent is working, Ctrl-C may stop the turn and leave the text in the box.
     pub is_working: bool,
 }
 
@@ -51,7 +51,7 @@ pub enum Editing {
     None,
     /// The cursor has moved, so any character could be the first.
     Moved,
-    /// It may be an earlier entry.
+    /// The text may have been recalled from the program's history.
     Recalled,
 }
 
@@ -60,12 +60,12 @@ impl InputBox {
         self.length > 0
     }
 
-    /// For the next server, which will have missed any keys since.
+    /// Returns a copy for the next server, which will have missed any keys typed in between.
     pub(crate) fn saved(&self) -> Self {
         Self { length: if self.has_draft() { UNCOUNTED } else { 0 }, ..self.clone() }
     }
 
-    /// Returns the most that any text which `inputs` send had been edited.
+    /// Follows `inputs`, and returns the heaviest editing that any text which they submit had been through.
     pub fn follow(&mut self, inputs: &[Input]) -> Editing {
         let mut sent = Editing::None;
         for input in inputs {
@@ -152,7 +152,7 @@ impl InputBox {
         self.is_cursor_inside = false;
     }
 
-    /// For a key that leaves an unknown part of the text.
+    /// Handles a key that leaves an unknown part of the text in the box.
     fn edit(&mut self) {
         if self.has_draft() {
             self.editing = self.editing.max(Editing::Moved);

@@ -1,7 +1,7 @@
 //! Follows which job holds each pane's terminal.
 //!
-//! The kernel sends no word when that changes, and nothing here polls: a pane is looked at when it has had input or
-//! output, and a few times while a job is new.
+//! The kernel does not announce a change, and nothing here polls. A pane is scanned when it has had input or output,
+//! and a few times while a job is new.
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -26,9 +26,9 @@ const SETTLING: Duration = Duration::from_millis(300);
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Job {
-    /// Differs for every job that any pane has had.
+    /// This number is different for every job that any pane has had.
     pub occupant: u64,
-    /// The leader first, then parents before children.
+    /// The leader comes first, and parents come before their children.
     pub processes: Vec<Process>,
 }
 
@@ -71,7 +71,7 @@ pub(crate) struct SavedJob {
     occupant: u64,
     group: Option<u32>,
     awaits_program: bool,
-    /// By process id.
+    /// The folder in which each process was first seen, by process id.
     #[serde(default)]
     started_in: Vec<(u32, PathBuf)>,
     #[serde(default)]
@@ -148,7 +148,7 @@ impl Panes {
             return Some(pane.job.current.occupant);
         }
         if group.is_some() && std::mem::take(&mut pane.job.awaits_program) {
-            // The wrapper has started the program that this occupant always stood for.
+            // The wrapper has now started the real program, which counts as the same occupant.
             pane.job = JobWatch { current: pane.job.current.clone(), group, ..JobWatch::new() };
             let occupant = pane.job.current.occupant;
             self.scan_job(id, true);
@@ -162,7 +162,7 @@ impl Panes {
             pane.program().is_some_and(|program| program.kit.is_some() && program.pty.session_leader().is_none());
         pane.job = JobWatch { current, group, awaits_program, ..JobWatch::new() };
         pane.forget_osc();
-        // The job that left may have read some of it, as a pager reads `q`.
+        // The job that left may have read some of the typed line, as a pager reads `q`.
         pane.set_line(TypedLine { uncertain: pane.line.uncertain || !pane.line.text.is_empty(), ..pane.line.clone() });
         pane.status.forget_occupant();
         pane.pass_on_resume();
@@ -174,7 +174,7 @@ impl Panes {
     pub fn scan_job(&mut self, id: PaneId, is_new: bool) {
         let Some(pane) = self.open.untracked().get_mut(&id) else { return };
         let group = pane.job.group.filter(|_| !pane.job.awaits_program);
-        // A wrapper can move and then become the real program. An agent that is at work has already started.
+        // A wrapper can change folder and then exec the real program. An agent that is at work has already started.
         let earlier = |pid, argv: &[String]| {
             let is_it = |old: &&Process| old.pid == pid && (old.argv == argv || pane.status.is_gated());
             pane.job.current.processes.iter().find(is_it)?.started_in.clone()

@@ -19,7 +19,7 @@ use crate::keeper::Journal;
 use crate::{Pane, PaneId, Panes, RecentOsc, TypedLine};
 use lockpane_term::{Options, Size, Snapshot, Terminal};
 
-/// Holds the last good text of each config file. The slots before it are the gate's.
+/// This slot holds the last good text of each config file. The slots before it are the gate's.
 pub const LAST_GOOD_SLOT: u32 = 7;
 pub const FIRST_PANE_SLOT: u32 = 8;
 
@@ -35,7 +35,7 @@ const WORTH_COMPRESSING: Range<u64> = 100..32_000;
 const PLAIN_STEP_BYTES: usize = 1 << 20;
 const COMPRESSED_STEP_BYTES: usize = 128 << 10;
 
-/// The emulator's own steps of rewrapping are much shorter than a tick is worth, so it takes them for this long.
+/// The emulator rewraps in steps that are too short to be worth a tick each, so one tick repeats them for this long.
 const REWRAP_STEP_TIME: Duration = Duration::from_micros(500);
 
 const OUTPUT: u8 = 0;
@@ -47,7 +47,7 @@ const TIDY_DELAY: Duration = Duration::from_secs(1);
 /// Each record that panics costs a replay. Past this many, the rest of the log is given up.
 const MAX_SKIPPED: usize = 3;
 
-/// Enough for a plugin that starts late to rebuild what a program has declared.
+/// This is enough for a plugin that starts late to rebuild what a program has declared.
 const MAX_RECENT_OSC: usize = 32;
 
 /// A change other than output. Later versions must read these, so add cases and rename none.
@@ -84,7 +84,7 @@ impl Step {
 }
 
 pub(crate) struct Recorder {
-    /// A plugin's pane has none, since it ends with the plugin's instance.
+    /// A plugin's pane has no journal, since it ends with the plugin's instance.
     pub journal: Option<Journal>,
     /// At this time the log is to be folded into a checkpoint, and its pages given back.
     tidy_at: Option<Instant>,
@@ -159,7 +159,7 @@ fn drop_on_another_thread(unwanted: impl Send + 'static) {
     let _ = std::thread::Builder::new().name("free-history".into()).spawn(move || drop(unwanted));
 }
 
-/// What a journal gives back.
+/// The result of replaying a journal.
 pub(crate) struct Replayed {
     pub terminal: Terminal,
     pub recent_osc: VecDeque<RecentOsc>,
@@ -167,7 +167,7 @@ pub(crate) struct Replayed {
 }
 
 impl Replayed {
-    /// Replies and events are dropped: the program and the listeners have had them.
+    /// Replies and events are dropped, because the program and the listeners have already received them.
     pub fn of(journal: &Journal, records: usize) -> io::Result<Self> {
         Self::skipping_panics(journal, records, Self::apply)
     }
@@ -252,7 +252,7 @@ impl Pane {
             } else if self.recorder.writing.is_none() {
                 self.begin_checkpoint(PLAIN);
             }
-            // Each record pays for a step, so that no flood can outrun its checkpoint.
+            // Each record advances the checkpoint by a step, so that a flood of output cannot outrun it.
             self.recorder.continue_checkpoint();
         } else if journal.is_untidy() && self.recorder.writing.is_none() {
             self.recorder.tidy_soon();

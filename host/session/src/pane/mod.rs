@@ -41,10 +41,10 @@ pub struct Pane {
     pub status: Status,
     /// How it was started, with the command and folder filled in.
     pub launch: Launch,
-    /// A size that the layout does not change.
+    /// The pane keeps this size whatever the layout does.
     pub pinned: Option<Size>,
     pub line: TypedLine,
-    /// It rang the bell or sent a notification out of sight.
+    /// The pane rang the bell or sent a notification while it was out of sight.
     pub rang: bool,
     pub recent_osc: VecDeque<RecentOsc>,
     pub(crate) body: Body,
@@ -65,7 +65,7 @@ pub(crate) enum Body {
     Exited(i32),
     /// It has not run since the session came back from a reboot.
     Waiting,
-    /// Written to by the plugin that opened it.
+    /// The plugin that opened the pane writes to it.
     Panel,
 }
 
@@ -131,7 +131,7 @@ impl Pane {
         }
     }
 
-    /// Its terminal takes a line without showing it, as `sudo` and `ssh` have it do.
+    /// Whether the terminal is reading a line without echoing it, as it does for `sudo` and `ssh`.
     pub fn is_reading_password(&self) -> bool {
         let modes = self.program().and_then(|program| tcgetattr(&*program.pty).ok()).map(|found| found.local_modes);
         modes.is_some_and(|modes| modes.contains(LocalModes::ICANON) && !modes.contains(LocalModes::ECHO))
@@ -165,7 +165,7 @@ impl Pane {
             || program.pty.foreground_group() != Some(leader)
     }
 
-    /// A word or two: its name, its agent, or the program in the foreground.
+    /// Returns a word or two for the pane: its name, its agent, or the program in the foreground.
     pub fn label(&self) -> String {
         let program = || {
             let leader = self.job().processes.first().and_then(|process| process.argv.first());

@@ -1,7 +1,7 @@
-//! A byte of output's way in: through the emulator, then out as replies, events and wake-ups for clients.
+//! Feeds a program's output to the emulator, and turns the result into replies, events and wake-ups for clients.
 //!
-//! Invariant: feeding a pane does a bounded amount of work and waits for nobody. Whatever can be merged is put off
-//! to the pane's next tick.
+//! Invariant: feeding a pane does a bounded amount of work and waits for nobody. Whatever can be merged is put off to
+//! the pane's next tick.
 
 use std::time::{Duration, Instant};
 
@@ -49,7 +49,7 @@ pub(crate) struct OutputWatch {
     due: Option<Instant>,
     /// When the event for the latest change is due.
     announce_at: Option<Instant>,
-    /// Since when that event has been held back for a frame to end.
+    /// That event has been held back since this time, waiting for a frame to end.
     held_since: Option<Instant>,
     announced_revision: u64,
     title_changed: bool,
@@ -109,7 +109,7 @@ impl Panes {
 
         let events = pane.terminal.take_events();
         if events.iter().any(|event| matches!(event, term::Event::Osc { .. })) {
-            // A new job's first words must not be put down to the one before it.
+            // A new job's first output must not be attributed to the job before it.
             self.refresh_occupant(id);
         }
         for event in events {
@@ -130,7 +130,8 @@ impl Panes {
         }
     }
 
-    /// For a painter that found the pane in the middle of a synchronized update; see [`crate::Session::feed`].
+    /// A painter calls this when it finds the pane in the middle of a synchronized update; see
+    /// [`crate::Session::feed`].
     pub fn want_frame(&mut self, id: PaneId) {
         if let Some(pane) = self.open.untracked().get_mut(&id) {
             pane.output.frame_wanted = true;
@@ -244,7 +245,7 @@ impl Panes {
             |last: &mut Option<Instant>| last.is_none_or(|at| now >= at + ALERT_SPACING).then(|| *last = Some(now));
         match event {
             term::Event::TitleChanged => pane.output.title_changed = true,
-            // A plugin's pane must not reach the clipboard or the desktop, or speak as a program would.
+            // A plugin's pane must not reach the clipboard or the desktop, or raise the events that a program can.
             _ if pane.panel_of().is_some() => {}
             term::Event::Bell => {
                 if is_time_for(&mut pane.output.last_bell).is_some() {

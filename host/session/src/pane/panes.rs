@@ -30,7 +30,7 @@ const DEPARTED_HISTORY: usize = 200;
 /// The status of a program that was running when its pane closed: 128 plus SIGHUP.
 pub(crate) const HUNG_UP: i32 = 129;
 
-/// Its public methods carry the programs' own traffic. None of them does anything that a caller could ask for.
+/// The public methods carry the programs' own input and output. None of them does anything that a caller could ask for.
 pub struct Panes {
     pub(super) open: Tracked<PaneId, Pane>,
     /// The panes that closed last are kept for a `wait` that has yet to see how they ended.
@@ -93,7 +93,7 @@ impl Panes {
         self.open.get(&id).or_else(|| self.closed.iter().find(|pane| pane.id == id)).ok_or_else(|| id.not_found())
     }
 
-    /// The pane is journaled afterwards.
+    /// Lends a pane to be changed, and marks it to be journaled afterwards.
     pub(crate) fn edit(&mut self, id: PaneId) -> Result<&mut Pane> {
         self.open.get_mut(id).ok_or_else(|| id.not_found())
     }
@@ -203,7 +203,7 @@ impl Panes {
         for Pane { id, launch, .. } in self.open.untracked().values_mut().chain(&mut self.closed) {
             let Opener::Plugin(name) = &launch.opener else { continue };
             let origin = origins.get(&**name);
-            // A pane from before origins were kept has none.
+            // A pane that was saved before origins were recorded has none.
             let is_same = origin.is_some() && launch.opener_origin.as_ref().is_none_or(|kept| Some(kept) == origin);
             let kept = origin.filter(|_| is_same).cloned();
             changed.extend((!is_same || kept != launch.opener_origin).then_some(*id));

@@ -1,6 +1,6 @@
-//! Whether a pane is at a prompt, and whether anything is on its line, with a shell's marks and without.
+//! Works out whether a pane is at a prompt and whether anything is typed there, with or without a shell's marks.
 //!
-//! The screen is only the pane's word, so this serves to hold a command back, never to allow one.
+//! A program can draw anything on the screen, so the result may hold a command back but never allows one.
 
 use rustix::termios::{LocalModes, tcgetattr};
 
@@ -14,7 +14,7 @@ pub struct PromptState {
 }
 
 impl Pane {
-    /// `None` if what is in the foreground does not seem to be waiting for a command line.
+    /// Returns `None` if the foreground job does not seem to be waiting for a command line.
     pub fn prompt_state(&self) -> Option<PromptState> {
         let (terminal, cursor) = (&self.terminal, self.terminal.cursor());
         if self.pid().is_none() || terminal.alternate_screen() || self.is_reading_password() {
@@ -27,7 +27,8 @@ impl Pane {
             let before = terminal.text_between(Point { col: 0, ..at }, at);
             return looks_like_prompt(&before).then_some(PromptState { is_empty: is_untouched });
         };
-        // After the cursor there may be a right prompt or the shell's own suggestion, which only typing makes doubtful.
+        // Text after the cursor may be a right prompt or the shell's own suggestion, so it is in doubt only after
+        // typing.
         let was_erased = !self.output.awaits_echo && is_blank(at, Point { line: Line(at.line.0 + 1), col: 0 });
         let is_empty = !terminal.is_continuing_command() && is_blank(input.start, at) && (is_untouched || was_erased);
         Some(PromptState { is_empty })
@@ -41,7 +42,7 @@ impl Pane {
         if start < end { self.terminal.text_between(start, end).trim().to_owned() } else { String::new() }
     }
 
-    /// A shell that sends no marks is prompting inside one that does, as over plain `ssh`.
+    /// Whether a shell that sends no marks is prompting inside one that does, as over plain `ssh`.
     pub fn is_at_unmarked_prompt(&self) -> bool {
         let modes = || self.program().and_then(|program| tcgetattr(&*program.pty).ok());
         let reads_keys = || modes().is_some_and(|modes| !modes.local_modes.contains(LocalModes::ICANON));
@@ -50,7 +51,8 @@ impl Pane {
     }
 }
 
-/// What stands before the cursor. A program that is still at work leaves nothing there, and a question is no prompt.
+/// `before` is the text before the cursor. A program that is still at work leaves nothing there, and a question does
+/// not count as a prompt.
 fn looks_like_prompt(before: &str) -> bool {
     let before = before.trim().to_ascii_lowercase();
     let asks = before.ends_with([':', '?', '.', '…']) || ["y/n", "yes/no"].iter().any(|words| before.contains(words));

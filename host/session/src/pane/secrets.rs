@@ -14,7 +14,7 @@ pub(crate) fn note_launch(launch: &Launch) {
     launch.env.iter().for_each(|(name, value)| mask::learn_variable(name, value));
 }
 
-/// A new server has learnt nothing of what the last one saw.
+/// A new server must note the secrets again, because it knows none of those that the last one saw.
 pub(crate) fn note_all(pane: &Pane) {
     note_launch(&pane.launch);
     note_commands(pane, COMMANDS_READ_AGAIN);

@@ -12,10 +12,10 @@ use crate::PaneId;
 use lockpane_base::error::{Error, Result};
 use lockpane_term::Size;
 
-/// Many seconds of ordinary output, for a recorder whose disk is slow.
+/// This holds many seconds of ordinary output, in case a recorder's disk is slow.
 const MAX_BACKLOG_BYTES: usize = 4 << 20;
 
-/// Each costs a copy of the output.
+/// Each tap costs a copy of the output.
 const MAX_TAPS_PER_PANE: usize = 8;
 
 /// Output, with when it came and the pane's size then.
@@ -28,7 +28,7 @@ pub struct Piece {
 #[derive(Default)]
 pub struct Backlog {
     pub pieces: Vec<Piece>,
-    /// Output after these was lost.
+    /// The output that followed these pieces was lost.
     pub overflowed: bool,
     bytes: usize,
 }
@@ -44,7 +44,7 @@ impl Tap {
         std::mem::take(&mut self.backlog.lock())
     }
 
-    /// Safe to cancel.
+    /// This is safe to cancel.
     pub async fn arrival(&self) {
         self.arrived.notified().await;
     }

@@ -1,6 +1,8 @@
-//! What a shell has been given and may not have finished. Until it has, nobody knows where the next line will run.
+//! Tracks the lines that a shell has been given and may not have finished. Until it has, nobody knows where the next
+//! line will run.
 //!
-//! Invariant: only the kernel can show that a shell is waiting for a line. What the pane prints can only deny it.
+//! Invariant: only the kernel can show that a shell is waiting for a line. What the pane prints can only show that it
+//! is not.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -13,10 +15,10 @@ use crate::{Launcher, Pane, PaneId, Panes};
 use lockpane_system::os;
 use lockpane_system::shell::is_shell;
 
-/// Past this, the earlier lines are only known to exist.
+/// Past this size the earlier lines are dropped, and only the fact that there were some is kept.
 const MAX_SCRIPT_BYTES: usize = 64 << 10;
 
-/// Each costs a search of the `PATH`. A word past these counts as being no program.
+/// Each word costs a search of the `PATH`. Any further word is taken not to name a program.
 const MAX_WORDS_LOOKED_UP: usize = 64;
 
 /// A shell that has not reached a prompt in this time has handed its terminal to some other program.
@@ -30,9 +32,10 @@ pub(crate) struct Entered {
     script: String,
     /// Some of it was entered by the person, whose keys are not recorded, or under an earlier server.
     pub has_unseen: bool,
-    /// When the program started, until it has been seen waiting.
+    /// The time at which the program started. It is cleared once the shell has been seen waiting.
     started: Option<Instant>,
-    /// A job that is no shell, and where in `script` the lines begin that were entered while it had the terminal.
+    /// A job that is not a shell, with the offset in `script` of the first line that was entered while it had the
+    /// terminal.
     for_job: Option<(u32, usize)>,
 }
 
@@ -46,16 +49,16 @@ impl Entered {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct RunsFirst {
     pub script: String,
-    /// Later lines, which the foreground job has taken, so that they will never reach this shell.
+    /// The foreground job has read these later lines, so they will never reach this shell.
     pub read_by_job: String,
-    /// More than `script` will, or the line will be read in another folder than the foreground job's.
+    /// Something besides `script` will run first, or the line will be read in another folder than the foreground job's.
     pub has_unseen: bool,
     /// The shell is still reading its start-up files.
     pub is_starting: bool,
 }
 
 impl Pane {
-    /// `None` if the line would be read at once, or nothing has come before it.
+    /// Returns `None` if the line would be read at once, or if nothing has come before it.
     pub fn runs_first(&self) -> Option<RunsFirst> {
         let program = self.program().filter(|_| !self.is_waiting_for_line())?;
         let Entered { script, has_unseen, started, for_job } = &program.entered;
@@ -82,7 +85,7 @@ impl Pane {
         let Some(program) = self.program().filter(|program| program.backlog.is_empty()) else { return false };
         let Some(leader) = program.pty.foreground_group() else { return false };
         let Some(shell) = os::executable(leader).filter(|path| is_shell(&path.to_string_lossy())) else { return false };
-        // In this order: a shell takes a line first, and leaves its editing mode afterwards.
+        // The order of these checks matters, because a shell reads a line first and leaves its editing mode afterwards.
         if program.pty.has_unread_input() || self.terminal.is_running_command() && self.prompt_state().is_none() {
             return false;
         }

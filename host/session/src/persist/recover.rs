@@ -40,7 +40,7 @@ pub fn take_over(session: &mut Session, mut saved: Saved) -> Result<()> {
         panes.push(take_over_pane(session, &pane, live)?);
     }
     install(&mut session.model, saved, panes);
-    // Last, because dropping a kit removes its folder.
+    // This comes last, because dropping a kit removes its folder.
     for (id, folder) in kits {
         if let Some(program) = session.model.panes.edit(id)?.program_mut() {
             program.kit = Kit::open(folder).inspect_err(|error| tracing::error!("pane {id}'s socket: {error}")).ok();
@@ -78,7 +78,7 @@ fn take_over_pane(session: &Session, saved: &SavedPane, live: LivePane) -> Resul
                 program.queue(backlog);
                 Body::Running(program)
             }
-            // The last server was closing it.
+            // The last server was closing this pane.
             None => Body::Exited(HUNG_UP),
         },
         SavedBody::Exited(code) => Body::Exited(code),

@@ -17,11 +17,12 @@ use crate::pane::journal::Step;
 use crate::process::open::run_again;
 use crate::{Input, Launch, Pane, PaneId, Panes, Resume, Saved, Session};
 
-/// How long a shell gets to show a prompt before a command is typed anyway: one that marks its prompts, and one not.
+/// A shell gets this long to show a prompt before a command is typed anyway. The first limit is for a shell that marks
+/// its prompts, and the second for one that does not.
 const MARKED_PROMPT_PATIENCE: Duration = Duration::from_secs(10);
 const UNMARKED_PROMPT_PATIENCE: Duration = Duration::from_millis(500);
 
-/// A resume that has no occupant to belong to yet, or any more.
+/// A command to resume an agent, kept while no occupant of the pane owns it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct PendingResume {
     pub resume: Resume,
@@ -52,7 +53,7 @@ impl Pane {
         matches!(self.body, Body::Waiting)
     }
 
-    /// The agent that running this waiting pane would resume, and the launch that that amounts to.
+    /// Returns the agent that running this waiting pane would resume, and the launch that would resume it.
     pub fn held_resume(&self) -> Option<(&Resume, Launch)> {
         let resume = &self.pending_resume.as_ref().filter(|pending| pending.stage == Stage::Held)?.resume;
         let mut launch = Launch { command: resume.command.clone(), ..self.launch.clone() };
@@ -60,12 +61,13 @@ impl Pane {
         Some((resume, launch))
     }
 
-    /// The job that has just taken the terminal is the one that was typed.
+    /// Hands the pending resume to the job that has just taken the terminal, which is the command that was typed.
     pub(crate) fn pass_on_resume(&mut self) {
         self.status.resume = self.pending_resume.take_if(|pending| pending.stage == Stage::Typed).map(|it| it.resume);
     }
 
-    /// What was typed has finished without ever being seen to hold the terminal. Returns whether there was any.
+    /// Forgets a typed command that finished without ever being seen to hold the terminal. Returns whether there was
+    /// one.
     pub(crate) fn forget_typed_resume(&mut self) -> bool {
         self.pending_resume.take_if(|pending| pending.stage == Stage::Typed).is_some()
     }
@@ -153,7 +155,7 @@ fn write_remark(panes: &mut Panes, id: PaneId, text: &str) {
     panes.feed(id, format!("\x1b[2m{}\x1b[m\r\n", printable(text)).as_bytes());
 }
 
-/// The pane's program has just been started again.
+/// Call this when the pane's program has just been started again.
 pub(crate) fn continue_resume(panes: &mut Panes, id: PaneId) {
     let has_integration = panes.config.terminal.shell_integration;
     let Ok(pane) = panes.edit(id) else { return };
@@ -169,7 +171,8 @@ pub(crate) fn continue_resume(panes: &mut Panes, id: PaneId) {
     panes.schedule(id);
 }
 
-/// Typing it gives the agent what the shell's own files set up, and leaves the shell when the agent ends.
+/// Typing the command gives the agent the environment that the shell's start-up files set up, and leaves a shell in the
+/// pane when the agent ends.
 pub(crate) fn type_resume_if_due(panes: &mut Panes, id: PaneId, now: Instant) {
     let Some(pane) = panes.live(id) else { return };
     let Some(pending) = pane.pending_resume.as_mut().filter(|it| it.stage == Stage::AwaitingPrompt) else { return };
@@ -181,7 +184,7 @@ pub(crate) fn type_resume_if_due(panes: &mut Panes, id: PaneId, now: Instant) {
     }
 }
 
-/// Undoes the modes that an earlier program left on, and moves below its last words.
+/// Resets the modes that an earlier program left on, and moves the cursor below its last output.
 pub(crate) fn make_fresh_start(panes: &mut Panes, id: PaneId) {
     const RESET: &str =
         "\x18\x1b[?1047l\x1b[!p\x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1004l\x1b[?2004l\x1b[<99u\x1b[>4m";
@@ -192,7 +195,7 @@ pub(crate) fn make_fresh_start(panes: &mut Panes, id: PaneId) {
 }
 
 impl Resume {
-    /// As it is typed.
+    /// Returns the command as it is typed into the shell.
     fn line(&self) -> String {
         let assignments = self.env.iter().map(|(name, value)| format!("{name}={value}"));
         let env = (!self.env.is_empty()).then(|| "env".to_owned());
@@ -200,7 +203,7 @@ impl Resume {
     }
 }
 
-/// Quoted so that fish, and shells with history expansion, read the same words as `sh`.
+/// Quotes the words so that fish, and shells with history expansion, read them as `sh` does.
 fn shell_line(words: &[String]) -> String {
     let is_plain = |word: &str| {
         word.starts_with(|c: char| c != '=')

@@ -46,7 +46,7 @@ pub(crate) struct SavedPane {
     pub live: Option<LivePane>,
 }
 
-/// What means something only while the keeper and its programs run.
+/// This part of a session has meaning only while the keeper and its programs are running.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Live {
     pub views: Vec<(ViewId, SavedView)>,
@@ -168,7 +168,7 @@ pub(super) fn install(model: &mut Model, saved: Saved, panes: Vec<Pane>) {
     model.views.insert(ViewId::DETACHED, view);
 }
 
-/// A plugin's panes went with its instance.
+/// Closes plugins' panes, which ended with their plugins' instances.
 pub(super) fn finish_install(model: &mut Model) {
     for panel in model.panes().filter(|pane| pane.launch.panel).map(|pane| pane.id).collect::<Vec<_>>() {
         Arranger(model).close_panel(panel);
@@ -242,7 +242,7 @@ impl Saved {
         self.panes.iter().filter(|pane| !pane.launch.panel).map(|pane| pane.id)
     }
 
-    /// Whether it meets the session's invariants. A file can say anything.
+    /// Checks the session's invariants, because a file can hold anything.
     pub(crate) fn check(&self) -> Result<(), String> {
         fn once_each<T: Ord>(these: impl Iterator<Item = T>, those: impl Iterator<Item = T>) -> bool {
             let (mut these, those): (Vec<T>, Vec<T>) = (these.collect(), those.collect());
@@ -253,7 +253,7 @@ impl Saved {
         let listed_tabs = workspaces.clone().flat_map(|it| it.tabs.iter().map(|&tab| (tab, it.id)));
         let sizes = panes.clone().flat_map(|pane| [pane.size].into_iter().chain(pane.pinned));
         let resumes = panes.clone().filter_map(|pane| pane.resume.as_ref());
-        // No real session comes near it, and the next id must not overflow.
+        // No real session comes near this limit, and the next id must not overflow.
         let is_issued = |id: u32, last: u32| id <= last && last < u32::MAX / 2;
         let rules = [
             (self.panes.len() <= MAX_PANES, "it has too many panes"),

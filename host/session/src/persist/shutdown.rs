@@ -1,14 +1,14 @@
-//! Keeps a shutdown from spoiling what is saved.
+//! Keeps a shutdown from spoiling the saved session.
 //!
-//! A machine that shuts down ends the programs a moment before the server. So when programs end that nobody told to,
-//! what is saved stays as it was until it is clear that the server lives on.
+//! A machine that shuts down ends the programs a moment before the server. So when programs end without being told to,
+//! the saved session stays as it was until it is clear that the server is not ending too.
 
 use std::time::{Duration, Instant};
 
 use super::restore::PendingResume;
 use crate::{Pane, PaneId, Resume, Saved};
 
-/// A program that ends this soon after being typed into was told to.
+/// A program that ends this soon after being typed into is taken to have been told to end.
 pub(crate) const TOLD_TO_END: Duration = Duration::from_secs(10);
 
 /// A shutdown signals the server within this time of the agents.
@@ -45,8 +45,8 @@ impl ShutdownWatch {
         self.frozen = Some((saved, Instant::now() + SHUTDOWN_SPREAD));
     }
 
-    /// A pane is about to close because its program has ended well, as one may when a shutdown signals it.
-    /// Returns the watch as it must be afterwards.
+    /// Call this when a pane is about to close because its program has exited successfully, which a program may do when
+    /// a shutdown signals it. Returns the watch as it must be afterwards.
     pub fn pane_ends(
         &mut self,
         pane: &Pane,
@@ -55,7 +55,7 @@ impl ShutdownWatch {
         save: impl FnOnce() -> Saved,
     ) -> Self {
         let now = Instant::now();
-        // A line after which the shell showed its prompt again did not end it.
+        // If the shell showed its prompt again after a line, that line did not end the shell.
         let is_the_cause = |at| now < at + ENDED_BY_KEY && pane.output.command_finished.is_none_or(|done| done < at);
         // A wrong guess about the last pane would cost the whole session, so there only a shell is believed.
         let was_told = typed_at.is_some_and(is_the_cause) && (pane.runs_default_shell || !is_last);

@@ -15,16 +15,16 @@ use lockpane_system::config::{Paths, write_atomically};
 use lockpane_term::Terminal;
 
 const SESSION: &str = "session.json";
-/// The same bytes, for when the first has been damaged.
+/// This second copy of the session is read if the first has been damaged.
 const SPARE: &str = "session.spare";
 
 /// The last good text of each config file.
 const LAST_GOOD: &str = "last-good.json";
 
-/// A history file is this, a checksum of the rest, and an emulator's checkpoint.
+/// A history file holds this heading, a checksum of the rest, and an emulator's checkpoint.
 const HISTORY_HEADING: &[u8] = b"lockpane history 1\n";
 
-/// Room for the most panes, each with a long command.
+/// This is enough for the largest number of panes, each with a long command.
 const MAX_SESSION_BYTES: u64 = 256 << 20;
 
 enum Fault {
@@ -36,7 +36,7 @@ pub struct Store {
     folder: PathBuf,
     /// The checksum and length of what the files are known to hold.
     written: Option<(u32, usize)>,
-    /// The same, for the config files' texts.
+    /// The checksum and length of the config files' texts, as they were last written.
     last_good_written: Option<(u32, usize)>,
     /// An unreadable file is in the way, and could not be moved.
     is_blocked: bool,
@@ -55,7 +55,7 @@ impl Store {
     }
 
     pub fn load(&mut self) -> Option<Saved> {
-        // What a write that was cut short left behind.
+        // Remove the temporary files of any write that was cut short.
         let _ = self.remove_where(|name| name.starts_with(".tmp"));
         let fault = match read_session(&self.folder.join(SESSION)) {
             Ok(saved) => return saved,
@@ -65,7 +65,7 @@ impl Store {
         let (saved, outcome) = match spare {
             Ok(Some(saved)) if matches!(fault, Fault::Damaged(_)) => (Some(saved), "its spare copy was used"),
             _ => {
-                // The spare and the histories belong with it.
+                // The spare copy and the histories belong with the session's file.
                 let names =
                     self.names().filter(|name| name == SPARE || name == LAST_GOOD || history_id(name).is_some());
                 for name in names.collect::<Vec<_>>() {
@@ -78,7 +78,7 @@ impl Store {
         saved
     }
 
-    /// Empty if there is none.
+    /// The result is empty if no texts have been saved.
     pub fn load_last_good(&self) -> Vec<u8> {
         let bytes = read(&self.folder.join(LAST_GOOD), MAX_SESSION_BYTES).ok().flatten();
         bytes.filter(|_| self.exists()).unwrap_or_default()
@@ -117,7 +117,7 @@ impl Store {
         self.remove_where(|name| history_id(name).is_some_and(|pane| !is_kept(pane)))
     }
 
-    /// Only after [`Self::save`] has succeeded.
+    /// Call this only after [`Self::save`] has succeeded.
     pub fn save_history(&self, pane: PaneId, terminal: &Terminal) -> io::Result<()> {
         let mut bytes = [HISTORY_HEADING, &[0; 4]].concat();
         let start = bytes.len();
@@ -127,7 +127,7 @@ impl Store {
         write_atomically(&self.folder.join(history_name(pane)), &bytes)
     }
 
-    /// Leaves what has been set aside.
+    /// Removes the saved session, but leaves the files that have been set aside.
     pub fn discard(&mut self) -> io::Result<()> {
         (self.written, self.last_good_written) = (None, None);
         if !self.is_blocked {

@@ -38,7 +38,7 @@ pub(crate) fn for_panes(session: &str, paths: &Paths) -> BTreeMap<String, String
         ("LOCKPANE_SOCKET", &socket.to_string_lossy()),
     ];
     variables.extend(ours.map(|(name, value)| (name.to_owned(), value.to_owned())));
-    // For programs whose `PATH` has been reset, as a login shell may do.
+    // This lets a program find lockpane after its `PATH` has been reset, as a login shell may do.
     let binary = os::installed_binary().ok().and_then(|binary| binary.into_os_string().into_string().ok());
     variables.extend(binary.map(|binary| ("LOCKPANE_BIN".to_owned(), binary)));
     variables

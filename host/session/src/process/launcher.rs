@@ -67,7 +67,8 @@ impl Launcher {
         }
     }
 
-    /// The `PATH` that the pane was started with. A confined pane's may name any folder, so the session's stands in.
+    /// Returns the `PATH` that the pane was started with. A confined pane's `PATH` may name any folder, so the
+    /// session's is used for it instead.
     pub fn search_path(&self, pane: &Pane) -> String {
         let own = pane.launch.env.get("PATH").filter(|_| pane.bounds().is_none());
         own.map_or_else(|| self.default_path(), |path| with_own_folder(path))

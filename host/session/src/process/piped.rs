@@ -89,7 +89,7 @@ impl Group {
             life @ Life::Unborn => *life = Life::Starting,
             _ => return Err(stopped()),
         }
-        // The session's lock is held by those who look at the group, so they must not have to wait for this.
+        // The group is read under the session's lock, so its readers must not have to wait while the program starts.
         let name = label(&command.get_program().to_string_lossy(), 200);
         let child = tokio::process::Command::from(command).spawn();
         let child = child.map_err(|error| Error::failed(format!("cannot run `{name}`: {error}")))?;
@@ -101,7 +101,7 @@ impl Group {
         Ok(child)
     }
 
-    /// Asks it to end, and kills it after the grace.
+    /// Asks the group to end, and kills it after the grace period.
     pub fn end(&self) {
         self.has_ended.store(true, Ordering::Relaxed);
         let mut life = self.life.lock();
@@ -111,7 +111,7 @@ impl Group {
                 *life = Life::Ending(leader);
                 drop(life);
                 let _ = kill_process_group(leader, Signal::TERM);
-                // On a thread, since the runtime that started it may be gone by then.
+                // This uses a thread, since the runtime that started the program may be gone by then.
                 let group = self.clone();
                 let reaper = thread::Builder::new().name("process-grace".into()).spawn(move || {
                     thread::sleep(GRACE);
@@ -132,7 +132,7 @@ impl Group {
         }
     }
 
-    /// While it runs, and has not been asked to end.
+    /// Returns the leader's process id, as long as it is running and has not been asked to end.
     pub fn leader(&self) -> Option<u32> {
         if let Life::Running(leader) = *self.life.lock() { Some(leader.as_raw_nonzero().get() as u32) } else { None }
     }

@@ -19,7 +19,7 @@ use lockpane_base::error::{Error, Result};
 use lockpane_term::Size;
 use lockpane_term::input::PASTE_LIMIT;
 
-/// Room for the largest paste, and for typing behind it.
+/// This leaves room for the largest paste, and for keys typed after it.
 const MAX_BACKLOG: usize = PASTE_LIMIT + (1 << 20);
 
 /// A program that asks questions and never reads the answers stops getting them.
@@ -30,12 +30,12 @@ pub struct Pty {
     fd: OwnedFd,
     /// Tells that task to look at the pane again: input is waiting, or the program has ended.
     pub attention: Notify,
-    /// Output that has been read, and is put by while the clients paint.
+    /// This output has been read, and is held here while the clients paint.
     pub unfed: Mutex<Vec<u8>>,
 }
 
 impl Pty {
-    /// `None` until some process has made this its controlling terminal.
+    /// Returns `None` until some process has made this its controlling terminal.
     pub(crate) fn session_leader(&self) -> Option<u32> {
         tcgetsid(&self.fd).ok().map(|leader| leader.as_raw_pid() as u32)
     }
@@ -44,7 +44,8 @@ impl Pty {
         tcgetpgrp(&self.fd).ok().map(|group| group.as_raw_pid() as u32)
     }
 
-    /// Only the program's own side of the terminal can tell. If that cannot be opened, there may be some.
+    /// Only the program's side of the terminal can tell. If that cannot be opened, this assumes that there is unread
+    /// input.
     pub(crate) fn has_unread_input(&self) -> bool {
         let flags = OFlags::RDONLY | OFlags::NOCTTY | OFlags::NONBLOCK | OFlags::CLOEXEC;
         let theirs =
@@ -73,7 +74,7 @@ pub(crate) struct Program {
     pub entered: Entered,
     /// It has ended with this status, and its last output is still to be read.
     pub ending: Option<i32>,
-    /// If it is confined. `pid` is then the wrapper's.
+    /// Only a confined program has a kit. `pid` is then that of its wrapper.
     pub kit: Option<Kit>,
     pub backlog: VecDeque<u8>,
     /// Reply bytes queued since the backlog was last empty.
@@ -108,7 +109,7 @@ impl Program {
         Ok(())
     }
 
-    /// For the task that tends the terminal to write.
+    /// Queues bytes for the task that serves the terminal to write.
     pub fn queue(&mut self, bytes: Vec<u8>) {
         self.backlog.extend(bytes);
         self.pty.attention.notify_one();

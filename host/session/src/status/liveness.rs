@@ -1,4 +1,4 @@
-//! Whether an agent's process shows signs of life, which is apart from the state that it was last reported in.
+//! Tells whether an agent's process shows signs of life. This is separate from the state that was last reported for it.
 
 use std::time::{Duration, Instant};
 
@@ -30,7 +30,7 @@ impl Pane {
         self.recent_liveness(now)
     }
 
-    /// As [`Self::liveness`], but may not know yet of a stop within the last [`STOP_CHECK_SPACING`].
+    /// Does the same as [`Self::liveness`], but may miss a stop within the last [`STOP_CHECK_SPACING`].
     pub fn recent_liveness(&self, now: Instant) -> Liveness {
         if self.status.unstopped_at.get().is_none_or(|at| now >= at + STOP_CHECK_SPACING) {
             let leader = self.job().processes.first().and_then(|leader| os::process_entry(leader.pid));

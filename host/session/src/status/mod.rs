@@ -83,7 +83,7 @@ impl Filed {
     }
 }
 
-/// The host's pick.
+/// The agent's state, as the host has picked it from the reports.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Agent {
     pub name: String,
@@ -106,7 +106,7 @@ pub enum Tone {
 
 pub type Badge = Vec<(String, Tone)>;
 
-/// A plugin's words for the agent's row. They hold for one state.
+/// A plugin's own wording for the agent's row, which applies to one state only.
 #[derive(Debug, Clone)]
 struct Rewording {
     plugin: String,
@@ -129,11 +129,11 @@ pub struct Status {
     reported: Option<State>,
     /// The last pick that had a known state.
     known: Option<Agent>,
-    /// Every report has gone since then.
+    /// Every report has been withdrawn since that pick.
     has_lapsed: bool,
     /// A prompt has been entered, and the state has not moved since.
     awaits_turn: bool,
-    /// The names of this occupant's agent and of the one before's.
+    /// The name of this occupant's agent, and that of the previous occupant's.
     names: [Option<String>; 2],
     #[serde(skip)]
     pub(crate) drew_at: Option<Instant>,
@@ -142,12 +142,12 @@ pub struct Status {
     pub(crate) unstopped_at: std::cell::Cell<Option<Instant>>,
     /// A turn has finished, and the person has not been to the pane since.
     unseen: bool,
-    /// By plugin.
+    /// The badges are keyed by plugin name.
     #[serde(rename = "badges_in_parts")]
     pub(crate) badges: BTreeMap<String, Badge>,
     /// The plugin through which the occupant sends its actions to the gate.
     pub(crate) gated_by: Option<String>,
-    /// The action of the occupant's that is waiting in the gate's queue.
+    /// This action of the occupant's is waiting in the gate's queue.
     #[serde(skip)]
     pub(crate) held_for: Option<String>,
     #[serde(skip)]
@@ -160,12 +160,12 @@ impl Status {
         self.agent.as_ref()
     }
 
-    /// The winner first.
+    /// The winning report comes first.
     pub fn reports(&self) -> &[Filed] {
         &self.reports
     }
 
-    /// By plugin.
+    /// The texts are keyed by plugin name.
     pub fn badge_texts(&self) -> BTreeMap<&str, String> {
         let text = |badge: &Badge| badge.iter().map(|(text, _)| text.as_str()).collect::<Vec<_>>().join(" ");
         self.badges.iter().map(|(plugin, badge)| (plugin.as_str(), text(badge))).collect()
@@ -183,13 +183,13 @@ impl Status {
         self.resume.as_ref()
     }
 
-    /// Those that have put something here.
+    /// Lists the plugins that have put something in this status.
     pub fn plugins(&self) -> impl Iterator<Item = &str> {
         let reporters = self.reports.iter().filter_map(|filed| filed.plugin.as_ref());
         reporters.chain(self.badges.keys()).chain(&self.gated_by).map(String::as_str).filter(|name| !name.is_empty())
     }
 
-    /// As a new server takes it. The instances that would have withdrawn its reports have gone.
+    /// Prepares the status for a new server. The plugin instances that would have withdrawn its reports have gone.
     pub(crate) fn inherited(mut self) -> Self {
         for filed in self.reports.iter_mut().filter(|filed| filed.plugin.is_some()) {
             filed.report.fresh_for.get_or_insert(filed.at.elapsed() + INHERITED_FRESHNESS);
@@ -202,7 +202,7 @@ impl Status {
         self.gated_by.is_some()
     }
 
-    /// A turn too short to show as `working` then ends with `done` being declared a second time.
+    /// After this call, a turn that is too short to show as `working` is taken to end when `done` is reported again.
     pub(crate) fn await_turn(&mut self) {
         self.awaits_turn = true;
     }
@@ -299,7 +299,8 @@ impl Status {
         }
         let has_lapsed = std::mem::take(&mut self.has_lapsed);
         match (self.reported.replace(winner.state), winner.state) {
-            // A turn too short to show as `working`, unless a weaker source or a new instance has merely taken over.
+            // The turn was too short to show as `working`, unless a weaker source or a new instance has merely taken
+            // over.
             (Some(State::Idle), State::Done) => {
                 self.unseen |= !has_lapsed && self.known.as_ref().is_some_and(|known| known.source >= winner.source);
             }

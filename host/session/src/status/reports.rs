@@ -90,7 +90,7 @@ impl Reports<'_> {
         self.change_status(id, |status| status.withdraw(plugin, source))
     }
 
-    /// An empty one removes the plugin's badge.
+    /// An empty badge removes the one that the plugin has set.
     fn set_badge(&mut self, id: PaneId, plugin: &str, parts: Badge) -> Result<()> {
         let (badges, mut room) = (&mut self.0.live(id).ok_or_else(|| id.not_found())?.status.badges, MAX_BADGE_CHARS);
         let fitted = parts.into_iter().map_while(|(text, tone)| {
@@ -135,7 +135,7 @@ impl Reports<'_> {
         theirs.map(|pane| pane.id).collect::<Vec<_>>().into_iter().for_each(|id| self.mark_ungated(id));
     }
 
-    /// The person has been to the pane, so what it wanted to tell them is told.
+    /// The person has visited the pane, so its news no longer counts as unseen.
     pub(crate) fn mark_seen(&mut self, id: PaneId) {
         let Some(pane) = self.0.live(id) else { return };
         if std::mem::take(&mut pane.rang) | pane.status.is_unseen() {
@@ -168,7 +168,7 @@ impl Reports<'_> {
         }
         let (agent, state) = after.map(|agent| (agent.name.clone(), agent.state)).unzip();
         if before.map(|agent| (agent.name, agent.state)) != agent.clone().zip(state) {
-            // An agent's leaving is still news about an agent's pane.
+            // An agent's exit still counts as an event about an agent's pane.
             let facts = PaneFacts { holds_agent: true, ..pane.facts() };
             self.0.outbox.events.push(Event { pane: Some(facts), kind: EventKind::AgentChanged { agent, state } });
         }

@@ -1,7 +1,8 @@
-//! The command that takes up an agent's conversation again after a reboot.
+//! The command that resumes an agent's conversation after a reboot.
 //!
-//! Invariant: its program is spelled by the host, from a process that holds the pane. A plugin only picks which, and
-//! the command starts without a key only if it adds nothing to that process's words but the conversation's id.
+//! Invariant: the host takes the command's program from a process that holds the pane, and a plugin only picks which
+//! process. The command starts without a key press only if it adds nothing to that process's arguments but the
+//! conversation's id.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -17,7 +18,7 @@ use lockpane_base::text::label;
 use lockpane_gate::Permit;
 use lockpane_system::os;
 
-/// Room for settings passed as an argument.
+/// This leaves room for settings that are passed as an argument.
 const MAX_COMMAND_BYTES: usize = 64 << 10;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -25,10 +26,10 @@ pub struct Resume {
     pub plugin: String,
     pub command: Vec<String>,
     pub cwd: PathBuf,
-    /// What the person had set for it at the prompt.
+    /// The person had set these variables for the agent at the prompt.
     #[serde(default)]
     pub env: BTreeMap<String, String>,
-    /// It may start without a key, if the policies allow it.
+    /// The command may start without a key press, if the policies allow it.
     pub is_plain: bool,
     /// The program was started from the pane's shell, and not as the pane's own.
     pub was_typed: bool,
@@ -165,7 +166,8 @@ impl ResumeDraft {
     }
 }
 
-/// The full path of a process's program, if its own `PATH` gives another than `path` does. It does after `nvm use`.
+/// Returns the full path of a process's program if its own `PATH` finds a different file than `path` does, as happens
+/// after `nvm use`.
 fn found_apart(argv: &[String], pid: u32, path: &str) -> Option<String> {
     let (program, cwd) = (argv.first().filter(|word| !word.contains('/'))?, os::working_folder(pid)?);
     let file = locate(program, os::variable(&os::environment(pid), "PATH")?, &cwd)?;
@@ -181,7 +183,7 @@ fn program_length(argv: &[String], name: &str) -> Option<usize> {
     argv.iter().position(is_named).map(|index| index + 1)
 }
 
-/// Whether `new` is some of `old`, in order, with one of `resume_words` and its id put in.
+/// Whether `new` is a subsequence of `old`, with one of `resume_words` and its id inserted.
 fn only_resumes(old: &[String], new: &[String], resume_words: &[String]) -> bool {
     let is_id = |id: &str| {
         id.starts_with(|c: char| c.is_ascii_alphanumeric())

@@ -12,7 +12,7 @@ use crate::background::may_block;
 
 use lockpane_base::text::printable;
 
-/// Far above any file written by hand; a larger one is a mistake, such as a link to a device.
+/// This is far above any file written by hand. A larger one is a mistake, such as a link to a device.
 pub const MAX_FILE_BYTES: u64 = 1 << 20;
 
 static REFUSES_PIPES: AtomicBool = AtomicBool::new(false);
@@ -101,7 +101,8 @@ pub(super) fn read_through_links(path: &Path) -> Result<Option<String>, FileErro
     }
 }
 
-/// A whole file that is not text that people write. One past `limit`, such as a device, is refused.
+/// Reads the whole of a file that people do not write by hand. One that is longer than `limit`, such as a device, is
+/// refused.
 pub fn read_limited(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     match fs::File::open(path)?.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit {
@@ -155,7 +156,7 @@ pub fn write_atomically(path: &Path, bytes: &[u8]) -> io::Result<()> {
     Ok(())
 }
 
-/// serde names Rust's types.
+/// Rewords serde's messages, which name Rust's types.
 fn in_plain_words(message: &str) -> String {
     let cause = ["u16", "u32", "u64", "i64", "usize"]
         .iter()
@@ -167,7 +168,7 @@ fn line_at(text: &str, offset: usize) -> usize {
     text.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1
 }
 
-/// Word processors and web pages put these in, and they cannot be told apart by eye.
+/// Word processors and web pages insert characters that look like ASCII ones, and cannot be told apart by eye.
 fn look_alike_in(line: &str) -> &'static str {
     if line.contains(|c: char| c.is_whitespace() && !c.is_ascii()) {
         "; the line holds a no-break or other special space, so retype its spaces"

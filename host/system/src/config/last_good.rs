@@ -18,10 +18,10 @@ const FORMAT: u32 = 1;
 /// save after each key.
 const LOSS_SETTLES: Duration = Duration::from_secs(3);
 
-/// The same for a file that is missing, empty or cut off in mid-line, which is seldom meant.
+/// A file that is missing, empty or cut off in mid-line must stay so for this long, since that is seldom meant.
 const ABSENCE_SETTLES: Duration = Duration::from_secs(10);
 
-/// Nothing says when a disk is mounted again or a link's target comes back.
+/// An unreadable file is retried this often, because nothing announces that a disk or a link's target has come back.
 const UNREADABLE_RETRY: Duration = Duration::from_secs(1);
 
 /// When a change that loses something takes effect.
@@ -42,7 +42,7 @@ type Keep = dyn Fn(&[u8]) + Send + Sync;
 
 pub struct LastGood {
     state: Mutex<State>,
-    /// Is given [`Self::to_bytes`] before a new text is used.
+    /// This is called with [`Self::to_bytes`] before a new text is used.
     keep: Box<Keep>,
 }
 
@@ -58,7 +58,7 @@ struct State {
 #[derive(Serialize, Deserialize)]
 struct Copies {
     version: u32,
-    /// By path. `None` stands for there being no such file.
+    /// The texts are keyed by path. `None` means that there is no such file.
     texts: BTreeMap<String, Option<String>>,
 }
 

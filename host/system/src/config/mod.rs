@@ -37,7 +37,7 @@ pub use remote::RemoteConfig;
 
 const CONFIG_VERSION: u32 = 1;
 
-/// A hundred times the default.
+/// This is a hundred times the default.
 const MAX_SCROLLBACK: u64 = 1_000_000;
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]

@@ -67,7 +67,7 @@ impl Paths {
         self.runtime.join(format!("{session}.sock"))
     }
 
-    /// Those that have a socket, sorted. A session whose keeper was killed leaves one behind.
+    /// Lists the sessions that have a socket, sorted. A session whose keeper was killed leaves one behind.
     pub fn session_names(&self) -> Vec<String> {
         let files = fs::read_dir(&self.runtime).into_iter().flatten().flatten();
         let mut names: Vec<String> =
@@ -143,6 +143,6 @@ fn short_enough_for_sockets(folder: PathBuf) -> PathBuf {
 
 fn stand_in_for(folder: &Path) -> PathBuf {
     let digest = format!("{:x}", Sha256::digest(folder.as_os_str().as_encoded_bytes()));
-    // Not TMPDIR: every caller must arrive at the same place, whatever its environment.
+    // This ignores TMPDIR, because every caller must arrive at the same place whatever its environment.
     PathBuf::from(format!("/tmp/lockpane-{}-{}", rustix::process::geteuid().as_raw(), &digest[..16]))
 }

@@ -14,7 +14,7 @@ use strum::VariantArray;
 use super::Line;
 use crate::config::{Layer, Level, Paths, create_private_folder};
 
-/// About ten thousand lines. Past this a file becomes `NAME.log.1`, in place of the one before.
+/// This is about ten thousand lines. Past it a file becomes `NAME.log.1`, in place of the one before.
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
 pub struct Logs {
@@ -65,7 +65,7 @@ impl Logs {
             lines[first..].reverse();
         }
         lines.sort_by(|one, other| one.time.cmp(&other.time));
-        // A warning is in two files.
+        // A warning is written both to its layer's file and to the main log.
         lines.dedup();
         Ok(lines)
     }

@@ -22,7 +22,7 @@ pub struct Entered(Trace);
 impl Trace {
     pub const NONE: Self = Self(0);
 
-    /// Random, so that ids do not repeat from one server to the next.
+    /// The id is random, so that ids do not repeat from one server to the next.
     pub fn begin() -> Self {
         Self(fastrand::u32(1..))
     }

@@ -10,7 +10,7 @@ use rustix::mm::{Advice, madvise};
 
 use super::ProcessEntry;
 
-/// Enough to recognise a program; a command line can run to megabytes.
+/// This is enough to recognise a program. A whole command line can run to megabytes.
 const MAX_ARGUMENT_BYTES: u64 = 16 << 10;
 
 pub const CAN_ADOPT: bool = true;
@@ -25,7 +25,7 @@ pub fn own_binary() -> io::Result<PathBuf> {
     Ok(PathBuf::from("/proc/self/exe"))
 }
 
-/// `None` once the process has ended, reaped or not.
+/// Returns `None` once the process has ended, whether or not it has been reaped.
 pub fn process_entry(pid: u32) -> Option<ProcessEntry> {
     let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
     // The name comes first, in brackets, and may itself hold any bytes.
@@ -72,7 +72,7 @@ pub fn working_folder(pid: u32) -> Option<PathBuf> {
     fs::read_link(format!("/proc/{pid}/cwd")).ok()
 }
 
-/// As `NAME=VALUE`, from when the process started.
+/// Returns the variables that the process started with, each as `NAME=VALUE`.
 pub fn environment(pid: u32) -> Vec<String> {
     let bytes = fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
     bytes.split(|&byte| byte == 0).filter_map(|entry| Some(str::from_utf8(entry).ok()?.to_owned())).collect()

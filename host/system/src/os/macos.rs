@@ -28,7 +28,8 @@ pub fn own_binary() -> io::Result<PathBuf> {
     std::env::current_exe()
 }
 
-/// As `NAME=VALUE`, from when the process started. The system may withhold it for its own programs.
+/// Returns the variables that the process started with, each as `NAME=VALUE`. The system may withhold them for its own
+/// programs.
 pub fn environment(pid: u32) -> Vec<String> {
     start_of(pid).map(|start| start.environment).unwrap_or_default()
 }
@@ -61,7 +62,7 @@ pub fn shed_start_up_pages() {}
 /// As on Linux, the pages must be a file's and unwritten.
 pub unsafe fn unload_pages(_addresses: std::ops::Range<usize>) {}
 
-/// `None` once the process has ended, reaped or not.
+/// Returns `None` once the process has ended, whether or not it has been reaped.
 pub fn process_entry(pid: u32) -> Option<ProcessEntry> {
     // The short form can be read for other users' processes too, such as `login`.
     let info: libc::proc_bsdshortinfo = process_info(pid, libc::PROC_PIDT_SHORTBSDINFO)?;

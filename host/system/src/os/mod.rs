@@ -19,7 +19,7 @@ pub use native::{is_peer, processes};
 pub use ready::wait_until_ready;
 pub use tree::{Ancestry, ancestry, orphans_in_session};
 
-/// A live process's place among the others.
+/// What the process table says about a live process.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ProcessEntry {
     pub pid: u32,
@@ -28,7 +28,7 @@ pub struct ProcessEntry {
     pub session: u32,
     /// It has a controlling terminal or, on macOS, has had one.
     pub has_terminal: bool,
-    /// By a signal such as SIGSTOP.
+    /// A signal such as SIGSTOP has stopped it.
     pub is_stopped: bool,
 }
 

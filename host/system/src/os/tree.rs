@@ -43,7 +43,7 @@ pub struct Ancestry {
     pub has_terminal: bool,
 }
 
-/// `None` if the chain broke, because one of the processes ended while it was being read.
+/// Returns `None` if the chain broke, because one of the processes ended while it was being read.
 pub fn ancestry(pid: u32) -> Option<Ancestry> {
     ancestry_in(&Native, pid)
 }

@@ -17,7 +17,7 @@ const TOAST_TIME: Duration = Duration::from_secs(6);
 const MAX_TOASTS: usize = 3;
 const MAX_REMEMBERED: usize = 100;
 
-/// A state must last this long to be news.
+/// A state must last this long before it is announced.
 const SETTLING: Duration = Duration::from_millis(700);
 
 /// The same news about the same pane waits this long, unless the person has been there since.

@@ -36,10 +36,11 @@ const PAUSE_AFTER_ANOTHER: Duration = Duration::from_millis(800);
 
 #[derive(Default)]
 pub struct Requests {
-    /// Oldest first.
+    /// The oldest request comes first.
     waiting: Vec<Waiting>,
     shown: Option<Shown>,
-    /// The queue has the keys. Otherwise what is shown is from the focused pane, which keeps them.
+    /// While the queue is open it gets the keys. Otherwise the request that is shown is from the focused pane, which
+    /// keeps them.
     is_open: bool,
     /// The request that the person has turned to in the queue.
     chosen: Option<u64>,
@@ -81,7 +82,7 @@ impl Requests {
         self.shown.is_some()
     }
 
-    /// Oldest first.
+    /// The oldest request comes first.
     pub fn waiting(&self) -> &[Waiting] {
         &self.waiting
     }
@@ -100,7 +101,7 @@ impl Requests {
         let counts = match event {
             Event::Key(key) => key.kind != KeyKind::Release && !key.is_modifier(),
             Event::Mouse(mouse) => matches!(mouse.kind, MouseKind::Press(_)),
-            // The terminal's receipt: only now is the request known to be on its screen.
+            // This reply is the terminal's receipt. Only now is the request known to be on its screen.
             Event::Reply(reply) => matches!(reply, Reply::DeviceAttributes(_)),
             Event::Paste(_) | Event::PasteRefused { .. } => true,
             Event::Focus(_) => false,

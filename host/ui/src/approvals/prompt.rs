@@ -35,7 +35,8 @@ pub(super) fn room(shown: &Shown, is_open: bool, body: Rect) -> usize {
     if shown.sheet.lines.len() > room { room.saturating_sub(1) } else { room }
 }
 
-/// Each row's key, its words, and the yes that it stands for. A terminal too short for them has only the status line's.
+/// Returns each row's key, its words, and the choice that it stands for. A terminal that is too short for the rows
+/// shows only the keys on the status line.
 fn choices(shown: &Shown, body: Rect) -> Vec<(&'static str, String, Option<Choice>)> {
     let offered = shown.choices.iter().map(|(choice, meaning)| {
         let key = match choice {

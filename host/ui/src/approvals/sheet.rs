@@ -71,7 +71,8 @@ impl Sheet {
     }
 }
 
-/// Breaks at the last column, not at words, so that no space is lost. What would not show is an escape, reversed.
+/// Breaks lines at the last column and not at words, so that no space is lost. A character that would not show is drawn
+/// as an escape, in reverse video.
 pub fn spell_out(text: &str, cols: u16, theme: &Theme) -> Vec<Line<'static>> {
     let (mut lines, mut line, mut used) = (Vec::new(), Line::default(), 0);
     let mut put = |piece: &str, style: Style| {
@@ -102,7 +103,7 @@ pub fn spell_out(text: &str, cols: u16, theme: &Theme) -> Vec<Line<'static>> {
     lines
 }
 
-/// Also what looks like a space, and the joiners and selectors that other text is allowed.
+/// This also counts characters that look like a space, and the joiners and selectors that are allowed in other text.
 fn is_hidden(c: char) -> bool {
     printable(c.encode_utf8(&mut [0; 4])).len() != c.len_utf8()
         || c.is_whitespace() && c != ' '
@@ -113,7 +114,7 @@ fn is_hidden(c: char) -> bool {
         || matches!(c, '\u{180b}'..='\u{180f}' | '\u{fe00}'..='\u{fe0f}' | '\u{e0100}'..='\u{e01ef}')
 }
 
-/// The greater of the emulator's measure and ratatui's, so that neither cuts the line.
+/// Returns the greater of the emulator's measure and ratatui's, so that neither cuts the line.
 fn width(text: &str) -> usize {
     text_width(text).max(Span::raw(text).width())
 }

@@ -130,7 +130,8 @@ fn draw_keys(scene: &Scene, canvas: &mut Canvas, mut area: Rect, shown: &Shown) 
     }
 }
 
-/// A pane's first indicator, with the key of its action: its wordings, longest first, and what a click does.
+/// Returns a pane's first indicator, with the key of its action. The result holds its wordings, longest first, and what
+/// a click does.
 pub fn indicator(scene: &Scene, pane: PaneId) -> Option<(Vec<Line<'static>>, Target)> {
     let (ui, theme) = (scene.ui, scene.theme);
     let (_, plugin, indicator) = ui.cards.indicators.iter().find(|(its, ..)| *its == pane)?;

@@ -21,7 +21,7 @@ use lockpane_services::{Card, CardChoice, Content, Indicator};
 use lockpane_session::{Input, PaneId};
 use lockpane_term::input::{Key, KeyKind};
 
-/// A key that comes sooner than this after a card was pressed before the card could be seen.
+/// A key that arrives this soon after a card appears was pressed before the card could be seen.
 const PAUSE: Duration = Duration::from_millis(250);
 
 /// This pause follows a key that came too soon. It is longer than the delay before a held key repeats.

@@ -7,7 +7,7 @@ use ratatui::text::Span;
 use crate::display::Theme;
 use lockpane_session::{Agent, Pane, PaneId, Session, State};
 
-/// Those who are blocked count as equals, so the longest wait is first. The rest go by state, then by wait.
+/// All blocked agents rank equally, so the longest wait is first. The rest are ordered by state, and then by wait.
 pub fn agents_by_urgency(session: &Session) -> Vec<(&Pane, &Agent)> {
     let mut agents: Vec<_> = session.panes().filter_map(|pane| Some((pane, pane.status.agent()?))).collect();
     agents.sort_by_key(|(_, agent)| (Some(agent.state).filter(|state| !state.is_blocked()), agent.since));
@@ -34,8 +34,8 @@ pub fn roll_up(session: &Session, theme: &Theme, panes: &[PaneId]) -> Option<Spa
     state.or_else(|| panes().any(|pane| pane.rang).then(|| Span::styled("! ", theme.attention)))
 }
 
-/// How long ago, and how soon those words change. There are no seconds, because showing them would never let the
-/// server sleep.
+/// Returns how long ago `since` was in words, and how soon those words change. There are no seconds, because showing
+/// them would never let the server sleep.
 pub fn age(since: SystemTime, now: SystemTime) -> (String, Duration) {
     let seconds = now.duration_since(since).unwrap_or_default().as_secs();
     let (unit, letter) =

@@ -80,7 +80,7 @@ impl Canvas {
         self.drawn.expires = Some(self.drawn.expires.map_or(at, |other| other.min(at)));
     }
 
-    /// Covers an area with blanks, for the eye and for the mouse.
+    /// Covers an area with blanks, which hide what is under it and stop clicks from reaching that.
     pub fn fill(&mut self, area: Rect, style: Style) {
         self.tile(area, " ", style);
         self.on_click(area, Target::Inert);
@@ -107,7 +107,7 @@ impl Canvas {
         Rect::new(area.x, area.y, end - area.x, 1)
     }
 
-    /// As [`Self::text`], and takes those cells off the left of `area`.
+    /// Does the same as [`Self::text`], and takes those cells off the left of `area`.
     pub fn take_left<'a>(&mut self, area: &mut Rect, line: impl Into<Line<'a>>) -> Rect {
         let taken = self.text(*area, line);
         (area.x, area.width) = (area.x + taken.width, area.width - taken.width);

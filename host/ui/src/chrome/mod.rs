@@ -47,7 +47,7 @@ pub struct Scene<'a> {
 /// What is remembered of the chrome between two drawings.
 #[derive(Default)]
 pub struct Drawn {
-    /// Bottom to top.
+    /// The targets are listed from bottom to top.
     targets: Vec<(Rect, Target)>,
     /// Where the cursor is, if a text field has it.
     pub cursor: Option<Position>,

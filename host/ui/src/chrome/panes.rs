@@ -86,7 +86,7 @@ fn draw_title(theme: &Theme, canvas: &mut Canvas, mut area: Rect, pane: &Pane, i
     canvas.text(area, title);
 }
 
-/// What plugins say of a pane, unless it holds an agent: then the sidebar has it.
+/// Returns plugins' badges for a pane, unless it holds an agent, whose badges are in the sidebar.
 pub fn badges_of(pane: &Pane, max_chars: usize) -> Option<String> {
     let badges = pane.status.badge_texts().into_values().collect::<Vec<_>>().join(" · ");
     (!badges.is_empty() && max_chars > 0 && pane.status.agent().is_none()).then(|| label(&badges, max_chars))

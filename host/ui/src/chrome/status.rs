@@ -31,7 +31,7 @@ pub fn draw(scene: &Scene, canvas: &mut Canvas, area: Rect) {
     let viewport = session.focus(ui.view).and_then(|pane| ui.viewports.get(pane)).filter(|it| !it.is_live());
     let is_quiet = ui.keyboard.mode() == Mode::Normal && viewport.is_none() && ui.alerts.current_flash().is_none();
     if ui.welcome.is_shown() && ui.display.is_narrow() && is_quiet && session.problems().all().next().is_none() {
-        // There is no room for both, and the header has the way to other tabs.
+        // There is no room for the tabs as well, and the header offers a way to reach them.
         canvas.on_click(area, Target::command(Command::Help));
         let wording = welcome(scene).into_iter().find(|wording| wording.width() <= area.width.into());
         canvas.text(area, wording.unwrap_or_default());
@@ -161,7 +161,8 @@ fn draw_tabs(scene: &Scene, canvas: &mut Canvas, mut area: Rect, current: &Tab, 
     }
 }
 
-/// How many agents are in each state: all in words, then less and less of all but the most urgent.
+/// Counts the agents in each state. The first wording spells everything out, and each later one says less about all but
+/// the most urgent.
 fn counts(scene: &Scene) -> Vec<Line<'static>> {
     let mut states: Vec<State> = agents_by_urgency(scene.session).iter().map(|(_, agent)| agent.state).collect();
     states.sort();

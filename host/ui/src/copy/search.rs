@@ -34,11 +34,11 @@ pub struct Search {
 struct Scan {
     forward: bool,
     next: Line,
-    /// On the first line, only matches beyond this count.
+    /// On the first line, only matches that lie beyond this point count.
     beyond: Option<Point>,
-    /// Lines read since the last match.
+    /// This many lines have been read since the last match.
     read: u64,
-    /// Matches still to pass.
+    /// This many matches have still to be passed.
     wanted: u32,
 }
 

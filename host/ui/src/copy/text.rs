@@ -50,7 +50,7 @@ impl Text {
         Self { text, cells }
     }
 
-    /// The cells that hold some bytes of the text, which must not be none.
+    /// Returns the cells that hold a range of the text's bytes. The range must not be empty.
     pub fn place(&self, bytes: Range<usize>) -> Range<Point> {
         let holding = |offset| self.cells[self.cells.partition_point(|&(start, ..)| start <= offset) - 1];
         let ((_, first, _), (_, last, width)) = (holding(bytes.start), holding(bytes.end - 1));

@@ -107,7 +107,8 @@ impl Viewport {
         }
     }
 
-    /// Up, if `lines` is negative. Outside copy mode, reaching the bottom goes back to following the output.
+    /// Scrolls down, or up if `lines` is negative. Outside copy mode, reaching the bottom goes back to following the
+    /// output.
     pub fn scroll(&mut self, terminal: &Terminal, lines: i64) {
         self.show_from(terminal, Line(self.top.0.saturating_add_signed(lines)));
         self.follows = self.cursor.is_none() && self.position.0 == 0;
@@ -147,7 +148,7 @@ impl Viewport {
         self.show_from(terminal, self.top.clamp(Line((line.0 + 1).saturating_sub(self.height.into())), line));
     }
 
-    /// As [`Self::move_to`], but a place that was out of view lands in the middle.
+    /// Does the same as [`Self::move_to`], but a place that was out of view lands in the middle.
     pub(super) fn jump_to(&mut self, terminal: &Terminal, to: Point) {
         if !(self.top..=self.bottom()).contains(&to.line) {
             self.top = Line(to.line.0.saturating_sub((self.height / 2).into()));

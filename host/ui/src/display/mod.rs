@@ -204,7 +204,7 @@ fn bounded(size: Size) -> Size {
     Size { cols: size.cols.clamp(1, MAX_SIZE.cols), rows: size.rows.clamp(1, MAX_SIZE.rows) }
 }
 
-/// The live screen, moved up a line if the bar under a pane that has ended would hide its last words.
+/// Returns the live screen, moved up a line if the bar under a pane that has ended would hide its last line of output.
 fn resting_window(pane: &Pane, area: Rect) -> Window {
     let mut window = Window::live(&pane.terminal, area);
     let last = Line(window.top.0 + u64::from(area.height.saturating_sub(1)));

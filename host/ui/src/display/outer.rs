@@ -10,8 +10,8 @@ use lockpane_system::config::Depth;
 use lockpane_term::input::Reply;
 use lockpane_term::{Appearance, InputModes, MouseTracking};
 
-/// Saves the title; then the alternate screen, no wrapping, bracketed paste, focus and theme reports, and both
-/// keyboard protocols, of which a terminal ignores any that it lacks.
+/// This saves the title and turns wrapping off. It turns on the alternate screen, bracketed paste, focus and theme
+/// reports, and both keyboard protocols. A terminal ignores any that it lacks.
 const SET_UP: &str = "\x1b[22;0t\x1b[?1049h\x1b[?7l\x1b[?2004h\x1b[?1004h\x1b[?2031h\x1b[>4;2m\x1b[>5u";
 const ABILITY_QUERIES: &str = "\x1b[?u\x1b[?2026$p";
 

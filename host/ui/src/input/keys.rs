@@ -136,7 +136,7 @@ impl Ui {
         let was_swallowed = self.keyboard.forget(key.code);
         if key.kind == KeyKind::Release || key.is_modifier() {
             if !was_swallowed && !self.overlay.is_open() {
-                // Nobody needs telling that a dead pane, or a read-only client, ignored a release.
+                // It is not worth reporting that an ended pane, or a read-only client, ignored a key's release.
                 let _ = cx.type_in_view(&Input::Key(key));
             }
             return Ok(());

@@ -91,7 +91,7 @@ pub struct Picker {
     items: Vec<Item>,
     prefixes: Vec<Prefixed>,
     query: Field,
-    /// Indices into `items`, best first.
+    /// These are indices into `items`, with the best match first.
     matching: Vec<usize>,
     /// This and `first_shown` are indices into `matching`.
     chosen: usize,

@@ -18,7 +18,7 @@ pub struct Window {
 }
 
 impl Window {
-    /// The pane's screen. If that is larger than `area`, the part with the cursor.
+    /// Shows the pane's live screen or, if that is larger than `area`, the part with the cursor.
     pub fn live(terminal: &Terminal, area: Rect) -> Self {
         let cursor = terminal.cursor();
         let top = Line(terminal.screen_top().0 + u64::from((cursor.row + 1).saturating_sub(area.height)));

@@ -119,7 +119,8 @@ impl Pen {
     }
 }
 
-/// Alphabets, box drawing and CJK. Symbols and emoji have changed width between Unicode versions.
+/// Terminals agree on the width of alphabets, box drawing and CJK. Symbols and emoji have changed width between Unicode
+/// versions.
 fn has_agreed_width(c: char) -> bool {
     matches!(c, ..'\u{590}' | '\u{2010}'..'\u{2028}' | '\u{2500}'..'\u{25fd}' | '\u{3041}'..'\u{d7a4}')
 }

@@ -20,7 +20,7 @@ const SHORT_GAP: usize = 8;
 const SPILL: usize = 6;
 
 pub struct Screen {
-    /// Bottom to top.
+    /// The images are listed from bottom to top.
     pub images: Vec<Image>,
     /// The rows that must be put together again.
     pub stale: Vec<bool>,

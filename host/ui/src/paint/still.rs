@@ -9,7 +9,8 @@ use super::pen::Pen;
 use lockpane_system::config::Depth;
 use lockpane_term::{Line, Terminal};
 
-/// Text, styles, title and cursor. Margins and other modes that the program has set are not carried over.
+/// The output covers text, styles, title and cursor. Margins and other modes that the program has set are not carried
+/// over.
 pub fn still(terminal: &Terminal) -> Vec<u8> {
     let (size, cursor, mut pen, mut out) = (terminal.size(), terminal.cursor(), Pen::new(Depth::Truecolor), Vec::new());
     let mode = |is_set| if is_set { 'h' } else { 'l' };

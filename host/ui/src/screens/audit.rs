@@ -28,7 +28,7 @@ const ROOMY_COLS: u16 = 68;
 
 #[derive(Default)]
 struct Found {
-    /// Newest first.
+    /// The newest record comes first.
     entries: Vec<Entry>,
     /// Damage, or why the log could not be read.
     trouble: Option<String>,

@@ -34,7 +34,7 @@ const MODES: Modes = [(Mode::Never, "Never"), (Mode::Ask, "Ask"), (Mode::Always,
 
 enum Row {
     Heading(String, String),
-    /// `limit` is why the machine's policy fixes it.
+    /// `limit` is the reason that the machine's policy fixes this grant, if it does.
     Grant {
         plugin: String,
         wanted: CapabilityState,

@@ -54,7 +54,8 @@ impl InstallDialog {
         let (title, open) = (label(&format!("Install {name}"), MAX_TITLE_CHARS), Arc::downgrade(&state));
         let (paths, policy) = (cx.session().paths().clone(), cx.machine_policy().clone());
         let ((sender, fetched), watched) = (oneshot::channel(), open.clone());
-        // Not on the runtime's pool, which waits for its threads when the session ends. A failure drops the sender.
+        // This avoids the runtime's pool, which waits for its threads when the session ends. A failure drops the
+        // sender.
         let _ = thread::Builder::new().name("fetch-plugin".into()).spawn(move || {
             let progress = |done, all| _ = enter(&watched, Stage::Fetching(Some((done, all))));
             sender.send(fetch(&paths, policy, &registry, &name, &progress)).ok();
