@@ -17,7 +17,7 @@ pub enum Effect {
     /// The request is now before the person.
     Asked { request: u64 },
     /// The request is no longer before the person.
-    Answered { request: u64 },
+    QuestionClosed { request: u64 },
     /// Carry the request out. `warning` is a policy's doubt about a suggestion, which the person has yet to see.
     CarryOut { clearance: Clearance, warning: Option<String> },
     /// A dry run has ended with this judgement.

@@ -68,7 +68,13 @@ impl Gate {
     }
 
     /// Refuses what no answer from the person could allow. It gives no permit, so more checks must follow.
-    pub fn screen(&mut self, actor: &Actor, action: &impl Action, facts: &dyn Facts, now: Instant) -> Result<()> {
+    pub fn refuse_if_denied(
+        &mut self,
+        actor: &Actor,
+        action: &impl Action,
+        facts: &dyn Facts,
+        now: Instant,
+    ) -> Result<()> {
         action.needs().iter().try_for_each(|need| match self.rights.decide_need(actor, need, facts).denial() {
             Some(why) => Err(self.refuse(actor, need.action(), &need.resource(), why, now)),
             None => Ok(()),

@@ -409,7 +409,7 @@ impl Queue<'_> {
         let Some(open) = self.requests.open.get_mut(&id) else { return true };
         open.decided = None;
         if let Stage::Asking(_) = std::mem::replace(&mut open.stage, stage) {
-            self.recorder.effects.push(Effect::Answered { request: id });
+            self.recorder.effects.push(Effect::QuestionClosed { request: id });
         }
         if open.question().is_some() {
             self.recorder.effects.push(Effect::Asked { request: id });

@@ -114,7 +114,7 @@ impl Rig {
     /// Expects that only a record is due, and gives the log's answer.
     fn record(&mut self, expected: Outcome, written: Result<(), Error>) {
         let effects = self.run();
-        let mut due = effects.iter().filter(|effect| !matches!(effect, Effect::Answered { .. }));
+        let mut due = effects.iter().filter(|effect| !matches!(effect, Effect::QuestionClosed { .. }));
         let (Some(Effect::Record { number, record }), None) = (due.next(), due.next()) else { panic!("{effects:?}") };
         assert_eq!(record.outcome, expected);
         self.gate.recorded(*number, &written);
@@ -250,7 +250,7 @@ fn an_answer_that_could_not_be_remembered_is_asked_for_again() {
     let id = rig.submit(Kind::Plain);
     rig.expect_question(id);
     assert_eq!(rig.answer(id, Answer::Yes(Choice::Always)).unwrap().lifetime, Lifetime::Stored);
-    assert_eq!(rig.run(), [Effect::Answered { request: id }]);
+    assert_eq!(rig.run(), [Effect::QuestionClosed { request: id }]);
     rig.queue().remembered(id, false);
     assert_eq!(rig.run(), [Effect::Asked { request: id }]);
 }

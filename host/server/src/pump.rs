@@ -6,7 +6,7 @@ use std::time::Duration;
 use rustix::io::Errno;
 use tokio::io::unix::AsyncFd;
 
-use lockpane_services::{Receipt, Shared};
+use lockpane_services::{Receipt, Shared, TerminalState};
 use lockpane_session::{PaneId, Pty};
 
 /// The kernel hands a terminal's output over in pieces of about 4 KiB.
@@ -27,7 +27,7 @@ enum ReadOutcome {
     /// There may be more to read. This holds what was read but not yet fed.
     Some(Vec<u8>),
     /// Holds what was read, which should be fed once this record has been written.
-    Early(Vec<u8>, Receipt),
+    AwaitsRecord(Vec<u8>, Receipt),
     /// Nobody has the terminal open any more.
     Closed,
 }
@@ -68,20 +68,20 @@ impl Pump {
                     match self.read_and_feed() {
                         ReadOutcome::All => ready?.clear_ready(),
                         ReadOutcome::Some(rest) => self.yield_and_feed(rest, None).await,
-                        ReadOutcome::Early(rest, record) => self.yield_and_feed(rest, Some(record)).await,
+                        ReadOutcome::AwaitsRecord(rest, record) => self.yield_and_feed(rest, Some(record)).await,
                         ReadOutcome::Closed => is_open = false,
                     }
                     continue;
                 }
             }
             match self.shared.with(|core| core.terminals().flush_and_check(self.pane, &self.pty)) {
-                None => return Ok(()),
-                Some((waiting, false)) => has_backlog = waiting,
-                Some((_, true)) => break,
+                TerminalState::Released => return Ok(()),
+                TerminalState::Running { has_backlog: waiting } => has_backlog = waiting,
+                TerminalState::Ending => break,
             }
         }
         for _ in 0..MAX_LAST_TURNS {
-            let (ReadOutcome::Some(rest) | ReadOutcome::Early(rest, _)) = self.read_and_feed() else { break };
+            let (ReadOutcome::Some(rest) | ReadOutcome::AwaitsRecord(rest, _)) = self.read_and_feed() else { break };
             self.yield_and_feed(rest, None).await;
         }
         self.shared.with(|core| core.terminals().finish_exit(self.pane));
@@ -100,7 +100,7 @@ impl Pump {
             };
             let taken = match self.feed(bytes, true) {
                 Ok(taken) => taken,
-                Err(record) => return ReadOutcome::Early(bytes.to_vec(), record),
+                Err(record) => return ReadOutcome::AwaitsRecord(bytes.to_vec(), record),
             };
             if taken < bytes.len() {
                 return ReadOutcome::Some(bytes[taken..].to_vec());

@@ -117,8 +117,8 @@ impl Broker {
     }
 
     /// This is for a call about something that has been allowed already, so that `ask` need not ask again.
-    pub fn screen(&mut self, actor: &Actor, action: &impl Action) -> Result<()> {
-        self.gate.screen(actor, action, &*self.session, Instant::now())
+    pub fn refuse_if_denied(&mut self, actor: &Actor, action: &impl Action) -> Result<()> {
+        self.gate.refuse_if_denied(actor, action, &*self.session, Instant::now())
     }
 
     /// This is for a grant that the host uses by calling the plugin, which must not be waiting for a yes.

@@ -139,7 +139,7 @@ impl<'a> Cards<'a> {
     }
 
     pub fn withdraw(&mut self, plugin: &Caller, id: u64) -> Result<()> {
-        self.broker.screen(&plugin.into(), &Use::Cards)?;
+        self.broker.refuse_if_denied(&plugin.into(), &Use::Cards)?;
         if self.state.offers.get(&id).is_none_or(|offer| offer.actor.caller != *plugin) {
             return Err(Error::not_found(format!("card {id} has gone, or is not this plugin's")));
         }
@@ -157,7 +157,7 @@ impl<'a> Cards<'a> {
                 self.state.indicators.insert(key, (plugin.clone(), indicator));
             }
             None => {
-                self.broker.screen(&plugin.into(), &Use::Suggest(pane))?;
+                self.broker.refuse_if_denied(&plugin.into(), &Use::Suggest(pane))?;
                 self.state.indicators.remove(&key);
             }
         }
@@ -281,7 +281,7 @@ impl<'a> Cards<'a> {
         content: Content,
         kind: Kind,
     ) -> Result<(Content, Request, Payload)> {
-        self.broker.screen(actor, &Use::Suggest(pane))?;
+        self.broker.refuse_if_denied(actor, &Use::Suggest(pane))?;
         let content = made_safe(content)?;
         self.broker.session.panes_mut().refresh_occupant(pane);
         let (session, request) =

@@ -67,7 +67,7 @@ pub(crate) fn apply(core: &mut Core) -> bool {
                 }
                 show_question(core, request, "approval.requested");
             }
-            Effect::Answered { request } => show_question(core, request, "approval.settled"),
+            Effect::QuestionClosed { request } => show_question(core, request, "approval.settled"),
             Effect::CarryOut { clearance, warning } => {
                 if let Some(pending) = take_pending(core, clearance.request()) {
                     carry_out(core, pending, clearance, warning);

@@ -45,6 +45,7 @@ pub use self::input::prompts::{EARLIER_TURN_PATIENCE, Entered};
 pub use self::mailbox::{Mail, Mailbox};
 pub use self::panes::listing::{AgentInfo, PaneInfo, TabInfo, WorkspaceInfo};
 pub use self::panes::read::{CommandOutput, Page, Readable, Screen};
+pub use self::panes::terminals::TerminalState;
 pub use self::plugins::outside::GrantedPath;
 pub use self::plugins::processes::ProcessStart;
 pub use self::plugins::suggestions::Suggestion;

@@ -88,7 +88,7 @@ impl Questions<'_> {
     }
 
     pub fn cancel(&mut self, plugin: &Caller, id: u64) -> Result<()> {
-        self.broker.screen(&plugin.into(), &Use::Ask(None))?;
+        self.broker.refuse_if_denied(&plugin.into(), &Use::Ask(None))?;
         if self.state.0.get(&id).is_none_or(|open| open.actor.caller != *plugin) {
             return Err(no_such_question(id));
         }
@@ -185,7 +185,7 @@ impl Questions<'_> {
     }
 
     fn served_by(&mut self, server: &Caller, id: u64) -> Result<&mut Open> {
-        self.broker.screen(&server.into(), &Use::Serve)?;
+        self.broker.refuse_if_denied(&server.into(), &Use::Serve)?;
         let is_its = |open: &&mut Open| open.served.as_ref().is_some_and(|(its, _)| its == server);
         self.state.0.get_mut(&id).filter(is_its).ok_or_else(|| no_such_question(id))
     }

@@ -38,7 +38,7 @@ impl Panels<'_> {
         place: impl FnOnce(PaneId) -> Placement,
         takes_focus: bool,
     ) -> Result<PaneId, Refusal> {
-        self.0.screen(&plugin.into(), &Use::Interface)?;
+        self.0.refuse_if_denied(&plugin.into(), &Use::Interface)?;
         let (session, no_panes) = (&self.0.session, || Error::failed("the session has no panes yet"));
         // A floating pane cannot be split, so the tiled one beneath it is.
         let tiled = session.tab(session.pane(session.current_focus().ok_or_else(no_panes)?)?.tab)?.tiled();

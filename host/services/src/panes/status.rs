@@ -98,6 +98,8 @@ impl Shared {
             Ok((core.broker.session.draft_resume(permit)?, words))
         })?;
         let tied = draft.tie(&words)?;
-        Ok(self.with(|core| core.broker.screen(&actor, &request).and_then(|()| core.broker.session.set_resume(tied)))?)
+        Ok(self.with(|core| {
+            core.broker.refuse_if_denied(&actor, &request).and_then(|()| core.broker.session.set_resume(tied))
+        })?)
     }
 }

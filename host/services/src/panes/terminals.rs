@@ -11,12 +11,21 @@ use crate::{Receipt, Refusal};
 
 pub struct Terminals<'a>(pub(crate) &'a mut Broker);
 
+pub enum TerminalState {
+    /// With a backlog, input is waiting for room in the terminal.
+    Running { has_backlog: bool },
+    /// The program has ended, and its last output has yet to be read.
+    Ending,
+    /// The pane has let go of this terminal.
+    Released,
+}
+
 impl Terminals<'_> {
     /// Takes a program's output, and returns how much; see `Session::feed`. With `may_wait`, it takes none if a record
     /// should reach the audit log first, and returns that record's receipt.
     pub fn feed(&mut self, pane: PaneId, pty: &Arc<Pty>, bytes: &[u8], may_wait: bool) -> Result<usize, Receipt> {
         // Holding the terminal is what entitles the reader to speak for the pane.
-        if self.0.session.panes_mut().is_ending(pane, pty).is_none() {
+        if !self.0.session.panes_mut().reads_from(pane, pty) {
             return Ok(bytes.len());
         }
         // With mode 2034 a program reads its own pane. The emulator must answer in order and cannot stop to ask, so
@@ -31,12 +40,14 @@ impl Terminals<'_> {
         Ok(self.0.session.feed(pane, bytes))
     }
 
-    /// Writes input that was waiting. Returns whether some still is and whether the program has ended, or `None`
-    /// once the pane has let go of this terminal.
-    pub fn flush_and_check(&mut self, pane: PaneId, pty: &Arc<Pty>) -> Option<(bool, bool)> {
+    /// Writes input that was waiting, and says what the terminal's reader is to do next.
+    pub fn flush_and_check(&mut self, pane: PaneId, pty: &Arc<Pty>) -> TerminalState {
         let panes = self.0.session.panes_mut();
-        let is_ending = panes.is_ending(pane, pty)?;
-        Some((panes.flush_input(pane), is_ending))
+        match panes.is_ending(pane, pty).map(|is_ending| (is_ending, panes.flush_input(pane))) {
+            None => TerminalState::Released,
+            Some((true, _)) => TerminalState::Ending,
+            Some((false, has_backlog)) => TerminalState::Running { has_backlog },
+        }
     }
 
     pub fn note_exit(&mut self, pid: u32, code: i32) {

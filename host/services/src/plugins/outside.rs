@@ -82,7 +82,7 @@ impl Shared {
         }
         self.with(|core| {
             if names.is_empty() {
-                core.broker.screen(&actor, &Need::Any(capability))?;
+                core.broker.refuse_if_denied(&actor, &Need::Any(capability))?;
             }
             let (name, names) = (plugin.subject().id(), names.join(", "));
             let why = format!("{what} is outside {name}'s {capability} grant, which covers {names}");

@@ -96,7 +96,7 @@ impl Processes<'_> {
     pub fn admit_any(&mut self, plugin: &Caller) -> Result<(), Error> {
         match self.broker.gate.rights.granted_scope(plugin, Capability::Process) {
             Some(_) => Ok(()),
-            None => self.broker.screen(&plugin.into(), &Use::Processes),
+            None => self.broker.refuse_if_denied(&plugin.into(), &Use::Processes),
         }
     }
 

@@ -191,6 +191,10 @@ impl Panes {
         Some(program.ending.is_some())
     }
 
+    pub fn reads_from(&self, id: PaneId, pty: &Arc<Pty>) -> bool {
+        self.is_ending(id, pty).is_some()
+    }
+
     /// Returns a confined program's socket, the first time that it is asked for.
     pub fn take_pane_socket(&mut self, id: PaneId) -> Option<PaneSocket> {
         self.live(id)?.program_mut()?.kit.as_mut()?.take_socket()
