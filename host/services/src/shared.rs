@@ -3,6 +3,7 @@
 //! Invariant: whenever the lock is let go, every event has been delivered, every request has moved as far as it can,
 //! and whatever has changed is in the journals.
 
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -93,8 +94,9 @@ impl Shared {
     /// Runs work that may block, or whose cost a caller chooses, on another thread.
     pub async fn off_thread<T: Send + 'static>(&self, work: impl FnOnce(&Self) -> T + Send + 'static) -> T {
         let (done, outcome) = oneshot::channel();
-        self.0.background.run(Lane::Pool, |shared| _ = done.send(work(shared)));
-        outcome.await.expect("the pool lasts as long as `self`, and a job that panics ends the process")
+        self.0.background.run(Lane::Pool, |shared| _ = done.send(catch_unwind(AssertUnwindSafe(|| work(shared)))));
+        // A panic ends only the task that asked, as it would have on that task's own thread.
+        outcome.await.expect("the pool lasts as long as `self`").unwrap_or_else(|panic| resume_unwind(panic))
     }
 
     /// Blocks until the records so far are in the audit log and closed panes' programs have been let go of.
