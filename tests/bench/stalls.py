@@ -100,6 +100,8 @@ def stalled_disk(s: Session) -> Iterator[None]:
     yield
     for file in files:
         make_pipe(file)
+    # With no head, the audit log's writer opens its newest file to read it.
+    (s.driver.home / "lp/data/audit.head").unlink()
     start()
     yield
     for file in files:

@@ -88,7 +88,14 @@ fn a_hook_whose_folder_is_absurdly_long_is_blocked_with_the_reason() {
     typist.assert_echoes();
     let ran = call.finish();
     assert_eq!(ran.status, 2);
-    assert_has(ran.stderr, "a folder's path is limited to 4 KiB");
+    assert_has(ran.stderr, "is over the limit of 4096 bytes");
+
+    // The host has a limit of its own, for plugins that have none.
+    let mut socket = server.socket();
+    let resource = json!({ "type": "command", "id": "ls" });
+    let params = json!({ "action": "execute", "resource": resource, "cwd": "/a".repeat(128 << 10) });
+    socket.send(json!({ "method": "evaluate", "params": params }));
+    assert_has(&socket.next()["error"]["message"], "a folder's path is limited to 4 KiB");
 }
 
 #[test]
@@ -116,18 +123,15 @@ fn an_action_waits_for_a_stalled_audit_log_and_nothing_else_does() {
     server.wait_for(asker, "first=0");
     let typist = Typist::at(&server);
 
-    // Opening a pipe that nobody reads blocks, as a stalled disk does.
-    let log = fs::read_dir(server.path("lp/state/audit")).unwrap().next().unwrap().unwrap().path();
-    let head = File::open(server.path("lp/data/audit.head")).unwrap();
-    head.lock().unwrap();
-    fs::rename(&log, server.path("kept")).unwrap();
-    make_pipe(&log);
-    head.unlock().unwrap();
+    // With no head, the writer opens the newest file to read it. Opening a pipe blocks, as a stalled disk does.
+    make_pipe(&fs::read_dir(server.path("lp/state/audit")).unwrap().next().unwrap().unwrap().path());
+    fs::remove_file(server.path("lp/data/audit.head")).unwrap();
     let before = pane_count(&server);
     server.type_line(asker, "lockpane new-tab -d -- cat; echo second=$?");
     server.wait_for(asker, r"second=\$\?");
     typist.assert_echoes();
     assert_eq!(pane_count(&server), before);
+    assert!(!server.screen(asker).contains("\nsecond="), "it must still be waiting");
     server.cut_power();
 }
 
@@ -170,10 +174,10 @@ fn a_new_tab_waits_for_a_stopped_keeper_by_itself() {
     signal(&keeper, Signal::STOP);
     opening.send(json!({ "method": "new-tab", "params": { "command": ["cat"], "no_focus": true } }));
     typist.assert_echoes();
-    let has_opened = opening.has_answer();
+    let answer = opening.next();
     signal(&keeper, Signal::CONT);
-    assert!(!has_opened);
-    assert_eq!(opening.next()["result"]["pane"], 2);
+    assert_has(&answer["error"]["message"], "has been stopped by a signal");
+    assert_eq!(server.open(&["new-tab"]), 2);
 }
 
 #[test]

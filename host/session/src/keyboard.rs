@@ -42,14 +42,14 @@ impl Keyboard<'_> {
                 return Ok(Some(person.permit(Restart::Waiting(pane))));
             }
         }
-        self.0.panes.type_as_person(pane, inputs).map(|()| None)
+        self.0.panes.input().type_as_person(pane, inputs).map(|()| None)
     }
 
     /// Sends all of the input or none. `lines` is what the gate found it to form.
     pub fn type_judged(&mut self, permit: Permit<Typing>, Lines { entered, left }: Lines) -> Result<()> {
         let Typing { pane, inputs } = permit.into_action();
-        entered.inspect(|lines| self.0.panes.note_entered(pane, &lines.text, lines.uncertain));
-        self.0.panes.type_leaving(pane, &inputs, left)
+        entered.inspect(|lines| self.0.panes.input().note_entered(pane, &lines.text, lines.uncertain));
+        self.0.panes.input().type_leaving(pane, &inputs, left)
     }
 
     pub fn paste_prompt(&mut self, permit: Permit<Prompting>) -> Result<PastedPrompt> {
@@ -62,7 +62,7 @@ impl Keyboard<'_> {
         }
         Reports(&mut self.0.panes).mark_seen(pane);
         let line = TypedLine { text: String::new(), uncertain: true };
-        self.0.panes.type_with_focus(pane, &[Input::Paste(text.as_bytes().into())], line.clone())?;
+        self.0.panes.input().type_with_focus(pane, &[Input::Paste(text.as_bytes().into())], line.clone())?;
         Ok(PastedPrompt { pane, occupant, line })
     }
 
@@ -77,12 +77,12 @@ impl Keyboard<'_> {
         if self.0.pane(pane)?.line != prompt.line {
             return Err(unsent(&format!("somebody else typed into pane {pane}")));
         }
-        if self.0.panes.flush_input(pane) {
+        if self.0.panes.input().flush_input(pane) {
             return Ok(false);
         }
         Reports(&mut self.0.panes).await_turn(pane);
         prompt.line = TypedLine::default();
-        self.0.panes.type_with_focus(pane, &[Input::enter()], TypedLine::default()).map(|()| true)
+        self.0.panes.input().type_with_focus(pane, &[Input::enter()], TypedLine::default()).map(|()| true)
     }
 
     /// Returns the agent's occupant number, or why it cannot take a prompt now.

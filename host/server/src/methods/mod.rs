@@ -159,8 +159,11 @@ async fn restart_server(conn: &mut Connection, Restart { binary }: Restart) -> R
     conn.with(|core| core.checks().may_name_file(&conn.caller, "restart-server", &name, advice))?;
     conn.as_person("restart-server", &format!("the server, to run {name}")).await?;
     conn.with(|core| core.journal().check_can_hand_over())?;
-    let keeper = conn.server.keeper.clone();
-    conn.server.shared.off_thread(move |_| keeper.replace(binary)).await?;
+    let (keeper, session) = (conn.server.keeper.clone(), conn.server.session.clone());
+    conn.server
+        .shared
+        .off_thread(move |_| keeper.check_running(&session).and_then(|()| keeper.replace(binary)))
+        .await?;
     conn.with(|core| core.journal().withdraw_questions());
     conn.server.stop.send_if_modified(|stop| stop.is_none().then(|| *stop = Some(Stop::Restart)).is_some());
     Ok(json!({ "server_pid": std::process::id() }))

@@ -174,6 +174,7 @@ impl Shared {
                 gate.rights.vouched(actor, Capability::PaneControl),
             )
         });
+        launcher.check_keeper()?;
         let refuse = |resource: &str, why| self.with(|core| core.broker.refuse(actor, "open-pane", resource, why));
         search_path::take_from_caller(actor, &launcher.default_path(), launches.iter_mut().map(|launch| &mut **launch));
         for launch in &mut launches {

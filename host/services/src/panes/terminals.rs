@@ -43,7 +43,7 @@ impl Terminals<'_> {
     /// Writes input that was waiting, and says what the terminal's reader is to do next.
     pub fn flush_and_check(&mut self, pane: PaneId, pty: &Arc<Pty>) -> TerminalState {
         let panes = self.0.session.panes_mut();
-        match panes.is_ending(pane, pty).map(|is_ending| (is_ending, panes.flush_input(pane))) {
+        match panes.is_ending(pane, pty).map(|is_ending| (is_ending, panes.input().flush_input(pane))) {
             None => TerminalState::Released,
             Some((true, _)) => TerminalState::Ending,
             Some((false, has_backlog)) => TerminalState::Running { has_backlog },

@@ -4,6 +4,7 @@ use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
 use lockpane_system::background::may_block;
 use parking_lot::Mutex;
@@ -14,6 +15,9 @@ use lockpane_base::error::{Error, Result};
 
 /// Panes leave this many descriptors free, so that the person can still connect, and close one.
 const DESCRIPTORS_KEPT_FREE: usize = 24;
+
+/// A debugger or a profiler stops the keeper for less than this.
+const STOP_PATIENCE: Duration = Duration::from_secs(2);
 
 /// What a keeper gives the server that it has started.
 pub struct ServerHandles {
@@ -53,6 +57,21 @@ impl Keeper {
         }
         let (_, terminal) = self.call(&Request::Terminal { pid })?;
         terminal.map(Some).ok_or_else(|| Error::limit("the server has too many files open to take over the panes"))
+    }
+
+    /// Fails if the keeper stays stopped, so that a caller is told why and does not wait for ever.
+    pub fn check_running(&self, session: &str) -> Result<()> {
+        may_block();
+        let (pid, give_up) = (self.pid(), Instant::now() + STOP_PATIENCE);
+        while lockpane_system::os::process_entry(pid).is_some_and(|keeper| keeper.is_stopped) {
+            if Instant::now() >= give_up {
+                return Err(Error::failed(format!(
+                    "the keeper of session `{session}` has been stopped by a signal; `kill -CONT {pid}` lets it go on"
+                )));
+            }
+            std::thread::sleep(STOP_PATIENCE / 100);
+        }
+        Ok(())
     }
 
     pub fn ready(&self) -> Result<()> {

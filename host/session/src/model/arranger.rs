@@ -105,10 +105,10 @@ impl Arranger<'_> {
         now.dedup();
         let before = std::mem::replace(&mut self.focused, now.clone());
         for &pane in before.iter().filter(|pane| !now.contains(pane)) {
-            self.panes.set_focus(pane, false);
+            self.panes.input().set_focus(pane, false);
         }
         for &pane in now.iter().filter(|pane| !before.contains(pane)) {
-            self.panes.set_focus(pane, true);
+            self.panes.input().set_focus(pane, true);
             Reports(&mut self.panes).mark_seen(pane);
         }
     }

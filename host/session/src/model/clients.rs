@@ -30,7 +30,7 @@ impl Clients<'_> {
         // The person has only reconnected, so what they had not seen stays unseen.
         if let Some(pane) = focus.filter(|pane| !self.0.focused.contains(pane)) {
             self.0.focused.push(pane);
-            self.0.panes.set_focus(pane, true);
+            self.0.panes.input().set_focus(pane, true);
         }
         self.0.panes.announce("client.attached", json!({ "client": id }));
         Arranger(self.0).rearranged();
@@ -146,6 +146,6 @@ impl Clients<'_> {
 
     /// `mouse` counts from the pane's top left. Returns whether the pane wanted it.
     pub fn send_mouse(&mut self, pane: PaneId, mouse: &Mouse) -> bool {
-        self.0.panes.send_mouse(pane, mouse)
+        self.0.panes.input().send_mouse(pane, mouse)
     }
 }

@@ -75,7 +75,7 @@ impl LayoutFile {
     /// `name` is a path, or the name of a file in the config folder's `layouts`. Folders are relative to `cwd`.
     pub fn load(name: &str, cwd: &Path, paths: &Paths) -> Result<Self> {
         let named = paths.config.join("layouts").join(format!("{name}.toml"));
-        let path = Some(cwd.join(name)).filter(|path| path.is_file()).unwrap_or(named);
+        let path = Some(cwd.join(name)).filter(|path| path.exists() && !path.is_dir()).unwrap_or(named);
         let missing = || Error::not_found(format!("there is no layout file `{name}`, and no {}", path.display()));
         Ok(Self::parse(&read_text(&path)?.ok_or_else(missing)?, &path, cwd)?)
     }

@@ -130,10 +130,19 @@ pub struct PastedPrompt {
     pub(crate) line: TypedLine,
 }
 
+/// Writes to the panes' programs. Whoever holds one has been let through already, or only sends what was waiting.
+pub struct InputWriter<'a>(pub(super) &'a mut Panes);
+
 impl Panes {
+    pub fn input(&mut self) -> InputWriter<'_> {
+        InputWriter(self)
+    }
+}
+
+impl InputWriter<'_> {
     /// The person's keys are not followed, so all that is noted is that the line holds something.
     pub(crate) fn type_as_person(&mut self, id: PaneId, inputs: &[Input]) -> Result<()> {
-        let (mut line, mut enters) = (self.get(id)?.line.clone(), false);
+        let (mut line, mut enters) = (self.0.get(id)?.line.clone(), false);
         for input in inputs {
             let mut plain = Vec::new();
             match input {
@@ -149,16 +158,20 @@ impl Panes {
             }
         }
         self.type_leaving(id, inputs, line)?;
-        self.live(id).and_then(Pane::program_mut).into_iter().for_each(|program| program.entered.has_unseen |= enters);
+        self.0
+            .live(id)
+            .and_then(Pane::program_mut)
+            .into_iter()
+            .for_each(|program| program.entered.has_unseen |= enters);
         if inputs.iter().any(|input| !matches!(input, Input::Key(key) if key.kind == KeyKind::Release)) {
-            Reports(self).mark_seen(id);
+            Reports(self.0).mark_seen(id);
         }
         Ok(())
     }
 
     /// Sends all of `inputs` or none, and records the `line` that they leave.
     pub(crate) fn type_leaving(&mut self, id: PaneId, inputs: &[Input], line: TypedLine) -> Result<()> {
-        let pane = self.open.untracked().get_mut(&id).ok_or_else(|| id.not_found())?;
+        let pane = self.0.open.untracked().get_mut(&id).ok_or_else(|| id.not_found())?;
         let modes = pane.terminal.input_modes();
         match &mut pane.body {
             Body::Running(program) => {
@@ -170,13 +183,13 @@ impl Panes {
                 pane.output.awaits_echo |= !bytes.is_empty();
                 let has_news = pane.follow_keys(inputs);
                 if !std::mem::replace(&mut pane.job.has_activity, true) {
-                    self.schedule(id);
+                    self.0.schedule(id);
                 }
                 if has_news {
-                    self.open.mark(id);
+                    self.0.open.mark(id);
                 }
             }
-            Body::Panel => inputs.iter().for_each(|input| self.send_to_panel(id, PanelInput::Typed(input.clone()))),
+            Body::Panel => inputs.iter().for_each(|input| self.0.send_to_panel(id, PanelInput::Typed(input.clone()))),
             Body::Waiting => {
                 let advice = format!("press Enter in it, or run `lockpane respawn-pane -t {id}`");
                 return Err(Error::failed(format!("pane {id} has not run since the session came back; {advice}")));
@@ -192,7 +205,7 @@ impl Panes {
     /// Some programs ignore input while they believe that nobody is looking, so the pane is lent the focus
     /// until its line has been entered.
     pub(crate) fn type_with_focus(&mut self, id: PaneId, inputs: &[Input], line: TypedLine) -> Result<()> {
-        let is_lent = !self.get(id)?.has_focus;
+        let is_lent = !self.0.get(id)?.has_focus;
         if is_lent {
             self.send_focus(id, true);
         }
@@ -206,29 +219,29 @@ impl Panes {
 
     /// `mouse` counts from the pane's top left. Returns whether the pane wanted it.
     pub(crate) fn send_mouse(&mut self, id: PaneId, mouse: &Mouse) -> bool {
-        let Some(pane) = self.open.untracked().get_mut(&id).filter(|pane| pane.is_alive()) else { return false };
+        let Some(pane) = self.0.open.untracked().get_mut(&id).filter(|pane| pane.is_alive()) else { return false };
         let mut bytes = Vec::new();
-        let wanted = encode_mouse(mouse, &pane.terminal.input_modes(), self.appearance.cell_pixels, &mut bytes);
+        let wanted = encode_mouse(mouse, &pane.terminal.input_modes(), self.0.appearance.cell_pixels, &mut bytes);
         match pane.program_mut() {
             _ if !wanted => {}
             Some(program) => program.reply(&bytes),
-            None => self.send_to_panel(id, PanelInput::Mouse(*mouse)),
+            None => self.0.send_to_panel(id, PanelInput::Mouse(*mouse)),
         }
         wanted
     }
 
     /// Writes the input that was waiting. Returns whether some still is.
     pub fn flush_input(&mut self, id: PaneId) -> bool {
-        self.open.untracked().get_mut(&id).and_then(|pane| pane.program_mut()).is_some_and(|program| program.flush())
+        self.0.open.untracked().get_mut(&id).and_then(|pane| pane.program_mut()).is_some_and(|program| program.flush())
     }
 
     pub(crate) fn set_focus(&mut self, id: PaneId, focused: bool) {
-        self.live(id).into_iter().for_each(|pane| pane.has_focus = focused);
+        self.0.live(id).into_iter().for_each(|pane| pane.has_focus = focused);
         self.send_focus(id, focused);
     }
 
     fn send_focus(&mut self, id: PaneId, focused: bool) {
-        let Some(pane) = self.open.untracked().get_mut(&id) else { return };
+        let Some(pane) = self.0.open.untracked().get_mut(&id) else { return };
         let mut bytes = Vec::new();
         encode_focus(focused, &pane.terminal.input_modes(), &mut bytes);
         if let Some(program) = pane.program_mut().filter(|_| !bytes.is_empty()) {

@@ -105,6 +105,17 @@ impl Default for Recorder {
 }
 
 impl Recorder {
+    /// Gives the time from which [`Pane::do_upkeep`] has something to do.
+    pub fn upkeep_due(&self, terminal: &Terminal) -> Option<Instant> {
+        let is_unfinished = terminal.is_rewrapping() || self.writing.is_some() || self.is_trimming;
+        if is_unfinished { Some(self.last_step) } else { self.tidy_at }
+    }
+
+    /// Makes upkeep write the journal afresh, in this version's form.
+    pub fn renew(&mut self) {
+        self.tidy_at = Some(Instant::now());
+    }
+
     fn tidy_soon(&mut self) {
         self.tidy_at.get_or_insert_with(|| Instant::now() + TIDY_DELAY);
     }
@@ -152,6 +163,15 @@ impl CheckpointWriter {
         }
         journal.finish_checkpoint()
     }
+}
+
+fn format_at_rest(terminal: &Terminal) -> u8 {
+    let history = terminal.screen_top().0 - terminal.first_line().0;
+    if WORTH_COMPRESSING.contains(&history) { COMPRESSED } else { PLAIN }
+}
+
+fn free_discarded(terminal: &mut Terminal) {
+    terminal.take_discarded().into_iter().for_each(drop_on_another_thread);
 }
 
 /// Freeing a long history takes tens of milliseconds. If no thread can be started, it is freed here after all.
@@ -242,7 +262,7 @@ impl Pane {
         if panicked {
             self.rebuild_terminal();
         }
-        self.free_discarded();
+        free_discarded(&mut self.terminal);
         let Some(journal) = &self.recorder.journal else { return };
         if panicked || journal.is_overgrown() {
             // Tidying waits for the flood to end, since that will use the pages again. It also reports a failure.
@@ -259,13 +279,6 @@ impl Pane {
         }
     }
 
-    /// Gives the time from which [`Self::do_upkeep`] has something to do.
-    pub(crate) fn upkeep_due(&self) -> Option<Instant> {
-        let recorder = &self.recorder;
-        let is_unfinished = self.terminal.is_rewrapping() || recorder.writing.is_some() || recorder.is_trimming;
-        if is_unfinished { Some(recorder.last_step) } else { recorder.tidy_at }
-    }
-
     /// Does one short step. It gives an error for as long as the latest checkpoint is one that failed.
     pub(crate) fn do_upkeep(&mut self) -> io::Result<()> {
         if self.recorder.writing.is_some() {
@@ -279,18 +292,13 @@ impl Pane {
         } else if self.recorder.is_trimming {
             self.recorder.is_trimming = self.recorder.journal.as_mut().is_some_and(|journal| !journal.trim_part());
         } else if self.recorder.tidy_at.take_if(|at| *at <= Instant::now()).is_some() {
-            self.begin_checkpoint(self.format_at_rest());
+            self.begin_checkpoint(format_at_rest(&self.terminal));
             self.recorder.continue_checkpoint();
             self.recorder.is_trimming = true;
         }
-        self.free_discarded();
+        free_discarded(&mut self.terminal);
         self.recorder.last_step = Instant::now();
         self.recorder.failure.clone().map_or(Ok(()), |why| Err(io::Error::other(why)))
-    }
-
-    /// Makes upkeep write the journal afresh, in this version's form.
-    pub(crate) fn renew_journal(&mut self) {
-        self.recorder.tidy_at = Some(Instant::now());
     }
 
     /// Gives back the memory of a pane that has closed, and will get no more upkeep.
@@ -298,11 +306,7 @@ impl Pane {
         let Recorder { journal, writing, .. } = std::mem::take(&mut self.recorder);
         journal.into_iter().for_each(Journal::close);
         writing.into_iter().for_each(drop_on_another_thread);
-        self.free_discarded();
-    }
-
-    fn free_discarded(&mut self) {
-        self.terminal.take_discarded().into_iter().for_each(drop_on_another_thread);
+        free_discarded(&mut self.terminal);
     }
 
     #[cold]
@@ -313,11 +317,6 @@ impl Pane {
             replayed.map_or_else(|| Terminal::new(self.terminal.size(), Options::default()), |it| it.terminal);
         terminal.take_the_place_of(&self.terminal);
         self.terminal = terminal;
-    }
-
-    fn format_at_rest(&self) -> u8 {
-        let history = self.terminal.screen_top().0 - self.terminal.first_line().0;
-        if WORTH_COMPRESSING.contains(&history) { COMPRESSED } else { PLAIN }
     }
 
     fn begin_checkpoint(&mut self, format: u8) {
@@ -350,7 +349,7 @@ impl Panes {
         let slot = (FIRST_PANE_SLOT..).find(is_free).unwrap_or(FIRST_PANE_SLOT);
         if let Some(pane) = self.open.untracked().get_mut(&id).filter(|pane| !pane.launch.panel) {
             pane.recorder.journal.insert(memory.journal(slot)).wipe();
-            pane.checkpoint_at_once(pane.format_at_rest());
+            pane.checkpoint_at_once(format_at_rest(&pane.terminal));
             self.run_upkeep(id);
             self.schedule(id);
         }

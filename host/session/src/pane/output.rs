@@ -176,7 +176,8 @@ impl Panes {
             self.announce_screen(id, now);
             Reports(self).pick(id);
             type_resume_if_due(self, id, now);
-            if self.open[&id].upkeep_due().is_some_and(|at| at <= now) && upkeep_took < UPKEEP_PER_TICK {
+            let pane = &self.open[&id];
+            if pane.recorder.upkeep_due(&pane.terminal).is_some_and(|at| at <= now) && upkeep_took < UPKEEP_PER_TICK {
                 let began = Instant::now();
                 self.run_upkeep(id);
                 upkeep_took += began.elapsed();
@@ -202,7 +203,7 @@ impl Panes {
             pane.output.announce_at,
             pane.output.update.map(|(began, _)| began + LONGEST_UPDATE),
             pane.job.next_scan(),
-            pane.upkeep_due(),
+            pane.recorder.upkeep_due(&pane.terminal),
             pane.pending_resume.as_ref().and_then(|comeback| comeback.type_by),
             pane.status.next_expiry(Instant::now()),
         ];

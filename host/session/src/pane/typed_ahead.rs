@@ -10,8 +10,9 @@ use std::time::{Duration, Instant};
 
 use rustix::termios::{LocalModes, tcgetattr};
 
+use super::input::InputWriter;
 use crate::process::runnable::locate;
-use crate::{Launcher, Pane, PaneId, Panes};
+use crate::{Launcher, Pane, PaneId};
 use lockpane_system::os;
 use lockpane_system::shell::is_shell;
 
@@ -107,10 +108,10 @@ pub fn programs_named_in(script: &str, job: Option<u32>, cwd: &Path, launcher: &
     names.filter(|name| locate(name, &path, cwd).is_some()).map(String::from).collect()
 }
 
-impl Panes {
+impl InputWriter<'_> {
     /// Call before typing lines that the gate has judged.
     pub(crate) fn note_entered(&mut self, id: PaneId, lines: &str, is_uncertain: bool) {
-        let Some(pane) = self.open.untracked().get_mut(&id) else { return };
+        let Some(pane) = self.0.open.untracked().get_mut(&id) else { return };
         let is_waiting = pane.is_waiting_for_line();
         let is_other = |&leader: &u32| os::executable(leader).is_some_and(|path| !is_shell(&path.to_string_lossy()));
         let job = pane.program().and_then(|program| program.pty.foreground_group()).filter(is_other);

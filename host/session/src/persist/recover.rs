@@ -130,7 +130,7 @@ pub fn declare_ready(session: &mut Session) {
     if session.launcher.keeper.handshake.has_served {
         let panes: Vec<PaneId> = session.panes().map(|pane| pane.id).collect();
         for id in panes {
-            session.model.panes.live(id).into_iter().for_each(Pane::renew_journal);
+            session.model.panes.live(id).into_iter().for_each(|pane| pane.recorder.renew());
             session.model.panes.schedule(id);
         }
     }

@@ -179,7 +179,7 @@ pub(crate) fn type_resume_if_due(panes: &mut Panes, id: PaneId, now: Instant) {
     if pane.terminal.prompt_input().is_some() || pending.type_by.is_none_or(|at| at <= now) {
         (pending.stage, pending.type_by) = (Stage::Typed, None);
         let line = Input::Paste(pending.resume.line().into_bytes());
-        let _ = panes.type_leaving(id, &[line, Input::enter()], Default::default());
+        let _ = panes.input().type_leaving(id, &[line, Input::enter()], Default::default());
         panes.changed(id);
     }
 }

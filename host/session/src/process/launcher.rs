@@ -42,6 +42,10 @@ impl Launcher {
         Self { name, paths, config: Arc::default(), machine_policy: Arc::default(), environment, keeper }
     }
 
+    pub fn check_keeper(&self) -> Result<()> {
+        self.keeper.check_running(&self.name)
+    }
+
     pub fn keeper_pid(&self) -> u32 {
         self.keeper.pid()
     }

@@ -265,6 +265,7 @@ pub(crate) fn run_again(lock: &impl Locked, id: PaneId) -> Result<()> {
         session.model.panes.begin_start(0);
         Ok(plan)
     })?;
+    launcher.check_keeper()?;
     let started = launcher.start(id, &launch, size, may_look);
     lock.with_session(|session| {
         let replaced = started.and_then(|program| replace_program(session, id, program));
