@@ -93,7 +93,9 @@ fn a_hook_whose_folder_is_absurdly_long_is_blocked_with_the_reason() {
     // The host has a limit of its own, for plugins that have none.
     let mut socket = server.socket();
     let resource = json!({ "type": "command", "id": "ls" });
-    let params = json!({ "action": "execute", "resource": resource, "cwd": "/a".repeat(128 << 10) });
+    let (subject, context) = (json!({ "type": "agent", "id": "any" }), json!({ "cwd": "/a".repeat(128 << 10) }));
+    let params =
+        json!({ "subject": subject, "action": { "name": "execute" }, "resource": resource, "context": context });
     socket.send(json!({ "method": "evaluate", "params": params }));
     assert_has(&socket.next()["error"]["message"], "a folder's path is limited to 4 KiB");
 }

@@ -138,7 +138,7 @@ impl InputBox {
         let (rest, length) = (characters.as_str(), self.length + characters.count());
         self.may_run_commands |= self.editing != Editing::None && rest.contains(SHELL_ESCAPE);
         self.has_lines |=
-            self.surroundings.row_length.is_some_and(|row| (self.length..length).contains(&row)) || rest.contains('\n');
+            self.key_context.row_length.is_some_and(|row| (self.length..length).contains(&row)) || rest.contains('\n');
         (self.length, self.ends_in_backslash) = (length, text.ends_with('\\'));
     }
 
@@ -173,7 +173,7 @@ mod tests {
         for (before, row_length) in [("", None), ("ab", Some(4)), ("ab\x1b[D", Some(80))] {
             for text in ["", "  ", " !ls", "a!b", "é\nb", "abc", "long enough\\", "\\x", "\\"] {
                 let mut slow = InputBox::default();
-                slow.surroundings.row_length = row_length;
+                slow.key_context.row_length = row_length;
                 slow.follow(&[Input::Text(before.into())]);
                 let mut quick = slow.clone();
                 text.chars().for_each(|character| slow.insert(character));
