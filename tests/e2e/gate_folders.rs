@@ -198,12 +198,12 @@ fn lines_that_a_program_has_read_are_not_ahead_of_its_shell() {
     eventually("the program to start", || (inside.server.pane(3)["label"] == "tr").then_some(()));
     for (line, echoed) in [("hello there", "HELLO THERE"), ("count > limit", "COUNT > LIMIT")] {
         assert_eq!(inside.run(&format!("lockpane send-keys -t $p '{line}' Enter")).0, 0, "{line}");
-        inside.server.wait_for(2, echoed);
+        inside.server.wait_for(3, echoed);
     }
 
     // It may hand them to a shell that cannot be seen.
     assert_eq!(inside.run("lockpane send-keys -t $p 'cd ..' Enter").0, 0);
-    inside.server.wait_for(2, "CD");
+    inside.server.wait_for(3, "CD");
     inside.begin("lockpane send-keys -t $p 'rm -rf Documents' Enter");
     assert_has(&inside.answer(&["deny"])["reason"], "may be in another folder");
 }

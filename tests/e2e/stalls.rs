@@ -113,7 +113,7 @@ fn a_pipe_in_place_of_a_layout_or_the_config_is_refused() {
         typist.assert_echoes();
         assert_has(&socket.next()["error"]["message"], "pipe");
     }
-    assert_has(server.fails(1, &["-L", "other", "start"]), "pipe");
+    assert_has(server.fails(1, &["-s", "other", "start"]), "pipe");
     fs::remove_file(server.path("lp/config.toml")).unwrap();
 }
 
