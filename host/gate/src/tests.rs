@@ -60,6 +60,7 @@ fn grant(capability: Capability, mode: Mode) -> Grant {
 
 impl Rig {
     /// There is a plugin called `typist`, and one policy plugin for each name.
+    #[expect(clippy::disallowed_methods, reason = "there is no other way to make an instant to count from")]
     fn new(mode: Mode, policies: &[&str]) -> Self {
         let mut gate = Gate::default();
         gate.rights.time_to_answer = MINUTE;

@@ -102,7 +102,8 @@ pub async fn dispatch(conn: &mut Connection, request: Request) -> Result<Value> 
         UseAudit(audit) => Ok(conn.as_person(audit.wanted.into(), "the audit log of every session").await?.into()),
         UseLogs(_) => {
             conn.as_person("read-logs", "the logs and settings of every session").await?;
-            Ok(conn.server.shared.off_thread(|_| lockpane_system::log::flush(LOG_PATIENCE)).await.into())
+            conn.server.shared.off_thread(|_| lockpane_system::log::flush(LOG_PATIENCE)).await;
+            Ok(Value::Null)
         }
         UseRemote(remote) => Ok(conn.as_person("use-remote", &remote.command).await?.into()),
         Record(recording) => record::record(conn, recording).await,

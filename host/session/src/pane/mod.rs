@@ -60,6 +60,7 @@ pub struct Pane {
     pub(crate) pending_resume: Option<PendingResume>,
 }
 
+#[expect(clippy::large_enum_variant, reason = "nearly every pane is running, so a box would save nothing")]
 pub(crate) enum Body {
     Running(Program),
     Exited(i32),
