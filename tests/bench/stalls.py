@@ -17,7 +17,7 @@ from pathlib import Path
 
 import muxpane
 from muxbench import Bench, Settings
-from muxpeers import COLS, ROWS, Family, Session
+from muxpeers import COLS, ROWS, BenchError, Family, Session
 
 SECONDS = 3
 Trouble = Callable[[Session], Iterator[None]]
@@ -140,6 +140,19 @@ def many_waits(s: Session) -> Iterator[None]:
         yield
 
 
+def large_input(s: Session) -> Iterator[None]:
+    pane = open_tab(s, "--", "sh", "-c", "stty raw -echo; cat >/dev/null")
+    line = json.dumps({"method": "send-keys", "params": {"pane": pane, "keys": ["a" * (7 << 20)], "literal": True}})
+    payload = line.encode() + b"\n"
+    yield
+    with socket.socket(socket.AF_UNIX) as link:
+        link.connect(str(s.driver.home / "socket"))
+        link.sendall(payload)
+        if b"error" in (answer := link.makefile("rb").readline()):
+            raise BenchError(answer.decode())
+        yield
+
+
 def long_history(s: Session) -> Iterator[None]:
     (s.driver.home / "lp/config.toml").write_text("[terminal]\nscrollback = 1000000\n")
     s.driver.cli("reload-config")
@@ -156,7 +169,7 @@ def long_history(s: Session) -> Iterator[None]:
 
 
 TROUBLES: list[Trouble] = [nothing, slow_pattern, long_folder, pipes, audit_lock, stalled_disk, stopped_keeper]
-TROUBLES += [large_layout, many_waits, long_history]
+TROUBLES += [large_layout, many_waits, large_input, long_history]
 
 
 def echo_delays(s: Session, trouble: Trouble) -> list[float]:

@@ -123,7 +123,12 @@ impl Gate {
     pub fn rights_changed(&mut self) {
         self.recorder.repeats.forget();
         self.requests.refused.clear();
-        self.requests.expire_decisions();
+        self.rights_withdrawn();
+    }
+
+    /// Makes every request pass the rights again, even one that only waits for its record.
+    pub fn rights_withdrawn(&mut self) {
+        self.requests.open.values_mut().for_each(|open| open.is_outdated = true);
         self.request_advance();
     }
 

@@ -44,11 +44,6 @@ pub(crate) struct Requests {
 }
 
 impl Requests {
-    /// Makes each request that only waits for its record pass the rights once more.
-    pub fn expire_decisions(&mut self) {
-        self.open.values_mut().for_each(|open| open.is_outdated = true);
-    }
-
     pub fn next_id(&mut self) -> u64 {
         self.last_id += 1;
         self.last_id
@@ -162,15 +157,13 @@ impl Queue<'_> {
             return self.follow_record(id, seen);
         }
         // A caller may leave while its record is being written. Only a slow log or a change of rights undoes a decision.
-        let is_enrolled = open.actor.plugin().is_none_or(|name| self.rights.plugins().contains_key(name));
-        let is_just_decided =
-            is_enrolled && !open.is_outdated && open.decided.is_some_and(|at| self.now < at + RECORD_PATIENCE);
+        let is_just_decided = !open.is_outdated && open.decided.is_some_and(|at| self.now < at + RECORD_PATIENCE);
         let access = self.rights.decide_needs(&open.actor, &open.needs, self.facts);
         if let Some(why) = access.clone().denial().filter(|_| !is_just_decided) {
             return self.end(id, Outcome::Withdrawn, Error::denied(why));
         }
         // The person's requests are meant for whatever is in the pane.
-        let follows_occupant = open.actor.is_person() || is_just_decided && open.cases.is_empty();
+        let follows_occupant = open.actor.is_person() || is_just_decided && open.cases.is_empty() && !open.was_asked;
         if let Some(pane) = open.request.pane.filter(|_| !follows_occupant && seen.occupant != open.occupant) {
             let is_in_burst = open.lane_moved.is_some_and(|at| self.now < at + BURST_GAP);
             if (seen.is_ahead_of_shell || is_in_burst) && !open.was_asked && seen.occupant.is_some() {
@@ -207,7 +200,8 @@ impl Queue<'_> {
         self.requests.open.get(&id).is_some_and(|open| match open.stage {
             Stage::Asking(_) | Stage::Remembering(_) => true,
             Stage::Queued => self.is_behind_another(id),
-            _ => false,
+            // A refused request needs no turn, and its caller must not wait for one.
+            _ => open.is_ending(),
         })
     }
 

@@ -300,15 +300,13 @@ fn input_waits_behind_the_same_callers_earlier_input() {
 
 #[test]
 fn a_caller_may_leave_while_its_record_is_written_but_may_not_lose_its_rights() {
-    let revoke = |rig: &mut Rig| {
-        rig.gate.rights.plugin_mut("typist").unwrap().set_grants(Vec::new());
-        rig.gate.rights_changed();
-    };
+    let revoke = |rig: &mut Rig| _ = rig.gate.rights.plugin_mut("typist").unwrap().set_grants(Vec::new());
     for lose in [revoke, |rig: &mut Rig| rig.gate.rights.dismiss("typist")] {
         let mut rig = Rig::new(Mode::Always, &[]);
         rig.submit(Kind::Plain);
         rig.record(Outcome::Allowed, Ok(()));
         lose(&mut rig);
+        rig.gate.rights_withdrawn();
         rig.record(Outcome::Withdrawn, Ok(()));
         rig.expect_refusal();
     }
@@ -332,4 +330,26 @@ fn the_rest_of_a_burst_is_judged_for_the_program_that_its_first_piece_started() 
     rig.judge(&[Verdict::Allow]);
     rig.record(Outcome::Allowed, Ok(()));
     rig.expect_clearance(second);
+}
+
+#[test]
+fn a_refused_request_never_waits_for_a_turn() {
+    let mut rig = Rig::new(Mode::Ask, &[]);
+    let id = rig.submit(Kind::Ordered);
+    rig.expect_question(id);
+    rig.answer(id, Answer::No(None));
+    assert!(rig.queue().may_wait_long(id));
+}
+
+#[test]
+fn approved_keys_do_not_reach_a_program_that_came_while_they_were_being_recorded() {
+    let mut rig = Rig::new(Mode::Ask, &[]);
+    let (actor, request) = (rig.typist(), Request::new(Kind::Ordered, "send-keys", "y").on(Some(PANE)));
+    let id = rig.queue().submit(&actor, typing(), request, Some(1)).unwrap().request();
+    rig.expect_question(id);
+    rig.answer(id, Answer::Yes(Choice::Once));
+    rig.record(Outcome::Approved, Ok(()));
+    rig.seen.occupant = Some(2);
+    rig.record(Outcome::Withdrawn, Ok(()));
+    assert!(rig.expect_refusal().contains("changed before this was decided"));
 }

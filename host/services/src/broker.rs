@@ -195,6 +195,11 @@ impl Broker {
         })
     }
 
+    /// Whether the session has no pane, and none is being started.
+    pub fn has_no_panes(&self) -> bool {
+        self.session.is_empty() && self.starts == 0
+    }
+
     /// Runs work that starts programs in panes, after any such work that came before. `then` runs under the lock.
     pub fn start_programs<T: Send + 'static>(
         &mut self,

@@ -6,6 +6,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use lockpane_base::error::{Error, Result};
 use lockpane_base::text::{label, printable};
@@ -19,6 +20,9 @@ use crate::panes::status::Notices;
 use crate::policy::place::{Origin, command_case};
 use crate::ticket::Reply;
 use crate::{Receipt, Refusal, Ticket};
+
+/// A command is not typed later than this after the person chose it, since they may have turned to something else.
+const CHOICE_LIFE: Duration = Duration::from_secs(5);
 
 /// The person must be able to read a command to its end before it runs.
 const MAX_COMMAND_BYTES: usize = 8000;
@@ -184,11 +188,21 @@ impl<'a> Cards<'a> {
             return Ok(None);
         };
         let (log, person, receipt) = (self.broker.audit.file.clone(), person.clone(), Receipt::default());
-        let typed = receipt.clone();
+        let (typed, chosen) = (receipt.clone(), Instant::now());
         self.broker.background.run(Lane::Records, move |shared| {
-            let recorded = log.append(record);
+            let recorded = log.append(record.clone());
             shared.with(|core| {
-                typed.settle(recorded.and_then(|()| core.cards().type_choice(&person, id, choice)));
+                typed.settle(recorded.and_then(|()| {
+                    let outcome = match chosen.elapsed() < CHOICE_LIFE {
+                        true => core.cards().type_choice(&person, id, choice),
+                        false => Err(Error::failed("not typed: the audit log took too long; choose it again")),
+                    };
+                    outcome.inspect_err(|error| {
+                        core.broker
+                            .gate
+                            .record(Record { outcome: Outcome::Withdrawn, ..record }.because(&error.message));
+                    })
+                }));
                 core.broker.session.redraw_chrome();
             });
         });

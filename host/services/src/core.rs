@@ -193,7 +193,12 @@ impl Core {
     }
 
     pub(crate) fn is_over(&self) -> bool {
-        self.session().has_begun() && self.session().is_empty() && self.broker.starts == 0
+        self.session().has_begun() && self.has_no_panes()
+    }
+
+    /// A pane that is being started counts as one.
+    pub fn has_no_panes(&self) -> bool {
+        self.broker.has_no_panes()
     }
 
     /// Repeats until neither the session nor the gate has any work left.

@@ -34,6 +34,10 @@ impl<'a> Context<'a> {
         self.session_mut()
     }
 
+    pub fn has_no_panes(&self) -> bool {
+        self.core.has_no_panes()
+    }
+
     pub(crate) fn view(&self) -> ViewId {
         self.view
     }

@@ -123,9 +123,12 @@ impl Client {
                 ui.feed(cx, &std::mem::take(&mut typed));
                 is_stale |= ui.deadline().is_some_and(|deadline| deadline <= Instant::now());
                 ui.tick(cx);
-                let ending = ui.ending().or(cx.session().is_empty().then_some(Ending::SessionEnded));
+                let ending = ui.ending().or(cx.has_no_panes().then_some(Ending::SessionEnded));
                 let is_ready = is_stale && link.is_drained() && resizes.deadline().is_none() && ending.is_none();
-                if is_ready && (ui.has_awaited_frame(cx.session()) || pacer.take_turn(cx.now)) {
+                if is_ready
+                    && !cx.session().is_empty()
+                    && (ui.has_awaited_frame(cx.session()) || pacer.take_turn(cx.now))
+                {
                     ui.paint(cx, &mut frame);
                     ui.take_outbox().iter().for_each(|message| link.send(message));
                     link.draw(&frame);

@@ -46,6 +46,7 @@ impl Plugins<'_> {
     pub fn dismiss(&mut self, name: &str) {
         self.instance_ended(name, Standing::Failed);
         self.0.broker.gate.rights.dismiss(name);
+        self.0.broker.gate.rights_withdrawn();
         self.0.broker.mailboxes.remove(name);
         self.update_osc_codes();
     }

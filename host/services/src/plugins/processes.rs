@@ -135,7 +135,7 @@ impl Processes<'_> {
     }
 
     pub(crate) fn end_lapsed(&mut self) {
-        if self.broker.session.has_begun() && self.broker.session.is_empty() {
+        if self.broker.session.has_begun() && self.broker.has_no_panes() {
             // The server is about to exit, and cannot wait for a grace period.
             self.state.0.values().for_each(|started| started.group.kill());
         }

@@ -114,7 +114,7 @@ impl Processes<'_> {
     fn take_back(&mut self, plugin: &Caller, process: u64, which: impl Fn(&Lent) -> bool) -> Result<()> {
         self.admit(plugin, process)?;
         self.state.0.entry(process).and_modify(|started| started.lent.retain(|lent| !which(lent)));
-        self.broker.gate.request_advance();
+        self.broker.gate.rights_withdrawn();
         Ok(())
     }
 }
