@@ -174,7 +174,11 @@ async fn serve(server: Arc<Server>, exits: UnixStream) -> anyhow::Result<ExitCod
                 return Ok(ExitCode::from(NOTHING_LEFT));
             },
             accepted = server.listeners.accept(), if restart_by.is_none() => match accepted {
-                Ok(stream) => drop(connections.spawn(connection::serve(server.clone(), stream))),
+                Ok(stream) => {
+                    connections.spawn(connection::serve(server.clone(), stream));
+                    // Keys are read between the connections of a burst, and do not wait behind them all.
+                    tokio::task::yield_now().await;
+                }
                 Err(error) => {
                     tracing::warn!("cannot accept a connection: {error}");
                     tokio::time::sleep(ACCEPT_RETRY).await;

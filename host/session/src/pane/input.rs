@@ -144,14 +144,18 @@ impl InputWriter<'_> {
     pub(crate) fn type_as_person(&mut self, id: PaneId, inputs: &[Input]) -> Result<()> {
         let (mut line, mut enters) = (self.0.get(id)?.line.clone(), false);
         for input in inputs {
-            let mut plain = Vec::new();
-            match input {
-                Input::Paste(_) => line.uncertain = true,
-                _ => input.encode(&InputModes::default(), &mut plain),
-            }
-            let bytes = if let Input::Paste(pasted) = input { pasted } else { &plain };
-            enters |= bytes.contains(&b'\r') || bytes.contains(&b'\n');
-            match plain.last() {
+            let mut key = Vec::new();
+            let (typed, pasted): (&[u8], &[u8]) = match input {
+                Input::Text(text) => (text.as_bytes(), &[]),
+                Input::Paste(pasted) => (&[], pasted),
+                Input::Key(_) => {
+                    input.encode(&InputModes::default(), &mut key);
+                    (&key, &[])
+                }
+            };
+            line.uncertain |= matches!(input, Input::Paste(_));
+            enters |= [typed, pasted].iter().any(|bytes| bytes.contains(&b'\r') || bytes.contains(&b'\n'));
+            match typed.last() {
                 Some(b'\r' | b'\n' | b'\x03') => line = TypedLine::default(),
                 Some(_) => line.uncertain = true,
                 None => {}

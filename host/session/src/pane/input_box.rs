@@ -71,6 +71,7 @@ impl InputBox {
         for input in inputs {
             let mut bytes = Vec::new();
             match input {
+                Input::Text(_) => {}
                 Input::Paste(bytes) => self.insert_all(&String::from_utf8_lossy(bytes)),
                 Input::Key(key) if key.chord().code == KeyCode::Enter && !key.chord().modifiers.is_empty() => {
                     if key.kind != KeyKind::Release {
@@ -79,9 +80,16 @@ impl InputBox {
                 }
                 _ => input.encode(&InputModes::default(), &mut bytes),
             }
-            let text = String::from_utf8_lossy(&bytes);
+            let text = if let Input::Text(text) = input { text.into() } else { String::from_utf8_lossy(&bytes) };
             let mut keys = text.chars();
-            while let Some(key) = keys.next() {
+            loop {
+                // Every control character starts with one of these bytes.
+                let plain = keys.as_str().bytes().take_while(|byte| !matches!(byte, ..0x20 | 0x7f | 0xc2)).count();
+                let (plain, rest) = keys.as_str().split_at(plain);
+                self.insert_all(plain);
+                self.was_just_emptied &= plain.is_empty();
+                keys = rest.chars();
+                let Some(key) = keys.next() else { break };
                 if matches!(key, '\r' | '\n') {
                     sent = sent.max(self.editing);
                 }
