@@ -159,6 +159,8 @@ class Load:
         front = s.open()
         cpu = s.cpu_seconds()
         opening = [timed_ms(lambda: s.driver.cli("new-tab", "-d", "--", "cat")) for _ in range(count - 1)]
+        # A pane's journal is tidied a second after it opens, which must count for few panes as it does for many.
+        time.sleep(2)
         s.settle()
         programs = {row["pid"] for row in json.loads(s.driver.cli("list-panes", "--json"))}
         return {
