@@ -75,8 +75,9 @@ pub struct Server {
 
 /// Runs until the session ends, or the server is to be replaced. The keeper starts this, with their link as standard input.
 pub fn run(paths: Paths, session: String) -> anyhow::Result<ExitCode> {
-    lockpane_system::log::start(&paths, &session);
     shares::raise_descriptor_limit();
+    shares::grow_descriptor_table();
+    lockpane_system::log::start(&paths, &session);
     let ServerHandles { keeper, listener, exits } =
         ServerHandles::receive().context("only a keeper can start a server")?;
     let (keeper_pid, is_first, keeper) = (keeper.pid(), !keeper.handshake.has_served, Arc::new(keeper));

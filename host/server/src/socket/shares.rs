@@ -69,3 +69,11 @@ pub fn raise_descriptor_limit() {
     files.current = files.current.map(|current| current.max(wanted));
     let _ = setrlimit(Resource::Nofile, files);
 }
+
+/// Once a process has several threads, Linux stalls it for tens of milliseconds whenever its table of descriptors has to
+/// grow. So call this before starting any thread.
+pub fn grow_descriptor_table() {
+    let limit = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
+    let highest = limit.min(WANTED_DESCRIPTORS).saturating_sub(1);
+    let _ = rustix::io::fcntl_dupfd_cloexec(std::io::stdin(), highest as i32);
+}
