@@ -3,19 +3,22 @@
 //! ```no_run
 //! use lockpane_sdk::assistant::{self, Question};
 //!
-//! let ticket = assistant::ask(&Question::new("chat", "Why did this fail?").about(1))?;
-//! // Later, in `Plugin::on_outcome`:
-//! # let outcome = Ok(String::new());
-//! let answer = assistant::answer(outcome)?;
-//! # lockpane_sdk::Result::<()>::Ok(())
+//! # async fn example() -> lockpane_sdk::Result {
+//! let answer = assistant::ask(&Question::new("chat", "Why did this fail?").about(1)).await?;
+//! # Ok(()) }
 //! ```
+
+use std::pin::Pin;
 
 use crate::bindings::assistant_handler::exports::lockpane::plugin::assistant_handler::Guest;
 use crate::bindings::host::assistant as host;
-use crate::plugin::Exported;
-use crate::{Caller, Error, PaneId, Plugin, Result, Ticket};
+use crate::macros::calls;
+use crate::plugin::AsyncExported;
+use crate::serving::{self, Job};
+use crate::ticket::source;
+use crate::{AsyncPlugin, Caller, Error, PaneId, Result, Stream};
 
-pub use host::{Question, QuestionId, cancel, reply};
+pub use host::{Question, QuestionId, reply};
 
 impl Question {
     /// `purpose` is `chat`, `fix`, or any other lower-case word if `text` holds its own instructions.
@@ -34,57 +37,55 @@ impl Question {
     }
 }
 
-/// Read the ticket's outcome with [`answer`]. There is no deadline, so set a timer and [`cancel`].
-pub fn ask(question: &Question) -> Result<Ticket> {
-    host::ask(question, None)
-}
+/// A question that has been asked. Await it for the whole answer. Dropping it cancels the question.
+#[must_use = "dropping it cancels the question"]
+pub struct Answer(Result<Stream<host::Answer>>);
 
-/// The whole answer, from the outcome of [`ask`].
-pub fn answer(outcome: Result<String>) -> Result<String> {
-    Ok(serde_json::from_str(&outcome?)?)
-}
-
-/// For the server: settles a question with the whole answer, or with why there is none.
-pub fn finish(id: QuestionId, outcome: Result<&str, &Error>) -> Result {
-    host::finish(id, outcome)
-}
-
-impl Caller {
-    /// [`assistant::ask`](ask), for the caller.
-    pub fn ask(&self, question: &Question) -> Result<Ticket> {
-        host::ask(question, Some(self))
+impl Answer {
+    /// The whole answer. Pieces of it go to `piece` as it forms.
+    pub async fn follow(self, mut piece: impl FnMut(&str)) -> Result<String> {
+        let mut stream = self.0?;
+        loop {
+            match stream.next().await? {
+                Some(host::Answer::Piece(text)) => piece(&text),
+                Some(host::Answer::Whole(text)) => return Ok(text),
+                None => return Err(Error::failed("the answer broke off")),
+            }
+        }
     }
 }
 
-/// A server implements `on_ask` and `on_ask_cancelled`. An asker needs this only to follow an answer as it forms.
-#[allow(unused_variables)]
-pub trait AssistantHandler: Plugin {
-    /// Make every call for this question through `asker`. An error [finishes](finish) the question.
-    fn on_ask(&mut self, id: QuestionId, question: Question, asker: Caller) -> Result {
-        Err(Error::Failed("the plugin that is granted `serve` answers no questions".into()))
-    }
+impl IntoFuture for Answer {
+    type Output = Result<String>;
+    type IntoFuture = Pin<Box<dyn Future<Output = Result<String>>>>;
 
-    /// Nobody waits for this answer any more.
-    fn on_ask_cancelled(&mut self, id: QuestionId) -> Result {
-        Ok(())
-    }
-
-    /// More of the answer to one of this plugin's own questions.
-    fn on_reply(&mut self, ticket: Ticket, piece: &str) -> Result {
-        Ok(())
+    fn into_future(self) -> Self::IntoFuture {
+        Box::pin(self.follow(|_| {}))
     }
 }
 
-impl<P: AssistantHandler> Guest for Exported<P> {
+calls! {
+    /// There is no deadline, so wait with [`task::within`](crate::task::within).
+    fn ask / ask(question: &Question) -> Answer =
+        |caller| Answer(host::ask(question, caller).map(|stream| Stream::new(source!(stream))));
+}
+
+/// For the plugin that is granted `serve`.
+#[allow(async_fn_in_trait)]
+pub trait AsyncAssistantHandler: AsyncPlugin {
+    /// Returns the whole answer, and may pass on pieces of it with [`reply`]. Make every call for this question
+    /// through `asker`. If nobody waits for the answer any more, this is cancelled.
+    async fn on_ask(&'static self, id: QuestionId, question: Question, asker: Caller) -> Result<String>;
+}
+
+impl<P: AsyncAssistantHandler> Guest for AsyncExported<P> {
     fn on_ask(id: QuestionId, question: Question, asker: Caller) {
-        Self::handle("on_ask", |plugin| plugin.on_ask(id, question, asker).or_else(|error| finish(id, Err(&error))));
+        serving::begin(Job::Question(id), async move {
+            host::finish(id, P::get().on_ask(id, question, asker).await.as_deref())
+        });
     }
 
-    fn on_cancel(id: QuestionId) {
-        Self::handle("on_ask_cancelled", |plugin| plugin.on_ask_cancelled(id));
-    }
-
-    fn on_reply(ticket: Ticket, piece: String) {
-        Self::handle("on_reply", |plugin| plugin.on_reply(ticket, &piece));
+    fn on_ask_cancelled(id: QuestionId) {
+        serving::cancel(Job::Question(id));
     }
 }

@@ -2,14 +2,14 @@
 //!
 //! ```no_run
 //! use lockpane_sdk::commands::{self, Invocation};
-//! use lockpane_sdk::{Caller, CommandHandler, Result};
+//! use lockpane_sdk::{AsyncCommandHandler, Caller, Result};
 //! # struct Count;
-//! # impl lockpane_sdk::Plugin for Count { fn start() -> Self { Count } }
+//! # impl lockpane_sdk::AsyncPlugin for Count { fn start() -> Self { Count } }
 //!
-//! impl CommandHandler for Count {
-//!     fn on_run(&mut self, invocation: Invocation, from: Caller) -> Result {
-//!         commands::println(invocation.run, from.list_panes()?.len())?;
-//!         commands::exit(invocation.run, 0)
+//! impl AsyncCommandHandler for Count {
+//!     async fn on_run(&self, invocation: Invocation, _: Caller) -> Result {
+//!         let input = commands::read_stdin(invocation.run)?.read_to_end(1 << 20).await?;
+//!         commands::println(invocation.run, input.len())
 //!     }
 //! }
 //! ```
@@ -18,15 +18,32 @@ use std::fmt::Display;
 
 use crate::bindings::command_handler::exports::lockpane::plugin::command_handler::{self, Guest};
 use crate::bindings::host::commands as host;
-use crate::plugin::Exported;
-use crate::{Caller, Error, Plugin, Result};
+use crate::plugin::{AsyncExported, Exported};
+use crate::serving::{self, Job};
+use crate::ticket::{source, ticket};
+use crate::{AsyncPlugin, Caller, Error, Plugin, Result, Stream, Ticket};
 
 pub use command_handler::Invocation;
-pub use host::{RunId, exit, read_stdin, require_person, write_stderr, write_stdout};
+pub use host::{RunId, write_stderr, write_stdout};
+
+/// The caller's standard input. A run has one such stream.
+pub fn read_stdin(run: RunId) -> Result<Stream<Vec<u8>>> {
+    Ok(Stream::new(source!(host::read_stdin(run)?)))
+}
+
+/// For what only the person may have done. Anyone else waits in the queue, which shows `what`.
+pub fn require_person(run: RunId, what: &str) -> Ticket {
+    ticket!(host::require_person(run, what))
+}
 
 /// Writes a line to the caller's standard output.
 pub fn println(run: RunId, line: impl Display) -> Result {
     write_stdout(run, format!("{line}\n").as_bytes())
+}
+
+/// Ends the run: 0 done, 1 failed, 2 wrong usage, 3 denied, 124 timed out.
+pub fn exit(run: RunId, status: u8) -> Result {
+    host::exit(run, status)
 }
 
 /// Ends the run with the error on standard error, and status 3 for a refusal or else 1.
@@ -35,21 +52,23 @@ pub fn fail(run: RunId, error: &Error) -> Result {
     exit(run, if matches!(error, Error::Denied(_)) { 3 } else { 1 })
 }
 
-/// A run lasts until [`exit`], so it can span many calls. An error from `on_run` or `on_stdin` ends it with [`fail`].
+/// A run lasts until [`exit`], so it can span many calls. An error from `on_run` ends it with [`fail`].
 #[allow(unused_variables)]
 pub trait CommandHandler: Plugin {
     /// Make every call for this run through `from`.
     fn on_run(&mut self, invocation: Invocation, from: Caller) -> Result;
 
-    /// Called after [`read_stdin`]. `None` is the end of the input.
-    fn on_stdin(&mut self, run: RunId, bytes: Option<&[u8]>) -> Result {
-        Ok(())
-    }
-
     /// The caller went away. Tickets issued for it have been withdrawn.
     fn on_cancel(&mut self, run: RunId) -> Result {
         Ok(())
     }
+}
+
+#[allow(async_fn_in_trait)]
+pub trait AsyncCommandHandler: AsyncPlugin {
+    /// Make every call for this run through `from`. Unless [`exit`] has ended the run, returning does: with status 0,
+    /// or with [`fail`]. If the caller goes away, this is cancelled.
+    async fn on_run(&'static self, invocation: Invocation, from: Caller) -> Result;
 }
 
 impl<P: CommandHandler> Guest for Exported<P> {
@@ -58,12 +77,25 @@ impl<P: CommandHandler> Guest for Exported<P> {
         Self::handle("on_run", |plugin| plugin.on_run(invocation, from).or_else(|error| fail(run, &error)));
     }
 
-    fn on_stdin(run: RunId, bytes: Option<Vec<u8>>) {
-        Self::handle("on_stdin", |plugin| plugin.on_stdin(run, bytes.as_deref()).or_else(|error| fail(run, &error)));
+    fn on_cancel(run: RunId) {
+        Self::handle("on_cancel", |plugin| plugin.on_cancel(run));
+    }
+}
+
+impl<P: AsyncCommandHandler> Guest for AsyncExported<P> {
+    fn on_run(invocation: Invocation, from: Caller) {
+        let run = invocation.run;
+        serving::begin(Job::Run(run), async move {
+            match P::get().on_run(invocation, from).await {
+                // This fails if the run has ended already.
+                Ok(()) => exit(run, 0).or(Ok(())),
+                Err(error) => fail(run, &error).or(Err(error.context("on_run"))),
+            }
+        });
     }
 
     fn on_cancel(run: RunId) {
-        Self::handle("on_cancel", |plugin| plugin.on_cancel(run));
+        serving::cancel(Job::Run(run));
     }
 }
 

@@ -41,18 +41,47 @@
 //! reason = "To show the badge"
 //! ```
 //!
+//! # Waiting
+//!
+//! A call that takes time is awaited. In an [`AsyncPlugin`] every handler is `async`, and each handler trait has a twin
+//! whose name starts with `Async`. A plain handler can wait too, in a [`task`].
+//!
+//! ```no_run
+//! use lockpane_sdk::process::{self, Program};
+//! use lockpane_sdk::{AsyncEventHandler, AsyncPlugin, PaneId, Result, status, workspace};
+//!
+//! struct Branches;
+//!
+//! impl AsyncPlugin for Branches {
+//!     fn start() -> Self {
+//!         Branches
+//!     }
+//! }
+//!
+//! impl AsyncEventHandler for Branches {
+//!     async fn on_command_finished(&self, pane: PaneId, _: Option<i32>) -> Result {
+//!         let git = Program::new(["git", "branch", "--show-current"]).cwd(workspace::working_folder(pane)?);
+//!         let out = process::output(git).await?;
+//!         status::set_badge(pane, (out.status == 0).then(|| out.text()).as_deref())
+//!     }
+//! }
+//!
+//! lockpane_sdk::export!(async Branches: AsyncEventHandler);
+//! ```
+//!
+//! # Modules
+//!
 //! | Module | Capability | Handler trait |
 //! |---|---|---|
-//! | [`config`], [`store`], [`timer`], [`task`], [`log`], [`secrets`] | none | [`Plugin`] |
-//! | [`workspace`], [`pane_read`], [`pane_input`], [`pane_control`], [`status`], [`files`], [`http`] | the same name | |
-//! | [`pane_suggest`] | `pane-suggest` | |
-//! | [`assistant`] | `assistant` | [`AssistantHandler`] |
-//! | [`market`] | `market` | |
+//! | [`config`], [`store`], [`timer`], [`task`], [`log`] | none | [`Plugin`] |
+//! | [`workspace`], [`pane_read`], [`pane_input`], [`pane_control`], [`pane_suggest`], [`status`] | the same name | |
+//! | [`files`], [`http`], [`process`], [`market`], [`clipboard`], [`secrets`] | the same name | |
+//! | [`assistant`] | `assistant` | [`AsyncAssistantHandler`] |
 //! | [`events`] | `events` | [`EventHandler`] |
 //! | [`ui`] | `ui` | [`UiHandler`] |
 //! | [`commands`] | `commands` | [`CommandHandler`] |
 //! | [`policy`] | `policy` | [`PolicyHandler`] |
-//! | [`process`] | `process` | [`ProcessHandler`] |
+//! | [`services`] | `services` | [`ServiceHandler`] |
 //!
 //! The built component imports only the interfaces that its code can reach. The functions in these modules act with
 //! the plugin's own rights; to act for someone else, use the methods of [`Caller`].
@@ -71,11 +100,16 @@
 //! | A handler computes for over a second | The plugin is started again. Split the work with a [`timer`] |
 
 mod bindings;
-mod caller;
 mod error;
+mod executor;
+mod macros;
 mod plugin;
+mod serving;
+mod ticket;
+mod types;
 
 pub mod assistant;
+pub mod clipboard;
 pub mod commands;
 pub mod config;
 pub mod events;
@@ -90,6 +124,7 @@ pub mod pane_suggest;
 pub mod policy;
 pub mod process;
 pub mod secrets;
+pub mod services;
 pub mod status;
 pub mod store;
 pub mod task;
@@ -99,21 +134,24 @@ pub mod tui;
 pub mod ui;
 pub mod workspace;
 
-pub use assistant::AssistantHandler;
-pub use bindings::host::runtime::{is_granted, set_problem, withdraw};
-pub use bindings::host::types::{Caller, Occupant, PaneId, TabId, Ticket};
-pub use commands::CommandHandler;
+pub use assistant::AsyncAssistantHandler;
+pub use bindings::host::runtime::{is_granted, set_problem};
+pub use bindings::host::types::{
+    Caller, Capability, Cause, Delegate, Denial, Direction, Identity, Occupant, PaneId, Part, TabId, Tone, WorkspaceId,
+};
+pub use commands::{AsyncCommandHandler, CommandHandler};
 pub use error::{Error, Result};
-pub use events::EventHandler;
-pub use plugin::Plugin;
-pub use policy::PolicyHandler;
-pub use process::ProcessHandler;
-pub use ui::UiHandler;
+pub use events::{AsyncEventHandler, EventHandler};
+pub use plugin::{AsyncPlugin, Plugin};
+pub use policy::{AsyncPolicyHandler, PolicyHandler};
+pub use services::{AsyncServiceHandler, ServiceHandler};
+pub use ticket::{Stream, Ticket};
+pub use ui::{AsyncUiHandler, UiHandler};
 
 /// What [`export!`] expands to. Not part of the API.
 #[doc(hidden)]
 pub mod __private {
     pub use crate::bindings::assistant_handler;
-    pub use crate::bindings::{command_handler, event_handler, lifecycle, policy_handler, process_handler, ui_handler};
-    pub use crate::plugin::Exported;
+    pub use crate::bindings::{command_handler, event_handler, lifecycle, policy_handler, service_handler, ui_handler};
+    pub use crate::plugin::{AsyncExported, Exported};
 }

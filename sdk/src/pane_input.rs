@@ -3,12 +3,15 @@
 //! ```no_run
 //! use lockpane_sdk::pane_input::{self, Input};
 //!
-//! let ticket = pane_input::send(1, &[Input::text("make"), Input::key("Enter")])?;
-//! # lockpane_sdk::Result::<()>::Ok(())
+//! # async fn example() -> lockpane_sdk::Result {
+//! pane_input::send(1, &[Input::text("make"), Input::key("Enter")]).await?;
+//! # Ok(()) }
 //! ```
 
 use crate::bindings::host::pane_input as host;
-use crate::{PaneId, Result, Ticket};
+use crate::macros::calls;
+use crate::ticket::ticket;
+use crate::{PaneId, Ticket};
 
 pub use host::Input;
 
@@ -29,12 +32,10 @@ impl Input {
     }
 }
 
-/// Sends all of `inputs` or none. Each line that they complete is judged by the policy plugins first.
-pub fn send(pane: PaneId, inputs: &[Input]) -> Result<Ticket> {
-    host::send(pane, inputs, None)
-}
+calls! {
+    /// Sends all of `inputs` or none. Each line that they complete is judged by the policy plugins first.
+    fn send / send_input(pane: PaneId, inputs: &[Input]) -> Ticket = |caller| ticket!(host::send(pane, inputs, caller));
 
-/// Submits a prompt to the pane's agent, as `lockpane prompt` does. The outcome comes once it has been entered.
-pub fn prompt(pane: PaneId, text: &str) -> Result<Ticket> {
-    host::prompt(pane, text, None)
+    /// Submits a prompt to the pane's agent, as `lockpane prompt` does. The outcome comes once it has been entered.
+    fn prompt / prompt(pane: PaneId, text: &str) -> Ticket = |caller| ticket!(host::prompt(pane, text, caller));
 }

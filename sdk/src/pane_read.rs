@@ -11,9 +11,11 @@
 //! ```
 
 use crate::bindings::host::pane_read as host;
-use crate::{PaneId, Result};
+use crate::macros::calls;
+use crate::ticket::source;
+use crate::{PaneId, Result, Stream};
 
-pub use host::{CommandBlock, Osc, Page, Screen};
+pub use host::{Attributes, Color, CommandBlock, Osc, Output, Page, Screen, Span, StyledRow};
 
 impl Screen {
     /// The lowest row that is not blank, which is where most programs ask their questions.
@@ -28,27 +30,28 @@ impl Screen {
     }
 }
 
-/// The visible rows now.
-pub fn read_screen(pane: PaneId) -> Result<Screen> {
-    host::read_screen(pane, None)
-}
+calls! {
+    /// The visible rows now.
+    fn read_screen / read_screen(pane: PaneId) -> Result<Screen> = |caller| host::read_screen(pane, caller);
 
-/// Up to `count` rows from row `first`, or the last `count` rows. A page holds at most 2,000.
-pub fn read_history(pane: PaneId, first: Option<u64>, count: u32) -> Result<Page> {
-    host::read_history(pane, first, count, None)
-}
+    /// Up to `count` rows from row `first`, or the last `count` rows. A page holds at most 2,000.
+    fn read_history / read_history(pane: PaneId, first: Option<u64>, count: u32) -> Result<Page> =
+        |caller| host::read_history(pane, first, count, caller);
 
-/// The last `rows` rows as text, with wrapped rows joined.
-pub fn read_text(pane: PaneId, rows: u32) -> Result<String> {
-    host::read_text(pane, rows, None)
-}
+    /// Rows with their colours and links: at most 500 from row `first` or, with `None`, those of the screen.
+    fn read_styled / read_styled(pane: PaneId, first: Option<u64>, count: u32) -> Result<Vec<StyledRow>> =
+        |caller| host::read_styled(pane, first, count, caller);
 
-/// The last command that finished.
-pub fn last_command(pane: PaneId) -> Result<CommandBlock> {
-    host::last_command(pane, None)
-}
+    /// All that the pane's programs write from now on.
+    fn follow / follow(pane: PaneId) -> Result<Stream<Output>> =
+        |caller| Ok(Stream::new(source!(host::follow(pane, caller)?)));
 
-/// The latest OSC sequences from the pane's present occupant, oldest first, of the codes that plugins listen for.
-pub fn recent_osc(pane: PaneId) -> Result<Vec<Osc>> {
-    host::recent_osc(pane, None)
+    /// The last `rows` rows as text, with wrapped rows joined.
+    fn read_text / read_text(pane: PaneId, rows: u32) -> Result<String> = |caller| host::read_text(pane, rows, caller);
+
+    /// The last command that finished.
+    fn last_command / last_command(pane: PaneId) -> Result<CommandBlock> = |caller| host::last_command(pane, caller);
+
+    /// The latest OSC sequences from the pane's present occupant, oldest first, of the codes that plugins listen for.
+    fn recent_osc / recent_osc(pane: PaneId) -> Result<Vec<Osc>> = |caller| host::recent_osc(pane, caller);
 }

@@ -1,14 +1,15 @@
-//! The [`Plugin`] trait, the one value of it that an instance holds, and the macro that exports it.
+//! The two kinds of plugin, and the one value that an instance holds.
 
 use std::any::Any;
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::marker::PhantomData;
 
 use crate::bindings::lifecycle::exports::lockpane::plugin::lifecycle::Guest;
+use crate::executor::{self, Signal};
 use crate::timer::Timer;
-use crate::{Result, Ticket};
+use crate::{Result, task};
 
-/// What every plugin implements. The host calls one method at a time, and each call has a deadline.
+/// A plugin whose handlers are plain functions of `&mut self`. The host calls one at a time, and each has a deadline.
 #[allow(unused_variables)]
 pub trait Plugin: Sized + 'static {
     /// Makes the plugin. After a panic the host starts it again with fresh memory; only the [store](crate::store) lasts.
@@ -29,15 +30,65 @@ pub trait Plugin: Sized + 'static {
         Ok(())
     }
 
-    /// A ticket was settled. On success the text is JSON: `null`, unless the function that issued it says more.
-    /// By default a failure is logged.
-    fn on_outcome(&mut self, ticket: Ticket, outcome: Result<String>) -> Result {
-        outcome.map(drop)
+    /// Lends the plugin to a [task](crate::task). In a handler, which has it already, this panics.
+    fn with<T>(call: impl FnOnce(&mut Self) -> T) -> T {
+        call(&mut instance::<RefCell<Self>>().borrow_mut())
+    }
+}
+
+/// A plugin whose handlers are `async`. Each runs as a [task](crate::task), and others run while it waits, so they
+/// share the plugin: keep what changes in a `Cell` or a `RefCell`, and hold no borrow across an `.await`.
+///
+/// A handler may take `&self`, or `&'static self` to lend the plugin to another task.
+#[allow(async_fn_in_trait)]
+pub trait AsyncPlugin: Sized + 'static {
+    /// Makes the plugin. After a panic the host starts it again with fresh memory; only the [store](crate::store) lasts.
+    fn start() -> Self;
+
+    /// Runs once the plugin is made, and need never end.
+    async fn run(&'static self) -> Result {
+        Ok(())
+    }
+
+    /// The plugin's [config](crate::config) table or one of its config files changed.
+    async fn on_config_changed(&'static self) -> Result {
+        Ok(())
+    }
+
+    /// A grant was given, narrowed or revoked.
+    async fn on_grants_changed(&'static self) -> Result {
+        Ok(())
+    }
+
+    /// The plugin, from anywhere in it. This panics until `start` has returned.
+    fn get() -> &'static Self {
+        instance()
     }
 }
 
 thread_local! {
-    static INSTANCE: RefCell<Option<Box<dyn Any>>> = const { RefCell::new(None) };
+    static INSTANCE: Cell<Option<&'static dyn Any>> = const { Cell::new(None) };
+}
+
+fn instance<T: 'static>() -> &'static T {
+    INSTANCE.get().and_then(|plugin| plugin.downcast_ref()).expect("the plugin has not started")
+}
+
+fn install<T: 'static>(make: impl FnOnce() -> T) {
+    std::panic::set_hook(Box::new(|panic| {
+        let message = panic.payload_as_str().unwrap_or("no message");
+        match panic.location() {
+            Some(place) => crate::error!("panicked at {}:{}: {message}", place.file(), place.line()),
+            None => crate::error!("panicked: {message}"),
+        }
+    }));
+    INSTANCE.set(Some(Box::leak(Box::new(make()))));
+}
+
+fn on_ready(ticket: u64) {
+    if executor::raise(Signal::Ticket(ticket)) {
+        executor::drive();
+    }
 }
 
 /// Joins the generated export traits to those that `P` implements.
@@ -45,27 +96,16 @@ pub struct Exported<P>(PhantomData<P>);
 
 impl<P: Plugin> Exported<P> {
     pub fn start() {
-        std::panic::set_hook(Box::new(|panic| {
-            let message = panic.payload_as_str().unwrap_or("no message");
-            match panic.location() {
-                Some(place) => crate::error!("panicked at {}:{}: {message}", place.file(), place.line()),
-                None => crate::error!("panicked: {message}"),
-            }
-        }));
-        INSTANCE.set(Some(Box::new(P::start())));
+        install(|| RefCell::new(P::start()));
+        executor::drive();
     }
 
-    pub(crate) fn with<T>(call: impl FnOnce(&mut P) -> T) -> T {
-        INSTANCE.with_borrow_mut(|instance| {
-            call(instance.as_mut().and_then(|plugin| plugin.downcast_mut()).expect("the host calls `start` first"))
-        })
-    }
-
-    /// Runs a handler, and logs its error.
+    /// Runs a handler, logs its error, and lets the tasks act on what it did.
     pub(crate) fn handle(handler: &str, call: impl FnOnce(&mut P) -> Result) {
-        if let Err(error) = Self::with(call) {
+        if let Err(error) = P::with(call) {
             crate::warn!("{handler}: {error}");
         }
+        executor::drive();
     }
 }
 
@@ -83,65 +123,52 @@ impl<P: Plugin> Guest for Exported<P> {
     }
 
     fn on_timer(timer: Timer) {
-        Self::handle("on_timer", |plugin| plugin.on_timer(timer));
+        match executor::raise(Signal::Timer(timer)) {
+            true => executor::drive(),
+            false => Self::handle("on_timer", |plugin| plugin.on_timer(timer)),
+        }
     }
 
-    fn on_outcome(ticket: Ticket, outcome: Result<String>) {
-        Self::handle("on_outcome", |plugin| plugin.on_outcome(ticket, outcome));
+    fn on_ready(ticket: u64) {
+        on_ready(ticket);
     }
 }
 
-/// Makes a type the crate's plugin, and embeds the `plugin.toml` beside its `Cargo.toml`.
-///
-/// After the colon come the handler traits that it implements: any of `EventHandler`, `UiHandler`, `CommandHandler`,
-/// `PolicyHandler`, `ProcessHandler` and `AssistantHandler`. One that is not named is not exported, and is never called.
-///
-/// ```no_run
-/// # struct Mine;
-/// # impl lockpane_sdk::Plugin for Mine { fn start() -> Self { Mine } }
-/// # impl lockpane_sdk::EventHandler for Mine {}
-/// # impl lockpane_sdk::UiHandler for Mine {}
-/// lockpane_sdk::export!(Mine: EventHandler, UiHandler);
-/// ```
-#[macro_export]
-macro_rules! export {
-    ($plugin:ty $(: $($handler:ident),+ $(,)?)?) => {
-        // Natively nothing is exported. This still checks the traits, and keeps the plugin from counting as unused.
-        const _: fn() = {
-            const fn start<P: $crate::Plugin $($(+ $crate::$handler)+)?>() -> fn() {
-                $crate::__private::Exported::<P>::start
-            }
-            start::<$plugin>()
-        };
+/// The same, for an [`AsyncPlugin`].
+pub struct AsyncExported<P>(PhantomData<P>);
 
-        #[cfg(target_arch = "wasm32")]
-        const _: () = {
-            const MANIFEST: &[u8] = include_bytes!(concat!(env!("CARGO_MANIFEST_DIR"), "/plugin.toml"));
-
-            #[unsafe(link_section = "lockpane-manifest")]
-            static SECTION: [u8; MANIFEST.len()] = *MANIFEST.first_chunk().unwrap();
-
-            type LockpaneExports = $crate::__private::Exported<$plugin>;
-            $crate::__export_handler!(Plugin, LockpaneExports);
-            $($($crate::__export_handler!($handler, LockpaneExports);)+)?
-        };
-    };
+impl<P: AsyncPlugin> AsyncExported<P> {
+    pub fn start() {
+        install(P::start);
+        handle("run", P::get().run());
+    }
 }
 
-#[doc(hidden)]
-#[macro_export]
-macro_rules! __export_handler {
-    (Plugin, $ty:ident) => { $crate::__export_handler!(@ lifecycle, export_lifecycle, $ty); };
-    (EventHandler, $ty:ident) => { $crate::__export_handler!(@ event_handler, export_event_handler, $ty); };
-    (UiHandler, $ty:ident) => { $crate::__export_handler!(@ ui_handler, export_ui_handler, $ty); };
-    (CommandHandler, $ty:ident) => { $crate::__export_handler!(@ command_handler, export_command_handler, $ty); };
-    (PolicyHandler, $ty:ident) => { $crate::__export_handler!(@ policy_handler, export_policy_handler, $ty); };
-    (ProcessHandler, $ty:ident) => { $crate::__export_handler!(@ process_handler, export_process_handler, $ty); };
-    (AssistantHandler, $ty:ident) => { $crate::__export_handler!(@ assistant_handler, export_assistant_handler, $ty); };
-    (@ $world:ident, $export:ident, $ty:ident) => {
-        // In a block of its own, since each world's expansion uses the same item names.
-        const _: () = {
-            $crate::__private::$world::$export!($ty with_types_in $crate::__private::$world);
-        };
-    };
+/// Runs an `async` handler as far as it can go.
+pub(crate) fn handle(handler: &'static str, work: impl Future<Output = Result> + 'static) {
+    task::spawn(async move { work.await.map_err(|error| error.context(handler)) });
+    executor::drive();
+}
+
+impl<P: AsyncPlugin> Guest for AsyncExported<P> {
+    fn start() {
+        Self::start();
+    }
+
+    fn on_config_changed() {
+        handle("on_config_changed", P::get().on_config_changed());
+    }
+
+    fn on_grants_changed() {
+        handle("on_grants_changed", P::get().on_grants_changed());
+    }
+
+    fn on_timer(timer: Timer) {
+        executor::raise(Signal::Timer(timer));
+        executor::drive();
+    }
+
+    fn on_ready(ticket: u64) {
+        on_ready(ticket);
+    }
 }

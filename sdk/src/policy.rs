@@ -16,15 +16,40 @@
 //! }
 //! ```
 
-use crate::Plugin;
 use crate::bindings::host::policy as host;
 use crate::bindings::policy_handler::exports::lockpane::plugin::policy_handler::Guest;
-use crate::plugin::Exported;
+use crate::plugin::{AsyncExported, Exported};
+use crate::ticket::ticket;
+use crate::{AsyncPlugin, Caller, PaneId, Plugin, Result, Ticket, executor, task};
 
-pub use host::{CaseId, Entity, Intent, Judgement, Request, Verdict, decide, mark_hosted_gated, submit_hosted};
+pub use host::{
+    AllowedBy, CaseId, Context, Entity, Intent, Judgement, Place, Request, RunsFirst, Starter, Typing, Verdict, decide,
+};
+
+impl Caller {
+    /// Has the policies, and if need be the person, decide on what the caller's agent is about to do.
+    pub fn submit(&self, intent: &Intent) -> Ticket<AllowedBy> {
+        ticket!(host::submit(intent, &host::Source::Caller(self)))
+    }
+
+    /// Shows that the agent in the caller's pane sends its actions to the gate.
+    pub fn mark_gated(&self) -> Result {
+        host::mark_gated(&host::Source::Caller(self), true)
+    }
+}
+
+/// [`Caller::submit`], for an agent that the plugin runs itself. A question shows at once while `beside` has the focus.
+pub async fn submit_hosted(intent: &Intent, beside: Option<PaneId>) -> Result<AllowedBy> {
+    ticket!(task::once_allowed(|| host::submit(intent, &host::Source::Hosted(beside))).await).await
+}
+
+/// [`Caller::mark_gated`], for such an agent that is shown in one of the plugin's own panes.
+pub fn mark_hosted_gated(pane: PaneId, gated: bool) -> Result {
+    host::mark_gated(&host::Source::Hosted(Some(pane)), gated)
+}
 
 /// Has the gate wait this long from now for [`decide`], in place of 5 seconds, but never past a minute in all.
-pub fn extend(case: CaseId, patience: std::time::Duration) -> crate::Result {
+pub fn extend(case: CaseId, patience: std::time::Duration) -> Result {
     host::extend(case, patience.as_millis().try_into().unwrap_or(u32::MAX))
 }
 
@@ -63,8 +88,30 @@ pub trait PolicyHandler: Plugin {
     fn judge(&mut self, case: CaseId, request: Request) -> Option<Judgement>;
 }
 
+/// While a policy plugin is enabled, nothing in its scope runs unless it, or the person, allows it.
+#[allow(async_fn_in_trait)]
+pub trait AsyncPolicyHandler: AsyncPlugin {
+    /// An error, a panic or an answer that takes over 5 seconds counts as `ask`. See [`extend`].
+    async fn judge(&'static self, case: CaseId, request: Request) -> Result<Judgement>;
+}
+
 impl<P: PolicyHandler> Guest for Exported<P> {
     fn judge(case: CaseId, request: Request) -> Option<Judgement> {
-        Self::with(|plugin| plugin.judge(case, request))
+        let judgement = P::with(|plugin| plugin.judge(case, request));
+        executor::drive();
+        judgement
+    }
+}
+
+impl<P: AsyncPolicyHandler> Guest for AsyncExported<P> {
+    fn judge(case: CaseId, request: Request) -> Option<Judgement> {
+        crate::plugin::handle("judge", async move {
+            let judged = P::get().judge(case, request).await;
+            let failed = |error| Judgement::ask(format!("It could not be judged: {error}"));
+            // The case may have been withdrawn meanwhile.
+            decide(case, &judged.clone().unwrap_or_else(failed)).ok();
+            judged.map(drop)
+        });
+        None
     }
 }

@@ -10,7 +10,18 @@
 //! # lockpane_sdk::Result::<()>::Ok(())
 //! ```
 
-pub use crate::bindings::host::status::*;
+use crate::bindings::host::status as host;
+use crate::{PaneId, Part, Result};
+
+pub use crate::bindings::host::types::State;
+pub use host::{
+    AgentReport, Source, notify, report, set_badge as set_badge_parts, set_draft, set_resume, set_summary, withdraw,
+};
+
+/// Shows a few words beside the pane's name, one badge for each plugin. `None` removes it.
+pub fn set_badge(pane: PaneId, text: Option<&str>) -> Result {
+    host::set_badge(pane, text.map(Part::plain).as_slice())
+}
 
 impl AgentReport {
     /// One that stays fresh until it is replaced. `evidence` is shown by `lockpane explain`.

@@ -1,73 +1,80 @@
-//! Write work that spans many calls from the host as `async` tasks.
+//! Do several things at once. Each `async` handler is a task, and [`spawn`] starts another.
 //!
-//! Pass timers to [`ring`] and outcomes to [`settle`], and call [`drive`] at the end of every handler. A plugin has only
-//! a few tasks, so all are polled each time and none needs a waker. Dropping a future undoes what it waits for.
+//! Tasks take turns on one thread, and change places only at an `.await`. Dropping a future undoes what it waits for.
 //!
 //! ```no_run
 //! use lockpane_sdk::pane_control::{self, Launch, Placement};
-//! use lockpane_sdk::{PaneId, task};
+//! use lockpane_sdk::task;
 //!
 //! task::spawn(async {
-//!     let opened = task::outcome(pane_control::open(&Placement::NewTab, &Launch::default())?).await?;
-//!     let pane: PaneId = serde_json::from_str(&opened)?;
-//!     task::outcome(pane_control::rename(pane, "scratch")?).await.map(drop)
+//!     let pane = pane_control::open(&Placement::NewTab, &Launch::default()).await?;
+//!     pane_control::rename(pane, "scratch").await
 //! });
-//! task::drive();
 //! ```
 
-use std::cell::{Cell, RefCell};
-use std::collections::{BTreeMap, BTreeSet};
+use std::cell::Cell;
 use std::future::poll_fn;
-use std::pin::{Pin, pin};
-use std::task::{Context, Poll, Waker};
+use std::pin::pin;
+use std::rc::Rc;
+use std::task::Poll;
 use std::time::Duration;
 
-use crate::timer::{self, Timer};
-use crate::{Error, Result, Ticket};
+use crate::bindings::host::runtime;
+use crate::executor::{self, Signal};
+use crate::ticket::ticket;
+use crate::{Error, Result, timer};
 
-type Task = Pin<Box<dyn Future<Output = ()>>>;
-
-thread_local! {
-    static TASKS: RefCell<Vec<Task>> = RefCell::default();
-    /// A task has moved on, and may have done what another waits for.
-    static MOVED: Cell<bool> = const { Cell::new(false) };
-    static OUTCOMES: RefCell<BTreeMap<Ticket, Result<String>>> = RefCell::default();
-    /// Tickets whose outcomes are still to come, and no longer wanted.
-    static WITHDRAWN: RefCell<BTreeSet<Ticket>> = RefCell::default();
-    static RUNG: RefCell<BTreeSet<Timer>> = RefCell::default();
+/// It starts when the present handler returns or waits. An error goes to the log.
+pub fn spawn(work: impl Future<Output = Result> + 'static) {
+    std::mem::forget(Task::spawn(work));
 }
 
-/// An error goes to the log.
-pub fn spawn(task: impl Future<Output = Result> + 'static) {
-    MOVED.set(true);
-    TASKS.with_borrow_mut(|tasks| {
-        tasks.push(Box::pin(async {
-            // Its first steps may be what a task before it waits for.
-            MOVED.set(true);
-            if let Err(error) = task.await {
+/// A task that is cancelled when this is dropped. Keep one in a field, and replace it to start the work afresh.
+#[must_use = "dropping it cancels the task"]
+pub struct Task(u64);
+
+impl Task {
+    /// As [`spawn`].
+    pub fn spawn(work: impl Future<Output = Result> + 'static) -> Self {
+        Self(executor::spawn(Box::pin(async {
+            // Its first steps may be what another task waits for.
+            executor::note_progress();
+            if let Err(error) = work.await {
                 crate::warn!("{error}");
             }
-        }));
-    });
-}
+        })))
+    }
 
-/// Runs every task as far as it can go.
-pub fn drive() {
-    loop {
-        MOVED.set(false);
-        let mut tasks = TASKS.take();
-        tasks.retain_mut(|task| task.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending());
-        TASKS.with_borrow_mut(|spawned| drop(spawned.splice(..0, tasks)));
-        if !MOVED.get() {
-            return;
-        }
+    pub fn is_running(&self) -> bool {
+        executor::is_running(self.0)
     }
 }
 
-/// Waits until `look` finds something.
+impl Drop for Task {
+    fn drop(&mut self) {
+        executor::cancel(self.0);
+    }
+}
+
+/// Runs `work` to its end even if whoever awaits this is cancelled: for steps that must not be left half done.
+pub async fn uncancelled<T: 'static>(work: impl Future<Output = T> + 'static) -> T {
+    let outcome = Rc::new(Cell::new(None));
+    let slot = outcome.clone();
+    executor::spawn(Box::pin(async move { slot.set(Some(work.await)) }));
+    until(|| outcome.take()).await
+}
+
+/// Waits until `look` finds something. It looks again whenever a handler or another task has run.
 pub async fn until<T>(mut look: impl FnMut() -> Option<T>) -> T {
-    let found = poll_fn(|_| look().map_or(Poll::Pending, Poll::Ready)).await;
-    MOVED.set(true);
+    let found = poll_fn(|context| match look() {
+        Some(found) => Poll::Ready(found),
+        None => {
+            executor::watch(context.waker());
+            Poll::Pending
+        }
+    })
+    .await;
+    executor::note_progress();
     found
 }
 
@@ -77,7 +84,7 @@ pub async fn until_or<T>(patience: Duration, look: impl FnMut() -> Option<T>) ->
 }
 
 /// `None` if the time runs out first.
-pub async fn within<T>(patience: Duration, work: impl Future<Output = T>) -> Result<Option<T>> {
+pub async fn within<T>(patience: Duration, work: impl IntoFuture<Output = T>) -> Result<Option<T>> {
     race(async { Ok(Some(work.await)) }, async { sleep(patience).await.map(|()| None) }).await
 }
 
@@ -93,46 +100,28 @@ pub async fn race<T>(first: impl Future<Output = T>, second: impl Future<Output 
 
 pub async fn sleep(time: Duration) -> Result {
     let alarm = timer::after(time)?;
+    let (signal, mut has_begun) = (Signal::Timer(alarm), false);
     let _undo = on_drop(|| {
         timer::cancel(alarm);
-        RUNG.with_borrow_mut(|rung| rung.remove(&alarm));
+        executor::forget(signal);
     });
-    until(|| RUNG.with_borrow(|rung| rung.contains(&alarm)).then_some(())).await;
+    poll_fn(|context| {
+        if std::mem::replace(&mut has_begun, true) && !executor::is_waited_for(signal) {
+            return Poll::Ready(());
+        }
+        executor::wait_for(signal, context.waker());
+        Poll::Pending
+    })
+    .await;
+    executor::note_progress();
     Ok(())
 }
 
-/// Call it from [`Plugin::on_timer`](crate::Plugin::on_timer).
-pub fn ring(timer: Timer) {
-    RUNG.with_borrow_mut(|rung| rung.insert(timer));
-}
-
-/// If the wait is given up, the request is [withdrawn](crate::withdraw).
-pub async fn outcome(ticket: Ticket) -> Result<String> {
-    let take = || OUTCOMES.with_borrow_mut(|outcomes| outcomes.remove(&ticket));
-    let is_awaited = Cell::new(true);
-    let _undo = on_drop(|| {
-        if is_awaited.get() && take().is_none() {
-            WITHDRAWN.with_borrow_mut(|withdrawn| withdrawn.insert(ticket));
-            crate::withdraw(ticket);
-        }
-    });
-    let outcome = until(take).await;
-    is_awaited.set(false);
-    outcome
-}
-
 /// Makes a call that answers at once. If it is [pending](Error::Pending), makes it again after the person's yes.
-pub async fn once_allowed<T>(call: impl Fn() -> Result<T>) -> Result<T> {
+pub async fn once_allowed<T>(mut call: impl FnMut() -> Result<T>) -> Result<T> {
     match call() {
-        Err(Error::Pending(ticket)) => outcome(ticket).await.and_then(|_| call()),
+        Err(Error::Pending(id)) => ticket!(runtime::consent(id)).await.and_then(|()| call()),
         answer => answer,
-    }
-}
-
-/// Call it from [`Plugin::on_outcome`](crate::Plugin::on_outcome). The outcome is kept until a task asks for it.
-pub fn settle(ticket: Ticket, outcome: Result<String>) {
-    if !WITHDRAWN.with_borrow_mut(|withdrawn| withdrawn.remove(&ticket)) {
-        OUTCOMES.with_borrow_mut(|outcomes| outcomes.insert(ticket, outcome));
     }
 }
 
@@ -150,27 +139,53 @@ pub fn on_drop(undo: impl FnMut()) -> impl Drop {
 
 #[cfg(test)]
 mod tests {
-    use std::rc::Rc;
+    use std::cell::RefCell;
 
     use super::*;
+    use crate::executor::drive;
 
     #[test]
     fn one_drive_carries_news_between_tasks_and_drops_the_loser_of_a_race() {
-        let steps = Rc::new(RefCell::new(Vec::new()));
-        let (first, second) = (steps.clone(), steps.clone());
+        let (steps, is_set) = (Rc::new(RefCell::new(Vec::new())), Rc::new(Cell::new(false)));
+        let (first, second, flag) = (steps.clone(), steps.clone(), is_set.clone());
         spawn(async move {
             let loser = async {
-                let _undo = on_drop(|| first.borrow_mut().push("undone".to_owned()));
+                let _undo = on_drop(|| first.borrow_mut().push("undone"));
                 until(|| None).await
             };
             race(loser, until(|| (!first.borrow().is_empty()).then_some(()))).await;
             Ok(())
         });
-        spawn(async move { outcome(7).await.map(|text| second.borrow_mut().push(text)) });
+        spawn(async move {
+            until(|| flag.get().then_some(())).await;
+            second.borrow_mut().push("seen");
+            Ok(())
+        });
         drive();
         assert!(steps.borrow().is_empty());
-        settle(7, Ok("settled".into()));
+        is_set.set(true);
         drive();
-        assert_eq!(*steps.borrow(), ["settled", "undone"]);
+        assert_eq!(*steps.borrow(), ["seen", "undone"]);
+    }
+
+    #[test]
+    fn dropping_a_task_cancels_all_but_its_uncancelled_work() {
+        let (steps, is_set) = (Rc::new(RefCell::new(Vec::new())), Rc::new(Cell::new(false)));
+        let (outer, inner, flag) = (steps.clone(), steps.clone(), is_set.clone());
+        let task = Task::spawn(async move {
+            uncancelled(async move {
+                until(|| flag.get().then_some(())).await;
+                inner.borrow_mut().push("finished");
+            })
+            .await;
+            outer.borrow_mut().push("went on");
+            Ok(())
+        });
+        drive();
+        assert!(task.is_running());
+        drop(task);
+        is_set.set(true);
+        drive();
+        assert_eq!(*steps.borrow(), ["finished"]);
     }
 }

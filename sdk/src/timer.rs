@@ -1,4 +1,5 @@
-//! Wait without holding up the host. A call that sleeps passes its deadline; set a timer instead.
+//! Wait without holding up the host. A call that sleeps passes its deadline; set a timer instead, or
+//! await [`task::sleep`](crate::task::sleep).
 //!
 //! ```no_run
 //! use std::time::Duration;
@@ -25,7 +26,7 @@ use std::time::Duration;
 use crate::Result;
 use crate::bindings::host::runtime;
 
-pub use runtime::{Timer, cancel_timer as cancel};
+pub use runtime::{TimeZone, Timer, cancel_timer as cancel, local_time_zone};
 
 /// Calls [`Plugin::on_timer`](crate::Plugin::on_timer) once, no sooner than `delay` from now (at most 49 days).
 pub fn after(delay: Duration) -> Result<Timer> {

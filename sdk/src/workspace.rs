@@ -1,4 +1,4 @@
-//! List panes and tabs, without their contents. Needs the `workspace` capability.
+//! List panes, tabs and workspaces, without their contents. Needs the `workspace` capability.
 //!
 //! ```no_run
 //! let panes = lockpane_sdk::workspace::list_panes()?;
@@ -7,36 +7,38 @@
 //! ```
 
 use crate::bindings::host::workspace as host;
-use crate::{PaneId, Result};
+use crate::macros::calls;
+use crate::{Direction, PaneId, Result};
 
-pub use host::{Job, PaneInfo, Process, TabInfo};
+pub use host::{Geometry, Job, PaneInfo, Process, TabInfo, WorkspaceInfo};
 
-/// The panes in scope, by number.
-pub fn list_panes() -> Result<Vec<PaneInfo>> {
-    host::list_panes(None)
-}
+calls! {
+    /// The panes in scope, by number.
+    fn list_panes / list_panes() -> Result<Vec<PaneInfo>> = |caller| host::list_panes(caller);
 
-/// One pane. If it is out of scope this is denied, whether or not it exists.
-pub fn get_pane(pane: PaneId) -> Result<PaneInfo> {
-    host::get_pane(pane, None)
-}
+    /// One pane. If it is out of scope this is denied, whether or not it exists.
+    fn get_pane / get_pane(pane: PaneId) -> Result<PaneInfo> = |caller| host::get_pane(pane, caller);
 
-/// The tabs that hold a pane in scope, in the order shown.
-pub fn list_tabs() -> Result<Vec<TabInfo>> {
-    host::list_tabs(None)
-}
+    /// The tabs that hold a pane in scope, in the order shown.
+    fn list_tabs / list_tabs() -> Result<Vec<TabInfo>> = |caller| host::list_tabs(caller);
 
-/// Where on this machine the pane's foreground job really is.
-pub fn working_folder(pane: PaneId) -> Result<String> {
-    host::working_folder(pane, None)
-}
+    /// The workspaces that hold a pane in scope, in the order shown.
+    fn list_workspaces / list_workspaces() -> Result<Vec<WorkspaceInfo>> = |caller| host::list_workspaces(caller);
 
-/// The job that holds the pane's terminal.
-pub fn foreground(pane: PaneId) -> Result<Job> {
-    host::foreground(pane, None)
-}
+    /// The names of the layouts in the config folder, sorted.
+    fn list_layouts / list_layouts() -> Result<Vec<String>> = |caller| host::list_layouts(caller);
 
-/// Whether the pane's programs run in a sandbox.
-pub fn is_confined(pane: PaneId) -> Result<bool> {
-    host::is_confined(pane, None)
+    /// Where the pane's cells are in its tab. It is `None` while another pane is zoomed over it.
+    fn get_geometry / get_geometry(pane: PaneId) -> Result<Option<Geometry>> =
+        |caller| host::get_geometry(pane, caller);
+
+    /// The pane that the focus would move to from this one, if there is one and it is in scope.
+    fn neighbor / neighbor(pane: PaneId, toward: Direction) -> Result<Option<PaneId>> =
+        |caller| host::neighbor(pane, toward, caller);
+
+    /// Where on this machine the pane's foreground job really is.
+    fn working_folder / working_folder(pane: PaneId) -> Result<String> = |caller| host::working_folder(pane, caller);
+
+    /// The job that holds the pane's terminal.
+    fn foreground / foreground(pane: PaneId) -> Result<Job> = |caller| host::foreground(pane, caller);
 }
