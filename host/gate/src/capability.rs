@@ -8,6 +8,9 @@ use wildmatch::WildMatch;
 
 use lockpane_base::deserialize_by_name;
 
+/// Before a service's name, this lets the plugin serve it. The name alone lets it call.
+pub const SERVE_PREFIX: &str = "serve:";
+
 /// Named after the WIT interface that it opens.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[derive(Serialize, Display, EnumIter, EnumString, IntoStaticStr, VariantNames, schemars::JsonSchema)]
@@ -29,13 +32,16 @@ pub enum Capability {
     PaneSuggest,
     Assistant,
     Market,
+    Services,
+    Clipboard,
+    Secrets,
 }
 
 impl Capability {
     /// Whether its scope says which panes.
     pub fn is_scoped_by_pane(self) -> bool {
         use Capability::*;
-        matches!(self, Workspace | PaneRead | Events | PaneInput | PaneControl | Status | PaneSuggest)
+        matches!(self, Workspace | PaneRead | Events | PaneInput | PaneControl | Status | PaneSuggest | Clipboard)
     }
 
     /// What the names in its scope are, if it has any.
@@ -48,6 +54,8 @@ impl Capability {
             Self::Files => Some("paths"),
             Self::Http => Some("hosts"),
             Self::Assistant => Some("roles"),
+            Self::Services => Some("services"),
+            Self::Secrets => Some("secrets"),
             _ => None,
         }
     }
@@ -81,6 +89,9 @@ impl Capability {
             Self::PaneSuggest => "offer you commands, which run only if you choose them",
             Self::Assistant => "put questions to your agent, or answer other plugins' questions",
             Self::Market => "look through your registries, and suggest plugins for you to install",
+            Self::Services => "call on other plugins, or answer their calls",
+            Self::Clipboard => "put text on your clipboard, but not read it",
+            Self::Secrets => "ask you for tokens or passwords, and use those that you give it",
         }
     }
 }

@@ -32,7 +32,7 @@ pub use action::{ASK, Action, Need, SERVE, Use};
 pub use answers::{Answers, Lifetime, Remembered, Rule, Transient};
 pub use approval::{Answer, Choice, NewRules, Question, not_waiting};
 pub use caller::{Actor, Caller, Delegate, LentRights, Person, Subject};
-pub use capability::{Capability, Grant, Mode, PaneScope, Scope};
+pub use capability::{Capability, Grant, Mode, PaneScope, SERVE_PREFIX, Scope};
 pub use effect::Effect;
 pub use facts::{Facts, Opener, PaneFacts, PaneId, TabId, WorkspaceId};
 pub use gate::{Admission, Gate};

@@ -153,6 +153,9 @@ fn for_capability(capability: Capability) -> &'static str {
         Capability::PaneSuggest => "offer you a command in {pane}",
         Capability::Assistant => "put a question to your agent, or answer one",
         Capability::Market => "look through your registries and suggest plugins",
+        Capability::Services => "call on another plugin, or answer one",
+        Capability::Clipboard => "put text on your clipboard",
+        Capability::Secrets => "use a token or password of yours",
     }
 }
 

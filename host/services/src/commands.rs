@@ -278,8 +278,8 @@ impl Commands<'_> {
 fn reaches_outside(capability: Capability) -> bool {
     use Capability::*;
     match capability {
-        Files | Process | Assistant => true,
-        PaneSuggest | Market => false,
+        Files | Process | Assistant | Services => true,
+        PaneSuggest | Market | Clipboard | Secrets => false,
         Workspace | PaneRead | Events | PaneInput | PaneControl | Status | Ui | Commands | Policy | Http => false,
     }
 }

@@ -8,7 +8,7 @@ use toml::Spanned;
 
 use super::access::scope;
 use lockpane_base::text::{MAX_NAME_CHARS, is_plain_name};
-use lockpane_gate::{Capability, PaneScope, Scope};
+use lockpane_gate::{Capability, PaneScope, SERVE_PREFIX, Scope};
 use lockpane_system::config::{FileError, FormatVersion, parse_toml};
 
 const MANIFEST_FORMAT: u32 = 1;
@@ -79,11 +79,24 @@ impl Manifest {
         let requests =
             scope::by_capability(written.capabilities, (file, text, "capabilities"), |capability, asked| {
                 let scope = Scope { panes: asked.scope, names: asked.names };
-                scope::check(capability, &scope).map(|()| Request { scope, reason: asked.reason })
+                scope::check(capability, &scope)?;
+                if capability == Capability::Services {
+                    check_served(&written.name, &scope)?;
+                }
+                Ok(Request { scope, reason: asked.reason })
             })?;
         let help = written.help.into_iter().map(|(command, Sentence(help))| (command, help)).collect();
         let Written { name: Name(name), version, description, detects_agents, .. } = written;
         Ok(Self { name, version, description, requests, help, detects_agents })
+    }
+}
+
+/// A caller knows who answers a service only because no plugin can serve under another's name.
+fn check_served(Name(plugin): &Name, scope: &Scope) -> Result<(), String> {
+    let mut served = scope.names.iter().filter_map(|name| name.strip_prefix(SERVE_PREFIX));
+    match served.find(|service| service.split('.').next() != Some(plugin)) {
+        Some(service) => Err(format!("{plugin} cannot serve `{service}`; its own services are named `{plugin}.WORD`")),
+        None => Ok(()),
     }
 }
 
@@ -140,6 +153,7 @@ mod tests {
             (with("[capabilities.status]\nreason = \"x\""), "line 4, key `capabilities.status`: say which panes"),
             (with("[capabilities.status]\nscope = \"any\""), "line 5, key `capabilities.status.scope`: `any` is not"),
             (with("[capabilities.http]\nreason = \"x\""), "line 4, key `capabilities.http`: list its hosts"),
+            (with("[capabilities.services]\nnames = ['serve:a.b']\nreason = 'x'"), "notes cannot serve `a.b`"),
             (with("[capabilities]\nui.reason = \"x\"\nUI.reason = \"x\""), "`ui` is listed twice"),
         ];
         for (text, expected) in cases {

@@ -107,6 +107,7 @@ impl Line {
             names: match capability {
                 Capability::Files => vec!["/".into()],
                 Capability::Assistant => vec![lockpane_gate::ASK.into()],
+                Capability::Services => vec!["plugin.service".into()],
                 _ => capability.names_are().map(String::from).into_iter().collect(),
             },
         };

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use toml::Spanned;
 
 use super::privileges;
-use lockpane_base::text::printable;
-use lockpane_gate::{ASK, SERVE};
+use lockpane_base::text::{is_plain_name, printable};
+use lockpane_gate::{ASK, SERVE, SERVE_PREFIX};
 use lockpane_gate::{Capability, PaneScope, Privilege, Scope};
 use lockpane_system::config::{FileError, parse_name};
 
@@ -72,6 +72,12 @@ fn check_name(capability: Capability, name: &str) -> Result<(), String> {
             )
         }
         Capability::Assistant => ([ASK, SERVE].contains(&name), "`ask` or `serve`"),
+        Capability::Services => (
+            (name.strip_prefix(SERVE_PREFIX).unwrap_or(name).split_once('.'))
+                .is_some_and(|(plugin, word)| is_plain_name(plugin) && is_plain_name(word)),
+            "a plugin's name and a lower-case word, such as `notes.search`; put `serve:` before it to serve it",
+        ),
+        Capability::Secrets => (is_plain_name(name), "a lower-case word, such as `api-token`"),
         Capability::Commands => {
             let is_word = |word: &str| made_of(word, "-") && !word.starts_with('-');
             (
@@ -123,6 +129,10 @@ pub fn in_plain_words(capability: Capability, scope: &Scope) -> String {
         (Capability::Process, _) if name.starts_with("config:") => place(name),
         (Capability::Process, _) => format!("`{name}` with any arguments"),
         (Capability::Commands, _) => Privilege::Unasked.strip(name).into(),
+        (Capability::Services, _) => match name.strip_prefix(SERVE_PREFIX) {
+            Some(service) => format!("answer {service}"),
+            None => format!("call {name}"),
+        },
         _ => name.clone(),
     };
     let listed = scope
