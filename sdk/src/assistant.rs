@@ -42,6 +42,11 @@ impl Question {
 pub struct Answer(Result<Stream<host::Answer>>);
 
 impl Answer {
+    /// What the server's `on_ask` is given, so that a plugin can know its own question. `None` if it was refused at once.
+    pub fn id(&self) -> Option<QuestionId> {
+        self.0.as_ref().ok()?.id()
+    }
+
     /// The whole answer. Pieces of it go to `piece` as it forms.
     pub async fn follow(self, mut piece: impl FnMut(&str)) -> Result<String> {
         let mut stream = self.0?;

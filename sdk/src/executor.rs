@@ -13,6 +13,8 @@ type Work = Pin<Box<dyn Future<Output = ()>>>;
 pub enum Signal {
     Ticket(u64),
     Timer(u64),
+    /// No other task can go on. This one comes from the executor itself.
+    Lull(u64),
 }
 
 thread_local! {
@@ -23,6 +25,8 @@ thread_local! {
     static WAITING: RefCell<BTreeMap<Signal, Waker>> = RefCell::default();
     /// These wait on the plugin's own state, which any handler or task may change.
     static WATCHING: RefCell<Vec<Waker>> = RefCell::default();
+    /// These go on, one at a time, when no other task can.
+    static GIVING_WAY: RefCell<VecDeque<Signal>> = RefCell::default();
     static HAS_MOVED: Cell<bool> = const { Cell::new(false) };
 }
 
@@ -30,13 +34,17 @@ struct Alarm(u64);
 
 impl Wake for Alarm {
     fn wake(self: Arc<Self>) {
-        READY.with_borrow_mut(|ready| ready.push_back(self.0));
+        // A task that watches two things is woken twice. Polled twice, it would watch four, and so on.
+        READY.with_borrow_mut(|ready| ready.extend((!ready.contains(&self.0)).then_some(self.0)));
     }
 }
 
+fn next_id() -> u64 {
+    LAST_ID.replace(LAST_ID.get() + 1) + 1
+}
+
 pub fn spawn(work: Work) -> u64 {
-    let id = LAST_ID.get() + 1;
-    LAST_ID.set(id);
+    let id = next_id();
     TASKS.with_borrow_mut(|tasks| tasks.insert(id, Some(work)));
     READY.with_borrow_mut(|ready| ready.push_back(id));
     note_progress();
@@ -77,6 +85,13 @@ pub fn watch(waker: &Waker) {
     WATCHING.with_borrow_mut(|watching| watching.push(waker.clone()));
 }
 
+/// The signal that is raised when the tasks next come to rest.
+pub fn next_lull() -> Signal {
+    let signal = Signal::Lull(next_id());
+    GIVING_WAY.with_borrow_mut(|waiting| waiting.push_back(signal));
+    signal
+}
+
 /// A task has moved on, and may have done what another watches for.
 pub fn note_progress() {
     HAS_MOVED.set(true);
@@ -89,10 +104,13 @@ pub fn drive() {
         while let Some(id) = READY.with_borrow_mut(VecDeque::pop_front) {
             poll(id);
         }
-        if !HAS_MOVED.take() {
+        if HAS_MOVED.take() {
+            WATCHING.take().into_iter().for_each(Waker::wake);
+        } else if let Some(lull) = GIVING_WAY.with_borrow_mut(VecDeque::pop_front) {
+            raise(lull);
+        } else {
             return;
         }
-        WATCHING.take().into_iter().for_each(Waker::wake);
     }
 }
 

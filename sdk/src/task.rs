@@ -100,11 +100,19 @@ pub async fn race<T>(first: impl Future<Output = T>, second: impl Future<Output 
 
 pub async fn sleep(time: Duration) -> Result {
     let alarm = timer::after(time)?;
-    let (signal, mut has_begun) = (Signal::Timer(alarm), false);
-    let _undo = on_drop(|| {
-        timer::cancel(alarm);
-        executor::forget(signal);
-    });
+    let _undo = on_drop(|| timer::cancel(alarm));
+    raised(Signal::Timer(alarm)).await;
+    Ok(())
+}
+
+/// Lets every other task go as far as it can, without waiting for the host.
+pub async fn give_way() {
+    executor::note_progress();
+    raised(executor::next_lull()).await;
+}
+
+async fn raised(signal: Signal) {
+    let (_undo, mut has_begun) = (on_drop(|| executor::forget(signal)), false);
     poll_fn(|context| {
         if std::mem::replace(&mut has_begun, true) && !executor::is_waited_for(signal) {
             return Poll::Ready(());
@@ -114,7 +122,6 @@ pub async fn sleep(time: Duration) -> Result {
     })
     .await;
     executor::note_progress();
-    Ok(())
 }
 
 /// Makes a call that answers at once. If it is [pending](Error::Pending), makes it again after the person's yes.
@@ -166,6 +173,43 @@ mod tests {
         is_set.set(true);
         drive();
         assert_eq!(*steps.borrow(), ["seen", "undone"]);
+    }
+
+    #[test]
+    fn a_task_that_watches_two_things_looks_no_more_often_as_time_goes_on() {
+        let looks = Rc::new(Cell::new(0));
+        let counted = looks.clone();
+        let look = move || {
+            counted.set(counted.get() + 1);
+            None
+        };
+        let _task = Task::spawn(race(until(look), until(|| None)));
+        (0..10).for_each(|_| drive());
+        looks.set(0);
+        drive();
+        assert_eq!(looks.get(), 1);
+    }
+
+    #[test]
+    fn a_task_that_gives_way_goes_on_after_all_that_it_set_off() {
+        let steps = Rc::new(RefCell::new(Vec::new()));
+        for (after, step) in [(2, "third"), (1, "second")] {
+            let steps = steps.clone();
+            spawn(async move {
+                until(|| (steps.borrow().len() == after).then_some(())).await;
+                steps.borrow_mut().push(step);
+                Ok(())
+            });
+        }
+        let own = steps.clone();
+        spawn(async move {
+            own.borrow_mut().push("first");
+            give_way().await;
+            own.borrow_mut().push("last");
+            Ok(())
+        });
+        drive();
+        assert_eq!(*steps.borrow(), ["first", "second", "third", "last"]);
     }
 
     #[test]

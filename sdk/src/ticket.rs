@@ -104,6 +104,10 @@ impl<T> Stream<T> {
         Self(Some(source))
     }
 
+    pub(crate) fn id(&self) -> Option<u64> {
+        self.0.as_ref().map(|source| source.id)
+    }
+
     /// `None` at the end, and after an error. Giving up the wait loses nothing.
     pub async fn next(&mut self) -> Result<Option<T>> {
         let Some(source) = &mut self.0 else { return Ok(None) };
