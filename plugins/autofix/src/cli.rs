@@ -1,13 +1,14 @@
 //! `lockpane fix`: prints the advice that a card would hold, and runs nothing.
 
 use lockpane_sdk::commands::{self, Invocation, RunId};
-use lockpane_sdk::{Caller, Error, PaneId, Result, pane_suggest, task};
+use lockpane_sdk::{Caller, Error, PaneId, Result};
 use serde_json::json;
 
 use crate::advice::Advice;
 use crate::inquiry::{self, Inquiry};
 
 const WRONG_USAGE: u8 = 2;
+const DENIED: u8 = 3;
 const TIMED_OUT: u8 = 124;
 
 const HELP: &str = "\
@@ -35,23 +36,22 @@ struct Arguments {
 pub async fn serve(Invocation { run, args, json, .. }: Invocation, from: Caller) -> Result {
     let end = |status, error| fail(run, json, status, &error);
     let arguments = match parse(&args) {
-        Ok(Arguments { wants_help: true, .. }) => return commands::println(run, HELP).and(commands::exit(run, 0)),
+        Ok(Arguments { wants_help: true, .. }) => return commands::println(run, HELP),
         Ok(arguments) => arguments,
         Err(why) => return end(WRONG_USAGE, Error::Invalid(format!("{why}; see `lockpane fix --help`"))),
     };
     match advise(arguments, &from).await {
-        Ok(Some((advice, warning))) => {
-            commands::println(run, if json { as_json(advice, warning) } else { as_text(advice, warning) })?;
-            commands::exit(run, 0)
+        Ok((advice, warning)) => {
+            commands::println(run, if json { as_json(advice, warning) } else { as_text(advice, warning) })
         }
-        Ok(None) => end(TIMED_OUT, Error::Failed(inquiry::too_slow())),
-        Err(error @ Error::Denied(_)) => end(3, error),
+        Err(error @ Error::TimedOut(_)) => end(TIMED_OUT, error),
+        Err(error @ Error::Denied(_)) => end(DENIED, error),
         Err(error) => end(1, error),
     }
 }
 
-/// With what a policy holds against the command. `None` if the agent takes too long.
-async fn advise(Arguments { pane, hint, .. }: Arguments, from: &Caller) -> Result<Option<(Advice, Option<String>)>> {
+/// With what a policy holds against the command.
+async fn advise(Arguments { pane, hint, .. }: Arguments, from: &Caller) -> Result<(Advice, Option<String>)> {
     let pane = pane.or(from.pane()).ok_or_else(|| Error::NotFound("no pane has the focus; name one with -t".into()))?;
     let inquiry = Inquiry::open(pane, Some(from)).await?;
     if let Some(why) = inquiry.why_nothing_failed().await?.filter(|_| hint.is_empty()) {
@@ -59,17 +59,13 @@ async fn advise(Arguments { pane, hint, .. }: Arguments, from: &Caller) -> Resul
     }
     let advice = match inquiry.typo().filter(|_| hint.is_empty()) {
         Some(typo) => typo.into(),
-        None => match inquiry.ask_agent(&hint).await? {
-            Some(advice) => advice,
-            None => return Ok(None),
-        },
+        None => inquiry.ask_agent(&hint).await?,
     };
-    let Advice::Fix { command, .. } = &advice else { return Ok(Some((advice, None))) };
-    let judged = async { pane_suggest::warning(task::outcome(from.judge_suggestion(pane, command)?).await) }.await;
-    Ok(Some(match judged {
+    let Advice::Fix { command, .. } = &advice else { return Ok((advice, None)) };
+    Ok(match from.judge_suggestion(pane, command).await {
         Ok(warning) => (advice, warning),
         Err(error) => (inquiry::refused(error)?, None),
-    }))
+    })
 }
 
 fn as_json(advice: Advice, warning: Option<String>) -> String {
@@ -99,9 +95,9 @@ fn as_text(advice: Advice, warning: Option<String>) -> String {
 
 fn fail(run: RunId, json: bool, status: u8, error: &Error) -> Result {
     let code = match error {
-        _ if status == TIMED_OUT => "timed-out",
+        Error::TimedOut(_) => "timed-out",
         Error::Denied(_) | Error::Pending(_) => "denied",
-        Error::NotFound(_) => "not-found",
+        Error::NotFound(_) | Error::NotInstalled(_) => "not-found",
         Error::Invalid(_) => "invalid",
         Error::Limit(_) => "limit",
         Error::Failed(_) => "failed",

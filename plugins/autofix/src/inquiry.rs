@@ -1,15 +1,14 @@
 //! One look at one pane's failure: reading it, and getting advice on it, for the key and the command line alike.
 
-use std::cell::Cell;
 use std::time::Duration;
 
 use lockpane_sdk::assistant::{self, Question};
 use lockpane_sdk::pane_read::{self, CommandBlock};
-use lockpane_sdk::{Caller, Error, PaneId, Result, pane_suggest, task, workspace};
+use lockpane_sdk::{AsyncPlugin, Caller, Error, PaneId, Result, pane_suggest, task, workspace};
 
 use crate::advice::Advice;
 use crate::typo::{self, Typo};
-use crate::{failure, settings};
+use crate::{Autofix, failure};
 
 /// Without marks, this many lines above the prompt stand for the command.
 const TELLING_LINES: usize = 5;
@@ -36,16 +35,15 @@ impl<'a> Inquiry<'a> {
         typo::find(&self.block, || pane_suggest::list_programs(self.pane).unwrap_or_default())
     }
 
-    /// `None` if the time runs out. Giving up the wait cancels the question.
-    pub async fn ask_agent(&self, hint: &str) -> Result<Option<Advice>> {
+    /// Giving up the wait cancels the question.
+    pub async fn ask_agent(&self, hint: &str) -> Result<Advice> {
         let question = Question::new("fix", hint).about(self.pane);
-        let ticket = self.from.map_or_else(|| assistant::ask(&question), |from| from.ask(&question))?;
-        let is_open = Cell::new(true);
-        let _cancel = task::on_drop(|| drop(is_open.get().then(|| assistant::cancel(ticket))));
-        let patience = Duration::from_secs(settings::get().timeout_seconds.get().into());
-        let Some(outcome) = task::within(patience, task::outcome(ticket)).await? else { return Ok(None) };
-        is_open.set(false);
-        Ok(Some(Advice::from_reply(&assistant::answer(outcome)?)))
+        let answer = self.from.map_or_else(|| assistant::ask(&question), |from| from.ask(&question));
+        let seconds = Autofix::get().settings.get().timeout_seconds.get();
+        match task::within(Duration::from_secs(seconds.into()), answer).await? {
+            Some(answer) => Ok(Advice::from_reply(&answer?)),
+            None => Err(Error::TimedOut(format!("the agent did not answer in {seconds} s; try again"))),
+        }
     }
 
     /// Whether another command has ended since the inquiry was opened.
@@ -72,15 +70,11 @@ impl From<Typo> for Advice {
     }
 }
 
-pub fn too_slow() -> String {
-    format!("the agent did not answer in {} s; try again", settings::get().timeout_seconds)
-}
-
 /// What is left to say when the host will not have a command on a card.
 pub fn refused(error: Error) -> Result<Advice> {
     match error {
-        Error::Denied(why) | Error::Invalid(why) | Error::Limit(why) => {
-            Ok(Advice::NoFix(format!("the suggested command was refused: {why}")))
+        Error::Denied(_) | Error::Invalid(_) | Error::Limit(_) => {
+            Ok(Advice::NoFix(format!("the suggested command was refused: {error}")))
         }
         other => Err(other),
     }

@@ -11,98 +11,96 @@ mod settings;
 mod typo;
 mod watch;
 
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
 use lockpane_sdk::commands::Invocation;
-use lockpane_sdk::timer::Timer;
-use lockpane_sdk::{Caller, CommandHandler, EventHandler, PaneId, Plugin, Result, Ticket, UiHandler, task, ui};
+use lockpane_sdk::status::State;
+use lockpane_sdk::task::Task;
+use lockpane_sdk::ui::Action;
+use lockpane_sdk::{
+    AsyncCommandHandler, AsyncEventHandler, AsyncPlugin, AsyncUiHandler, Caller, Capability, PaneId, Result,
+};
+
+use search::Search;
+use settings::Settings;
 
 const ACTION: &str = "fix";
 
-struct Autofix;
-
-/// Lets the tasks act on what a handler has just recorded.
-fn driven(result: Result) -> Result {
-    task::drive();
-    result
+#[derive(Default)]
+struct Autofix {
+    settings: Cell<Settings>,
+    /// The words for each pane whose last command failed, whether or not they are shown.
+    failed: RefCell<BTreeMap<PaneId, String>>,
+    searches: RefCell<BTreeMap<PaneId, (Rc<Search>, Task)>>,
 }
 
-impl Plugin for Autofix {
+impl AsyncPlugin for Autofix {
     fn start() -> Self {
-        settings::reload();
-        if let Err(error) = Self.on_grants_changed() {
-            lockpane_sdk::warn!("{error}");
-        }
-        Self
+        Self { settings: Settings::default().reloaded().into(), ..Self::default() }
     }
 
-    fn on_config_changed(&mut self) -> Result {
-        settings::reload();
-        watch::follow_settings();
+    async fn run(&'static self) -> Result {
+        self.on_grants_changed().await
+    }
+
+    async fn on_config_changed(&self) -> Result {
+        self.settings.update(Settings::reloaded);
+        self.follow_settings();
         Ok(())
     }
 
-    fn on_grants_changed(&mut self) -> Result {
-        if !lockpane_sdk::is_granted("ui") {
-            return Ok(());
+    async fn on_grants_changed(&self) -> Result {
+        if lockpane_sdk::is_granted(Capability::Ui) {
+            Action::new(ACTION, "Suggest a fix for the command that failed").with_key("E").offer();
         }
-        let title = "Suggest a fix for the command that failed".into();
-        ui::add_action(&ui::Action { id: ACTION.into(), title, key: Some("E".into()) })
-    }
-
-    fn on_timer(&mut self, timer: Timer) -> Result {
-        task::ring(timer);
-        driven(Ok(()))
-    }
-
-    fn on_outcome(&mut self, ticket: Ticket, outcome: Result<String>) -> Result {
-        task::settle(ticket, outcome);
-        driven(Ok(()))
+        Ok(())
     }
 }
 
-impl EventHandler for Autofix {
-    fn on_command_finished(&mut self, pane: PaneId, exit_code: Option<i32>) -> Result {
-        driven(watch::note_finish(pane, exit_code))
+impl AsyncEventHandler for Autofix {
+    async fn on_command_finished(&'static self, pane: PaneId, exit_code: Option<i32>) -> Result {
+        self.note_finish(pane, exit_code)
     }
 
-    fn on_other(&mut self, name: &str, _: &str, pane: Option<PaneId>) -> Result {
-        pane.filter(|_| name == "command.started").into_iter().for_each(watch::forget);
-        driven(Ok(()))
+    async fn on_command_started(&'static self, pane: PaneId) -> Result {
+        self.on_pane_closed(pane).await
     }
 
-    fn on_agent_changed(&mut self, pane: PaneId, agent: Option<&str>, _: Option<&str>) -> Result {
-        agent.inspect(|_| watch::forget(pane));
-        driven(Ok(()))
+    async fn on_agent_changed(&self, pane: PaneId, agent: Option<&str>, _: Option<State>) -> Result {
+        agent.inspect(|_| self.forget(pane));
+        Ok(())
     }
 
-    fn on_pane_exited(&mut self, pane: PaneId, _: i32) -> Result {
-        self.on_pane_closed(pane)
+    async fn on_pane_exited(&'static self, pane: PaneId, _: i32) -> Result {
+        self.on_pane_closed(pane).await
     }
 
-    fn on_pane_closed(&mut self, pane: PaneId) -> Result {
-        watch::forget(pane);
-        driven(Ok(()))
+    async fn on_pane_closed(&self, pane: PaneId) -> Result {
+        self.forget(pane);
+        Ok(())
     }
 
-    fn on_lagged(&mut self, _: u64) -> Result {
-        watch::forget_all();
-        driven(Ok(()))
+    async fn on_lagged(&self, _: u64) -> Result {
+        self.forget_all();
+        Ok(())
     }
 }
 
-impl UiHandler for Autofix {
-    fn on_action(&mut self, _: &str, person: Caller) -> Result {
+impl AsyncUiHandler for Autofix {
+    async fn on_action(&'static self, _: &str, person: Caller) -> Result {
         if let Some(pane) = person.pane() {
-            search::ask_for(pane, person);
+            self.search(pane, Some(person));
         }
-        driven(Ok(()))
+        Ok(())
     }
 }
 
-impl CommandHandler for Autofix {
-    fn on_run(&mut self, invocation: Invocation, from: Caller) -> Result {
-        task::spawn(cli::serve(invocation, from));
-        driven(Ok(()))
+impl AsyncCommandHandler for Autofix {
+    async fn on_run(&self, invocation: Invocation, from: Caller) -> Result {
+        cli::serve(invocation, from).await
     }
 }
 
-lockpane_sdk::export!(Autofix: EventHandler, UiHandler, CommandHandler);
+lockpane_sdk::export!(async Autofix: AsyncEventHandler, AsyncUiHandler, AsyncCommandHandler);

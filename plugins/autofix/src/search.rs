@@ -4,32 +4,27 @@
 //! comes after the pane has moved on has nowhere to go.
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
 use std::pin::pin;
 use std::rc::Rc;
 use std::time::Duration;
 
 use lockpane_sdk::pane_suggest::{self, Card, Choice, Content};
-use lockpane_sdk::{Caller, PaneId, Result, Ticket, task, workspace};
+use lockpane_sdk::task::{self, Task};
+use lockpane_sdk::{AsyncPlugin, Caller, PaneId, Result, workspace};
 
+use crate::Autofix;
 use crate::advice::Advice;
 use crate::inquiry::{self, Inquiry};
-use crate::watch;
 
 /// Of commands that were entered together, only the last is worth a question. The prompt's hooks finish meanwhile.
 const SETTLING: Duration = Duration::from_millis(200);
 
-thread_local! {
-    static SEARCHES: RefCell<BTreeMap<PaneId, Rc<Search>>> = RefCell::default();
-}
-
 #[derive(Default)]
-struct Search {
+pub struct Search {
     pane: PaneId,
     /// Once they have pressed the key, the cards are theirs and take the keys.
     person: RefCell<Option<Rc<Caller>>>,
     has_new_press: Cell<bool>,
-    card: Cell<Option<Ticket>>,
 }
 
 /// Why a card is no longer the last word.
@@ -39,35 +34,23 @@ enum Turn {
     KeyPressed,
 }
 
-pub fn ask_for(pane: PaneId, person: Caller) {
-    let under_way = SEARCHES.with_borrow(|searches| searches.get(&pane).cloned());
-    under_way.as_ref().inspect(|search| search.has_new_press.set(true));
-    under_way.unwrap_or_else(|| begin(pane)).person.replace(Some(person.into()));
-}
-
-pub fn begin_unasked(pane: PaneId) {
-    begin(pane);
-}
-
-pub fn end(pane: PaneId) {
-    SEARCHES.with_borrow_mut(|searches| searches.remove(&pane));
-}
-
-fn begin(pane: PaneId) -> Rc<Search> {
-    let search = Rc::new(Search { pane, ..Search::default() });
-    SEARCHES.with_borrow_mut(|searches| searches.insert(pane, search.clone()));
-    let own = search.clone();
-    task::spawn(async move {
-        let is_current = || SEARCHES.with_borrow(|all| all.get(&pane).is_some_and(|it| Rc::ptr_eq(it, &own)));
-        let result = task::race(task::until(|| (!is_current()).then_some(Ok(()))), own.run()).await;
-        // It may have gone already.
-        let _ = own.card.take().map(pane_suggest::withdraw);
-        if is_current() {
-            end(pane);
-        }
-        result
-    });
-    search
+impl Autofix {
+    /// Begins the pane's search or, if one is under way, tells it that the person has pressed the key.
+    pub fn search(&'static self, pane: PaneId, person: Option<Caller>) {
+        let begin = || {
+            let search = Rc::new(Search { pane, ..Search::default() });
+            let running = search.clone();
+            let task = Task::spawn(async move {
+                let outcome = running.run().await;
+                self.searches.borrow_mut().remove(&pane);
+                outcome
+            });
+            (search, task)
+        };
+        let mut searches = self.searches.borrow_mut();
+        let entry = searches.entry(pane).and_modify(|(search, _)| search.has_new_press.set(true));
+        entry.or_insert_with(begin).0.person.replace(person.map(Rc::new));
+    }
 }
 
 impl Search {
@@ -75,24 +58,29 @@ impl Search {
         if self.person().is_none() {
             task::within(SETTLING, self.next_press()).await?;
         }
-        match self.advise().await {
-            Err(error) => self.present(Advice::NoFix(error.to_string())).await,
-            done => done,
+        loop {
+            let Some(advice) = self.advise().await.unwrap_or_else(|error| Some(Advice::NoFix(error.to_string())))
+            else {
+                return Ok(());
+            };
+            // The cause may have been mended since, so the key at a card with no fix starts afresh.
+            if self.present(advice).await? != Turn::KeyPressed {
+                return Ok(());
+            }
         }
     }
 
-    async fn advise(&self) -> Result {
+    /// `None` if there is nothing more to show.
+    async fn advise(&self) -> Result<Option<Advice>> {
         let person = self.person();
         let inquiry = Inquiry::open(self.pane, person.as_deref()).await?;
-        match inquiry.why_nothing_failed().await? {
-            Some(why) if person.is_some() => return self.present(Advice::NoFix(why.into())).await,
-            Some(_) => return Ok(()),
-            None => {}
+        if let Some(why) = inquiry.why_nothing_failed().await? {
+            return Ok(person.is_some().then(|| Advice::NoFix(why.into())));
         }
         if let Some(typo) = inquiry.typo()
             && !self.is_guess_passed_over(typo.into()).await
         {
-            return Ok(());
+            return Ok(None);
         }
         let mut answer = pin!(inquiry.ask_agent(""));
         let advice = loop {
@@ -101,14 +89,11 @@ impl Search {
                 Ok(advice) => break advice,
                 Err(turn) => match turn? {
                     Turn::KeyPressed => {}
-                    Turn::Closed(_) => return Ok(()),
+                    Turn::Closed(_) => return Ok(None),
                 },
             }
         };
-        if inquiry.is_stale().await? {
-            return Ok(());
-        }
-        self.present(advice?.unwrap_or_else(|| Advice::NoFix(inquiry::too_slow()))).await
+        if inquiry.is_stale().await? { Ok(None) } else { advice.map(Some) }
     }
 
     /// Pressing the key at a guess that already has the keys asks for the agent's view instead.
@@ -135,33 +120,32 @@ impl Search {
         }
     }
 
-    async fn present(&self, mut advice: Advice) -> Result {
+    /// Shows the advice until its card is closed or, if it holds no fix, until the key is pressed again.
+    async fn present(&self, mut advice: Advice) -> Result<Turn> {
         loop {
             match self.show(&card_for(&advice)).await {
-                // The cause may have been mended since, so the key starts afresh.
-                Ok(Turn::KeyPressed) if matches!(advice, Advice::NoFix(_)) => {
-                    break begin(self.pane).person.swap(&self.person);
-                }
+                turn if matches!(advice, Advice::NoFix(_)) => return turn,
                 Ok(Turn::KeyPressed) => {}
-                Ok(Turn::Closed(_)) if matches!(advice, Advice::NoFix(_)) => return Ok(()),
-                Ok(Turn::Closed(choice)) => break self.note_choice(choice),
-                Err(error) if matches!(advice, Advice::Fix { .. }) => advice = inquiry::refused(error)?,
-                Err(error) => return Err(error),
+                Ok(Turn::Closed(choice)) => {
+                    self.note_choice(choice);
+                    return Ok(Turn::Closed(choice));
+                }
+                Err(error) => {
+                    let refused = if let Advice::Fix { .. } = advice { inquiry::refused(error) } else { Err(error) };
+                    advice = refused.unwrap_or_else(|error| Advice::NoFix(error.to_string()));
+                }
             }
         }
-        Ok(())
     }
 
-    /// The card stays until another replaces it or the search ends.
+    /// The card is taken back when the key is pressed, or the wait is given up.
     async fn show(&self, card: &Card) -> Result<Turn> {
         let occupant = task::once_allowed(|| workspace::get_pane(self.pane)).await?.occupant;
-        let ticket = match self.person() {
-            Some(person) => person.offer(self.pane, occupant, card)?,
-            None => pane_suggest::offer(self.pane, occupant, card)?,
+        let choice = match self.person() {
+            Some(person) => person.offer(self.pane, occupant, card),
+            None => pane_suggest::offer(self.pane, occupant, card),
         };
-        self.card.set(Some(ticket));
-        let closed = async { pane_suggest::choice(task::outcome(ticket).await).map(Turn::Closed) };
-        task::race(self.next_press(), closed).await
+        task::race(async { choice.await.map(Turn::Closed) }, self.next_press()).await
     }
 
     async fn next_press(&self) -> Result<Turn> {
@@ -170,7 +154,7 @@ impl Search {
 
     fn note_choice(&self, choice: Choice) {
         if choice != Choice::Lapsed {
-            watch::clear_indicator(self.pane);
+            Autofix::get().clear_indicator(self.pane);
         }
     }
 

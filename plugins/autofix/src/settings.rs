@@ -1,6 +1,5 @@
 //! `[plugins.autofix]` in the person's config.
 
-use std::cell::Cell;
 use std::num::NonZeroU32;
 
 use serde::Deserialize;
@@ -20,15 +19,9 @@ impl Default for Settings {
     }
 }
 
-thread_local! {
-    static SETTINGS: Cell<Settings> = Cell::default();
-}
-
-pub fn get() -> Settings {
-    SETTINGS.get()
-}
-
-/// A mistake leaves the last good settings in force, but never the one that sends things unasked.
-pub fn reload() {
-    SETTINGS.set(lockpane_sdk::config::load().unwrap_or(Settings { auto_suggest: false, ..get() }));
+impl Settings {
+    /// A mistake leaves the last good settings in force, but never the one that sends things unasked.
+    pub fn reloaded(self) -> Self {
+        lockpane_sdk::config::load().unwrap_or(Self { auto_suggest: false, ..self })
+    }
 }
