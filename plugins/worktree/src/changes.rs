@@ -9,7 +9,7 @@ use crate::git::{Git, full_name};
 use crate::status::{self, Kind, NOT_INTO_SUBMODULES};
 use crate::submodules::{self, Part};
 use crate::tree::Tree;
-use crate::{index, task};
+use crate::{index, turns};
 
 /// New files whose lines are counted. More than this is a build folder that nobody has ignored yet.
 const MAX_NEW_FILES: usize = 1000;
@@ -55,7 +55,7 @@ pub struct Changes {
 
 impl Changes {
     pub async fn of(tree: &Tree) -> Result<Self> {
-        let _one_at_a_time = task::lock(&tree.git_folder).await;
+        let _one_at_a_time = turns::take(&tree.git_folder).await;
         let mut changes = Self::default();
         for part in submodules::parts(tree).await? {
             let start = changes.start_of(tree, &part).await?;
@@ -140,7 +140,7 @@ impl Changes {
 
     /// Of one file, or of all.
     pub async fn patch(&self, tree: &Tree, only: Option<&File>) -> Result<Vec<u8>> {
-        let _one_at_a_time = task::lock(&tree.git_folder).await;
+        let _one_at_a_time = turns::take(&tree.git_folder).await;
         let (files, mut patch) = (only.map_or(&self.files[..], std::slice::from_ref), Vec::new());
         for (place, (Part { prefix, folder, git_folder }, start)) in self.parts.iter().enumerate() {
             for untracked in [false, true] {

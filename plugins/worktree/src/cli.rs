@@ -10,11 +10,10 @@ use crate::arguments::{Arguments, SPAWN, SUBCOMMANDS, overview};
 use crate::changes::Changes;
 use crate::commit::{self, Committed};
 use crate::create::{self, Made, Wish};
-use crate::git::Git;
 use crate::names::counted;
 use crate::remove::{self, Force, Removal, Removed};
 use crate::tree::Tree;
-use crate::{finish, forge, launch, merge, recover, rows, task};
+use crate::{finish, forge, git, launch, merge, recover, rows};
 
 const WRONG_USAGE: u8 = 2;
 
@@ -48,7 +47,7 @@ pub async fn serve(invocation: Invocation, caller: Caller) -> Result {
         Ok(to_close) => {
             commands::exit(id, 0)?;
             for pane in to_close {
-                task::outcome(pane_control::close(pane)?).await?;
+                pane_control::close(pane).await?;
             }
             Ok(())
         }
@@ -224,9 +223,7 @@ impl Run {
     async fn remove(&self) -> Result<Vec<PaneId>> {
         let tree = self.tree().await?;
         let removed = |notes: &[String]| json!({ "branch": tree.branch, "path": tree.path, "notes": notes });
-        if let Err(Error::NotFound(why)) = Git::looking(&tree.repository).repository().await
-            && why.contains(&tree.repository)
-        {
+        if git::is_folder(&tree.repository).await == Ok(false) {
             remove::forget(&tree)?;
             return self
                 .say(format!("Forgot {}, whose repository has gone", tree.branch), removed(&[]))
@@ -271,7 +268,7 @@ impl Run {
     }
 
     async fn require_person(&self, what: &str) -> Result {
-        task::outcome(commands::require_person(self.invocation.run, what)?).await.map(drop)
+        commands::require_person(self.invocation.run, what).await
     }
 
     fn say(&self, text: impl std::fmt::Display, json: Value) -> Result {

@@ -17,7 +17,7 @@ use crate::secrets::{self, Sign};
 use crate::status::{self, Kind};
 use crate::submodules::{self, Part};
 use crate::tree::Tree;
-use crate::{finish, rows, task};
+use crate::{finish, rows, turns};
 
 /// How much of a file's new lines is searched at once.
 const PIECE_BYTES: usize = 32 << 10;
@@ -63,7 +63,7 @@ pub fn in_words(left_out: &[String]) -> Option<String> {
 
 /// `included` are paths in the worktree to commit even if they look secret.
 pub async fn commit(tree: &Tree, message: &str, included: &[String], caller: &Caller) -> Result<Committed> {
-    let _turn = task::lock(&tree.path).await;
+    let _turn = turns::take(&tree.path).await;
     let (mut commit, mut progress, mut parts) =
         (Commit { included, caller, left_out: Vec::new() }, Vec::new(), Vec::new());
     for part in submodules::parts(tree).await? {

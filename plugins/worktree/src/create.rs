@@ -4,8 +4,8 @@
 
 use std::path::Path;
 
-use lockpane_sdk::pane_control::{self, Launch};
-use lockpane_sdk::{Caller, Error, PaneId, Result};
+use lockpane_sdk::pane_control::{self, Launch, Placement};
+use lockpane_sdk::{Caller, Denial, Error, PaneId, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::git::{self, Git, full_name};
@@ -13,7 +13,7 @@ use crate::journal::{self, Journal, Operation};
 use crate::launch::{self, Plan, SETTINGS_FILE};
 use crate::remotes::{self, Upstream};
 use crate::tree::Tree;
-use crate::{losses, remove, submodules, task};
+use crate::{losses, remove, submodules, turns};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Progress {
@@ -75,7 +75,7 @@ pub async fn create(wish: Wish, cwd: &str, caller: &Caller) -> Result<Made> {
     let has_hooks = agent.is_some() && plan.caveat.is_none();
     let mut warnings = Vec::from_iter(plan.caveat.take());
 
-    let turn = task::lock(&repository).await;
+    let turn = turns::take(&repository).await;
     let is_unfinished = |tree: &Tree| tree.is_unfinished && tree.repository == repository && tree.branch == branch;
     let unfinished = Tree::all()?.into_iter().find(is_unfinished).filter(|tree| journal::check_none_for(tree).is_ok());
     let (start, made_from) = match (git.tip(branch).await?, &upstream) {
@@ -98,7 +98,7 @@ pub async fn create(wish: Wish, cwd: &str, caller: &Caller) -> Result<Made> {
             launch::set_up(branch, command, there.clone(), caller).await?;
         }
         let launch = Launch { command, env, writable, name: wish.name.clone(), focus: !wish.no_focus, ..there };
-        let pane = launch::open(branch, &launch, caller).await?;
+        let pane = caller.open_pane(&Placement::NewWorkspace(branch.into()), &launch).await?;
         tree.update(|tree| tree.is_unfinished = false).map(|()| pane)
     };
     if let Some(tree) = unfinished {
@@ -136,7 +136,7 @@ pub async fn create(wish: Wish, cwd: &str, caller: &Caller) -> Result<Made> {
     };
     journal.end()?;
     let message = format!("{error}\n{aftermath}");
-    Err(if matches!(error, Error::Denied(_)) { Error::Denied(message) } else { Error::Failed(message) })
+    Err(if let Some(cause) = error.cause() { Error::Denied(Denial { cause, message }) } else { Error::Failed(message) })
 }
 
 /// Makes the branch, and a worktree for it with no files yet.
@@ -174,7 +174,7 @@ async fn place_for(git: &Git<'_>, branch: &str, base: &str) -> Result<String> {
 
 /// Takes away what a command that was cut short had made, unless that would lose something.
 pub async fn recover(tree: &Tree, progress: &Progress, is_recent: bool) -> Result<String> {
-    let _turn = task::lock(&tree.repository).await;
+    let _turn = turns::take(&tree.repository).await;
     close_set_up(tree).await?;
     let git = Git::looking(&tree.path);
     // Given time, the person may have checked it out themselves. Git writes the index last.
@@ -199,7 +199,7 @@ async fn has_index(git: &Git<'_>) -> Result<bool> {
 /// A set-up command's pane outlives the server that opened it.
 async fn close_set_up(tree: &Tree) -> Result {
     for pane in tree.panes()?.into_iter().filter(launch::is_set_up) {
-        task::outcome(pane_control::close(pane.id)?).await?;
+        pane_control::close(pane.id).await?;
     }
     Ok(())
 }

@@ -7,14 +7,13 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use lockpane_sdk::process::Program;
-use lockpane_sdk::status::Tone;
-use lockpane_sdk::{Caller, Error, Result};
+use lockpane_sdk::{AsyncPlugin, Caller, Error, Result, Tone};
 use serde::{Deserialize, Serialize};
 
 use crate::git::{Git, full_name};
-use crate::remotes;
-use crate::task::{self, Output};
+use crate::program::{self, Output};
 use crate::tree::Tree;
+use crate::{Worktrees, remotes, turns};
 
 /// The wait doubles from the first while the answer stays the same.
 const FIRST_WAIT: Duration = Duration::from_secs(30);
@@ -113,8 +112,8 @@ impl Pull {
     fn from_failure(outcome: Result<Output>) -> Self {
         let (status, reason) = match outcome {
             Ok(output) => (output.status, output.complaint()),
-            Err(Error::NotFound(why)) if why.contains("PATH") => return Self::GhAbsent,
-            Err(error) => (1, error.to_string()),
+            Err(Error::NotInstalled(_)) => return Self::GhAbsent,
+            Err(error) => return Self::Unavailable { reason: error.to_string() },
         };
         match reason.to_lowercase() {
             said if said.contains("rate limit") => Self::RateLimited,
@@ -133,15 +132,17 @@ struct Known {
     due: Instant,
 }
 
-thread_local! {
+#[derive(Default)]
+pub struct Cache {
     /// By the worktree's path.
-    static KNOWN: RefCell<BTreeMap<String, Known>> = RefCell::default();
+    known: RefCell<BTreeMap<String, Known>>,
     /// The limit is the account's, so it holds for every worktree.
-    static LIMITED_UNTIL: Cell<Option<Instant>> = const { Cell::new(None) };
+    limited_until: Cell<Option<Instant>>,
 }
 
 /// The latest answer. `gh` is asked again if that is due, the branch has been pushed since, or `afresh`.
 pub async fn pull_of(tree: &Tree, afresh: bool) -> Result<Pull> {
+    let Cache { known, limited_until } = &Worktrees::get().pulls;
     let pattern = format!("refs/remotes/*/{}", tree.branch);
     let git = Git::looking(&tree.path);
     let mut pushed = git.ok(&["for-each-ref", "--format=%(objectname)", &pattern]).await?;
@@ -154,51 +155,47 @@ pub async fn pull_of(tree: &Tree, afresh: bool) -> Result<Pull> {
     }
     if pushed.is_empty() {
         // A forge deletes the branch of a pull request that has been merged.
-        let last = KNOWN
-            .with_borrow_mut(|known| known.remove(&tree.path))
-            .filter(|last| matches!(last.pull, Pull::Merged { .. }));
-        let pull = last.as_ref().map_or(Pull::NotPushed, |last| last.pull.clone());
-        KNOWN.with_borrow_mut(|known| known.extend(last.map(|last| (tree.path.clone(), last))));
-        return Ok(pull);
+        known.borrow_mut().retain(|path, last| *path != tree.path || matches!(last.pull, Pull::Merged { .. }));
+        return Ok(last_known(tree));
     }
-    let _one_at_a_time = task::lock("gh").await;
-    let last = KNOWN.with_borrow(|known| {
-        let last = known.get(&tree.path).filter(|last| last.pushed == pushed && !afresh)?;
-        Some((last.pull.clone(), last.wait, last.due))
-    });
+    let _one_at_a_time = turns::take("gh").await;
+    let last = known
+        .borrow()
+        .get(&tree.path)
+        .filter(|last| last.pushed == pushed && !afresh)
+        .map(|last| (last.pull.clone(), last.wait, last.due));
     let pull = match &last {
         Some((pull, _, due)) if Instant::now() < *due => return Ok(pull.clone()),
-        _ if !afresh && LIMITED_UNTIL.get().is_some_and(|until| Instant::now() < until) => Pull::RateLimited,
+        _ if !afresh && limited_until.get().is_some_and(|until| Instant::now() < until) => Pull::RateLimited,
         _ => {
             let pull = match ask(tree, &pushed, remotes::fork_owner(tree, &remote).await?.as_deref()).await {
                 Pull::None | Pull::GhAbsent | Pull::SignedOut if is_guess => Pull::NotPushed,
                 pull => pull,
             };
-            LIMITED_UNTIL.set((pull == Pull::RateLimited).then(|| Instant::now() + LONGEST_WAIT));
+            limited_until.set((pull == Pull::RateLimited).then(|| Instant::now() + LONGEST_WAIT));
             pull
         }
     };
     let wait = next_wait(&pull, last.filter(|(last, ..)| *last == pull).map(|(_, wait, _)| wait));
     let answer = Known { pull: pull.clone(), pushed, wait, due: Instant::now() + wait };
-    KNOWN.with_borrow_mut(|known| known.insert(tree.path.clone(), answer));
+    known.borrow_mut().insert(tree.path.clone(), answer);
     Ok(pull)
 }
 
 /// Without asking anybody.
 pub fn last_known(tree: &Tree) -> Pull {
-    KNOWN.with_borrow(|known| known.get(&tree.path).map_or(Pull::NotPushed, |last| last.pull.clone()))
+    Worktrees::get().pulls.known.borrow().get(&tree.path).map_or(Pull::NotPushed, |last| last.pull.clone())
 }
 
 /// How long until it is worth asking again, if it ever is.
 pub fn time_to_next(tree: &Tree) -> Option<Duration> {
-    KNOWN.with_borrow(|known| {
-        let last = known.get(&tree.path).filter(|last| !matches!(last.pull, Pull::Merged { .. }))?;
-        Some(last.due.saturating_duration_since(Instant::now()))
-    })
+    let known = Worktrees::get().pulls.known.borrow();
+    let last = known.get(&tree.path).filter(|last| !matches!(last.pull, Pull::Merged { .. }))?;
+    Some(last.due.saturating_duration_since(Instant::now()))
 }
 
 pub fn forget(tree: &Tree) {
-    KNOWN.with_borrow_mut(|known| known.remove(&tree.path));
+    Worktrees::get().pulls.known.borrow_mut().remove(&tree.path);
 }
 
 /// Opens a pull request for a branch that has been pushed, and returns its address.
@@ -208,7 +205,7 @@ pub async fn create(tree: &Tree, remote: &str, title: Option<&str>, draft: bool,
     args.extend(draft.then(|| "--draft".into()));
     let run = async |wording: Vec<String>| {
         let args = args.iter().cloned().chain(wording).chain(title.map(|title| format!("--title={title}")));
-        task::run(&gh(tree, "create", args.collect()), b"", Some(caller), TIME_TO_ANSWER).await
+        program::run(&gh(tree, "create", args.collect()), b"", Some(caller), TIME_TO_ANSWER).await
     };
     let mut outcome = run(vec!["--fill".into()]).await;
     // For `--fill`, gh compares with the remote's base, which a fork or a shallow clone may never have fetched.
@@ -241,13 +238,13 @@ async fn wording(tree: &Tree) -> Result<Vec<String>> {
 /// `fork_owner` is there if the branch is pushed to a fork.
 async fn ask(tree: &Tree, pushed: &str, fork_owner: Option<&str>) -> Pull {
     let args = vec![format!("--head={}", tree.branch), "--state=all".into(), "--limit=100".into(), FIELDS.into()];
-    let mut pull = match task::run(&gh(tree, "list", args), b"", None, TIME_TO_ANSWER).await {
+    let mut pull = match program::run(&gh(tree, "list", args), b"", None, TIME_TO_ANSWER).await {
         Ok(output) if output.status == 0 => parse(&output.stdout, pushed, fork_owner),
         failure => Pull::from_failure(failure),
     };
     if let Pull::Open { number, checks, .. } = &mut pull {
         // A listing has only the first hundred checks, and among them runs that a later one has replaced.
-        let outcome = task::run(&gh(tree, "checks", vec![number.to_string()]), b"", None, TIME_TO_ANSWER).await;
+        let outcome = program::run(&gh(tree, "checks", vec![number.to_string()]), b"", None, TIME_TO_ANSWER).await;
         match outcome.as_ref().ok().and_then(verdict) {
             Some(verdict) => *checks = verdict,
             None => return Pull::from_failure(outcome),

@@ -3,15 +3,15 @@
 //! Invariant: a command that only looks runs no program that the repository names, since an agent can write its
 //! config. One that changes something runs as it would for the person, hooks included.
 
-use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::hash::{DefaultHasher, Hasher};
 use std::time::Duration;
 
 use lockpane_sdk::process::Program;
-use lockpane_sdk::{Caller, Error, Result};
+use lockpane_sdk::{AsyncPlugin, Caller, Error, Result};
 
-use crate::task::{self, Output};
+use crate::Worktrees;
+use crate::program::{self, Output};
 
 const TIME_TO_LOOK: Duration = Duration::from_secs(60);
 
@@ -109,7 +109,7 @@ impl<'a> Git<'a> {
     }
 
     pub async fn each_ended_by(&self, separator: u8, args: &[&str], take: impl FnMut(&[u8])) -> Result {
-        let output = task::run_by_record(&self.with(args), self.caller, self.patience, separator, take).await?;
+        let output = program::run_by_record(&self.with(args), self.caller, self.patience, separator, take).await?;
         succeeded(args, output).map(drop)
     }
 
@@ -122,7 +122,7 @@ impl<'a> Git<'a> {
             length += wanted;
             Ok(())
         };
-        succeeded(args, task::stream(&self.with(args), b"", self.caller, self.patience, take).await?)?;
+        succeeded(args, program::stream(&self.with(args), b"", self.caller, self.patience, take).await?)?;
         Ok((length, hasher.finish()))
     }
 
@@ -167,7 +167,7 @@ impl<'a> Git<'a> {
     }
 
     async fn run_on(&self, args: &[&str], input: &[u8]) -> Result<Output> {
-        task::run(&self.with(args), input, self.caller, self.patience).await
+        program::run(&self.with(args), input, self.caller, self.patience).await
     }
 
     fn with(&self, args: &[&str]) -> Program {
@@ -190,7 +190,7 @@ fn succeeded(args: &[&str], output: Output) -> Result<Output> {
 /// The plugin can see no file, but the host starts no program in a folder that is not there.
 pub async fn is_folder(path: &str) -> Result<bool> {
     match Git::looking(path).run(&["version"]).await {
-        Err(Error::NotFound(why)) if !why.contains("PATH") => Ok(false),
+        Err(Error::NotFound(_)) => Ok(false),
         ran => ran.map(|_| true),
     }
 }
@@ -202,14 +202,13 @@ pub async fn variable(name: &str) -> Result<Option<String>> {
 
 /// The name of the session that the plugin runs in.
 pub async fn session() -> Result<String> {
-    thread_local!(static NAME: RefCell<Option<String>> = const { RefCell::new(None) });
-    if let Some(name) = NAME.with_borrow(Clone::clone) {
-        return Ok(name);
+    let known = &Worktrees::get().session;
+    if let Some(name) = known.get() {
+        return Ok(name.clone());
     }
     let name = variable("LOCKPANE_SESSION").await?;
     let name = name.ok_or_else(|| Error::Failed("git cannot start; `git config --list` may say why".into()))?;
-    NAME.set(Some(name.clone()));
-    Ok(name)
+    Ok(known.get_or_init(|| name).clone())
 }
 
 /// In this form a name can pass for neither an option nor a tag.

@@ -4,17 +4,18 @@
 //! a record names its session, and is written again every few seconds to show the others that it is still held.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
-use std::time::Duration;
+use std::rc::Rc;
+use std::time::{Duration, SystemTime};
 
 use lockpane_sdk::process::Program;
-use lockpane_sdk::{Error, Result, store};
+use lockpane_sdk::task::{self, Task};
+use lockpane_sdk::{AsyncPlugin, Error, Result, store};
 use serde::{Deserialize, Serialize};
 
 use crate::git::{self, Git};
 use crate::tree::Tree;
-use crate::{commit, create, merge, remove, task};
+use crate::{Worktrees, commit, create, merge, program, remove};
 
 const KEY_PREFIX: &str = "unfinished-";
 const VERSION: u32 = 1;
@@ -65,16 +66,11 @@ pub struct Record {
     pub operation: Operation,
 }
 
-thread_local! {
-    /// By key.
-    static HELD: RefCell<BTreeMap<String, Record>> = RefCell::default();
-}
-
 impl Record {
     /// Those that no task of this instance holds. One that a later version wrote is left to that version.
     pub fn unheld() -> Result<Vec<Self>> {
         let keys = store::keys()?.into_iter().filter(|key| key.starts_with(KEY_PREFIX));
-        let keys = keys.filter(|key| !HELD.with_borrow(|held| held.contains_key(key)));
+        let keys = keys.filter(|key| !Worktrees::get().held_records.borrow().contains(key));
         Ok(keys.filter_map(|key| store::get::<Self>(&key).ok()?).filter(|record| record.version == VERSION).collect())
     }
 
@@ -85,20 +81,26 @@ impl Record {
     }
 
     pub fn is_recent(&self) -> bool {
-        task::now().saturating_sub(self.last_heard) < STILL_UNTOUCHED
+        now().saturating_sub(self.last_heard) < STILL_UNTOUCHED
     }
 
     /// Whether a git that [`Journal::mark`] marked is still running, as it can be if the keeper was killed too.
     pub async fn has_survivor(&self) -> bool {
         // Where there is no `pgrep`, none can be found.
         let search = Program::new(["pgrep", "-f", &format!("^git -c {MARK}={} ", key_for(&self.tree))]);
-        task::run(&search, b"", None, TIME_TO_SEARCH).await.is_ok_and(|output| output.status == 0)
+        program::run(&search, b"", None, TIME_TO_SEARCH).await.is_ok_and(|output| output.status == 0)
     }
 
     /// Makes it this session's, as it stands. Its times stay, since they tell which lock files are its own.
     pub fn take_over(mut self, session: String) -> Result<Self> {
         self.session = session;
         self.save().map(|()| self)
+    }
+
+    /// Saves it, as a sign that it is still held.
+    fn renew(&mut self) -> Result {
+        self.last_heard = now();
+        self.save()
     }
 
     pub fn save(&self) -> Result {
@@ -113,27 +115,28 @@ impl Record {
 /// A running command's hold on its record. If it is dropped before `end`, the command counts as cut short.
 pub struct Journal {
     key: String,
+    record: Rc<RefCell<Record>>,
     kills_before: u64,
+    _heartbeat: Task,
 }
 
 impl Journal {
     pub async fn begin(tree: &Tree, operation: Operation) -> Result<Self> {
-        let (key, session, now) = (key_for(tree), git::session().await?, task::now());
+        let (key, session, now) = (key_for(tree), git::session().await?, now());
         check_none_for(tree)?;
         let tree = tree.clone();
         let record = Record { version: VERSION, session, began: now, last_heard: now, failures: 0, tree, operation };
         record.save()?;
-        HELD.with_borrow_mut(|held| held.insert(key.clone(), record));
-        let beating = key.clone();
-        task::spawn(async move {
+        Worktrees::get().held_records.borrow_mut().insert(key.clone());
+        let record = Rc::new(RefCell::new(record));
+        let beating = record.clone();
+        let heartbeat = Task::spawn(async move {
             loop {
                 task::sleep(HEARTBEAT).await?;
-                if write(&beating, |_| {})?.is_none() {
-                    return Ok(());
-                }
+                beating.borrow_mut().renew()?;
             }
         });
-        Ok(Self { key, kills_before: task::kills() })
+        Ok(Self { key, record, kills_before: program::kills(), _heartbeat: heartbeat })
     }
 
     /// For a git that may wait long in a hook, and must not be undone while it does.
@@ -143,15 +146,15 @@ impl Journal {
 
     /// Records how far the command has come.
     pub fn note(&self, tree: &Tree, operation: Operation) -> Result {
-        write(&self.key, |record| (record.tree, record.operation) = (tree.clone(), operation)).map(drop)
+        let mut record = self.record.borrow_mut();
+        (record.tree, record.operation) = (tree.clone(), operation);
+        record.renew()
     }
 
     /// For a command that has failed: deletes the lock files of any of its programs that was killed.
     pub async fn clear_locks(&self) -> Result {
-        match HELD.with_borrow(|held| held.get(&self.key).cloned()) {
-            Some(record) if task::kills() > self.kills_before => crate::recover::clear_locks(&record).await,
-            _ => Ok(()),
-        }
+        let record = self.record.borrow().clone();
+        if program::kills() > self.kills_before { crate::recover::clear_locks(&record).await } else { Ok(()) }
     }
 
     pub fn end(self) -> Result {
@@ -161,7 +164,7 @@ impl Journal {
 
 impl Drop for Journal {
     fn drop(&mut self) {
-        HELD.with_borrow_mut(|held| held.remove(&self.key));
+        Worktrees::get().held_records.borrow_mut().remove(&self.key);
     }
 }
 
@@ -174,15 +177,9 @@ pub fn check_none_for(tree: &Tree) -> Result {
     )))
 }
 
-/// `None` if the record is no longer held.
-fn write(key: &str, change: impl FnOnce(&mut Record)) -> Result<Option<()>> {
-    HELD.with_borrow_mut(|held| {
-        let record = held.get_mut(key)?;
-        record.last_heard = task::now();
-        change(record);
-        Some(record.save())
-    })
-    .transpose()
+/// Seconds since the Unix epoch.
+pub fn now() -> u64 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs()
 }
 
 /// A path can be longer than a key may be. This is FNV-1a, which stays the same from one build to the next.

@@ -10,16 +10,18 @@ use std::time::Duration;
 
 use lockpane_sdk::pane_control::{self, Launch, Placement};
 use lockpane_sdk::workspace::{self, PaneInfo};
-use lockpane_sdk::{Caller, Error, PaneId, Result, config, events, pane_read, store};
+use lockpane_sdk::{
+    AsyncPlugin, Caller, Capability, Cause, Error, PaneId, Result, Ticket, config, pane_read, services, store, task,
+};
 use serde::Deserialize;
 use serde_json::json;
 
+use crate::Worktrees;
 use crate::git::Git;
-use crate::task;
 
 pub const SETTINGS_FILE: &str = ".lockpane/worktree.toml";
 
-/// Any pane can listen to events, so the prompt itself is not sent in one.
+/// Stands for the prompt among the arguments, where a real one could be taken for an option.
 const PROMPT_MARK: &str = "<the prompt>";
 
 const SET_UP_PANE: &str = "set-up";
@@ -32,8 +34,6 @@ const ROWS_SHOWN: usize = 15;
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Plan {
-    id: u64,
-    error: Option<String>,
     pub agent: Option<String>,
     /// Why it will run without hooks.
     pub caveat: Option<String>,
@@ -42,47 +42,51 @@ pub struct Plan {
     pub writable: Vec<String>,
 }
 
-thread_local! {
-    static LAST_QUESTION: Cell<u64> = const { Cell::new(0) };
-    static PLANS: RefCell<BTreeMap<u64, Option<Plan>>> = RefCell::default();
-    /// How panes have ended since the oldest set-up that is still awaited began.
-    static ENDINGS: RefCell<BTreeMap<PaneId, Option<i32>>> = RefCell::default();
-    static SETTING_UP: Cell<usize> = const { Cell::new(0) };
+#[derive(Default)]
+pub struct SetUps {
+    awaited: Cell<usize>,
+    /// How panes have ended since the oldest set-up that is still awaited began. One can end before its id is known.
+    endings: RefCell<BTreeMap<PaneId, Option<i32>>>,
+}
+
+impl SetUps {
+    /// `None` if the pane was closed.
+    pub fn note_ending(&self, pane: PaneId, status: Option<i32>) {
+        if self.awaited.get() > 0 {
+            self.endings.borrow_mut().entry(pane).or_insert(status);
+        }
+    }
+
+    async fn follow(&self, opening: Ticket<PaneId>) -> Result<(PaneId, Option<i32>)> {
+        self.awaited.update(|count| count + 1);
+        let _undo = task::on_drop(|| {
+            if self.awaited.replace(self.awaited.get() - 1) == 1 {
+                self.endings.take();
+            }
+        });
+        let pane = opening.await?;
+        Ok((pane, task::until(|| self.endings.borrow().get(&pane).copied()).await))
+    }
 }
 
 /// Asks what `lockpane spawn` would run.
 pub async fn plan(agent: &str, prompt: Option<&str>, agent_args: &[String], confine: bool) -> Result<Plan> {
-    let id = LAST_QUESTION.get() + 1;
-    LAST_QUESTION.set(id);
     let args = [Some(agent), confine.then_some("--confine"), prompt.and(Some(PROMPT_MARK)), Some("--")];
     let args: Vec<&str> = args.into_iter().flatten().chain(agent_args.iter().map(String::as_str)).collect();
-    events::emit("agents.plan", &json!({ "id": id, "args": args }), None)?;
-    PLANS.with_borrow_mut(|plans| plans.insert(id, None));
-    let plan = task::until_or(TIME_TO_PLAN, || PLANS.with_borrow_mut(|plans| plans.get_mut(&id)?.take())).await;
-    PLANS.with_borrow_mut(|plans| plans.remove(&id));
-    let silence = "the agents plugin, which knows how to start an agent, did not answer; see `lockpane plugin list`";
-    let mut plan = plan?.ok_or_else(|| Error::Failed(silence.into()))?;
-    if let Some(error) = plan.error.take() {
-        return Err(Error::Failed(error));
-    }
+    let request = json!({ "args": args });
+    let mut plan: Plan = match task::within(TIME_TO_PLAN, services::call("agents.plan", &request)).await? {
+        Some(Ok(plan)) => plan,
+        Some(Err(Error::NotFound(_))) | None => {
+            let who = "the agents plugin, which knows how to start an agent,";
+            return Err(Error::Failed(format!("{who} did not answer; see `lockpane plugin list`")));
+        }
+        Some(Err(error)) if error.cause() == Some(Cause::NotGranted) => return Err(error),
+        Some(Err(error)) => return Err(Error::failed(error)),
+    };
     if let Some((word, prompt)) = plan.command.iter_mut().rfind(|word| word.contains(PROMPT_MARK)).zip(prompt) {
         *word = word.replacen(PROMPT_MARK, prompt, 1);
     }
     Ok(plan)
-}
-
-pub fn hear(name: &str, data: &str, sender: &Caller) -> Result {
-    // Anyone can send an event, and this one says what to run.
-    if name == "agents.planned" && sender.name() == "plugin agents" {
-        let plan: Plan = serde_json::from_str(data)?;
-        PLANS.with_borrow_mut(|plans| plans.get_mut(&plan.id).map(|awaited| *awaited = Some(plan)));
-    }
-    Ok(())
-}
-
-pub async fn open(workspace: &str, launch: &Launch, caller: &Caller) -> Result<PaneId> {
-    let ticket = caller.open_pane(&Placement::NewWorkspace(workspace.into()), launch)?;
-    Ok(serde_json::from_str(&task::outcome(ticket).await?)?)
 }
 
 /// The set-up command that a commit's settings give.
@@ -137,21 +141,11 @@ pub async fn set_up(workspace: &str, command: String, there: Launch, caller: &Ca
         ..there
     };
     // Whoever is confined, or may open no pane, must not get round that through the plugin.
-    let is_free = |pane| workspace::is_confined(pane) == Ok(false) && caller.may_use("pane-control");
-    let is_own = caller.is_person() || caller.pane().is_some_and(is_free);
-    SETTING_UP.set(SETTING_UP.get() + 1);
-    let ending = async {
-        let placement = Placement::NewWorkspace(workspace.into());
-        let ticket =
-            if is_own { pane_control::open(&placement, &launch) } else { caller.open_pane(&placement, &launch) };
-        let pane: PaneId = serde_json::from_str(&task::outcome(ticket?).await?)?;
-        Ok::<_, Error>((pane, task::until(|| ENDINGS.with_borrow(|endings| endings.get(&pane).copied())).await))
-    };
-    let ending = ending.await;
-    if SETTING_UP.replace(SETTING_UP.get() - 1) == 1 {
-        ENDINGS.take();
-    }
-    match ending? {
+    let is_free = |pane| workspace::get_pane(pane).is_ok_and(|pane| !pane.confined);
+    let is_own = caller.is_person() || caller.may_use(Capability::PaneControl) && caller.pane().is_some_and(is_free);
+    let placement = Placement::NewWorkspace(workspace.into());
+    let opening = if is_own { pane_control::open(&placement, &launch) } else { caller.open_pane(&placement, &launch) };
+    match Worktrees::get().set_ups.follow(opening).await? {
         (_, Some(0)) => Ok(()),
         (_, None) => Err(Error::Failed("the set-up command's pane was closed".into())),
         (pane, Some(status)) => {
@@ -159,17 +153,8 @@ pub async fn set_up(workspace: &str, command: String, there: Launch, caller: &Ca
             let rows: Vec<String> = rows.into_iter().filter(|row| !row.is_empty()).collect();
             let tail: String =
                 rows[rows.len().saturating_sub(ROWS_SHOWN)..].iter().map(|row| format!("\n  {row}")).collect();
-            if let Ok(ticket) = pane_control::close(pane) {
-                task::outcome(ticket).await.ok();
-            }
+            pane_control::close(pane).await.ok();
             Err(Error::Failed(format!("the set-up command ended with status {status}{tail}")))
         }
-    }
-}
-
-/// `None` if the pane was closed.
-pub fn note_ending(pane: PaneId, status: Option<i32>) {
-    if SETTING_UP.get() > 0 {
-        ENDINGS.with_borrow_mut(|endings| *endings.entry(pane).or_insert(status));
     }
 }

@@ -1,6 +1,4 @@
 //! Gives each agent a git worktree, and takes its work to a merge or a pull request. See `docs/worktrees.md`.
-//!
-//! The handlers here only pass on what the host says; the work is done by the `async` tasks that wait for it.
 
 mod arguments;
 mod changes;
@@ -18,6 +16,7 @@ mod lock_files;
 mod losses;
 mod merge;
 mod names;
+mod program;
 mod recover;
 mod remotes;
 mod remove;
@@ -26,124 +25,109 @@ mod rows;
 mod secrets;
 mod status;
 mod submodules;
-mod task;
 mod tree;
+mod turns;
+
+use std::cell::{OnceCell, RefCell};
+use std::collections::BTreeSet;
 
 use lockpane_sdk::commands::Invocation;
-use lockpane_sdk::process::{Channel, ProcessId};
-use lockpane_sdk::timer::Timer;
-use lockpane_sdk::{Caller, CommandHandler, EventHandler, PaneId, Plugin, ProcessHandler, Result, Ticket, UiHandler};
+use lockpane_sdk::status::State;
+use lockpane_sdk::{AsyncCommandHandler, AsyncEventHandler, AsyncPlugin, AsyncUiHandler, Caller, PaneId, Result, task};
 
 use review::Input;
 
-struct Worktrees;
-
-/// Lets the tasks act on what a handler has just recorded.
-fn driven(result: Result) -> Result {
-    task::drive();
-    result
+#[derive(Default)]
+struct Worktrees {
+    /// The name of the session that the plugin runs in.
+    session: OnceCell<String>,
+    /// The names at which a task is having its turn.
+    turns: RefCell<BTreeSet<String>>,
+    /// The keys of the journal's records that a running command holds.
+    held_records: RefCell<BTreeSet<String>>,
+    programs: program::Counts,
+    pulls: forge::Cache,
+    set_ups: launch::SetUps,
+    watches: rows::Watches,
+    inboxes: review::Inboxes,
 }
 
-impl Plugin for Worktrees {
+impl AsyncPlugin for Worktrees {
     fn start() -> Self {
+        Self::default()
+    }
+
+    async fn run(&'static self) -> Result {
         task::spawn(recover::at_start());
-        if let Err(error) = Self.on_grants_changed() {
-            lockpane_sdk::warn!("{error}");
-        }
-        Self
+        self.on_grants_changed().await
     }
 
-    fn on_grants_changed(&mut self) -> Result {
-        driven(review::offer().and(rows::refresh_all()))
-    }
-
-    fn on_timer(&mut self, timer: Timer) -> Result {
-        task::ring(timer);
-        driven(Ok(()))
-    }
-
-    fn on_outcome(&mut self, ticket: Ticket, outcome: Result<String>) -> Result {
-        task::settle(ticket, outcome);
-        driven(Ok(()))
+    async fn on_grants_changed(&self) -> Result {
+        review::offer();
+        rows::refresh_all()
     }
 }
 
-impl ProcessHandler for Worktrees {
-    fn on_output(&mut self, process: ProcessId, channel: Channel, bytes: &[u8]) -> Result {
-        task::collect(process, channel, bytes);
-        driven(Ok(()))
-    }
-
-    fn on_exit(&mut self, process: ProcessId, status: i32) -> Result {
-        task::note_exit(process, status);
-        driven(Ok(()))
+impl AsyncCommandHandler for Worktrees {
+    async fn on_run(&self, invocation: Invocation, from: Caller) -> Result {
+        // If the caller goes, a command must still finish or undo what it has begun.
+        task::uncancelled(cli::serve(invocation, from)).await
     }
 }
 
-impl CommandHandler for Worktrees {
-    fn on_run(&mut self, invocation: Invocation, from: Caller) -> Result {
-        task::spawn(cli::serve(invocation, from));
-        driven(Ok(()))
-    }
-}
-
-impl EventHandler for Worktrees {
-    fn on_agent_changed(&mut self, pane: PaneId, _: Option<&str>, _: Option<&str>) -> Result {
-        driven(rows::refresh_around(pane))
+impl AsyncEventHandler for Worktrees {
+    async fn on_agent_changed(&self, pane: PaneId, _: Option<&str>, _: Option<State>) -> Result {
+        rows::refresh_around(pane)
     }
 
-    fn on_command_finished(&mut self, pane: PaneId, _: Option<i32>) -> Result {
-        driven(rows::refresh_around(pane))
+    async fn on_command_finished(&self, pane: PaneId, _: Option<i32>) -> Result {
+        rows::refresh_around(pane)
     }
 
-    fn on_pane_focused(&mut self, pane: PaneId) -> Result {
-        driven(rows::refresh_around(pane))
+    async fn on_pane_focused(&self, pane: PaneId) -> Result {
+        rows::refresh_around(pane)
     }
 
-    fn on_pane_exited(&mut self, pane: PaneId, exit_code: i32) -> Result {
-        launch::note_ending(pane, Some(exit_code));
-        driven(Ok(()))
+    async fn on_pane_exited(&self, pane: PaneId, exit_code: i32) -> Result {
+        self.set_ups.note_ending(pane, Some(exit_code));
+        Ok(())
     }
 
-    fn on_pane_closed(&mut self, pane: PaneId) -> Result {
-        launch::note_ending(pane, None);
+    async fn on_pane_closed(&self, pane: PaneId) -> Result {
+        self.set_ups.note_ending(pane, None);
         rows::note_closed(pane);
-        driven(Ok(()))
+        Ok(())
     }
 
-    fn on_custom(&mut self, name: &str, data: &str, _: Option<PaneId>, sender: Caller) -> Result {
-        driven(launch::hear(name, data, &sender))
-    }
-
-    fn on_lagged(&mut self, _: u64) -> Result {
-        driven(rows::refresh_all())
+    async fn on_lagged(&self, _: u64) -> Result {
+        rows::refresh_all()
     }
 }
 
-impl UiHandler for Worktrees {
-    fn on_action(&mut self, _: &str, person: Caller) -> Result {
-        driven(review::open(person))
+impl AsyncUiHandler for Worktrees {
+    async fn on_action(&'static self, _: &str, person: Caller) -> Result {
+        review::open(person, &self.inboxes).await
     }
 
-    fn on_key(&mut self, pane: PaneId, key: &str, text: Option<&str>) -> Result {
-        review::deliver(pane, Input::Key { name: key.into(), text: text.map(String::from) });
-        driven(Ok(()))
+    async fn on_key(&self, pane: PaneId, key: &str, text: Option<&str>) -> Result {
+        self.inboxes.deliver(pane, Input::Key { name: key.into(), text: text.map(String::from) });
+        Ok(())
     }
 
-    fn on_paste(&mut self, pane: PaneId, text: &str) -> Result {
-        review::deliver(pane, Input::Paste(text.into()));
-        driven(Ok(()))
+    async fn on_paste(&self, pane: PaneId, text: &str) -> Result {
+        self.inboxes.deliver(pane, Input::Paste(text.into()));
+        Ok(())
     }
 
-    fn on_resize(&mut self, pane: PaneId, _: u16, _: u16) -> Result {
-        review::deliver(pane, Input::Resized);
-        driven(Ok(()))
+    async fn on_resize(&self, pane: PaneId, _: u16, _: u16) -> Result {
+        self.inboxes.deliver(pane, Input::Resized);
+        Ok(())
     }
 
-    fn on_close(&mut self, pane: PaneId) -> Result {
-        review::forget(pane);
-        driven(Ok(()))
+    async fn on_close(&self, pane: PaneId) -> Result {
+        self.inboxes.close(pane);
+        Ok(())
     }
 }
 
-lockpane_sdk::export!(Worktrees: CommandHandler, EventHandler, ProcessHandler, UiHandler);
+lockpane_sdk::export!(async Worktrees: AsyncCommandHandler, AsyncEventHandler, AsyncUiHandler);

@@ -3,11 +3,11 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use lockpane_sdk::Result;
 use lockpane_sdk::process::Program;
+use lockpane_sdk::{Result, task};
 
 use crate::git::{Git, full_name};
-use crate::task;
+use crate::program;
 
 /// What making or deleting a branch locks, beside the branch.
 pub const OF_A_BRANCH: &[&str] = &["packed-refs", "config", "reftable/tables.list"];
@@ -43,10 +43,10 @@ pub async fn clear(folder: &str, branch: &str, locked: &[&str], period: RangeInc
 
 /// Whatever needs the lock next says so if this fails.
 pub async fn delete(path: &str) -> Result {
-    task::run(&Program::new(["rm", "-f", "--", path]), b"", None, TIME_TO_ANSWER).await.map(drop)
+    program::run(&Program::new(["rm", "-f", "--", path]), b"", None, TIME_TO_ANSWER).await.map(drop)
 }
 
 /// `None` if there is no such file.
 async fn written_at(path: &str) -> Result<Option<u64>> {
-    Ok(task::run(&Program::new(["date", "-r", path, "+%s"]), b"", None, TIME_TO_ANSWER).await?.text().parse().ok())
+    Ok(program::run(&Program::new(["date", "-r", path, "+%s"]), b"", None, TIME_TO_ANSWER).await?.text().parse().ok())
 }

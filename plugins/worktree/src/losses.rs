@@ -10,7 +10,7 @@ use crate::names::{Names, counted, joined};
 use crate::status::{self, Kind, NOT_INTO_SUBMODULES};
 use crate::submodules::{self, Part};
 use crate::tree::Tree;
-use crate::{disposable, secrets, task};
+use crate::{disposable, secrets, turns};
 
 /// What git keeps in a git folder, as a folder or as a ref, while it is in the middle of something.
 const UNFINISHED_FOLDERS: [(&str, &str); 3] =
@@ -32,7 +32,7 @@ pub struct Losses {
 
 impl Losses {
     pub async fn of(tree: &Tree, keep_branch: bool) -> Result<Self> {
-        let _one_at_a_time = task::lock(&tree.git_folder).await;
+        let _one_at_a_time = turns::take(&tree.git_folder).await;
         let mut losses = Self::default();
         if git::is_folder(&tree.path).await? {
             match losses.add_files(tree).await {
@@ -156,7 +156,7 @@ impl Losses {
 /// The files that hold somebody's work in a folder that may be half made or half deleted, where a missing file means
 /// nothing and the ignore rules may have gone.
 pub async fn work_in_remains(tree: &Tree) -> Result<Names> {
-    let _one_at_a_time = task::lock(&tree.git_folder).await;
+    let _one_at_a_time = turns::take(&tree.git_folder).await;
     let (main, mut names) = (main_checkout(tree).await?, Names::default());
     for part in submodules::parts(tree).await? {
         let git = Git::looking_at_files(&part.folder).await?;

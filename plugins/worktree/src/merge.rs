@@ -14,7 +14,7 @@ use crate::index::{self, Entry, Found};
 use crate::journal::{Journal, Operation};
 use crate::names::{Names, joined};
 use crate::tree::Tree;
-use crate::{rows, submodules, task};
+use crate::{rows, submodules, turns};
 
 /// The list of the paths that a merge writes is held whole. This is room for about 100,000.
 const MAX_LIST_BYTES: usize = 16 << 20;
@@ -37,7 +37,7 @@ pub struct Progress {
 /// Returns the base's new commit.
 pub async fn merge(tree: &Tree, ready: &Ready, caller: &Caller) -> Result<String> {
     let Tree { branch, base, .. } = tree;
-    let _turns = (task::lock(&tree.path).await, task::lock(&tree.repository).await);
+    let _turns = (turns::take(&tree.path).await, turns::take(&tree.repository).await);
     let refusal = |why: Error| match why {
         Error::Denied(_) => why,
         why => Error::Failed(format!("{branch} was not merged, and {base} is as it was: {why}")),
@@ -65,7 +65,7 @@ pub async fn merge(tree: &Tree, ready: &Ready, caller: &Caller) -> Result<String
 }
 
 pub async fn recover(tree: &Tree, progress: &Progress) -> Result<String> {
-    let _turn = task::lock(&tree.repository).await;
+    let _turn = turns::take(&tree.repository).await;
     Ok(progress.undo(tree).await?.in_words())
 }
 

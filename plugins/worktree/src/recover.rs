@@ -3,11 +3,11 @@
 //! Invariant: this runs when the plugin starts and before every command, and each of its steps can be cut short and
 //! taken again.
 
-use lockpane_sdk::{Error, Result, status};
+use lockpane_sdk::{Error, Result, status, task};
 
-use crate::journal::{HEARTBEAT, Operation, Record, SILENCE};
+use crate::journal::{self, HEARTBEAT, Operation, Record, SILENCE};
 use crate::lock_files::{self, OF_A_BRANCH, OF_A_COMMIT};
-use crate::{commit, create, git, merge, remove, rows, task};
+use crate::{commit, create, git, merge, remove, rows, turns};
 
 /// A record that cannot be dealt with would otherwise block its worktree for ever.
 const MAX_FAILURES: u32 = 10;
@@ -32,7 +32,7 @@ pub async fn and_notify() -> Result {
 
 /// Returns what to tell the person.
 pub async fn all() -> Result<Vec<String>> {
-    let _one_at_a_time = task::lock("recovery").await;
+    let _one_at_a_time = turns::take("recovery").await;
     let mut notes = Vec::new();
     for record in Record::unheld()? {
         let session = git::session().await?;
@@ -66,7 +66,7 @@ pub async fn all() -> Result<Vec<String>> {
 }
 
 async fn has_lost_its_holder(record: &Record) -> Result<bool> {
-    if task::now().abs_diff(record.last_heard) < SILENCE {
+    if journal::now().abs_diff(record.last_heard) < SILENCE {
         return Ok(false);
     }
     // The machine may only have been asleep.

@@ -3,19 +3,18 @@
 //! Invariant: whatever could refuse it is asked before the first pane is closed, and once the first file has been
 //! deleted it is carried through, after a crash too.
 
-use lockpane_sdk::{Caller, Error, PaneId, Result, workspace};
+use lockpane_sdk::status::State;
+use lockpane_sdk::{Caller, Capability, Error, PaneId, Result, workspace};
 use serde::{Deserialize, Serialize};
 
 use crate::git::{self, Git, full_name};
 use crate::journal::{self, Journal, Operation};
 use crate::losses::{self, Losses};
 use crate::tree::Tree;
-use crate::{forge, rows, submodules, task};
+use crate::{forge, program, rows, submodules, turns};
 
 /// For how many seconds `--force` is a yes to the files that a refusal has named.
 const WARNING_LIFE: u64 = 60 * 60;
-
-const MID_TURN: [&str; 3] = ["working", "needs-approval", "needs-input"];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Force {
@@ -55,7 +54,7 @@ impl Removal<'_> {
         }
         let losses = self.losses().await?;
         let ((warned_at, warned_of), names) = (&self.tree.warned_of, losses.outside_git.labels());
-        let is_warned = |name| task::now().abs_diff(*warned_at) < WARNING_LIFE && warned_of.contains(name);
+        let is_warned = |name| journal::now().abs_diff(*warned_at) < WARNING_LIFE && warned_of.contains(name);
         let advice = match self.force {
             Force::No if !losses.is_empty() => {
                 "Save what you need, keep the commits with --keep-branch, or discard it all with --force"
@@ -67,7 +66,7 @@ impl Removal<'_> {
             _ => return Ok(losses),
         };
         if self.caller.is_person() {
-            self.tree.update(|tree| tree.warned_of = (task::now(), names))?;
+            self.tree.update(|tree| tree.warned_of = (journal::now(), names))?;
         }
         Err(self.refusal("has", &losses, advice))
     }
@@ -75,7 +74,7 @@ impl Removal<'_> {
     async fn losses(&self) -> Result<Losses> {
         let (mut losses, closing) = (Losses::of(self.tree, self.keep_branch).await?, self.panes()?);
         for pane in self.tree.agents()?.into_iter().filter(|pane| closing.contains(&pane.id)) {
-            if pane.state.is_some_and(|state| MID_TURN.contains(&&state[..])) {
+            if matches!(pane.state, Some(State::Working | State::NeedsApproval | State::NeedsInput)) {
                 losses.agents.push(format!("{} in mid-turn in pane {}", pane.agent.unwrap_or_default(), pane.id));
             }
         }
@@ -98,7 +97,7 @@ impl Removal<'_> {
     /// `agreed` is what `check` found.
     pub async fn carry_out(&self, agreed: &Losses) -> Result<Removed> {
         let Self { tree, caller, .. } = *self;
-        let _turn = task::lock(&tree.path).await;
+        let _turn = turns::take(&tree.path).await;
         journal::check_none_for(tree)?;
         let (looking, mut notes) = (Git::looking(&tree.repository), Vec::new());
         let mut branch_tip = looking.tip(&tree.branch).await?.filter(|_| !self.keep_branch);
@@ -122,7 +121,7 @@ impl Removal<'_> {
         let mut panes = self.panes()?;
         if !panes.is_empty() && panes.len() < workspace::list_panes()?.len() {
             for pane in panes.drain(..) {
-                task::outcome(caller.close_pane(pane)?).await?;
+                caller.close_pane(pane).await?;
             }
             // The agent may have been writing until now.
             self.check_nothing_is_new(agreed).await?;
@@ -131,10 +130,10 @@ impl Removal<'_> {
         if progress.branch_tip.is_some() {
             progress.branch_tip = looking.tip(&tree.branch).await?;
         }
-        let (journal, kills) = (Journal::begin(tree, Operation::Remove(progress.clone())).await?, task::kills());
+        let (journal, kills) = (Journal::begin(tree, Operation::Remove(progress.clone())).await?, program::kills());
         let mut finished = finish(tree, &progress, must_force, caller_or_none).await;
         // Once it has begun it goes on, even if git is killed or the caller leaves.
-        if finished.is_err() && (task::kills() > kills || !caller.may_use("workspace")) {
+        if finished.is_err() && (program::kills() > kills || !caller.may_use(Capability::Workspace)) {
             finished = journal.clear_locks().await.and(finish(tree, &progress, true, None).await);
         }
         journal.end().and(finished)?;
@@ -157,7 +156,8 @@ impl Removal<'_> {
     /// Its agents and its workspace. A shell elsewhere that has only gone into the folder stays, as does the caller's.
     fn panes(&self) -> Result<Vec<PaneId>> {
         let (Self { tree, caller, .. }, tabs) = (self, workspace::list_tabs()?);
-        let is_in_workspace = |pane| tabs.iter().any(|tab| tab.workspace == tree.branch && tab.panes.contains(&pane));
+        let is_in_workspace =
+            |pane| tabs.iter().any(|tab| tab.workspace_name == tree.branch && tab.panes.contains(&pane));
         let panes = tree.panes()?.into_iter().filter(|pane| pane.agent.is_some() || is_in_workspace(pane.id));
         Ok(panes.map(|pane| pane.id).filter(|&pane| caller.is_person() || caller.pane() != Some(pane)).collect())
     }
@@ -213,7 +213,7 @@ fn folder_deletion(tree: &Tree, force: bool) -> Vec<&str> {
 }
 
 pub async fn delete_folder(tree: &Tree, force: bool, caller: Option<&Caller>) -> Result {
-    let _turn = task::lock(&tree.git_folder).await;
+    let _turn = turns::take(&tree.git_folder).await;
     let git = Git::changing(&tree.repository, caller);
     let checkouts = Git::looking(&tree.repository).checkouts().await?;
     if checkouts.iter().any(|checkout| checkout.path == tree.path) {

@@ -3,16 +3,17 @@
 //! Invariant: a worktree is looked at only while an agent is in it, and on a timer only while that agent works or
 //! its branch has been pushed.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
+use std::rc::Rc;
 use std::time::Duration;
 
-use lockpane_sdk::status::Tone;
-use lockpane_sdk::{PaneId, Result, status, workspace};
+use lockpane_sdk::status::State;
+use lockpane_sdk::{AsyncPlugin, PaneId, Part, Result, Tone, status, task, workspace};
 
+use crate::Worktrees;
 use crate::changes::Changes;
 use crate::forge::{self, Pull};
-use crate::task;
 use crate::tree::Tree;
 
 /// An agent edits files without any event to say so.
@@ -21,17 +22,13 @@ const WHILE_WORKING: Duration = Duration::from_secs(15);
 /// Events come in bursts, and each look runs git several times.
 const REST: Duration = Duration::from_secs(1);
 
-type Badge = Vec<(String, Tone)>;
+/// By the worktree's path, for as long as its task runs.
+pub type Watches = RefCell<BTreeMap<String, Rc<Watch>>>;
 
 #[derive(Default)]
-struct Watch {
-    is_stale: bool,
-    badged: Vec<PaneId>,
-}
-
-thread_local! {
-    /// By the worktree's path, for as long as its task runs.
-    static WATCHES: RefCell<BTreeMap<String, Watch>> = RefCell::default();
+pub struct Watch {
+    is_stale: Cell<bool>,
+    badged: RefCell<Vec<PaneId>>,
 }
 
 pub fn refresh_all() -> Result {
@@ -55,31 +52,29 @@ pub fn refresh_around(pane: PaneId) -> Result {
 }
 
 pub fn note_closed(pane: PaneId) {
-    WATCHES.with_borrow_mut(|watches| {
-        watches.values_mut().for_each(|watch| watch.is_stale |= watch.badged.contains(&pane))
-    });
+    for watch in Worktrees::get().watches.borrow().values().filter(|watch| watch.badged.borrow().contains(&pane)) {
+        watch.is_stale.set(true);
+    }
 }
 
 pub fn refresh(tree: &Tree) -> Result {
-    let is_watched = WATCHES.with_borrow_mut(|watches| watches.get_mut(&tree.path).map(|watch| watch.is_stale = true));
-    if is_watched.is_none() && !tree.agents()?.is_empty() {
-        WATCHES.with_borrow_mut(|watches| watches.insert(tree.path.clone(), Watch::default()));
-        let path = tree.path.clone();
+    let (watches, path) = (&Worktrees::get().watches, tree.path.clone());
+    if let Some(watch) = watches.borrow().get(&path) {
+        watch.is_stale.set(true);
+    } else if !tree.agents()?.is_empty() {
+        let watch = watches.borrow_mut().entry(path.clone()).or_default().clone();
         task::spawn(async move {
-            let ending = watch(&path).await;
-            show(&path, &[], &[]);
-            WATCHES.with_borrow_mut(|watches| watches.remove(&path));
+            let ending = follow(&watch, &path).await;
+            show(&watch, &[], &[]);
+            watches.borrow_mut().remove(&path);
             ending
         });
     }
     Ok(())
 }
 
-async fn watch(path: &str) -> Result {
-    let take_stale = || {
-        let is_stale = WATCHES.with_borrow_mut(|watches| Some(std::mem::take(&mut watches.get_mut(path)?.is_stale)));
-        (is_stale == Some(true)).then_some(())
-    };
+async fn follow(watch: &Watch, path: &str) -> Result {
+    let take_stale = || watch.is_stale.take().then_some(());
     while let Some(tree) = Tree::around(path)? {
         let agents = tree.agents()?;
         if agents.is_empty() {
@@ -89,19 +84,19 @@ async fn watch(path: &str) -> Result {
         let looked = async {
             let changes = Changes::of(&tree).await?;
             // The forge can be slow, and the lines need not wait for it.
-            show(path, &panes, &badge(&tree, &changes, &forge::last_known(&tree)));
+            show(watch, &panes, &badge(&tree, &changes, &forge::last_known(&tree)));
             Ok(badge(&tree, &changes, &forge::pull_of(&tree, false).await?))
         };
-        let looked: Result<Badge> = looked.await;
-        let is_working = agents.iter().any(|pane| pane.state.as_deref() == Some("working"));
+        let looked: Result<_> = looked.await;
+        let is_working = agents.iter().any(|pane| pane.state == Some(State::Working));
         let wait = [is_working.then_some(WHILE_WORKING), forge::time_to_next(&tree)].into_iter().flatten().min();
         // What failed, or was refused, is tried again at the next event and not before.
         let wait = wait.filter(|_| looked.is_ok());
         let badge = looked.unwrap_or_else(|error| {
             lockpane_sdk::warn!("{}: {error}", tree.branch);
-            vec![("! git failed".into(), Tone::Warning), (format!("· {}", tree.branch), Tone::Plain)]
+            vec![Part::new("! git failed", Tone::Warning), Part::plain(format!("· {}", tree.branch))]
         });
-        show(path, &panes, &badge);
+        show(watch, &panes, &badge);
         task::sleep(REST).await?;
         match wait {
             Some(wait) => drop(task::until_or(wait, take_stale).await?),
@@ -112,15 +107,17 @@ async fn watch(path: &str) -> Result {
 }
 
 /// The branch comes last, since a narrow sidebar cuts the end and the workspace has the same name.
-fn badge(tree: &Tree, changes: &Changes, pull: &Pull) -> Badge {
-    vec![(changes.lines(), Tone::Plain), (pull.in_brief(), pull.tone()), (format!("· {}", tree.branch), Tone::Plain)]
+fn badge(tree: &Tree, changes: &Changes, pull: &Pull) -> Vec<Part> {
+    vec![
+        Part::plain(changes.lines()),
+        Part::new(pull.in_brief(), pull.tone()),
+        Part::plain(format!("· {}", tree.branch)),
+    ]
 }
 
-fn show(path: &str, panes: &[PaneId], badge: &[(String, Tone)]) {
-    let before =
-        WATCHES.with_borrow_mut(|watches| Some(std::mem::replace(&mut watches.get_mut(path)?.badged, panes.into())));
+fn show(watch: &Watch, panes: &[PaneId], badge: &[Part]) {
     // A pane may have closed meanwhile.
-    for pane in before.into_iter().flatten().filter(|pane| !panes.contains(pane)) {
+    for pane in watch.badged.replace(panes.into()).into_iter().filter(|pane| !panes.contains(pane)) {
         status::set_badge(pane, None).ok();
     }
     for &pane in panes {

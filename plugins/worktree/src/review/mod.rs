@@ -9,14 +9,14 @@ use std::cell::RefCell;
 use std::collections::{BTreeMap, VecDeque};
 
 use lockpane_sdk::ui::{self, Action, Position};
-use lockpane_sdk::{Caller, Error, PaneId, Result, status, tui, workspace};
+use lockpane_sdk::{Caller, Error, PaneId, Result, status, task, tui, workspace};
 
 pub use patch::plain;
 
 use crate::changes::Changes;
 use crate::finish::{self, Ready};
 use crate::tree::Tree;
-use crate::{commit, merge, recover, task};
+use crate::{commit, merge, recover};
 use patch::{Kind, Line};
 
 /// A draft is shown on one line, whole.
@@ -30,9 +30,23 @@ pub enum Input {
     Resized,
 }
 
-thread_local! {
-    /// What each open pane has not handled yet.
-    static INBOXES: RefCell<BTreeMap<PaneId, VecDeque<Input>>> = RefCell::default();
+/// What each open pane has not handled yet.
+#[derive(Default)]
+pub struct Inboxes(RefCell<BTreeMap<PaneId, VecDeque<Input>>>);
+
+impl Inboxes {
+    pub fn deliver(&self, pane: PaneId, input: Input) {
+        self.0.borrow_mut().entry(pane).and_modify(|inbox| inbox.push_back(input));
+    }
+
+    pub fn close(&self, pane: PaneId) {
+        self.0.borrow_mut().remove(&pane);
+    }
+
+    /// `None` once the pane has closed.
+    async fn next(&self, pane: PaneId) -> Option<Input> {
+        task::until(|| self.0.borrow_mut().get_mut(&pane).map_or(Some(None), |inbox| inbox.pop_front().map(Some))).await
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -74,21 +88,18 @@ impl View {
 
 struct Review {
     pane: PaneId,
+    inboxes: &'static Inboxes,
     terminal: tui::Terminal,
     person: Caller,
     view: View,
 }
 
-pub fn offer() -> Result {
-    ui::add_action(&Action {
-        id: "review".into(),
-        title: "Review the worktree's changes".into(),
-        key: Some("g".into()),
-    })
+pub fn offer() {
+    Action::new("review", "Review the worktree's changes").with_key("g").offer();
 }
 
-/// For the worktree that the focused pane is in.
-pub fn open(person: Caller) -> Result {
+/// For the worktree that the focused pane is in. This returns when the review's pane has closed.
+pub async fn open(person: Caller, inboxes: &'static Inboxes) -> Result {
     let cwd = person.pane().map(workspace::get_pane).transpose()?.map(|pane| pane.cwd).unwrap_or_default();
     let Some(tree) = Tree::around(&cwd)? else {
         return status::notify(None, "this pane is in no worktree; make one with `lockpane worktree new`");
@@ -108,33 +119,19 @@ pub fn open(person: Caller) -> Result {
         drafts: Default::default(),
         message: String::new(),
     };
-    INBOXES.with_borrow_mut(|inboxes| inboxes.insert(pane, VecDeque::new()));
-    task::spawn(Review { pane, terminal: tui::terminal(pane)?, person, view }.run());
-    Ok(())
-}
-
-pub fn deliver(pane: PaneId, input: Input) {
-    INBOXES.with_borrow_mut(|inboxes| inboxes.get_mut(&pane).map(|inbox| inbox.push_back(input)));
-}
-
-pub fn forget(pane: PaneId) {
-    INBOXES.with_borrow_mut(|inboxes| inboxes.remove(&pane));
+    inboxes.0.borrow_mut().insert(pane, VecDeque::new());
+    Review { pane, inboxes, terminal: tui::terminal(pane)?, person, view }.run().await
 }
 
 impl Review {
     async fn run(mut self) -> Result {
-        let pane = self.pane;
         let mut outcome = self.reload().await;
-        while INBOXES.with_borrow(|inboxes| inboxes.contains_key(&pane)) {
+        while self.inboxes.0.borrow().contains_key(&self.pane) {
             if let Err(error) = outcome {
                 self.view.message = format!("✗ {error}");
             }
             self.draw()?;
-            let next = || {
-                INBOXES
-                    .with_borrow_mut(|all| all.get_mut(&pane).map_or(Some(None), |inbox| inbox.pop_front().map(Some)))
-            };
-            outcome = match task::until(next).await {
+            outcome = match self.inboxes.next(self.pane).await {
                 Some(Input::Key { name, text }) => self.press(&name, text).await,
                 Some(Input::Paste(text)) => self.write(&text),
                 Some(Input::Resized) | None => Ok(()),
@@ -207,7 +204,7 @@ impl Review {
             "m" | "P" => return self.ask(key == "P").await,
             "r" => return self.reload().await,
             "q" | "Escape" | "C-c" => {
-                forget(self.pane);
+                self.inboxes.close(self.pane);
                 return ui::close_pane(self.pane);
             }
             _ => {}
@@ -252,7 +249,7 @@ impl Review {
             None => format!("Merge {} into {}?", ready.in_words(&tree), tree.base),
         };
         self.view.mode = Mode::Confirming(ready, remote);
-        INBOXES.with_borrow_mut(|inboxes| inboxes.get_mut(&self.pane).map(VecDeque::clear));
+        self.inboxes.0.borrow_mut().get_mut(&self.pane).map(VecDeque::clear);
         Ok(())
     }
 
@@ -303,7 +300,7 @@ impl Review {
         let agent = view.tree.agents()?.into_iter().min_by_key(|pane| Some(pane.id) != self.person.pane());
         let agent =
             agent.ok_or_else(|| Error::Failed("no agent is running in this worktree; the comment is kept".into()))?;
-        let sent = task::outcome(self.person.prompt(agent.id, &format!("Review comment{place}: {text}"))?).await;
+        let sent = self.person.prompt(agent.id, &format!("Review comment{place}: {text}")).await;
         sent.map_err(|error| Error::Failed(format!("the comment is kept: {error}")))?;
         Ok(agent.agent.unwrap_or_default())
     }
