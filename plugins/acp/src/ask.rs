@@ -2,21 +2,19 @@
 //!
 //! Invariant: a question goes through the host's `assistant` like any plugin's, so the gate and the log see its caller.
 
-use std::cell::RefCell;
-use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use agent_client_protocol_schema::v1::StopReason;
 use lexopt::prelude::*;
-use lockpane_sdk::assistant::{Question, QuestionId};
+use lockpane_sdk::assistant::Question;
 use lockpane_sdk::commands::{self, Invocation, RunId};
-use lockpane_sdk::{Caller, Error, PaneId, Result, assistant, task, workspace};
+use lockpane_sdk::{AsyncPlugin, Caller, Error, PaneId, Result, task, workspace};
 use serde_json::json;
 
 use crate::chat::{self, Chat, Owner};
 use crate::text::{brief, parts};
 use crate::turn::{self, Heard, Prompt, Purpose, Turn};
-use crate::{context, delegate, memory, session};
+use crate::{Acp, context, delegate, memory, session};
 
 const HELP: &str = "\
 Ask your agent about a pane, and stream the answer
@@ -42,10 +40,6 @@ const WRITE_BYTES: usize = 64 << 10;
 
 /// With `--json` the answer is held until it is whole.
 const MAX_HELD_BYTES: usize = 4 << 20;
-
-thread_local! {
-    static RUNS: RefCell<BTreeMap<QuestionId, Rc<Run>>> = RefCell::default();
-}
 
 #[derive(Debug, Default, PartialEq)]
 struct Options {
@@ -100,46 +94,25 @@ pub struct Run {
     options: Options,
 }
 
-pub fn begin(Invocation { run: id, args, json, .. }: Invocation, caller: Caller) -> Result {
+pub async fn serve(Invocation { run: id, args, json, .. }: Invocation, caller: Caller) -> Result {
     let options = match Options::parse(args) {
         Ok(Some(options)) => options,
-        Ok(None) => return commands::println(id, HELP).and_then(|()| commands::exit(id, 0)),
+        Ok(None) => return commands::println(id, HELP),
         Err(mistake) => {
             let mistake = brief(&mistake.to_string(), 300);
             commands::write_stderr(id, format!("error: {mistake}; see `lockpane ask --help`\n").as_bytes())?;
             return commands::exit(id, WRONG_USAGE);
         }
     };
-    task::spawn(async move {
-        // Either fails only if the caller has gone.
-        match Rc::new(Run { id, is_persons: caller.is_person(), json, options }).serve(&caller).await {
-            Ok(()) => commands::exit(id, 0).ok(),
-            Err(error) => commands::fail(id, &error).ok(),
-        };
-        Ok(())
-    });
-    Ok(())
-}
-
-/// The run behind a question, if it came from `lockpane ask`.
-pub fn claim(question: QuestionId) -> Option<Rc<Run>> {
-    RUNS.with_borrow(|runs| runs.get(&question).cloned())
-}
-
-pub fn cancel(run: RunId) {
-    let questions: Vec<_> =
-        RUNS.with_borrow(|runs| runs.iter().filter(|(_, it)| it.id == run).map(|(id, _)| *id).collect());
-    for question in questions {
-        assistant::cancel(question).ok();
-    }
+    Rc::new(Run { id, is_persons: caller.is_person(), json, options }).perform(&caller).await
 }
 
 impl Run {
-    async fn serve(self: Rc<Self>, caller: &Caller) -> Result {
+    async fn perform(self: Rc<Self>, caller: &Caller) -> Result {
         let Options { text, .. } = &self.options;
         if self.options.sent {
-            task::outcome(commands::require_person(self.id, "print what was sent to your agent")?).await?;
-            let sent = turn::recently_sent();
+            commands::require_person(self.id, "print what was sent to your agent").await?;
+            let sent = Vec::from_iter(Acp::get().sent.borrow().iter().rev().cloned());
             return self.print_line(&if self.json {
                 json!(sent).to_string()
             } else {
@@ -161,14 +134,12 @@ impl Run {
             return self.print_line(&if self.json { json!({ "id": opened }) } else { json!(opened) }.to_string());
         }
         if self.options.resume.is_some() {
-            task::outcome(commands::require_person(self.id, "take up an earlier conversation with your agent")?)
-                .await?;
+            commands::require_person(self.id, "take up an earlier conversation with your agent").await?;
         }
-        let ticket = caller.ask(&Question::new("chat", text).about(pane))?;
-        RUNS.with_borrow_mut(|runs| runs.insert(ticket, self.clone()));
-        let outcome = task::outcome(ticket).await;
-        RUNS.with_borrow_mut(|runs| runs.remove(&ticket));
-        outcome.map(drop)
+        let (answer, runs) = (caller.ask(&Question::new("chat", text).about(pane)), &Acp::get().runs);
+        runs.borrow_mut().extend(answer.id().map(|question| (question, self.clone())));
+        let _undo = task::on_drop(|| runs.borrow_mut().retain(|_, run| run.id != self.id));
+        answer.await.map(drop)
     }
 
     fn target(&self, caller: &Caller) -> Result<PaneId> {

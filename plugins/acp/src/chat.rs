@@ -8,18 +8,15 @@ use std::collections::VecDeque;
 use std::rc::Rc;
 
 use agent_client_protocol_schema::v1::{AvailableCommand, UsageUpdate};
-use lockpane_sdk::{PaneId, TabId, workspace};
+use lockpane_sdk::{AsyncPlugin, PaneId, TabId, workspace};
 
+use crate::Acp;
 use crate::agent::link::Link;
 use crate::controls::Controls;
 use crate::pane::Face;
 use crate::session::{Earlier, Opening, Session};
 use crate::transcript::{Transcript, Voice};
 use crate::turn::Turn;
-
-thread_local! {
-    static CHATS: RefCell<Vec<Rc<Chat>>> = RefCell::default();
-}
 
 #[derive(Clone, PartialEq)]
 pub enum Owner {
@@ -65,7 +62,7 @@ impl Chat {
     pub fn of(owner: Owner) -> Rc<Self> {
         all().into_iter().find(|chat| chat.owner == owner && owner != Owner::Isolated).unwrap_or_else(|| {
             let chat = Rc::new(Self { owner, state: RefCell::default(), has_changed: Cell::new(true) });
-            CHATS.with_borrow_mut(|chats| chats.push(chat.clone()));
+            Acp::get().chats.borrow_mut().push(chat.clone());
             chat
         })
     }
@@ -125,7 +122,7 @@ impl Chat {
     }
 
     pub fn close(&self) {
-        CHATS.with_borrow_mut(|chats| chats.retain(|chat| !std::ptr::eq(&**chat, self)));
+        Acp::get().chats.borrow_mut().retain(|chat| !std::ptr::eq(&**chat, self));
         self.stop_turns();
         crate::pane::hide(self);
         let session = self.edit().session.take();
@@ -134,14 +131,13 @@ impl Chat {
 }
 
 pub fn all() -> Vec<Rc<Chat>> {
-    CHATS.with_borrow(Clone::clone)
+    Acp::get().chats.borrow().clone()
 }
 
 /// The chats that have a session with this process.
-pub fn served_by(link: &Link) -> impl Iterator<Item = (Rc<Chat>, Rc<Session>)> + use<> {
-    let process = link.process;
+pub fn served_by(link: &Link) -> impl Iterator<Item = (Rc<Chat>, Rc<Session>)> {
     all().into_iter().filter_map(move |chat| {
-        let session = chat.read().session.clone().filter(|session| session.link.process == process)?;
+        let session = chat.read().session.clone().filter(|session| session.is_with(link))?;
         Some((chat, session))
     })
 }

@@ -1,7 +1,7 @@
 //! Hands a task, with a pane's context, to an agent's own CLI in a background tab.
 
 use lockpane_sdk::pane_control::{self, Launch, Placement};
-use lockpane_sdk::{Caller, Error, PaneId, Result, secrets, task, workspace};
+use lockpane_sdk::{Caller, Error, PaneId, Result, secrets, workspace};
 
 use crate::agent::{catalog, hooks};
 use crate::text::brief;
@@ -47,7 +47,6 @@ pub async fn start(
         ..Launch::command(command)
     };
     let place = &Placement::NewTab;
-    let ticket =
-        caller.map_or_else(|| pane_control::open(place, &launch), |caller| caller.open_pane(place, &launch))?;
-    Ok((serde_json::from_str(&task::outcome(ticket).await?)?, caveat))
+    let opening = caller.map_or_else(|| pane_control::open(place, &launch), |caller| caller.open_pane(place, &launch));
+    Ok((opening.await?, caveat))
 }

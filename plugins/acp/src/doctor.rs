@@ -17,6 +17,5 @@ pub fn report(run: RunId) -> Result {
         Err(error @ Error::Denied(_)) => ("warning", error.to_string()),
         Err(error) => ("problem", error.to_string()),
     };
-    commands::println(run, json!([{ "area": "agents", "name": "acp", "status": status, "detail": detail }]))?;
-    commands::exit(run, 0)
+    commands::println(run, json!([{ "area": "agents", "name": "acp", "status": status, "detail": detail }]))
 }

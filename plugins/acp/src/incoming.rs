@@ -2,14 +2,12 @@
 //!
 //! Invariant: a message reaches only the chat that holds its session with that process.
 
-use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::rc::Rc;
 
 use agent_client_protocol_schema::v1::{
     self as acp, CompactionStatus, NoticeSeverity, PlanUpdateContent, SessionUpdate, ToolCall, ToolCallStatus,
 };
-use lockpane_sdk::process::ProcessId;
 use lockpane_sdk::{Error, task};
 use serde_json::Value;
 
@@ -29,18 +27,18 @@ const MAX_OPEN_CALLS: usize = 32;
 /// What agents say of a session before, or together with, the answer that names it.
 const EARLY_KINDS: [&str; 3] = ["available_commands_update", "usage_update", "notice"];
 
-thread_local! {
-    static EARLY: RefCell<VecDeque<(ProcessId, Value)>> = RefCell::default();
-}
-
-pub fn receive(link: &Rc<Link>, message: Message) {
+pub async fn receive(link: &Rc<Link>, message: Message) {
     match message {
         Message::Response { id, outcome } => {
             link.settle(&id, outcome.map_err(|error| link.describe(error)));
             // What follows it in the same read must find the turn over, or the session open.
-            task::drive();
+            task::give_way().await;
         }
-        Message::Request { id, method, params } => callbacks::serve(link.clone(), id, method, params),
+        Message::Request { id, method, params } => {
+            callbacks::serve(link.clone(), id, method, params);
+            // The request must see the tool call as it is now, not as later messages in the same read leave it.
+            task::give_way().await;
+        }
         Message::Notification { method, params } => match method.as_str() {
             "session/update" => route(link, params),
             "$/cancel_request" => callbacks::withdraw(link, &params["requestId"]),
@@ -62,7 +60,7 @@ pub fn receive(link: &Rc<Link>, message: Message) {
 }
 
 fn is_waiting_on(chat: &Chat, link: &Link) -> bool {
-    chat.read().session.as_ref().is_none_or(|session| session.link.process == link.process)
+    chat.read().session.as_ref().is_none_or(|session| session.is_with(link))
 }
 
 fn refuse_too_big(link: &Link, Head { id, method, text }: Head) {
@@ -90,22 +88,19 @@ fn route(link: &Link, mut params: Value) {
     match chat::with_session(link, params["sessionId"].as_str().unwrap_or_default()) {
         Some((chat, session)) => apply(&chat, &session, params["update"].take()),
         None if EARLY_KINDS.iter().any(|kind| params["update"]["sessionUpdate"] == *kind) => {
-            EARLY.with_borrow_mut(|early| {
-                early.truncate(MAX_EARLY - 1);
-                early.push_front((link.process, params));
-            });
+            let mut early = link.early_updates.borrow_mut();
+            early.truncate(MAX_EARLY - 1);
+            early.push_front(params);
         }
         None => {}
     }
 }
 
 pub fn replay_early(chat: &Chat, session: &Session) {
-    let is_its = |(process, params): &(ProcessId, Value)| {
-        *process == session.link.process && params["sessionId"] == *session.id.0
-    };
-    let (its, others): (VecDeque<_>, _) = EARLY.take().into_iter().partition(is_its);
-    EARLY.set(others);
-    its.into_iter().rev().for_each(|(_, mut params)| apply(chat, session, params["update"].take()));
+    let early = &session.link.early_updates;
+    let (its, others): (VecDeque<_>, _) = early.take().into_iter().partition(|it| it["sessionId"] == *session.id.0);
+    early.replace(others);
+    its.into_iter().rev().for_each(|mut params| apply(chat, session, params["update"].take()));
 }
 
 fn apply(chat: &Chat, session: &Session, update: Value) {

@@ -1,6 +1,4 @@
 //! A client of the Agent Client Protocol: puts any pane before the person's own agent. See `docs/assistant.md`.
-//!
-//! All work runs as `async` tasks, which each handler drives on before it returns.
 
 mod agent;
 mod ask;
@@ -21,161 +19,137 @@ mod text;
 mod transcript;
 mod turn;
 
-use lockpane_sdk::assistant::{AssistantHandler, Question, QuestionId};
-use lockpane_sdk::commands::{Invocation, RunId};
-use lockpane_sdk::process::{Channel, ProcessId};
-use lockpane_sdk::timer::Timer;
+use std::cell::{Cell, RefCell};
+use std::collections::{BTreeMap, VecDeque};
+use std::rc::Rc;
+
+use lockpane_sdk::assistant::{Question, QuestionId};
+use lockpane_sdk::commands::Invocation;
 use lockpane_sdk::{
-    Caller, CommandHandler, EventHandler, PaneId, Plugin, ProcessHandler, Result, Ticket, UiHandler, task,
+    AsyncAssistantHandler, AsyncCommandHandler, AsyncEventHandler, AsyncPlugin, AsyncUiHandler, Caller, PaneId, Result,
 };
+use serde_json::Value;
 
-use agent::{hooks, pool};
+use agent::pool::{self, Pool};
+use chat::Chat;
+use settings::Settings;
 
-struct Acp;
-
-fn driven(handle: impl FnOnce() -> Result) -> Result {
-    let outcome = handle();
-    task::drive();
-    outcome
+struct Acp {
+    settings: RefCell<Result<Rc<Settings>>>,
+    pool: Pool,
+    chats: RefCell<Vec<Rc<Chat>>>,
+    /// The runs of `lockpane ask` whose questions are on their way through the host.
+    runs: RefCell<BTreeMap<QuestionId, Rc<ask::Run>>>,
+    /// The latest prompts, whoever asked, exactly as they were sent. The newest is first.
+    sent: RefCell<VecDeque<String>>,
+    /// How often the grants have changed.
+    grant_changes: Cell<u64>,
 }
 
-fn drive_after(handle: impl FnOnce()) -> Result {
-    handle();
-    task::drive();
-    Ok(())
-}
-
-impl Plugin for Acp {
+impl AsyncPlugin for Acp {
     fn start() -> Self {
-        settings::reload();
+        let (pool, chats, runs, sent, grant_changes) = Default::default();
+        Self { settings: RefCell::new(settings::load()), pool, chats, runs, sent, grant_changes }
+    }
+
+    async fn run(&self) -> Result {
         pane::add_actions().ok();
         if memory::last_agent().is_some() {
             turn::provide_templates();
         }
-        pool::warm();
-        task::drive();
-        Self
+        pool::warm().await
     }
 
-    fn on_config_changed(&mut self) -> Result {
-        settings::reload();
+    async fn on_config_changed(&self) -> Result {
+        *self.settings.borrow_mut() = settings::load();
         let picked: Vec<String> = chat::all().iter().filter_map(|chat| chat.read().agent.clone()).collect();
-        drive_after(|| pool::drop_outdated(&picked))
+        pool::drop_outdated(&picked);
+        Ok(())
     }
 
-    fn on_grants_changed(&mut self) -> Result {
-        mcp::note_grants();
-        driven(pane::follow_grants)
-    }
-
-    fn on_timer(&mut self, timer: Timer) -> Result {
-        drive_after(|| task::ring(timer))
-    }
-
-    fn on_outcome(&mut self, ticket: Ticket, outcome: Result<String>) -> Result {
-        drive_after(|| task::settle(ticket, outcome))
+    async fn on_grants_changed(&self) -> Result {
+        self.grant_changes.update(|count| count + 1);
+        pane::follow_grants()
     }
 }
 
-impl ProcessHandler for Acp {
-    fn on_output(&mut self, process: ProcessId, channel: Channel, bytes: &[u8]) -> Result {
-        let Some(link) = pool::by_process(process) else { return Ok(()) };
-        drive_after(|| match channel {
-            Channel::Stderr => link.complain(bytes),
-            Channel::Stdout => link.decode(bytes).into_iter().for_each(|message| incoming::receive(&link, message)),
-        })
-    }
-
-    fn on_exit(&mut self, process: ProcessId, status: i32) -> Result {
-        drive_after(|| pool::note_exit(process, status))
+impl AsyncAssistantHandler for Acp {
+    async fn on_ask(&self, id: QuestionId, question: Question, asker: Caller) -> Result<String> {
+        let run = self.runs.borrow().get(&id).cloned();
+        questions::serve(id, question, &asker, run).await
     }
 }
 
-impl AssistantHandler for Acp {
-    fn on_ask(&mut self, id: QuestionId, question: Question, asker: Caller) -> Result {
-        drive_after(|| questions::begin(id, question, asker))
-    }
-
-    fn on_ask_cancelled(&mut self, id: QuestionId) -> Result {
-        drive_after(|| questions::cancel(id))
-    }
-}
-
-impl CommandHandler for Acp {
-    fn on_run(&mut self, invocation: Invocation, from: Caller) -> Result {
-        driven(|| match invocation.name.as_str() {
+impl AsyncCommandHandler for Acp {
+    async fn on_run(&self, invocation: Invocation, from: Caller) -> Result {
+        match invocation.name.as_str() {
             "doctor" => doctor::report(invocation.run),
-            "mcp" => mcp::start(invocation, from),
-            _ => ask::begin(invocation, from),
-        })
-    }
-
-    fn on_stdin(&mut self, run: RunId, bytes: Option<&[u8]>) -> Result {
-        driven(|| mcp::hear(run, bytes))
-    }
-
-    fn on_cancel(&mut self, run: RunId) -> Result {
-        mcp::forget(run);
-        drive_after(|| ask::cancel(run))
+            "mcp" => mcp::serve(invocation, from, &self.grant_changes).await,
+            _ => ask::serve(invocation, from).await,
+        }
     }
 }
 
-impl UiHandler for Acp {
-    fn on_action(&mut self, id: &str, person: Caller) -> Result {
-        driven(|| pane::on_action(id, person))
+impl AsyncUiHandler for Acp {
+    async fn on_action(&self, id: &str, person: Caller) -> Result {
+        pane::on_action(id, "", person).await
     }
 
-    fn on_key(&mut self, pane: PaneId, key: &str, text: Option<&str>) -> Result {
-        drive_after(|| pane::keys::press(pane, key, text))
+    async fn on_text(&self, id: &str, text: &str, person: Caller) -> Result {
+        pane::on_action(id, text, person).await
     }
 
-    fn on_paste(&mut self, pane: PaneId, text: &str) -> Result {
-        drive_after(|| pane::keys::paste(pane, text))
+    async fn on_key(&self, pane: PaneId, key: &str, text: Option<&str>) -> Result {
+        chat::shown_in(pane).inspect(|chat| pane::keys::press(chat, key, text));
+        Ok(())
     }
 
-    fn on_resize(&mut self, pane: PaneId, _: u16, _: u16) -> Result {
-        drive_after(|| chat::shown_in(pane).iter().for_each(|chat| pane::redraw(chat)))
+    async fn on_paste(&self, pane: PaneId, text: &str) -> Result {
+        chat::shown_in(pane).inspect(|chat| pane::keys::paste(chat, text));
+        Ok(())
     }
 
-    fn on_close(&mut self, pane: PaneId) -> Result {
-        drive_after(|| chat::shown_in(pane).iter().for_each(|chat| pane::forget_view(chat)))
+    async fn on_resize(&self, pane: PaneId, _: u16, _: u16) -> Result {
+        chat::shown_in(pane).inspect(|chat| pane::redraw(chat));
+        Ok(())
+    }
+
+    async fn on_close(&self, pane: PaneId) -> Result {
+        chat::shown_in(pane).inspect(|chat| pane::forget_view(chat));
+        Ok(())
     }
 }
 
-impl EventHandler for Acp {
-    fn on_pane_focused(&mut self, pane: PaneId) -> Result {
-        drive_after(|| pane::follow_focus(pane))
+/// `pane.exited` needs no handler: like any event, it makes the tasks that wait for a pane look again.
+impl AsyncEventHandler for Acp {
+    async fn on_pane_focused(&self, pane: PaneId) -> Result {
+        pane::follow_focus(pane);
+        Ok(())
     }
 
-    fn on_pane_exited(&mut self, _: PaneId, _: i32) -> Result {
-        drive_after(|| ())
+    async fn on_pane_closed(&self, _: PaneId) -> Result {
+        chat::close_orphans();
+        Ok(())
     }
 
-    fn on_pane_closed(&mut self, _: PaneId) -> Result {
-        drive_after(chat::close_orphans)
+    async fn on_lagged(&self, _: u64) -> Result {
+        chat::close_orphans();
+        Ok(())
     }
 
-    fn on_lagged(&mut self, _: u64) -> Result {
-        drive_after(chat::close_orphans)
-    }
-
-    fn on_custom(&mut self, name: &str, data: &str, _: Option<PaneId>, sender: Caller) -> Result {
-        // Anyone can send an event, and these say what to run and what is gated.
-        driven(|| match name {
-            _ if sender.name() != "plugin agents" => Ok(()),
-            "agents.planned" => hooks::hear_plan(data),
-            "agents.hooked" => {
-                let hooked: serde_json::Value = serde_json::from_str(data)?;
-                let is_it = |title| hooked["caller"] == format!("{title} (run by acp)");
-                for link in pool::running().iter().filter(|link| is_it(link.title())) {
-                    link.is_gated.set(link.known().is_none_or(|known| known.calls_tool_hook));
-                }
-                chat::all().iter().for_each(|chat| chat.has_changed.set(true));
-                Ok(())
+    async fn on_custom(&self, name: &str, data: &str, _: Option<PaneId>, sender: Caller) -> Result {
+        // Anyone can send an event, and this one says what is gated.
+        if name == "agents.hooked" && sender.is_plugin("agents") {
+            let hooked: Value = serde_json::from_str(data)?;
+            for link in
+                pool::running().iter().filter(|link| hooked["plugin"] == "acp" && hooked["label"] == link.title())
+            {
+                link.is_gated.set(link.known().is_none_or(|known| known.calls_tool_hook));
             }
-            _ => Ok(()),
-        })
+            chat::all().iter().for_each(|chat| chat.has_changed.set(true));
+        }
+        Ok(())
     }
 }
 
-lockpane_sdk::export!(Acp: ProcessHandler, AssistantHandler, CommandHandler, UiHandler, EventHandler);
+lockpane_sdk::export!(async Acp: AsyncAssistantHandler, AsyncCommandHandler, AsyncUiHandler, AsyncEventHandler);

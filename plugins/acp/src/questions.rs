@@ -1,7 +1,5 @@
 //! Serves `assistant`: finds the conversation for each question, and returns the answer.
 
-use std::cell::RefCell;
-use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -17,25 +15,8 @@ use crate::{ask, context};
 const GUEST_STAY: Duration = Duration::from_secs(10 * 60);
 const MAX_ISOLATED_AT_ONCE: usize = 4;
 
-thread_local! {
-    static OPEN: RefCell<BTreeSet<QuestionId>> = RefCell::default();
-}
-
-pub fn begin(id: QuestionId, question: Question, asker: Caller) {
-    OPEN.with_borrow_mut(|open| open.insert(id));
-    task::spawn(async move {
-        let cancelled = task::until(|| OPEN.with_borrow(|open| (!open.contains(&id)).then_some(None)));
-        let outcome = task::race(cancelled, async { Some(serve(id, question, &asker).await) }).await;
-        cancel(id);
-        outcome.map_or(Ok(()), |outcome| assistant::finish(id, outcome.as_deref()))
-    });
-}
-
-pub fn cancel(id: QuestionId) {
-    OPEN.with_borrow_mut(|open| open.remove(&id));
-}
-
-async fn serve(id: QuestionId, question: Question, asker: &Caller) -> Result<String> {
+/// `run` is there if the question came from `lockpane ask`.
+pub async fn serve(id: QuestionId, question: Question, asker: &Caller, run: Option<Rc<ask::Run>>) -> Result<String> {
     let purpose = match question.purpose.as_str() {
         "chat" => Purpose::Chat,
         "fix" => Purpose::Fix,
@@ -45,7 +26,6 @@ async fn serve(id: QuestionId, question: Question, asker: &Caller) -> Result<Str
         Some(pane) => Some(context::snapshot(pane, Some(asker), purpose == Purpose::Fix).await?),
         None => None,
     };
-    let run = ask::claim(id);
     // A plugin may have put what a pane showed into its text. What the person types is theirs to send.
     let text = if run.is_some() {
         question.text.clone()

@@ -13,7 +13,7 @@ use agent_client_protocol_schema::v1::{
     SetSessionModeRequest, ToolCall, ToolCallId,
 };
 use lockpane_sdk::process::{self, Rights};
-use lockpane_sdk::{Error, Result, task, workspace};
+use lockpane_sdk::{Capability, Error, Result, task, workspace};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -71,6 +71,10 @@ impl Session {
         })
     }
 
+    pub fn is_with(&self, link: &Link) -> bool {
+        std::ptr::eq(&*self.link, link)
+    }
+
     pub fn call(&self, id: &ToolCallId) -> Option<ToolCall> {
         self.calls.borrow().get(&*id.0).cloned()
     }
@@ -87,7 +91,7 @@ impl Session {
         if link.ending().is_some() {
             return;
         }
-        self.token.map(|token| process::revoke_token(link.process, token));
+        self.token.map(|token| link.child.revoke_token(token));
         if forget && can.delete.is_some() {
             link.post("session/delete", DeleteSessionRequest::new(self.id.clone())).ok();
         } else if can.close.is_some() {
@@ -209,7 +213,7 @@ async fn create(chat: &Chat, link: &Rc<Link>, tools: Vec<McpServer>, token: Opti
     let request = NewSessionRequest::new(&cwd).mcp_servers(tools).meta(hooks::session_meta(link, is_isolated));
     chat.edit().session = None;
     let answer = promptly(link, "session/new", request).await.inspect_err(|_| {
-        token.map(|token| process::revoke_token(link.process, token));
+        token.map(|token| link.child.revoke_token(token));
     })?;
     let created: NewSessionResponse = serde_json::from_value(answer.clone()).map_err(|error| link.misspoke(error))?;
     if chat::with_session(link, &created.session_id.0).is_some() {
@@ -254,10 +258,11 @@ fn terminal_tools(chat: &Chat, link: &Link) -> Option<(McpServer, u64)> {
     let rights = Rights {
         label: link.title(),
         commands: vec!["mcp".into()],
-        capabilities: ["workspace", "pane-read", "pane-suggest", "pane-control"].map(String::from).into(),
+        capabilities: [Capability::Workspace, Capability::PaneRead, Capability::PaneSuggest, Capability::PaneControl]
+            .into(),
         pane: chat.subject(),
     };
-    let token = process::issue_token(link.process, &rights).inspect_err(|error| lockpane_sdk::warn!("{error}")).ok()?;
+    let token = link.child.issue_token(&rights).inspect_err(|error| lockpane_sdk::warn!("{error}")).ok()?;
     let env = token.env.into_iter().map(|(name, value)| EnvVariable::new(name, value)).collect();
     let server = McpServerStdio::new("lockpane", token.executable).args(vec!["mcp".into()]).env(env);
     Some((McpServer::Stdio(server), token.id))

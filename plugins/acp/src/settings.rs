@@ -2,18 +2,14 @@
 //!
 //! Invariant: while it holds a mistake nothing is started, since the person may have meant another agent.
 
-use std::cell::RefCell;
 use std::rc::Rc;
 
 use lockpane_sdk::ui::Edge;
-use lockpane_sdk::{Error, Result, config};
+use lockpane_sdk::{AsyncPlugin, Error, Result, config};
 use serde::Deserialize;
 
+use crate::Acp;
 use crate::agent::catalog;
-
-thread_local! {
-    static CURRENT: RefCell<Result<Rc<Settings>>> = RefCell::new(Ok(Rc::default()));
-}
 
 #[derive(Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
@@ -118,13 +114,13 @@ impl Settings {
     }
 }
 
-pub fn reload() {
+pub fn load() -> Result<Rc<Settings>> {
     let read = config::get::<Settings>().map_err(|error| error.to_string());
     let checked = read.and_then(|settings| settings.checked().map_err(|why| format!("config.toml: {why}")));
     lockpane_sdk::set_problem(checked.as_ref().err().map(String::as_str));
-    CURRENT.set(checked.map(Rc::new).map_err(|why| Error::Failed(format!("{why} (under [plugins.acp])"))));
+    checked.map(Rc::new).map_err(|why| Error::Failed(format!("{why} (under [plugins.acp])")))
 }
 
 pub fn current() -> Result<Rc<Settings>> {
-    CURRENT.with_borrow(Clone::clone)
+    Acp::get().settings.borrow().clone()
 }

@@ -10,12 +10,12 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use agent_client_protocol_schema::v1::{CancelNotification, PromptRequest, PromptResponse, StopReason, ToolCallStatus};
-use lockpane_sdk::{Error, PaneId, Result, config, task};
+use lockpane_sdk::{AsyncPlugin, Error, PaneId, Result, config, task};
 
 use crate::chat::{Chat, Owner};
 use crate::session::{self, Earlier, Session};
 use crate::transcript::Voice;
-use crate::{memory, settings};
+use crate::{Acp, memory, settings};
 
 /// What `assistant` carries. Only the person's own pane and `lockpane ask` are given more.
 pub const MAX_ANSWER_BYTES: usize = 256 << 10;
@@ -30,11 +30,6 @@ const TOOL_PATIENCE: u32 = 10;
 const TIME_TO_STOP: Duration = Duration::from_secs(5);
 
 const KEPT_PROMPTS: usize = 10;
-
-thread_local! {
-    /// The latest prompts, whoever asked, exactly as they were sent.
-    static SENT: RefCell<VecDeque<String>> = RefCell::default();
-}
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Purpose {
@@ -237,10 +232,9 @@ impl Turn {
     fn record(&self, chat: &Chat, session: &Session) -> Result<String> {
         let sent = self.prompt.compose(Some(session))?;
         session.is_instructed.update(|was| was || self.prompt.purpose == Purpose::Chat);
-        SENT.with_borrow_mut(|kept| {
-            kept.truncate(KEPT_PROMPTS - 1);
-            kept.push_front(sent.clone());
-        });
+        let mut kept = Acp::get().sent.borrow_mut();
+        kept.truncate(KEPT_PROMPTS - 1);
+        kept.push_front(sent.clone());
         memory::note_use(session.link.agent.name());
         let conversation = session.conversation(&self.prompt.text);
         if matches!(chat.owner, Owner::Tab(_)) {
@@ -332,9 +326,4 @@ pub fn cut_short(reason: StopReason) -> Option<&'static str> {
         StopReason::MaxTokens | StopReason::MaxTurnRequests => Some("The answer was cut off at the agent's limit."),
         _ => None,
     }
-}
-
-/// Oldest first.
-pub fn recently_sent() -> Vec<String> {
-    SENT.with_borrow(|sent| sent.iter().rev().cloned().collect())
 }

@@ -2,34 +2,25 @@
 //!
 //! Invariant: none of the agent's own files is changed unless the person says so.
 
-use std::cell::RefCell;
-use std::collections::BTreeMap;
 use std::time::Duration;
 
-use lockpane_sdk::{Error, Result, config, events, task};
+use lockpane_sdk::{Cause, Error, Result, config, services, task};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::catalog::Agent;
 use super::link::Link;
-use crate::text::random;
 
-/// Any pane can listen to events, so a prompt is not sent in one.
+/// Stands for the prompt among the arguments, where a real one could be taken for an option.
 const PROMPT_MARK: &str = "<the prompt>";
 
-/// With the plugin disabled there is no answer at all, and every start waits this long.
+/// An agent starts without hooks rather than wait longer than this for them.
 const TIME_TO_PLAN: Duration = Duration::from_secs(5);
-
-thread_local! {
-    static PLANS: RefCell<BTreeMap<u64, Option<Plan>>> = RefCell::default();
-}
 
 /// What `lockpane spawn` would run.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Plan {
-    id: u64,
-    error: Option<String>,
     /// Why it will run without hooks.
     pub caveat: Option<String>,
     pub command: Vec<String>,
@@ -47,25 +38,21 @@ pub struct Wiring {
 }
 
 pub async fn plan(agent: &str, prompt: Option<&str>) -> Result<Plan> {
-    // Other plugins ask too, and hear every answer.
-    let id = random() >> 12;
     let args: Vec<&str> = [agent].into_iter().chain(prompt.and(Some(PROMPT_MARK))).collect();
-    events::emit("agents.plan", &json!({ "id": id, "args": args }), None)?;
-    PLANS.with_borrow_mut(|plans| plans.insert(id, None));
-    let _undo = task::on_drop(|| drop(PLANS.with_borrow_mut(|plans| plans.remove(&id))));
-    let plan = task::until_or(TIME_TO_PLAN, || PLANS.with_borrow_mut(|plans| plans.get_mut(&id)?.take())).await?;
-    let silence = "the agents plugin, which knows each agent's hooks, did not answer; see `lockpane plugin list`";
-    let mut plan = plan.ok_or_else(|| Error::Failed(silence.into()))?;
+    let request = json!({ "args": args });
+    let mut plan: Plan = match task::within(TIME_TO_PLAN, services::call("agents.plan", &request)).await? {
+        Some(Ok(plan)) => plan,
+        Some(Err(Error::NotFound(_))) | None => {
+            let who = "the agents plugin, which knows each agent's hooks,";
+            return Err(Error::Failed(format!("{who} did not answer; see `lockpane plugin list`")));
+        }
+        Some(Err(error)) if error.cause() == Some(Cause::NotGranted) => return Err(error),
+        Some(Err(error)) => return Err(Error::failed(error)),
+    };
     if let Some((word, prompt)) = plan.command.iter_mut().rfind(|word| word.contains(PROMPT_MARK)).zip(prompt) {
         *word = word.replacen(PROMPT_MARK, prompt, 1);
     }
-    plan.error.take().map_or(Ok(plan), |error| Err(Error::Failed(error)))
-}
-
-pub fn hear_plan(data: &str) -> Result {
-    let plan: Plan = serde_json::from_str(data)?;
-    PLANS.with_borrow_mut(|plans| plans.get_mut(&plan.id).map(|awaited| *awaited = Some(plan)));
-    Ok(())
+    Ok(plan)
 }
 
 impl Wiring {
@@ -83,7 +70,7 @@ impl Wiring {
         )
     }
 
-    fn from_plan(agent: &str, Plan { command, env, caveat, .. }: Plan) -> Self {
+    fn from_plan(agent: &str, Plan { command, env, caveat }: Plan) -> Self {
         let values_of =
             |flag: &'static str| command.windows(2).filter(move |pair| pair[0] == flag).map(|pair| &pair[1]);
         let mut wiring = Self { caveat, ..Self::default() };

@@ -3,10 +3,10 @@
 //! Invariant: once it has ended, every request to it fails with the reason.
 
 use std::cell::{Cell, OnceCell, RefCell};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use agent_client_protocol_schema::v1::{self as acp, ErrorCode, InitializeResponse};
-use lockpane_sdk::process::{self, ProcessId};
+use lockpane_sdk::process::Child;
 use lockpane_sdk::{Error, Result, secrets, task};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -28,7 +28,7 @@ const MAX_JUNK_LINES: u32 = 1000;
 
 pub struct Link {
     pub agent: Agent,
-    pub process: ProcessId,
+    pub child: Child,
     pub wiring: Wiring,
     /// One of its hooks has reached the gate.
     pub is_gated: Cell<bool>,
@@ -39,6 +39,10 @@ pub struct Link {
     /// Sessions that are finished with, and that it has no way to close.
     pub abandoned: Cell<u32>,
     pub hello: OnceCell<InitializeResponse>,
+    /// The ids, as JSON, of its requests that have not been answered. Removing one cancels it.
+    pub open_requests: RefCell<BTreeSet<String>>,
+    /// What it has said of sessions that are not open yet. The newest is first.
+    pub early_updates: RefCell<VecDeque<Value>>,
     ending: OnceCell<Error>,
     decoder: RefCell<Decoder>,
     last_id: Cell<u64>,
@@ -48,16 +52,18 @@ pub struct Link {
 }
 
 impl Link {
-    pub fn new(agent: Agent, process: ProcessId, wiring: Wiring) -> Self {
+    pub fn new(agent: Agent, child: Child, wiring: Wiring) -> Self {
         Self {
             agent,
-            process,
+            child,
             wiring,
             is_gated: Cell::default(),
             is_signed_out: Cell::default(),
             heard: Cell::default(),
             abandoned: Cell::default(),
             hello: OnceCell::new(),
+            open_requests: RefCell::default(),
+            early_updates: RefCell::default(),
             ending: OnceCell::new(),
             decoder: RefCell::default(),
             last_id: Cell::default(),
@@ -91,7 +97,7 @@ impl Link {
     /// Only the first reason counts.
     pub fn end(&self, why: Error) {
         if self.ending.set(why).is_ok() {
-            process::kill(self.process).ok();
+            self.child.kill().ok();
         }
     }
 
@@ -132,7 +138,7 @@ impl Link {
 
     fn send(&self, message: Value) {
         let line = format!("{message}\n");
-        let written = line.as_bytes().chunks(WRITE_BYTES).try_for_each(|bytes| process::write(self.process, bytes));
+        let written = line.as_bytes().chunks(WRITE_BYTES).try_for_each(|bytes| self.child.write(bytes));
         // Any other error means that it has gone, which its exit says better.
         if let Err(Error::Limit(_)) = written {
             self.fail("has stopped reading what it is sent");

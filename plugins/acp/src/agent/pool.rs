@@ -9,14 +9,14 @@ use std::time::{Duration, Instant};
 
 use agent_client_protocol_schema::ProtocolVersion;
 use agent_client_protocol_schema::v1::{ClientCapabilities, Implementation, InitializeRequest, InitializeResponse};
-use lockpane_sdk::process::{self, ProcessId, Program, Rights};
-use lockpane_sdk::{Error, Result, task};
+use lockpane_sdk::process::{self, News, Program, Rights};
+use lockpane_sdk::{AsyncPlugin, Error, Result, task};
 use serde_json::json;
 
 use super::catalog::{self, Agent};
 use super::hooks::Wiring;
 use super::link::Link;
-use crate::{memory, settings};
+use crate::{Acp, incoming, memory, settings};
 
 /// The slowest agent takes 25 s on a busy machine.
 const SECONDS_TO_START: u32 = 45;
@@ -27,21 +27,18 @@ const WARM_AFTER: Duration = Duration::from_secs(1);
 /// An agent that dies twice within this is left for the next question to start.
 const RESTART_GAP: Duration = Duration::from_secs(60);
 
-thread_local! {
-    static LINKS: RefCell<Vec<Rc<Link>>> = RefCell::default();
-    static PLANNING: RefCell<BTreeSet<&'static str>> = RefCell::default();
-    static LAST_DEATH: Cell<Option<Instant>> = const { Cell::new(None) };
+#[derive(Default)]
+pub struct Pool {
+    links: RefCell<Vec<Rc<Link>>>,
+    /// The agents whose hooks are being asked for.
+    planning: RefCell<BTreeSet<&'static str>>,
+    last_death: Cell<Option<Instant>>,
 }
 
 pub fn running() -> Vec<Rc<Link>> {
-    LINKS.with_borrow_mut(|links| {
-        links.retain(|link| link.ending().is_none());
-        links.clone()
-    })
-}
-
-pub fn by_process(process: ProcessId) -> Option<Rc<Link>> {
-    running().into_iter().find(|link| link.process == process)
+    let mut links = Acp::get().pool.links.borrow_mut();
+    links.retain(|link| link.ending().is_none());
+    links.clone()
 }
 
 pub fn of(agent: &Agent) -> Option<Rc<Link>> {
@@ -55,14 +52,14 @@ pub fn patience() -> Duration {
 
 /// The agent's process, once it has said hello.
 pub async fn connect(agent: &Agent) -> Result<Rc<Link>> {
-    let name = agent.name();
-    task::until(|| PLANNING.with_borrow_mut(|planning| planning.insert(name)).then_some(())).await;
-    let planning = task::on_drop(|| PLANNING.with_borrow_mut(|planning| planning.retain(|other| *other != name)));
+    let (name, planning) = (agent.name(), &Acp::get().pool.planning);
+    task::until(|| planning.borrow_mut().insert(name).then_some(())).await;
+    let turn = task::on_drop(|| planning.borrow_mut().retain(|other| *other != name));
     let link = match of(agent) {
         Some(link) => link,
         None => start(agent, Wiring::of(agent).await)?,
     };
-    drop(planning);
+    drop(turn);
     task::until(|| link.ending().map(Err).or(link.hello.get().map(|_| Ok(())))).await?;
     Ok(link)
 }
@@ -70,22 +67,41 @@ pub async fn connect(agent: &Agent) -> Result<Rc<Link>> {
 fn start(agent: &Agent, wiring: Wiring) -> Result<Rc<Link>> {
     let program = Program { env: wiring.env.clone(), ..Program::new(agent.command.iter().chain(&wiring.args)) };
     let link = Rc::new(Link::new(agent.clone(), process::start(&program)?, wiring));
-    LINKS.with_borrow_mut(|links| links.push(link.clone()));
-    let starting = link.clone();
-    task::spawn(async move {
-        if let Err(error) = greet(&starting).await {
-            starting.end(error);
-        }
-        Ok(())
-    });
+    let rights = Rights { label: link.title(), commands: vec!["hook".into()], ..Rights::default() };
+    // This fails only if it will not start, which its news says better.
+    link.child.set_rights(Some(&rights)).ok();
+    Acp::get().pool.links.borrow_mut().push(link.clone());
+    attend(&link, listen);
     Ok(link)
 }
 
-async fn greet(link: &Link) -> Result {
-    let rights = Rights { label: link.title(), commands: vec!["hook".into()], ..Rights::default() };
-    // This fails only if it will not start, which the outcome says better.
-    process::set_rights(link.process, Some(&rights)).ok();
-    task::outcome(link.process).await?;
+/// Runs `work` as a task of its own, whose failure ends the agent.
+fn attend(link: &Rc<Link>, work: impl AsyncFnOnce(&Rc<Link>) -> Result + 'static) {
+    let link = link.clone();
+    task::spawn(async move {
+        work(&link).await.unwrap_or_else(|error| link.end(error));
+        Ok(())
+    });
+}
+
+async fn listen(link: &Rc<Link>) -> Result {
+    while let Some(news) = link.child.next().await? {
+        match news {
+            _ if link.ending().is_some() => {}
+            News::Started => attend(link, greet),
+            News::Stderr(bytes) => link.complain(&bytes),
+            News::Stdout(bytes) => {
+                for message in link.decode(&bytes) {
+                    incoming::receive(link, message).await;
+                }
+            }
+            News::Exited(status) => note_exit(link, status),
+        }
+    }
+    Ok(())
+}
+
+async fn greet(link: &Rc<Link>) -> Result {
     let capabilities: ClientCapabilities = serde_json::from_value(json!({
         "fs": { "readTextFile": true, "writeTextFile": true },
         "terminal": true,
@@ -113,30 +129,29 @@ async fn greet(link: &Link) -> Result {
 }
 
 /// Starts the agent ahead of the first question, for a person who has been asking it things lately.
-pub fn warm() {
+pub async fn warm() -> Result {
     if settings::current().is_ok_and(|settings| settings.warm) && memory::was_used_lately() {
-        task::spawn(async {
-            task::sleep(WARM_AFTER).await?;
-            let agent = catalog::choose(None)?;
-            if memory::last_agent().as_deref() == Some(agent.name()) {
-                connect(&agent).await?;
-            }
-            Ok(())
-        });
+        task::sleep(WARM_AFTER).await?;
+        let agent = catalog::choose(None)?;
+        if memory::last_agent().as_deref() == Some(agent.name()) {
+            connect(&agent).await?;
+        }
     }
+    Ok(())
 }
 
-pub fn note_exit(process: ProcessId, status: i32) {
-    let Some(link) = by_process(process) else { return };
+fn note_exit(link: &Link, status: i32) {
     link.fail(&match status {
         129.. => format!("was killed by signal {}", status - 128),
         _ => format!("exited with status {status}"),
     });
-    let is_repeated = LAST_DEATH.replace(Some(Instant::now())).is_some_and(|last| last.elapsed() < RESTART_GAP);
+    let last_death = Acp::get().pool.last_death.replace(Some(Instant::now()));
+    let is_repeated = last_death.is_some_and(|last| last.elapsed() < RESTART_GAP);
     if link.hello.get().is_some() && !is_repeated && settings::current().is_ok_and(|settings| settings.warm) {
+        let agent = link.agent.clone();
         task::spawn(async move {
             task::sleep(WARM_AFTER).await?;
-            connect(&link.agent).await.map(drop)
+            connect(&agent).await.map(drop)
         });
     }
 }

@@ -7,13 +7,10 @@ mod files;
 mod permission;
 mod terminals;
 
-use std::cell::RefCell;
-use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use agent_client_protocol_schema::v1 as acp;
 use lockpane_sdk::policy::{self, Entity, Intent};
-use lockpane_sdk::process::ProcessId;
 use lockpane_sdk::{Error, Result, task};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -24,23 +21,18 @@ use crate::session::Session;
 use crate::text::brief;
 pub use terminals::Terminals;
 
-/// Each may be a question to the person, or hold a file.
+/// For one agent. Each may be a question to the person, or hold a file.
 const MAX_OPEN: usize = 32;
 
 /// The policies are sent nothing longer.
 const MAX_TARGET_BYTES: usize = 256 << 10;
 const MAX_PATH_BYTES: usize = 4096;
 
-thread_local! {
-    /// By process and the text of the id.
-    static OPEN: RefCell<BTreeSet<(ProcessId, String)>> = RefCell::default();
-}
-
 type Answer = Result<Value, acp::Error>;
 
 pub fn serve(link: Rc<Link>, id: Value, method: String, params: Value) {
-    let key = (link.process, id.to_string());
-    if !OPEN.with_borrow_mut(|open| open.len() < MAX_OPEN && open.insert(key.clone())) {
+    let key = id.to_string();
+    if link.open_requests.borrow().len() >= MAX_OPEN || !link.open_requests.borrow_mut().insert(key.clone()) {
         return link
             .respond(&id, Err(refusal(Error::Limit("too many requests are waiting, or this id is in use".into()))));
     }
@@ -51,12 +43,12 @@ pub fn serve(link: Rc<Link>, id: Value, method: String, params: Value) {
     };
     let turn = found.as_ref().and_then(|(chat, _)| chat.turn()).filter(|turn| turn.is_sent());
     task::spawn(async move {
-        let _undo = task::on_drop(|| drop(OPEN.with_borrow_mut(|open| open.take(&key))));
+        let _undo = task::on_drop(|| withdraw(&link, &id));
         // An agent tidies its terminals away after a stop, too.
         let outlasts_turn = method.starts_with("terminal/") && method != "terminal/create";
         let is_unwanted = || {
             link.ending().is_some()
-                || OPEN.with_borrow(|open| !open.contains(&key))
+                || !link.open_requests.borrow().contains(&key)
                 || found.as_ref().is_some_and(|(chat, _)| chat.is_gone())
                 || !outlasts_turn && turn.as_ref().is_some_and(|turn| turn.is_stopped() || turn.is_over())
         };
@@ -67,12 +59,10 @@ pub fn serve(link: Rc<Link>, id: Value, method: String, params: Value) {
         link.respond(&id, answer);
         Ok(())
     });
-    // The request must see the tool call as it is now, not as later messages in the same read leave it.
-    task::drive();
 }
 
 pub fn withdraw(link: &Link, id: &Value) {
-    OPEN.with_borrow_mut(|open| open.remove(&(link.process, id.to_string())));
+    link.open_requests.borrow_mut().remove(&id.to_string());
 }
 
 async fn answer(method: &str, params: Value, found: Option<&(Rc<Chat>, Option<Rc<Session>>)>) -> Answer {
@@ -86,9 +76,7 @@ async fn answer(method: &str, params: Value, found: Option<&(Rc<Chat>, Option<Rc
     };
     match method {
         "session/request_permission" => Ok(permission::decide(chat, session, parse(params)?).await),
-        _ if is_known && chat.owner == Owner::Isolated => {
-            Err(refusal(Error::Denied("this session has no tools".into())))
-        }
+        _ if is_known && chat.owner == Owner::Isolated => Err(refusal(Error::denied("this session has no tools"))),
         "fs/read_text_file" => files::read(chat, session, parse(params)?).await.map_err(refusal),
         "fs/write_text_file" => files::write(chat, session, parse(params)?).await.map_err(refusal),
         "terminal/create" => session.terminals.create(&session.cwd, parse(params)?).await.map_err(refusal),
@@ -122,9 +110,11 @@ fn cancelled(method: &str) -> Answer {
 fn refusal(error: Error) -> acp::Error {
     let (mut answer, message) = match error {
         // Gemini goes by these words to tell a new file from a failure.
-        Error::NotFound(why) => (acp::Error::resource_not_found(None), format!("Resource not found: {why}")),
+        Error::NotFound(why) | Error::NotInstalled(why) => {
+            (acp::Error::resource_not_found(None), format!("Resource not found: {why}"))
+        }
         Error::Invalid(why) => (acp::Error::invalid_params(), why),
-        Error::Denied(why) => (acp::Error::internal_error(), format!("lockpane did not allow this: {why}")),
+        Error::Denied(_) => (acp::Error::internal_error(), format!("lockpane did not allow this: {error}")),
         other => (acp::Error::internal_error(), other.to_string()),
     };
     answer.message = message;
@@ -143,7 +133,7 @@ impl Operation {
     /// The person is asked if a policy objects, and with `ask_because` in any case.
     async fn submit(&self, chat: &Chat, session: &Session, ask_because: Option<String>) -> Result {
         if self.target.len() > MAX_TARGET_BYTES || self.cwd.len() > MAX_PATH_BYTES {
-            return Err(Error::Denied(format!("it is over {} KiB, too long to judge", MAX_TARGET_BYTES >> 10)));
+            return Err(Error::denied(format!("it is over {} KiB, too long to judge", MAX_TARGET_BYTES >> 10)));
         }
         let kind = match self.action {
             "execute" => "command",
@@ -158,6 +148,6 @@ impl Operation {
             ask_because,
             on_screen: false,
         };
-        task::outcome(policy::submit_hosted(&intent, chat.beside())?).await.map(drop)
+        policy::submit_hosted(&intent, chat.beside()).await.map(drop)
     }
 }

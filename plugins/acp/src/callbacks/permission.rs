@@ -95,7 +95,7 @@ async fn judge(chat: &Chat, session: &Session, call: &ToolCall, operations: Vec<
         let arguments = call.raw_input.as_ref().map(Value::to_string).unwrap_or_default();
         let what = if each.is_empty() { arguments } else { each.join(", ") };
         if head(&what, MAX_DESCRIBED_BYTES) != what {
-            return Err(Error::Denied(format!(
+            return Err(Error::denied(format!(
                 "its arguments are over {} KiB, too long to show",
                 MAX_DESCRIBED_BYTES >> 10
             )));

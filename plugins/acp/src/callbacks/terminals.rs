@@ -53,9 +53,7 @@ impl Terminal {
     }
 
     fn close(&self) {
-        if let Ok(ticket) = pane_control::close(self.pane) {
-            task::spawn(async move { task::outcome(ticket).await.map(drop) });
-        }
+        pane_control::close(self.pane).detach().ok();
     }
 }
 
@@ -82,9 +80,10 @@ impl Terminals {
             name: Some(name),
             cwd: Some(Path::new(cwd).join(folder.unwrap_or_default()).to_string_lossy().into_owned()),
             env: unpaged.into_iter().chain(env.into_iter().map(|it| (it.name, it.value))).collect(),
+            keep: true,
             ..Launch::command(argv)
         };
-        let pane = serde_json::from_str(&task::outcome(pane_control::open_kept(&Placement::NewTab, &launch)?).await?)?;
+        let pane = pane_control::open(&Placement::NewTab, &launch).await?;
         let limit = output_byte_limit.unwrap_or(u64::MAX).min(MAX_OUTPUT_BYTES as u64) as usize;
         let id = format!("pane-{pane}");
         self.0

@@ -8,12 +8,13 @@ mod tools;
 mod version;
 
 use std::cell::{Cell, RefCell};
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::time::Duration;
 
 use lockpane_sdk::commands::{self, Invocation, RunId};
-use lockpane_sdk::{Caller, Error, Result, task};
+use lockpane_sdk::task::{self, Task};
+use lockpane_sdk::{Caller, Error, Result, Stream};
 use serde_json::{Value, json};
 
 use self::message::{Fault, Message};
@@ -47,19 +48,14 @@ Tools: list_panes, read_pane, propose_command, open_tab. One that the caller may
 
 Example: claude mcp add lockpane -- lockpane mcp";
 
-thread_local! {
-    static CLIENTS: RefCell<BTreeMap<RunId, Rc<Client>>> = RefCell::default();
-}
-
 struct Client {
     run: RunId,
     from: Caller,
     cwd: String,
-    input: RefCell<Lines>,
     has_input_ended: Cell<bool>,
     unsent: RefCell<Vec<u8>>,
-    /// The ids, as JSON, of tool calls that are under way. Removing one cancels it.
-    open_calls: RefCell<BTreeSet<String>>,
+    /// The tool calls that are under way, by their ids as JSON.
+    open_calls: RefCell<BTreeMap<String, Task>>,
     /// The tools as it was last told of them.
     listed: RefCell<Option<Vec<Tool>>>,
     /// The version that it agreed on, if it opened with `initialize`.
@@ -90,9 +86,10 @@ impl Drop for Replies {
     }
 }
 
-pub fn start(Invocation { run, args, cwd, interactive, .. }: Invocation, from: Caller) -> Result {
+pub async fn serve(invocation: Invocation, from: Caller, grant_changes: &Cell<u64>) -> Result {
+    let Invocation { run, args, cwd, interactive, .. } = invocation;
     match args.first().map(String::as_str) {
-        Some("-h" | "--help") => return commands::println(run, HELP).and(commands::exit(run, 0)),
+        Some("-h" | "--help") => return commands::println(run, HELP),
         Some(word) => {
             let mistake = format!("error: unexpected argument {word:?}; see `lockpane mcp --help`\n");
             return commands::write_stderr(run, mistake.as_bytes()).and(commands::exit(run, 2));
@@ -100,56 +97,44 @@ pub fn start(Invocation { run, args, cwd, interactive, .. }: Invocation, from: C
         None if interactive => commands::write_stderr(run, b"This is for an MCP client to run. Ctrl-D ends it.\n")?,
         None => {}
     }
-    commands::read_stdin(run)?;
-    let (input, has_input_ended, unsent, open_calls, listed, version, subscriptions) = Default::default();
+    let input = commands::read_stdin(run)?;
+    let (has_input_ended, unsent, open_calls, listed, version, subscriptions) = Default::default();
     let client =
-        Rc::new(Client { run, from, cwd, input, has_input_ended, unsent, open_calls, listed, version, subscriptions });
-    CLIENTS.with_borrow_mut(|clients| clients.insert(run, client.clone()));
-    task::spawn(async move {
-        let gone = task::until(|| find(run).is_none().then_some(Ok(())));
-        let ended = task::race(gone, client.send_replies()).await;
-        forget(run);
-        ended
-    });
-    Ok(())
-}
-
-/// Ignores a run that is not an MCP client's.
-pub fn hear(run: RunId, bytes: Option<&[u8]>) -> Result {
-    let Some(client) = find(run) else { return Ok(()) };
-    client.has_input_ended.set(bytes.is_none());
-    let lines = client.input.borrow_mut().take(bytes.unwrap_or(b"\n"));
-    for line in lines {
-        match line {
-            Some(line) => client.handle(&line),
-            None => client.send(Fault::too_long(MAX_LINE_BYTES).reply(&Value::Null)),
-        }
-    }
-    if bytes.is_none() {
-        client.end_subscriptions();
-    }
-    if client.unsent.borrow().len() > MAX_UNSENT_BYTES {
-        forget(run);
-        return Err(Error::Limit("the MCP client is not reading its replies".into()));
-    }
-    Ok(())
-}
-
-pub fn forget(run: RunId) {
-    if let Some(client) = CLIENTS.with_borrow_mut(|clients| clients.remove(&run)) {
-        client.open_calls.take();
-    }
-}
-
-pub fn note_grants() {
-    CLIENTS.with_borrow(|clients| clients.values().for_each(|client| client.announce_changed_tools()));
-}
-
-fn find(run: RunId) -> Option<Rc<Client>> {
-    CLIENTS.with_borrow(|clients| clients.get(&run).cloned())
+        Rc::new(Client { run, from, cwd, has_input_ended, unsent, open_calls, listed, version, subscriptions });
+    // Each call holds the client, so they would not go with it.
+    let _undo = task::on_drop(|| drop(client.open_calls.take()));
+    task::race(task::race(client.listen(input), client.follow_grants(grant_changes)), client.send_replies()).await
 }
 
 impl Client {
+    /// Returns only with an error. The run goes on after the input has ended, until every call has been answered.
+    async fn listen(self: &Rc<Self>, mut input: Stream<Vec<u8>>) -> Result {
+        let mut lines = Lines::default();
+        while !self.has_input_ended.get() {
+            let bytes = input.next().await?;
+            self.has_input_ended.set(bytes.is_none());
+            for line in lines.take(bytes.as_deref().unwrap_or(b"\n")) {
+                match line {
+                    Some(line) => self.handle(&line),
+                    None => self.send(Fault::too_long(MAX_LINE_BYTES).reply(&Value::Null)),
+                }
+            }
+            if self.unsent.borrow().len() > MAX_UNSENT_BYTES {
+                return Err(Error::Limit("the MCP client is not reading its replies".into()));
+            }
+        }
+        self.end_subscriptions();
+        std::future::pending().await
+    }
+
+    async fn follow_grants(&self, changes: &Cell<u64>) -> Result {
+        loop {
+            let seen = changes.get();
+            task::until(|| (changes.get() != seen).then_some(())).await;
+            self.announce_changed_tools();
+        }
+    }
+
     fn handle(self: &Rc<Self>, line: &[u8]) {
         let refuse = |why: String| self.send(Fault::bad_request(why).reply(&Value::Null));
         let (is_batch, messages) = match (serde_json::from_slice(line), self.version.get()) {
@@ -243,21 +228,19 @@ impl Client {
         if open.len() >= MAX_OPEN_CALLS {
             return Err(Fault::bad_request(format!("{MAX_OPEN_CALLS} calls are under way; wait for one to end")));
         }
-        if !open.insert(key.clone()) {
+        if open.contains_key(&key) {
             return Err(Fault::bad_request("a call with that id is under way"));
         }
         let client = self.clone();
-        task::spawn(async move {
-            let cancelled = task::until(|| (!client.open_calls.borrow().contains(&key)).then_some(None));
-            let called = async { Some(tool.call(arguments, &client.from, &client.cwd).await) };
-            if let Some(outcome) = task::race(cancelled, called).await {
-                let (is_error, text) = outcome.map_or_else(|error| (true, error.to_string()), |text| (false, text));
-                let result = json!({ "content": [{ "type": "text", "text": text }], "isError": is_error });
-                replies.add(message::result(&id, era.complete(result)));
-                client.open_calls.borrow_mut().remove(&key);
-            }
+        let call = async move {
+            let outcome = tool.call(arguments, &client.from, &client.cwd).await;
+            let (is_error, text) = outcome.map_or_else(|error| (true, error.to_string()), |text| (false, text));
+            let result = json!({ "content": [{ "type": "text", "text": text }], "isError": is_error });
+            replies.add(message::result(&id, era.complete(result)));
+            client.open_calls.borrow_mut().remove(&id.to_string());
             Ok(())
-        });
+        };
+        open.insert(key, Task::spawn(call));
         Ok(())
     }
 
@@ -280,7 +263,7 @@ impl Client {
         self.unsent.borrow_mut().extend(format!("{message}\n").bytes());
     }
 
-    /// Ends the run once the input has ended and every call has been answered.
+    /// Returns once the input has ended and every call has been answered.
     async fn send_replies(&self) -> Result {
         let is_done = || self.has_input_ended.get() && self.open_calls.borrow().is_empty();
         loop {
@@ -290,7 +273,7 @@ impl Client {
             });
             let piece = piece.await;
             if piece.is_empty() {
-                return commands::exit(self.run, 0);
+                return Ok(());
             }
             match commands::write_stdout(self.run, &piece) {
                 Ok(()) => drop(self.unsent.borrow_mut().drain(..piece.len())),

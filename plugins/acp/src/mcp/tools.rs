@@ -1,13 +1,11 @@
 //! The tools: what each is called, what it takes and what it does.
 
-use std::cell::Cell;
 use std::path::Path;
-use std::rc::Rc;
 use std::time::Duration;
 
 use lockpane_sdk::pane_control::{Launch, Placement};
-use lockpane_sdk::pane_suggest::{self, Card, Choice};
-use lockpane_sdk::{Caller, Error, PaneId, Result, secrets, task};
+use lockpane_sdk::pane_suggest::{Card, Choice};
+use lockpane_sdk::{Caller, Capability, Error, PaneId, Result, secrets, task};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -61,7 +59,7 @@ struct NewTab {
 impl Tool {
     /// Those that neither the plugin nor the caller is refused outright.
     pub fn open_to(caller: &Caller) -> Vec<Self> {
-        let may_use = |capability: &&str| lockpane_sdk::is_granted(capability) && caller.may_use(capability);
+        let may_use = |&capability: &Capability| lockpane_sdk::is_granted(capability) && caller.may_use(capability);
         let all = [Self::ListPanes, Self::ReadPane, Self::ProposeCommand, Self::OpenTab];
         all.into_iter().filter(|tool| tool.capabilities().iter().all(may_use)).collect()
     }
@@ -75,13 +73,13 @@ impl Tool {
         }
     }
 
-    fn capabilities(self) -> &'static [&'static str] {
+    fn capabilities(self) -> &'static [Capability] {
         match self {
-            Self::ListPanes => &["workspace"],
-            Self::ReadPane => &["pane-read"],
+            Self::ListPanes => &[Capability::Workspace],
+            Self::ReadPane => &[Capability::PaneRead],
             // A card is for one occupant of the pane, who has to be looked up.
-            Self::ProposeCommand => &["pane-suggest", "workspace"],
-            Self::OpenTab => &["pane-control"],
+            Self::ProposeCommand => &[Capability::PaneSuggest, Capability::Workspace],
+            Self::OpenTab => &[Capability::PaneControl],
         }
     }
 
@@ -210,23 +208,14 @@ async fn propose(Proposal { pane, command, reason, wait_seconds }: Proposal, fro
         return Err(Error::Invalid(format!("`wait_seconds` is at most {MAX_WAIT_SECONDS}")));
     }
     let occupant = task::once_allowed(|| from.get_pane(pane)).await?.occupant;
-    let ticket = from.offer(pane, occupant, &Card::command("command", &command, reason.unwrap_or_default()))?;
-    // The card outlives this call, unless the call is cancelled.
-    let is_answered = Cell::new(false);
-    let _withdraw = task::on_drop(|| drop((!is_answered.get()).then(|| pane_suggest::withdraw(ticket))));
-    let ending = Rc::new(Cell::new(None));
-    let noted = ending.clone();
-    task::spawn(async move {
-        noted.set(Some(task::outcome(ticket).await));
-        Ok(())
-    });
+    let mut card = from.offer(pane, occupant, &Card::command("command", &command, reason.unwrap_or_default()));
     let waited = async {
-        pane_suggest::warning(task::outcome(from.judge_suggestion(pane, &command)?).await)?;
+        from.judge_suggestion(pane, &command).await?;
         task::sleep(Duration::from_secs(seconds.into())).await.map(|()| None)
     };
-    let choice =
-        task::race(async { pane_suggest::choice(task::until(|| ending.take()).await).map(Some) }, waited).await?;
-    is_answered.set(true);
+    let choice = task::race(async { (&mut card).await.map(Some) }, waited).await?;
+    // The card outlives this call, unless the call is cancelled.
+    card.detach()?;
     Ok(match choice {
         None => format!("Offered to the person for pane {pane}. They have not chosen yet, and nothing has run."),
         Some(Choice::Run) => format!("The person ran it in pane {pane}. Read the pane for its output."),
@@ -239,6 +228,6 @@ async fn propose(Proposal { pane, command, reason, wait_seconds }: Proposal, fro
 async fn open_tab(NewTab { command, cwd, name }: NewTab, from: &Caller, own_folder: &str) -> Result<String> {
     let cwd = cwd.map(|cwd| Path::new(own_folder).join(cwd).to_string_lossy().into_owned());
     let launch = Launch { command: command.unwrap_or_default(), cwd, name, ..Launch::default() };
-    let pane: PaneId = serde_json::from_str(&task::outcome(from.open_pane(&Placement::NewTab, &launch)?).await?)?;
+    let pane = from.open_pane(&Placement::NewTab, &launch).await?;
     Ok(format!("Opened pane {pane} in a new tab."))
 }

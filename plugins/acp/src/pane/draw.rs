@@ -1,8 +1,12 @@
 //! Lays the agent pane out: the conversation, a line of status, and what is being typed.
 
+use std::rc::Rc;
+use std::time::Duration;
+
 use agent_client_protocol_schema::v1::{PlanEntryStatus, ToolCallStatus};
 use lockpane_sdk::status::{self, AgentReport, Source, State as AgentState};
-use lockpane_sdk::{PaneId, Result, policy, ui, workspace};
+use lockpane_sdk::task::{self, Task};
+use lockpane_sdk::{Capability, PaneId, Result, policy, ui, workspace};
 
 use super::rows::{self, Row, Style};
 use super::screen::Screen;
@@ -11,6 +15,9 @@ use crate::chat::{Chat, State};
 use crate::controls::Role;
 use crate::text::{brief, parts};
 use crate::transcript::{Detail, Entry, Voice};
+
+/// A fast answer is drawn no more often than a display shows it.
+const FRAME: Duration = Duration::from_millis(16);
 
 /// The status and one line of input. Anything taller covers the conversation instead of scrolling it away.
 const FOOT_ROWS: usize = 2;
@@ -30,6 +37,7 @@ pub struct View {
     top: (usize, usize),
     reported: Option<Report>,
     badged: Option<PaneId>,
+    _painter: Task,
 }
 
 #[derive(Clone, PartialEq)]
@@ -41,8 +49,24 @@ struct Report {
 }
 
 impl View {
-    pub fn new(pane: PaneId) -> Self {
-        Self { pane, size: (0, 0), screen: Screen::default(), top: (0, 0), reported: None, badged: None }
+    /// The chat is drawn whenever it changes, until this is dropped.
+    pub fn new(pane: PaneId, chat: Rc<Chat>) -> Self {
+        let painter = Task::spawn(async move {
+            loop {
+                task::until(|| chat.has_changed.take().then_some(())).await;
+                frame(&chat)?;
+                task::sleep(FRAME).await?;
+            }
+        });
+        Self {
+            pane,
+            size: (0, 0),
+            screen: Screen::default(),
+            top: (0, 0),
+            reported: None,
+            badged: None,
+            _painter: painter,
+        }
     }
 
     /// Has the next frame draw everything again.
@@ -52,14 +76,14 @@ impl View {
 
     /// Marks the pane that the agent is looking at.
     pub fn move_badge(&mut self, to: Option<PaneId>) {
-        if self.badged != to && lockpane_sdk::is_granted("status") {
+        if self.badged != to && lockpane_sdk::is_granted(Capability::Status) {
             std::mem::replace(&mut self.badged, to).map(|pane| status::set_badge(pane, None));
             to.map(|pane| status::set_badge(pane, Some("agent sees this")));
         }
     }
 }
 
-pub fn frame(chat: &Chat) -> Result {
+fn frame(chat: &Chat) -> Result {
     let mut state = chat.edit_unseen();
     let Some(mut view) = state.face.view.take() else { return Ok(()) };
     let drawn = paint(&mut view, &state).map(|()| report(&mut view, &state));
@@ -232,14 +256,8 @@ fn report(view: &mut View, state: &State) {
         is_gated: link.is_gated.get(),
     };
     if view.reported.replace(now.clone()).as_ref() != Some(&now) {
-        let report = AgentReport {
-            agent: now.agent.into(),
-            state: now.state,
-            source: Source::Declared,
-            summary: now.summary,
-            evidence: "the state of its ACP session".into(),
-            fresh_for_milliseconds: None,
-        };
+        let report = AgentReport::new(now.agent, now.state, Source::Declared, "the state of its ACP session");
+        let report = AgentReport { summary: now.summary, ..report };
         workspace::get_pane(view.pane).and_then(|pane| status::report(pane.id, pane.occupant, &report)).ok();
         policy::mark_hosted_gated(view.pane, now.is_gated).ok();
     }

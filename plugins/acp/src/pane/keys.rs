@@ -2,15 +2,12 @@
 
 use std::rc::Rc;
 
-use lockpane_sdk::PaneId;
-
 use super::{Face, editor, slash};
-use crate::chat::{self, Chat};
+use crate::chat::Chat;
 use crate::memory;
 use crate::transcript::Voice;
 
-pub fn press(pane: PaneId, key: &str, text: Option<&str>) {
-    let Some(chat) = chat::shown_in(pane) else { return };
+pub fn press(chat: &Rc<Chat>, key: &str, text: Option<&str>) {
     let text = text.filter(|text| !text.contains(char::is_control));
     if let Some(dialog) = chat.edit().face.dialogs.front_mut() {
         return dialog.press(key, text);
@@ -25,31 +22,30 @@ pub fn press(pane: PaneId, key: &str, text: Option<&str>) {
             chat.edit().face.completion = (selected + 1) % count
         }
         ("Tab", Some(command)) => chat.edit().face.editor.set(&format!("/{} ", command.name)),
-        ("Enter" | "KPEnter", Some(command)) => submit(&chat, format!("/{}", command.name)),
+        ("Enter" | "KPEnter", Some(command)) => submit(chat, format!("/{}", command.name)),
         ("Enter" | "KPEnter", _) if typed.ends_with('\\') => {
             chat.edit().face.editor.set(&format!("{}\n", &typed[..typed.len() - 1]))
         }
-        ("Enter" | "KPEnter", _) => submit(&chat, typed),
-        ("S-Enter" | "M-Enter" | "C-Enter" | "C-j", _) => insert(&chat, "\n"),
+        ("Enter" | "KPEnter", _) => submit(chat, typed),
+        ("S-Enter" | "M-Enter" | "C-Enter" | "C-j", _) => insert(chat, "\n"),
         ("Escape", Some(_)) => chat.edit().face.editor.discard(),
         ("Escape" | "C-c", _) if chat.turn().is_some() => chat.stop_turns(),
         ("Escape" | "C-c", _) if chat.read().face.is_signing_in => chat.edit().face.is_signing_in = false,
         ("C-c", _) => chat.edit().face.editor.discard(),
-        ("C-d", _) if typed.is_empty() => super::hide(&chat),
-        ("C-l", _) => super::clear(&chat),
+        ("C-d", _) if typed.is_empty() => super::hide(chat),
+        ("C-l", _) => super::clear(chat),
         _ if chat.edit().face.editor.press(key) => {}
         ("Up" | "C-p", _) => recall(&mut chat.edit().face, true),
         ("Down" | "C-n", _) => recall(&mut chat.edit().face, false),
-        _ => text.into_iter().for_each(|text| insert(&chat, text)),
+        _ => text.into_iter().for_each(|text| insert(chat, text)),
     }
 }
 
-pub fn paste(pane: PaneId, text: &str) {
-    let Some(chat) = chat::shown_in(pane) else { return };
+pub fn paste(chat: &Chat, text: &str) {
     if let Some(dialog) = chat.edit().face.dialogs.front_mut() {
         return dialog.paste(text);
     }
-    insert(&chat, text);
+    insert(chat, text);
 }
 
 fn insert(chat: &Chat, text: &str) {

@@ -14,10 +14,9 @@ mod slash;
 
 use std::collections::VecDeque;
 use std::rc::Rc;
-use std::time::Duration;
 
 use lockpane_sdk::ui::{self, Action, Position};
-use lockpane_sdk::{Caller, Error, PaneId, Result, status, task, workspace};
+use lockpane_sdk::{Caller, Capability, Error, PaneId, Result, status, task, workspace};
 
 use crate::agent::{catalog, hooks, pool};
 use crate::chat::{self, Chat, Owner};
@@ -26,9 +25,6 @@ use crate::text::brief;
 use crate::transcript::Voice;
 use crate::turn::{self, Prompt, Purpose, Turn};
 use crate::{context, delegate, session};
-
-/// A fast answer is drawn no more often than a display shows it.
-const FRAME: Duration = Duration::from_millis(16);
 
 /// What a chat has that only the pane uses.
 #[derive(Default)]
@@ -56,28 +52,24 @@ impl Face {
 }
 
 pub fn add_actions() -> Result {
-    let action = |id: &str, title: &str, key: Option<&str>| Action {
-        id: id.into(),
-        title: title.into(),
-        key: key.map(String::from),
-    };
-    ui::add_action(&action("toggle", "Show or hide the agent pane", Some("i")))?;
-    ui::add_text_action(&action("ask", "Ask the agent about this pane", None), Some('?'))?;
-    ui::add_text_action(&action("delegate", "Delegate a task to an agent in a new tab", Some("I")), Some('&'))
+    ui::add_action(&Action::new("toggle", "Show or hide the agent pane").with_key("i"))?;
+    ui::add_action(&Action::new("ask", "Ask the agent about this pane").with_text(Some('?')))?;
+    let delegate = Action::new("delegate", "Delegate a task to an agent in a new tab");
+    ui::add_action(&delegate.with_key("I").with_text(Some('&'))).map(drop)
 }
 
 /// The host takes a plugin's panes and actions away with its grant, and says nothing.
 pub fn follow_grants() -> Result {
     let is_gone = |chat: &&Rc<Chat>| chat.read().face.pane().is_some_and(|pane| ui::size(pane).is_err());
     chat::all().iter().filter(is_gone).for_each(|chat| forget_view(chat));
-    if lockpane_sdk::is_granted("ui") { add_actions() } else { Ok(()) }
+    if lockpane_sdk::is_granted(Capability::Ui) { add_actions() } else { Ok(()) }
 }
 
-pub fn on_action(id: &str, person: Caller) -> Result {
-    act(id, person).inspect_err(|error| notify(&error.to_string()))
+pub async fn on_action(id: &str, text: &str, person: Caller) -> Result {
+    act(id, text, person).await.inspect_err(|error| notify(&error.to_string()))
 }
 
-fn act(id: &str, person: Caller) -> Result {
+async fn act(id: &str, text: &str, person: Caller) -> Result {
     let focused = person.pane().ok_or_else(|| Error::Failed("no pane has the focus".into()))?;
     let chat = match chat::shown_in(focused) {
         Some(chat) => chat,
@@ -87,7 +79,7 @@ fn act(id: &str, person: Caller) -> Result {
             chat
         }
     };
-    let (is_shown, text) = (chat.read().face.pane().is_some(), ui::action_text()?.unwrap_or_default());
+    let is_shown = chat.read().face.pane().is_some();
     match id {
         "toggle" if is_shown => hide(&chat),
         "toggle" => show(&chat)?,
@@ -96,13 +88,13 @@ fn act(id: &str, person: Caller) -> Result {
                 show(&chat)?;
             }
             if !text.is_empty() {
-                crate::memory::note_prompt(&text);
-                slash::obey(&chat, text);
+                crate::memory::note_prompt(text);
+                slash::obey(&chat, text.into());
             }
         }
-        _ => task::spawn(async move {
+        _ => {
             let picked = chat.read().agent.clone();
-            match delegate::start(&text, chat.subject(), picked, Some(&person)).await {
+            match delegate::start(text, chat.subject(), picked, Some(&person)).await {
                 Ok((pane, None)) => notify(&format!("Delegated to pane {pane}, in a tab of its own")),
                 Ok((pane, Some(caveat))) => notify(&format!("Delegated to pane {pane}. {caveat}")),
                 Err(error) => {
@@ -110,8 +102,7 @@ fn act(id: &str, person: Caller) -> Result {
                     give_back(&chat, &format!("/delegate {text}"));
                 }
             }
-            Ok(())
-        }),
+        }
     }
     Ok(())
 }
@@ -121,19 +112,10 @@ fn show(chat: &Rc<Chat>) -> Result {
     let side = chat.read().face.side.unwrap_or(settings.dock);
     // In a tab too small to share, it stays floating.
     ui::dock(pane, side.into(), settings.size).ok();
-    chat.edit().face.view = Some(draw::View::new(pane));
+    chat.edit().face.view = Some(draw::View::new(pane, chat.clone()));
     if !std::mem::replace(&mut chat.edit().face.was_ever_shown, true) {
         turn::provide_templates();
     }
-    let shown = chat.clone();
-    task::spawn(async move {
-        let is_shown = || shown.read().face.pane() == Some(pane);
-        while task::until(|| if is_shown() { shown.has_changed.take().then_some(true) } else { Some(false) }).await {
-            draw::frame(&shown)?;
-            task::sleep(FRAME).await?;
-        }
-        Ok(())
-    });
     if chat.session().is_none() && !chat.read().has_failed {
         prepare(chat);
     }

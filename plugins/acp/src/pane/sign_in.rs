@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use agent_client_protocol_schema::v1::{AuthMethod, AuthenticateRequest, LogoutRequest};
 use lockpane_sdk::pane_control::{self, Launch, Placement};
-use lockpane_sdk::{Error, PaneId, Result, pane_read, secrets, task, workspace};
+use lockpane_sdk::{Error, Result, pane_read, secrets, task, workspace};
 use serde_json::json;
 
 use super::dialog::{self, Item};
@@ -70,11 +70,9 @@ async fn use_method(chat: &Chat, link: &Link, method: &AuthMethod) -> Result {
         }
     };
     let place = chat.read().face.pane().map_or(Placement::NewTab, Placement::FloatingOver);
-    let launch = Launch { name: Some(format!("Sign in to {}", link.title())), focus: true, ..launch };
-    let pane: PaneId = serde_json::from_str(&task::outcome(pane_control::open_kept(&place, &launch)?).await?)?;
-    let _undo = task::on_drop(|| {
-        pane_control::close(pane).map(|ticket| task::spawn(async move { task::outcome(ticket).await.map(drop) })).ok();
-    });
+    let launch = Launch { name: Some(format!("Sign in to {}", link.title())), focus: true, keep: true, ..launch };
+    let pane = pane_control::open(&place, &launch).await?;
+    let _undo = task::on_drop(|| drop(pane_control::close(pane).detach()));
     match task::until(|| workspace::get_pane(pane).map(|pane| pane.exit_code).transpose()).await {
         Ok(0) => {
             // It read its credentials when it started.
