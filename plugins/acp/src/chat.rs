@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 use std::rc::Rc;
 
 use agent_client_protocol_schema::v1::{AvailableCommand, UsageUpdate};
-use lockpane_sdk::{AsyncPlugin, PaneId, TabId, workspace};
+use lockpane_sdk::{AsyncPlugin, Identity, PaneId, TabId, workspace};
 
 use crate::Acp;
 use crate::agent::link::Link;
@@ -22,8 +22,8 @@ use crate::turn::Turn;
 pub enum Owner {
     /// The person, in this tab.
     Tab(TabId),
-    /// Another asker, by name, and the tab that it asks about.
-    Guest(String, Option<TabId>),
+    /// Another asker, and the tab that it asks about.
+    Guest(Identity, Option<TabId>),
     /// One question, with no tools.
     Isolated,
 }

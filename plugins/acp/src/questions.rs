@@ -71,7 +71,7 @@ fn owner(question: &Question, is_persons: bool, asker: &Caller) -> Owner {
     match question.pane.and_then(|pane| workspace::get_pane(pane).ok()).map(|pane| pane.tab) {
         _ if question.isolated => Owner::Isolated,
         Some(tab) if is_persons => Owner::Tab(tab),
-        tab => Owner::Guest(asker.name(), tab),
+        tab => Owner::Guest(asker.identity(), tab),
     }
 }
 
