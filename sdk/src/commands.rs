@@ -15,16 +15,23 @@
 //! ```
 
 use std::fmt::Display;
+use std::time::Duration;
 
 use crate::bindings::command_handler::exports::lockpane::plugin::command_handler::{self, Guest};
 use crate::bindings::host::commands as host;
 use crate::plugin::{AsyncExported, Exported};
 use crate::serving::{self, Job};
 use crate::ticket::{source, ticket};
-use crate::{AsyncPlugin, Caller, Error, Plugin, Result, Stream, Ticket};
+use crate::{AsyncPlugin, Caller, Cause, Error, Plugin, Result, Stream, Ticket, task};
 
 pub use command_handler::Invocation;
 pub use host::{RunId, write_stderr, write_stdout};
+
+/// Well under the limit on one message to the host.
+const WRITE_BYTES: usize = 256 << 10;
+
+/// The host does not say when a slow reader has caught up.
+const WRITE_RETRY: Duration = Duration::from_millis(20);
 
 /// The caller's standard input. A run has one such stream.
 pub fn read_stdin(run: RunId) -> Result<Stream<Vec<u8>>> {
@@ -39,6 +46,19 @@ pub fn require_person(run: RunId, what: &str) -> Ticket {
 /// Writes a line to the caller's standard output.
 pub fn println(run: RunId, line: impl Display) -> Result {
     write_stdout(run, format!("{line}\n").as_bytes())
+}
+
+/// Writes any amount to the caller's standard output, as fast as the caller reads it.
+pub async fn write_all(run: RunId, bytes: &[u8]) -> Result {
+    for piece in bytes.chunks(WRITE_BYTES) {
+        while let Err(error) = write_stdout(run, piece) {
+            let Error::Limit(_) = error else { return Err(error) };
+            task::sleep(WRITE_RETRY).await?;
+        }
+        // This ends the present call from the host, so that a long text cannot run it past its deadline.
+        task::sleep(Duration::ZERO).await?;
+    }
+    Ok(())
 }
 
 /// Ends the run: 0 done, 1 failed, 2 wrong usage, 3 denied, 124 timed out.
@@ -89,7 +109,8 @@ impl<P: AsyncCommandHandler> Guest for AsyncExported<P> {
             match P::get().on_run(invocation, from).await {
                 // This fails if the run has ended already.
                 Ok(()) => exit(run, 0).or(Ok(())),
-                Err(error) => fail(run, &error).or(Err(error.context("on_run"))),
+                Err(error) if fail(run, &error).is_ok() || error.cause() == Some(Cause::Withdrawn) => Ok(()),
+                Err(error) => Err(error.context("on_run")),
             }
         });
     }

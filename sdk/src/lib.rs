@@ -139,6 +139,8 @@ pub use bindings::host::runtime::{is_granted, set_problem};
 pub use bindings::host::types::{
     Caller, Capability, Cause, Delegate, Denial, Direction, Identity, Occupant, PaneId, Part, TabId, Tone, WorkspaceId,
 };
+/// The contract's own functions, as wit-bindgen generates them.
+pub use bindings::lockpane::plugin as raw;
 pub use commands::{AsyncCommandHandler, CommandHandler};
 pub use error::{Error, Result};
 pub use events::{AsyncEventHandler, EventHandler};

@@ -23,6 +23,21 @@ pub fn set_badge(pane: PaneId, text: Option<&str>) -> Result {
     host::set_badge(pane, text.map(Part::plain).as_slice())
 }
 
+impl State {
+    /// As the command line and the config spell it, such as `needs-approval`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Working => "working",
+            Self::NeedsApproval => "needs-approval",
+            Self::NeedsInput => "needs-input",
+            Self::Done => "done",
+            Self::Idle => "idle",
+            Self::Error => "error",
+            Self::Unknown => "unknown",
+        }
+    }
+}
+
 impl AgentReport {
     /// One that stays fresh until it is replaced. `evidence` is shown by `lockpane explain`.
     pub fn new(agent: impl Into<String>, state: State, source: Source, evidence: impl Into<String>) -> Self {

@@ -22,7 +22,7 @@ use std::time::Duration;
 use crate::bindings::host::runtime;
 use crate::executor::{self, Signal};
 use crate::ticket::ticket;
-use crate::{Error, Result, timer};
+use crate::{Error, Result, Ticket, timer};
 
 /// It starts when the present handler returns or waits. An error goes to the log.
 pub fn spawn(work: impl Future<Output = Result> + 'static) {
@@ -124,12 +124,19 @@ async fn raised(signal: Signal) {
     executor::note_progress();
 }
 
-/// Makes a call that answers at once. If it is [pending](Error::Pending), makes it again after the person's yes.
+/// Makes a call that answers at once. While it is [pending](Error::Pending), makes it again after the person's yes.
 pub async fn once_allowed<T>(mut call: impl FnMut() -> Result<T>) -> Result<T> {
-    match call() {
-        Err(Error::Pending(id)) => ticket!(runtime::consent(id)).await.and_then(|()| call()),
-        answer => answer,
+    loop {
+        match call() {
+            Err(Error::Pending(request)) => consent(request).await?,
+            answer => return answer,
+        }
     }
+}
+
+/// The person's answer to a call that was [pending](Error::Pending). Ask for it before the handler returns or waits.
+pub fn consent(request: u64) -> Ticket {
+    ticket!(runtime::consent(request))
 }
 
 /// Runs `undo` when the value is dropped, as it is when the future that holds it is given up.

@@ -68,6 +68,11 @@ impl<T> Ticket<T> {
         Self { source, is_awaited: false }
     }
 
+    /// If the request is put to the person, this is its id in `lockpane approvals`. One that failed at once has none.
+    pub fn id(&self) -> Option<u64> {
+        self.source.as_ref().ok().map(|source| source.id)
+    }
+
     /// Lets the request go on unwatched. This gives an error that was known at once; a later one is logged.
     pub fn detach(mut self) -> Result {
         self.is_awaited = false;

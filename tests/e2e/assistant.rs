@@ -88,7 +88,7 @@ fn a_pane_is_read_only_if_the_asking_plugin_and_its_caller_both_may() {
 #[test]
 fn a_question_is_settled_when_either_side_goes() {
     let cases: [(&[&str], &str); 4] = [
-        (&["asker", "assistant.cancel", "0"], "failed: the question was cancelled"),
+        (&["asker", "runtime.withdraw", "0"], "denied: the question was cancelled"),
         (&["plugin", "revoke", "asker", "assistant"], "denied: asker has no assistant grant"),
         (&["plugin", "revoke", "probe", "assistant"], "failed: probe lost its assistant grant"),
         (&["probe", "panic", "on", "purpose"], "failed: probe stopped before it answered"),

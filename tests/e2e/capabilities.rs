@@ -28,7 +28,6 @@ const FUNCTIONS: &[(&str, &str, &str, Outside)] = &[
     ("workspace.list-tabs", "", "panes: [1, 3]", Omits("[2]")),
     ("workspace.working-folder", "1", "/home/project", Denied("2")),
     ("workspace.foreground", "1", "bash", Denied("2")),
-    ("workspace.is-confined", "1", "false", Denied("2")),
     ("pane-read.read-screen", "1", "said-42", Denied("2")),
     ("pane-read.read-history", "1", "said-42", Denied("2")),
     ("pane-read.read-text", "1", "said-42", Denied("2")),
@@ -43,7 +42,22 @@ const FUNCTIONS: &[(&str, &str, &str, Outside)] = &[
     ("pane-control.open-kept", "1 true", "5", Denied("2 true")),
     ("pane-control.focus", "3", "null", Denied("2")),
     ("pane-control.rename", "1 named", "null", Denied("2 named")),
+    ("pane-control.resize", "3 5", "null", Denied("2 5")),
+    ("pane-control.swap", "1 3", "null", Denied("1 2")),
+    ("pane-control.move-pane", "3 4", "null", Denied("3 2")),
+    ("pane-control.respawn", "4", "null", Denied("2")),
+    ("pane-control.clear-history", "1", "null", Denied("2")),
+    ("pane-control.focus-tab", "1", "null", Denied("2")),
+    ("pane-control.rename-tab", "1 named", "null", Denied("2 named")),
+    ("pane-control.select-layout", "1", "null", Denied("2")),
     ("pane-control.close", "3", "null", Denied("2")),
+    // Its own panes are in every scope, and these are the second workspace, with the third and fourth tabs.
+    ("pane-control.open-layout", "[[tabs]]|[[tabs]]", "6", Unscoped),
+    ("pane-control.rename-workspace", "2 named", "null", Denied("1 named")),
+    ("pane-control.move-tab", "3 2", "null", Denied("2 1")),
+    ("pane-control.close-tab", "4", "null", Denied("2")),
+    ("pane-control.focus-workspace", "2", "null", Denied("1")),
+    ("pane-control.close-workspace", "2", "null", Denied("1")),
     ("status.report", "1", "()", Denied("2")),
     ("status.withdraw", "1", "()", Denied("2")),
     ("status.set-summary", "1 hello", "()", Denied("2 hello")),
@@ -52,9 +66,7 @@ const FUNCTIONS: &[(&str, &str, &str, Outside)] = &[
     ("status.set-badge", "1 hello", "()", Denied("2 hello")),
     ("status.set-badge-parts", "1 hello", "()", Denied("2 hello")),
     ("status.notify", "1 hello", "()", Denied("2 hello")),
-    ("ui.add-action", "greet", "()", Unscoped),
-    ("ui.add-text-action", "look-up %", "()", Unscoped),
-    ("ui.action-text", "", "None", Unscoped),
+    ("ui.add-action", "greet", "Unbound", Unscoped),
     ("ui.remove-action", "greet", "()", Unscoped),
     ("ui.open-pane", "", "4", Unscoped),
     ("ui.dock", "4", "()", Denied("1")),
@@ -67,41 +79,45 @@ const FUNCTIONS: &[(&str, &str, &str, Outside)] = &[
     ("commands.require-person", "0 hello", "null", NotFound("1000 hello")),
     ("commands.exit", "0 0", "()", NotFound("1000 0")),
     ("policy.mark-gated", "", "()", Unscoped),
-    ("policy.submit", "probe-action harmless", r#"{"asked":false}"#, Denied("execute harmless")),
-    ("policy.submit-hosted", "probe-action harmless", r#"{"asked":false}"#, Denied("execute harmless")),
+    ("policy.submit", "probe-action harmless", "AllowedBy::Policy", Denied("execute harmless")),
+    ("policy.submit-hosted", "probe-action harmless", "AllowedBy::Policy", Denied("execute harmless")),
     ("policy.mark-hosted-gated", "", "()", Denied("1")),
     ("policy.extend", "0", "()", NotFound("1000")),
     ("policy.decide", "0", "()", NotFound("1000")),
     ("process.check", "tail -f", "()", Denied("touch other/new")),
     ("process.empty-folder", "", "/empty/probe", Unscoped),
     ("process.start", "tail -f /dev/null", "null", Denied("touch other/new")),
-    ("process.write", "0 hello", "()", NotFound("1000 hello")),
-    ("process.close-stdin", "0", "()", NotFound("1000")),
-    ("process.issue-token", "0 probe workspace", "(", NotFound("1000 probe workspace")),
-    ("process.revoke-token", "0 1", "()", NotFound("1000 1")),
-    ("process.set-rights", "0 probe workspace", "()", NotFound("1000 probe workspace")),
-    ("process.kill", "0", "()", NotFound("1000")),
     ("files.write", "~/granted/new hello", "()", Denied("~/other/new hello")),
     ("files.read", "~/granted/new", "hello", Denied("~/other/file")),
     ("files.stat", "~/granted/new", "size: 5", Denied("~/other/file")),
     ("files.full-path", "~/granted/new", "/home/granted/new", Denied("~/other/file")),
     ("files.list", "~/granted", "name: \"new\"", Denied("~/other")),
+    ("files.append", "~/granted/log hello", "()", Denied("~/other/new hello")),
+    ("files.rename", "~/granted/log ~/granted/old", "()", Denied("~/granted/log ~/other/new")),
+    ("files.resolve", "~/granted/new", "/home/granted/new", Denied("~/other/file")),
+    ("files.watch", "~/granted", "()", Denied("~/other")),
     ("files.remove", "~/granted/new", "()", Denied("~/other/file")),
     ("http.send", "GRANTED/hook hello", "\"status\":200", Denied("OTHER/hook hello")),
     ("pane-suggest.offer", "1 command true", "issued", Denied("2 command true")),
-    ("pane-suggest.withdraw", "0", "()", NotFound("1000")),
-    ("pane-suggest.judge", "1 true", "allow", Denied("2 true")),
+    ("pane-suggest.judge", "1 true", "None", Denied("2 true")),
     ("pane-suggest.list-programs", "1 bash", "true", Denied("2 bash")),
     ("pane-suggest.indicate", "1 hello", "()", Denied("2 hello")),
     ("assistant.ask", "0 hello", "\"hello\"", Unscoped),
     ("assistant.reply", "0 hello", "()", NotFound("1000 hello")),
     ("assistant.finish", "0 hello", "()", NotFound("1000 hello")),
-    ("assistant.cancel", "0", "()", NotFound("1000")),
-    ("market.search", "authzen", r#""name":"authzen""#, Unscoped),
-    ("market.describe", "starter authzen", r#""capability":"policy""#, Unscoped),
+    ("market.search", "authzen", r#"name: "authzen""#, Unscoped),
+    ("market.describe", "starter authzen", r#"capability: "policy""#, Unscoped),
     ("market.refresh", "", "[]", Unscoped),
     ("market.offer", "4 starter authzen", "false", Denied("1 starter authzen")),
+    ("services.call", "probe.echo hello", "\"hello\"", Denied("probe.other hello")),
 ];
+
+/// These steps call a function that the table has already, with other arguments.
+const VARIANTS: [&str; 4] =
+    ["pane-control.open-kept", "status.set-badge-parts", "policy.submit-hosted", "policy.mark-hosted-gated"];
+
+/// These answer only what the plugin has been sent, which takes the grant. `services.rs` tests them.
+const REPLIES: [&str; 1] = ["services.reply"];
 
 /// `capability` is installed without its grant, then given it at `scope`, then has it revoked.
 fn four_ways(capability: &str, scope: Option<&str>) {
@@ -161,7 +177,7 @@ fn four_ways(capability: &str, scope: Option<&str>) {
             server.post("policy.submit probe-action later");
             server.wait_for_log("judging later");
         }
-        if matches!(*function, "assistant.reply" | "assistant.cancel") {
+        if *function == "assistant.reply" {
             server.order("assistant.ask 0 later");
         }
         let answer = std::thread::scope(|scope| {
@@ -208,6 +224,7 @@ four_ways! {
     pane_suggest_follows_its_grant: "pane-suggest", Some("tab");
     assistant_follows_its_grant: "assistant", None;
     market_follows_its_grant: "market", None;
+    services_follows_its_grant: "services", None;
 }
 
 #[test]
@@ -219,13 +236,15 @@ fn the_table_covers_every_function_that_needs_a_grant() {
     assert_eq!(guarded, TESTED.iter().copied().collect());
 
     let (mut interface, mut functions) = ("", BTreeSet::new());
-    for line in wit.lines().map(str::trim) {
+    // A resource's methods are indented further. Each handle comes from a function that takes the grant.
+    for line in wit.lines().filter(|line| !line.starts_with("        ")).map(str::trim) {
         interface = line.strip_prefix("interface ").and_then(|rest| rest.strip_suffix(" {")).unwrap_or(interface);
         if let Some((name, _)) = line.split_once(": func(").filter(|_| guarded.contains(interface)) {
             functions.insert(format!("{interface}.{}", name.trim_start_matches('%')));
         }
     }
-    assert_eq!(functions, FUNCTIONS.iter().map(|(function, ..)| function.to_string()).collect());
+    let tested = FUNCTIONS.iter().map(|(function, ..)| *function).filter(|function| !VARIANTS.contains(function));
+    assert_eq!(functions, tested.chain(REPLIES).map(String::from).collect());
 }
 
 #[test]

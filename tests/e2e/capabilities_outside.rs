@@ -3,13 +3,14 @@
 use std::fs;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::sync::{Arc, Mutex};
 
 use crate::plugins_probe::assert_has;
 use crate::support::TestServer;
 
-/// Answers `/hang` never, `/huge` with 5 MiB, `/go/URL` with a redirect, and anything else with `hello`.
+/// Answers `/hang` never, `/huge` with 9 MiB, `/binary` with bytes that are no text, `/endless` with the start of a
+/// body, `/go/URL` with a redirect, and anything else with `hello`.
 pub struct WebServer {
     pub url: String,
     requests: Arc<Mutex<Vec<String>>>,
@@ -30,7 +31,16 @@ impl WebServer {
                         unanswered.push(stream);
                         continue;
                     }
-                    "/huge" => ("200 OK".into(), "x".repeat(5 << 20)),
+                    "/endless" => {
+                        stream.write_all(b"HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n2\r\nhi\r\n").ok();
+                        unanswered.push(stream);
+                        continue;
+                    }
+                    "/binary" => {
+                        stream.write_all(b"HTTP/1.1 200 OK\r\ncontent-length: 4\r\n\r\n\xff\x00\xc3\x28").ok();
+                        continue;
+                    }
+                    "/huge" => ("200 OK".into(), "x".repeat(9 << 20)),
                     path if path.starts_with("/go/") => (format!("302 Found\r\nlocation: {}", &path[4..]), "".into()),
                     _ => ("200 OK".to_owned(), "hello".into()),
                 };
@@ -66,14 +76,82 @@ fn a_request_reaches_only_the_granted_host_within_its_limits() {
     let request = &granted.requests()[0];
     assert!(request.starts_with("POST /hook ") && request.contains("x-probe: yes") && request.ends_with("\"news\""));
     assert_has(send(&format!("/go/{}", other.url)), r#""status":302"#);
-    assert_has(send("/huge"), "limit: the answer from 127.0.0.1 is over the limit of 4 MiB");
-    assert_has(send("/hang news 50"), "failed: 127.0.0.1 did not answer within 50ms");
+    assert_has(send("/huge"), "limit: there is more to read than the limit of 8192 KiB");
+    assert_has(send("/hang news 50"), "timed-out: 127.0.0.1 did not answer within 50ms");
 
     // Requests that hang hold up nothing, and only so many may.
     server.post(&vec![format!("http.send {}/hang", granted.url); 9].join(" ; "));
     server.wait_for_log("answer limit: a plugin may have at most 8 requests under way");
     assert_eq!(server.order("store.keys"), "ok []");
     assert_eq!(other.requests().len(), 0);
+}
+
+#[test]
+fn a_body_arrives_as_its_bytes_and_as_it_is_sent_until_the_grant_goes() {
+    let web = WebServer::start();
+    let server = TestServer::new().config(&format!("[plugins.probe]\nserver = '{}'", web.url));
+    let server = server.started().with_probe(&["http"]);
+
+    server.order(&format!("http.stream {}/binary", web.url));
+    assert_has(server.wait_for_log("body None"), "body Some([255, 0, 195, 40])");
+    assert_has(server.order(&format!("http.send {}/binary", web.url)), "invalid: the body is not UTF-8 text");
+
+    server.order(&format!("http.stream {}/endless", web.url));
+    server.wait_for_log("body Some([104, 105])");
+    server.ok(&["plugin", "revoke", "probe", "http"]);
+    server.wait_for_log("body denied: probe has no http grant");
+}
+
+#[test]
+fn appending_makes_a_private_file_and_renaming_and_resolving_stay_inside_the_grant() {
+    let server = TestServer::start().with_probe(&["files:write:~/notes,~/shelf,write:project/docs"]);
+    for file in ["shelf/book", "private/key", "project/.git/HEAD", "project/docs/a/page"] {
+        server.write(&format!("home/{file}"), "text");
+    }
+    assert_eq!(server.order("files.append ~/notes/a/log one ; files.append ~/notes/a/log two"), "ok ()\nok ()");
+    let mode = |path| server.path(path).metadata().unwrap().permissions().mode() & 0o777;
+    assert_eq!((mode("home/notes/a"), mode("home/notes/a/log")), (0o700, 0o600));
+    symlink("../shelf/book", server.path("home/notes/granted")).unwrap();
+    symlink("../private/key", server.path("home/notes/outside")).unwrap();
+    symlink("../private/none", server.path("home/notes/dangling")).unwrap();
+    let cases = [
+        ("files.rename ~/notes/a ~/notes/b/c", "ok "),
+        ("files.read ~/notes/b/c/log", "ok Ok(\"onetwo\")"),
+        ("files.rename ~/shelf/book ~/notes/book", "denied: "),
+        ("files.rename ~/notes/b/c/log ~/shelf/log", "denied: "),
+        ("files.rename ~/project/docs/a ~/project/docs/b", "invalid: "),
+        ("files.rename ~/project/docs/a/page ~/notes/page", "ok "),
+        ("files.append ~/notes/outside more", "denied: "),
+        ("files.resolve ~/notes/outside", "denied: "),
+        ("files.resolve ~/notes/dangling", "denied: "),
+        ("files.watch ~/notes/outside", "denied: "),
+    ];
+    for (order, expected) in cases {
+        let answer = server.order(order);
+        assert!(answer.starts_with(expected) && !answer.contains("private"), "{order}: {answer}");
+    }
+    assert_has(server.order("files.resolve ~/notes/granted"), "/home/shelf/book");
+    assert_eq!(fs::read_to_string(server.path("home/private/key")).unwrap(), "text");
+}
+
+#[test]
+fn a_watch_follows_a_folder_or_one_file_until_it_is_dropped_or_its_grant_goes() {
+    let server = TestServer::start().with_probe(&["files:~/notes,~/shelf/HEAD"]);
+    for file in ["notes/old", "shelf/other"] {
+        server.write(&format!("home/{file}"), "text");
+    }
+    assert_eq!(server.order("files.watch ~/notes ; files.watch ~/shelf/HEAD"), "ok ()\nok ()");
+    server.write("home/notes/new", "text");
+    server.wait_for_log("/home/notes/new");
+    server.write("home/shelf/HEAD.lock", "text");
+    fs::rename(server.path("home/shelf/HEAD.lock"), server.path("home/shelf/HEAD")).unwrap();
+    assert!(!server.wait_for_log("/home/shelf/HEAD").contains("HEAD.lock"));
+
+    let many = vec!["files.watch ~/notes"; 63].join(" ; ");
+    assert_has(server.order(&many), "limit: a plugin may watch at most 64 paths");
+    assert_eq!(server.order("drop-streams ; files.watch ~/notes"), "ok ()\nok ()");
+    server.ok(&["plugin", "revoke", "probe", "files"]);
+    server.wait_for_log("changed denied: probe has no files grant");
 }
 
 #[test]

@@ -31,7 +31,7 @@ fn enter_runs_a_card_that_was_asked_for_and_tab_inserts_it() {
     assert_has(client.wait_for_text("Enter run"), "probe · order");
     client.send("\r");
     server.wait_for(1, r"ran-42\s+test\$$");
-    server.wait_for_log("answer ok \"run\"");
+    server.wait_for_log("answer ok Choice::Run");
     assert_has(server.ok(&["audit", "--json"]), "run-suggestion");
 
     client.wait_for("the card to go", |screen| !screen.contains("Enter run"));
@@ -39,7 +39,7 @@ fn enter_runs_a_card_that_was_asked_for_and_tab_inserts_it() {
     client.wait_for_text("Tab insert");
     client.send("\t-more\r");
     server.wait_for(1, "ran-42-more");
-    server.wait_for_log("answer ok \"insert\"");
+    server.wait_for_log("answer ok Choice::Insert");
 }
 
 #[test]
@@ -149,7 +149,7 @@ fn a_long_command_must_be_scrolled_through_and_a_long_explanation_can_be() {
         client.wait_for_text(line);
     }
     assert_line_was_empty(&server, &client);
-    server.wait_for_log("answer ok \"dismissed\"");
+    server.wait_for_log("answer ok Choice::Dismissed");
 }
 
 #[test]
@@ -161,9 +161,9 @@ fn a_card_goes_with_the_next_command_its_replacement_or_its_grant() {
     };
     offer("first");
     offer("second");
-    server.wait_for_log("answer ok \"withdrawn\"");
+    server.wait_for_log("answer ok Choice::Withdrawn");
     server.type_line(1, ":");
-    server.wait_for_log("answer ok \"lapsed\"");
+    server.wait_for_log("answer ok Choice::Lapsed");
     offer("third");
     server.order("ui.add-action store.keys F9 ; pane-suggest.indicate 1 look-here store.keys");
     client.wait_for_text("look-here  C-b F9 probe");

@@ -97,7 +97,7 @@ fn a_required_plugin_runs_and_nothing_is_allowed_without_it() {
 
     let server = server.with_probe(&["policy"]);
     assert_eq!(problems(&server), "[]");
-    assert_eq!(server.order("policy.submit probe-action harmless"), r#"ok {"asked":false}"#);
+    assert_eq!(server.order("policy.submit probe-action harmless"), "ok AllowedBy::Policy");
     let refused: [&[&str]; 4] = [
         &["disable", "probe"],
         &["remove", "probe"],

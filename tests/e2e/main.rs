@@ -70,6 +70,7 @@ mod remote;
 mod search_path;
 mod secrets;
 mod secrets_seeded;
+mod services;
 mod sessions;
 mod sessions_finding;
 mod sessions_stuck;
@@ -81,6 +82,7 @@ mod structure;
 #[path = "../support/mod.rs"]
 mod support;
 mod tokens;
+mod typed_contract;
 mod ui;
 mod waiting;
 mod workspace;

@@ -12,7 +12,7 @@ use crate::support::{TestServer, eventually};
 
 pub const MANIFEST: &str = include_str!("../plugins/probe/plugin.toml");
 
-pub const CAPABILITIES: [&str; 15] = [
+pub const CAPABILITIES: [&str; 16] = [
     "workspace",
     "pane-read",
     "events",
@@ -28,6 +28,7 @@ pub const CAPABILITIES: [&str; 15] = [
     "pane-suggest",
     "assistant",
     "market",
+    "services",
 ];
 
 static BUILT: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| build(&["probe".into(), "panel".into()]));
@@ -78,7 +79,7 @@ impl TestServer {
     /// Leaves the probe as the only plugin that could serve questions.
     pub fn without_other_servers(self) -> Self {
         let plugins = self.json(&["plugin", "list"]);
-        let serves = |plugin: &&Value| plugin["grants"].to_string().contains("serve") && plugin["name"] != "probe";
+        let serves = |plugin: &&Value| plugin["grants"].to_string().contains("\"serve\"") && plugin["name"] != "probe";
         for plugin in plugins.as_array().unwrap().iter().filter(serves) {
             self.ok(&["plugin", "disable", plugin["name"].as_str().unwrap()]);
         }

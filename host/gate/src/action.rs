@@ -1,6 +1,6 @@
 //! What can be asked for, and what each thing requires of whoever asks.
 
-use crate::{Capability, PaneId};
+use crate::{Capability, PaneId, SERVE_PREFIX};
 
 /// The two names in the scope of the `assistant` capability.
 pub const ASK: &str = "ask";
@@ -65,12 +65,13 @@ pub enum Use {
     Notify(Option<PaneId>),
     /// Offers a card or an indicator in a pane.
     Suggest(PaneId),
-    /// Manages the cards that the caller has already offered.
-    Cards,
     /// Puts a question to the person's agent, perhaps about a pane.
     Ask(Option<PaneId>),
     /// Answers other plugins' questions.
     Serve,
+    /// Calls the service of this name.
+    Call(String),
+    ServeCalls(String),
     /// Serves a subcommand.
     Commands,
     /// Judges actions of this name, or submits an agent's.
@@ -101,10 +102,11 @@ impl Action for Use {
             Self::PaneEvents(pane) => Need::Pane(Events, *pane),
             Self::Notify(pane) => pane.map_or(Need::Any(Status), |pane| Need::Pane(Status, pane)),
             Self::Suggest(pane) => Need::Pane(PaneSuggest, *pane),
-            Self::Cards => Need::Any(PaneSuggest),
             Self::Ask(None) => Need::Named(Assistant, ASK.into()),
             Self::Ask(Some(pane)) => return vec![Need::Named(Assistant, ASK.into()), Need::Pane(PaneRead, *pane)],
             Self::Serve => Need::Named(Assistant, SERVE.into()),
+            Self::Call(service) => Need::Named(Services, service.clone()),
+            Self::ServeCalls(service) => Need::Named(Services, format!("{SERVE_PREFIX}{service}")),
             Self::Commands => Need::Any(Commands),
             Self::Judge(action) => Need::Named(Policy, action.clone()),
             Self::Policy => Need::Any(Policy),

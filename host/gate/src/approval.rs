@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use lockpane_base::error::{Error, Result};
+use lockpane_base::error::{Cause, Error, Result};
 use lockpane_base::text::label;
 use serde::{Deserialize, Serialize};
 
@@ -109,7 +109,7 @@ impl Queue<'_> {
                 }
                 let reason = reason.map(|text| label(&text, MAX_REASON_CHARS)).filter(|text| !text.is_empty());
                 let why = format!("the person said no{}", reason.map(|text| format!(": {text}")).unwrap_or_default());
-                self.end(id, Outcome::Denied, Error::denied(why));
+                self.end(id, Outcome::Denied, Error::denied(why).because(Cause::Person));
                 Ok(None)
             }
         }
@@ -139,7 +139,8 @@ impl Queue<'_> {
         self.requests.refused.retain(|(.., until)| self.now < *until);
         let is_same = |(subject, needs, _): &_| (subject, needs) == (open.actor.caller.subject(), &open.needs);
         if open.request.kind == Kind::Grant && self.requests.refused.iter().any(is_same) {
-            return self.end(id, Outcome::Withdrawn, Error::denied("the person has just said no to this"));
+            let error = Error::denied("the person has just said no to this").because(Cause::Person);
+            return self.end(id, Outcome::Withdrawn, error);
         }
         let question = Question {
             deadline: self.now + self.rights.time_to_answer,

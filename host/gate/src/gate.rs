@@ -59,9 +59,7 @@ impl Gate {
                 }
                 Decision::Ask(_) if self.use_pass(actor, &need, now) => {}
                 Decision::Ask(_) => return Admission::Ask(need),
-                Decision::Denied(why) => {
-                    return Admission::Denied(self.refuse(actor, need.action(), &need.resource(), why, now));
-                }
+                Decision::Denied(why) => return Admission::Denied(self.refuse_need(actor, &need, why, now)),
             }
         }
         Admission::Allowed(Permit::new(action))
@@ -76,7 +74,7 @@ impl Gate {
         now: Instant,
     ) -> Result<()> {
         action.needs().iter().try_for_each(|need| match self.rights.decide_need(actor, need, facts).denial() {
-            Some(why) => Err(self.refuse(actor, need.action(), &need.resource(), why, now)),
+            Some(why) => Err(self.refuse_need(actor, need, why, now)),
             None => Ok(()),
         })
     }
@@ -85,6 +83,12 @@ impl Gate {
     pub fn refuse(&mut self, actor: &Actor, action: &str, resource: &str, why: String, now: Instant) -> Error {
         self.recorder.record_once(Record::new(actor, action, resource, Outcome::Denied).because(&why), now);
         Error::denied(why)
+    }
+
+    /// Does the same for a need that the rights do not cover.
+    pub fn refuse_need(&mut self, actor: &Actor, need: &Need, why: String, now: Instant) -> Error {
+        let refused = self.refuse(actor, need.action(), &need.resource(), why, now);
+        self.rights.refusal(actor, std::slice::from_ref(need), refused.message)
     }
 
     pub fn give_pass(&mut self, actor: Actor, permit: Permit<Need>, now: Instant) {

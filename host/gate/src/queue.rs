@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use lockpane_base::error::{Error, Result};
+use lockpane_base::error::{Cause, Error, Result};
 use lockpane_base::text::label;
 
 use crate::recorder::Recorder;
@@ -105,7 +105,7 @@ impl Queue<'_> {
         let (needs, principal) = (action.needs(), actor.principal());
         if let Some(why) = self.rights.decide_needs(actor, &needs, self.facts).denial() {
             self.recorder.record_once(request.record(actor, Outcome::Denied).because(&why), self.now);
-            return Err(Error::denied(why));
+            return Err(self.rights.refusal(actor, &needs, why));
         }
         if let Some(pane) = request.pane.filter(|&pane| !self.facts.is_open(pane)) {
             return Err(pane.not_found());
@@ -160,7 +160,7 @@ impl Queue<'_> {
         let is_just_decided = !open.is_outdated && open.decided.is_some_and(|at| self.now < at + RECORD_PATIENCE);
         let access = self.rights.decide_needs(&open.actor, &open.needs, self.facts);
         if let Some(why) = access.clone().denial().filter(|_| !is_just_decided) {
-            return self.end(id, Outcome::Withdrawn, Error::denied(why));
+            return self.end(id, Outcome::Withdrawn, Error::withdrawn(why));
         }
         // The person's requests are meant for whatever is in the pane.
         let follows_occupant = open.actor.is_person() || is_just_decided && open.cases.is_empty() && !open.was_asked;
@@ -172,7 +172,7 @@ impl Queue<'_> {
                 return self.judge_again(id);
             }
             let why = format!("the program in pane {pane} changed before this was decided, so nothing was done");
-            return self.end(id, Outcome::Withdrawn, Error::denied(why));
+            return self.end(id, Outcome::Withdrawn, Error::withdrawn(why));
         }
         match &self.requests.open[&id].stage {
             _ if seen.is_held => false,
@@ -188,7 +188,8 @@ impl Queue<'_> {
             },
             Stage::Asking(question) if self.now < question.deadline => false,
             Stage::Asking(_) => {
-                self.end(id, Outcome::TimedOut, Error::denied("nobody answered in time, so it was denied"))
+                let error = Error::denied("nobody answered in time, so it was denied").because(Cause::Unanswered);
+                self.end(id, Outcome::TimedOut, error)
             }
             Stage::Approved => self.allow(id, Outcome::Approved, seen),
             Stage::Recording { .. } | Stage::Recorded(_) => self.follow_record(id, seen),
@@ -316,7 +317,7 @@ impl Queue<'_> {
         if judgement.verdict == Verdict::Deny
             || judgement.verdict == Verdict::Ask && open.request.kind == Kind::Unattended
         {
-            return self.end(id, Outcome::Denied, Error::denied(judgement.reason));
+            return self.end(id, Outcome::Denied, Error::denied(judgement.reason).because(Cause::Policy));
         }
         let mut objection = (judgement.verdict == Verdict::Ask).then_some(judgement.reason);
         let warning = objection.take_if(|_| open.request.kind == Kind::Suggestion);

@@ -6,6 +6,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use lockpane_base::error::{Cause, Error};
+
 use crate::{Action, Actor, Answers, Caller, Capability, Case, Delegate, Enrolled, Enrolment, Facts, Judgement};
 use crate::{
     MachinePolicy, Mode, Need, Opener, PaneFacts, PaneId, PaneScope, Privilege, Rule, Scope, Subject, Verdict,
@@ -102,6 +104,17 @@ impl Rights {
                 decision => decision,
             });
         each.max().unwrap_or_else(|| Decision::Denied("nobody is asking".into()))
+    }
+
+    /// The error for needs that have been denied, with what stands behind the denial.
+    pub fn refusal(&self, actor: &Actor, needs: &[Need], why: String) -> Error {
+        let is_forbidden =
+            |party: &Caller| needs.iter().any(|need| self.machine_denies(party.subject(), need).is_some());
+        Error::denied(why).because(match () {
+            () if actor.parties().any(is_forbidden) => Cause::Policy,
+            () if actor.parties().any(Caller::is_gone) => Cause::Withdrawn,
+            () => Cause::NotGranted,
+        })
     }
 
     /// Decides for one party. `target` describes the pane in `need`, if that exists.

@@ -2,9 +2,10 @@
 //!
 //! Redirects are not followed, since the gate has seen only the first host.
 
+use std::io::Read;
 use std::time::Duration;
 
-use serde_json::{Value, json};
+use ureq::BodyReader;
 use ureq::http::{Request, header};
 
 use lockpane_base::error::{Error, Result};
@@ -16,8 +17,10 @@ pub const MAX_IN_FLIGHT: usize = 8;
 
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(120);
 
-/// The body is copied into the plugin's memory whole.
-const MAX_RESPONSE_BYTES: u64 = 4 << 20;
+/// This stands for no limit on the whole exchange.
+const FOREVER: Duration = Duration::from_secs(u32::MAX as u64);
+
+const PIECE_BYTES: usize = 64 << 10;
 
 /// A request that is well formed, and where it would go.
 pub struct Prepared {
@@ -50,27 +53,62 @@ impl Prepared {
         Ok(Self { request, host, port })
     }
 
-    /// This blocks until the response has arrived.
-    pub fn send(self, timeout: Duration) -> Result<Value> {
-        let (host, timeout) = (self.host, timeout.min(LONGEST_TIMEOUT));
-        let late = || Error::timed_out(format!("{host} did not answer within {timeout:?}"));
-        let failed = |why: &dyn std::fmt::Display| Error::failed(format!("the request to {host} failed: {why}"));
-        let explain = |error| match error {
-            ureq::Error::Timeout(_) => late(),
-            ureq::Error::BodyExceedsLimit(_) => {
-                Error::limit(format!("the answer from {host} is over the limit of {} MiB", MAX_RESPONSE_BYTES >> 20))
-            }
-            error => failed(&error),
+    /// This blocks until the response has begun. With no timeout, it may last for as long as the server keeps talking.
+    pub fn send(self, timeout: Option<Duration>) -> Result<(Head, Body)> {
+        let patience = timeout.unwrap_or(FOREVER).min(LONGEST_TIMEOUT);
+        let timeouts = match timeout {
+            Some(_) => Timeouts { connect: None, stall: None, whole: patience },
+            None => Timeouts { connect: Some(patience), stall: Some(patience), whole: FOREVER },
         };
-        let ((head, body), timeouts) =
-            (self.request.into_parts(), Timeouts { connect: None, stall: None, whole: timeout });
+        let ((head, body), server) = (self.request.into_parts(), Server { host: self.host, patience });
         let sent = net::send(Request::from_parts(head, ()), Some(&body[..]).filter(|body| !body.is_empty()), timeouts);
-        let (head, body) = sent.map_err(|why| if why.is_timeout { late() } else { failed(&why) })?.into_parts();
-        let body = body.into_with_config().limit(MAX_RESPONSE_BYTES).read_to_vec().map_err(explain)?;
-        let headers =
-            head.headers.iter().map(|(name, value)| (name.as_str(), String::from_utf8_lossy(value.as_bytes())));
-        let headers: Vec<_> = headers.collect();
-        Ok(json!({ "status": head.status.as_u16(), "headers": headers, "body": String::from_utf8_lossy(&body) }))
+        let (head, body) = sent.map_err(|why| server.failure(&why, why.is_timeout))?.into_parts();
+        // A header is bytes, and Latin-1 is the reading of them that loses nothing.
+        let text = |value: &[u8]| match str::from_utf8(value) {
+            Ok(text) => text.to_owned(),
+            Err(_) => value.iter().map(|&byte| char::from(byte)).collect(),
+        };
+        let headers = head.headers.iter().map(|(name, value)| (name.to_string(), text(value.as_bytes()))).collect();
+        Ok((Head { status: head.status.as_u16(), headers }, Body { reader: body.into_reader(), server }))
+    }
+}
+
+pub struct Head {
+    pub status: u16,
+    pub headers: Vec<(String, String)>,
+}
+
+/// Gives pieces as they arrive, and blocks in between.
+pub struct Body {
+    reader: BodyReader<'static>,
+    server: Server,
+}
+
+impl Iterator for Body {
+    type Item = Result<Vec<u8>>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let mut piece = vec![0; PIECE_BYTES];
+        match self.reader.read(&mut piece).map_err(ureq::Error::from) {
+            Ok(0) => None,
+            Ok(length) => Some(Ok(piece[..length].to_vec())),
+            Err(error) => Some(Err(self.server.failure(&error, matches!(error, ureq::Error::Timeout(_))))),
+        }
+    }
+}
+
+struct Server {
+    host: String,
+    patience: Duration,
+}
+
+impl Server {
+    fn failure(&self, why: &dyn std::fmt::Display, is_timeout: bool) -> Error {
+        let Self { host, patience } = self;
+        match is_timeout {
+            true => Error::timed_out(format!("{host} did not answer within {patience:?}")),
+            false => Error::failed(format!("the request to {host} failed: {why}")),
+        }
     }
 }
 

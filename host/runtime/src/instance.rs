@@ -4,7 +4,6 @@
 
 use std::sync::Arc;
 
-use serde_json::Value;
 use tokio::task::yield_now;
 use tokio::time::timeout;
 use wasmtime::component::{self, ComponentNamedList, InstancePre, Lift, Lower, Resource};
@@ -12,8 +11,8 @@ use wasmtime::{Store, UpdateDeadline};
 
 use super::deadline::{CPU_PER_CALL, TIME_PER_CALL, Ticking, cpu_time_of_this_thread};
 use super::fault::{Fault, MAX_HANDLES, MAX_TRANSFER_BYTES};
-use super::interfaces::{Host, wit};
-use super::process::News;
+use super::interfaces::{CaseContext, Host, wit};
+use lockpane_base::error::Error;
 use lockpane_marketplace::plugins::CONTRACT_VERSION;
 use lockpane_services::{Caller, Case, Mail, Published};
 use lockpane_session::{EventKind, Input, PaneId, PanelInput};
@@ -24,11 +23,11 @@ const EVENTS: &str = "event-handler";
 const UI: &str = "ui-handler";
 const COMMANDS: &str = "command-handler";
 const POLICY: &str = "policy-handler";
-const PROCESS: &str = "process-handler";
+const SERVICES: &str = "service-handler";
 const ASSISTANT: &str = "assistant-handler";
 
 /// These come many times a second, and would bury the rest of the log.
-const STREAMED: [&str; 6] = ["on-output", "on-reply", "on-stdin", "on-screen-changed", "on-timer", "on-key"];
+const STREAMED: [&str; 4] = ["on-ready", "on-screen-changed", "on-timer", "on-key"];
 
 type Result<T = ()> = std::result::Result<T, Fault>;
 
@@ -62,15 +61,10 @@ impl Instance {
         tokio::select! {
             (trace, mail) = host.worker.mailbox.next_traced() => trace.over(self.deliver(mail)).await,
             timer = host.timers.next() => self.tell(LIFECYCLE, "on-timer", (timer,)).await,
-            (trace, ticket, outcome) = host.tickets.next() => {
-                if let Err(error) = &outcome { host.note_if_denied(error); }
-                if let Some(piece) = self.store.data().worker.mailbox.take_reply(ticket) {
-                    self.tell(ASSISTANT, "on-reply", (ticket, piece)).await?;
-                }
-                let outcome = outcome.map(|value| value.to_string()).map_err(wit::types::Error::from);
-                trace.over(self.tell(LIFECYCLE, "on-outcome", (ticket, outcome))).await
-            }
-            (trace, process, news) = host.processes.next() => trace.over(self.deliver_news(process, news)).await,
+            ticket = host.tickets.next() => match host.check_ready(ticket) {
+                Some(trace) => trace.over(self.tell(LIFECYCLE, "on-ready", (ticket,))).await,
+                None => Ok(()),
+            },
             _ = host.settings.changed() => self.tell(LIFECYCLE, "on-config-changed", ()).await,
         }
     }
@@ -82,14 +76,16 @@ impl Instance {
             Mail::Marker(_) => Ok(()),
             Mail::GrantsChanged => {
                 self.store.data_mut().forget_denials();
+                self.store.data_mut().fail_ungranted_tickets();
                 self.tell(LIFECYCLE, "on-grants-changed", ()).await
             }
             Mail::Action { id, person, text } => {
-                self.store.data_mut().action_text = text;
                 self.store.data_mut().may_take_focus = true;
-                let told = self.tell_from(UI, "on-action", person, |person| (id, person)).await;
+                let told = match text {
+                    Some(text) => self.tell_from(UI, "on-text", person, |person| (id, text, person)).await,
+                    None => self.tell_from(UI, "on-action", person, |person| (id, person)).await,
+                };
                 self.store.data_mut().may_take_focus = false;
-                self.store.data_mut().action_text = None;
                 told
             }
             Mail::Panel(pane, input) => self.deliver_panel_input(pane, input).await,
@@ -97,67 +93,93 @@ impl Instance {
             Mail::Run { invocation, from } => {
                 self.tell_from(COMMANDS, "on-run", from, |from| (wit::Invocation::from(invocation), from)).await
             }
-            Mail::Stdin { run, bytes } => self.tell(COMMANDS, "on-stdin", (run, bytes)).await,
             Mail::Cancel { run } => self.tell(COMMANDS, "on-cancel", (run,)).await,
             Mail::Ask { id, .. } if self.find(ASSISTANT, "on-ask").is_none() => {
-                let why = format!(
-                    "{} is granted to serve questions, but answers none",
-                    self.store.data().worker.entry.name()
-                );
-                wit::assistant::Host::finish(self.store.data_mut(), id, Err(wit::types::Error::Failed(why))).ok();
+                let refusal = Err(self.serves_none("questions"));
+                wit::assistant::Host::finish(self.store.data_mut(), id, refusal).ok();
                 Ok(())
             }
             Mail::Ask { id, question, asker } => {
                 let question = wit::assistant::Question::from(question);
                 self.tell_from(ASSISTANT, "on-ask", asker, |asker| (id, question, asker)).await
             }
-            Mail::CancelAsk { id } => self.tell(ASSISTANT, "on-cancel", (id,)).await,
-            Mail::Reply { ticket, piece } => self.tell(ASSISTANT, "on-reply", (ticket, piece)).await,
+            Mail::CancelAsk { id } => self.tell(ASSISTANT, "on-ask-cancelled", (id,)).await,
+            Mail::Call { id, .. } if self.find(SERVICES, "on-call").is_none() => {
+                let refusal = Err(self.serves_none("calls"));
+                wit::services::Host::reply(self.store.data_mut(), id, refusal).ok();
+                Ok(())
+            }
+            Mail::Call { id, service, request, from } => {
+                self.tell_from(SERVICES, "on-call", from, |from| (id, service, request, from)).await
+            }
+            Mail::CancelCall { id } => self.tell(SERVICES, "on-call-cancelled", (id,)).await,
         }
     }
 
-    async fn deliver_news(&mut self, process: u64, news: News) -> Result {
-        match news {
-            News::Started(outcome) => {
-                if let Err(error) = &outcome {
-                    self.store.data_mut().note_if_denied(error);
-                }
-                let outcome = outcome.map(|()| Value::Null.to_string()).map_err(wit::types::Error::from);
-                self.tell(LIFECYCLE, "on-outcome", (process, outcome)).await
-            }
-            News::Output(channel, bytes) => self.tell(PROCESS, "on-output", (process, channel, bytes)).await,
-            News::Exited(status) => self.tell(PROCESS, "on-exit", (process, status)).await,
-        }
+    fn serves_none(&self, what: &str) -> wit::types::Error {
+        Error::failed(format!("{} is granted to serve {what}, but answers none", self.store.data().worker.entry.name()))
+            .into()
     }
 
     async fn deliver_event(&mut self, event: &Published) -> Result {
+        use wit::event_handler::{ApprovalChange, ClientChange, TabChange, WorkspaceChange};
         let pane = event.pane_id().map(|pane| pane.0);
-        match (event.kind.clone(), pane, event.sender.clone()) {
-            (EventKind::PaneOpened, Some(pane), _) => self.tell(EVENTS, "on-pane-opened", (pane,)).await,
-            (EventKind::PaneClosed, Some(pane), _) => self.tell(EVENTS, "on-pane-closed", (pane,)).await,
-            (EventKind::PaneFocused, Some(pane), _) => self.tell(EVENTS, "on-pane-focused", (pane,)).await,
-            (EventKind::ScreenChanged, Some(pane), _) => self.tell(EVENTS, "on-screen-changed", (pane,)).await,
-            (EventKind::PaneExited { exit_code }, Some(pane), _) => {
-                self.tell(EVENTS, "on-pane-exited", (pane, exit_code)).await
+        match event.kind.clone() {
+            EventKind::Custom { name, data } => match event.sender.clone() {
+                Some(sender) => {
+                    self.tell_from(EVENTS, "on-custom", sender, |sender| (name, data.to_string(), pane, sender)).await
+                }
+                None => Ok(()),
+            },
+            EventKind::Tab(tab, change) => self.tell(EVENTS, "on-tab-changed", (tab.0, TabChange::from(change))).await,
+            EventKind::Workspace(workspace, change) => {
+                self.tell(EVENTS, "on-workspace-changed", (workspace.0, WorkspaceChange::from(change))).await
             }
-            (EventKind::ProgramChanged { occupant }, Some(pane), _) => {
-                self.tell(EVENTS, "on-program-changed", (pane, occupant)).await
+            EventKind::ClientAttached(id) => {
+                self.tell(EVENTS, "on-client-changed", (id.0, ClientChange::Attached)).await
             }
-            (EventKind::CommandFinished { exit_code }, Some(pane), _) => {
+            EventKind::ClientDetached(id) => {
+                self.tell(EVENTS, "on-client-changed", (id.0, ClientChange::Detached)).await
+            }
+            EventKind::ApprovalRequested(id) => {
+                self.tell(EVENTS, "on-approval-changed", (id, ApprovalChange::Requested)).await
+            }
+            EventKind::ApprovalSettled(id) => {
+                self.tell(EVENTS, "on-approval-changed", (id, ApprovalChange::Settled)).await
+            }
+            kind => match pane {
+                Some(pane) => self.deliver_pane_event(pane, kind).await,
+                None => Ok(()),
+            },
+        }
+    }
+
+    async fn deliver_pane_event(&mut self, pane: u32, kind: EventKind) -> Result {
+        match kind {
+            EventKind::PaneOpened => self.tell(EVENTS, "on-pane-opened", (pane,)).await,
+            EventKind::PaneClosed => self.tell(EVENTS, "on-pane-closed", (pane,)).await,
+            EventKind::PaneFocused => self.tell(EVENTS, "on-pane-focused", (pane,)).await,
+            EventKind::PaneReset => self.tell(EVENTS, "on-pane-reset", (pane,)).await,
+            EventKind::ScreenChanged => self.tell(EVENTS, "on-screen-changed", (pane,)).await,
+            EventKind::CommandStarted => self.tell(EVENTS, "on-command-started", (pane,)).await,
+            EventKind::PaneExited { exit_code } => self.tell(EVENTS, "on-pane-exited", (pane, exit_code)).await,
+            EventKind::PaneRenamed { name } => self.tell(EVENTS, "on-pane-renamed", (pane, name)).await,
+            EventKind::PaneMoved { tab } => self.tell(EVENTS, "on-pane-moved", (pane, tab.0)).await,
+            EventKind::ProgramChanged { occupant } => self.tell(EVENTS, "on-program-changed", (pane, occupant)).await,
+            EventKind::CommandFinished { exit_code } => {
                 self.tell(EVENTS, "on-command-finished", (pane, exit_code)).await
             }
-            (EventKind::AgentChanged { agent, state }, Some(pane), _) => {
-                self.tell(EVENTS, "on-agent-changed", (pane, agent, state.map(|state| state.to_string()))).await
+            EventKind::AgentChanged { agent, state } => {
+                self.tell(EVENTS, "on-agent-changed", (pane, agent, state.map(wit::types::State::from))).await
             }
-            (EventKind::Osc { code, payload }, Some(pane), _) => {
-                self.tell(EVENTS, "on-osc", (pane, code, payload)).await
-            }
-            (EventKind::Custom { name, data }, _, Some(sender)) => {
-                self.tell_from(EVENTS, "on-custom", sender, |sender| (name, data.to_string(), pane, sender)).await
-            }
-            (other, ..) => {
-                self.tell(EVENTS, "on-other", (other.name().into_owned(), other.data().to_string(), pane)).await
-            }
+            EventKind::Osc { code, payload } => self.tell(EVENTS, "on-osc", (pane, code, payload)).await,
+            EventKind::Custom { .. }
+            | EventKind::Tab(..)
+            | EventKind::Workspace(..)
+            | EventKind::ClientAttached(_)
+            | EventKind::ClientDetached(_)
+            | EventKind::ApprovalRequested(_)
+            | EventKind::ApprovalSettled(_) => Ok(()),
         }
     }
 
@@ -173,12 +195,12 @@ impl Instance {
             }
             PanelInput::Mouse(mouse) => {
                 let kind = match mouse.kind {
-                    MouseKind::Press(_) => "press",
-                    MouseKind::Release(_) => "release",
-                    MouseKind::Drag(_) => "drag",
-                    MouseKind::Move => "move",
-                    MouseKind::WheelUp => "wheel-up",
-                    MouseKind::WheelDown => "wheel-down",
+                    MouseKind::Press(_) => wit::ui_handler::MouseKind::Press,
+                    MouseKind::Release(_) => wit::ui_handler::MouseKind::Release,
+                    MouseKind::Drag(_) => wit::ui_handler::MouseKind::Drag,
+                    MouseKind::Move => wit::ui_handler::MouseKind::Move,
+                    MouseKind::WheelUp => wit::ui_handler::MouseKind::WheelUp,
+                    MouseKind::WheelDown => wit::ui_handler::MouseKind::WheelDown,
                     MouseKind::WheelLeft | MouseKind::WheelRight => return Ok(()),
                 };
                 self.tell(UI, "on-mouse", (pane, kind, mouse.col, mouse.row)).await
@@ -189,10 +211,16 @@ impl Instance {
     }
 
     async fn judge(&mut self, case: u64, request: Arc<Case>) -> Result {
-        let Case { subject, action, resource, context } = Arc::unwrap_or_clone(request);
-        let context = Value::Object(context).to_string();
-        let request = wit::policy::Request { subject: subject.into(), action, resource: resource.into(), context };
-        let answer = self.call::<_, (Option<wit::policy::Judgement>,)>(POLICY, "judge", (case, request)).await?;
+        let (subject, action, resource) =
+            (request.subject.clone().into(), request.action.clone(), request.resource.clone().into());
+        let answer = match CaseContext::of(request) {
+            Ok(context) => {
+                let context = self.store.data_mut().table.push(context).map_err(|_| Fault::Handles)?;
+                let request = wit::policy::Request { subject, action, resource, context };
+                self.call::<_, (Option<wit::policy::Judgement>,)>(POLICY, "judge", (case, request)).await?
+            }
+            Err(doubt) => Some((Some(doubt),)),
+        };
         if let Some((Some(judgement),)) = answer {
             // The case may have been withdrawn meanwhile, which is no fault of the plugin's.
             wit::policy::Host::decide(self.store.data_mut(), case, judgement).ok();

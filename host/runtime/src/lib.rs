@@ -11,7 +11,6 @@ mod engine;
 mod fault;
 mod files;
 mod http;
-mod inbox;
 mod instance;
 mod interfaces;
 mod log;
@@ -19,6 +18,9 @@ mod process;
 mod store;
 mod supervisor;
 mod templates;
+mod tickets;
+mod timers;
+mod watches;
 mod worker;
 
 pub use cache::{COMPILE_COMMAND, compile_from_stdin, forget_compiled};

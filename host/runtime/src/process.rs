@@ -1,25 +1,24 @@
-//! Supervises the programs that one instance has been allowed to run: it starts them, writes their input and reads
-//! their output.
+//! Supervises a program that an instance has been allowed to run: starts it, writes its input and reads its output.
 //!
 //! Invariant: the news of one program comes in order: whether it started, then its output, then its exit.
 
-use std::collections::HashMap;
 use std::os::fd::AsFd;
 use std::os::unix::process::ExitStatusExt;
 use std::sync::Arc;
 
+use futures_util::stream::{self, Stream};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, ChildStdin};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, watch};
 
-use super::interfaces::wit::process::Channel;
+use super::interfaces::wit::process::News;
 use lockpane_base::error::{Error, Result};
 use lockpane_services::ProcessStart;
 use lockpane_session::Group;
-use lockpane_system::log::{AGENT, Trace};
+use lockpane_system::log::AGENT;
 
 /// The limit is for one instance. Each program takes four of the server's descriptors.
-const MAX_PROCESSES: usize = 32;
+pub const MAX_PROCESSES: usize = 32;
 
 /// Input that one program has not read yet: a few of the largest messages that a plugin can send.
 const MAX_UNREAD_BYTES: usize = 4 << 20;
@@ -27,116 +26,85 @@ const MAX_UNREAD_BYTES: usize = 4 << 20;
 /// This is as much as a pipe holds.
 const PIECE_BYTES: usize = 64 << 10;
 
-/// Pieces held for a plugin that is behind. Past this its programs wait, as they would for any slow reader.
-const BACKLOG: usize = 16;
+/// Pieces held for a plugin that is behind. Past this the program waits, as it would for any slow reader.
+const BACKLOG: usize = 2;
 
-pub enum News {
-    Started(Result<()>),
-    Output(Channel, Vec<u8>),
-    Exited(i32),
-}
-
-struct Input {
-    queue: mpsc::UnboundedSender<(Vec<u8>, OwnedSemaphorePermit)>,
+/// The plugin's end of a program.
+pub struct Running {
+    pub id: u64,
+    /// This is `None` once it has been closed.
+    input: Option<mpsc::UnboundedSender<(Vec<u8>, OwnedSemaphorePermit)>>,
     room: Arc<Semaphore>,
+    /// It has yet to answer its last input.
+    owes_answer: bool,
 }
 
-pub struct Processes {
-    /// Every program whose end the plugin has not heard of, with its input unless that has been closed.
-    inputs: HashMap<u64, Option<Input>>,
-    /// A program's output belongs to the trace of its last input. The flag says whether it has yet to answer that
-    /// input.
-    traces: HashMap<u64, (Trace, bool)>,
-    sender: mpsc::Sender<(u64, News)>,
-    news: mpsc::Receiver<(u64, News)>,
-}
-
-impl Default for Processes {
-    fn default() -> Self {
-        let (sender, news) = mpsc::channel(BACKLOG);
-        Self { inputs: HashMap::new(), traces: HashMap::new(), sender, news }
-    }
-}
-
-impl Processes {
-    pub fn check_room(&self) -> Result<()> {
-        match self.inputs.len() < MAX_PROCESSES {
-            true => Ok(()),
-            false => Err(Error::limit(format!("a plugin may run at most {MAX_PROCESSES} programs at once"))),
-        }
-    }
-
-    pub fn run(&mut self, ProcessStart { ticket, command, group }: ProcessStart) -> u64 {
-        let (id, (queue, queued)) = (ticket.id, mpsc::unbounded_channel());
-        self.inputs.insert(id, Some(Input { queue, room: Arc::new(Semaphore::new(MAX_UNREAD_BYTES)) }));
-        self.traces.insert(id, (Trace::current(), false));
+impl Running {
+    /// `slot` is held until the program has ended.
+    pub fn start(
+        ProcessStart { ticket, command, group }: ProcessStart,
+        slot: OwnedSemaphorePermit,
+    ) -> (Self, impl Stream<Item = Result<News>>) {
+        let (id, (queue, queued), (sender, mut news)) = (ticket.id, mpsc::unbounded_channel(), mpsc::channel(BACKLOG));
         tracing::debug!("process {id} is to run {}", command.get_program().display());
-        let reporter = Reporter { id, sender: self.sender.clone() };
+        let reporter = Reporter(sender);
         tokio::spawn(async move {
-            match ticket.await.and_then(|_| group.spawn(command)) {
-                Ok(child) => reporter.supervise(child, queued, &group).await,
-                Err(error) => {
-                    group.kill();
-                    reporter.tell(News::Started(Err(error))).await;
-                }
-            }
+            let ending = match ticket.await.and_then(|_| group.spawn(command)) {
+                Ok(child) => Ok(News::Exited(reporter.supervise(child, queued, &group).await)),
+                Err(error) => Err(error).inspect_err(|_| group.kill()),
+            };
+            drop(slot);
+            reporter.tell(ending).await;
         });
-        id
+        let running =
+            Self { id, input: Some(queue), room: Arc::new(Semaphore::new(MAX_UNREAD_BYTES)), owes_answer: false };
+        (running, stream::poll_fn(move |context| news.poll_recv(context)))
     }
 
-    pub fn write(&mut self, id: u64, bytes: Vec<u8>) -> Result<()> {
-        let input = self.inputs.get(&id).and_then(Option::as_ref).filter(|input| !input.queue.is_closed());
+    pub fn write(&mut self, bytes: Vec<u8>) -> Result<()> {
+        let (id, input) = (self.id, self.input.as_ref().filter(|input| !input.is_closed()));
         let input = input.ok_or_else(|| Error::invalid(format!("the input of process {id} is closed")))?;
         if bytes.is_empty() {
             return Ok(());
         }
-        let room = input.room.clone().try_acquire_many_owned(bytes.len() as u32).map_err(|_| {
+        let room = self.room.clone().try_acquire_many_owned(bytes.len() as u32).map_err(|_| {
             Error::limit(format!("a program may have at most {} MiB of input unread", MAX_UNREAD_BYTES >> 20))
         })?;
-        self.traces.insert(id, (Trace::current(), true));
+        self.owes_answer = true;
         tracing::debug!(target: AGENT, "process {id} is sent {} bytes", bytes.len());
-        input.queue.send((bytes, room)).ok();
+        input.send((bytes, room)).ok();
         Ok(())
     }
 
-    pub fn close_input(&mut self, id: u64) {
-        self.inputs.entry(id).and_modify(|input| *input = None);
+    pub fn close_input(&mut self) {
+        self.input = None;
     }
 
-    /// This is safe to cancel.
-    pub async fn next(&mut self) -> (Trace, u64, News) {
-        let (id, news) = self.news.recv().await.expect("`self` holds a sender");
-        let (trace, owes_answer) = self.traces.entry(id).or_default();
-        let (trace, _entered) = (*trace, trace.enter());
-        match &news {
-            News::Output(Channel::Stdout, bytes) if std::mem::take(owes_answer) => {
+    /// Logs what the plugin has just taken.
+    pub fn log(&mut self, news: &Result<Option<News>>) {
+        let id = self.id;
+        match news {
+            Ok(Some(News::Stdout(bytes))) if std::mem::take(&mut self.owes_answer) => {
                 tracing::debug!(target: AGENT, "process {id} begins to answer, with {} bytes", bytes.len());
             }
-            News::Started(Err(error)) => tracing::debug!("process {id} does not start: {error}"),
-            News::Exited(status) => tracing::debug!("process {id} exits with status {status}"),
-            _ => {}
+            Ok(Some(News::Exited(status))) => tracing::debug!("process {id} exits with status {status}"),
+            Err(error) => tracing::debug!("process {id} does not start: {error}"),
+            Ok(_) => {}
         }
-        if matches!(news, News::Started(Err(_)) | News::Exited(_)) {
-            self.inputs.remove(&id);
-            self.traces.remove(&id);
-        }
-        (trace, id, news)
     }
 }
 
-struct Reporter {
-    id: u64,
-    sender: mpsc::Sender<(u64, News)>,
-}
+struct Reporter(mpsc::Sender<Result<News>>);
 
 impl Reporter {
-    async fn tell(&self, news: News) {
-        // If the instance has gone, the gate is ending the program.
-        self.sender.send((self.id, news)).await.ok();
+    async fn tell(&self, news: Result<News>) {
+        // If nobody listens, the gate is ending the program.
+        self.0.send(news).await.ok();
     }
 
-    async fn supervise(&self, mut child: Child, queued: Queued, group: &Group) {
-        self.tell(News::Started(Ok(()))).await;
+    /// Returns its exit status, once all of its output has been told.
+    async fn supervise(&self, mut child: Child, queued: Queued, group: &Group) -> i32 {
+        self.tell(Ok(News::Started)).await;
         let feeding = tokio::spawn(feed(child.stdin.take(), queued));
         let (stdout, stderr, ended) = (child.stdout.take(), child.stderr.take(), watch::Sender::new(false));
         let waiting = async {
@@ -147,16 +115,16 @@ impl Reporter {
         };
         let (status, ..) = tokio::join!(
             waiting,
-            self.relay(Channel::Stdout, stdout, ended.subscribe()),
-            self.relay(Channel::Stderr, stderr, ended.subscribe())
+            self.relay(News::Stdout, stdout, ended.subscribe()),
+            self.relay(News::Stderr, stderr, ended.subscribe())
         );
         feeding.abort();
-        self.tell(News::Exited(status)).await;
+        status
     }
 
     async fn relay(
         &self,
-        channel: Channel,
+        news: fn(Vec<u8>) -> News,
         pipe: Option<impl AsyncRead + AsFd + Unpin>,
         mut ended: watch::Receiver<bool>,
     ) {
@@ -174,7 +142,7 @@ impl Reporter {
                     is_last = true;
                     pipe.set_limit(rustix::io::ioctl_fionread(pipe.get_ref()).unwrap_or(0));
                 }
-                Some(Ok(length @ 1..)) => self.tell(News::Output(channel, buffer[..length].to_vec())).await,
+                Some(Ok(length @ 1..)) => self.tell(Ok(news(buffer[..length].to_vec()))).await,
                 Some(_) => return,
             }
         }

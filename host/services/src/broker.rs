@@ -125,7 +125,7 @@ impl Broker {
     pub fn require_standing(&mut self, actor: &Actor, action: &Use) -> Result<()> {
         let (Decision::Ask(why) | Decision::Denied(why)) = self.decide(actor, action) else { return Ok(()) };
         let need = action.needs().swap_remove(0);
-        Err(self.refuse(actor, need.action(), &need.resource(), why))
+        Err(self.gate.refuse_need(actor, &need, why, Instant::now()))
     }
 
     /// Records a refusal, and returns the error to give for it.

@@ -68,6 +68,17 @@ pub enum CardChoice {
     Dismissed,
 }
 
+/// The outcome of an offer.
+#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum CardEnding {
+    Run,
+    Insert,
+    Dismissed,
+    Withdrawn,
+    Lapsed,
+}
+
 #[derive(Default)]
 pub(crate) struct State {
     /// The offers are keyed by ticket number.
@@ -142,13 +153,11 @@ impl<'a> Cards<'a> {
         Ok(self.broker.session.launcher().search_path(self.broker.session.pane(pane)?))
     }
 
-    pub fn withdraw(&mut self, plugin: &Caller, id: u64) -> Result<()> {
-        self.broker.refuse_if_denied(&plugin.into(), &Use::Cards)?;
-        if self.state.offers.get(&id).is_none_or(|offer| offer.actor.caller != *plugin) {
-            return Err(Error::not_found(format!("card {id} has gone, or is not this plugin's")));
+    /// Another plugin's card is left alone.
+    pub(crate) fn withdraw(&mut self, plugin: &Caller, id: u64) {
+        if self.state.offers.get(&id).is_some_and(|offer| offer.actor.caller == *plugin) {
+            self.close(id, Ok(json!(CardEnding::Withdrawn)));
         }
-        self.close(id, Ok("withdrawn".into()));
-        Ok(())
     }
 
     pub fn indicate(&mut self, plugin: &Caller, pane: PaneId, indicator: Option<&Indicator>) -> Result<(), Refusal> {
@@ -243,7 +252,7 @@ impl<'a> Cards<'a> {
     /// Another line has been entered in the pane, so what was offered for the last one is out of date.
     pub fn lapse(&mut self, pane: PaneId) {
         let there = self.state.offers.iter().filter(|(_, offer)| offer.card.pane == pane).map(|(&id, _)| id);
-        there.collect::<Vec<_>>().into_iter().for_each(|id| self.close(id, Ok("lapsed".into())));
+        there.collect::<Vec<_>>().into_iter().for_each(|id| self.close(id, Ok(json!(CardEnding::Lapsed))));
     }
 
     /// Removes whatever has lost its grant, its caller or its pane.
@@ -251,9 +260,9 @@ impl<'a> Cards<'a> {
         for id in self.state.offers.keys().copied().collect::<Vec<_>>() {
             let Offer { actor, card, occupant, .. } = &self.state.offers[&id];
             if self.broker.session.panes_mut().refresh_occupant(card.pane) != Some(*occupant) {
-                self.close(id, Ok("lapsed".into()));
+                self.close(id, Ok(json!(CardEnding::Lapsed)));
             } else if let Some(why) = self.broker.decide(actor, &Use::Suggest(card.pane)).denial() {
-                self.close(id, Err(Error::denied(why)));
+                self.close(id, Err(Error::withdrawn(why)));
             }
         }
         let (broker, before) = (&mut *self.broker, self.state.indicators.len());
@@ -272,7 +281,7 @@ impl<'a> Cards<'a> {
         let (card, sender) = (offer.card.clone(), offer.actor.caller.subject().clone());
         let replaced = self.state.offers.range(..id).map(|(_, offer)| &offer.card);
         let replaced = replaced.filter(|old| (old.pane, &old.plugin) == (card.pane, &card.plugin)).map(|old| old.id);
-        replaced.collect::<Vec<_>>().into_iter().for_each(|old| self.close(old, Ok("withdrawn".into())));
+        replaced.collect::<Vec<_>>().into_iter().for_each(|old| self.close(old, Ok(json!(CardEnding::Withdrawn))));
         if matches!(card.content, Content::Command { .. }) && self.notices.admit(&sender) {
             let text = format!("{} offers a command in pane {}", card.plugin, card.pane);
             self.broker.session.notify(Notice::about(card.pane, &text));
@@ -281,7 +290,7 @@ impl<'a> Cards<'a> {
     }
 
     pub(crate) fn close(&mut self, id: u64, outcome: Result<Value>) {
-        self.broker.queue().withdraw(id, Error::denied("the card went before it was shown"));
+        self.broker.queue().withdraw(id, Error::withdrawn("the card went before it was shown"));
         if let Some(offer) = self.state.offers.remove(&id) {
             offer.reply.send(outcome);
             self.broker.session.redraw_chrome();

@@ -32,11 +32,12 @@ pub struct Invocation {
     pub interactive: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Debug)]
 pub enum RunOutput {
     Stdout(Vec<u8>),
     Stderr(Vec<u8>),
-    WantsStdin,
+    /// The input goes here, and `None` at its end.
+    WantsStdin(mpsc::Sender<Option<Vec<u8>>>),
     Exit(u8),
     /// The plugin will not finish the run.
     Abandoned(Error),
@@ -55,6 +56,7 @@ struct Running {
     /// The plugin was given this handle, which ends when the run does.
     handle: Caller,
     output: mpsc::Sender<RunOutput>,
+    is_reading: bool,
 }
 
 #[derive(Default)]
@@ -157,9 +159,17 @@ impl Commands<'_> {
         }
         // The channel holds one more than the backlog, so that the run's end always fits.
         let (sender, output) = mpsc::channel(OUTPUT_BACKLOG + 1);
-        self.state
-            .0
-            .insert(id, Running { plugin: name, subcommand: command, caller: caller.clone(), handle, output: sender });
+        self.state.0.insert(
+            id,
+            Running {
+                plugin: name,
+                subcommand: command,
+                caller: caller.clone(),
+                handle,
+                output: sender,
+                is_reading: false,
+            },
+        );
         Ok(Run { id, output })
     }
 
@@ -178,12 +188,6 @@ impl Commands<'_> {
         with_option.chain([None]).map(serving).find(|plugins| !plugins.is_empty()).unwrap_or_default()
     }
 
-    /// Passes on the caller's input; `None` is its end. Returns false if the plugin has no room for it yet.
-    pub fn feed(&mut self, caller: &Caller, run: u64, bytes: Option<Vec<u8>>) -> bool {
-        let running = self.state.0.get(&run).filter(|running| running.caller == *caller);
-        running.is_none_or(|running| self.broker.post(&running.plugin, Mail::Stdin { run, bytes }))
-    }
-
     /// Takes what the serving plugin has to say.
     fn answer(&mut self, plugin: &Caller, run: u64, output: RunOutput) -> Result<(), Error> {
         let actor = Actor::from(plugin);
@@ -193,7 +197,14 @@ impl Commands<'_> {
             _ if running.output.capacity() <= 1 => {
                 return Err(Error::limit("the caller is not keeping up; write again later"));
             }
-            _ => drop(running.output.try_send(output)),
+            RunOutput::WantsStdin(_) if running.is_reading => {
+                return Err(Error::invalid("a run's standard input can be read only once"));
+            }
+            _ => {
+                let wants_stdin = matches!(output, RunOutput::WantsStdin(_));
+                drop(running.output.try_send(output));
+                self.state.0.entry(run).and_modify(|running| running.is_reading |= wants_stdin);
+            }
         }
         Ok(())
     }

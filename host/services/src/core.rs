@@ -10,6 +10,7 @@ use crate::approvals::{AnswersFile, Approvals};
 use crate::audit::Audit;
 use crate::background::{Background, Lane};
 use crate::broker::Broker;
+use crate::calls::{self, Calls};
 use crate::cards::{self, Cards};
 use crate::commands::{self, Commands};
 use crate::events::turns::Turns;
@@ -36,6 +37,7 @@ pub struct Core {
     /// The server has yet to start reading these.
     pub(crate) terminals: Vec<(PaneId, Arc<Pty>)>,
     answers_file: Arc<AnswersFile>,
+    calls: calls::State,
     cards: cards::State,
     commands: commands::State,
     detectors: Vec<String>,
@@ -61,6 +63,7 @@ impl Core {
             broker,
             terminals,
             answers_file,
+            calls: calls::State::default(),
             cards,
             commands,
             detectors,
@@ -88,6 +91,10 @@ impl Core {
 
     pub fn approvals(&mut self) -> Approvals<'_> {
         Approvals { broker: &mut self.broker, file: &self.answers_file }
+    }
+
+    pub fn calls(&mut self) -> Calls<'_> {
+        Calls { broker: &mut self.broker, state: &mut self.calls }
     }
 
     pub fn cards(&mut self) -> Cards<'_> {
@@ -210,6 +217,7 @@ impl Core {
                 self.processes().end_lapsed();
                 effects::advance_requests(self);
                 self.questions().end_lapsed();
+                self.calls().end_lapsed();
                 self.cards().end_lapsed();
             }
             if !(effects::apply(self) | had_events | needs_advance) {

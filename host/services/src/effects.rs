@@ -5,6 +5,7 @@ use std::time::{Instant, SystemTime};
 use lockpane_base::error::Result;
 use lockpane_base::text::label;
 use lockpane_gate::{Clearance, Effect, Observation};
+use lockpane_session::EventKind;
 use serde_json::{Value, json};
 
 use crate::background::Lane;
@@ -65,9 +66,9 @@ pub(crate) fn apply(core: &mut Core) -> bool {
                     pending.asking.send_replace(true);
                     pending.asked_at = SystemTime::now();
                 }
-                show_question(core, request, "approval.requested");
+                show_question(core, request, EventKind::ApprovalRequested);
             }
-            Effect::QuestionClosed { request } => show_question(core, request, "approval.settled"),
+            Effect::QuestionClosed { request } => show_question(core, request, EventKind::ApprovalSettled),
             Effect::CarryOut { clearance, warning } => {
                 if let Some(pending) = take_pending(core, clearance.request()) {
                     carry_out(core, pending, clearance, warning);
@@ -112,7 +113,7 @@ fn prepare(broker: &mut Broker, request: u64, attempt: u64) {
 }
 
 /// Call this when a request has been put to the person, or is no longer waiting for them.
-fn show_question(core: &mut Core, id: u64, event: &'static str) {
+fn show_question(core: &mut Core, id: u64, event: fn(u64) -> EventKind) {
     core.journal().note_questions_changed();
     let Broker { gate, session, pending, .. } = &mut core.broker;
     let held_by = |id| pending.get(&id).and_then(|pending: &Pending| pending.holds_agent);
@@ -122,7 +123,7 @@ fn show_question(core: &mut Core, id: u64, event: &'static str) {
             oldest.map(|(_, it)| format!("{} {}", it.request.action, label(&it.request.resource, MAX_SUMMARY_CHARS)));
         session.reports().hold_agent(pane, words);
     }
-    session.announce(event, json!({ "id": id }));
+    session.announce(event(id));
     session.redraw_chrome();
 }
 

@@ -12,7 +12,7 @@ use std::time::Instant;
 use lockpane_base::error::{Error, Result};
 use lockpane_gate::{Kind, Outcome, Record, Transient};
 use lockpane_session::keeper::{self, Keeper, RecoveryMode};
-use lockpane_session::{Changes, PaneId, Reader, Saved};
+use lockpane_session::{Changes, EventKind, PaneId, Reader, Saved};
 use lockpane_term::Terminal;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -172,7 +172,7 @@ impl Journal<'_> {
         keeper.ready()?;
         lockpane_session::declare_ready(&mut self.broker.session);
         for record in std::mem::take(&mut self.state.orphaned) {
-            self.broker.session.announce("approval.settled", serde_json::json!({ "id": record.request }));
+            self.broker.session.announce(EventKind::ApprovalSettled(record.request.unwrap_or_default()));
             self.broker.gate.record(record);
         }
         self.begin_keeping(keeper);

@@ -40,11 +40,6 @@ pub enum Mail {
         invocation: Invocation,
         from: Caller,
     },
-    /// `None` is the end of the input.
-    Stdin {
-        run: u64,
-        bytes: Option<Vec<u8>>,
-    },
     Cancel {
         run: u64,
     },
@@ -57,10 +52,15 @@ pub enum Mail {
     CancelAsk {
         id: u64,
     },
-    /// At most one waits for each question.
-    Reply {
-        ticket: u64,
-        piece: String,
+    /// Answer with `Calls::reply`.
+    Call {
+        id: u64,
+        service: String,
+        request: String,
+        from: Caller,
+    },
+    CancelCall {
+        id: u64,
     },
 }
 
@@ -130,20 +130,6 @@ impl Mailbox {
         }
         self.arrived.notify_one();
         has_room
-    }
-
-    /// Joins a piece to one of the same answer that is waiting. Returns false if there was no room.
-    pub(crate) fn post_reply(&self, ticket: u64, piece: String) -> bool {
-        let piece = self.take_reply(ticket).unwrap_or_default() + &piece;
-        self.post(Mail::Reply { ticket, piece })
-    }
-
-    /// What is waiting of an answer, which must be delivered before its outcome.
-    pub fn take_reply(&self, wanted: u64) -> Option<String> {
-        let calls = &mut self.queues.lock().calls;
-        let index =
-            calls.iter().position(|(_, mail)| matches!(mail, Mail::Reply { ticket, .. } if *ticket == wanted))?;
-        if let Some((_, Mail::Reply { piece, .. })) = calls.remove(index) { Some(piece) } else { None }
     }
 
     /// Drops everything that `keep` rejects.

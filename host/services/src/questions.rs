@@ -12,6 +12,7 @@ use lockpane_gate::{Action, Actor, Caller, Capability, Decision, Kind, Logged, N
 use lockpane_session::PaneId;
 use lockpane_system::log::{AGENT, Trace};
 use serde_json::Value;
+use tokio::sync::mpsc;
 
 use crate::broker::{Broker, Job, Payload};
 use crate::ticket::Reply;
@@ -37,6 +38,12 @@ pub struct Question {
     pub isolated: bool,
 }
 
+/// The asker's end of a question. The ticket's outcome is the whole answer, and comes after all the pieces.
+pub struct Asked {
+    pub ticket: Ticket,
+    pub pieces: mpsc::UnboundedReceiver<String>,
+}
+
 #[derive(Default)]
 pub(crate) struct State(BTreeMap<u64, Open>);
 
@@ -48,6 +55,7 @@ struct Open {
     unsent: Option<Question>,
     /// The instance of the plugin that serves the question, and the handle that it was given.
     served: Option<(Caller, Caller)>,
+    pieces: mpsc::UnboundedSender<String>,
     replied_bytes: usize,
     trace: Trace,
 }
@@ -58,8 +66,8 @@ pub struct Questions<'a> {
 }
 
 impl Shared {
-    /// The outcome is the whole answer. This takes time in proportion to the question's size.
-    pub fn ask(&self, actor: &Actor, question: Question) -> Result<Ticket> {
+    /// This takes time in proportion to the question's size.
+    pub fn ask(&self, actor: &Actor, question: Question) -> Result<Asked> {
         check(&question)?;
         let _entered = Trace::current().or_begin().enter();
         let words = format!("{}: {}", question.purpose, question.text);
@@ -70,30 +78,28 @@ impl Shared {
 }
 
 impl Questions<'_> {
-    fn submit(&mut self, actor: &Actor, question: Question, request: Request) -> Result<Ticket> {
+    fn submit(&mut self, actor: &Actor, question: Question, request: Request) -> Result<Asked> {
         let action = Use::Ask(question.pane);
         if let Some(why) = self.why_not_ask(actor, &action) {
             self.broker.gate.record_once(request.record(actor, Outcome::Denied).because(&why), Instant::now());
-            return Err(Error::denied(why));
+            return Err(self.broker.gate.rights.refusal(actor, &action.needs(), why));
         }
         self.server()?;
         self.check_room(actor).map_err(|error| self.broker.refuse_past_limit(actor, "assistant", error))?;
         let ticket = self.broker.submit(actor, action.clone(), request, Payload::Nothing, |_| Job::SendQuestion)?;
         let (actor, reply, trace) = (actor.clone(), self.broker.take_reply(ticket.id), Trace::current());
-        self.state.0.insert(
-            ticket.id,
-            Open { actor, action, reply, unsent: Some(question), served: None, replied_bytes: 0, trace },
-        );
-        Ok(ticket)
+        let ((pieces, heard), unsent) = (mpsc::unbounded_channel(), Some(question));
+        self.state
+            .0
+            .insert(ticket.id, Open { actor, action, reply, unsent, served: None, pieces, replied_bytes: 0, trace });
+        Ok(Asked { ticket, pieces: heard })
     }
 
-    pub fn cancel(&mut self, plugin: &Caller, id: u64) -> Result<()> {
-        self.broker.refuse_if_denied(&plugin.into(), &Use::Ask(None))?;
-        if self.state.0.get(&id).is_none_or(|open| open.actor.caller != *plugin) {
-            return Err(no_such_question(id));
+    /// Another plugin's question is left alone.
+    pub(crate) fn withdraw(&mut self, plugin: &Caller, id: u64) {
+        if self.state.0.get(&id).is_some_and(|open| open.actor.caller == *plugin) {
+            self.abandon(id, Error::withdrawn("the question was cancelled"));
         }
-        self.abandon(id, Error::failed("the question was cancelled"));
-        Ok(())
     }
 
     /// Takes a piece of the answer.
@@ -103,11 +109,11 @@ impl Questions<'_> {
             return Err(answer_too_long());
         }
         open.replied_bytes += piece.len();
-        let asker = open.actor.caller.subject().id();
-        match self.broker.mailboxes.get(&asker).is_some_and(|mailbox| mailbox.post_reply(id, piece)) {
-            true => Ok(()),
-            false => Err(Error::limit(format!("{asker} is not keeping up; reply again later"))),
+        // An empty piece counts for nothing against the limit, so it must take no room.
+        if !piece.is_empty() {
+            open.pieces.send(piece).ok();
         }
+        Ok(())
     }
 
     /// Takes the whole answer, or why there is none.
@@ -117,7 +123,7 @@ impl Questions<'_> {
         let outcome = match outcome {
             _ if is_too_long => Err(answer_too_long()),
             Ok(answer) => Ok(answer.into()),
-            Err(Error { code, message }) => Err(Error { code, message: label(&message, MAX_ERROR_CHARS) }),
+            Err(error) => Err(Error { message: label(&error.message, MAX_ERROR_CHARS), ..error }),
         };
         self.settle(id, outcome);
         if is_too_long { Err(answer_too_long()) } else { Ok(()) }
@@ -229,7 +235,7 @@ impl Questions<'_> {
         if !self.broker.allows(server, &Use::Serve) {
             return Err(Error::failed(format!("{name} lost its assistant grant before it answered")));
         }
-        self.why_not_ask(&open.actor, &open.action).map_or(Ok(()), |why| Err(Error::denied(why)))
+        self.why_not_ask(&open.actor, &open.action).map_or(Ok(()), |why| Err(Error::withdrawn(why)))
     }
 
     /// A model is outside the session, but unlike a file or a host, whoever the plugin works for must be allowed it too.

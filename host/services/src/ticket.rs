@@ -41,7 +41,7 @@ impl Future for Ticket {
     fn poll(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<Self::Output> {
         Pin::new(&mut self.outcome)
             .poll(context)
-            .map(|sent| sent.unwrap_or_else(|_| Err(Error::denied("the session is ending"))))
+            .map(|sent| sent.unwrap_or_else(|_| Err(Error::withdrawn("the session is ending"))))
     }
 }
 

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde_json::{Value, json};
 
-use crate::{PaneFacts, State};
+use crate::{PaneFacts, State, TabId, ViewId, WorkspaceId};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Event {
@@ -15,35 +15,40 @@ pub struct Event {
 #[derive(Clone, Debug, PartialEq)]
 pub enum EventKind {
     PaneOpened,
-    PaneExited {
-        exit_code: i32,
-    },
+    PaneExited { exit_code: i32 },
     PaneClosed,
     PaneFocused,
-    ProgramChanged {
-        occupant: u64,
-    },
+    ProgramChanged { occupant: u64 },
     ScreenChanged,
-    CommandFinished {
-        exit_code: Option<i32>,
-    },
-    AgentChanged {
-        agent: Option<String>,
-        state: Option<State>,
-    },
-    Osc {
-        code: u32,
-        payload: String,
-    },
-    /// Any other event of the host's. `data` is an object.
-    Other {
-        name: &'static str,
-        data: Value,
-    },
-    Custom {
-        name: String,
-        data: Value,
-    },
+    CommandFinished { exit_code: Option<i32> },
+    AgentChanged { agent: Option<String>, state: Option<State> },
+    Osc { code: u32, payload: String },
+    PaneRenamed { name: Option<String> },
+    PaneMoved { tab: TabId },
+    PaneReset,
+    CommandStarted,
+    Tab(TabId, TabChange),
+    Workspace(WorkspaceId, WorkspaceChange),
+    ClientAttached(ViewId),
+    ClientDetached(ViewId),
+    ApprovalRequested(u64),
+    ApprovalSettled(u64),
+    Custom { name: String, data: Value },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum TabChange {
+    Opened,
+    Closed,
+    Renamed(Option<String>),
+    Moved,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum WorkspaceChange {
+    Opened,
+    Closed,
+    Renamed(String),
 }
 
 impl EventKind {
@@ -66,7 +71,21 @@ impl EventKind {
             Self::CommandFinished { .. } => "command.finished",
             Self::AgentChanged { .. } => "agent.state",
             Self::Osc { code, .. } => return format!("osc.{code}").into(),
-            Self::Other { name, .. } => name,
+            Self::PaneRenamed { .. } => "pane.renamed",
+            Self::PaneMoved { .. } => "pane.moved",
+            Self::PaneReset => "pane.reset",
+            Self::CommandStarted => "command.started",
+            Self::Tab(_, TabChange::Opened) => "tab.opened",
+            Self::Tab(_, TabChange::Closed) => "tab.closed",
+            Self::Tab(_, TabChange::Renamed(_)) => "tab.renamed",
+            Self::Tab(_, TabChange::Moved) => "tab.moved",
+            Self::Workspace(_, WorkspaceChange::Opened) => "workspace.opened",
+            Self::Workspace(_, WorkspaceChange::Closed) => "workspace.closed",
+            Self::Workspace(_, WorkspaceChange::Renamed(_)) => "workspace.renamed",
+            Self::ClientAttached(_) => "client.attached",
+            Self::ClientDetached(_) => "client.detached",
+            Self::ApprovalRequested(_) => "approval.requested",
+            Self::ApprovalSettled(_) => "approval.settled",
             Self::Custom { name, .. } => name,
         })
     }
@@ -79,7 +98,15 @@ impl EventKind {
             Self::CommandFinished { exit_code } => json!({ "exit_code": exit_code }),
             Self::AgentChanged { agent, state } => json!({ "agent": agent, "state": state }),
             Self::Osc { payload, .. } => json!({ "payload": payload }),
-            Self::Other { data, .. } | Self::Custom { data, .. } => data.clone(),
+            Self::PaneReset | Self::CommandStarted => json!({}),
+            Self::PaneRenamed { name } => json!({ "name": name }),
+            Self::Tab(tab, TabChange::Renamed(name)) => json!({ "tab": tab, "name": name }),
+            Self::PaneMoved { tab } | Self::Tab(tab, _) => json!({ "tab": tab }),
+            Self::Workspace(id, WorkspaceChange::Renamed(name)) => json!({ "workspace": id, "name": name }),
+            Self::Workspace(id, _) => json!({ "workspace": id }),
+            Self::ClientAttached(id) | Self::ClientDetached(id) => json!({ "client": id }),
+            Self::ApprovalRequested(id) | Self::ApprovalSettled(id) => json!({ "id": id }),
+            Self::Custom { data, .. } => data.clone(),
         }
     }
 

@@ -43,7 +43,7 @@ use lockpane_term::Size;
 
 pub use actions::{AimedChange, Change, Opening, PanelChange, PanelEdit, Prompting, Restart, Target};
 pub use actions::{ResumeRequest, StatusChange, StatusEdit, Typing};
-pub use events::{Event, EventKind};
+pub use events::{Event, EventKind, TabChange, WorkspaceChange};
 pub use keyboard::Keyboard;
 pub use lockpane_gate::{Opener, PaneFacts, PaneId, TabId, WorkspaceId};
 pub use model::buffers::PasteBuffers;

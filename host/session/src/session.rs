@@ -8,7 +8,6 @@ use std::time::Instant;
 use lockpane_base::error::{Error, Result};
 use lockpane_gate::{MachinePolicy, Permit, Person, Use};
 use lockpane_system::config::{Config, Paths};
-use serde_json::Value;
 use tokio::sync::Notify;
 
 use crate::confine::Confine;
@@ -111,8 +110,8 @@ impl Session {
     }
 
     /// Emits an event that is about no one pane.
-    pub fn announce(&mut self, name: &'static str, data: Value) {
-        self.model.panes.announce(name, data);
+    pub fn announce(&mut self, kind: EventKind) {
+        self.model.panes.announce(kind);
     }
 
     pub fn redraw_chrome(&mut self) {

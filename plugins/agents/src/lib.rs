@@ -8,8 +8,12 @@ mod spawn;
 mod wiring;
 
 use lockpane_sdk::commands::{self, Invocation, RunId};
-use lockpane_sdk::{Caller, CommandHandler, EventHandler, PaneId, Plugin, Result, Ticket, config};
+use lockpane_sdk::status::State;
+use lockpane_sdk::{
+    AsyncCommandHandler, AsyncEventHandler, AsyncPlugin, AsyncServiceHandler, Caller, PaneId, Result, config,
+};
 use serde::Deserialize;
+use serde_json::Value;
 
 const WRONG_USAGE: u8 = 2;
 
@@ -19,75 +23,59 @@ struct Settings {
     queue_prompts: Option<bool>,
 }
 
-/// Each part ignores the runs and tickets that are not its own.
-#[derive(Default)]
-struct Agents {
-    hooks: hook::Hooks,
-    spawns: spawn::Spawns,
-    integrations: integrate::Integrations,
+struct Agents(hook::Hooks);
+
+impl Agents {
+    fn configure(&self) {
+        if let Some(Settings { queue_prompts }) = config::load() {
+            self.0.leaves_prompts.set(queue_prompts == Some(false));
+        }
+    }
 }
 
-impl Plugin for Agents {
+impl AsyncPlugin for Agents {
     fn start() -> Self {
-        let mut agents = Self::default();
-        agents.hooks.queues_prompts = config::load().and_then(|it: Settings| it.queue_prompts).unwrap_or(true);
+        let agents = Self(hook::Hooks::default());
+        agents.configure();
         agents
     }
 
-    fn on_config_changed(&mut self) -> Result {
-        if let Some(Settings { queue_prompts }) = config::load() {
-            self.hooks.queues_prompts = queue_prompts.unwrap_or(true);
-        }
+    async fn on_config_changed(&self) -> Result {
+        self.configure();
         Ok(())
-    }
-
-    fn on_outcome(&mut self, ticket: Ticket, outcome: Result<String>) -> Result {
-        self.hooks.on_outcome(ticket, &outcome)?;
-        self.spawns.on_outcome(ticket, &outcome)?;
-        self.integrations.on_outcome(ticket, &outcome)
     }
 }
 
-impl CommandHandler for Agents {
-    fn on_run(&mut self, invocation: Invocation, from: Caller) -> Result {
+impl AsyncCommandHandler for Agents {
+    async fn on_run(&self, invocation: Invocation, from: Caller) -> Result {
         match invocation.name.as_str() {
             "doctor" => doctor::report(invocation.run),
-            "spawn" => self.spawns.begin(invocation, &from),
-            "integrate" => self.integrations.begin(invocation, &from),
-            _ => self.hooks.begin(invocation, from),
+            "spawn" => spawn::serve(invocation, &from).await,
+            "integrate" => integrate::serve(invocation, &from).await,
+            _ => self.0.serve(invocation, from).await,
         }
     }
+}
 
-    fn on_stdin(&mut self, run: RunId, bytes: Option<&[u8]>) -> Result {
-        self.hooks.on_stdin(run, bytes)?;
-        self.integrations.on_stdin(run, bytes)
+impl AsyncServiceHandler for Agents {
+    async fn on_call(&self, _: &str, request: Value, _: Caller) -> Result<Value> {
+        spawn::answer_plan(request)
+    }
+}
+
+impl AsyncEventHandler for Agents {
+    async fn on_pane_focused(&self, pane: PaneId) -> Result {
+        self.0.on_focused(pane);
+        Ok(())
     }
 
-    fn on_cancel(&mut self, run: RunId) -> Result {
-        self.hooks.on_cancel(run);
-        self.spawns.on_cancel(run);
-        self.integrations.on_cancel(run);
+    async fn on_agent_changed(&self, pane: PaneId, _: Option<&str>, state: Option<State>) -> Result {
+        self.0.on_state(pane, state);
         Ok(())
     }
 }
 
-impl EventHandler for Agents {
-    fn on_custom(&mut self, name: &str, data: &str, _: Option<PaneId>, _: Caller) -> Result {
-        if name == "agents.plan" { spawn::answer_plan(data) } else { Ok(()) }
-    }
-
-    fn on_pane_focused(&mut self, pane: PaneId) -> Result {
-        self.hooks.on_focused(pane);
-        Ok(())
-    }
-
-    fn on_agent_changed(&mut self, pane: PaneId, _: Option<&str>, state: Option<&str>) -> Result {
-        self.hooks.on_state(pane, state);
-        Ok(())
-    }
-}
-
-lockpane_sdk::export!(Agents: CommandHandler, EventHandler);
+lockpane_sdk::export!(async Agents: AsyncCommandHandler, AsyncEventHandler, AsyncServiceHandler);
 
 /// Ends a run with its last words.
 fn finish(run: RunId, output: impl std::fmt::Display) -> Result {

@@ -2,14 +2,13 @@
 //!
 //! Invariant: none of the agent's own settings are changed, and a launch without hooks is said to be so.
 
-use std::collections::HashMap;
 use std::path::Path;
 
 use lexopt::prelude::*;
-use lockpane_sdk::commands::{self, Invocation, RunId};
+use lockpane_sdk::commands::{self, Invocation};
 use lockpane_sdk::pane_control::{Launch, Placement};
-use lockpane_sdk::{Caller, Error, PaneId, Result, Ticket, files};
-use serde_json::json;
+use lockpane_sdk::{Caller, Error, Result, files};
+use serde_json::{Value, json};
 
 use crate::catalog::{self, Agent, OPENCODE_SCRIPT, Wiring};
 use crate::{finish, integrate, misused, remark, wiring};
@@ -87,70 +86,30 @@ impl Options {
     }
 }
 
-/// A launch that the gate has.
-struct Starting {
-    run: RunId,
-    json: bool,
-    agent: String,
-    /// Why it may run without hooks.
-    caveat: Option<String>,
-}
-
-#[derive(Default)]
-pub struct Spawns(HashMap<Ticket, Starting>);
-
-impl Spawns {
-    pub fn begin(&mut self, Invocation { run, args, cwd, json, .. }: Invocation, caller: &Caller) -> Result {
-        let options = match Options::parse(args) {
-            Ok(Some(options)) => options,
-            Ok(None) => return finish(run, HELP),
-            Err(mistake) => return misused(run, &mistake.to_string(), "spawn"),
-        };
-        let (launch, agent, caveat) = match plan(options, cwd) {
-            Err(Error::Invalid(mistake)) => return misused(run, &mistake, "spawn"),
-            planned => planned?,
-        };
-        let ticket = caller.open_pane(&Placement::NewTab, &launch)?;
-        self.0.insert(ticket, Starting { run, json, agent, caveat });
-        Ok(())
+pub async fn serve(Invocation { run, args, cwd, json, .. }: Invocation, caller: &Caller) -> Result {
+    let options = match Options::parse(args) {
+        Ok(Some(options)) => options,
+        Ok(None) => return finish(run, HELP),
+        Err(mistake) => return misused(run, &mistake.to_string(), "spawn"),
+    };
+    let (launch, agent, caveat) = match plan(options, cwd) {
+        Err(Error::Invalid(mistake)) => return misused(run, &mistake, "spawn"),
+        planned => planned?,
+    };
+    let pane = caller.open_pane(&Placement::NewTab, &launch).await?;
+    if let Some(caveat) = &caveat {
+        remark(run, &format!("warning: {caveat}"))?;
     }
-
-    pub fn on_outcome(&mut self, ticket: Ticket, outcome: &Result<String>) -> Result {
-        let Some(Starting { run, json, agent, caveat }) = self.0.remove(&ticket) else { return Ok(()) };
-        let pane: PaneId = match outcome {
-            Ok(id) => serde_json::from_str(id)?,
-            Err(error) => return commands::fail(run, error),
-        };
-        if let Some(caveat) = &caveat {
-            remark(run, &format!("warning: {caveat}"))?;
-        }
-        finish(run, if json { json!({ "id": pane, "agent": agent, "hooks": caveat.is_none() }) } else { json!(pane) })
-    }
-
-    pub fn on_cancel(&mut self, run: RunId) {
-        self.0.retain(|_, starting| starting.run != run);
-    }
+    finish(run, if json { json!({ "id": pane, "agent": agent, "hooks": caveat.is_none() }) } else { json!(pane) })
 }
 
 /// Answers `agents.plan` with what `spawn` would run, for another plugin to open with its own rights.
-pub fn answer_plan(question: &str) -> Result {
-    #[derive(serde::Deserialize)]
-    struct Question {
-        id: u64,
-        args: Vec<String>,
-    }
-    let Question { id, args } = serde_json::from_str(question)?;
+pub fn answer_plan(mut request: Value) -> Result<Value> {
+    let args = serde_json::from_value(request.get_mut("args").map(Value::take).unwrap_or_default())?;
     let options = Options::parse(args).and_then(|options| options.ok_or_else(|| "name the agent to start".into()));
-    let answer = match options
-        .map_err(|mistake| Error::Invalid(mistake.to_string()))
-        .and_then(|it| plan(it, String::new()))
-    {
-        Ok((Launch { command, env, writable, .. }, agent, caveat)) => {
-            json!({ "id": id, "agent": agent, "command": command, "env": env, "writable": writable, "caveat": caveat })
-        }
-        Err(error) => json!({ "id": id, "error": error.to_string() }),
-    };
-    lockpane_sdk::events::emit("agents.planned", &answer, None)
+    let options = options.map_err(|mistake| Error::Invalid(mistake.to_string()))?;
+    let (Launch { command, env, writable, .. }, agent, caveat) = plan(options, String::new())?;
+    Ok(json!({ "agent": agent, "command": command, "env": env, "writable": writable, "caveat": caveat }))
 }
 
 /// The launch, the agent's name, and why it may run without hooks.
@@ -239,8 +198,9 @@ fn provide(name: &str, text: &str) -> Result<String> {
         Ok(found) if found == text.as_bytes() => Ok(()),
         _ => files::write(&path, text.as_bytes()),
     };
-    write().and_then(|()| files::full_path(&path)).map_err(|error| {
-        let message = format!("the agent was not started, because its hooks could not be set up: {error}");
-        if matches!(error, Error::Denied(_)) { Error::Denied(message) } else { Error::Failed(message) }
+    let context = "the agent was not started, because its hooks could not be set up";
+    write().and_then(|()| files::full_path(&path)).map_err(|error| match error {
+        Error::Denied(_) => error.context(context),
+        _ => Error::failed(error).context(context),
     })
 }

@@ -1,16 +1,14 @@
 //! Serves `lockpane conversations`, and the same under the name `sessions`.
 
-use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use lexopt::prelude::*;
-use lockpane_sdk::commands::{self, Invocation, RunId};
-use lockpane_sdk::{Caller, Error, PaneId, Result, Ticket};
+use lockpane_sdk::commands::{self, Invocation};
+use lockpane_sdk::{Caller, Error, Result};
 use serde_json::json;
 
 use crate::listing::{Row, words_for_none};
-use crate::opening::{Asker, Openings};
-use crate::printing::Printing;
+use crate::{Conversations, opening, printing};
 
 const HELP: &str = "\
 List live and past conversations across agents, or go to one
@@ -29,79 +27,48 @@ For lockpane's own sessions, see `lockpane list-sessions`.";
 
 const WRONG_USAGE: u8 = 2;
 
-pub struct Run {
-    id: RunId,
-    json: bool,
-    caller: Rc<Caller>,
-    query: String,
-    opens: bool,
-    /// Until the person has said yes.
-    pub consent: Option<Ticket>,
-}
-
-impl Run {
-    /// `None` if it has ended already.
-    pub fn begin(Invocation { run: id, name, args, json, .. }: Invocation, caller: Caller) -> Result<Option<Self>> {
-        let (opens, query) = match parse(args) {
-            Ok(Some(options)) => options,
-            Ok(None) => {
-                return commands::println(id, HELP.replace("NAME", &name)).and(commands::exit(id, 0)).map(|()| None);
-            }
-            Err(mistake) => {
-                commands::write_stderr(id, format!("error: {mistake}; see `lockpane {name} --help`\n").as_bytes())?;
-                return commands::exit(id, WRONG_USAGE).map(|()| None);
-            }
-        };
-        // The list holds what the person has said to every agent in every project.
-        let what = if opens {
-            format!("open the conversation that matches `{query}`")
-        } else {
-            "list your conversations".into()
-        };
-        let consent = Some(commands::require_person(id, &what)?);
-        Ok(Some(Self { id, json, caller: Rc::new(caller), query, opens, consent }))
+pub async fn serve(
+    plugin: &Conversations,
+    Invocation { run, name, args, json, .. }: Invocation,
+    caller: &Caller,
+) -> Result {
+    let (opens, query) = match parse(args) {
+        Ok(Some(options)) => options,
+        Ok(None) => return commands::println(run, HELP.replace("NAME", &name)),
+        Err(mistake) => {
+            commands::write_stderr(run, format!("error: {mistake}; see `lockpane {name} --help`\n").as_bytes())?;
+            return commands::exit(run, WRONG_USAGE);
+        }
+    };
+    // The list holds what the person has said to every agent in every project.
+    let what =
+        if opens { format!("open the conversation that matches `{query}`") } else { "list your conversations".into() };
+    commands::require_person(run, &what).await?;
+    let rows = plugin.scan().await?;
+    let troubles = plugin.listing.borrow().scan.troubles.clone();
+    for trouble in &troubles {
+        commands::write_stderr(run, format!("warning: {trouble}\n").as_bytes())?;
     }
-
-    /// Returns what is left to print.
-    pub fn answer(
-        self,
-        rows: &[Rc<Row>],
-        troubles: &BTreeSet<String>,
-        openings: &mut Openings,
-    ) -> Result<Option<Printing>> {
-        for trouble in troubles {
-            commands::write_stderr(self.id, format!("warning: {trouble}\n").as_bytes())?;
-        }
-        let mut matching: Vec<Rc<Row>> = rows.iter().filter(|row| row.matches(&self.query)).cloned().collect();
-        if !self.opens {
-            let none = if rows.is_empty() { words_for_none(!troubles.is_empty()) } else { "No conversation matches." };
-            return Ok(Some(match (self.json, matching.is_empty()) {
-                (true, _) => Printing::json(self.id, matching),
-                (false, true) => Printing::of(self.id, [format!("{none}\n")].into_iter()),
-                (false, false) => Printing::table(self.id, matching),
-            }));
-        }
-        if let Some(exact) = rows.iter().find(|row| row.id.as_ref() == Some(&self.query)) {
-            matching = vec![exact.clone()];
-        }
-        let mistake = match &matching[..] {
-            [row] => {
-                openings.begin(Row::clone(row), self.caller.clone(), Asker::Command(self));
-                return Ok(None);
-            }
-            [] => format!("no conversation matches `{}`; `lockpane conversations` lists them", self.query),
-            _ => format!("{} conversations match `{}`; add a word, or give an id", matching.len(), self.query),
+    let mut matching: Vec<Rc<Row>> = rows.iter().filter(|row| row.matches(&query)).cloned().collect();
+    if !opens {
+        let none = if rows.is_empty() { words_for_none(!troubles.is_empty()) } else { "No conversation matches." };
+        return match (json, matching.is_empty()) {
+            (true, _) => printing::json(run, matching).await,
+            (false, true) => commands::println(run, none),
+            (false, false) => printing::table(run, matching).await,
         };
-        self.finish(Err(Error::NotFound(mistake))).map(|()| None)
     }
-
-    pub fn finish(self, outcome: Result<PaneId>) -> Result {
-        match outcome {
-            Ok(pane) => commands::println(self.id, if self.json { json!({ "id": pane }) } else { json!(pane) })?,
-            Err(error) => return commands::fail(self.id, &error),
+    if let Some(exact) = rows.iter().find(|row| row.id.as_ref() == Some(&query)) {
+        matching = vec![exact.clone()];
+    }
+    let pane = match &matching[..] {
+        [row] => opening::open(row, caller).await,
+        [] => Err(Error::NotFound(format!("no conversation matches `{query}`; `lockpane conversations` lists them"))),
+        _ => {
+            Err(Error::NotFound(format!("{} conversations match `{query}`; add a word, or give an id", matching.len())))
         }
-        commands::exit(self.id, 0)
-    }
+    }?;
+    commands::println(run, if json { json!({ "id": pane }) } else { json!(pane) })
 }
 
 /// Whether to open, and the words. `None` asks for help.

@@ -47,7 +47,7 @@ impl Launches {
         let news: News = serde_json::from_str(data)?;
         let (agent, id, flags) = (news.agent.clone(), news.id.clone(), news.flags.clone());
         self.open.insert(pane, news);
-        let (cwd, confined) = (workspace::working_folder(pane)?, workspace::is_confined(pane)?);
+        let (cwd, confined) = (workspace::working_folder(pane)?, workspace::get_pane(pane)?.confined);
         let launch = Launch { version: VERSION, agent, id, flags, cwd, confined, at: now_seconds() };
         match store::set(&launch.key(), &launch) {
             Err(Error::Limit(_)) => {

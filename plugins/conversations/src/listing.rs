@@ -94,7 +94,12 @@ impl Listing {
             let past = rows.iter().position(|row| row.pane.is_none() && row.is_same(&bare));
             let row = past.map_or(bare, |index| Rc::unwrap_or_clone(rows.swap_remove(index)));
             let title = row.title.clone().or(pane.name).or_else(|| one_line(&pane.title));
-            rows.push(Rc::new(Row { title, pane: Some(pane.id), state: pane.state, ..row }));
+            rows.push(Rc::new(Row {
+                title,
+                pane: Some(pane.id),
+                state: pane.state.map(|state| state.name().into()),
+                ..row
+            }));
         }
         // An agent names a conversation as it starts. If nothing was then said, there is nothing to go back to.
         let mut with_records = BTreeSet::new();

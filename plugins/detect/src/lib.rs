@@ -19,4 +19,4 @@ pub use report::{Millis, Report, Source, State};
 pub use screen::Screen;
 pub use watch::{Update, Watch};
 
-lockpane_sdk::export!(plugin::Detect: EventHandler, CommandHandler);
+lockpane_sdk::export!(plugin::Detect: EventHandler, CommandHandler, ServiceHandler);

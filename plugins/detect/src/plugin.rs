@@ -7,15 +7,16 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use lockpane_sdk::commands::{self, Invocation, RunId};
+use lockpane_sdk::task::{self, Task};
 use lockpane_sdk::timer::Timer;
-use lockpane_sdk::{Caller, CommandHandler, Error, EventHandler, Occupant, PaneId, Plugin, Result, Ticket};
+use lockpane_sdk::{Caller, CommandHandler, Error, EventHandler, Occupant, PaneId, Plugin, Result, ServiceHandler};
 use lockpane_sdk::{config, events, pane_read, status, timer, workspace};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::declared::announces_agent;
 use crate::declared::hooks::Hook;
 use crate::trail::{Clues, Trail};
-use crate::trial::Trial;
+use crate::trial;
 use crate::{Catalog, Millis, Process, Report, Screen, Source, State, Watch};
 
 /// Heard only from agents' panes: any pane can send these by the thousand.
@@ -32,7 +33,7 @@ pub struct Detect {
     panes: BTreeMap<PaneId, Pane>,
     started: Instant,
     timer: Option<(Timer, Millis)>,
-    trials: BTreeMap<RunId, Trial>,
+    trials: BTreeMap<RunId, Task>,
 }
 
 struct Pane {
@@ -85,17 +86,8 @@ impl Plugin for Detect {
                 self.look(id, false);
             }
         }
-        self.trials.retain(|&run, trial| {
-            let has_ended = trial.work(load_catalog).inspect_err(|error| expect_lapses(commands::fail(run, error)));
-            has_ended == Ok(false)
-        });
         self.arm_timer();
         Ok(())
-    }
-
-    /// The only tickets are for calls that the person was asked about.
-    fn on_outcome(&mut self, _: Ticket, outcome: Result<String>) -> Result {
-        outcome.map(|_| self.survey(false))
     }
 }
 
@@ -143,10 +135,8 @@ impl EventHandler for Detect {
         Ok(())
     }
 
-    fn on_other(&mut self, name: &str, _: &str, pane: Option<PaneId>) -> Result {
-        if let ("pane.reset", Some(id)) = (name, pane)
-            && let Some(Pane { agent: Some(agent), .. }) = self.panes.get_mut(&id)
-        {
+    fn on_pane_reset(&mut self, id: PaneId) -> Result {
+        if let Some(Pane { agent: Some(agent), .. }) = self.panes.get_mut(&id) {
             agent.watch.forget_declarations();
             self.look(id, true);
         }
@@ -154,28 +144,16 @@ impl EventHandler for Detect {
     }
 
     fn on_custom(&mut self, name: &str, data: &str, pane: Option<PaneId>, sender: Caller) -> Result {
-        match (name, pane) {
-            ("agents.hook", Some(id)) if sender.name() == "plugin agents" => {
-                let hook: Hook = serde_json::from_str(data)?;
-                self.identify(id, None);
-                let now = self.now();
-                match self.panes.get_mut(&id) {
-                    Some(Pane { agent: Some(agent), .. }) => agent.watch.hear_hook(&hook, now),
-                    Some(pane) => pane.early_hook = Some((hook, now)),
-                    None => {}
-                }
-                self.look(id, true);
-            }
-            ("detect.repeat", _) if sender.name().starts_with("plugin ") => {
-                for (&id, pane) in &mut self.panes {
-                    if let Some(agent) = &mut pane.agent {
-                        agent.told = None;
-                        agent.tell_conversation(id, pane.occupant);
-                    }
-                }
-            }
-            _ => {}
+        let Some(id) = pane.filter(|_| name == "agents.hook" && sender.is_plugin("agents")) else { return Ok(()) };
+        let hook: Hook = serde_json::from_str(data)?;
+        self.identify(id, None);
+        let now = self.now();
+        match self.panes.get_mut(&id) {
+            Some(Pane { agent: Some(agent), .. }) => agent.watch.hear_hook(&hook, now),
+            Some(pane) => pane.early_hook = Some((hook, now)),
+            None => {}
         }
+        self.look(id, true);
         Ok(())
     }
 
@@ -185,19 +163,25 @@ impl EventHandler for Detect {
     }
 }
 
+impl ServiceHandler for Detect {
+    /// The answer to `detect.repeat` is sent as events, so that it keeps its order among later ones.
+    fn on_call(&mut self, _: &str, _: Value, _: Caller) -> Result<Value> {
+        for (&id, pane) in &mut self.panes {
+            if let Some(agent) = &mut pane.agent {
+                agent.told = None;
+                agent.tell_conversation(id, pane.occupant);
+            }
+        }
+        Ok(Value::Null)
+    }
+}
+
 impl CommandHandler for Detect {
     fn on_run(&mut self, Invocation { run, json, .. }: Invocation, _: Caller) -> Result {
-        commands::read_stdin(run)?;
-        self.trials.insert(run, Trial::new(run, json));
-        Ok(())
-    }
-
-    fn on_stdin(&mut self, run: RunId, bytes: Option<&[u8]>) -> Result {
-        if let Some(mut trial) = self.trials.remove(&run) {
-            trial.take(bytes)?;
-            self.trials.insert(run, trial);
-            self.arm_timer();
-        }
+        let trial =
+            async move { trial::serve(run, json, load_catalog).await.or_else(|error| commands::fail(run, &error)) };
+        self.trials.retain(|_, trial| trial.is_running());
+        self.trials.insert(run, Task::spawn(trial));
         Ok(())
     }
 
@@ -225,7 +209,7 @@ impl Detect {
 
     /// Looks at every pane. After a lag, also hears again what each has declared.
     fn survey(&mut self, has_lagged: bool) {
-        let ids: Vec<_> = match workspace::list_panes() {
+        let ids: Vec<_> = match workspace::list_panes().inspect_err(await_consent) {
             Ok(panes) => panes.iter().filter(|pane| pane.alive).map(|pane| pane.id).collect(),
             Err(_) => self.panes.keys().copied().collect(),
         };
@@ -248,7 +232,7 @@ impl Detect {
     /// `is_late`, its start was missed.
     fn identify_since(&mut self, id: PaneId, named: Option<Occupant>, is_late: bool) {
         let now = self.now();
-        let job = workspace::foreground(id).ok();
+        let job = workspace::foreground(id).inspect_err(await_consent).ok();
         let known = self.panes.get(&id).map(|pane| pane.occupant);
         let Some(occupant) = job.as_ref().map(|job| job.occupant).or(named).or(known) else { return };
         if known != Some(occupant) {
@@ -272,7 +256,8 @@ impl Detect {
                 if let Some((hook, at)) = pane.early_hook.take().filter(|(_, at)| now < at + EARLY_HOOK_LIFE) {
                     watch.hear_hook(&hook, at);
                 }
-                let [screen, others @ ..] = AGENT_EVENTS.map(|name| events::subscribe(name, Some(id)));
+                let [screen, others @ ..] =
+                    AGENT_EVENTS.map(|name| events::subscribe(name, Some(id)).inspect_err(await_consent));
                 others.into_iter().for_each(expect_lapses);
                 // A server that was replaced leaves the old instance's, which nothing might ever replace.
                 expect_lapses(status::withdraw(id, Some(status::Source::Transcript)));
@@ -324,7 +309,7 @@ impl Detect {
         if !*is_followed {
             watch.go_blind("detect may not follow this screen; grant it `events`");
         } else if watch.reads_screen() && (has_stirred || watch.deadline().is_some_and(|deadline| deadline <= now)) {
-            match pane_read::read_screen(id) {
+            match pane_read::read_screen(id).inspect_err(await_consent) {
                 Ok(screen) => watch.look(from_host(screen), now),
                 Err(error) => watch.go_blind(&format!("detect cannot read this screen: {error}")),
             }
@@ -363,8 +348,7 @@ impl Detect {
 
     /// A spinner keeps putting its deadline off, so a timer that will fire early is left to do so.
     fn arm_timer(&mut self) {
-        let trying = self.trials.values().any(Trial::has_work).then_some(CLOCK_START);
-        let deadline = self.panes.values().filter_map(Pane::deadline).chain(trying).min();
+        let deadline = self.panes.values().filter_map(Pane::deadline).min();
         if let Some((armed, _)) = self.timer.take_if(|(_, due)| deadline.is_none_or(|deadline| deadline < *due)) {
             timer::cancel(armed);
         }
@@ -424,8 +408,21 @@ fn hear_recent(watch: &mut Watch, catalog: &Catalog, id: PaneId, since: Millis, 
 
 /// Grants are revoked and panes close at any time, and an event follows either. Anything else is worth a log line.
 fn expect_lapses(result: Result) {
-    if let Err(error @ (Error::Invalid(_) | Error::Limit(_) | Error::Failed(_))) = result {
+    if let Err(error @ (Error::Invalid(_) | Error::Limit(_) | Error::Failed(_))) = result.inspect_err(await_consent) {
         lockpane_sdk::warn!("{error}");
+    }
+}
+
+/// If the person is being asked about a call, looks at everything again after their yes.
+pub fn await_consent(error: &Error) {
+    if let Error::Pending(request) = error {
+        let consent = task::consent(*request);
+        task::spawn(async {
+            if consent.await.is_ok() {
+                Detect::with(|detect| detect.survey(false));
+            }
+            Ok(())
+        });
     }
 }
 

@@ -125,6 +125,7 @@ impl Trail {
         let is_last = self.last_read_at.take_if(|at| *at <= now).is_some();
         if let Err(error) = self.follow(watch, now, is_last, clues) {
             // Asking again would only fill the log, or the person's queue.
+            crate::plugin::await_consent(&error);
             self.is_refused = matches!(error, Error::Denied(_) | Error::Pending(_));
             self.last_read_at.take_if(|_| self.is_refused);
             self.transcript = None;

@@ -2,11 +2,10 @@
 //!
 //! Invariant: the work is done a slice at a time, so that real agents are followed meanwhile.
 
-use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use lockpane_sdk::commands::{self, RunId};
-use lockpane_sdk::{Error, Result};
+use lockpane_sdk::{Error, Result, task};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -15,7 +14,7 @@ use crate::{Catalog, Millis, Report, Screen, Source, Watch};
 const SLICE: Duration = Duration::from_millis(20);
 
 /// Well within the plugin's memory.
-const MAX_WAITING_BYTES: usize = 24 << 20;
+const MAX_FRAME_BYTES: usize = 8 << 20;
 
 /// How long the last frame is looked at, for what takes time to settle.
 const AFTERMATH: Millis = 5_000;
@@ -37,15 +36,6 @@ struct Frame {
     osc: Vec<(u32, String)>,
 }
 
-pub struct Trial {
-    run: RunId,
-    json: bool,
-    lines: VecDeque<Vec<u8>>,
-    waiting_bytes: usize,
-    has_all: bool,
-    replay: Option<Replay>,
-}
-
 struct Replay {
     catalog: Catalog,
     watch: Watch,
@@ -55,63 +45,32 @@ struct Replay {
     picks: Vec<(Millis, Source, Report)>,
 }
 
-impl Trial {
-    pub fn new(run: RunId, json: bool) -> Self {
-        Self { run, json, lines: VecDeque::new(), waiting_bytes: 0, has_all: false, replay: None }
-    }
-
-    pub fn take(&mut self, bytes: Option<&[u8]>) -> Result {
-        self.has_all = bytes.is_none();
-        for piece in bytes.unwrap_or_default().split_inclusive(|&byte| byte == b'\n') {
-            self.waiting_bytes += piece.len();
-            match self.lines.back_mut().filter(|line| !line.ends_with(b"\n")) {
-                Some(line) => line.extend(piece),
-                None => self.lines.push_back(piece.into()),
+/// `installed` gives the agents as the person has set them up.
+pub async fn serve(run: RunId, json: bool, installed: fn() -> Catalog) -> Result {
+    let (mut stdin, mut line, mut replay) = (commands::read_stdin(run)?, Vec::new(), None::<Replay>);
+    while let Some(bytes) = stdin.next().await? {
+        let mut began = Instant::now();
+        for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
+            line.extend(piece);
+            if line.len() > MAX_FRAME_BYTES {
+                return Err(Error::Limit(format!("a frame of the recording is over {} MiB", MAX_FRAME_BYTES >> 20)));
+            }
+            match (line.ends_with(b"\n"), &mut replay) {
+                (false, _) => continue,
+                (true, Some(replay)) => replay.show(serde_json::from_slice(&line)?),
+                (true, None) => replay = Some(Replay::new(serde_json::from_slice(&line)?, installed)?),
+            }
+            line.clear();
+            if began.elapsed() > SLICE {
+                task::sleep(Duration::ZERO).await?;
+                began = Instant::now();
             }
         }
-        if self.waiting_bytes > MAX_WAITING_BYTES {
-            let limit = MAX_WAITING_BYTES >> 20;
-            return Err(Error::Limit(format!("the recording draws over {limit} MiB of text; keep its first lines")));
-        }
-        Ok(())
     }
-
-    pub fn has_work(&self) -> bool {
-        self.has_all || self.lines.front().is_some_and(|line| line.ends_with(b"\n"))
-    }
-
-    /// Returns whether the run has ended. `installed` gives the agents as the person has set them up.
-    pub fn work(&mut self, installed: fn() -> Catalog) -> Result<bool> {
-        let began = Instant::now();
-        while began.elapsed() < SLICE && self.has_work() {
-            let Some(line) = self.lines.pop_front() else { return self.finish().map(|()| true) };
-            self.waiting_bytes -= line.len();
-            match &mut self.replay {
-                Some(replay) => replay.show(serde_json::from_slice(&line)?),
-                None => self.replay = Some(Replay::new(serde_json::from_slice(&line)?, installed)?),
-            }
-        }
-        Ok(false)
-    }
-
-    fn finish(&mut self) -> Result {
-        let mut replay = self.replay.take().ok_or_else(|| Error::Invalid("no rules were given".into()))?;
-        replay.pass_time(replay.now + AFTERMATH);
-        let mut text = String::from(if self.json { "[" } else { "SECONDS  STATE           SOURCE    WHY" });
-        for (index, (at, source, Report { state, summary, evidence, .. })) in replay.picks.iter().enumerate() {
-            let (seconds, state, source) = (*at as f64 / 1000.0, state.name(), source.name());
-            if self.json {
-                let row = json!({ "seconds": seconds, "state": state, "source": source, "summary": summary, "evidence": evidence });
-                text += &format!("{}{row}", if index == 0 { "" } else { "," });
-            } else {
-                text += &format!("\n{seconds:7.2}  {state:14}  {source:8}  {evidence}");
-                text.extend(summary.iter().map(|summary| format!("\n{:35}summary: {summary}", "")));
-            }
-            commands::write_stdout(self.run, std::mem::take(&mut text).as_bytes())?;
-        }
-        commands::println(self.run, text + if self.json { "]" } else { "" })?;
-        commands::exit(self.run, 0)
-    }
+    let mut replay = replay.ok_or_else(|| Error::Invalid("no rules were given".into()))?;
+    replay.pass_time(replay.now + AFTERMATH);
+    commands::write_all(run, replay.describe(json).as_bytes()).await?;
+    commands::exit(run, 0)
 }
 
 impl Replay {
@@ -131,6 +90,22 @@ impl Replay {
             }
         };
         Ok(Self { catalog, watch: Watch::new(Some(profile)), screen: Screen::default(), now: 0, picks: Vec::new() })
+    }
+
+    fn describe(&self, json: bool) -> String {
+        let picks = self.picks.iter().map(|(at, source, report)| (*at as f64 / 1000.0, source.name(), report));
+        if json {
+            let rows = picks.map(|(seconds, source, Report { state, summary, evidence, .. })| {
+                json!({ "seconds": seconds, "state": state.name(), "source": source, "summary": summary, "evidence": evidence })
+            });
+            return format!("{}\n", json!(rows.collect::<Vec<_>>()));
+        }
+        let mut text = String::from("SECONDS  STATE           SOURCE    WHY\n");
+        for (seconds, source, Report { state, summary, evidence, .. }) in picks {
+            text += &format!("{seconds:7.2}  {:14}  {source:8}  {evidence}\n", state.name());
+            text.extend(summary.iter().map(|summary| format!("{:35}summary: {summary}\n", "")));
+        }
+        text
     }
 
     fn show(&mut self, Frame { at, size: (cols, height), rows, title, cursor, osc }: Frame) {

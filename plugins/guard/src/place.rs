@@ -1,13 +1,10 @@
 //! Where a request happens, and paths resolved against that. No file is looked at, so links are not followed.
 
-use serde::Deserialize;
-
 use crate::programs::Programs;
 use crate::unknown::ANYTHING;
 
 /// What the host says about a request.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default)]
 pub struct Context {
     pub cwd: String,
     /// Where the asking program was started. By default, `cwd`.
@@ -36,8 +33,7 @@ pub struct Context {
     pub vouched: bool,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default)]
 pub struct RunsFirst {
     pub script: String,
     /// There is more than `script`.

@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
 
 use lockpane_sdk::policy::{self, CaseId, Judgement, Request};
-use lockpane_sdk::{Error, Plugin, PolicyHandler, Result, config, files};
+use lockpane_sdk::{Capability, Error, Plugin, PolicyHandler, Result, config, files};
 
 use crate::last_good::LastGood;
+use crate::place::RunsFirst;
 use crate::rules::{Rule, RuleList, parse_rules};
 use crate::{Context, Guard, Source, Verdict};
 
@@ -48,14 +49,7 @@ impl Plugin for GuardPlugin {
 
 impl PolicyHandler for GuardPlugin {
     fn judge(&mut self, _: CaseId, request: Request) -> Option<Judgement> {
-        let context: Context = match serde_json::from_str(&request.context) {
-            Ok(context) => context,
-            Err(error) => {
-                return Some(
-                    Judgement::ask(format!("The request's context is unreadable: {error}")).with_rule("bad-request"),
-                );
-            }
-        };
+        let context = Context::from(&request.context);
         let roots = context.project.iter().chain(&context.repository);
         let paths: BTreeSet<_> =
             roots.map(|root| format!("{}/{REPOSITORY_FILE}", root.trim_end_matches('/'))).collect();
@@ -75,6 +69,36 @@ impl PolicyHandler for GuardPlugin {
             Verdict::Deny => policy::Verdict::Deny,
         };
         Some(Judgement { verdict, reason: finding.reason, rule: Some(finding.rule) })
+    }
+}
+
+impl From<&policy::Context> for Context {
+    fn from(context: &policy::Context) -> Self {
+        let policy::Place { cwd, started_in, project, worktrees, repository, home, lockpane_paths } = context.place();
+        let (plugin, vouched) = (context.starter().map(|starter| starter.plugin), context.is_vouched());
+        let started_in = Some(started_in);
+        let placed = Self {
+            cwd,
+            started_in,
+            project,
+            worktrees,
+            repository,
+            home,
+            lockpane_paths,
+            plugin,
+            vouched,
+            ..Self::default()
+        };
+        let Some(policy::Typing { program, uncertain, may_be_prose, runs_first }) = context.typing() else {
+            return placed;
+        };
+        let runs_first = runs_first.map(|policy::RunsFirst { script, has_unseen, programs, read_by_job }| RunsFirst {
+            script,
+            has_unseen,
+            programs,
+            read_by_job,
+        });
+        Self { typed: true, program, uncertain, may_be_prose, runs_first, ..placed }
     }
 }
 
@@ -105,7 +129,7 @@ impl GuardPlugin {
                 return self.repositories.remove(path).into_iter().for_each(|_| LastGood::of(path).forget());
             }
             // The person has chosen to do without repositories' rules.
-            Err(Error::Denied(_)) if !lockpane_sdk::is_granted("files") => return self.repositories.clear(),
+            Err(Error::Denied(_)) if !lockpane_sdk::is_granted(Capability::Files) => return self.repositories.clear(),
             Err(error) => Err(error.to_string()),
             Ok(bytes) if bytes.len() > MAX_REPOSITORY_FILE_BYTES as usize => {
                 Err(format!("it is over the limit of {} KiB", MAX_REPOSITORY_FILE_BYTES >> 10))

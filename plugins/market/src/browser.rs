@@ -4,12 +4,14 @@
 
 use std::collections::BTreeMap;
 
-use lockpane_sdk::market::{self, Details, Found, Offer};
+use lockpane_sdk::market::{self, Details, Found, Listing};
+use lockpane_sdk::task::Task;
 use lockpane_sdk::tui::ratatui::layout::Rect;
 use lockpane_sdk::tui::ratatui::widgets::ListState;
-use lockpane_sdk::{Error, PaneId, Result, Ticket, tui, ui};
+use lockpane_sdk::ui::{self, MouseKind};
+use lockpane_sdk::{PaneId, Plugin, Result, tui};
 
-use crate::view;
+use crate::{Market, view};
 
 /// Longer than anything worth searching for. The rest of a larger paste is left out.
 const MAX_QUERY_CHARS: usize = 100;
@@ -23,8 +25,6 @@ enum Errand {
     Describe,
     Refresh,
     Offer,
-    /// The grant is `ask`, and the person has yet to answer.
-    Permission,
 }
 
 /// All that is drawn.
@@ -43,11 +43,11 @@ pub struct Shown {
 }
 
 impl Shown {
-    pub fn offers(&self) -> &[Offer] {
-        self.found.as_ref().map_or(&[], |found| &found.offers)
+    pub fn offers(&self) -> &[Listing] {
+        self.found.as_ref().map_or(&[], |found| &found.listings)
     }
 
-    pub fn chosen(&self) -> Option<&Offer> {
+    pub fn chosen(&self) -> Option<&Listing> {
         self.offers().get(self.list.selected()?)
     }
 }
@@ -55,10 +55,10 @@ impl Shown {
 pub struct Browser {
     terminal: tui::Terminal,
     shown: Shown,
-    under_way: BTreeMap<Errand, Ticket>,
+    under_way: BTreeMap<Errand, Task>,
     /// What was last asked about, so that a request that fails is not made again and again.
     searched: Option<String>,
-    described: Option<Offer>,
+    described: Option<Listing>,
     wants_refresh: bool,
     /// Enter was pressed. It counts once the list is that of what has been typed.
     wants_offer: bool,
@@ -100,103 +100,87 @@ impl Browser {
         self.edit(|query| query.extend(text.chars().filter(|c| !c.is_control()).take(room)));
     }
 
-    pub fn point(&mut self, kind: &str, col: u16, row: u16) {
+    pub fn point(&mut self, kind: MouseKind, col: u16, row: u16) {
         let Shown { list, list_area, .. } = &self.shown;
         match kind {
-            "wheel-down" => self.step(1),
-            "wheel-up" => self.step(-1),
-            "press" if list_area.contains((col, row).into()) => {
+            MouseKind::WheelDown => self.step(1),
+            MouseKind::WheelUp => self.step(-1),
+            MouseKind::Press if list_area.contains((col, row).into()) => {
                 self.choose(list.offset() + usize::from(row - list_area.y));
             }
             _ => {}
         }
     }
 
-    pub fn hear(&mut self, ticket: Ticket, outcome: Result<String>) {
-        let Some((&errand, _)) = self.under_way.iter().find(|(_, held)| **held == ticket) else { return };
-        self.under_way.remove(&errand);
-        let Err(error) = outcome.and_then(|outcome| self.take(errand, &outcome)) else { return };
-        self.shown.notes = vec![error.to_string()];
-        if errand == Errand::Permission {
-            // After a no, only the person's next key asks again.
-            (self.searched, self.described) = (Some(self.shown.query.clone()), self.shown.chosen().cloned());
-            (self.wants_refresh, self.wants_offer) = (false, false);
-        }
-    }
-
     /// Asks for whatever is missing, and draws.
     pub fn catch_up(&mut self) -> Result {
-        match self.ask() {
-            Err(Error::Pending(ticket)) => drop(self.under_way.insert(Errand::Permission, ticket)),
-            Err(error) => self.shown.notes = vec![error.to_string()],
-            Ok(()) => {}
-        }
-        self.shown.is_refreshing = self.under_way.contains_key(&Errand::Refresh);
+        self.ask();
+        self.shown.is_refreshing = !self.is_free_to(Errand::Refresh);
         self.terminal.draw(|frame| view::draw(frame, &mut self.shown)).map(drop)
     }
 
-    fn ask(&mut self) -> Result {
-        let query = self.shown.query.clone();
-        if self.is_free_to(Errand::Search) && self.searched.as_ref() != Some(&query) {
-            self.start(Errand::Search, market::search(&query), |browser| browser.searched = Some(query.clone()))?;
+    fn ask(&mut self) {
+        let (query, pane) = (self.shown.query.clone(), self.pane());
+        if self.is_free_to(Errand::Search) && self.searched.replace(query.clone()).as_ref() != Some(&query) {
+            self.start(Errand::Search, async move { market::search(&query).await }, Self::show_found);
         }
-        if self.is_free_to(Errand::Refresh) && self.wants_refresh {
-            self.start(Errand::Refresh, market::refresh(), |browser| browser.wants_refresh = false)?;
+        if self.is_free_to(Errand::Refresh) && std::mem::take(&mut self.wants_refresh) {
+            self.start(Errand::Refresh, market::refresh(), |it, notes| (it.shown.notes, it.searched) = (notes, None));
         }
         if !self.is_free_to(Errand::Search) {
-            return Ok(());
+            return;
         }
         let Some(chosen) = self.shown.chosen().cloned() else {
             self.wants_offer = false;
-            return Ok(());
+            return;
         };
-        let Offer { registry, name, version, installed_version, .. } = &chosen;
-        if self.wants_offer && installed_version.as_ref() == Some(version) {
+        let Listing { registry, name, version, installed_version, .. } = chosen.clone();
+        if self.wants_offer && installed_version == Some(version) {
             self.wants_offer = false;
             self.shown.notes = vec![format!("{name} is installed. To remove it: lockpane plugin remove {name}")];
         }
-        if self.is_free_to(Errand::Offer) && self.wants_offer {
-            self.start(Errand::Offer, market::offer(self.pane(), registry, name), |browser| {
-                browser.wants_offer = false
-            })?;
+        if self.is_free_to(Errand::Offer) && std::mem::take(&mut self.wants_offer) {
+            let (registry, name) = (registry.clone(), name.clone());
+            let offer = async move { market::offer(pane, &registry, &name).await };
+            self.start(Errand::Offer, offer, |it, _| (it.searched, it.wants_offer) = (None, false));
         }
-        if self.is_free_to(Errand::Describe) && self.described.as_ref() != Some(&chosen) {
-            let asked = market::describe(registry, name);
-            self.start(Errand::Describe, asked, |browser| browser.described = Some(chosen))?;
+        if self.is_free_to(Errand::Describe) && self.described.replace(chosen.clone()) != Some(chosen) {
+            let details = async move { market::describe(&registry, &name).await };
+            self.start(Errand::Describe, details, |it, details| it.shown.details = Some(details));
         }
-        Ok(())
     }
 
     fn is_free_to(&self, errand: Errand) -> bool {
-        !self.under_way.contains_key(&errand) && !self.under_way.contains_key(&Errand::Permission)
+        !self.under_way.contains_key(&errand)
     }
 
-    /// `settle` notes that it need not be asked for again, which it must be after the person's yes.
-    fn start(&mut self, errand: Errand, asked: Result<Ticket>, settle: impl FnOnce(&mut Self)) -> Result {
-        if !matches!(asked, Err(Error::Pending(_))) {
-            settle(self);
-        }
-        self.under_way.insert(errand, asked?);
-        Ok(())
+    fn start<T: 'static>(
+        &mut self,
+        errand: Errand,
+        work: impl Future<Output = Result<T>> + 'static,
+        take: fn(&mut Self, T),
+    ) {
+        let task = Task::spawn(async move {
+            let outcome = work.await;
+            let settle = |browser: &mut Self| {
+                browser.under_way.remove(&errand);
+                match outcome {
+                    Ok(value) => take(browser, value),
+                    Err(error) => browser.shown.notes = vec![error.to_string()],
+                }
+            };
+            Market::with(|market| market.update(settle))
+        });
+        self.under_way.insert(errand, task);
     }
 
-    fn take(&mut self, errand: Errand, outcome: &str) -> Result {
-        match errand {
-            Errand::Search => {
-                let before = self.shown.chosen().cloned();
-                let is_same =
-                    |it: &Offer| before.as_ref().is_some_and(|b| b.name == it.name && b.registry == it.registry);
-                self.shown.found = Some(Found::parse(outcome)?);
-                let place = self.shown.offers().iter().position(is_same).unwrap_or(0);
-                // While more has been typed, the best match is yet to come.
-                self.shown.list.select(Some(place).filter(|_| self.searched.as_ref() == Some(&self.shown.query)));
-            }
-            Errand::Describe => self.shown.details = Some(Details::parse(outcome)?),
-            Errand::Refresh => (self.shown.notes, self.searched) = (market::parse_notes(outcome)?, None),
-            Errand::Offer => (self.searched, self.wants_offer) = (None, false),
-            Errand::Permission => {}
-        }
-        Ok(())
+    fn show_found(&mut self, found: Found) {
+        let before = self.shown.chosen().cloned();
+        let is_same = |it: &Listing| before.as_ref().is_some_and(|b| b.name == it.name && b.registry == it.registry);
+        self.shown.found = Some(found);
+        let place = self.shown.offers().iter().position(is_same).unwrap_or(0);
+        // While more has been typed, the best match is yet to come.
+        self.shown.list.select(Some(place).filter(|_| self.searched.as_ref() == Some(&self.shown.query)));
     }
 
     fn edit(&mut self, change: impl FnOnce(&mut String)) {

@@ -8,9 +8,9 @@ mod view;
 use std::num::NonZeroU32;
 use std::time::Duration;
 
-use lockpane_sdk::timer::{self, Timer};
-use lockpane_sdk::ui::{self, Action, Position};
-use lockpane_sdk::{Caller, PaneId, Plugin, Result, Ticket, UiHandler, config, market, warn};
+use lockpane_sdk::task::{self, Task};
+use lockpane_sdk::ui::{self, Action, MouseKind, Position};
+use lockpane_sdk::{Caller, PaneId, Plugin, Result, UiHandler, config, market, warn};
 use serde::Deserialize;
 
 use browser::Browser;
@@ -25,8 +25,7 @@ struct Settings {
 #[derive(Default)]
 struct Market {
     browser: Option<Browser>,
-    next_refresh: Option<Timer>,
-    unasked_refresh: Option<Ticket>,
+    refreshing: Option<Task>,
 }
 
 impl Market {
@@ -34,11 +33,17 @@ impl Market {
         Action::new("browse", "Browse plugins").with_key("M").offer();
     }
 
-    fn refresh_if_scheduled(&mut self) -> Result {
-        self.next_refresh.take().into_iter().for_each(timer::cancel);
-        let Some(hours) = config::load::<Settings>().unwrap_or_default().refresh_hours else { return Ok(()) };
-        self.next_refresh = Some(timer::after(Duration::from_secs(3600) * hours.get())?);
-        market::refresh().map(|ticket| self.unasked_refresh = Some(ticket))
+    fn refresh_if_scheduled(&mut self) {
+        self.refreshing = config::load::<Settings>().unwrap_or_default().refresh_hours.map(|hours| {
+            Task::spawn(async move {
+                loop {
+                    let notes =
+                        market::refresh().await.unwrap_or_else(|error| vec![format!("cannot refresh: {error}")]);
+                    notes.iter().for_each(|note| warn!("{note}"));
+                    task::sleep(Duration::from_secs(3600) * hours.get()).await?;
+                }
+            })
+        });
     }
 
     fn close(&mut self) -> Result {
@@ -56,12 +61,13 @@ impl Plugin for Market {
     fn start() -> Self {
         Self::add_action();
         let mut market = Self::default();
-        market.refresh_if_scheduled().unwrap_or_else(|error| warn!("cannot refresh: {error}"));
+        market.refresh_if_scheduled();
         market
     }
 
     fn on_config_changed(&mut self) -> Result {
-        self.refresh_if_scheduled()
+        self.refresh_if_scheduled();
+        Ok(())
     }
 
     fn on_grants_changed(&mut self) -> Result {
@@ -69,18 +75,6 @@ impl Plugin for Market {
         // The host closes the pane when the grant goes.
         self.browser.take_if(|browser| ui::size(browser.pane()).is_err());
         self.update(Browser::reload)
-    }
-
-    fn on_timer(&mut self, _: Timer) -> Result {
-        self.refresh_if_scheduled()
-    }
-
-    fn on_outcome(&mut self, ticket: Ticket, outcome: Result<String>) -> Result {
-        if self.unasked_refresh == Some(ticket) {
-            market::parse_notes(&outcome?)?.iter().for_each(|note| warn!("{note}"));
-            return Ok(());
-        }
-        self.update(|browser| browser.hear(ticket, outcome))
     }
 }
 
@@ -104,7 +98,7 @@ impl UiHandler for Market {
         self.update(|browser| browser.type_in(text))
     }
 
-    fn on_mouse(&mut self, _: PaneId, kind: &str, col: u16, row: u16) -> Result {
+    fn on_mouse(&mut self, _: PaneId, kind: MouseKind, col: u16, row: u16) -> Result {
         self.update(|browser| browser.point(kind, col, row))
     }
 

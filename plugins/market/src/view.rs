@@ -1,6 +1,6 @@
 //! Draws the browser: a search field, the list, and the chosen plugin beside or beneath it.
 
-use lockpane_sdk::market::{Asked, Details, Offer};
+use lockpane_sdk::market::{Asked, Details, Listing};
 use lockpane_sdk::tui::ratatui::Frame;
 use lockpane_sdk::tui::ratatui::layout::Constraint::{Fill, Length};
 use lockpane_sdk::tui::ratatui::layout::{Layout, Rect};
@@ -33,8 +33,8 @@ pub fn draw(frame: &mut Frame, shown: &mut Shown) {
     }
     frame.render_widget(wrapped(Text::from_iter(shown.notes.iter().map(|note| note.as_str().yellow()))), notes);
     let enter = match shown.chosen() {
-        Some(Offer { installed_version: None, .. }) => "Enter install… · ",
-        Some(Offer { installed_version: Some(held), version, .. }) if held != version => "Enter update… · ",
+        Some(Listing { installed_version: None, .. }) => "Enter install… · ",
+        Some(Listing { installed_version: Some(held), version, .. }) if held != version => "Enter update… · ",
         _ => "",
     };
     frame.render_widget(format!("{enter}↑↓ choose · C-r refresh · Esc close").dim(), foot);
@@ -43,7 +43,9 @@ pub fn draw(frame: &mut Frame, shown: &mut Shown) {
 fn draw_search(frame: &mut Frame, area: Rect, shown: &Shown) {
     let count = match &shown.found {
         _ if shown.is_refreshing => "refreshing…".into(),
-        Some(found) if found.total > found.offers.len() => format!("{} of {}", found.offers.len(), found.total),
+        Some(found) if found.total as usize > found.listings.len() => {
+            format!("{} of {}", found.listings.len(), found.total)
+        }
         Some(found) => format!("{} found", found.total),
         None => String::new(),
     };
@@ -72,13 +74,13 @@ fn draw_offers(frame: &mut Frame, area: Rect, shown: &mut Shown) {
 
     let block = Block::new().borders(side).border_style(Style::new().dim()).padding(Padding::horizontal(1));
     let text = shown.chosen().map(|offer| {
-        let is_its = |it: &&Details| it.offer.name == offer.name && it.offer.registry == offer.registry;
+        let is_its = |it: &&Details| it.listing.name == offer.name && it.listing.registry == offer.registry;
         about(offer, shown.details.as_ref().filter(is_its))
     });
     frame.render_widget(wrapped(text.unwrap_or_default()).block(block), rest);
 }
 
-fn entry(Offer { name, registry, version, installed_version, .. }: &Offer) -> Line<'static> {
+fn entry(Listing { name, registry, version, installed_version, .. }: &Listing) -> Line<'static> {
     let state = match installed_version {
         Some(held) if held == version => " ✓ installed".green(),
         Some(held) => format!(" has {held}").yellow(),
@@ -87,8 +89,8 @@ fn entry(Offer { name, registry, version, installed_version, .. }: &Offer) -> Li
     Line::from(vec![name.clone().into(), state, format!(" {registry}").dim()])
 }
 
-fn about<'a>(offer: &'a Offer, details: Option<&'a Details>) -> Vec<Line<'a>> {
-    let Offer { name, version, description, registry, .. } = offer;
+fn about<'a>(offer: &'a Listing, details: Option<&'a Details>) -> Vec<Line<'a>> {
+    let Listing { name, version, description, registry, .. } = offer;
     let mut lines = vec![Line::from(format!("{name} {version}")).bold(), description.as_str().into()];
     let Some(Details { publisher, bytes, pinned, capabilities, warnings, .. }) = details else { return lines };
     let signer = |key: &String| format!(" · by {}…", key.chars().take("sha256:".len() + 12).collect::<String>());

@@ -25,7 +25,7 @@ const MAX_COMPONENT_BYTES: u64 = 64 << 20;
 const MAX_MANIFEST_BYTES: usize = 32 << 10;
 
 /// The version of `wit/`. A component built on any version with the same major and minor number is accepted.
-pub const CONTRACT_VERSION: &str = "0.1.0";
+pub const CONTRACT_VERSION: &str = "0.2.0";
 
 pub const FREE_IMPORTS: [&str; 3] = ["types", "runtime", "store"];
 
@@ -36,7 +36,7 @@ pub const HANDLERS: [(&str, Option<Capability>); 7] = [
     ("ui-handler", Some(Capability::Ui)),
     ("command-handler", Some(Capability::Commands)),
     ("policy-handler", Some(Capability::Policy)),
-    ("process-handler", Some(Capability::Process)),
+    ("service-handler", Some(Capability::Services)),
     ("assistant-handler", Some(Capability::Assistant)),
 ];
 
@@ -243,18 +243,18 @@ mod tests {
 
     #[test]
     fn only_what_is_free_inert_or_declared_is_admitted() {
-        let (store, lifecycle) = ("lockpane:plugin/store@0.1.0", "lockpane:plugin/lifecycle@0.1.0");
+        let (store, lifecycle) = ("lockpane:plugin/store@0.2.0", "lockpane:plugin/lifecycle@0.2.0");
         let cases = [
             (store, lifecycle, None),
-            ("lockpane:plugin/ui@0.1.7", "lockpane:plugin/ui-handler@0.1.0", None),
+            ("lockpane:plugin/ui@0.2.7", "lockpane:plugin/ui-handler@0.2.0", None),
             ("wasi:sockets/tcp@0.2.6", "toolchain-init", None),
-            ("lockpane:plugin/pane-input@0.1.0", lifecycle, Some("add [capabilities.pane-input]")),
-            (store, "lockpane:plugin/policy-handler@0.1.0", Some("add [capabilities.policy]")),
+            ("lockpane:plugin/pane-input@0.2.0", lifecycle, Some("add [capabilities.pane-input]")),
+            (store, "lockpane:plugin/policy-handler@0.2.0", Some("add [capabilities.policy]")),
             ("lockpane:plugin/ui@0.2.0", lifecycle, Some("built for version 0.2.0")),
-            ("lockpane:plugin/root@0.1.0", lifecycle, Some("does not provide")),
+            ("lockpane:plugin/root@0.2.0", lifecycle, Some("does not provide")),
             ("wasi:http/outgoing-handler@0.2.0", lifecycle, Some("does not provide")),
             ("\x1b[2J", lifecycle, Some("imports `\\e[2J`")),
-            (store, "lockpane:plugin/root@0.1.0", Some("does not know")),
+            (store, "lockpane:plugin/root@0.2.0", Some("does not know")),
         ];
         for (import, export, expected) in cases {
             match (Package::parse(&component(1, import, export), "p.wasm"), expected) {

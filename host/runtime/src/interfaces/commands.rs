@@ -1,12 +1,30 @@
 //! `commands`: the plugin's end of a subcommand's run.
 
+use futures_util::stream;
+use tokio::sync::mpsc;
+use wasmtime::component::Resource;
+
+use super::handles::done;
+use super::types::{ByteStream, DoneTicket};
 use super::wit::{Invocation, commands as wit};
 use super::{Host, Result};
+use lockpane_base::error::Error;
 use lockpane_services::{self as services, RunOutput};
 
+/// Pieces of input that are held for a plugin that is behind. Past this the caller waits.
+const INPUT_BACKLOG: usize = 4;
+
 impl wit::Host for Host {
-    fn read_stdin(&mut self, run: u64) -> Result {
-        self.shared().answer_run(&self.caller, run, RunOutput::WantsStdin)
+    fn read_stdin(&mut self, run: u64) -> Result<Resource<ByteStream>> {
+        self.check_room()?;
+        let (sender, mut input) = mpsc::channel(INPUT_BACKLOG);
+        self.shared().answer_run(&self.caller, run, RunOutput::WantsStdin(sender))?;
+        // Input that was cut short must not look whole.
+        let cut_short = || Some(Err(Error::withdrawn("the run ended before its input did")));
+        let pieces = stream::poll_fn(move |context| {
+            input.poll_recv(context).map(|piece| piece.map_or_else(cut_short, |piece| piece.map(Ok)))
+        });
+        self.hold_stream(self.next_ticket_id(), None, pieces)
     }
 
     fn write_stdout(&mut self, run: u64, bytes: Vec<u8>) -> Result {
@@ -17,8 +35,10 @@ impl wit::Host for Host {
         self.shared().answer_run(&self.caller, run, RunOutput::Stderr(bytes))
     }
 
-    fn require_person(&mut self, run: u64, what: String) -> Result<u64> {
-        self.ticket(None, |shared, actor| shared.with(|core| core.commands().require_person(actor, run, &what)))
+    fn require_person(&mut self, run: u64, what: String) -> Result<Resource<DoneTicket>> {
+        self.request(None, done, |shared, actor| {
+            Ok(shared.with(|core| core.commands().require_person(actor, run, &what))?)
+        })
     }
 
     fn exit(&mut self, run: u64, status: u8) -> Result {

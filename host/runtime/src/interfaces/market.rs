@@ -1,17 +1,15 @@
 //! `market`: looking in catalogues, each time on a thread of its own, and suggesting a plugin to the person.
 
-use std::thread;
+use std::fmt::Display;
 
-use serde_json::{Value, json};
-use tokio::sync::oneshot;
+use wasmtime::component::Resource;
 
+use super::handles::{Handle, handle};
 use super::wit::market as wit;
 use super::{Host, Result};
-use crate::http::MAX_IN_FLIGHT;
 use lockpane_base::error::{self, Error};
 use lockpane_base::text::label;
-use lockpane_gate::Capability;
-use lockpane_marketplace::plugins::{Resolver, Spec};
+use lockpane_marketplace::plugins::{Details, Resolver, SearchResult, Spec};
 use lockpane_services::Use;
 use lockpane_session::PaneId;
 
@@ -19,71 +17,106 @@ use lockpane_session::PaneId;
 const MAX_CHARS: usize = 1000;
 const MAX_ITEMS: usize = 200;
 
+pub type FoundTicket = Handle<wit::Found>;
+pub type DetailsTicket = Handle<wit::Details>;
+pub type NotesTicket = Handle<Vec<String>>;
+pub type InstallTicket = Handle<bool>;
+
+handle!(ticket wit::HostFoundTicket, wit::Found);
+handle!(ticket wit::HostDetailsTicket, wit::Details);
+handle!(ticket wit::HostNotesTicket, Vec<String>);
+handle!(ticket wit::HostInstallTicket, bool);
+
 impl wit::Host for Host {
-    fn search(&mut self, text: String) -> Result<u64> {
+    fn search(&mut self, text: String) -> Result<Resource<FoundTicket>> {
         self.with_resolver(move |resolver| {
-            let offers = resolver.search(&label(&text, MAX_CHARS), None)?;
-            Ok(json!({ "total": offers.len(), "offers": offers[..offers.len().min(MAX_ITEMS)] }))
+            let found = resolver.search(&safe(text), None)?;
+            Ok(wit::Found { total: found.len() as u32, listings: bounded(found, Into::into) })
         })
     }
 
-    fn describe(&mut self, registry: String, name: String) -> Result<u64> {
-        self.with_resolver(move |resolver| Ok(json!(resolver.details(&Spec::newest(&registry, &name)?)?)))
+    fn describe(&mut self, registry: String, name: String) -> Result<Resource<DetailsTicket>> {
+        self.with_resolver(move |resolver| Ok(resolver.details(&Spec::newest(&registry, &name)?)?.into()))
     }
 
-    fn refresh(&mut self) -> Result<u64> {
+    fn refresh(&mut self) -> Result<Resource<NotesTicket>> {
         self.with_resolver(|resolver| {
-            resolver.refresh(None).map(|()| json!([resolver.revoked.clone(), resolver.notes()].concat()))
+            resolver.refresh(None).map(|()| bounded([resolver.revoked.clone(), resolver.notes()].concat(), safe))
         })
     }
 
-    fn offer(&mut self, pane: u32, registry: String, name: String) -> Result<u64> {
-        self.limited(self.tickets.check_room())?;
+    fn offer(&mut self, pane: u32, registry: String, name: String) -> Result<Resource<InstallTicket>> {
+        self.check_room()?;
         let outcome =
             self.admitted(|core, plugin| core.suggestions().suggest(plugin, PaneId(pane), &registry, &name))?;
-        let id = self.core(|core, _| core.checks().next_ticket_id());
-        Ok(self.tickets.hold(id, async { Ok(outcome.await.is_ok().into()) }))
+        self.hold_ticket(self.next_ticket_id(), None, async { Ok(outcome.await.is_ok()) })
     }
 }
 
 impl Host {
-    fn with_resolver(
+    fn with_resolver<T: Send + 'static>(
         &mut self,
-        look: impl FnOnce(&mut Resolver) -> error::Result<Value> + Send + 'static,
-    ) -> Result<u64> {
-        self.limited(self.tickets.check_room())?;
+        look: impl FnOnce(&mut Resolver) -> error::Result<T> + Send + 'static,
+    ) -> Result<Resource<Handle<T>>> {
+        self.check_room()?;
         let (id, policy) = self.admitted(|core, plugin| {
             let _ = core.checks().admit(&plugin.into(), Use::Market)?;
             Ok((core.checks().next_ticket_id(), core.settings().machine_policy().as_ref().clone()))
         })?;
-        let slot = self.worker.http_slots.clone().try_acquire_owned();
-        let full = |_| Error::limit(format!("a plugin may have at most {MAX_IN_FLIGHT} requests under way"));
-        let (slot, paths) = (self.limited(slot.map_err(full))?, self.worker.paths.clone());
-
-        let (sender, answer) = oneshot::channel();
-        let spawned = thread::Builder::new().name("plugin-market".into()).spawn(move || {
+        let paths = self.worker.paths.clone();
+        let found = self.in_flight(move |slot, outcome| {
             let found = Resolver::open(&paths, policy).and_then(|mut resolver| look(&mut resolver));
             drop(slot);
-            let sanitize_error = |error: Error| Error { message: label(&error.message, MAX_CHARS), ..error };
-            sender.send(found.map(sanitized).map_err(sanitize_error)).ok();
-        });
-        spawned.map_err(|error| Error::failed(format!("cannot start the request: {error}")))?;
-
-        let (shared, plugin) = (self.worker.shared.clone(), self.caller.clone());
-        Ok(self.tickets.hold(id, async move {
-            let found = answer.await.unwrap_or_else(|_| Err(Error::failed("the request was abandoned")));
-            let is_granted = shared.with(|core| core.checks().granted_scope(&plugin, Capability::Market).is_some());
-            if is_granted { found } else { Err(Error::denied("the market grant was revoked before the answer came")) }
-        }))
+            outcome.send(found.map_err(|error| Error { message: safe(&error.message), ..error })).ok();
+        })?;
+        self.hold_ticket(id, Some(Use::Market), found)
     }
 }
 
-/// Makes the value safe to draw, and bounds its size.
-fn sanitized(value: Value) -> Value {
-    match value {
-        Value::String(text) => label(&text, MAX_CHARS).into(),
-        Value::Array(items) => items.into_iter().take(MAX_ITEMS).map(sanitized).collect(),
-        Value::Object(fields) => fields.into_iter().map(|(key, value)| (key, sanitized(value))).collect(),
-        other => other,
+impl From<SearchResult> for wit::Listing {
+    fn from(SearchResult { summary, registry, installed_version, .. }: SearchResult) -> Self {
+        Self {
+            registry: safe(registry),
+            name: safe(summary.name),
+            version: safe(summary.version),
+            description: safe(summary.description),
+            installed_version: installed_version.map(safe),
+        }
     }
+}
+
+impl From<Details> for wit::Details {
+    fn from(details: Details) -> Self {
+        Self {
+            listing: wit::Listing {
+                registry: safe(details.registry),
+                name: safe(details.name),
+                version: safe(details.version),
+                description: safe(details.description),
+                installed_version: details.installed_version.map(safe),
+            },
+            publisher: details.publisher.map(safe),
+            license: None,
+            source: None,
+            readme: Vec::new(),
+            bytes: details.bytes,
+            pinned: details.pinned,
+            capabilities: bounded(details.capabilities, |asked| wit::Asked {
+                capability: safe(asked.capability),
+                can: safe(asked.can),
+                reach: safe(asked.reach),
+                reason: safe(asked.reason),
+            }),
+            warnings: bounded(details.warnings, safe),
+        }
+    }
+}
+
+/// Makes a registry's text safe to draw, and bounds its size.
+fn safe(text: impl Display) -> String {
+    label(&text.to_string(), MAX_CHARS)
+}
+
+fn bounded<T, U>(items: Vec<T>, convert: impl Fn(T) -> U) -> Vec<U> {
+    items.into_iter().take(MAX_ITEMS).map(convert).collect()
 }

@@ -3,9 +3,11 @@
 //! Each function converts its arguments, calls the gate, and converts the result. None decides anything.
 
 mod assistant;
+mod clipboard;
 mod commands;
 mod events;
 mod files;
+mod handles;
 mod http;
 mod market;
 mod pane_control;
@@ -13,8 +15,11 @@ mod pane_input;
 mod pane_read;
 mod pane_suggest;
 mod policy;
+mod policy_context;
 mod process;
 mod runtime;
+mod secrets;
+mod services;
 mod status;
 mod store;
 mod types;
@@ -26,18 +31,22 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::watch;
+use tokio::sync::{Semaphore, watch};
 use wasmtime::Engine;
 use wasmtime::component::{HasSelf, Linker, Resource, ResourceTable};
 use wasmtime_wasi::WasiCtx;
 
 use super::fault::{MAX_HANDLES, Usage};
-use super::inbox::{Tickets, Timers};
-use super::process::Processes;
+use super::process::MAX_PROCESSES;
+use super::tickets::Tickets;
+use super::timers::Timers;
+use super::watches::Watches;
 use super::worker::Worker;
 use lockpane_base::error::{Code, Error};
 use lockpane_marketplace::plugins::Settings;
-use lockpane_services::{Actor, Caller, Core, Refusal, Shared, Ticket};
+use lockpane_services::{Actor, Caller, Core, Refusal, Shared};
+
+pub use policy_context::CaseContext;
 
 /// The types and traits that are generated from `wit/`.
 pub mod wit {
@@ -45,11 +54,31 @@ pub mod wit {
         path: "../../wit",
         world: "plugin",
         imports: { default: trappable },
-        with: { "lockpane:plugin/types.caller": lockpane_services::Caller },
+        with: {
+            "lockpane:plugin/types.caller": lockpane_services::Caller,
+            "lockpane:plugin/types.done-ticket": super::types::DoneTicket,
+            "lockpane:plugin/types.pane-ticket": super::types::PaneTicket,
+            "lockpane:plugin/types.text-ticket": super::types::TextTicket,
+            "lockpane:plugin/types.byte-stream": super::types::ByteStream,
+            "lockpane:plugin/assistant.answer-stream": super::assistant::AnswerStream,
+            "lockpane:plugin/files.change-stream": super::files::ChangeStream,
+            "lockpane:plugin/http.response-ticket": super::http::ResponseTicket,
+            "lockpane:plugin/market.found-ticket": super::market::FoundTicket,
+            "lockpane:plugin/market.details-ticket": super::market::DetailsTicket,
+            "lockpane:plugin/market.notes-ticket": super::market::NotesTicket,
+            "lockpane:plugin/market.install-ticket": super::market::InstallTicket,
+            "lockpane:plugin/pane-read.output-stream": super::pane_read::OutputStream,
+            "lockpane:plugin/pane-suggest.choice-ticket": super::pane_suggest::ChoiceTicket,
+            "lockpane:plugin/pane-suggest.warning-ticket": super::pane_suggest::WarningTicket,
+            "lockpane:plugin/policy.permission-ticket": super::policy::PermissionTicket,
+            "lockpane:plugin/policy.context": super::CaseContext,
+            "lockpane:plugin/process.child": crate::process::Running,
+        },
         trappable_error_type: { "lockpane:plugin/types.error" => lockpane_services::Refusal },
     });
 
     pub use self::exports::lockpane::plugin::command_handler::Invocation;
+    pub use self::exports::lockpane::plugin::{event_handler, ui_handler};
     pub use self::lockpane::plugin::*;
 }
 
@@ -65,7 +94,6 @@ pub struct Host {
     pub usage: Usage,
     pub timers: Timers,
     pub tickets: Tickets,
-    pub processes: Processes,
     pub settings: watch::Receiver<Settings>,
     /// The deadline is measured in CPU time of the worker's thread.
     pub cpu_deadline: Duration,
@@ -73,8 +101,8 @@ pub struct Host {
     pub last_error: Option<String>,
     /// The present call is the person's own doing.
     pub may_take_focus: bool,
-    /// What the person typed for the action that is being handled.
-    pub action_text: Option<String>,
+    process_slots: Arc<Semaphore>,
+    watches: Watches,
     /// The gate knows this instance as this caller.
     caller: Caller,
     wasi: WasiCtx,
@@ -98,12 +126,12 @@ impl Host {
             usage: Usage::default(),
             timers: Timers::default(),
             tickets: Tickets::default(),
-            processes: Processes::default(),
             settings: worker.settings.subscribe(),
             cpu_deadline: Duration::ZERO,
             last_error: None,
             may_take_focus: false,
-            action_text: None,
+            process_slots: Arc::new(Semaphore::new(MAX_PROCESSES)),
+            watches: Watches::default(),
             caller,
             wasi: wasi::empty_context(&worker.log),
             told: HashSet::new(),
@@ -152,20 +180,9 @@ impl Host {
         Ok(Actor { caller: self.caller.clone(), for_caller })
     }
 
-    /// Makes a call whose outcome arrives later.
-    fn ticket(
-        &mut self,
-        for_caller: Option<Resource<Caller>>,
-        call: impl FnOnce(&Shared, &Actor) -> lockpane_base::error::Result<Ticket>,
-    ) -> Result<u64> {
-        self.limited(self.tickets.check_room())?;
-        let ticket = call(self.shared(), &self.actor(for_caller)?)?;
-        Ok(self.tickets.hold(ticket.id, ticket))
-    }
-
     /// Passes a result on, telling the person if it is one of the plugin's own limits.
     fn limited<T>(&mut self, result: lockpane_base::error::Result<T>) -> Result<T> {
-        if let Err(Error { code: Code::Limit, message }) = &result {
+        if let Err(Error { code: Code::Limit, message, .. }) = &result {
             self.report_once(&format!("refused, because {message}"));
         }
         Ok(result?)
@@ -180,6 +197,10 @@ impl Host {
     fn is_news(&mut self, trouble: &str) -> bool {
         self.told.len() < MAX_TOLD && !self.told.contains(trouble) && self.told.insert(trouble.to_owned())
     }
+}
+
+fn not_built<T>() -> Result<T> {
+    Err(Error::failed("this is not built yet").into())
 }
 
 fn parse_json<T: serde::de::DeserializeOwned>(what: &str, text: &str) -> Result<T> {

@@ -2,10 +2,15 @@
 
 use wasmtime::component::Resource;
 
+use super::handles::{Handle, handle};
 use super::wit::pane_read as wit;
 use super::{Host, Result};
 use lockpane_services::{Caller, CommandOutput, Page, Readable, Screen};
 use lockpane_session::{PaneId, RecentOsc};
+
+pub type OutputStream = Handle<wit::Output>;
+
+handle!(stream wit::HostOutputStream, wit::Output);
 
 impl Host {
     fn reading<T>(&self, pane: u32, for_caller: Option<Resource<Caller>>, read: impl Fn(Readable) -> T) -> Result<T> {
@@ -31,6 +36,20 @@ impl wit::Host for Host {
         let Page { first, rows, oldest, end, .. } =
             self.reading(pane, for_caller, |pane| pane.history(first, count.into()))?;
         Ok(wit::Page { first, rows, oldest, end })
+    }
+
+    fn read_styled(
+        &mut self,
+        _: u32,
+        _: Option<u64>,
+        _: u32,
+        _: Option<Resource<Caller>>,
+    ) -> Result<Vec<wit::StyledRow>> {
+        super::not_built()
+    }
+
+    fn follow(&mut self, _: u32, _: Option<Resource<Caller>>) -> Result<Resource<OutputStream>> {
+        super::not_built()
     }
 
     fn read_text(&mut self, pane: u32, rows: u32, for_caller: Option<Resource<Caller>>) -> Result<String> {

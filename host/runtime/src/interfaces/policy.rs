@@ -2,41 +2,26 @@
 
 use std::time::Duration;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use wasmtime::component::Resource;
 
+use super::handles::{Handle, handle};
 use super::wit::policy as wit;
 use super::{Host, Result, parse_json};
-use lockpane_services::{Actor, Caller, Core, Entity, Intent, Judgement, Ticket, Verdict};
+use lockpane_base::error::Error;
+use lockpane_services::{Entity, Intent, Judgement, Verdict};
 use lockpane_session::PaneId;
 
-impl Host {
-    fn put_to_gate(
-        &mut self,
-        intent: wit::Intent,
-        for_caller: Option<Resource<Caller>>,
-        mut submit: impl FnMut(&mut Core, &Actor, Intent) -> Result<Ticket>,
-    ) -> Result<u64> {
-        let wit::Intent { agent, action, resource, cwd, ask_because, on_screen } = intent;
-        let wit::Entity { kind, id, properties } = resource;
-        let resource = Entity { kind, id, properties: parse_json("`properties`", &properties)? };
-        let intent = Intent { agent, action, resource, cwd, ask_because, on_screen };
-        self.limited(self.tickets.check_room())?;
-        let ticket = self.acting(for_caller, |core, actor| submit(core, actor, intent.clone()))?;
-        let asking = ticket.asking.clone();
-        Ok(self.tickets.hold(ticket.id, async move { ticket.await.map(|_| json!({ "asked": *asking.borrow() })) }))
-    }
-}
+pub type PermissionTicket = Handle<wit::AllowedBy>;
+
+handle!(ticket wit::HostPermissionTicket, wit::AllowedBy);
+
+super::types::same_names!(wit::Verdict => Verdict: Allow, Ask, Deny);
 
 impl wit::Host for Host {
     fn decide(&mut self, case: u64, wit::Judgement { verdict, reason, rule }: wit::Judgement) -> Result {
-        let verdict = match verdict {
-            wit::Verdict::Allow => Verdict::Allow,
-            wit::Verdict::Ask => Verdict::Ask,
-            wit::Verdict::Deny => Verdict::Deny,
-        };
         Ok(self.core(|core, plugin| {
-            core.policy().decide(plugin, case, Judgement { verdict, reason, rule, plugin: None })
+            core.policy().decide(plugin, case, Judgement { verdict: verdict.into(), reason, rule, plugin: None })
         })?)
     }
 
@@ -44,22 +29,36 @@ impl wit::Host for Host {
         Ok(self.core(|core, plugin| core.policy().extend(plugin, case, Duration::from_millis(milliseconds.into())))?)
     }
 
-    fn submit(&mut self, intent: wit::Intent, for_caller: Resource<Caller>) -> Result<u64> {
-        self.put_to_gate(intent, Some(for_caller), |core, actor, intent| Ok(core.policy().submit(actor, intent)?))
-    }
-
-    fn submit_hosted(&mut self, intent: wit::Intent, beside: Option<u32>) -> Result<u64> {
-        self.put_to_gate(intent, None, |core, actor, intent| {
-            core.policy().submit_hosted(&actor.caller, intent, beside.map(PaneId))
+    fn submit(&mut self, intent: wit::Intent, source: wit::Source) -> Result<Resource<PermissionTicket>> {
+        let wit::Intent { agent, action, resource, cwd, ask_because, on_screen } = intent;
+        let wit::Entity { kind, id, properties } = resource;
+        let resource = Entity { kind, id, properties: parse_json("`properties`", &properties)? };
+        let intent = Intent { agent, action, resource, cwd, ask_because, on_screen };
+        self.check_room()?;
+        let ticket = match source {
+            wit::Source::Caller(caller) => {
+                self.acting(Some(caller), |core, actor| Ok(core.policy().submit(actor, intent.clone())?))
+            }
+            wit::Source::Hosted(beside) => {
+                self.admitted(|core, plugin| core.policy().submit_hosted(plugin, intent.clone(), beside.map(PaneId)))
+            }
+        }?;
+        let was_asked = ticket.asking.clone();
+        self.hold_ticket(ticket.id, None, async move {
+            ticket.await.map(|_| if *was_asked.borrow() { wit::AllowedBy::Person } else { wit::AllowedBy::Policy })
         })
     }
 
-    fn mark_hosted_gated(&mut self, pane: u32, gated: bool) -> Result {
-        self.admitted(|core, plugin| core.policy().mark_hosted_gated(plugin, PaneId(pane), gated))
-    }
-
-    fn mark_gated(&mut self, for_caller: Resource<Caller>) -> Result {
-        self.acting(Some(for_caller), |core, actor| core.policy().mark_gated(actor))
+    fn mark_gated(&mut self, source: wit::Source, gated: bool) -> Result {
+        match source {
+            wit::Source::Caller(caller) => {
+                self.acting(Some(caller), |core, actor| core.policy().mark_gated(actor, gated))
+            }
+            wit::Source::Hosted(Some(pane)) => {
+                self.admitted(|core, plugin| core.policy().mark_hosted_gated(plugin, PaneId(pane), gated))
+            }
+            wit::Source::Hosted(None) => Err(Error::invalid("name the pane that shows the agent").into()),
+        }
     }
 }
 

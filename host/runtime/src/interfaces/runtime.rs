@@ -1,9 +1,14 @@
-//! `runtime`: the plugin's own config, log and timers.
+//! `runtime`: the plugin's own config, log, clock and timers.
 
 use std::ops::Range;
 use std::time::Duration;
 
-use super::wit::runtime as wit;
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use wasmtime::component::Resource;
+
+use super::types::DoneTicket;
+use super::wit::{runtime as wit, types};
 use super::{Host, Result};
 use crate::templates;
 use lockpane_base::mask::{self, Kind};
@@ -48,8 +53,20 @@ impl wit::Host for Host {
         Ok(["LC_ALL", "LC_MESSAGES", "LANG"].into_iter().find_map(set))
     }
 
+    fn local_time_zone(&mut self, at_seconds: i64) -> wasmtime::Result<wit::TimeZone> {
+        let at = Timestamp::from_second(at_seconds.clamp(Timestamp::MIN.as_second(), Timestamp::MAX.as_second()))?;
+        let zone = TimeZone::system();
+        let then = zone.to_offset_info(at);
+        let (name, abbreviation) = (zone.iana_name().map(String::from), then.abbreviation().into());
+        Ok(wit::TimeZone { name, abbreviation, offset_seconds: then.offset().seconds() })
+    }
+
+    fn consent(&mut self, pending: u64) -> Result<Resource<DoneTicket>> {
+        self.claim_consent(pending)
+    }
+
     fn withdraw(&mut self, ticket: u64) -> wasmtime::Result<()> {
-        self.core(|core, plugin| core.checks().withdraw(plugin, ticket));
+        self.core(|core, plugin| core.plugins().withdraw(plugin, ticket));
         Ok(())
     }
 
@@ -72,10 +89,8 @@ impl wit::Host for Host {
         Ok(())
     }
 
-    fn is_granted(&mut self, capability: String) -> wasmtime::Result<bool> {
-        Ok(capability
-            .parse()
-            .is_ok_and(|wanted| self.core(|core, plugin| core.checks().granted_scope(plugin, wanted).is_some())))
+    fn is_granted(&mut self, capability: types::Capability) -> wasmtime::Result<bool> {
+        Ok(self.core(|core, plugin| core.checks().granted_scope(plugin, capability.into()).is_some()))
     }
 
     fn mask_secrets(&mut self, text: String) -> wasmtime::Result<String> {

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use super::wit::status as wit;
+use super::wit::{status as wit, types};
 use super::{Host, Result};
 use crate::NOTICE_NOTE;
-use lockpane_session::{PaneId, Report, Source, State, StatusEdit, Tone};
+use lockpane_session::{PaneId, Report, Source, StatusEdit};
 
 impl Host {
     fn change_status(&self, pane: u32, edit: StatusEdit) -> Result {
@@ -42,12 +42,8 @@ impl wit::Host for Host {
         self.shared().set_resume(&self.caller, PaneId(pane), occupant, command, cwd.map(Into::into))
     }
 
-    fn set_badge(&mut self, pane: u32, text: Option<String>) -> Result {
-        self.set_badge_parts(pane, text.into_iter().map(|text| (text, wit::Tone::Plain)).collect())
-    }
-
-    fn set_badge_parts(&mut self, pane: u32, parts: Vec<(String, wit::Tone)>) -> Result {
-        let parts = parts.into_iter().map(|(text, tone)| (text, tone.into())).collect();
+    fn set_badge(&mut self, pane: u32, parts: Vec<types::Part>) -> Result {
+        let parts = parts.into_iter().map(|types::Part { text, tone }| (text, tone.into())).collect();
         self.change_status(pane, StatusEdit::Badge(parts))
     }
 
@@ -59,38 +55,4 @@ impl wit::Host for Host {
     }
 }
 
-impl From<wit::State> for State {
-    fn from(state: wit::State) -> Self {
-        match state {
-            wit::State::Working => Self::Working,
-            wit::State::NeedsApproval => Self::NeedsApproval,
-            wit::State::NeedsInput => Self::NeedsInput,
-            wit::State::Done => Self::Done,
-            wit::State::Idle => Self::Idle,
-            wit::State::Error => Self::Error,
-            wit::State::Unknown => Self::Unknown,
-        }
-    }
-}
-
-impl From<wit::Source> for Source {
-    fn from(source: wit::Source) -> Self {
-        match source {
-            wit::Source::Declared => Self::Declared,
-            wit::Source::Transcript => Self::Transcript,
-            wit::Source::Screen => Self::Screen,
-        }
-    }
-}
-
-impl From<wit::Tone> for Tone {
-    fn from(tone: wit::Tone) -> Self {
-        match tone {
-            wit::Tone::Plain => Self::Plain,
-            wit::Tone::Good => Self::Good,
-            wit::Tone::Busy => Self::Busy,
-            wit::Tone::Warning => Self::Warning,
-            wit::Tone::Bad => Self::Bad,
-        }
-    }
-}
+super::types::same_names!(wit::Source => Source: Declared, Transcript, Screen);

@@ -3,41 +3,39 @@
 use super::pane_input::chord;
 use super::wit::ui as wit;
 use super::{Host, Result};
-use lockpane_services::Use;
 use lockpane_session::{ActionText, Direction, PaneId, PanelEdit, Placement, PluginAction};
 
 /// A long write lets go of the lock this often, so that typing never waits for it.
 const WRITE_BYTES: usize = 16 << 10;
 
 impl Host {
-    fn offer_action(&self, wit::Action { id, title, key }: wit::Action, text: Option<ActionText>) -> Result {
-        let key = key.as_deref().map(chord).transpose()?;
-        self.change_panel(PanelEdit::AddAction(PluginAction {
-            plugin: self.caller.subject().id(),
-            id,
-            title,
-            key,
-            text,
-        }))
-    }
-
     fn change_panel(&self, edit: PanelEdit) -> Result {
         self.admitted(|core, plugin| core.panels().change(plugin, edit.clone())).map(drop)
     }
 }
 
 impl wit::Host for Host {
-    fn add_action(&mut self, action: wit::Action) -> Result {
-        self.offer_action(action, None)
+    fn add_action(&mut self, wit::Action { id, title, key, text }: wit::Action) -> Result<wit::Binding> {
+        let (key, text) = (key.as_deref().map(chord).transpose()?, text.map(|it| ActionText { prefix: it.prefix }));
+        let binding = if key.is_some() { wit::Binding::Bound } else { wit::Binding::Unbound };
+        let action = PluginAction { plugin: self.caller.subject().id(), id, title, key, text };
+        self.change_panel(PanelEdit::AddAction(action)).map(|()| binding)
     }
 
-    fn add_text_action(&mut self, action: wit::Action, prefix: Option<char>) -> Result {
-        self.offer_action(action, Some(ActionText { prefix }))
+    fn bind_key(&mut self, _: String) -> Result<wit::Binding> {
+        super::not_built()
     }
 
-    fn action_text(&mut self) -> Result<Option<String>> {
-        let _ = self.admitted(|core, plugin| core.checks().admit(&plugin.into(), Use::Interface))?;
-        Ok(self.action_text.clone())
+    fn unbind_key(&mut self, _: String) -> Result {
+        super::not_built()
+    }
+
+    fn settle_key(&mut self, _: u64, _: bool) -> Result {
+        super::not_built()
+    }
+
+    fn set_segment(&mut self, _: String, _: Option<wit::Segment>) -> Result {
+        super::not_built()
     }
 
     fn remove_action(&mut self, id: String) -> Result {
@@ -45,8 +43,13 @@ impl wit::Host for Host {
     }
 
     fn open_pane(&mut self, title: String, position: wit::Position) -> Result<u32> {
+        if matches!(position, wit::Position::Overlay(_) | wit::Position::Cover) {
+            return super::not_built();
+        }
         let place = |focused| match position {
-            wit::Position::Floating => Placement::Floating { over: focused },
+            wit::Position::Floating | wit::Position::Overlay(_) | wit::Position::Cover => {
+                Placement::Floating { over: focused }
+            }
             wit::Position::Right => Placement::split(focused, Direction::Right),
             wit::Position::Below => Placement::split(focused, Direction::Down),
             wit::Position::NewTab => Placement::NewTab,

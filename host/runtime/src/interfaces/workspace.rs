@@ -2,7 +2,7 @@
 
 use wasmtime::component::Resource;
 
-use super::wit::workspace as wit;
+use super::wit::{types, workspace as wit};
 use super::{Host, Result};
 use lockpane_services::{Caller, PaneInfo, TabInfo};
 use lockpane_session::{Job, PaneId, Process};
@@ -41,11 +41,20 @@ impl wit::Host for Host {
         Ok(wit::Job { occupant, processes: processes.into_iter().map(process).collect() })
     }
 
-    fn is_confined(&mut self, pane: u32, for_caller: Option<Resource<Caller>>) -> Result<bool> {
-        Ok(self
-            .acting(for_caller, |core, actor| core.listing().pane_info(actor, PaneId(pane)))?
-            .without_command()
-            .confined)
+    fn list_workspaces(&mut self, _: Option<Resource<Caller>>) -> Result<Vec<wit::WorkspaceInfo>> {
+        super::not_built()
+    }
+
+    fn list_layouts(&mut self, _: Option<Resource<Caller>>) -> Result<Vec<String>> {
+        super::not_built()
+    }
+
+    fn get_geometry(&mut self, _: u32, _: Option<Resource<Caller>>) -> Result<Option<wit::Geometry>> {
+        super::not_built()
+    }
+
+    fn neighbor(&mut self, _: u32, _: types::Direction, _: Option<Resource<Caller>>) -> Result<Option<u32>> {
+        super::not_built()
     }
 }
 
@@ -54,6 +63,7 @@ impl From<PaneInfo> for wit::PaneInfo {
         Self {
             id: pane.id.0,
             tab: pane.tab.0,
+            workspace: pane.workspace.0,
             name: pane.name,
             title: pane.title,
             cwd: pane.cwd,
@@ -64,9 +74,11 @@ impl From<PaneInfo> for wit::PaneInfo {
             alive: pane.alive,
             exit_code: pane.exit_code,
             focused: pane.focused,
+            floating: pane.floating,
+            confined: pane.confined,
             shell: pane.shell,
             agent: pane.agent,
-            state: pane.state.map(|state| state.to_string()),
+            state: pane.state.map(Into::into),
         }
     }
 }
@@ -74,6 +86,7 @@ impl From<PaneInfo> for wit::PaneInfo {
 impl From<TabInfo> for wit::TabInfo {
     fn from(tab: TabInfo) -> Self {
         let panes = tab.panes.iter().map(|pane| pane.0).collect();
-        Self { id: tab.id.0, name: tab.name, workspace: tab.workspace_name, panes }
+        let TabInfo { id, name, workspace, workspace_name, active, zoomed, .. } = tab;
+        Self { id: id.0, name, workspace: workspace.0, workspace_name, active, zoomed, panes }
     }
 }

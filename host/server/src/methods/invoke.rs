@@ -1,18 +1,16 @@
 //! Carries a plugin's subcommand between the caller and the gate.
 
-use std::time::Duration;
+use std::collections::VecDeque;
 
 use base64::prelude::*;
 use serde_json::{Value, json};
+use tokio::sync::mpsc;
 
 use crate::socket::connection::Connection;
 use crate::socket::wire::QUICK_BYTES;
 use lockpane_base::error::{Error, Result};
 use lockpane_protocol::{Body, Invoke, RunInput, RunItem};
 use lockpane_services::{Invocation, RunOutput};
-
-/// How soon input is offered again to a plugin whose mailbox was full.
-const INPUT_RETRY: Duration = Duration::from_millis(5);
 
 /// Keeps each piece of input within what one call into a plugin can carry.
 const MAX_INPUT_PIECE: usize = 64 << 10;
@@ -30,20 +28,28 @@ pub async fn invoke(
     }
     let invocation = Invocation { run: 0, name, args, cwd: cwd.to_string_lossy().into_owned(), json, interactive };
     let mut run = conn.admitted(|core, actor| core.commands().start(&actor.caller, &invocation)).await?;
-    let mut is_reading = false;
+    let (mut stdin, mut unsent) = (None::<mpsc::Sender<_>>, VecDeque::new());
     loop {
         let output = tokio::select! {
             output = run.output.recv() => output,
-            line = conn.wire.read_line(), if is_reading => {
-                is_reading = pass_on_input(conn, run.id, line?).await?;
+            line = conn.wire.read_line(), if stdin.is_some() && unsent.is_empty() => {
+                unsent = pieces_of(conn, line?).await?;
+                continue;
+            }
+            room = async { stdin.clone()?.reserve_owned().await.ok() }, if !unsent.is_empty() => {
+                let piece = unsent.pop_front().flatten();
+                if piece.is_none() || room.is_none() {
+                    (stdin, unsent) = Default::default();
+                }
+                room.map(|room| room.send(piece));
                 continue;
             }
         };
         let item = match output.ok_or_else(|| Error::failed("the session is ending"))? {
             RunOutput::Stdout(bytes) => RunItem::Stdout(BASE64_STANDARD.encode(bytes)),
             RunOutput::Stderr(bytes) => RunItem::Stderr(BASE64_STANDARD.encode(bytes)),
-            RunOutput::WantsStdin => {
-                is_reading = true;
+            RunOutput::WantsStdin(sender) => {
+                stdin = Some(sender);
                 RunItem::WantsStdin
             }
             RunOutput::Exit(status) => return Ok(json!({ "status": status })),
@@ -53,21 +59,14 @@ pub async fn invoke(
     }
 }
 
-/// Returns whether more may follow.
-async fn pass_on_input(conn: &mut Connection, run: u64, line: Option<Vec<u8>>) -> Result<bool> {
+/// `None` is the end of the input.
+async fn pieces_of(conn: &mut Connection, line: Option<Vec<u8>>) -> Result<VecDeque<Option<Vec<u8>>>> {
     let bytes = match line {
         Some(line) if line.len() > QUICK_BYTES => conn.server.shared.off_thread(move |_| decode(&line)).await?,
         Some(line) => decode(&line)?,
         None => None,
     };
-    let pieces: Vec<Option<&[u8]>> =
-        bytes.as_ref().map_or(vec![None], |bytes| bytes.chunks(MAX_INPUT_PIECE).map(Some).collect());
-    for piece in pieces {
-        while !conn.with(|core| core.commands().feed(&conn.caller, run, piece.map(<[u8]>::to_vec))) {
-            tokio::time::sleep(INPUT_RETRY).await;
-        }
-    }
-    Ok(bytes.is_some())
+    Ok(bytes.map_or([None].into(), |bytes| bytes.chunks(MAX_INPUT_PIECE).map(|piece| Some(piece.to_vec())).collect()))
 }
 
 fn decode(line: &[u8]) -> Result<Option<Vec<u8>>> {

@@ -12,7 +12,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use lockpane_gate::{
-    Actor, Caller, Capability, Decision, Enrolment, Grant, Need, Permit, Person, Request, SERVE, Standing,
+    Actor, Caller, Capability, Decision, Enrolment, Grant, Need, Permit, Person, Request, SERVE, Standing, Use,
 };
 use tokio::sync::mpsc;
 
@@ -28,6 +28,14 @@ const STANDING_CAPABILITIES: [Capability; 4] =
 pub struct Plugins<'a>(pub(crate) &'a mut Core);
 
 impl Plugins<'_> {
+    /// Takes back whichever of the plugin's requests, cards, questions and calls has this number.
+    pub fn withdraw(&mut self, plugin: &Caller, id: u64) {
+        self.0.cards().withdraw(plugin, id);
+        self.0.questions().withdraw(plugin, id);
+        self.0.calls().withdraw(plugin, id);
+        self.0.checks().withdraw(plugin, id);
+    }
+
     /// Registers an enabled plugin as starting, in place of any other of its name.
     pub fn enrol(&mut self, enrolment: Enrolment) -> Arc<Mailbox> {
         self.dismiss(&enrolment.name);
@@ -97,8 +105,9 @@ impl Plugins<'_> {
         broker.mailboxes[name].retain(|mail| match mail {
             Mail::Event(event) => may_hear(broker, &caller, event),
             Mail::Judge { .. } => !lost.contains(&Capability::Policy),
-            Mail::Run { .. } | Mail::Stdin { .. } => !lost.contains(&Capability::Commands),
-            Mail::Ask { .. } | Mail::Reply { .. } => broker.allows(&caller, &Need::Any(Capability::Assistant)),
+            Mail::Run { .. } => !lost.contains(&Capability::Commands),
+            Mail::Call { service, .. } => broker.allows(&caller, &Use::ServeCalls(service.clone())),
+            Mail::Ask { .. } => broker.allows(&caller, &Need::Any(Capability::Assistant)),
             Mail::GrantsChanged => false,
             _ => true,
         });

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
 
-use lockpane_base::error::Error;
+use lockpane_base::error::{Cause, Error};
 use lockpane_base::text::label;
 use lockpane_gate::{Actor, Caller, Capability, Need, Use};
 use lockpane_session::{Folder, Launcher};
@@ -33,14 +33,34 @@ impl GrantedPath {
 
 /// These methods use the disk, and may wait for the audit log.
 impl Shared {
-    pub fn admit_path(&self, plugin: &Caller, path: &str, writes: bool) -> Result<GrantedPath, Refusal> {
+    /// Also returns what was allowed, for checking again later.
+    pub fn admit_path(&self, plugin: &Caller, path: &str, writes: bool) -> Result<(GrantedPath, Use), Refusal> {
+        let (path, action) = self.find_path(plugin, path, writes)?;
+        self.admit_use(plugin, &action).map(|()| (path, action))
+    }
+
+    /// Admits writing to both paths. A yes from the person is good for one call, so one name is admitted only once.
+    pub fn admit_rename(&self, plugin: &Caller, from: &str, to: &str) -> Result<[(GrantedPath, Use); 2], Refusal> {
+        let (from, to) = (self.find_path(plugin, from, true)?, self.find_path(plugin, to, true)?);
+        self.admit_use(plugin, &from.1)?;
+        if to.1 != from.1 {
+            self.admit_use(plugin, &to.1)?;
+        }
+        Ok([from, to])
+    }
+
+    fn admit_use(&self, plugin: &Caller, action: &Use) -> Result<(), Refusal> {
+        self.recorded(|core| core.broker.admit(&plugin.into(), action.clone())).map(drop)
+    }
+
+    fn find_path(&self, plugin: &Caller, path: &str, writes: bool) -> Result<(GrantedPath, Use), Refusal> {
         let Some(wanted) = absolute(path) else {
             return Err(
                 Error::invalid(format!("`{}` must start with `/` or `~/` and hold no `..`", label(path, 300))).into()
             );
         };
         let what = format!("{} {}", if writes { "writing" } else { "reading" }, label(path, 300));
-        self.admit_by_name(plugin, (Capability::Files, Use::Path), &what, |launcher, name| {
+        self.find_by_name(plugin, (Capability::Files, Use::Path), &what, |launcher, name| {
             let place = name.strip_prefix("write:").or((!writes).then_some(name))?;
             if let Some(granted) = place.strip_prefix("project/") {
                 let found = self.within_project(plugin, Path::new(granted), &wanted);
@@ -57,28 +77,30 @@ impl Shared {
     }
 
     /// `port` is `None` for the scheme's own. A name with no port covers only that.
-    pub fn admit_host(&self, plugin: &Caller, host: &str, port: Option<u16>) -> Result<(), Refusal> {
+    pub fn admit_host(&self, plugin: &Caller, host: &str, port: Option<u16>) -> Result<Use, Refusal> {
         let wanted = port.map_or(host.to_owned(), |port| format!("{host}:{port}"));
-        self.admit_by_name(plugin, (Capability::Http, Use::Host), &label(&wanted, 300), |launcher, name| {
-            values_of(launcher, plugin, name).iter().any(|value| host_pattern(value).matches(&wanted)).then_some(())
-        })
+        let ((), action) =
+            self.find_by_name(plugin, (Capability::Http, Use::Host), &label(&wanted, 300), |launcher, name| {
+                values_of(launcher, plugin, name).iter().any(|value| host_pattern(value).matches(&wanted)).then_some(())
+            })?;
+        self.admit_use(plugin, &action).map(|()| action)
     }
 
-    /// Admits a call under the first name in the grant that `covers` it.
-    fn admit_by_name<T>(
+    /// Returns the use of the first name in the grant that `covers` a call. That use has yet to be admitted.
+    fn find_by_name<T>(
         &self,
         plugin: &Caller,
         (capability, action): (Capability, fn(String) -> Use),
         what: &str,
         covers: impl Fn(&Launcher, &str) -> Option<T>,
-    ) -> Result<T, Refusal> {
+    ) -> Result<(T, Use), Refusal> {
         let actor = Actor::from(plugin);
         let (names, launcher) = self.with(|core| {
             let names = core.broker.gate.rights.granted_scope(plugin, capability).map(|scope| scope.names.clone());
             (names.unwrap_or_default(), core.session().launcher().clone())
         });
         if let Some((name, found)) = names.iter().find_map(|name| Some((name, covers(&launcher, name)?))) {
-            return self.recorded(|core| core.broker.admit(&actor, action(name.clone()))).map(|_| found);
+            return Ok((found, action(name.clone())));
         }
         self.with(|core| {
             if names.is_empty() {
@@ -86,7 +108,7 @@ impl Shared {
             }
             let (name, names) = (plugin.subject().id(), names.join(", "));
             let why = format!("{what} is outside {name}'s {capability} grant, which covers {names}");
-            Err(core.broker.refuse(&actor, capability.into(), what, why).into())
+            Err(core.broker.refuse(&actor, capability.into(), what, why).because(Cause::NotGranted).into())
         })
     }
 
@@ -123,6 +145,13 @@ impl Shared {
             self.with(|core| core.session().panes().map(|pane| pane.folders().trusted()).collect());
         folders.into_iter().map(Folder::resolve)
     }
+}
+
+/// Whether a path was allowed by a name that stands for wherever panes work, and not for a place that the person chose.
+pub fn follows_panes(allowed: &Use) -> bool {
+    let Use::Path(name) = allowed else { return false };
+    let place = name.strip_prefix("write:").unwrap_or(name);
+    place.starts_with("project/") || place.starts_with("pane-folder/")
 }
 
 /// `config:KEY` stands for the string, or strings, that the person has set. Any other name stands for itself.

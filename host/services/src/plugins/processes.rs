@@ -120,6 +120,13 @@ impl Processes<'_> {
         self.admit(plugin, id).map(|()| self.stop(id, "it was stopped before it started"))
     }
 
+    /// The plugin has let go of the program. Ending it takes no grant.
+    pub fn abandon(&mut self, plugin: &Caller, id: u64) {
+        if self.state.0.get(&id).is_some_and(|started| started.plugin == *plugin) {
+            self.stop(id, "it was stopped before it started");
+        }
+    }
+
     pub(crate) fn trace_of(&self, id: u64) -> Trace {
         self.state.0.get(&id).map_or(Trace::NONE, |started| started.trace)
     }
@@ -151,7 +158,7 @@ impl Processes<'_> {
 
     fn stop(&mut self, id: u64, why: &str) {
         self.state.0[&id].group.end();
-        self.broker.queue().withdraw(id, Error::denied(why));
+        self.broker.queue().withdraw(id, Error::withdrawn(why));
     }
 
     /// Returns the first name in the plugin's grant whose words are how `command` starts.

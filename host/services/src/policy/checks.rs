@@ -17,7 +17,13 @@ impl Checks<'_> {
     pub fn refuse_if_barred(&mut self, caller: &Caller, name: &str, action: &impl Action) -> Result<()> {
         let Some(why) = self.0.decide(&caller.into(), action).denial() else { return Ok(()) };
         let resource = action.needs().first().map(|need| need.resource()).unwrap_or_default();
-        Err(self.0.refuse(&caller.into(), name, &resource, why))
+        let refused = self.0.refuse(&caller.into(), name, &resource, why);
+        Err(self.0.gate.rights.refusal(&caller.into(), &action.needs(), refused.message))
+    }
+
+    /// This is for something that has been allowed already, so that `ask` need not ask again.
+    pub fn refuse_if_denied(&mut self, actor: &Actor, action: &Use) -> Result<()> {
+        self.0.refuse_if_denied(actor, action)
     }
 
     /// Records a refusal that was decided elsewhere, and returns it.
@@ -55,9 +61,9 @@ impl Checks<'_> {
     }
 
     /// Withdraws one of a plugin's own requests. Another caller's is left alone.
-    pub fn withdraw(&mut self, plugin: &Caller, id: u64) {
+    pub(crate) fn withdraw(&mut self, plugin: &Caller, id: u64) {
         if self.0.gate.request(id).is_some_and(|open| open.actor.caller == *plugin) {
-            self.0.queue().withdraw(id, Error::denied("it was no longer wanted"));
+            self.0.queue().withdraw(id, Error::withdrawn("it was no longer wanted"));
         }
     }
 

@@ -96,13 +96,16 @@ impl Policy<'_> {
         Ok(self.submit_from(&actor, intent, (origin, Path::new("/")), None, beside)?)
     }
 
-    /// Shows that the occupant of the pane that `actor` acts for sends its actions to the gate.
-    pub fn mark_gated(&mut self, actor: &Actor) -> Result<(), Refusal> {
+    /// Shows whether the occupant of the pane that `actor` acts for sends its actions to the gate.
+    pub fn mark_gated(&mut self, actor: &Actor, gated: bool) -> Result<(), Refusal> {
         let _ = self.0.admit(actor, Use::Policy)?;
         match (actor.principal().subject(), actor.plugin()) {
             (Subject::Pane(pane), Some(plugin)) => {
                 self.look_at_job(*pane);
-                self.0.session.reports().mark_gated(*pane, plugin);
+                match gated {
+                    true => self.0.session.reports().mark_gated(*pane, plugin),
+                    false => self.0.session.reports().mark_ungated(*pane),
+                }
                 Ok(())
             }
             (Subject::Program(_), _) => Ok(()),

@@ -3,11 +3,13 @@
 use std::ops::{Deref, DerefMut};
 
 use lockpane_base::error::Result;
-use serde_json::json;
 
 use super::{Model, no_such_tab};
 use crate::outbox::Signal;
-use crate::{EventKind, PaneId, PanelInput, Reports, Tab, TabId, ViewId, Workspace, WorkspaceId, tidy_name};
+use crate::{
+    EventKind, PaneId, PanelInput, Reports, Tab, TabChange, TabId, ViewId, Workspace, WorkspaceChange, WorkspaceId,
+    tidy_name,
+};
 
 /// It is private to this crate, so from outside a layout changes only through a permit.
 pub(crate) struct Arranger<'a>(pub &'a mut Model);
@@ -153,11 +155,11 @@ impl Arranger<'_> {
             None => {
                 self.issued.workspace = self.issued.workspace.max(workspace.0);
                 let name = workspace_name.and_then(tidy_name).unwrap_or_else(|| "workspace".into());
-                self.panes.announce("workspace.opened", json!({ "workspace": workspace }));
+                self.panes.announce(EventKind::Workspace(workspace, WorkspaceChange::Opened));
                 self.workspaces.push(Workspace { id: workspace, name, tabs: vec![id] });
             }
         }
-        self.panes.announce("tab.opened", json!({ "tab": id }));
+        self.panes.announce(EventKind::Tab(id, TabChange::Opened));
     }
 
     /// Takes a pane out of its tab, dropping the tab and workspace if that empties them. Returns the tab and, if
@@ -168,7 +170,7 @@ impl Arranger<'_> {
         if !tab.remove(id) {
             self.tabs.remove(tab_id);
             self.workspaces.iter_mut().for_each(|workspace| workspace.tabs.retain(|&other| other != tab_id));
-            self.panes.announce("tab.closed", json!({ "tab": tab_id }));
+            self.panes.announce(EventKind::Tab(tab_id, TabChange::Closed));
             self.drop_workspace_if_empty(workspace);
         }
         let tiled_in =

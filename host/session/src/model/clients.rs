@@ -3,11 +3,10 @@
 use lockpane_base::error::Result;
 use lockpane_term::input::Mouse;
 use lockpane_term::{Appearance, Size};
-use serde_json::json;
 
 use super::views::{MAX_DEPARTED_VIEWS, bounded};
 use super::{Arranger, Model};
-use crate::{Message, Notice, PaneId, View, ViewId, check_size};
+use crate::{EventKind, Message, Notice, PaneId, View, ViewId, check_size};
 
 /// A client that has stopped reading keeps only this many, the oldest going first.
 const MAX_INBOX: usize = 32;
@@ -32,7 +31,7 @@ impl Clients<'_> {
             self.0.focused.push(pane);
             self.0.panes.input().set_focus(pane, true);
         }
-        self.0.panes.announce("client.attached", json!({ "client": id }));
+        self.0.panes.announce(EventKind::ClientAttached(id));
         Arranger(self.0).rearranged();
         id
     }
@@ -46,7 +45,7 @@ impl Clients<'_> {
             let left = View { recent: view.recent, single_pane: view.single_pane, ..View::new(view.area) };
             self.0.views.insert(ViewId::DETACHED, left);
         }
-        self.0.panes.announce("client.detached", json!({ "client": id }));
+        self.0.panes.announce(EventKind::ClientDetached(id));
         Arranger(self.0).rearranged();
     }
 

@@ -74,10 +74,18 @@ pub(crate) struct PlannedTab {
 impl LayoutFile {
     /// `name` is a path, or the name of a file in the config folder's `layouts`. Folders are relative to `cwd`.
     pub fn load(name: &str, cwd: &Path, paths: &Paths) -> Result<Self> {
-        let named = paths.config.join("layouts").join(format!("{name}.toml"));
-        let path = Some(cwd.join(name)).filter(|path| path.exists() && !path.is_dir()).unwrap_or(named);
+        let path = Some(cwd.join(name)).filter(|path| path.exists() && !path.is_dir());
+        path.map_or_else(|| Self::load_named(name, cwd, paths), |path| Self::read(name, &path, cwd))
+    }
+
+    /// Looks only in the config folder's `layouts`.
+    pub fn load_named(name: &str, cwd: &Path, paths: &Paths) -> Result<Self> {
+        Self::read(name, &paths.config.join("layouts").join(format!("{name}.toml")), cwd)
+    }
+
+    fn read(name: &str, path: &Path, cwd: &Path) -> Result<Self> {
         let missing = || Error::not_found(format!("there is no layout file `{name}`, and no {}", path.display()));
-        Ok(Self::parse(&read_text(&path)?.ok_or_else(missing)?, &path, cwd)?)
+        Ok(Self::parse(&read_text(path)?.ok_or_else(missing)?, path, cwd)?)
     }
 
     pub fn parse(text: &str, file: &Path, cwd: &Path) -> Result<Self, FileError> {

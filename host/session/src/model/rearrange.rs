@@ -2,13 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::json;
-
 use super::Arranger;
 use crate::model::layout::{Axis, Layout};
 use crate::model::tab::rect;
 use crate::outbox::Signal;
-use crate::{Direction, EventKind, PaneId, Preset, Tab, TabId, ViewId, WorkspaceId, check_size, tidy_name};
+use crate::{
+    Direction, EventKind, PaneId, Preset, Tab, TabChange, TabId, ViewId, WorkspaceChange, WorkspaceId, check_size,
+    tidy_name,
+};
 use lockpane_base::error::{Error, Result};
 use lockpane_term::Size;
 
@@ -154,7 +155,7 @@ impl Arranger<'_> {
                 other.tabs.insert(position.min(other.tabs.len()), id);
             }
         }
-        self.panes.announce("tab.moved", json!({ "tab": id }));
+        self.panes.announce(EventKind::Tab(id, TabChange::Moved));
         self.drop_workspace_if_empty(left);
         self.rearranged();
         Ok(())
@@ -165,7 +166,7 @@ impl Arranger<'_> {
         let name = tidy_name(name);
         self.panes.edit(id)?.name = name.clone();
         self.panes.signals.push(Signal::ChangedOnPurpose);
-        self.panes.emit(id, EventKind::Other { name: "pane.renamed", data: json!({ "name": name }) });
+        self.panes.emit(id, EventKind::PaneRenamed { name });
         self.panes.chrome_revision += 1;
         Ok(())
     }
@@ -175,7 +176,7 @@ impl Arranger<'_> {
         let name = tidy_name(name);
         self.change_tab(id, |tab| tab.name = name.clone())?;
         self.panes.signals.push(Signal::ChangedOnPurpose);
-        self.panes.announce("tab.renamed", json!({ "tab": id, "name": name }));
+        self.panes.announce(EventKind::Tab(id, TabChange::Renamed(name)));
         Ok(())
     }
 
@@ -184,20 +185,20 @@ impl Arranger<'_> {
         let name = tidy_name(name).ok_or_else(|| Error::invalid("a workspace needs a name"))?;
         self.workspaces.iter_mut().filter(|workspace| workspace.id == id).for_each(|found| found.name = name.clone());
         self.panes.signals.push(Signal::ChangedOnPurpose);
-        self.panes.announce("workspace.renamed", json!({ "workspace": id, "name": name }));
+        self.panes.announce(EventKind::Workspace(id, WorkspaceChange::Renamed(name)));
         self.rearranged();
         Ok(())
     }
 
     pub(crate) fn drop_workspace_if_empty(&mut self, id: WorkspaceId) {
         if self.workspaces.extract_if(.., |workspace| workspace.id == id && workspace.tabs.is_empty()).count() > 0 {
-            self.panes.announce("workspace.closed", json!({ "workspace": id }));
+            self.panes.announce(EventKind::Workspace(id, WorkspaceChange::Closed));
         }
     }
 
     fn settle_moved(&mut self, id: PaneId, tab: TabId) -> Result<()> {
         self.panes.edit(id)?.tab = tab;
-        self.panes.emit(id, EventKind::Other { name: "pane.moved", data: json!({ "tab": tab }) });
+        self.panes.emit(id, EventKind::PaneMoved { tab });
         Ok(())
     }
 

@@ -273,7 +273,7 @@ impl Panes {
             term::Event::CommandStarted => {
                 pane.output.command_began = Some(now);
                 secrets::note_latest_commands(pane);
-                self.emit(id, EventKind::Other { name: "command.started", data: serde_json::json!({}) });
+                self.emit(id, EventKind::CommandStarted);
             }
             term::Event::CommandFinished { exit_code } => {
                 if pane.forget_typed_resume() {
@@ -292,7 +292,7 @@ impl Panes {
             }
             term::Event::Reset => {
                 pane.forget_osc();
-                self.emit(id, EventKind::Other { name: "pane.reset", data: serde_json::json!({}) });
+                self.emit(id, EventKind::PaneReset);
             }
             term::Event::CwdChanged => {
                 self.note_reported_folder(id);

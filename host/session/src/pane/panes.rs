@@ -7,7 +7,6 @@ use std::time::Instant;
 use lockpane_base::error::{Error, Result};
 use lockpane_system::config::Config;
 use lockpane_term::{Appearance, Options, Size, Terminal};
-use serde_json::Value;
 use tokio::sync::Notify;
 
 use super::output::ScreenEventClock;
@@ -262,8 +261,8 @@ impl Panes {
     }
 
     /// Emits an event that is about no one pane.
-    pub(crate) fn announce(&mut self, name: &'static str, data: Value) {
-        self.outbox.events.push(Event { pane: None, kind: EventKind::Other { name, data } });
+    pub(crate) fn announce(&mut self, kind: EventKind) {
+        self.outbox.events.push(Event { pane: None, kind });
     }
 
     pub(crate) fn send_to_panel(&mut self, id: PaneId, input: PanelInput) {

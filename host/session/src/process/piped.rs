@@ -84,7 +84,7 @@ enum Life {
 impl Group {
     /// Refuses if the group has been ended meanwhile.
     pub fn spawn(&self, command: Command) -> Result<Child> {
-        let stopped = || Error::denied("it was stopped before it started");
+        let stopped = || Error::withdrawn("it was stopped before it started");
         match &mut *self.life.lock() {
             life @ Life::Unborn => *life = Life::Starting,
             _ => return Err(stopped()),

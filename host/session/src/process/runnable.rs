@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::Access;
 
-use lockpane_base::error::{Error, Result};
+use lockpane_base::error::{Cause, Error, Result};
 use lockpane_base::text::label;
 
 /// Linux starts no program that is given a longer argument or variable.
@@ -51,7 +51,10 @@ pub(crate) fn check_runnable(argv: &[String], path: &str, cwd: &Path) -> Result<
         None if program.contains(' ') => {
             Err(Error::not_found(refuse("no such program; give each argument as a word of its own, or use `sh -c`")))
         }
-        None => Err(Error::not_found(refuse("no such program in PATH; install it, or give its full path"))),
+        None => {
+            let missing = Error::not_found(refuse("no such program in PATH; install it, or give its full path"));
+            Err(missing.because(Cause::NotInstalled))
+        }
     }
 }
 

@@ -7,11 +7,13 @@
 mod call;
 mod reply;
 
+use std::cell::{Cell, RefCell};
 use std::collections::{HashMap, HashSet, VecDeque};
 
 use lockpane_sdk::commands::{self, Invocation, RunId};
-use lockpane_sdk::policy::{Entity, Intent};
-use lockpane_sdk::{Caller, Error, PaneId, Result, Ticket, events, workspace};
+use lockpane_sdk::policy::{AllowedBy, Entity, Intent};
+use lockpane_sdk::status::State;
+use lockpane_sdk::{Caller, Cause, Delegate, Error, Identity, PaneId, Result, events, task, workspace};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -42,19 +44,19 @@ const MAX_APPROVED: usize = 32;
 /// The prompt takes a yes for nothing longer.
 const MAX_APPROVED_BYTES: usize = 64 << 10;
 
-/// How the gate words the person's refusal, as against a request that lapsed.
-const PERSON_SAID_NO: &str = "the person said no";
-
 #[derive(Default)]
 pub struct Hooks {
-    /// Whether agents' own permission prompts are put in the queue.
-    pub queues_prompts: bool,
-    reading: HashMap<RunId, (Hook, Vec<u8>)>,
-    waiting: HashMap<Ticket, Waiting>,
+    /// Agents' own permission prompts are not put in the queue.
+    pub leaves_prompts: Cell<bool>,
+    /// The memory that each call takes while it is read. One that is taken out of here is given up.
+    reading: RefCell<HashMap<RunId, usize>>,
+    waiting_bytes: Cell<usize>,
+    /// The prompts that are in the queue. One that is taken out of here is left to its agent's dialog.
+    prompts: RefCell<HashMap<RunId, Prompt>>,
     /// What the person has said yes to, until the next call that would do the same.
-    approved: VecDeque<(Option<PaneId>, Operation)>,
+    approved: RefCell<VecDeque<(Option<PaneId>, Operation)>>,
     /// The panes whose agents were last reported as needing approval.
-    at_a_dialog: HashSet<PaneId>,
+    at_a_dialog: RefCell<HashSet<PaneId>>,
 }
 
 struct Hook {
@@ -65,18 +67,10 @@ struct Hook {
     pane: Option<PaneId>,
 }
 
-struct Waiting {
-    hook: Hook,
-    /// What the gate has now.
-    operation: Operation,
-    /// Of a call, the operations still to be judged, last first. Of a prompt, those that it is about.
-    others: Vec<Operation>,
-}
-
-impl Waiting {
-    fn bytes(&self) -> usize {
-        self.others.iter().chain([&self.operation]).map(Operation::bytes).sum()
-    }
+struct Prompt {
+    pane: Option<PaneId>,
+    dialog: Dialog,
+    target: String,
 }
 
 #[derive(Deserialize)]
@@ -85,13 +79,8 @@ struct Envelope {
     session_id: Option<String>,
 }
 
-#[derive(Deserialize)]
-struct Allowed {
-    asked: bool,
-}
-
 impl Hooks {
-    pub fn begin(&mut self, Invocation { run, args, .. }: Invocation, caller: Caller) -> Result {
+    pub async fn serve(&self, Invocation { run, args, .. }: Invocation, caller: Caller) -> Result {
         let named = match args.as_slice() {
             [agent, word] => catalog::find(agent).zip(Moment::ALL.into_iter().find(|moment| moment.word() == word)),
             _ => None,
@@ -100,195 +89,193 @@ impl Hooks {
             let (agents, moments) = (catalog::names(), Moment::ALL.map(Moment::word).join(", "));
             return crate::misused(run, &format!("give an agent ({agents}) and a moment ({moments})"), "hook");
         };
-        self.reading.insert(run, (Hook { run, agent, moment, pane: caller.pane(), caller }, Vec::new()));
-        commands::read_stdin(run)
-    }
-
-    pub fn on_stdin(&mut self, run: RunId, bytes: Option<&[u8]>) -> Result {
-        if let Some(((_, payload), bytes)) = self.reading.get_mut(&run).zip(bytes)
-            && payload.len() + bytes.len() <= MAX_PAYLOAD_BYTES
-        {
-            // Doubling a large buffer would take most of the memory.
-            if payload.capacity() - payload.len() < bytes.len() {
-                payload.reserve_exact(bytes.len().max(payload.len() / 4));
-            }
-            payload.extend(bytes);
-            return self.shed_largest_call();
-        }
-        let Some((hook, payload)) = self.reading.remove(&run) else { return Ok(()) };
+        let (hook, payload) = (Hook { run, agent, moment, pane: caller.pane(), caller }, self.read(run).await);
         let news = [(Moment::Start, "started"), (Moment::Prompt, "prompted"), (Moment::Stop, "stopped")];
         if let Some((_, says)) = news.into_iter().find(|(moment, _)| *moment == hook.moment) {
-            let id = serde_json::from_slice(&payload).ok().and_then(|it: Envelope| it.session_id);
-            hook.tell(says, id.filter(|id| id.len() <= MAX_ID_BYTES));
-            hook.caller.mark_gated()?;
-            if hook.is_hosted() {
-                // Its plugin knows which pane shows it.
-                events::emit("agents.hooked", &json!({ "caller": hook.caller.name() }), None).ok();
-            }
-            return reply::nothing(run);
+            return hook.announce(says, &payload.unwrap_or_default());
         }
-        let call = match bytes {
-            Some(_) => Err(format!("the call is over the limit of {} MiB", MAX_PAYLOAD_BYTES >> 20)),
-            None => ToolCall::parse(&payload),
+        let call = payload.map_err(|error| error.to_string()).and_then(|payload| ToolCall::parse(&payload));
+        let (operations, call) = match call.and_then(|call| Ok((call.operations(agent)?, call))) {
+            Ok(parsed) => parsed,
+            Err(why) => return hook.give_up(&why),
         };
-        drop(payload);
-        match call.and_then(|call| Ok((call.operations(hook.agent)?, call))) {
-            Err(why) => hook.give_up(&why),
-            Ok((mut operations, call)) if hook.moment == Moment::Call => {
-                if matches!(call.tool(hook.agent), Some(Tool::Asks)) {
-                    hook.tell("asks-question", None);
-                }
-                let again: HashSet<&Operation> = operations.iter().collect();
-                self.approved.retain(|(pane, operation)| *pane != hook.pane || !again.contains(operation));
-                operations.reverse();
-                self.judge_next(hook, operations)
-            }
-            Ok((operations, call)) if hook.moment == Moment::Permission => self.offer(hook, &call, operations),
-            Ok((operations, call)) => {
+        let is_question = matches!(call.tool(agent), Some(Tool::Asks));
+        let whole = (moment != Moment::Call).then(|| call.as_a_whole(&operations));
+        // It may hold a whole file, and the answer may be long in coming.
+        drop(call);
+        match whole {
+            None => self.judge(&hook, operations, is_question).await,
+            Some(whole) if moment == Moment::Permission => self.offer(&hook, whole, operations, is_question).await,
+            Some(whole) => {
                 // It has run, so it was answered in the agent's own dialog.
-                let whole = call.as_a_whole(&operations);
-                self.withdraw_prompts(hook.pane, |waiting| waiting.operation.target == whole.target);
+                self.withdraw_prompts(hook.pane, |prompt| prompt.target == whole.target);
                 self.tell_answered(&hook);
                 reply::nothing(run)
             }
         }
     }
 
-    /// The largest goes, so that one caller's flood costs the others nothing.
-    fn shed_largest_call(&mut self) -> Result {
-        let sizes = self.reading.iter().map(|(&run, (_, payload))| (payload.capacity(), run));
-        let is_over = sizes.clone().map(|(bytes, _)| bytes).sum::<usize>() > MAX_READING_BYTES;
-        match sizes.max().filter(|_| is_over).and_then(|(_, run)| self.reading.remove(&run)) {
-            Some((hook, _)) => hook.give_up("too many large calls came at once; try again"),
-            None => Ok(()),
-        }
-    }
-
-    pub fn on_outcome(&mut self, ticket: Ticket, outcome: &Result<String>) -> Result {
-        let Some(Waiting { hook, operation, others }) = self.waiting.remove(&ticket) else { return Ok(()) };
-        let is_call = hook.moment == Moment::Call;
-        match outcome {
-            Ok(text) if is_call => {
-                if serde_json::from_str(text).is_ok_and(|Allowed { asked }| asked) {
-                    self.note_approval(hook.pane, operation);
-                }
-                self.judge_next(hook, others)
-            }
-            Ok(_) => {
-                others.into_iter().for_each(|operation| self.note_approval(hook.pane, operation));
-                self.tell_answered(&hook);
-                reply::answer(hook.run, hook.agent, Ok(()))
-            }
-            Err(Error::Denied(why)) if is_call => reply::block(hook.run, hook.agent, &refusal(why)),
-            Err(Error::Denied(why)) if why.starts_with(PERSON_SAID_NO) => {
-                self.tell_answered(&hook);
-                reply::answer(hook.run, hook.agent, Err(&refusal(why)))
-            }
-            Err(error) => hook.give_up(&error.to_string()),
-        }
-    }
-
-    pub fn on_cancel(&mut self, run: RunId) {
-        self.reading.remove(&run);
-        self.waiting.retain(|_, waiting| waiting.hook.run != run);
-    }
-
     /// The person has come to the pane, and should find the dialog there.
-    pub fn on_focused(&mut self, pane: PaneId) {
-        self.withdraw_prompts(Some(pane), |waiting| waiting.hook.agent.dialog == Dialog::Afterwards);
+    pub fn on_focused(&self, pane: PaneId) {
+        self.withdraw_prompts(Some(pane), |prompt| prompt.dialog == Dialog::Afterwards);
     }
 
     /// Claude Code leaves its hook running after a yes in its own dialog, so the dialog's going is the only sign.
-    pub fn on_state(&mut self, pane: PaneId, state: Option<&str>) {
-        if state == Some("needs-approval") {
-            self.at_a_dialog.insert(pane);
-        } else if self.at_a_dialog.remove(&pane) {
-            self.withdraw_prompts(Some(pane), |waiting| waiting.hook.agent.dialog == Dialog::Alongside);
+    pub fn on_state(&self, pane: PaneId, state: Option<State>) {
+        if state == Some(State::NeedsApproval) {
+            self.at_a_dialog.borrow_mut().insert(pane);
+        } else if self.at_a_dialog.borrow_mut().remove(&pane) {
+            self.withdraw_prompts(Some(pane), |prompt| prompt.dialog == Dialog::Alongside);
         }
     }
 
-    fn judge_next(&mut self, hook: Hook, mut operations: Vec<Operation>) -> Result {
-        let Some(operation) = operations.pop() else { return reply::nothing(hook.run) };
-        let doubt = (hook.agent.types_unseen && operation.opens_a_shell())
-            .then(|| format!("what {} goes on to type into this shell cannot be judged", hook.agent.title));
-        self.submit(Waiting { hook, operation, others: operations }, doubt)
+    async fn read(&self, run: RunId) -> Result<Vec<u8>> {
+        let (mut stdin, mut payload) = (commands::read_stdin(run)?, Vec::new());
+        self.reading.borrow_mut().insert(run, 0);
+        let _done = task::on_drop(|| _ = self.reading.borrow_mut().remove(&run));
+        let is_shed = || !self.reading.borrow().contains_key(&run);
+        let shed = || Err(Error::Limit("too many large calls came at once; try again".into()));
+        while let Some(bytes) = task::race(task::until(|| is_shed().then(shed)), stdin.next()).await? {
+            if payload.len() + bytes.len() > MAX_PAYLOAD_BYTES {
+                return Err(Error::Limit(format!("the call is over the limit of {} MiB", MAX_PAYLOAD_BYTES >> 20)));
+            }
+            // Doubling a large buffer would take most of the memory.
+            if payload.capacity() - payload.len() < bytes.len() {
+                payload.reserve_exact(bytes.len().max(payload.len() / 4));
+            }
+            payload.extend(bytes);
+            let mut reading = self.reading.borrow_mut();
+            reading.insert(run, payload.capacity());
+            // The largest goes, so that one caller's flood costs the others nothing.
+            if reading.values().sum::<usize>() > MAX_READING_BYTES {
+                let largest = reading.iter().map(|(&run, &bytes)| (bytes, run)).max();
+                reading.retain(|run, _| largest.is_none_or(|(_, largest)| largest != *run));
+            }
+        }
+        Ok(payload)
     }
 
-    fn offer(&mut self, hook: Hook, call: &ToolCall, operations: Vec<Operation>) -> Result {
-        let is_approved =
-            |operation: &Operation| self.approved.iter().any(|(pane, yes)| (*pane, yes) == (hook.pane, operation));
+    async fn judge(&self, hook: &Hook, operations: Vec<Operation>, is_question: bool) -> Result {
+        if is_question {
+            hook.tell("asks-question", None);
+        }
+        let again: HashSet<&Operation> = operations.iter().collect();
+        self.approved.borrow_mut().retain(|(pane, operation)| *pane != hook.pane || !again.contains(operation));
+        let bytes = operations.iter().map(Operation::bytes).sum();
+        for operation in operations {
+            let doubt = (hook.agent.types_unseen && operation.opens_a_shell())
+                .then(|| format!("what {} goes on to type into this shell cannot be judged", hook.agent.title));
+            match self.submit(hook, &operation, doubt, bytes).await {
+                Ok(AllowedBy::Policy) => {}
+                Ok(AllowedBy::Person) => self.note_approval(hook.pane, operation),
+                Err(Error::Denied(denial)) if denial.cause != Cause::NotGranted => {
+                    return reply::block(hook.run, hook.agent, &refusal(&denial.message));
+                }
+                Err(error) => return hook.give_up(&error.to_string()),
+            }
+        }
+        reply::nothing(hook.run)
+    }
+
+    /// `whole` stands for the call that the prompt is about, and `operations` for what that would do.
+    async fn offer(&self, hook: &Hook, whole: Operation, operations: Vec<Operation>, is_question: bool) -> Result {
+        let Hook { run, agent, pane, .. } = *hook;
+        let is_approved = |operation| self.approved.borrow().iter().any(|(at, yes)| (*at, yes) == (pane, operation));
         if !operations.is_empty() && operations.iter().all(is_approved) {
-            return reply::answer(hook.run, hook.agent, Ok(()));
+            return reply::answer(run, agent, Ok(()));
         }
-        let is_question = matches!(call.tool(hook.agent), Some(Tool::Asks));
-        if hook.agent.dialog == Dialog::Alongside && !is_question {
+        if agent.dialog == Dialog::Alongside && !is_question {
             hook.tell("asks-permission", None);
         }
-        let suits_the_queue = match hook.agent.dialog {
+        let suits_the_queue = match agent.dialog {
             Dialog::Alongside => true,
-            Dialog::Afterwards => hook.pane.is_some_and(|pane| workspace::get_pane(pane).is_ok_and(|it| !it.focused)),
+            Dialog::Afterwards => pane.is_some_and(|pane| workspace::get_pane(pane).is_ok_and(|it| !it.focused)),
             Dialog::Unknowable => false,
         };
         // The gate never questions the person, so from them its yes would not be an answer.
-        if !self.queues_prompts || !suits_the_queue || hook.caller.is_person() || hook.is_hosted() || is_question {
-            return reply::nothing(hook.run);
+        if self.leaves_prompts.get() || !suits_the_queue || hook.caller.is_person() || hook.is_hosted() || is_question {
+            return reply::nothing(run);
         }
-        let doubt = format!("{} asks your permission", hook.agent.title);
-        self.submit(Waiting { hook, operation: call.as_a_whole(&operations), others: operations }, Some(doubt))
+        self.prompts.borrow_mut().insert(run, Prompt { pane, dialog: agent.dialog, target: whole.target.clone() });
+        let queued = task::on_drop(|| _ = self.prompts.borrow_mut().remove(&run));
+        let doubt = format!("{} asks your permission", agent.title);
+        let bytes = operations.iter().chain([&whole]).map(Operation::bytes).sum();
+        let withdrawn = task::until(|| (!self.prompts.borrow().contains_key(&run)).then_some(None));
+        let outcome = task::race(withdrawn, async { Some(self.submit(hook, &whole, Some(doubt), bytes).await) }).await;
+        drop(queued);
+        let answer = match outcome {
+            Some(Ok(_)) => Ok(operations),
+            Some(Err(Error::Denied(denial))) if denial.cause == Cause::Person => Err(refusal(&denial.message)),
+            _ => return reply::nothing(run),
+        };
+        let answer = answer.map(|approved| approved.into_iter().for_each(|it| self.note_approval(pane, it)));
+        self.tell_answered(hook);
+        reply::answer(run, agent, answer.as_ref().copied().map_err(String::as_str))
     }
 
-    fn submit(&mut self, waiting: Waiting, ask_because: Option<String>) -> Result {
-        let Waiting { hook, operation, .. } = &waiting;
+    /// `bytes` is the memory that the hook holds while it waits.
+    async fn submit(
+        &self,
+        hook: &Hook,
+        operation: &Operation,
+        ask_because: Option<String>,
+        bytes: usize,
+    ) -> Result<AllowedBy> {
         if operation.bytes() > MAX_DEED_BYTES {
-            return hook.give_up(&format!(
+            return Err(Error::Limit(format!(
                 "the {} is over the limit of {} KiB",
                 operation.kind(),
                 MAX_DEED_BYTES >> 10
-            ));
+            )));
         }
-        let held = self.waiting.values().chain([&waiting]).map(Waiting::bytes).sum::<usize>();
-        if held > MAX_WAITING_BYTES && waiting.bytes() > USUAL_CALL_BYTES {
-            return hook.give_up("too many large calls are waiting for an answer; try again");
+        if self.waiting_bytes.get() + bytes > MAX_WAITING_BYTES && bytes > USUAL_CALL_BYTES {
+            return Err(Error::Limit("too many large calls are waiting for an answer; try again".into()));
         }
-        let intent = Intent {
+        self.waiting_bytes.update(|held| held + bytes);
+        let _done = task::on_drop(|| self.waiting_bytes.update(|held| held - bytes));
+        let ticket = hook.caller.submit(&Intent {
             agent: hook.agent.name.into(),
             action: operation.action.into(),
             resource: Entity::new(operation.kind(), &operation.target),
             cwd: operation.cwd.clone(),
             ask_because,
             on_screen: hook.moment == Moment::Permission && hook.agent.dialog == Dialog::Alongside,
-        };
-        match hook.caller.submit(&intent) {
-            Ok(ticket) => drop(self.waiting.insert(ticket, waiting)),
-            Err(error) => hook.give_up(&error.to_string())?,
-        }
-        Ok(())
+        });
+        ticket.await
     }
 
-    /// Ending a run takes its request out of the queue.
-    fn withdraw_prompts(&mut self, pane: Option<PaneId>, which: impl Fn(&Waiting) -> bool) {
-        let is_prompt_here = |hook: &Hook| hook.moment == Moment::Permission && hook.pane == pane;
-        for (_, waiting) in self.waiting.extract_if(|_, waiting| is_prompt_here(&waiting.hook) && which(waiting)) {
-            // The hook may have ended already.
-            reply::nothing(waiting.hook.run).ok();
-        }
+    fn withdraw_prompts(&self, pane: Option<PaneId>, which: impl Fn(&Prompt) -> bool) {
+        self.prompts.borrow_mut().retain(|_, prompt| prompt.pane != pane || !which(prompt));
     }
 
     fn tell_answered(&self, hook: &Hook) {
-        if !self.waiting.values().any(|it| it.hook.moment == Moment::Permission && it.hook.pane == hook.pane) {
+        if !self.prompts.borrow().values().any(|prompt| prompt.pane == hook.pane) {
             hook.tell("answered", None);
         }
     }
 
-    fn note_approval(&mut self, pane: Option<PaneId>, operation: Operation) {
-        self.approved.truncate(MAX_APPROVED - 1);
+    fn note_approval(&self, pane: Option<PaneId>, operation: Operation) {
+        let mut approved = self.approved.borrow_mut();
+        approved.truncate(MAX_APPROVED - 1);
         if operation.bytes() <= MAX_APPROVED_BYTES {
-            self.approved.push_front((pane, operation));
+            approved.push_front((pane, operation));
         }
     }
 }
 
 impl Hook {
+    /// Serves a moment that is only news.
+    fn announce(&self, says: &str, payload: &[u8]) -> Result {
+        let id = serde_json::from_slice(payload).ok().and_then(|it: Envelope| it.session_id);
+        self.tell(says, id.filter(|id| id.len() <= MAX_ID_BYTES));
+        self.caller.mark_gated()?;
+        if let (Identity::Program(Delegate { plugin, label }), None) = (self.caller.identity(), self.pane) {
+            // Its plugin knows which pane shows it.
+            events::emit("agents.hooked", &json!({ "plugin": plugin, "label": label }), None).ok();
+        }
+        reply::nothing(self.run)
+    }
+
     /// For `detect`. Any pane can listen, so it holds nothing of the prompt or the call. A hook never fails over it.
     fn tell(&self, says: &str, conversation: Option<String>) {
         if !self.caller.is_person() {

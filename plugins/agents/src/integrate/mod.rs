@@ -6,11 +6,9 @@
 mod edit;
 mod plan;
 
-use std::collections::HashMap;
-
 use lexopt::prelude::*;
 use lockpane_sdk::commands::{self, Invocation, RunId};
-use lockpane_sdk::{Caller, Error, Result, Ticket};
+use lockpane_sdk::{Caller, Error, Result};
 use serde_json::json;
 
 use crate::catalog::{self, AGENTS, Agent};
@@ -72,71 +70,46 @@ struct Proposal {
     changes: Vec<Change>,
 }
 
-#[derive(Default)]
-pub struct Integrations {
-    /// Waiting for a line at the caller's terminal.
-    asking: HashMap<RunId, Proposal>,
-    at_the_gate: HashMap<Ticket, Proposal>,
+pub async fn serve(Invocation { run, args, json, interactive, .. }: Invocation, caller: &Caller) -> Result {
+    let (agent, undo, yes) = match Options::parse(args) {
+        Ok(Some(Options { agent: Some(agent), undo, yes })) => (agent, undo, yes),
+        Ok(Some(_)) => return list(run, json),
+        Ok(None) => return finish(run, HELP),
+        Err(mistake) => return misused(run, &mistake.to_string(), "integrate"),
+    };
+    let changes = plan(agent, undo).map_err(|error| match error {
+        Error::Failed(why) => Error::Failed(format!("{why}. Nothing was changed; mend the file and run this again")),
+        other => other,
+    })?;
+    let proposal = Proposal { run, json, agent, undo, changes };
+    if proposal.changes.is_empty() {
+        return proposal.report();
+    }
+    if !json {
+        commands::println(run, proposal.diff())?;
+    }
+    if !yes && !interactive {
+        return misused(run, "nothing was changed, since there is no terminal to ask at; add --yes", "integrate");
+    }
+    if !caller.is_person() {
+        remark(run, "This came from inside a pane, so it waits for your approval in lockpane's queue.")?;
+    } else if !yes && !is_confirmed(run).await? {
+        return remark(run, "Nothing was changed.").and_then(|()| commands::exit(run, 1));
+    }
+    let (title, paths) = (agent.title, proposal.paths().join(" and "));
+    let what = match undo {
+        true => format!("remove lockpane's hooks from {paths}, so that {title} is no longer gated"),
+        false => format!("install lockpane's hooks for {title} in {paths}"),
+    };
+    commands::require_person(run, &what).await?;
+    plan::apply(&proposal.changes, undo)?;
+    proposal.report()
 }
 
-impl Integrations {
-    pub fn begin(&mut self, Invocation { run, args, json, interactive, .. }: Invocation, caller: &Caller) -> Result {
-        let (agent, undo, yes) = match Options::parse(args) {
-            Ok(Some(Options { agent: Some(agent), undo, yes })) => (agent, undo, yes),
-            Ok(Some(_)) => return list(run, json),
-            Ok(None) => return finish(run, HELP),
-            Err(mistake) => return misused(run, &mistake.to_string(), "integrate"),
-        };
-        let proposal = Proposal { run, json, agent, undo, changes: plan(agent, undo)? };
-        if proposal.changes.is_empty() {
-            return proposal.report();
-        }
-        if !json {
-            commands::println(run, proposal.diff())?;
-        }
-        if !yes && !interactive {
-            return misused(run, "nothing was changed, since there is no terminal to ask at; add --yes", "integrate");
-        }
-        if !caller.is_person() {
-            remark(run, "This came from inside a pane, so it waits for your approval in lockpane's queue.")?;
-        } else if !yes {
-            commands::write_stderr(run, b"Make this change? [y/N] ")?;
-            self.asking.insert(run, proposal);
-            return commands::read_stdin(run);
-        }
-        self.submit(proposal)
-    }
-
-    pub fn on_stdin(&mut self, run: RunId, line: Option<&[u8]>) -> Result {
-        let Some(proposal) = self.asking.remove(&run) else { return Ok(()) };
-        match line.unwrap_or_default().trim_ascii().to_ascii_lowercase().as_slice() {
-            b"y" | b"yes" => self.submit(proposal),
-            _ => remark(run, "Nothing was changed.").and_then(|()| commands::exit(run, 1)),
-        }
-    }
-
-    pub fn on_outcome(&mut self, ticket: Ticket, outcome: &Result<String>) -> Result {
-        let Some(proposal) = self.at_the_gate.remove(&ticket) else { return Ok(()) };
-        match outcome.clone().and_then(|_| plan::apply(&proposal.changes, proposal.undo)) {
-            Ok(()) => proposal.report(),
-            Err(error) => commands::fail(proposal.run, &error),
-        }
-    }
-
-    pub fn on_cancel(&mut self, run: RunId) {
-        self.asking.remove(&run);
-        self.at_the_gate.retain(|_, proposal| proposal.run != run);
-    }
-
-    fn submit(&mut self, proposal: Proposal) -> Result {
-        let (title, paths) = (proposal.agent.title, proposal.paths().join(" and "));
-        let what = match proposal.undo {
-            true => format!("remove lockpane's hooks from {paths}, so that {title} is no longer gated"),
-            false => format!("install lockpane's hooks for {title} in {paths}"),
-        };
-        self.at_the_gate.insert(commands::require_person(proposal.run, &what)?, proposal);
-        Ok(())
-    }
+async fn is_confirmed(run: RunId) -> Result<bool> {
+    commands::write_stderr(run, b"Make this change? [y/N] ")?;
+    let line = commands::read_stdin(run)?.next().await?.unwrap_or_default();
+    Ok(matches!(line.trim_ascii().to_ascii_lowercase().as_slice(), b"y" | b"yes"))
 }
 
 impl Proposal {
@@ -177,7 +150,6 @@ impl Proposal {
 pub fn status(agent: &Agent) -> (&'static str, String) {
     let run_it = format!("run `lockpane integrate {}`", agent.name);
     match (plan(agent, false), plan::silenced_in(agent)) {
-        (Err(Error::Failed(why)), _) => ("unreadable", why.split(". Nothing").next().unwrap_or_default().into()),
         (Err(error), _) => ("unreadable", error.to_string()),
         (Ok(changes), None) if changes.is_empty() => ("installed", "gated however you start it".into()),
         (Ok(changes), Some(path)) if changes.is_empty() => ("silenced", format!("{path} sets `disableAllHooks`")),

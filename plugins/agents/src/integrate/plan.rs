@@ -135,5 +135,5 @@ fn read(path: &str) -> Result<Option<String>> {
 }
 
 fn unusable(path: &str, why: &str) -> Error {
-    Error::Failed(format!("cannot edit {path}: {why}. Nothing was changed; mend the file and run this again"))
+    Error::Failed(format!("cannot edit {path}: {why}"))
 }

@@ -10,7 +10,7 @@ use lockpane_sdk::tui::ratatui::layout::{Constraint, Layout};
 use lockpane_sdk::tui::ratatui::style::{Style, Stylize};
 use lockpane_sdk::tui::ratatui::widgets::{List, ListState};
 use lockpane_sdk::ui::{self, Action, Position};
-use lockpane_sdk::{Caller, Error, PaneId, Plugin, Result, UiHandler, tui};
+use lockpane_sdk::{Caller, Error, PaneId, Plugin, Result, UiHandler, task, tui};
 
 /// How far back it looks.
 const ROWS: u32 = 500;
@@ -61,7 +61,11 @@ impl Picker {
         match (key, chosen) {
             ("Escape" | "C-c", _) => return Ok(true),
             ("Enter", Some(chosen)) => {
-                return self.person.send_input(self.source, &[Input::paste(found::quoted(&chosen))]).map(|_| true);
+                return self
+                    .person
+                    .send_input(self.source, &[Input::paste(found::quoted(&chosen))])
+                    .detach()
+                    .map(|()| true);
             }
             ("C-o", Some(chosen)) => return self.open(&chosen).map(|()| true),
             ("Down" | "C-n" | "Tab", _) => self.list.select_next(),
@@ -82,10 +86,15 @@ impl Picker {
             return Err(Error::failed("Only a web link opens; Enter pastes this"));
         }
         // In a session of its own, or a browser that it starts would be ended with it.
-        match self.person.start_process(&Program::new(["setsid", "-w", "xdg-open", link])) {
-            Err(Error::NotFound(_)) => self.person.start_process(&Program::new(["open", "-u", link])).map(drop),
-            started => started.map(drop),
-        }
+        let opener = match self.person.start_process(&Program::new(["setsid", "-w", "xdg-open", link])) {
+            Err(Error::NotInstalled(_)) => self.person.start_process(&Program::new(["open", "-u", link])),
+            started => started,
+        }?;
+        task::spawn(async move {
+            while opener.next().await?.is_some() {}
+            Ok(())
+        });
+        Ok(())
     }
 }
 

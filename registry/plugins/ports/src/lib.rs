@@ -6,10 +6,9 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use lockpane_sdk::process::{self, Channel, ProcessId, Program};
 use lockpane_sdk::timer::{self, Timer};
-use lockpane_sdk::{Error, EventHandler, Occupant, PaneId, Plugin, ProcessHandler, Result, Ticket};
-use lockpane_sdk::{set_problem, status, workspace};
+use lockpane_sdk::{Error, EventHandler, Occupant, PaneId, Plugin, Result};
+use lockpane_sdk::{process, set_problem, status, task, workspace};
 
 const SS: [&str; 2] = ["ss", "-Hltnp"];
 const LSOF: [&str; 5] = ["lsof", "-nP", "-iTCP", "-sTCP:LISTEN", "-Fpn"];
@@ -22,8 +21,7 @@ const LAST: usize = WAITS.len() - 1;
 struct Ports {
     /// The next look, and which of the waits it is.
     next: Option<(Timer, usize)>,
-    /// What the running command has printed.
-    listing: Option<Vec<u8>>,
+    is_looking: bool,
     /// Looking again would only be refused, or ask the person, again.
     has_given_up: bool,
 }
@@ -34,12 +32,6 @@ impl Ports {
         if !self.has_given_up && self.next.is_none_or(|(_, planned)| wait < planned) {
             self.next.replace((timer::after(WAITS[wait])?, wait)).inspect(|&(old, _)| timer::cancel(old));
         }
-        Ok(())
-    }
-
-    fn give_up(&mut self, why: Error) -> Result {
-        (self.has_given_up, self.listing) = (true, None);
-        set_problem(Some(&format!("cannot list ports with ss or lsof: {why}")));
         Ok(())
     }
 }
@@ -59,19 +51,11 @@ impl Plugin for Ports {
         if let Some((_, wait)) = self.next.take().filter(|&(_, wait)| wait < LAST) {
             self.plan(wait + 1)?;
         }
-        if self.has_given_up || self.listing.is_some() {
+        if self.has_given_up || std::mem::replace(&mut self.is_looking, true) {
             return self.plan(LAST);
         }
-        self.listing = Some(Vec::new());
-        let started = match process::start(&Program::new(SS)) {
-            Err(Error::NotFound(_)) => process::start(&Program::new(LSOF)),
-            started => started,
-        };
-        started.map(drop).or_else(|why| self.give_up(why))
-    }
-
-    fn on_outcome(&mut self, _: Ticket, outcome: Result<String>) -> Result {
-        outcome.map(drop).or_else(|why| self.give_up(why))
+        task::spawn(look());
+        Ok(())
     }
 }
 
@@ -89,25 +73,22 @@ impl EventHandler for Ports {
     }
 }
 
-impl ProcessHandler for Ports {
-    fn on_output(&mut self, _: ProcessId, channel: Channel, bytes: &[u8]) -> Result {
-        if let (Channel::Stdout, Some(listing)) = (channel, &mut self.listing) {
-            listing.extend(bytes);
-        }
-        Ok(())
+async fn look() -> Result {
+    let listing = match process::output(SS).await {
+        Err(Error::NotInstalled(_)) => process::output(LSOF).await,
+        listed => listed,
+    };
+    Ports::with(|ports| (ports.is_looking, ports.has_given_up) = (false, listing.is_err()));
+    let listing = listing.inspect_err(|why| set_problem(Some(&format!("cannot list ports with ss or lsof: {why}"))))?;
+    let listeners = listeners(&listing.text());
+    for pane in workspace::list_panes()? {
+        let Ok(job) = workspace::foreground(pane.id) else { continue };
+        let own = listeners.iter().filter(|(_, pid)| job.processes.iter().any(|process| process.pid == *pid));
+        let mut ports: Vec<String> = own.map(|(port, _)| format!(":{port}")).collect();
+        ports.dedup();
+        status::set_badge(pane.id, Some(ports.join(" ").as_str()).filter(|badge| !badge.is_empty()))?;
     }
-
-    fn on_exit(&mut self, _: ProcessId, _: i32) -> Result {
-        let listeners = listeners(&String::from_utf8_lossy(&self.listing.take().unwrap_or_default()));
-        for pane in workspace::list_panes()? {
-            let Ok(job) = workspace::foreground(pane.id) else { continue };
-            let own = listeners.iter().filter(|(_, pid)| job.processes.iter().any(|process| process.pid == *pid));
-            let mut ports: Vec<String> = own.map(|(port, _)| format!(":{port}")).collect();
-            ports.dedup();
-            status::set_badge(pane.id, Some(ports.join(" ").as_str()).filter(|badge| !badge.is_empty()))?;
-        }
-        Ok(())
-    }
+    Ok(())
 }
 
 /// Each port and process, from what either program prints.
@@ -127,7 +108,7 @@ fn listeners(listing: &str) -> BTreeSet<(u16, u32)> {
     found
 }
 
-lockpane_sdk::export!(Ports: EventHandler, ProcessHandler);
+lockpane_sdk::export!(Ports: EventHandler);
 
 #[test]
 fn both_programs_listings_are_read() {

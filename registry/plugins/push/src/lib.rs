@@ -5,10 +5,10 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use lockpane_sdk::http::{self, Request, Response};
+use lockpane_sdk::http::{self, Request};
 use lockpane_sdk::status::State;
-use lockpane_sdk::timer::{self, Timer};
-use lockpane_sdk::{EventHandler, PaneId, Plugin, Result, Ticket, config, set_problem, workspace};
+use lockpane_sdk::task::{self, Task};
+use lockpane_sdk::{EventHandler, PaneId, Plugin, Result, config, set_problem, workspace};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -41,7 +41,7 @@ impl Default for Settings {
 #[derive(Default)]
 struct Push {
     settings: Settings,
-    waiting: HashMap<PaneId, Timer>,
+    waiting: HashMap<PaneId, Task>,
 }
 
 impl Push {
@@ -53,12 +53,12 @@ impl Push {
         }
     }
 
-    fn send(&self, pane: PaneId) -> Result {
+    fn message(&self, pane: PaneId) -> Result<Option<Request>> {
         // The pane may have closed, or lost its agent.
-        let Ok(info) = workspace::get_pane(pane) else { return Ok(()) };
-        let Some((agent, state)) = info.agent.zip(info.state) else { return Ok(()) };
+        let Ok(info) = workspace::get_pane(pane) else { return Ok(None) };
+        let Some((agent, state)) = info.agent.zip(info.state) else { return Ok(None) };
         let folder = info.cwd.rsplit('/').next().unwrap_or_default();
-        let text = format!("{agent} in {folder} (pane {pane}): {}", state.replace('-', " "));
+        let text = format!("{agent} in {folder} (pane {pane}): {}", state.name().replace('-', " "));
         let mut request = Request::new("POST", &self.settings.url);
         if let Some(token) = &self.settings.token {
             request = request.header("authorization", format!("Bearer {token}"));
@@ -70,8 +70,18 @@ impl Push {
                 &json!({ "text": text, "content": text, "agent": agent, "state": state, "pane": pane, "folder": folder }),
             )?,
         };
-        http::send(&request).map(drop).inspect_err(|error| set_problem(Some(&format!("cannot send: {error}"))))
+        Ok(Some(request))
     }
+}
+
+async fn send(request: Request) -> Result {
+    let problem = match http::send(&request).await.map(|response| response.status) {
+        Ok(200..300) => None,
+        Ok(status) => Some(format!("the server answered {status}; check `url` and `token`")),
+        Err(error) => Some(format!("cannot send: {error}")),
+    };
+    set_problem(problem.as_deref());
+    Ok(())
 }
 
 impl Plugin for Push {
@@ -85,29 +95,20 @@ impl Plugin for Push {
         self.configure();
         Ok(())
     }
-
-    fn on_timer(&mut self, timer: Timer) -> Result {
-        let due = self.waiting.extract_if(|_, its| *its == timer).next();
-        due.map_or(Ok(()), |(pane, _)| self.send(pane))
-    }
-
-    fn on_outcome(&mut self, _: Ticket, outcome: Result<String>) -> Result {
-        let problem = match outcome.and_then(|text| Response::parse(&text)) {
-            Ok(Response { status: 200..300, .. }) => None,
-            Ok(Response { status, .. }) => Some(format!("the server answered {status}; check `url` and `token`")),
-            Err(error) => Some(format!("cannot send: {error}")),
-        };
-        set_problem(problem.as_deref());
-        Ok(())
-    }
 }
 
 impl EventHandler for Push {
-    fn on_agent_changed(&mut self, pane: PaneId, _: Option<&str>, state: Option<&str>) -> Result {
-        self.waiting.remove(&pane).into_iter().for_each(timer::cancel);
+    fn on_agent_changed(&mut self, pane: PaneId, _: Option<&str>, state: Option<State>) -> Result {
+        self.waiting.remove(&pane);
         let Settings { url, states, after_seconds, .. } = &self.settings;
-        if !url.is_empty() && states.iter().any(|wanted| json!(wanted).as_str() == state) {
-            self.waiting.insert(pane, timer::after(Duration::from_secs((*after_seconds).into()))?);
+        if !url.is_empty() && state.is_some_and(|state| states.contains(&state)) {
+            let delay = Duration::from_secs((*after_seconds).into());
+            let waiting = Task::spawn(async move {
+                task::sleep(delay).await?;
+                Self::with(|push| push.message(pane))?.into_iter().for_each(|request| task::spawn(send(request)));
+                Ok(())
+            });
+            self.waiting.insert(pane, waiting);
         }
         Ok(())
     }

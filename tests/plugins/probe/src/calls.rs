@@ -1,46 +1,124 @@
 //! One step of an order: a function of the contract, by its name in `wit/`.
 
 use std::fmt::Debug;
+use std::pin::Pin;
+use std::rc::Rc;
 use std::time::Duration;
 
-use lockpane_sdk::pane_control::{Launch, Placement};
+use lockpane_sdk::pane_control::{Destination, Launch, Layout, Placement, Preset, Resizing};
 use lockpane_sdk::pane_input::Input;
 use lockpane_sdk::policy::{Entity, Intent, Judgement};
+use lockpane_sdk::process::News;
 use lockpane_sdk::status::{AgentReport, Source, State};
+use lockpane_sdk::task::Task;
 use lockpane_sdk::*;
+use serde_json::json;
+
+use crate::Probe;
+
+type Outcome = Pin<Box<dyn Future<Output = Result<String>>>>;
 
 pub enum Answer {
     Now(String),
-    Later(Ticket),
+    Later(Outcome),
     /// Its outcome goes to the log, so that the run need not wait for it.
-    Unawaited(Ticket),
-    Starting(process::ProcessId),
+    Unawaited(Outcome),
 }
 
-pub struct Context<'a> {
-    /// Who gave the order.
-    pub caller: &'a Caller,
-    pub for_caller: Option<&'a Caller>,
-    pub run: commands::RunId,
-    pub case: policy::CaseId,
-    pub process: process::ProcessId,
-    pub ticket: Ticket,
-    pub question: assistant::QuestionId,
+pub fn ready(outcome: Result<String>) -> Outcome {
+    Box::pin(async { outcome })
+}
+
+pub fn as_json<T: Into<serde_json::Value>>(outcome: impl Future<Output = Result<T>> + 'static) -> Outcome {
+    Box::pin(async { Ok(outcome.await?.into().to_string()) })
+}
+
+fn as_debug<T: Debug>(outcome: impl Future<Output = Result<T>> + 'static) -> Outcome {
+    Box::pin(async { Ok(format!("{:?}", outcome.await?)) })
 }
 
 fn now(result: Result<impl Debug>) -> Result<Answer> {
     result.map(|value| Answer::Now(format!("{value:?}")))
 }
 
-fn later(result: Result<Ticket>) -> Result<Answer> {
-    result.map(Answer::Later)
+fn later<T: Into<serde_json::Value>>(outcome: impl Future<Output = Result<T>> + 'static) -> Result<Answer> {
+    Ok(Answer::Later(as_json(outcome)))
 }
 
-pub fn make(step: &[&str], context: &Context) -> Result<Answer> {
+fn later_debug<T: Debug>(outcome: impl Future<Output = Result<T>> + 'static) -> Result<Answer> {
+    Ok(Answer::Later(as_debug(outcome)))
+}
+
+/// Logs each item after `name`, and then how the stream ended.
+fn read<T: 'static>(probe: &Probe, name: &'static str, mut stream: Stream<T>, show: fn(T) -> String) -> Result<Answer> {
+    probe.readers.borrow_mut().push(Task::spawn(async move {
+        loop {
+            match stream.next().await.map(|item| item.map(show)) {
+                Ok(Some(item)) => info!("{name} Some({item})"),
+                Ok(None) => break info!("{name} None"),
+                Err(error) => break info!("{name} {}", crate::describe(Err(error), false)),
+            }
+        }
+        Ok(())
+    }));
+    now(Ok(()))
+}
+
+async fn follow(child: Rc<process::Child>) -> Result {
+    let mut written = 0;
+    while let Some(news) = child.next().await? {
+        let (channel, bytes) = match news {
+            News::Stdout(bytes) => ("Stdout", bytes),
+            News::Stderr(bytes) => ("Stderr", bytes),
+            News::Exited(status) => {
+                info!("exit {status} after {written} bytes");
+                continue;
+            }
+            News::Started => unreachable!("that comes first, and only once"),
+        };
+        written += bytes.len();
+        // A flood is only counted.
+        if written < 1000 {
+            info!("{channel} {}", String::from_utf8_lossy(&bytes).trim_end());
+        }
+    }
+    Ok(())
+}
+
+fn capability(name: &str) -> Result<Capability> {
+    use Capability::*;
+    let all = [
+        Workspace,
+        PaneRead,
+        Events,
+        PaneInput,
+        PaneControl,
+        Status,
+        Ui,
+        Commands,
+        Policy,
+        Process,
+        Files,
+        Http,
+        PaneSuggest,
+        Assistant,
+    ];
+    let is_it = |capability: &Capability| {
+        format!("{capability:?}").to_lowercase().ends_with(&format!("::{}", name.replace('-', "")))
+    };
+    all.into_iter().find(is_it).ok_or_else(|| Error::Invalid(format!("no such capability: {name}")))
+}
+
+/// `orderer` gave the order, and `for_caller` is who the step is for.
+pub fn make(step: &[&str], probe: &'static Probe, orderer: &Caller, for_caller: Option<Rc<Caller>>) -> Result<Answer> {
     let [function, arguments @ ..] = step else { return Err(Error::Invalid("an empty step".into())) };
     let text = |index: usize| arguments.get(index).copied().unwrap_or_default();
+    let owned = |index: usize| text(index).to_owned();
     let number = |index| text(index).parse::<u32>().unwrap_or_default();
-    let (pane, caller, run) = (number(0), context.for_caller, context.run);
+    let (pane, caller) = (number(0), for_caller.as_deref());
+    let run = probe.held.borrow().as_ref().map_or(0, |(run, _)| *run);
+    let question = probe.question.borrow().as_ref().map_or(0, |(id, _)| *id);
+    let child = || probe.child.borrow().clone().ok_or_else(|| Error::Invalid("no program has been started".into()));
 
     let intent = || Intent {
         agent: "stand-in".into(),
@@ -63,7 +141,6 @@ pub fn make(step: &[&str], context: &Context) -> Result<Answer> {
         "workspace.get-pane" => now(either!(get_pane, workspace::get_pane, pane)),
         "workspace.list-tabs" => now(either!(list_tabs, workspace::list_tabs)),
         "workspace.working-folder" => now(either!(working_folder, workspace::working_folder, pane)),
-        "workspace.is-confined" => now(either!(is_confined, workspace::is_confined, pane)),
         "workspace.foreground" => now(either!(foreground, workspace::foreground, pane)),
 
         "pane-read.read-screen" => now(either!(read_screen, pane_read::read_screen, pane)),
@@ -78,12 +155,12 @@ pub fn make(step: &[&str], context: &Context) -> Result<Answer> {
         }
 
         "pane-control.open" => {
-            let placement = if pane == 0 { Placement::NewTab } else { Placement::Below(pane) };
+            let placement = if pane == 0 { Placement::NewTab } else { Placement::beside(pane, Direction::Down) };
             later(either!(open_pane, pane_control::open, &placement, &Launch::command(arguments[1..].iter().copied())))
         }
         "pane-control.open-kept" => {
-            let launch = Launch::command(arguments[1..].iter().copied());
-            later(either!(open_kept_pane, pane_control::open_kept, &Placement::Below(pane), &launch))
+            let launch = Launch { keep: true, ..Launch::command(arguments[1..].iter().copied()) };
+            later(either!(open_pane, pane_control::open, &Placement::beside(pane, Direction::Down), &launch))
         }
         "pane-control.open-confined" => {
             let launch = Launch { confine: true, writable: vec![text(0).to_string()], ..Launch::default() };
@@ -92,6 +169,32 @@ pub fn make(step: &[&str], context: &Context) -> Result<Answer> {
         "pane-control.focus" => later(either!(focus_pane, pane_control::focus, pane)),
         "pane-control.rename" => later(either!(rename_pane, pane_control::rename, pane, text(1))),
         "pane-control.close" => later(either!(close_pane, pane_control::close, pane)),
+        "pane-control.open-layout" => {
+            let text = text(0).replace('+', " ").replace('|', "\n");
+            let layout = if text.contains('[') { Layout::Text(text) } else { Layout::Named(text) };
+            later(either!(open_layout, pane_control::open_layout, &layout, "/", false))
+        }
+        "pane-control.resize" => {
+            later(either!(resize_pane, pane_control::resize, pane, Resizing::To((None, Some(number(1) as u16)))))
+        }
+        "pane-control.swap" => later(either!(swap_panes, pane_control::swap, pane, number(1))),
+        "pane-control.move-pane" => {
+            later(either!(move_pane, pane_control::move_pane, pane, Destination::Beside((number(1), None))))
+        }
+        "pane-control.respawn" => later(either!(respawn_pane, pane_control::respawn, pane)),
+        "pane-control.clear-history" => later(either!(clear_history, pane_control::clear_history, pane)),
+        "pane-control.focus-tab" => later(either!(focus_tab, pane_control::focus_tab, number(0))),
+        "pane-control.rename-tab" => later(either!(rename_tab, pane_control::rename_tab, number(0), text(1))),
+        "pane-control.move-tab" => later(either!(move_tab, pane_control::move_tab, number(0), number(1), None)),
+        "pane-control.select-layout" => {
+            later(either!(select_layout, pane_control::select_layout, number(0), Preset::Tiled))
+        }
+        "pane-control.close-tab" => later(either!(close_tab, pane_control::close_tab, number(0))),
+        "pane-control.focus-workspace" => later(either!(focus_workspace, pane_control::focus_workspace, number(0))),
+        "pane-control.rename-workspace" => {
+            later(either!(rename_workspace, pane_control::rename_workspace, number(0), text(1)))
+        }
+        "pane-control.close-workspace" => later(either!(close_workspace, pane_control::close_workspace, number(0))),
 
         "events.subscribe" => now(events::subscribe(text(1), Some(pane).filter(|&pane| pane != 0))),
         "events.unsubscribe" => now(events::unsubscribe(text(1), Some(pane).filter(|&pane| pane != 0))),
@@ -122,18 +225,16 @@ pub fn make(step: &[&str], context: &Context) -> Result<Answer> {
             now(status::set_resume(pane, occupant, &command, None))
         }
         "status.set-badge" => now(status::set_badge(pane, Some(text(1)))),
-        "status.set-badge-parts" => now(status::set_badge_parts(pane, &[(text(1).into(), status::Tone::Good)])),
+        "status.set-badge-parts" => now(status::set_badge_parts(pane, &[Part::new(text(1), Tone::Good)])),
         "status.notify" => now(status::notify(Some(pane), text(1))),
 
         "ui.add-action" => {
             let key = arguments.get(1).map(|key| key.to_string());
-            now(ui::add_action(&ui::Action { id: text(0).into(), title: text(0).into(), key }))
+            now(ui::add_action(&ui::Action { key, ..ui::Action::new(text(0), text(0)) }))
         }
         "ui.add-text-action" => {
-            let action = ui::Action { id: text(0).into(), title: text(0).into(), key: None };
-            now(ui::add_text_action(&action, text(1).chars().next()))
+            now(ui::add_action(&ui::Action::new(text(0), text(0)).with_text(text(1).chars().next())))
         }
-        "ui.action-text" => now(ui::action_text()),
         "ui.dock" => now(ui::dock(pane, ui::Edge::Bottom, 40)),
         "ui.remove-action" => now(ui::remove_action(text(0))),
         "ui.open-pane" => now(ui::open_pane("Probe", ui::Position::NewTab)),
@@ -142,29 +243,47 @@ pub fn make(step: &[&str], context: &Context) -> Result<Answer> {
         "ui.close-pane" => now(ui::close_pane(pane)),
 
         // An argument is added to the run or case, to name one that is not the probe's.
-        "commands.read-stdin" => now(commands::read_stdin(run + u64::from(number(0)))),
+        "commands.read-stdin" => {
+            let stdin = commands::read_stdin(run + u64::from(number(0)))?;
+            read(probe, "stdin", stdin, |bytes| format!("{:?}", String::from_utf8_lossy(&bytes)))
+        }
         "commands.write-stdout" => now(commands::write_stdout(run + u64::from(number(0)), text(1).as_bytes())),
         "commands.write-stderr" => now(commands::write_stderr(run + u64::from(number(0)), text(1).as_bytes())),
         "commands.require-person" => later(commands::require_person(run + u64::from(number(0)), text(1))),
         "commands.exit" => now(commands::exit(run + u64::from(number(0)), number(1) as u8)),
 
-        "policy.extend" => now(policy::extend(context.case + u64::from(number(0)), std::time::Duration::from_secs(60))),
-        "policy.decide" => now(policy::decide(context.case + u64::from(number(0)), &Judgement::allow())),
-        "policy.submit" => later(caller.unwrap_or(context.caller).submit(&intent())),
-        "policy.submit-hosted" => later(policy::submit_hosted(&intent(), None)),
+        "policy.extend" => {
+            now(policy::extend(probe.case.get() + u64::from(number(0)), std::time::Duration::from_secs(60)))
+        }
+        "policy.decide" => now(policy::decide(probe.case.get() + u64::from(number(0)), &Judgement::allow())),
+        "policy.submit" => later_debug(caller.unwrap_or(orderer).submit(&intent())),
+        "policy.submit-hosted" => {
+            let intent = intent();
+            later_debug(async move { policy::submit_hosted(&intent, None).await })
+        }
         // With no pane, one that it opens.
         "policy.mark-hosted-gated" => {
             let pane = if pane == 0 { ui::open_pane("Probe", ui::Position::NewTab)? } else { pane };
             now(policy::mark_hosted_gated(pane, true))
         }
-        "policy.mark-gated" => now(caller.unwrap_or(context.caller).mark_gated()),
+        "policy.mark-gated" => now(caller.unwrap_or(orderer).mark_gated()),
 
-        // Leading `NAME=VALUE` words are its environment. The others add an argument to the last process's id.
+        // Leading `NAME=VALUE` words are its environment. The others are about the last program, and skip an argument.
         "process.start" => {
             let env: Vec<_> = arguments.iter().map_while(|word| word.split_once('=')).collect();
             let program = process::Program::new(arguments[env.len()..].iter().copied());
             let program = env.into_iter().fold(program, |program, (name, value)| program.env(name, value));
-            either!(start_process, process::start, &program).map(Answer::Starting)
+            let child = Rc::new(either!(start_process, process::start, &program)?);
+            probe.child.replace(Some(child.clone()));
+            later(async move {
+                child.next().await?;
+                probe.readers.borrow_mut().push(Task::spawn(follow(child)));
+                Ok(())
+            })
+        }
+        "process.output" => {
+            let output = process::output(process::Program::new(arguments.iter().copied()));
+            later_debug(async { output.await.map(|it| (it.status, it.text(), String::from_utf8(it.stderr))) })
         }
         "process.check" => {
             now(process::check(&arguments.iter().map(|word| word.to_string()).collect::<Vec<_>>(), None))
@@ -172,21 +291,22 @@ pub fn make(step: &[&str], context: &Context) -> Result<Answer> {
         "process.empty-folder" => now(process::empty_folder()),
         "process.write" => {
             let bytes = text(1).repeat(number(2).max(1) as usize);
-            now(process::write(context.process + u64::from(number(0)), bytes.as_bytes()))
+            now(child()?.write(bytes.as_bytes()))
         }
-        "process.close-stdin" => now(process::close_stdin(context.process + u64::from(number(0)))),
-        "process.kill" => now(process::kill(context.process + u64::from(number(0)))),
+        "process.close-stdin" => now(child()?.close_stdin()),
+        "process.kill" => now(child()?.kill()),
         // Then commands and capabilities, each joined by commas, and a pane.
         "process.issue-token" | "process.set-rights" => {
-            let list = |index| text(index).split(',').filter(|word| !word.is_empty()).map(String::from).collect();
-            let (process, pane) = (context.process + u64::from(number(0)), Some(number(3)).filter(|&pane| pane != 0));
-            let rights = process::Rights { label: "helper".into(), commands: list(1), capabilities: list(2), pane };
+            let list = |index| text(index).split(',').filter(|word| !word.is_empty());
+            let (commands, pane) = (list(1).map(String::from).collect(), Some(number(3)).filter(|&pane| pane != 0));
+            let capabilities = list(2).map(capability).collect::<Result<_>>()?;
+            let rights = process::Rights { label: "helper".into(), commands, capabilities, pane };
             if *function == "process.set-rights" {
-                return now(process::set_rights(process, Some(&rights).filter(|_| arguments.len() > 1)));
+                return now(child()?.set_rights(Some(&rights).filter(|_| arguments.len() > 1)));
             }
-            now(process::issue_token(process, &rights).map(|token| (token.id, token.env[0].1.clone())))
+            now(child()?.issue_token(&rights).map(|token| (token.id, token.env[0].1.clone())))
         }
-        "process.revoke-token" => now(process::revoke_token(context.process + u64::from(number(0)), number(1).into())),
+        "process.revoke-token" => now(child()?.revoke_token(number(1).into())),
 
         // The text is repeated as often as the third argument says.
         "assistant.ask" => {
@@ -196,15 +316,16 @@ pub fn make(step: &[&str], context: &Context) -> Result<Answer> {
                 assistant::ask,
                 &assistant::Question { pane: Some(pane).filter(|&pane| pane != 0), ..question.clone() }
             );
-            if text(1) == "later" { asked.map(Answer::Unawaited) } else { later(asked) }
+            probe.ticket.set(asked.id().unwrap_or_default());
+            let answer = as_json(asked.follow(|piece| info!("piece {piece:.100}")));
+            Ok(if text(1) == "later" { Answer::Unawaited(answer) } else { Answer::Later(answer) })
         }
-        "assistant.cancel" => now(assistant::cancel(context.ticket + u64::from(number(0)))),
         "assistant.reply" => {
-            now(assistant::reply(context.question + u64::from(number(0)), &text(1).repeat(number(2).max(1) as usize)))
+            now(assistant::reply(question + u64::from(number(0)), &text(1).repeat(number(2).max(1) as usize)))
         }
         "assistant.finish" => {
             let answer = text(1).repeat(number(2).max(1) as usize);
-            now(assistant::finish(context.question + u64::from(number(0)), Ok(&answer)))
+            now(raw::assistant::finish(question + u64::from(number(0)), Ok(&answer)))
         }
 
         // `+` stands for a space.
@@ -216,11 +337,12 @@ pub fn make(step: &[&str], context: &Context) -> Result<Answer> {
                 "waiting" => pane_suggest::Card::new("order", pane_suggest::Content::Waiting(words)),
                 _ => pane_suggest::Card::new("order", pane_suggest::Content::Explanation(words)),
             };
-            either!(offer, pane_suggest::offer, pane, occupant, &card).map(Answer::Unawaited)
+            let offer = either!(offer, pane_suggest::offer, pane, occupant, &card);
+            probe.ticket.set(offer.id().unwrap_or_default());
+            Ok(Answer::Unawaited(as_debug(offer)))
         }
-        "pane-suggest.judge" => later(either!(judge_suggestion, pane_suggest::judge, pane, text(1))),
+        "pane-suggest.judge" => later_debug(either!(judge_suggestion, pane_suggest::judge, pane, text(1))),
         "pane-suggest.list-programs" => now(pane_suggest::list_programs(pane).map(|all| all.contains(&text(1).into()))),
-        "pane-suggest.withdraw" => now(pane_suggest::withdraw(context.ticket + u64::from(number(0)))),
         "pane-suggest.indicate" => {
             let indicator =
                 pane_suggest::Indicator { text: text(1).into(), action: arguments.get(2).map(|id| id.to_string()) };
@@ -232,32 +354,83 @@ pub fn make(step: &[&str], context: &Context) -> Result<Answer> {
         "files.full-path" => now(files::full_path(text(0))),
         "files.list" => now(files::list(text(0))),
         "files.write" => now(files::write(text(0), text(1).as_bytes())),
+        "files.append" => now(files::append(text(0), text(1).as_bytes())),
+        "files.rename" => now(files::rename(text(0), text(1))),
+        "files.resolve" => now(files::resolve(text(0))),
+        "files.watch" => read(probe, "changed", files::watch(text(0))?, |paths| paths.join(" ")),
         "files.remove" => now(files::remove(text(0))),
 
         "http.send" => {
             let mut request = http::Request::new("POST", text(0)).header("x-probe", "yes").json(&text(1))?;
-            request.timeout_milliseconds = text(2).parse().unwrap_or(60_000);
-            later(http::send(&request))
+            request.timeout_milliseconds = Some(text(2).parse().unwrap_or(60_000));
+            later(async move {
+                let response = http::send(&request).await?;
+                let (status, headers) = (response.status, response.headers.clone());
+                Ok(json!({ "status": status, "headers": headers, "body": response.text().await? }))
+            })
+        }
+        "http.stream" => {
+            let request = http::Request::new("GET", text(0)).timeout(None);
+            later_debug(async move {
+                read(probe, "body", http::send(&request).await?.body, |bytes| format!("{bytes:?}")).map(drop)
+            })
         }
 
-        "market.search" => later(market::search(text(0))),
-        "market.describe" => later(market::describe(text(0), text(1))),
+        // The request is the text, repeated as often as the third argument says.
+        "services.call" => {
+            let (service, request) = (owned(0), text(1).repeat(number(2).max(1) as usize));
+            later(async move {
+                match for_caller {
+                    Some(caller) => caller.call::<String>(&service, &request).await,
+                    None => services::call(&service, &request).await,
+                }
+            })
+        }
+        "services.reply" => now(raw::services::reply(number(0).into(), Ok("\"forged\""))),
+
+        "market.search" => {
+            let text = owned(0);
+            later_debug(async move { market::search(&text).await })
+        }
+        "market.describe" => {
+            let (registry, name) = (owned(0), owned(1));
+            later_debug(async move { market::describe(&registry, &name).await })
+        }
         "market.refresh" => later(market::refresh()),
-        "market.offer" => later(market::offer(pane, text(1), text(2))),
+        "market.offer" => {
+            let (registry, name) = (owned(1), owned(2));
+            later(async move { market::offer(pane, &registry, &name).await })
+        }
 
         "store.get" => now(store::get::<String>(text(0))),
         "store.set" => now(store::set(text(0), &text(1))),
         "store.delete" => now(store::delete(text(0))),
         "store.keys" => now(store::keys()),
-        "runtime.set-timer" => now(timer::after(Duration::from_millis(number(0).into()))),
+        "runtime.set-timer" => {
+            let (delay, timer) = (Duration::from_millis(number(0).into()), probe.timers.borrow().len() + 1);
+            let ring = async move { task::sleep(delay).await.map(|()| info!("timer {timer}")) };
+            probe.timers.borrow_mut().push(Task::spawn(ring));
+            now(Ok(timer))
+        }
         "runtime.cancel-timer" => {
-            timer::cancel(number(0).into());
+            probe.timers.borrow_mut()[number(0) as usize - 1] = Task::spawn(async { Ok(()) });
+            now(Ok(()))
+        }
+        "runtime.withdraw" => {
+            raw::runtime::withdraw(probe.ticket.get() + u64::from(number(0)));
+            now(Ok(()))
+        }
+        "runtime.local-time-zone" => now(Ok(timer::local_time_zone(text(0).parse().unwrap_or_default()))),
+        "drop-streams" => {
+            probe.child.take();
+            probe.readers.take();
             now(Ok(()))
         }
         "runtime.mask-secrets" => now(Ok(secrets::mask(text(0)))),
         "runtime.find-secrets" => now(Ok(secrets::find(text(0)))),
-        "types.may-use" => now(Ok(caller.unwrap_or(context.caller).may_use(text(0)))),
-        "types.caller" => now(Ok((context.caller.name(), context.caller.pane(), context.caller.is_person()))),
+        "types.may-use" => now(Ok(caller.unwrap_or(orderer).may_use(capability(text(0))?))),
+        "types.identity" => now(Ok(orderer.identity())),
+        "types.caller" => now(Ok((orderer.name(), orderer.pane(), orderer.is_person()))),
 
         fault => crate::faults::commit(fault, text(0)).map(Answer::Now),
     }

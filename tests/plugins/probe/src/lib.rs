@@ -1,241 +1,242 @@
 //! A plugin that makes whatever calls it is told to, and says what came of them.
 //!
-//! An order is a list of words: steps with `;` between them, each `[for-caller] FUNCTION ARGUMENT...`. It arrives as
+//! An order is a list of words: steps with `;` between them, each `[why] [for-caller] FUNCTION ARGUMENT...`. It arrives as
 //! `lockpane probe ORDER`, answered on standard output, or as the event `probe.order`, answered in the log. Each step
-//! gives one line, `ok VALUE` or `KIND: MESSAGE`; a ticket's line comes when it is settled.
+//! gives one line, `ok VALUE` or `KIND: MESSAGE`; a ticket's line comes when it is settled. After `why`, a refusal
+//! gives its cause in place of its message. A stream's items go to the log.
 
 mod calls;
 mod faults;
 
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
+use std::future::pending;
+use std::rc::Rc;
+use std::task::{Context, Poll, Waker};
 
-use lockpane_sdk::assistant::{self, AssistantHandler, Question, QuestionId};
+use lockpane_sdk::assistant::{self, Question, QuestionId};
 use lockpane_sdk::commands::{self, Invocation, RunId};
+use lockpane_sdk::events::{ApprovalChange, ClientChange, TabChange, WorkspaceChange};
 use lockpane_sdk::policy::{CaseId, Judgement, Request};
-use lockpane_sdk::process::{Channel, ProcessHandler, ProcessId};
-use lockpane_sdk::timer::Timer;
-use lockpane_sdk::{Caller, CommandHandler, Error, EventHandler, PaneId, Plugin, PolicyHandler, Result, Ticket};
-use lockpane_sdk::{UiHandler, info};
+use lockpane_sdk::process::Child;
+use lockpane_sdk::task::{self, Task};
+use lockpane_sdk::*;
+use serde_json::Value;
 
 use calls::Answer;
 
 #[derive(Default)]
-struct Probe {
-    /// Who waits for each ticket: a run, or else the log.
-    waiting: BTreeMap<Ticket, Option<RunId>>,
+pub struct Probe {
     /// The last run that was told to `hold`, with its caller.
-    held: Option<(RunId, Caller)>,
+    held: RefCell<Option<(RunId, Rc<Caller>)>>,
     /// The last case that was put off.
-    case: CaseId,
+    case: Cell<CaseId>,
     /// The last program that was asked for.
-    process: ProcessId,
-    /// The last ticket that was issued.
-    ticket: Ticket,
+    child: RefCell<Option<Rc<Child>>>,
+    /// The last ticket that nobody waits for.
+    ticket: Cell<u64>,
+    /// What reads each stream, oldest first.
+    readers: RefCell<Vec<Task>>,
+    timers: RefCell<Vec<Task>>,
     /// The last question that was put off, with its asker.
-    question: Option<(QuestionId, Caller)>,
-    /// How many bytes each program has written.
-    written: BTreeMap<ProcessId, usize>,
+    question: RefCell<Option<(QuestionId, Rc<Caller>)>>,
 }
 
 impl Probe {
-    fn obey(&mut self, order: &[String], caller: &Caller, run: Option<RunId>) -> Result {
-        let words: Vec<&str> = order.iter().map(String::as_str).collect();
+    async fn obey(&'static self, order: &[String], caller: Caller, run: Option<RunId>) -> Result {
+        let (words, caller): (Vec<&str>, _) = (order.iter().map(String::as_str).collect(), Rc::new(caller));
+        let waiting = Rc::new(());
         for step in words.split(|&word| word == ";") {
-            let held = self.held.as_ref();
+            let (step, shows_cause) = step.strip_prefix(&["why"]).map_or((step, false), |rest| (rest, true));
             let (step, for_caller) = match step {
-                ["for-caller", rest @ ..] => (rest, Some(caller)),
-                ["for-held", rest @ ..] => (rest, held.map(|(_, caller)| caller)),
-                ["for-asker", rest @ ..] => (rest, self.question.as_ref().map(|(_, asker)| asker)),
+                ["for-caller", rest @ ..] => (rest, Some(caller.clone())),
+                ["for-held", rest @ ..] => (rest, self.held.borrow().as_ref().map(|(_, caller)| caller.clone())),
+                ["for-asker", rest @ ..] => (rest, self.question.borrow().as_ref().map(|(_, asker)| asker.clone())),
                 _ => (step, None),
             };
-            let context = calls::Context {
-                caller,
-                for_caller,
-                run: held.map_or(0, |(run, _)| *run),
-                case: self.case,
-                process: self.process,
-                ticket: self.ticket,
-                question: self.question.as_ref().map_or(0, |(id, _)| *id),
+            let (mut outcome, is_awaited) = match calls::make(step, self, &caller, for_caller) {
+                Ok(Answer::Now(value)) => (calls::ready(Ok(value)), true),
+                Ok(Answer::Later(outcome)) => (outcome, true),
+                Ok(Answer::Unawaited(outcome)) => (outcome, false),
+                Err(Error::Pending(request)) => {
+                    say(run, Err(Error::Pending(request)), false)?;
+                    (calls::as_json(task::consent(request)), true)
+                }
+                Err(error) => (calls::ready(Err(error)), true),
             };
-            match calls::make(step, &context) {
-                Ok(Answer::Later(ticket)) => {
-                    info!("issued {}", step.join(" "));
-                    self.ticket = ticket;
-                    self.waiting.insert(ticket, run);
-                }
-                Ok(Answer::Unawaited(ticket)) => {
-                    self.ticket = ticket;
-                    say(run, Ok("issued".into()))?;
-                }
-                Ok(Answer::Starting(process)) => {
-                    self.process = process;
-                    self.waiting.insert(process, run);
-                }
-                Err(Error::Pending(ticket)) => {
-                    say(run, Err(Error::Pending(ticket)))?;
-                    self.waiting.insert(ticket, run);
-                }
-                Ok(Answer::Now(value)) => say(run, Ok(value))?,
-                Err(error) => say(run, Err(error))?,
+            // What is known at once is said in the order of the steps.
+            if let Poll::Ready(outcome) = outcome.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+                say(run, outcome, shows_cause)?;
+                continue;
             }
+            match is_awaited {
+                true => info!("issued {}", step.join(" ")),
+                false => say(run, Ok("issued".into()), false)?,
+            }
+            let (run, waiter) = (run.filter(|_| is_awaited), is_awaited.then(|| waiting.clone()));
+            task::spawn(async move {
+                let said = say(run, outcome.await, shows_cause);
+                drop(waiter);
+                said
+            });
         }
-        self.finish(run)
-    }
-
-    fn finish(&self, run: Option<RunId>) -> Result {
-        match run {
-            Some(id) if !self.waiting.values().any(|waiter| *waiter == run) => commands::exit(id, 0),
-            _ => Ok(()),
-        }
+        task::until(|| (Rc::strong_count(&waiting) == 1).then_some(Ok(()))).await
     }
 }
 
-fn say(run: Option<RunId>, result: Result<String>) -> Result {
-    let line = match result {
-        Ok(value) => format!("ok {value}"),
-        Err(Error::Denied(why)) => format!("denied: {why}"),
-        Err(Error::Pending(_)) => "pending".into(),
-        Err(Error::NotFound(why)) => format!("not-found: {why}"),
-        Err(Error::Invalid(why)) => format!("invalid: {why}"),
-        Err(Error::Limit(why)) => format!("limit: {why}"),
-        Err(Error::Failed(why)) => format!("failed: {why}"),
-    };
+fn say(run: Option<RunId>, result: Result<String>, shows_cause: bool) -> Result {
+    let line = describe(result, shows_cause);
     info!("answer {line}");
     run.map_or(Ok(()), |run| commands::println(run, line))
 }
 
-impl Plugin for Probe {
+fn describe(result: Result<String>, shows_cause: bool) -> String {
+    match result {
+        Ok(value) => format!("ok {value}"),
+        Err(Error::Denied(Denial { cause, .. })) if shows_cause => format!("denied: {cause:?}"),
+        Err(Error::Denied(Denial { message, .. })) => format!("denied: {message}"),
+        Err(Error::Pending(_)) => "pending".into(),
+        Err(Error::NotFound(why)) => format!("not-found: {why}"),
+        Err(Error::NotInstalled(why)) => format!("not-installed: {why}"),
+        Err(Error::Invalid(why)) => format!("invalid: {why}"),
+        Err(Error::Limit(why)) => format!("limit: {why}"),
+        Err(Error::TimedOut(why)) => format!("timed-out: {why}"),
+        Err(Error::Failed(why)) => format!("failed: {why}"),
+    }
+}
+
+/// Logs `what` if the work is given up.
+async fn unless_cancelled<T>(what: &str, work: impl Future<Output = T>) -> T {
+    let has_ended = Cell::new(false);
+    let _log = task::on_drop(|| {
+        if !has_ended.get() {
+            info!("{what}");
+        }
+    });
+    let outcome = work.await;
+    has_ended.set(true);
+    outcome
+}
+
+impl AsyncPlugin for Probe {
     fn start() -> Self {
         info!("starting");
         Self::default()
     }
 
-    fn on_config_changed(&mut self) -> Result {
-        let settings: Option<BTreeMap<String, String>> = lockpane_sdk::config::load();
-        let files: Vec<String> = lockpane_sdk::config::files().into_iter().map(|file| file.text).collect();
+    async fn on_config_changed(&self) -> Result {
+        let settings: Option<BTreeMap<String, String>> = config::load();
+        let files: Vec<String> = config::files().into_iter().map(|file| file.text).collect();
         info!("config {settings:?} {files:?}");
         Ok(())
     }
 
-    fn on_grants_changed(&mut self) -> Result {
-        info!("grants changed, pane-read {}", lockpane_sdk::is_granted("pane-read"));
+    async fn on_grants_changed(&self) -> Result {
+        info!("grants changed, pane-read {}", is_granted(Capability::PaneRead));
         Ok(())
-    }
-
-    fn on_timer(&mut self, timer: Timer) -> Result {
-        info!("timer {timer}");
-        Ok(())
-    }
-
-    fn on_outcome(&mut self, ticket: Ticket, outcome: Result<String>) -> Result {
-        let run = self.waiting.remove(&ticket).flatten();
-        say(run, outcome)?;
-        self.finish(run)
     }
 }
 
-impl CommandHandler for Probe {
-    fn on_run(&mut self, invocation: Invocation, from: Caller) -> Result {
+impl AsyncCommandHandler for Probe {
+    async fn on_run(&'static self, invocation: Invocation, from: Caller) -> Result {
         if invocation.args == ["hold"] {
             info!("holding");
-            self.held = Some((invocation.run, from));
-            return Ok(());
+            self.held.replace(Some((invocation.run, from.into())));
+            return unless_cancelled("cancelled", pending()).await;
         }
-        self.obey(&invocation.args, &from, Some(invocation.run))
-    }
-
-    fn on_stdin(&mut self, _: RunId, bytes: Option<&[u8]>) -> Result {
-        info!("stdin {:?}", bytes.map(String::from_utf8_lossy));
-        Ok(())
-    }
-
-    fn on_cancel(&mut self, _: RunId) -> Result {
-        info!("cancelled");
-        Ok(())
+        unless_cancelled("cancelled", self.obey(&invocation.args, from, Some(invocation.run))).await
     }
 }
 
-impl EventHandler for Probe {
-    fn on_custom(&mut self, name: &str, data: &str, _: Option<PaneId>, sender: Caller) -> Result {
+macro_rules! heard {
+    ($($handler:ident($($argument:ident: $type:ty),*) $line:literal;)+) => {
+        $(async fn $handler(&self, $($argument: $type),*) -> Result {
+            info!($line, $($argument),*);
+            Ok(())
+        })+
+    };
+}
+
+impl AsyncEventHandler for Probe {
+    async fn on_custom(&'static self, name: &str, data: &str, _: Option<PaneId>, sender: Caller) -> Result {
         if name == "probe.order" {
-            return self.obey(&serde_json::from_str::<Vec<String>>(data)?, &sender, None);
+            return self.obey(&serde_json::from_str::<Vec<String>>(data)?, sender, None).await;
         }
         info!("heard {name} {data} from {}", sender.name());
         Ok(())
     }
 
-    fn on_pane_opened(&mut self, pane: PaneId) -> Result {
-        info!("heard pane.opened {pane}");
-        Ok(())
-    }
-
-    fn on_osc(&mut self, pane: PaneId, code: u32, payload: &str) -> Result {
+    async fn on_osc(&self, pane: PaneId, code: u32, payload: &str) -> Result {
         info!("heard osc.{code} {pane} {payload}");
         Ok(())
     }
+
+    heard! {
+        on_pane_opened(pane: PaneId) "heard pane.opened {}";
+        on_pane_renamed(pane: PaneId, name: Option<&str>) "heard pane.renamed {} {:?}";
+        on_pane_moved(pane: PaneId, tab: TabId) "heard pane.moved {} {}";
+        on_tab_changed(tab: TabId, change: TabChange) "heard tab {} {:?}";
+        on_workspace_changed(workspace: WorkspaceId, change: WorkspaceChange) "heard workspace {} {:?}";
+        on_client_changed(client: u32, change: ClientChange) "heard client {} {:?}";
+        on_approval_changed(request: u64, change: ApprovalChange) "heard approval {} {:?}";
+    }
 }
 
-impl UiHandler for Probe {
+impl AsyncUiHandler for Probe {
     /// An action's id is an order, with commas for spaces.
-    fn on_action(&mut self, id: &str, person: Caller) -> Result {
-        self.obey(&id.split(',').map(String::from).collect::<Vec<_>>(), &person, None)
-    }
-}
-
-impl ProcessHandler for Probe {
-    fn on_output(&mut self, process: ProcessId, channel: Channel, bytes: &[u8]) -> Result {
-        let written = self.written.entry(process).or_default();
-        // A flood is only counted.
-        if *written + bytes.len() < 1000 {
-            info!("{channel:?} {}", String::from_utf8_lossy(bytes).trim_end());
-        }
-        *written += bytes.len();
-        Ok(())
+    async fn on_action(&'static self, id: &str, person: Caller) -> Result {
+        self.obey(&id.split(',').map(String::from).collect::<Vec<_>>(), person, None).await
     }
 
-    fn on_exit(&mut self, process: ProcessId, status: i32) -> Result {
-        info!("exit {status} after {} bytes", self.written.remove(&process).unwrap_or_default());
+    async fn on_text(&self, id: &str, text: &str, _: Caller) -> Result {
+        info!("text for {id}: {text}");
         Ok(())
     }
 }
 
-impl PolicyHandler for Probe {
-    fn judge(&mut self, case: CaseId, request: Request) -> Option<Judgement> {
+impl AsyncPolicyHandler for Probe {
+    async fn judge(&self, case: CaseId, request: Request) -> Result<Judgement> {
         info!("judging {}", request.resource.id);
-        self.case = case;
+        self.case.set(case);
         match request.resource.id.as_str() {
-            "later" => None,
-            "forbidden" => Some(Judgement::deny("the probe forbids it")),
+            "later" => pending().await,
+            "forbidden" => Ok(Judgement::deny("the probe forbids it")),
             "fatal" => panic!("while judging"),
-            _ => Some(Judgement::allow()),
+            _ => Ok(Judgement::allow()),
         }
     }
 }
 
-impl AssistantHandler for Probe {
-    fn on_ask(&mut self, id: QuestionId, question: Question, asker: Caller) -> Result {
+impl AsyncAssistantHandler for Probe {
+    async fn on_ask(&self, id: QuestionId, question: Question, asker: Caller) -> Result<String> {
         info!("asked {question:?} by {}", asker.name());
         match question.text.as_str() {
-            "later" => self.question = Some((id, asker)),
+            "later" => {
+                self.question.replace(Some((id, asker.into())));
+                unless_cancelled("question cancelled", pending()).await
+            }
             "fatal" => panic!("while answering"),
             text => {
                 let seen = question.pane.map(|pane| asker.last_command(pane)).transpose()?;
                 text.split_inclusive(',').try_for_each(|piece| assistant::reply(id, piece))?;
-                assistant::finish(id, Ok(&seen.map_or(text.into(), |block| block.output)))?;
+                Ok(seen.map_or(text.into(), |block| block.output))
             }
         }
-        Ok(())
-    }
-
-    fn on_ask_cancelled(&mut self, _: QuestionId) -> Result {
-        info!("question cancelled");
-        Ok(())
-    }
-
-    fn on_reply(&mut self, _: Ticket, piece: &str) -> Result {
-        info!("piece {piece:.100}");
-        Ok(())
     }
 }
 
-lockpane_sdk::export!(Probe: CommandHandler, EventHandler, UiHandler, PolicyHandler, ProcessHandler, AssistantHandler);
+impl AsyncServiceHandler for Probe {
+    async fn on_call(&self, service: &str, request: Value, from: Caller) -> Result<Value> {
+        info!("called {service} by {:?}", from.identity());
+        match request.as_str().unwrap_or_default() {
+            "later" => unless_cancelled("call cancelled", pending()).await,
+            "fatal" => panic!("while replying"),
+            "refuse" => Err(Error::NotInstalled("it has no such thing".into())),
+            "screen" => Ok(from.read_screen(1)?.rows.concat().into()),
+            _ => Ok(request),
+        }
+    }
+}
+
+lockpane_sdk::export!(async Probe: AsyncCommandHandler, AsyncEventHandler, AsyncUiHandler, AsyncPolicyHandler,
+    AsyncAssistantHandler, AsyncServiceHandler);

@@ -131,7 +131,7 @@ pub fn run(target: &Target, command: Command, json: bool) -> anyhow::Result<Exit
         Command::Refresh { name } => {
             let resolver = market::resolver(target, |resolver| resolver.verify(name.as_deref()))?;
             if let Some(first) = resolver.failures.values().next() {
-                return Err(Error { code: first.code, message: resolver.notes().join("\n") }.into());
+                return Err(Error::new(first.code, resolver.notes().join("\n")).into());
             }
             resolver.notes().iter().for_each(|note| market::note(note));
             list(paths)?

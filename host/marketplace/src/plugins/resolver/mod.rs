@@ -255,7 +255,7 @@ impl Resolver {
             let none = format!("no registry offers a plugin named `{name}`; see `lockpane plugin search`");
             let code =
                 self.failures.values().next().map_or(lockpane_base::error::Code::NotFound, |failure| failure.code);
-            Error { code, message: [vec![none], self.notes()].concat().join("\n") }
+            Error::new(code, [vec![none], self.notes()].concat().join("\n"))
         })
     }
 
