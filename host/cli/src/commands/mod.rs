@@ -229,10 +229,7 @@ fn run(Cli { session, json, command, program, .. }: Cli) -> anyhow::Result<ExitC
 }
 
 fn as_error(error: &anyhow::Error) -> Error {
-    Error {
-        code: error.downcast_ref::<Error>().map_or(Code::Failed, |error| error.code),
-        message: format!("{error:#}"),
-    }
+    Error::new(error.downcast_ref::<Error>().map_or(Code::Failed, |error| error.code), format!("{error:#}"))
 }
 
 fn fail(error: &anyhow::Error, json: bool) -> ExitCode {
