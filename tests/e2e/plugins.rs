@@ -78,7 +78,7 @@ fn a_mistaken_command_names_the_cause_and_changes_nothing() {
         (1, &["logs", "../../x"], "there is no plugin named"),
         (2, &["grant", "panel", "root"], "`root` is not one of: workspace, pane-read"),
         (2, &["grant", "panel", "pane-read"], "panel does not ask for `pane-read`"),
-        (2, &["grant", "panel", "ui", "--scope", "all"], "`ui` has no scope"),
+        (2, &["grant", "panel", "ui", "--scope", "all"], "`ui` takes no names but those that start with `key:`"),
         (1, &["install", "missing.wasm"], "cannot read missing.wasm"),
     ];
     for (status, args, words) in cases {

@@ -86,6 +86,8 @@ pub enum Use {
     Host(String),
     Market,
     Interface,
+    /// Takes a key with no prefix, which this name in the grant covers.
+    DirectKey(String),
     /// Widens trust, answers for the person or reaches beyond the session.
     Administer,
 }
@@ -116,6 +118,7 @@ impl Action for Use {
             Self::Host(name) => Need::Named(Http, name.clone()),
             Self::Market => Need::Any(Market),
             Self::Interface => Need::Any(Ui),
+            Self::DirectKey(name) => Need::Named(Ui, name.clone()),
             Self::Administer => Need::Person,
         }]
     }

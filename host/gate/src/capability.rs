@@ -80,7 +80,7 @@ impl Capability {
             Self::PaneInput => "type into panes, and so run commands",
             Self::PaneControl => "open, focus and close panes, and so run programs",
             Self::Status => "report agents' states and show notices",
-            Self::Ui => "add its own panes, palette entries and keys",
+            Self::Ui => "add its own panes, palette entries, keys and parts of the status line",
             Self::Commands => "add subcommands to lockpane",
             Self::Policy => "see and judge what is about to run",
             Self::Process => "run programs outside its sandbox, with all of your rights",

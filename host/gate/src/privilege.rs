@@ -13,6 +13,8 @@ pub enum Privilege {
     Resume,
     /// The policies are told that the plugin answers for a command that starts with these words.
     Vouched,
+    /// The plugin hears this key with no prefix, before the pane does.
+    Key,
 }
 
 impl Privilege {
@@ -22,6 +24,7 @@ impl Privilege {
             Capability::Commands => Some(Self::Unasked),
             Capability::Status => Some(Self::Resume),
             Capability::Process | Capability::PaneControl => Some(Self::Vouched),
+            Capability::Ui => Some(Self::Key),
             _ => None,
         }
     }
@@ -31,6 +34,7 @@ impl Privilege {
             Self::Unasked => "unasked:",
             Self::Resume => "resume:",
             Self::Vouched => "vouched:",
+            Self::Key => "key:",
         }
     }
 

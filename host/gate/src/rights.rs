@@ -202,6 +202,9 @@ impl Rights {
             (Need::Pane(_, pane), scope) if !scope.is_some_and(|scope| covers(plugin, scope, target, facts)) => {
                 outside(&format_args!("pane {pane}"), scope.map_or("no panes", PaneScope::in_plain_words))
             }
+            (Need::Named(_, wanted), _) if grant.scope.names.is_empty() => {
+                outside(&format_args!("`{wanted}`"), "no names")
+            }
             (Need::Named(_, wanted), _) if !grant.scope.covers_name(wanted) => {
                 outside(&format_args!("`{wanted}`"), &grant.scope.names.join(", "))
             }

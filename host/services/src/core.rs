@@ -18,6 +18,7 @@ use crate::events::{self, Events};
 use crate::input::{self, Input};
 use crate::journal::{self, Journal};
 use crate::panes::control::Control;
+use crate::panes::direct_keys::{self, DirectKeys};
 use crate::panes::listing::Listing;
 use crate::panes::panels::Panels;
 use crate::panes::read::Reading;
@@ -41,6 +42,7 @@ pub struct Core {
     cards: cards::State,
     commands: commands::State,
     detectors: Vec<String>,
+    direct_keys: direct_keys::State,
     events: events::State,
     input: input::State,
     journal: journal::State,
@@ -67,6 +69,7 @@ impl Core {
             cards,
             commands,
             detectors,
+            direct_keys: Default::default(),
             events,
             input,
             journal,
@@ -111,6 +114,10 @@ impl Core {
 
     pub fn control(&mut self) -> Control<'_> {
         Control(&mut self.broker)
+    }
+
+    pub fn direct_keys(&mut self) -> DirectKeys<'_> {
+        DirectKeys { broker: &mut self.broker, state: &mut self.direct_keys }
     }
 
     /// Whatever has happened already is delivered first, so that it cannot reach a listener that was not there.

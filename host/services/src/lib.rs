@@ -44,8 +44,10 @@ pub use self::identity::{enclosing_keepers, enclosing_session, enclosing_socket}
 pub use self::input::prompt_turn::PromptTurn;
 pub use self::input::prompts::{EARLIER_TURN_PATIENCE, Entered};
 pub use self::mailbox::{Mail, Mailbox};
-pub use self::panes::listing::{AgentInfo, PaneInfo, TabInfo, WorkspaceInfo};
+pub use self::panes::follow::{Following, Output};
+pub use self::panes::listing::{AgentInfo, Geometry, PaneInfo, TabInfo, WorkspaceInfo};
 pub use self::panes::read::{CommandOutput, Page, Readable, Screen};
+pub use self::panes::styled::{Span, StyledRow};
 pub use self::panes::terminals::TerminalState;
 pub use self::plugins::outside::{GrantedPath, follows_panes};
 pub use self::plugins::processes::ProcessStart;

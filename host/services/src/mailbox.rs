@@ -30,6 +30,12 @@ pub enum Mail {
         person: Caller,
         text: Option<String>,
     },
+    /// Answer with `DirectKeys::settle`.
+    DirectKey {
+        press: u64,
+        key: String,
+        person: Caller,
+    },
     Panel(PaneId, PanelInput),
     /// Answer with `Policy::decide`.
     Judge {

@@ -5,8 +5,10 @@ use std::sync::Arc;
 
 use lockpane_base::error::Result;
 use lockpane_gate::{Action, Capability, Need};
+use lockpane_term::input::Chord;
 
 use crate::{Badge, Destination, Direction, Input, Launch, LayoutFile, Model, PaneId, Placement, PluginAction, Preset};
+use crate::{Binding, DirectKey, Position, Segment};
 use crate::{Report, Resize, Source, TabId, WorkspaceId};
 
 /// A change to the layout. [`Self::aimed_at`] makes it an action.
@@ -240,10 +242,21 @@ pub struct PanelChange {
 pub enum PanelEdit {
     AddAction(PluginAction),
     RemoveAction(String),
-    Open { title: String, placement: Placement, takes_focus: bool },
+    BindKey(DirectKey),
+    UnbindKey(Chord),
+    SetSegment { id: String, segment: Option<Segment> },
+    Open { title: String, position: Position },
     Dock { pane: PaneId, side: Direction, share: f64 },
     Write { pane: PaneId, bytes: Arc<[u8]> },
     Close { pane: PaneId },
+}
+
+/// What a [`PanelEdit`] has made, if anything.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum PanelOutcome {
+    Done,
+    Opened(PaneId),
+    Key(Binding),
 }
 
 impl PanelEdit {
@@ -252,12 +265,30 @@ impl PanelEdit {
         match *self {
             Self::Dock { pane, .. } | Self::Write { pane, .. } | Self::Close { pane } => Some(pane),
             Self::AddAction(_) | Self::RemoveAction(_) | Self::Open { .. } => None,
+            Self::BindKey(_) | Self::UnbindKey(_) | Self::SetSegment { .. } => None,
         }
     }
 }
 
 impl Action for PanelChange {
     fn needs(&self) -> Vec<Need> {
-        vec![Need::Any(Capability::Ui)]
+        vec![match &self.edit {
+            PanelEdit::BindKey(key) => Need::Named(Capability::Ui, key.granted_as.clone()),
+            _ => Need::Any(Capability::Ui),
+        }]
+    }
+}
+
+/// A plugin puts text on the clipboard, while the person is working in `focus`.
+#[derive(Clone, Debug)]
+pub struct Copying {
+    pub plugin: String,
+    pub focus: PaneId,
+    pub text: Arc<str>,
+}
+
+impl Action for Copying {
+    fn needs(&self) -> Vec<Need> {
+        vec![Need::Pane(Capability::Clipboard, self.focus)]
     }
 }

@@ -25,6 +25,7 @@
 //! [`Session`] uses a disk or waits for another process. Such work is done by a [`Launcher`], or left in the [`Outbox`].
 
 mod actions;
+mod additions;
 pub mod confine;
 mod events;
 pub mod keeper;
@@ -41,8 +42,15 @@ mod tracked;
 use lockpane_base::error::{Error, Result};
 use lockpane_term::Size;
 
-pub use actions::{AimedChange, Change, Opening, PanelChange, PanelEdit, Prompting, Restart, Target};
+pub use actions::{
+    AimedChange, Change, Copying, Opening, PanelChange, PanelEdit, PanelOutcome, Prompting, Restart, Target,
+};
 pub use actions::{ResumeRequest, StatusChange, StatusEdit, Typing};
+pub use additions::Binding;
+pub use additions::actions::{ActionText, PluginAction};
+pub use additions::direct_keys::DirectKey;
+pub use additions::panels::Position;
+pub use additions::segments::{PluginSegment, Segment, Side};
 pub use events::{Event, EventKind, TabChange, WorkspaceChange};
 pub use keyboard::Keyboard;
 pub use lockpane_gate::{Opener, PaneFacts, PaneId, TabId, WorkspaceId};
@@ -50,9 +58,8 @@ pub use model::buffers::PasteBuffers;
 pub use model::layout::{Axis, Direction, Divider, Preset};
 pub use model::layout_file::LayoutFile;
 pub use model::notices::{Message, Notice, Problems};
-pub use model::plugin_actions::{ActionText, PluginAction};
 pub use model::rearrange::{Destination, Resize};
-pub use model::tab::{Arrangement, Placed, Tab, Workspace};
+pub use model::tab::{Arrangement, Length, Placed, Tab, Workspace};
 pub use model::views::View;
 pub use model::{Clients, Model};
 pub use outbox::{Outbox, PanelInput};

@@ -10,20 +10,20 @@ use lockpane_gate::{MachinePolicy, Permit, Person, Use};
 use lockpane_system::config::{Config, Paths};
 use tokio::sync::Notify;
 
+use crate::additions::Additions;
+use crate::additions::panels::{self, BEGIN_UPDATE, END_UPDATE, Invitation};
 use crate::confine::Confine;
 use crate::model::Arranger;
-use crate::model::plugin_actions::PluginActions;
 use crate::outbox::Signal;
 use crate::pane::{Body, HUNG_UP};
 use crate::persist::restore::leave_waiting;
 use crate::persist::shutdown::{ShutdownWatch, TOLD_TO_END};
-use crate::process::open::open_panel;
 use crate::process::program::Program;
 use crate::{
     AimedChange, Change, Clients, EventKind, Folder, Keyboard, Launch, Launcher, Message, Model, Notice, Opener,
 };
+use crate::{Copying, DirectKey, PanelOutcome, PluginSegment, Position, Reports, Saved, Tap, View, ViewId};
 use crate::{Outbox, PaneId, PanelChange, PanelEdit, Panes, PasteBuffers, Placement, PluginAction, Problems, Reader};
-use crate::{Reports, Saved, Tap, View, ViewId};
 
 /// This is 128 plus SIGTERM.
 const TERMINATED: i32 = 143;
@@ -33,7 +33,7 @@ pub struct Session {
     pub paste_buffers: PasteBuffers,
     pub(crate) model: Model,
     pub(crate) launcher: Arc<Launcher>,
-    actions: PluginActions,
+    additions: Additions,
     problems: Problems,
     shutdown: ShutdownWatch,
     /// The chrome revision for which the clients were last woken.
@@ -52,8 +52,8 @@ impl Session {
     pub fn new(launcher: Launcher) -> Self {
         let panes = Panes::new(launcher.config.clone(), launcher.keeper.memory.clone());
         let model = Model::new(panes, launcher.keeper_pid());
-        let (paste_buffers, actions, problems, shutdown) = Default::default();
-        Self { paste_buffers, model, launcher: launcher.into(), actions, problems, shutdown, woken_for: 0 }
+        let (paste_buffers, additions, problems, shutdown) = Default::default();
+        Self { paste_buffers, model, launcher: launcher.into(), additions, problems, shutdown, woken_for: 0 }
     }
 
     pub fn launcher(&self) -> &Arc<Launcher> {
@@ -90,7 +90,27 @@ impl Session {
     }
 
     pub fn actions(&self) -> &[PluginAction] {
-        &self.actions.0
+        &self.additions.actions.0
+    }
+
+    /// Of two entries for one key, the earlier counts.
+    pub fn direct_keys(&self) -> &[DirectKey] {
+        &self.additions.direct_keys.0
+    }
+
+    /// The segments come in the order in which they are drawn.
+    pub fn segments(&self) -> &[PluginSegment] {
+        &self.additions.segments.0
+    }
+
+    /// The person has run one of the plugin's actions or keys, so a pane that it opens now takes the focus.
+    pub fn invite(&mut self, _: &Person, view: ViewId, plugin: &str) {
+        self.additions.invitation = Some(Invitation { plugin: plugin.into(), view, at: Instant::now() });
+    }
+
+    /// The person has gone on to something else.
+    pub fn end_invitation(&mut self) {
+        self.additions.invitation = None;
     }
 
     pub fn problems(&self) -> &Problems {
@@ -173,43 +193,69 @@ impl Session {
         }
     }
 
-    /// Returns the pane that it has opened, if it opened one.
-    pub fn change_panel(&mut self, permit: Permit<PanelChange>) -> Result<Option<PaneId>> {
+    pub fn change_panel(&mut self, permit: Permit<PanelChange>) -> Result<PanelOutcome> {
         let PanelChange { plugin, edit } = permit.into_action();
         if let Some(pane) = edit.pane().filter(|&pane| !self.pane(pane).is_ok_and(|it| it.panel_of() == Some(&plugin)))
         {
             return Err(Error::denied(format!("pane {pane} is not one that {plugin} draws")));
         }
+        let (additions, keys, mut outcome) = (&mut self.additions, &self.launcher.config.keys, PanelOutcome::Done);
         match edit {
-            PanelEdit::AddAction(action) => self.actions.add(PluginAction { plugin, ..action })?,
-            PanelEdit::RemoveAction(id) => self.actions.remove(&plugin, Some(&id)),
-            PanelEdit::Open { title, placement, takes_focus } => {
-                // The plugin's name leads, so that its pane cannot pass for another.
-                let name = Some(if title.is_empty() || title == plugin {
-                    plugin.clone()
-                } else {
-                    format!("{plugin}: {title}")
-                });
-                let beside = placement.anchor().or(self.current_focus()).and_then(|pane| self.pane(pane).ok());
-                let (cwd, opener) = (beside.map(|pane| pane.folders().local()), Opener::Plugin(plugin.into()));
-                let launch = Launch { name, cwd, opener, panel: true, ..Launch::default() };
-                let (pane, view) = (open_panel(&mut self.model, &placement, launch)?, self.current_view());
-                if takes_focus {
-                    Arranger(&mut self.model).focus_pane(view, pane)?;
+            PanelEdit::AddAction(action) => {
+                outcome = PanelOutcome::Key(additions.actions.add(PluginAction { plugin, ..action }, keys)?);
+            }
+            PanelEdit::RemoveAction(id) => additions.actions.remove(&plugin, Some(&id)),
+            PanelEdit::BindKey(key) => {
+                outcome = PanelOutcome::Key(additions.direct_keys.bind(DirectKey { plugin, ..key }, keys));
+            }
+            PanelEdit::UnbindKey(key) => additions.direct_keys.retain(&plugin, |bound| bound.key != key),
+            PanelEdit::SetSegment { id, segment } => {
+                if !additions.segments.set(plugin, id, segment)? {
+                    return Ok(outcome);
                 }
-                return Ok(Some(pane));
+            }
+            PanelEdit::Open { title, position } => {
+                let is_invited = additions.invitation.as_ref().is_some_and(|it| it.is_for(&plugin, &self.model));
+                let pane = panels::open(&mut self.model, plugin, &title, position, is_invited)?;
+                if position == Position::Cover {
+                    // Clients wait a moment for its first drawing, so that the pane under it does not blink.
+                    self.feed_all(pane, BEGIN_UPDATE);
+                }
+                outcome = PanelOutcome::Opened(pane);
             }
             PanelEdit::Dock { pane, side, share } => Arranger(&mut self.model).dock_pane(pane, side, share)?,
-            PanelEdit::Write { pane, bytes } => return Ok(None).inspect(|_| self.feed_all(pane, &bytes)),
+            PanelEdit::Write { pane, bytes } => {
+                if self.pane(pane).is_ok_and(|it| panels::awaits_first_drawing(self, it)) {
+                    self.feed_all(pane, END_UPDATE);
+                }
+                self.feed_all(pane, &bytes);
+                return Ok(outcome);
+            }
             PanelEdit::Close { pane } => Arranger(&mut self.model).close_panel(pane),
         }
         self.redraw_chrome();
-        Ok(None)
+        Ok(outcome)
     }
 
-    /// Takes away a plugin's panes and palette entries, because its instance or its grant has gone.
+    /// Keeps the text as a paste buffer, and has the client that the person is using copy it.
+    pub fn copy(&mut self, permit: Permit<Copying>) -> Result<()> {
+        let (Copying { plugin, text, .. }, view) = (permit.into_action(), self.current_view());
+        if view == ViewId::DETACHED {
+            return Err(Error::not_found("no client is attached, so there is no clipboard to copy to"));
+        }
+        self.paste_buffers.add(text.clone());
+        Clients(&mut self.model).tell(view, Message::Copied { plugin, text });
+        Ok(())
+    }
+
+    /// Takes away those of a plugin's direct keys that its grant no longer names.
+    pub fn withdraw_direct_keys(&mut self, plugin: &str, granted: &[String]) {
+        self.additions.direct_keys.retain(plugin, |bound| granted.contains(&bound.granted_as));
+    }
+
+    /// Takes away all that a plugin has added to the interface, because its instance or its grant has gone.
     pub fn withdraw_panels(&mut self, plugin: &str) {
-        self.actions.remove(plugin, None);
+        self.additions.withdraw(plugin);
         let panels: Vec<PaneId> = self.panes().filter(|pane| pane.panel_of() == Some(plugin)).map(|it| it.id).collect();
         panels.into_iter().for_each(|pane| Arranger(&mut self.model).close_panel(pane));
         self.redraw_chrome();
@@ -219,6 +265,11 @@ impl Session {
     pub fn tap(&mut self, permit: Permit<Use>) -> Result<Arc<Tap>> {
         let Use::Read(pane) = permit.into_action() else { return Err(Error::denied("recording a pane is reading it")) };
         self.model.panes.live(pane).ok_or_else(|| pane.not_found())?.output.taps.add(pane)
+    }
+
+    /// Has whoever holds a tap check again that they may read its pane.
+    pub fn wake_taps(&self) {
+        self.panes().for_each(|pane| pane.output.taps.wake());
     }
 
     /// Says in a waiting pane why its agent was not resumed, and what Enter would run.
@@ -305,6 +356,9 @@ impl Session {
     }
 
     pub fn take_outbox(&mut self) -> Outbox {
+        if self.woken_for != self.chrome_revision() {
+            panels::close_stale_covers(&mut self.model);
+        }
         self.follow_signals();
         if std::mem::replace(&mut self.woken_for, self.model.chrome_revision()) != self.chrome_revision() {
             self.model.views.values().for_each(View::wake);

@@ -12,8 +12,9 @@ use lockpane_services::{Remembered, Suggestion, Ticket, Waiting};
 use lockpane_session::{Change, Clients, Input, Launch, Message, PaneId, Placement, Restart, Session, Tab, TabId};
 use lockpane_session::{ViewId, WorkspaceId};
 use lockpane_system::config::MachinePolicy;
-use lockpane_term::input::Mouse;
+use lockpane_term::input::{Chord, Mouse};
 use lockpane_term::{Appearance, Size};
+use tokio::sync::{mpsc, oneshot};
 
 pub struct Context<'a> {
     core: &'a mut Core,
@@ -255,9 +256,24 @@ impl Context<'_> {
         Ok(())
     }
 
-    pub(crate) fn run_action(&mut self, plugin: &str, id: &str, text: Option<String>) -> Result<()> {
+    /// The channel closes once the plugin's handler has returned, or has begun to wait.
+    pub(crate) fn run_action(&mut self, plugin: &str, id: &str, text: Option<String>) -> Result<mpsc::Receiver<()>> {
         self.check_writable()?;
-        self.core.panels().run_action(self.person, self.view, plugin, id, text)
+        self.core.panels().run_action(self.person, self.view, plugin, id, text)?;
+        Ok(self.core.plugins().post_marker(self.person, plugin))
+    }
+
+    /// Returns the answer of the plugin that has bound the key, if one has: whether to pass the key on.
+    pub(crate) fn press_direct_key(&mut self, key: Chord) -> Option<oneshot::Receiver<bool>> {
+        self.check_writable().ok()?;
+        self.core.direct_keys().press(self.person, self.view, key)
+    }
+
+    /// The person has done something more, so no plugin's pane may take the focus because of what they did before.
+    pub(crate) fn end_invitation(&mut self) {
+        if self.check_writable().is_ok() {
+            self.session_mut().end_invitation();
+        }
     }
 
     pub(crate) fn take_suggestion(&mut self) -> Option<Suggestion> {

@@ -182,6 +182,10 @@ impl Ui {
                         self.say(cx.now, &report);
                     }
                 }
+                Message::Copied { plugin, text } => {
+                    let notice = self.clipboard.copy_for_plugin(self.display.outer_mut(), &plugin, &text);
+                    self.alerts.announce(cx, self.settings.config(), &mut self.display, notice);
+                }
                 Message::Detach => self.ending = Some(Ending::Detached),
             }
         }

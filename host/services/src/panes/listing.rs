@@ -5,11 +5,11 @@ use std::time::{Instant, SystemTime};
 use lockpane_base::error::{Error, Result};
 use lockpane_base::mask;
 use lockpane_gate::{Actor, Subject, Use};
-use lockpane_session::{Folder, Job, Liveness, Opener, Pane, PaneId, Source, State, TabId, WorkspaceId};
+use lockpane_session::{Direction, Folder, Job, Liveness, Opener, Pane, PaneId, Source, State, TabId, WorkspaceId};
 use serde::Serialize;
 
-use crate::Refusal;
 use crate::broker::Broker;
+use crate::{Refusal, Shared};
 
 #[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
 pub struct PaneInfo {
@@ -75,6 +75,15 @@ pub struct AgentInfo {
     pub liveness: Liveness,
     /// How long it has drawn nothing.
     pub silent_seconds: u64,
+}
+
+/// Where a pane's cells are in its tab, from 0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Geometry {
+    pub col: u16,
+    pub row: u16,
+    pub cols: u16,
+    pub rows: u16,
 }
 
 /// A listing holds panes' commands, which can be very long. So they are masked only after the lock has been let go.
@@ -170,6 +179,22 @@ impl Listing<'_> {
         self.0.session.panes_mut().refresh_occupant(pane);
         let pane = self.0.session.pane(pane)?;
         Ok(Unmasked::for_actor(actor, (pane.job().clone(), may_hold_prompt(pane))))
+    }
+
+    /// Returns `None` while another pane has the tab to itself.
+    pub fn geometry(&mut self, actor: &Actor, pane: PaneId) -> Result<Option<Geometry>, Refusal> {
+        let _ = self.0.admit(actor, Use::Describe(pane))?;
+        let session = &self.0.session;
+        let area = session.geometry(session.current_view(), session.pane(pane)?.id);
+        Ok(area.map(|area| Geometry { col: area.x, row: area.y, cols: area.width, rows: area.height }))
+    }
+
+    /// A neighbour that is out of scope counts as none.
+    pub fn neighbour(&mut self, actor: &Actor, pane: PaneId, side: Direction) -> Result<Option<PaneId>, Refusal> {
+        let _ = self.0.admit(actor, Use::Describe(pane))?;
+        let session = &self.0.session;
+        let found = session.adjacent(session.current_view(), session.pane(pane)?.id, side);
+        Ok(found.filter(|&found| self.0.decide(actor, &Use::Describe(found)).denial().is_none()))
     }
 
     pub fn list_tabs(&mut self, actor: &Actor) -> Result<Vec<TabInfo>, Refusal> {
@@ -271,6 +296,15 @@ impl Listing<'_> {
             agent: agent.map(|agent| agent.name.clone()),
             state: agent.map(|agent| agent.state),
         })
+    }
+}
+
+impl Shared {
+    /// This reads the disk.
+    pub fn list_layouts(&self, actor: &Actor) -> Result<Vec<String>, Refusal> {
+        let paths =
+            self.recorded(|core| core.broker.admit(actor, Use::Session).map(|_| core.session().paths().clone()))?;
+        Ok(lockpane_session::LayoutFile::names(&paths))
     }
 }
 

@@ -1,8 +1,8 @@
-//! The `ui` capability: a plugin's own panes and palette entries.
+//! The `ui` capability: a plugin's own panes, palette entries and segments of the status line.
 
 use lockpane_base::error::{Error, Result};
 use lockpane_gate::{Actor, Caller, Person, Subject, Use};
-use lockpane_session::{Direction, PaneId, PanelChange, PanelEdit, Placement, ViewId};
+use lockpane_session::{Direction, PaneId, PanelChange, PanelEdit, PanelOutcome, ViewId};
 use lockpane_term::Size;
 
 use crate::broker::Broker;
@@ -16,8 +16,7 @@ const DOCKED_PERCENT: std::ops::RangeInclusive<u8> = 10..=90;
 pub struct Panels<'a>(pub(crate) &'a mut Broker);
 
 impl Panels<'_> {
-    /// Returns the pane that it has opened, if it opened one.
-    pub fn change(&mut self, plugin: &Caller, edit: PanelEdit) -> Result<Option<PaneId>, Refusal> {
+    pub fn change(&mut self, plugin: &Caller, edit: PanelEdit) -> Result<PanelOutcome, Refusal> {
         let (name, pane) = (plugin.subject().id(), edit.pane());
         let permit = self.0.admit(&plugin.into(), PanelChange { plugin: name.clone(), edit })?;
         pane.map(|pane| self.check_own(plugin, pane)).transpose()?;
@@ -28,24 +27,6 @@ impl Panels<'_> {
             );
         }
         Ok(self.0.session.change_panel(permit)?)
-    }
-
-    /// `place` is given the focused pane. The runtime passes `takes_focus` only while the plugin is handling an action.
-    pub fn open(
-        &mut self,
-        plugin: &Caller,
-        title: &str,
-        place: impl FnOnce(PaneId) -> Placement,
-        takes_focus: bool,
-    ) -> Result<PaneId, Refusal> {
-        self.0.refuse_if_denied(&plugin.into(), &Use::Interface)?;
-        let (session, no_panes) = (&self.0.session, || Error::failed("the session has no panes yet"));
-        // A floating pane cannot be split, so the tiled one beneath it is.
-        let tiled = session.tab(session.pane(session.current_focus().ok_or_else(no_panes)?)?.tab)?.tiled();
-        let anchor =
-            session.recent_panes(session.current_view()).iter().find(|pane| tiled.contains(pane)).unwrap_or(&tiled[0]);
-        let edit = PanelEdit::Open { title: title.into(), placement: place(*anchor), takes_focus };
-        Ok(self.change(plugin, edit)?.ok_or_else(no_panes)?)
     }
 
     pub fn dock(&mut self, plugin: &Caller, pane: PaneId, side: Direction, percent: u8) -> Result<(), Refusal> {
@@ -73,9 +54,7 @@ impl Panels<'_> {
         if !self.0.session.actions().iter().any(|action| action.plugin == plugin && action.id == id) {
             return Err(Error::not_found(format!("{plugin} has no action `{id}`; check `lockpane plugin list`")));
         }
-        self.0.session.clients(person).touch_view(view);
-        let person = self.0.gate.caller(Subject::Person, self.0.session.focus(view));
-        mark_invoked(self.0, plugin, person.pane());
+        let person = invite(self.0, person, view, plugin);
         let is_posted = self.0.post(plugin, Mail::Action { id: id.into(), person, text });
         is_posted.then_some(()).ok_or_else(|| Error::failed(format!("{plugin} is not keeping up; try again")))
     }
@@ -92,6 +71,15 @@ impl Panels<'_> {
         }
         Err(self.0.refuse(&actor, "ui", &format!("pane {pane}"), format!("pane {pane} is not one that {name} draws")))
     }
+}
+
+/// The person has run one of the plugin's actions or keys. Returns the handle that stands for them.
+pub(crate) fn invite(broker: &mut Broker, person: &Person, view: ViewId, plugin: &str) -> Caller {
+    broker.session.clients(person).touch_view(view);
+    broker.session.invite(person, view, plugin);
+    let handle = broker.gate.caller(Subject::Person, broker.session.focus(view));
+    mark_invoked(broker, plugin, handle.pane());
+    handle
 }
 
 /// The person has run the plugin in this pane.

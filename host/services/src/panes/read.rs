@@ -10,8 +10,8 @@ use lockpane_term::{CommandBlock, Cursor, Line, Point};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::Refusal;
 use crate::broker::Broker;
+use crate::{Refusal, StyledRow};
 
 /// These bound how long one call holds the lock.
 const MAX_PAGE_ROWS: u64 = 2000;
@@ -105,6 +105,11 @@ impl Readable<'_> {
         let (rows, wrapped) = lines.map(|line| (terminal.line_text(line), terminal.wrapped(line))).unzip();
         let (epoch, line_offset) = (terminal.history_epoch(), terminal.line_offset());
         Page { first, rows, wrapped, oldest, top, end, epoch, line_offset }
+    }
+
+    /// Up to `count` rows from `first`, or from the top of the screen.
+    pub fn styled(&self, first: Option<u64>, count: u64) -> Vec<StyledRow> {
+        super::styled::read(&self.0.terminal, first, count)
     }
 
     /// Rows from `first` up to `end` as text, with wrapped rows joined.

@@ -80,6 +80,7 @@ impl Plugins<'_> {
         self.stop_judging(name, "stopped before it answered");
         self.0.broker.session.reports().withdraw_all(name);
         self.0.broker.session.withdraw_panels(name);
+        self.0.direct_keys().abandon(name);
     }
 
     /// Takes effect at once, and tells the plugin.
@@ -94,6 +95,14 @@ impl Plugins<'_> {
         }
         if !self.0.broker.allows(&caller, &Need::Any(Capability::Ui)) {
             self.0.broker.session.withdraw_panels(name);
+        }
+        if lost.contains(&Capability::Ui) {
+            let granted = self.0.broker.gate.rights.granted_scope(&caller, Capability::Ui);
+            self.0.broker.session.withdraw_direct_keys(name, granted.map_or(&[], |scope| &scope.names));
+            self.0.direct_keys().abandon(name);
+        }
+        if lost.contains(&Capability::PaneRead) {
+            self.0.broker.session.wake_taps();
         }
         if lost.contains(&Capability::Commands) {
             self.0.commands().abandon_runs_by(name, "lost its commands grant");

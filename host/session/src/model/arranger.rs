@@ -117,12 +117,17 @@ impl Arranger<'_> {
 
     /// Hangs up on whatever runs there, and removes the pane.
     pub fn close_pane(&mut self, id: PaneId) -> Result<()> {
-        self.pane(id)?;
+        let tab = self.tab(self.pane(id)?.tab)?;
+        let under = tab.covered_by(id).filter(|under| tab.panes().contains(under));
+        // If this is the tab's last tiled pane, a cover that stayed would take its place.
+        for cover in tab.covers().filter(|&(_, under)| under == id).map(|(cover, _)| cover).collect::<Vec<_>>() {
+            self.close_pane(cover)?;
+        }
         self.panes.signals.push(Signal::ChangedOnPurpose);
         self.panes.send_to_panel(id, PanelInput::Closed);
         self.panes.emit(id, EventKind::PaneClosed);
         let (tab, nearest) = self.lift_out(id)?;
-        self.forget_in_views(id, nearest.as_deref());
+        self.forget_in_views(id, under.map(|under| vec![under]).or(nearest).as_deref());
         self.panes.remove(id);
         self.fit(tab);
         self.rearranged();

@@ -110,7 +110,7 @@ impl Clients<'_> {
     pub fn tell(&mut self, view: ViewId, message: Message) {
         let Some(view) = self.0.views.get_mut(&view) else { return };
         // Only the last thing copied matters, and each may be large.
-        let is_copy = |message: &Message| matches!(message, Message::Clipboard { .. });
+        let is_copy = |message: &Message| matches!(message, Message::Clipboard { .. } | Message::Copied { .. });
         view.inbox.retain(|waiting| !(is_copy(waiting) && is_copy(&message)));
         if view.inbox.len() == MAX_INBOX {
             view.inbox.remove(0);

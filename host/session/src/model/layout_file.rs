@@ -72,6 +72,15 @@ pub(crate) struct PlannedTab {
 }
 
 impl LayoutFile {
+    /// Lists the layouts in the config folder, sorted. This reads the disk.
+    pub fn names(paths: &Paths) -> Vec<String> {
+        let entries = std::fs::read_dir(paths.config.join("layouts")).into_iter().flatten().flatten();
+        let name = |entry: std::fs::DirEntry| Some(entry.file_name().to_str()?.strip_suffix(".toml")?.to_owned());
+        let mut names: Vec<String> = entries.filter_map(name).filter(|name| !name.is_empty()).collect();
+        names.sort();
+        names
+    }
+
     /// `name` is a path, or the name of a file in the config folder's `layouts`. Folders are relative to `cwd`.
     pub fn load(name: &str, cwd: &Path, paths: &Paths) -> Result<Self> {
         let path = Some(cwd.join(name)).filter(|path| path.exists() && !path.is_dir());

@@ -6,7 +6,6 @@ mod clients;
 pub mod layout;
 pub mod layout_file;
 pub mod notices;
-pub mod plugin_actions;
 pub mod rearrange;
 pub mod tab;
 pub mod views;
@@ -17,6 +16,7 @@ use std::collections::{BTreeMap, VecDeque};
 use lockpane_base::error::{Error, Result};
 use lockpane_gate::Facts;
 use lockpane_term::Appearance;
+use ratatui::layout::Rect;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::arranger::Arranger;
@@ -179,13 +179,37 @@ impl Model {
     /// Returns the tiled pane on one side of another, wrapping round at the edge. If there are several, the one that
     /// was focused last wins.
     pub fn neighbour(&self, view: ViewId, pane: PaneId, side: Direction) -> Option<PaneId> {
+        self.facing(view, pane, side).map(|(found, _)| found)
+    }
+
+    /// Does the same as [`Self::neighbour`], but finds nothing at the edge.
+    pub fn adjacent(&self, view: ViewId, pane: PaneId, side: Direction) -> Option<PaneId> {
+        self.facing(view, pane, side).filter(|&(_, wraps)| !wraps).map(|(found, _)| found)
+    }
+
+    /// Returns where a pane's cells are in its tab, unless another pane has the tab to itself.
+    pub fn geometry(&self, view: ViewId, pane: PaneId) -> Option<Rect> {
+        let tab = &self.tabs[&self.panes.all().get(&pane)?.tab];
+        let alone = if self.shown_tab(view) == Some(tab.id) { self.alone_in(view, tab) } else { tab.zoomed };
+        let placed = tab.arrange(tab.area, alone, &tab.floating).panes;
+        placed.iter().find(|placed| placed.pane == pane).map(|placed| placed.content)
+    }
+
+    /// Also returns whether the search wrapped round.
+    fn facing(&self, view: ViewId, pane: PaneId, side: Direction) -> Option<(PaneId, bool)> {
         let tab = &self.tabs[&self.panes.all().get(&pane)?.tab];
         // The area is large enough that no pane is squeezed to nothing, whatever the client's size.
-        let (frames, _) = tab.layout.arrange(rect(MAX_SIZE));
+        let whole = rect(MAX_SIZE);
+        let (frames, _) = tab.layout.arrange(whole);
         let &(_, frame) = frames.iter().find(|(id, _)| *id == pane)?;
-        Some(neighbours(&frames, frame, side))
-            .filter(|found| !found.is_empty())
-            .map(|found| self.latest_of(view, &found))
+        let is_at_edge = match side {
+            Direction::Left => frame.left() == whole.left(),
+            Direction::Right => frame.right() == whole.right(),
+            Direction::Up => frame.top() == whole.top(),
+            Direction::Down => frame.bottom() == whole.bottom(),
+        };
+        let found = neighbours(&frames, frame, side);
+        (!found.is_empty()).then(|| (self.latest_of(view, &found), is_at_edge))
     }
 
     pub(crate) fn viewers(&self, pane: PaneId) -> impl Iterator<Item = ViewId> {
@@ -200,7 +224,7 @@ impl Model {
     }
 
     /// `panes` must not be empty.
-    fn latest_of(&self, view: ViewId, panes: &[PaneId]) -> PaneId {
+    pub(crate) fn latest_of(&self, view: ViewId, panes: &[PaneId]) -> PaneId {
         self.recent_panes(view).iter().copied().find(|pane| panes.contains(pane)).unwrap_or(panes[0])
     }
 

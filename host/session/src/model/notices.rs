@@ -3,6 +3,7 @@
 use crate::PaneId;
 use lockpane_base::text::label;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 /// This fills a few lines on a narrow screen.
 const MAX_NOTICE_CHARS: usize = 400;
@@ -16,6 +17,11 @@ pub enum Message {
     Clipboard {
         selection: String,
         base64: String,
+    },
+    /// A plugin has put this text on the clipboard.
+    Copied {
+        plugin: String,
+        text: Arc<str>,
     },
     Detach,
 }

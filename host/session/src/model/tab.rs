@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::layout::{Divider, Layout};
 use crate::{PaneId, TabId, WorkspaceId};
+use lockpane_base::error::{Error, Result};
 use lockpane_term::Size;
 
 /// A floating pane leaves this fraction of the tab showing on each side.
@@ -31,6 +32,43 @@ pub struct Tab {
     pub(crate) layout: Layout,
     /// The area for which its panes were last sized.
     pub(crate) area: Size,
+    /// The floating panes that do not have the usual frame. They are plugins' panes, which no server takes over.
+    #[serde(skip)]
+    pub(crate) shapes: Vec<(PaneId, Shape)>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Shape {
+    /// It is centred, with this width and height inside its border.
+    Overlay(Length, Length),
+    /// It lies exactly over this pane's content, with no border.
+    Cover(PaneId),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Length {
+    Cells(u16),
+    /// A share of the tab's width or height.
+    Percent(u8),
+}
+
+impl Length {
+    pub(crate) fn check(self) -> Result<Self> {
+        match self {
+            Self::Cells(1..) | Self::Percent(1..=100) => Ok(self),
+            _ => Err(Error::invalid("an overlay's width and height are at least one cell, or 1 to 100 percent")),
+        }
+    }
+
+    /// Returns where a frame starts in `room`, and its length with both borders.
+    fn centred_in(self, room: u16) -> (u16, u16) {
+        let inside = match self {
+            Self::Cells(cells) => cells,
+            Self::Percent(percent) => (u32::from(room) * u32::from(percent) / 100).max(1) as u16,
+        };
+        let length = inside.saturating_add(2).min(room);
+        ((room - length) / 2, length)
+    }
 }
 
 /// What one client sees of a tab, counted from the top left of the area that it has for panes.
@@ -60,7 +98,8 @@ impl Placed {
 
 impl Tab {
     pub(crate) fn new(id: TabId, workspace: WorkspaceId, layout: Layout, area: Size) -> Self {
-        Self { id, workspace, name: None, floating: Vec::new(), zoomed: None, synchronized: false, layout, area }
+        let (floating, shapes) = Default::default();
+        Self { id, workspace, name: None, floating, zoomed: None, synchronized: false, layout, area, shapes }
     }
 
     /// Lists the tiled panes, starting from the top left.
@@ -73,6 +112,19 @@ impl Tab {
         [self.tiled(), self.floating.clone()].concat()
     }
 
+    /// Returns the pane that lies under this one, if this one is a cover.
+    pub fn covered_by(&self, pane: PaneId) -> Option<PaneId> {
+        self.covers().find(|&(cover, _)| cover == pane).map(|(_, under)| under)
+    }
+
+    /// Lists each cover with the pane under it. One that has been docked or swapped into the layout is no longer one.
+    pub(crate) fn covers(&self) -> impl Iterator<Item = (PaneId, PaneId)> {
+        self.shapes.iter().filter_map(|&(pane, shape)| match shape {
+            Shape::Cover(under) if self.floating.contains(&pane) => Some((pane, under)),
+            _ => None,
+        })
+    }
+
     /// `alone` is a tiled pane that has the whole area to itself.
     pub(crate) fn arrange(&self, area: Size, alone: Option<PaneId>, floating: &[PaneId]) -> Arrangement {
         let whole = rect(area);
@@ -83,15 +135,34 @@ impl Tab {
             let content = Rect { y: frame.y + header, height: frame.height - header, ..frame };
             Placed { pane, frame, content, floating: false }
         });
-        let frame = whole.inner(Margin::new(area.cols / FLOATING_MARGIN, area.rows / FLOATING_MARGIN));
-        let content = frame.inner(Margin::new(1, 1));
-        let floating = floating.iter().map(|&pane| Placed { pane, frame, content, floating: true });
-        Arrangement { tab: self.id, panes: tiled.chain(floating).collect(), dividers }
+        let mut panes: Vec<Placed> = tiled.collect();
+        for &pane in floating {
+            let under = self.covered_by(pane);
+            // A floating pane stays in view under its cover, so that its border does.
+            let hidden = under.filter(|under| self.floating.contains(under) && !floating.contains(under));
+            panes.extend(hidden.map(|under| self.float(under, whole)));
+            let content = panes.iter().find(|placed| Some(placed.pane) == under).map(|placed| placed.content);
+            let cover = content.map(|content| Placed { pane, frame: content, content, floating: true });
+            panes.push(cover.unwrap_or_else(|| self.float(pane, whole)));
+        }
+        Arrangement { tab: self.id, panes, dividers }
+    }
+
+    fn float(&self, pane: PaneId, whole: Rect) -> Placed {
+        let frame = match self.shapes.iter().find(|(shaped, _)| *shaped == pane) {
+            Some((_, Shape::Overlay(width, height))) => {
+                let ((x, width), (y, height)) = (width.centred_in(whole.width), height.centred_in(whole.height));
+                Rect { x, y, width, height }
+            }
+            _ => whole.inner(Margin::new(whole.width / FLOATING_MARGIN, whole.height / FLOATING_MARGIN)),
+        };
+        Placed { pane, frame, content: frame.inner(Margin::new(1, 1)), floating: true }
     }
 
     /// Takes a pane out. Returns false if it was the last, and the tab must go too.
     pub(crate) fn remove(&mut self, pane: PaneId) -> bool {
         self.floating.retain(|&other| other != pane);
+        self.shapes.retain(|&(other, _)| other != pane);
         self.zoomed.take_if(|zoomed| *zoomed == pane);
         let landed = |floating: &mut Vec<PaneId>| floating.pop().map(Layout::Pane);
         let rest = self.layout.clone().without(pane).or_else(|| landed(&mut self.floating));

@@ -156,6 +156,7 @@ impl Panes {
         let Some(mut pane) = self.open.remove(id) else { return };
         self.due.retain(|&(_, pane)| pane != id);
         pane.end_journal();
+        pane.output.taps.wake();
         pane.terminal.set_options(Options { scrollback: DEPARTED_HISTORY, ..Options::default() });
         self.closed.truncate(MAX_DEPARTED - 1);
         self.closed.push_front(pane);

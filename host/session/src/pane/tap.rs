@@ -1,4 +1,4 @@
-//! A copy of a pane's output, held for a recorder.
+//! A copy of a pane's output, held for a recorder or a plugin.
 //!
 //! Invariant: the pane never waits for it. Past its limit a tap drops output, and says that it has.
 
@@ -58,11 +58,17 @@ impl Taps {
     pub fn add(&mut self, pane: PaneId) -> Result<Arc<Tap>> {
         self.0.retain(|tap| tap.strong_count() > 0);
         if self.0.len() == MAX_TAPS_PER_PANE {
-            return Err(Error::limit(format!("pane {pane} is being recorded {MAX_TAPS_PER_PANE} times already")));
+            return Err(Error::limit(format!(
+                "pane {pane} is being recorded or followed {MAX_TAPS_PER_PANE} times already"
+            )));
         }
         let tap = Arc::default();
         self.0.push(Arc::downgrade(&tap));
         Ok(tap)
+    }
+
+    pub fn wake(&self) {
+        self.0.iter().filter_map(Weak::upgrade).for_each(|tap| tap.arrived.notify_one());
     }
 
     pub fn copy(&mut self, size: Size, bytes: &[u8]) {

@@ -13,6 +13,7 @@ use super::program::Program;
 use crate::confine::Confine;
 use crate::model::layout::Layout;
 use crate::model::layout_file::PlannedTab;
+use crate::model::tab::Shape;
 use crate::model::{Arranger, Model};
 use crate::outbox::Signal;
 use crate::pane::{Body, secrets};
@@ -181,7 +182,8 @@ fn draft_placed(model: &Model, view: ViewId, placement: &Placement, id: PaneId) 
 }
 
 fn room_in(tab: &Tab, pane: PaneId) -> Size {
-    let placed = tab.arrange(tab.area, None, &tab.floating).panes;
+    let alone = tab.zoomed.filter(|_| tab.floating.contains(&pane));
+    let placed = tab.arrange(tab.area, alone, &tab.floating).panes;
     placed.iter().find(|placed| placed.pane == pane).map_or(tab.area, |placed| placed.size())
 }
 
@@ -216,10 +218,16 @@ fn install(
 }
 
 /// Opens a pane that a plugin draws. No program starts, so this needs only one hold of the lock.
-pub(crate) fn open_panel(model: &mut Model, placement: &Placement, launch: Launch) -> Result<PaneId> {
+pub(crate) fn open_panel(
+    model: &mut Model,
+    placement: &Placement,
+    shape: Option<Shape>,
+    launch: Launch,
+) -> Result<PaneId> {
     model.panes.check_room(1)?;
     let id = model.panes.next_id();
-    let tab = draft_placed(model, model.current_view(), placement, id)?;
+    let mut tab = draft_placed(model, model.current_view(), placement, id)?;
+    tab.shapes.extend(shape.map(|shape| (id, shape)));
     let pane = Pane::new(id, tab.id, launch, model.panes.emulator(None, room_in(&tab, id)), Body::Panel);
     put_in_tab(model, tab, None, vec![pane]);
     Ok(id)

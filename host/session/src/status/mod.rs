@@ -106,6 +106,16 @@ pub enum Tone {
 
 pub type Badge = Vec<(String, Tone)>;
 
+/// Makes the parts safe to draw, leaves out the empty ones, and cuts the whole after `room` characters.
+pub(crate) fn fit_badge(parts: Badge, mut room: usize) -> Badge {
+    let fitted = parts.into_iter().map_while(|(text, tone)| {
+        let text = (room > 0).then(|| lockpane_base::text::label(&text, room))?;
+        room = room.saturating_sub(text.chars().count());
+        Some((text, tone))
+    });
+    fitted.filter(|(text, _)| !text.is_empty()).collect()
+}
+
 /// A plugin's own wording for the agent's row, which applies to one state only.
 #[derive(Debug, Clone)]
 struct Rewording {

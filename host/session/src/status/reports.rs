@@ -92,13 +92,8 @@ impl Reports<'_> {
 
     /// An empty badge removes the one that the plugin has set.
     fn set_badge(&mut self, id: PaneId, plugin: &str, parts: Badge) -> Result<()> {
-        let (badges, mut room) = (&mut self.0.live(id).ok_or_else(|| id.not_found())?.status.badges, MAX_BADGE_CHARS);
-        let fitted = parts.into_iter().map_while(|(text, tone)| {
-            let text = (room > 0).then(|| label(&text, room))?;
-            room = room.saturating_sub(text.chars().count());
-            Some((text, tone))
-        });
-        let badge: Badge = fitted.filter(|(text, _)| !text.is_empty()).collect();
+        let badges = &mut self.0.live(id).ok_or_else(|| id.not_found())?.status.badges;
+        let badge = super::fit_badge(parts, MAX_BADGE_CHARS);
         let old =
             if badge.is_empty() { badges.remove(plugin) } else { badges.insert(plugin.to_owned(), badge.clone()) };
         if old.unwrap_or_default() != badge {

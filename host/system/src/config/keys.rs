@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use serde::de::{self, DeserializeSeed, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
-use strum::{EnumString, VariantNames};
+use strum::{EnumString, IntoEnumIterator, VariantNames};
 
 use super::{Command, CopyCommand, deserialize_by_name};
 use lockpane_term::input::{Chord, KeyCode, Modifiers};
@@ -34,6 +34,25 @@ impl Default for KeysConfig {
             copy: Bindings(Vec::new()),
         }
     }
+}
+
+impl KeysConfig {
+    /// Lists the keys that follow the prefix: the person's, and then the defaults. A key's first entry is what counts.
+    pub fn all_prefixed(&self) -> impl Iterator<Item = (Chord, Action)> {
+        let parse = |name: &str| name.parse::<Chord>().expect("default keys are well spelled");
+        let commands = Command::iter()
+            .flat_map(move |command| command.default_keys().map(move |key| (parse(key), Action::Command(command))));
+        let tabs = (1..=10).map(move |number| (parse(&(number % 10).to_string()), Action::Tab(number)));
+        let prefix = (self.prefix, Action::Command(Command::SendPrefix));
+        self.prefixed.0.iter().cloned().chain([prefix]).chain(commands).chain(tabs)
+    }
+}
+
+/// Reads a key that a plugin may take with no prefix. It is never one that types text, so no plugin hears a password.
+pub fn parse_direct_key(name: &str) -> Result<Chord, String> {
+    let key = Chord::parse_lenient(name).map_err(|error| error.to_string())?;
+    let is_shortcut = key.modifiers.intersects(Modifiers::CTRL | Modifiers::ALT) || matches!(key.code, KeyCode::F(_));
+    is_shortcut.then_some(key).ok_or_else(|| format!("{key} cannot be a direct key; use a function key, Ctrl or Alt"))
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -73,6 +92,19 @@ pub enum Place {
 }
 
 deserialize_by_name!(Place);
+
+/// An action is spelled as in the config file.
+impl fmt::Display for Action {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Command(command) => command.fmt(f),
+            Self::Tab(number) => write!(f, "tab:{number}"),
+            Self::Layout(name) => write!(f, "layout:{name}"),
+            Self::Plugin { plugin, id } => write!(f, "plugin:{plugin}:{id}"),
+            Self::Run(_) => f.write_str("run"),
+        }
+    }
+}
 
 impl FromStr for Action {
     type Err = String;

@@ -20,7 +20,7 @@ use strum::IntoEnumIterator;
 pub use commands::{Command, CopyCommand};
 pub use file::{FileError, MAX_FILE_BYTES, decode_text, parse_toml};
 pub use file::{read_limited, read_text, refuse_pipes, write_atomically};
-pub use keys::{Action, KeysConfig, Place, Run};
+pub use keys::{Action, KeysConfig, Place, Run, parse_direct_key};
 pub use last_good::{LastGood, Reading, Timing, lacks_some_of};
 use lockpane_base::deserialize_by_name;
 pub use lockpane_base::names::parse_name;

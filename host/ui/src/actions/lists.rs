@@ -21,7 +21,7 @@ use lockpane_protocol::stream::Ending;
 use lockpane_protocol::wording;
 use lockpane_session::Change;
 use lockpane_session::keeper::session_names;
-use lockpane_session::{Destination, Pane, PaneId, PluginAction, Session, Tab, ViewId};
+use lockpane_session::{Destination, DirectKey, LayoutFile, Pane, PaneId, PluginAction, Session, Tab, ViewId};
 use lockpane_system::config::{Action, Command, CopyCommand, Paths, parse_session_name};
 
 /// Text is cut at this length, which is more than any picker is wide.
@@ -56,8 +56,8 @@ pub fn open_sessions(tasks: &mut Tasks, paths: &Paths) {
 
 /// Lists the layout files in the background, and then shows a picker. If the disk fails, it shows without them.
 fn open_with_layouts(tasks: &mut Tasks, paths: &Paths, picker: fn(&Ui, &Session, &[String]) -> Picker) {
-    let folder = paths.config.join("layouts");
-    tasks.spawn_before_input(on_disk(move || Ok(layouts_in(&folder))), move |ui, cx, layouts| {
+    let paths = paths.clone();
+    tasks.spawn_before_input(on_disk(move || Ok(LayoutFile::names(&paths))), move |ui, cx, layouts| {
         ui.show(picker(ui, cx.session(), layouts.as_deref().unwrap_or_default()));
         layouts.map(drop)
     });
@@ -75,7 +75,7 @@ fn palette(ui: &Ui, session: &Session, layouts: &[String]) -> Picker {
 pub fn with_text(action: PluginAction) -> impl Fn(String) -> Handler + Send {
     move |text| {
         let (plugin, id) = (action.plugin.clone(), action.id.clone());
-        handler(move |_, cx| cx.run_action(&plugin, &id, Some(text.trim().to_owned())))
+        handler(move |ui, cx| ui.run_plugin_action(cx, &plugin, &id, Some(text.trim().to_owned())))
     }
 }
 
@@ -92,6 +92,10 @@ fn help(ui: &Ui, session: &Session, layouts: &[String]) -> Picker {
         "tab:N".into(),
         ui.settings.keymap().ways_to(&Action::Tab(1)).join(", "),
     ));
+    let taken = |bound: &DirectKey| {
+        to_read(format!("Heard by the plugin {}", bound.plugin), String::new(), bound.key.to_string())
+    };
+    items.extend(session.direct_keys().iter().map(taken));
     items.extend(CopyCommand::iter().filter(|&command| command != CopyCommand::None).map(|command| {
         let keys: Vec<String> = ui.settings.keymap().copy.keys_for(&command).map(|key| key.to_string()).collect();
         to_read(format!("Copy mode: {}", command.title()), command.to_string(), keys.join(", "))
@@ -316,12 +320,4 @@ fn pane_item(ui: &Ui, session: &Session, pane: &Pane, lead: &str, place: &str) -
 fn from_home(folder: &str) -> String {
     let below = std::env::home_dir().and_then(|home| Some(Path::new(folder).strip_prefix(home).ok()?.to_owned()));
     below.map_or_else(|| folder.to_owned(), |below| format!("~/{}", below.display()))
-}
-
-fn layouts_in(folder: &Path) -> Vec<String> {
-    let paths = std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-    let wanted = paths.filter(|path| path.extension().is_some_and(|found| found == "toml"));
-    let mut stems: Vec<String> = wanted.filter_map(|path| Some(path.file_stem()?.to_str()?.to_owned())).collect();
-    stems.sort();
-    stems
 }

@@ -52,7 +52,7 @@ impl Ui {
                     return Ok(());
                 }
                 self.cards.invite(cx.focus()?, plugin);
-                cx.run_action(plugin, id, None)
+                self.run_plugin_action(cx, plugin, id, None)
             }
             Action::Run(Run { command, place, keep }) => {
                 let launch = Launch { command: command.clone(), keep: *keep, ..Launch::default() };

@@ -7,6 +7,7 @@ mod agents;
 mod canvas;
 mod panes;
 mod popups;
+mod segments;
 mod sidebar;
 mod status;
 mod strip;
@@ -26,7 +27,7 @@ pub use widgets::{ListView, ellipsize};
 use crate::display::{Display, Theme};
 use crate::input::Mode;
 use crate::{Context, Ui};
-use lockpane_session::{Arrangement, Session};
+use lockpane_session::{Arrangement, PaneId, Session};
 use lockpane_system::config::Config;
 use lockpane_term::Size;
 
@@ -42,6 +43,13 @@ pub struct Scene<'a> {
     pub has_sidebar: bool,
     pub now: Instant,
     pub clock: SystemTime,
+}
+
+impl Scene<'_> {
+    /// The pane that lies under the focused one, if that is a plugin's cover.
+    fn covered(&self) -> Option<PaneId> {
+        self.session.tab(self.arrangement.as_ref()?.tab).ok()?.covered_by(self.session.focus(self.ui.view)?)
+    }
 }
 
 /// What is remembered of the chrome between two drawings.

@@ -27,8 +27,10 @@ pub fn draw(scene: &Scene, canvas: &mut Canvas) {
 fn draw_pane(scene: &Scene, canvas: &mut Canvas, arrangement: &Arrangement, placed: &Placed) {
     let Ok(pane) = scene.session.pane(placed.pane) else { return };
     let (theme, content, header) = (scene.theme, placed.content, row(placed.frame, 0));
-    let is_focused = scene.session.focus(scene.ui.view) == Some(pane.id);
-    if placed.floating {
+    let is_focused = scene.session.focus(scene.ui.view) == Some(pane.id) || scene.covered() == Some(pane.id);
+    if placed.floating && content == placed.frame {
+        canvas.tile(content, Screen::SEE_THROUGH, Default::default());
+    } else if placed.floating {
         canvas.fill(placed.frame, Default::default());
         canvas.border(placed.frame, theme.accent);
         canvas.tile(content, Screen::SEE_THROUGH, Default::default());

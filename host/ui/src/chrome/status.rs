@@ -5,6 +5,7 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
 use super::agents::{agents_by_urgency, glyph, roll_up};
+use super::segments::Segments;
 use super::{Canvas, Scene, Target};
 use crate::copy::Viewport;
 use crate::display::Theme;
@@ -30,6 +31,7 @@ pub fn draw(scene: &Scene, canvas: &mut Canvas, area: Rect) {
     let Some(tab) = scene.arrangement.as_ref().and_then(|shown| session.tab(shown.tab).ok()) else { return };
     let viewport = session.focus(ui.view).and_then(|pane| ui.viewports.get(pane)).filter(|it| !it.is_live());
     let is_quiet = ui.keyboard.mode() == Mode::Normal && viewport.is_none() && ui.alerts.current_flash().is_none();
+    let is_quiet = is_quiet && scene.covered().is_none();
     if ui.welcome.is_shown() && ui.display.is_narrow() && is_quiet && session.problems().all().next().is_none() {
         // There is no room for the tabs as well, and the header offers a way to reach them.
         canvas.on_click(area, Target::command(Command::Help));
@@ -50,6 +52,10 @@ pub fn draw(scene: &Scene, canvas: &mut Canvas, area: Rect) {
     let counts = if scene.has_sidebar || ui.display.is_narrow() { Vec::new() } else { counts(scene) };
 
     let message = message(scene, viewport, canvas.drawn.has_welcomed);
+    let longest = |wordings: &[Line]| wordings.first().map_or(0, Line::width);
+    let for_host = all + longest(&counts) + longest(&message.wordings);
+    let segments = Segments::fit(scene, usize::from(area.width).saturating_sub(for_host));
+    segments.draw_right(canvas, &mut area);
     let for_counts = if message.is_urgent { counts.last() } else { counts.first() }.map_or(0, Line::width);
     let for_tabs = if message.is_urgent { current.min(usize::from(area.width) / 4) } else { all };
     let room = usize::from(area.width).saturating_sub(for_tabs + for_counts);
@@ -65,7 +71,8 @@ pub fn draw(scene: &Scene, canvas: &mut Canvas, area: Rect) {
         let taken = canvas.take_right(&mut area, counts);
         canvas.on_click(taken, Target::command(Command::Agents));
     }
-    draw_tabs(scene, canvas, area, tab, tabs);
+    draw_tabs(scene, canvas, &mut area, tab, tabs);
+    segments.draw_left(canvas, &mut area);
 }
 
 /// On a narrow client this replaces the sidebar and the panes' headers. It names the pane and counts the agents.
@@ -112,6 +119,12 @@ fn draw_modes(scene: &Scene, canvas: &mut Canvas, area: &mut Rect, tab: &Tab, vi
         let taken = canvas.take_left(area, Span::styled(format!(" {word} "), Theme::chip(style)));
         canvas.on_click(taken, Target::command(command));
     }
+    // A cover has no border to say whose it is, and could otherwise pass for the pane under it.
+    let cover = scene.covered().and_then(|_| scene.session.pane(scene.session.focus(ui.view)?).ok()?.panel_of());
+    if let Some(plugin) = cover {
+        let taken = canvas.take_left(area, Span::styled(format!(" plugin {plugin} "), Theme::chip(theme.attention)));
+        canvas.on_click(taken, Target::command(Command::ClosePane));
+    }
     let workspace = scene.session.workspace(tab.workspace).ok().filter(|_| scene.session.workspaces().len() > 1);
     if let Some(workspace) = workspace.filter(|_| !scene.has_sidebar && !ui.display.is_narrow()) {
         let name = format!(" {} ›", label(&workspace.name, MAX_SESSION_CHARS));
@@ -138,7 +151,7 @@ fn tab_labels<'a>(scene: &Scene<'a>, current: &Tab) -> Vec<(&'a Tab, Line<'stati
 }
 
 /// Draws as many tabs as fit around the current one.
-fn draw_tabs(scene: &Scene, canvas: &mut Canvas, mut area: Rect, current: &Tab, tabs: Vec<(&Tab, Line)>) {
+fn draw_tabs(scene: &Scene, canvas: &mut Canvas, area: &mut Rect, current: &Tab, tabs: Vec<(&Tab, Line)>) {
     const FOR_ARROWS: usize = 8;
     let width = |tabs: &[(&Tab, Line)]| tabs.iter().map(|(_, label)| label.width()).sum::<usize>();
     let index = tabs.iter().position(|(tab, _)| tab.id == current.id).unwrap_or(0);
@@ -150,14 +163,14 @@ fn draw_tabs(scene: &Scene, canvas: &mut Canvas, mut area: Rect, current: &Tab, 
         canvas.on_click(taken, Target::command(Command::Tree));
     };
     if first > 0 && width(&tabs[index..=index]) <= room {
-        arrow(canvas, &mut area, format!(" ‹{first}"));
+        arrow(canvas, area, format!(" ‹{first}"));
     }
     for (tab, label) in &tabs[first..=last] {
-        let taken = canvas.take_left(&mut area, label.clone());
+        let taken = canvas.take_left(area, label.clone());
         canvas.on_click(taken, Target::Tab(tab.id));
     }
     if last + 1 < tabs.len() {
-        arrow(canvas, &mut area, format!(" {}›", tabs.len() - last - 1));
+        arrow(canvas, area, format!(" {}›", tabs.len() - last - 1));
     }
 }
 

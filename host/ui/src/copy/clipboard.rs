@@ -11,7 +11,7 @@ use crate::display::OuterTerminal;
 use crate::tasks::{Tasks, off_thread};
 use lockpane_base::error::{Error, Result};
 use lockpane_protocol::stream::{Down, is_openable};
-use lockpane_session::{PaneId, Session};
+use lockpane_session::{Notice, PaneId, Session};
 use lockpane_term::input::PASTE_LIMIT;
 use lockpane_term::{Line, Point};
 
@@ -121,6 +121,13 @@ impl Clipboard {
         Some(report)
     }
 
+    /// Returns a notice that names the plugin. A word on the status line would give way to the client's own report.
+    pub fn copy_for_plugin(&mut self, outer: &mut OuterTerminal, plugin: &str, text: &str) -> Notice {
+        self.unsent = Some((text.into(), BASE64_STANDARD.encode(text)));
+        self.flush(outer);
+        Notice::new(&format!("{plugin} copied {}", characters(text)))
+    }
+
     pub fn open_link(&mut self, link: String) -> Result<()> {
         if !is_openable(&link) {
             return Err(Error::denied(format!("only http, https, file and mailto links are opened, not {link}")));
@@ -178,6 +185,10 @@ fn encode(text: String) -> Result<Copied> {
 
 /// A terminal never says whether it honoured an OSC 52, so this does not say "copied". The client does, if it can.
 fn report(text: &str) -> String {
+    format!("Asked your terminal to copy {}", characters(text))
+}
+
+fn characters(text: &str) -> String {
     let count = text.chars().count();
-    format!("Asked your terminal to copy {count} character{}", if count == 1 { "" } else { "s" })
+    format!("{count} character{}", if count == 1 { "" } else { "s" })
 }

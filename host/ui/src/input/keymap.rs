@@ -41,16 +41,10 @@ impl<T: PartialEq> Table<T> {
 impl Keymap {
     pub fn new(config: &KeysConfig, plugins: &[PluginAction]) -> Self {
         let parse = |name: &str| name.parse::<Chord>().expect("default keys are well spelled");
-        let (mut prefixed, mut copy) = (Table(config.prefixed.0.clone()), Table(config.copy.0.clone()));
-        prefixed.offer(config.prefix, Action::Command(Command::SendPrefix));
-        for command in Command::iter() {
-            command.default_keys().for_each(|key| prefixed.offer(parse(key), Action::Command(command)));
-        }
-        for number in 1..=10 {
-            prefixed.offer(parse(&(number % 10).to_string()), Action::Tab(number));
-        }
+        let (mut prefixed, mut copy) = (Table(Vec::new()), Table(config.copy.0.clone()));
+        config.all_prefixed().for_each(|(key, action)| prefixed.offer(key, action));
         for (key, action) in plugins.iter().filter_map(|action| Some((action.key?, action))) {
-            prefixed.offer(key, Action::Plugin { plugin: action.plugin.clone(), id: action.id.clone() });
+            prefixed.offer(key, action.to_action());
         }
         for command in CopyCommand::iter() {
             command.default_keys().for_each(|key| copy.offer(parse(key), command));

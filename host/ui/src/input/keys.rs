@@ -1,4 +1,4 @@
-//! Decides who gets a key or a paste: a dialog, a binding, copy mode or the focused pane.
+//! Decides who gets a key or a paste: a dialog, a binding, a plugin, copy mode or the focused pane.
 
 use std::time::{Duration, Instant};
 
@@ -191,6 +191,20 @@ impl Ui {
         if let Some(action) = direct.filter(|&it| *it != Action::Command(Command::None)).cloned() {
             return self.perform(cx, &action).map(|()| true);
         }
+        Ok(self.offer_to_plugin(cx, key)? || self.take_unbound_key(cx, key)?)
+    }
+
+    /// Treats a key that a plugin did not want as if it had never been bound.
+    pub(super) fn pass_on(&mut self, cx: &mut Context, key: Key) -> Result<()> {
+        if self.take_unbound_key(cx, &key)? {
+            return Ok(());
+        }
+        self.keyboard.forget(key.code);
+        self.type_in(cx, Input::Key(key))
+    }
+
+    /// Returns whether something that stands between the person and the pane's program took the key.
+    fn take_unbound_key(&mut self, cx: &mut Context, key: &Key) -> Result<bool> {
         let focus = cx.focus()?;
         Ok(self.cards.key(cx, &mut self.viewports, key)?
             || self.viewport_key(cx, focus, key)?

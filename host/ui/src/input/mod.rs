@@ -3,6 +3,7 @@
 mod keymap;
 mod keys;
 mod mouse;
+mod plugins;
 
 pub use keymap::Keymap;
 pub use keys::{Keyboard, Mode};
@@ -13,7 +14,7 @@ use std::time::Duration;
 use crate::overlay::Outcome;
 use crate::{Context, Ui};
 use lockpane_base::error::{Error, Result};
-use lockpane_term::input::Event;
+use lockpane_term::input::{Event, KeyKind, MouseKind};
 
 /// A client's keys wait no longer than this for a pane that it is opening, so that it can always detach.
 const START_PATIENCE: Duration = Duration::from_secs(10);
@@ -28,6 +29,9 @@ impl Ui {
             self.requests.note_input(&event, cx.now);
             if matches!(event, Event::Paste(_) | Event::PasteRefused { .. }) {
                 self.display.outer_mut().ask_again();
+            }
+            if is_deliberate(&event) {
+                cx.end_invitation();
             }
             let result = match event {
                 Event::Key(key) => self.on_key(cx, key),
@@ -81,6 +85,16 @@ impl Ui {
             self.overlay.close();
         }
         if let Outcome::Do(handler) | Outcome::StayAnd(handler) = outcome { handler(self, cx) } else { Ok(()) }
+    }
+}
+
+/// A release or a movement only trails what the person did before.
+fn is_deliberate(event: &Event) -> bool {
+    match event {
+        Event::Key(key) => key.kind != KeyKind::Release && !key.is_modifier(),
+        Event::Mouse(mouse) => matches!(mouse.kind, MouseKind::Press(_)),
+        Event::Paste(_) | Event::PasteRefused { .. } => true,
+        Event::Focus(_) | Event::Reply(_) => false,
     }
 }
 

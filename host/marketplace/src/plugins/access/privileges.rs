@@ -2,6 +2,7 @@
 
 use lockpane_base::text::printable;
 use lockpane_gate::{Capability, Privilege, Scope};
+use lockpane_system::config::parse_direct_key;
 
 /// In `--scope` and in a lock file, this stands for an empty list of privileges. An empty list cannot, because names
 /// that are left out mean those that the manifest asks for.
@@ -38,6 +39,10 @@ pub fn check(privilege: Privilege, target: &str) -> Result<(), String> {
                 && !target.contains(['*', ',']),
             "the first words of a command, with no `*` or `,`",
         ),
+        Privilege::Key => (
+            parse_direct_key(target).is_ok() && !target.contains(['*', '?', ',']),
+            "a function key, or a key with Ctrl or Alt other than `*`, `?` and `,`, such as `C-h`",
+        ),
     };
     if fits { Ok(()) } else { Err(format!("`{}` must be followed by {expected}", privilege.prefix())) }
 }
@@ -51,6 +56,7 @@ pub fn in_plain_words(capability: Capability, scope: &Scope) -> Option<String> {
         Privilege::Unasked => format!("a confined pane can run {targets} without asking you"),
         Privilege::Resume => format!("it can have a program restarted after a reboot, with {targets} and an id added"),
         Privilege::Vouched => format!("it can run {targets} with any arguments where a policy would ask you first"),
+        Privilege::Key => format!("when you press {targets}, with no prefix, it can keep the key from the pane"),
     })
 }
 

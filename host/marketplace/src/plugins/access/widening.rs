@@ -205,6 +205,8 @@ mod tests {
             ("process=git,vouched:git", "process=git,vouched:git gc", false),
             ("process=git,vouched:rm", "process=git,rm", true),
             ("process='vouched:rm'", "process=vouched:rm", true),
+            ("ui=key:C-h", "ui=key:C-h,key:C-c", true),
+            ("ui=key:C-h,key:C-l", "ui=key:C-l", false),
             ("pane-control=all", "pane-control=own,vouched:sh -c", true),
         ];
         for (old, new, expected) in cases {
