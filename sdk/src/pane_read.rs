@@ -30,6 +30,13 @@ impl Screen {
     }
 }
 
+impl Attributes {
+    /// Whether all of `other` are set.
+    pub fn contains(self, other: Self) -> bool {
+        self & other == other
+    }
+}
+
 calls! {
     /// The visible rows now.
     fn read_screen / read_screen(pane: PaneId) -> Result<Screen> = |caller| host::read_screen(pane, caller);

@@ -1,4 +1,4 @@
-//! Add panes, palette entries and keys. Needs the `ui` capability.
+//! Add panes, palette entries, keys and parts of the status line. Needs the `ui` capability.
 //!
 //! ```no_run
 //! use lockpane_sdk::ui::{self, Action, Position};

@@ -32,7 +32,7 @@ calls! {
     fn get_geometry / get_geometry(pane: PaneId) -> Result<Option<Geometry>> =
         |caller| host::get_geometry(pane, caller);
 
-    /// The pane that the focus would move to from this one, if there is one and it is in scope.
+    /// The tiled pane on that side of this one, if it is in scope. There is none at the edge of the tab.
     fn neighbor / neighbor(pane: PaneId, toward: Direction) -> Result<Option<PaneId>> =
         |caller| host::neighbor(pane, toward, caller);
 

@@ -10,6 +10,9 @@ use super::{between, deserialize_by_name};
 pub const MIN_SIDEBAR_WIDTH: u64 = 24;
 pub const MAX_SIDEBAR_WIDTH: u64 = 80;
 
+/// The keys that detach wait too, so the wait has to end.
+const MAX_PLUGIN_WAIT_MS: u64 = 10_000;
+
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct UiConfig {
@@ -22,6 +25,9 @@ pub struct UiConfig {
     pub notify: Vec<Channel>,
     /// Whether programs in panes may set the clipboard.
     pub pane_clipboard: bool,
+    /// How long input waits for a plugin that has been given a key or an action.
+    #[serde(deserialize_with = "between::<_, 10, MAX_PLUGIN_WAIT_MS>")]
+    pub plugin_wait_ms: u64,
     pub colors: Depth,
 }
 
@@ -34,6 +40,7 @@ impl Default for UiConfig {
             hints: true,
             notify: vec![Channel::Toast, Channel::Desktop],
             pane_clipboard: true,
+            plugin_wait_ms: 200,
             colors: Depth::Auto,
         }
     }

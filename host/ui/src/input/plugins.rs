@@ -1,6 +1,6 @@
 //! Hands the person's actions and keys to plugins.
 //!
-//! Invariant: later input waits for the plugin, so that it keeps its order, but never for longer than [`PATIENCE`].
+//! Invariant: later input waits for the plugin, so that it keeps its order, but never for longer than the config says.
 
 use std::time::Duration;
 
@@ -9,9 +9,6 @@ use lockpane_term::input::Key;
 use tokio::time::timeout;
 
 use crate::{Context, Ui};
-
-/// A longer wait would be felt as a stall.
-const PATIENCE: Duration = Duration::from_millis(200);
 
 impl Ui {
     /// Keys that are typed ahead then reach a pane that the action opens at once.
@@ -23,7 +20,7 @@ impl Ui {
         text: Option<String>,
     ) -> Result<()> {
         let mut handled = cx.run_action(plugin, id, text)?;
-        self.tasks.spawn_before_input(timeout(PATIENCE, async move { handled.recv().await }), |_, _, _| Ok(()));
+        self.tasks.spawn_before_input(timeout(self.patience(), async move { handled.recv().await }), |_, _, _| Ok(()));
         Ok(())
     }
 
@@ -37,7 +34,7 @@ impl Ui {
         let is_free = self.settings.keymap().direct.get(chord).is_none();
         let Some(answer) = is_free.then(|| cx.press_direct_key(chord)).flatten() else { return Ok(false) };
         let key = key.clone();
-        self.tasks.spawn_before_input(timeout(PATIENCE, answer), move |ui, cx, answer| {
+        self.tasks.spawn_before_input(timeout(self.patience(), answer), move |ui, cx, answer| {
             // If the focus has moved, the key would reach a pane that it was not pressed in.
             if matches!(answer, Ok(Ok(false))) || cx.focus()? != focus {
                 return Ok(());
@@ -46,5 +43,9 @@ impl Ui {
             ui.pass_on(cx, key)
         });
         Ok(true)
+    }
+
+    fn patience(&self) -> Duration {
+        Duration::from_millis(self.settings.config().ui.plugin_wait_ms)
     }
 }
