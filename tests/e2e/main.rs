@@ -55,6 +55,7 @@ mod network;
 mod plugins;
 mod plugins_cache;
 mod plugins_faults;
+mod plugins_interface;
 mod plugins_probe;
 mod process;
 mod prompt;
@@ -77,6 +78,7 @@ mod sessions_stuck;
 mod stalls;
 mod stalls_history;
 mod starters;
+mod starters_interface;
 mod starters_with_a_model;
 mod structure;
 #[path = "../support/mod.rs"]

@@ -13,6 +13,7 @@ mod disks;
 mod guard;
 mod hooks;
 mod mcp;
+mod navigate;
 mod network;
 #[allow(dead_code)]
 #[path = "../e2e/plugins_probe.rs"]

@@ -12,6 +12,7 @@ pub mod repository;
 mod request;
 mod server;
 mod stand_in;
+pub mod starters;
 
 use std::time::{Duration, Instant};
 
