@@ -26,6 +26,7 @@ pub struct Programs {
     pub file_finders: Vec<CommandPattern>,
     pub process_finders: Words,
     pub calls: Calls,
+    pub helpers: Helpers,
     pub interpreter: Vec<Interpreter>,
     pub launcher: Vec<Launcher>,
     pub file_tool: Vec<FileTool>,
@@ -34,6 +35,15 @@ pub struct Programs {
 /// Names with spaces between, in which `*` is any text.
 #[derive(Default, Deserialize)]
 pub struct Words(String);
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Helpers {
+    pub variables: Words,
+    pub git_settings: Words,
+    pub valued_git_options: Words,
+    pub harmless: Words,
+}
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -46,6 +46,11 @@ fn each_file_in_a_patch_and_a_first_prompt_that_is_a_command_are_judged() {
 }
 
 #[test]
+fn a_variable_or_setting_that_runs_another_command_asks() {
+    check(include_str!("cases/helpers.txt"));
+}
+
+#[test]
 fn harm_to_the_machine_its_secrets_or_the_guard_asks() {
     check(include_str!("cases/machine.txt"));
 }

@@ -50,7 +50,9 @@ impl Line<'_> {
     /// Rules see every assignment as `export NAME=VALUE`.
     pub fn set_variable(&mut self, name: &str, values: Vec<String>) {
         let arguments = [format!("{name}={}", values.join(" "))];
-        self.consider(Act::Command { program: "export", arguments: &arguments }, &arguments[0]);
+        if !self.consider(Act::Command { program: "export", arguments: &arguments }, &arguments[0]) {
+            self.check_helper_variable(name, &values.join(" "));
+        }
         self.scope.set(name, values);
     }
 

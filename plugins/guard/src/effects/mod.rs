@@ -4,6 +4,7 @@ mod builtins;
 mod code;
 mod files;
 mod find;
+mod helpers;
 mod launch;
 mod output;
 mod patches;
@@ -37,6 +38,7 @@ impl Line<'_> {
             Some(script) => self.run_written(&script, call),
             None => self.effects(call),
         };
+        self.check_git_settings(call);
         self.is_excused = was_excused;
         output
     }

@@ -1,6 +1,7 @@
 //! What a shell remembers from one command to the next. Copying it is cheap, since every subshell does.
 
 use std::collections::BTreeMap;
+use std::ops::Bound;
 use std::rc::Rc;
 
 use brush_parser::ast::FunctionBody;
@@ -54,6 +55,11 @@ impl Scope {
         if let Some(variable) = Rc::make_mut(&mut self.variables).get_mut(name) {
             variable.is_exported = true;
         }
+    }
+
+    pub fn names_starting<'a>(&'a self, start: &'a str) -> impl Iterator<Item = &'a str> {
+        let from = self.variables.range::<str, _>((Bound::Included(start), Bound::Unbounded));
+        from.map(|(name, _)| name.as_str()).take_while(move |name| name.starts_with(start))
     }
 
     /// `None` if only the real shell knows.
