@@ -1,6 +1,6 @@
 //! What can be asked for, and what each thing requires of whoever asks.
 
-use crate::{Capability, PaneId, SERVE_PREFIX};
+use crate::{Capability, PaneId, SEND_PREFIX, SERVE_PREFIX};
 
 /// The two names in the scope of the `assistant` capability.
 pub const ASK: &str = "ask";
@@ -58,8 +58,9 @@ pub enum Use {
     Read(PaneId),
     /// Follows the event stream. Each event is checked as `Event` and `PaneEvents`.
     Listen,
-    /// Hears or sends an event of this name.
+    /// Hears an event of this name.
     Event(String),
+    SendEvent(String),
     PaneEvents(PaneId),
     /// Shows a notice, perhaps about a pane.
     Notify(Option<PaneId>),
@@ -101,6 +102,7 @@ impl Action for Use {
             Self::Read(pane) => Need::Pane(PaneRead, *pane),
             Self::Listen => Need::Any(Events),
             Self::Event(name) => Need::Named(Events, name.clone()),
+            Self::SendEvent(name) => Need::Named(Events, format!("{SEND_PREFIX}{name}")),
             Self::PaneEvents(pane) => Need::Pane(Events, *pane),
             Self::Notify(pane) => pane.map_or(Need::Any(Status), |pane| Need::Pane(Status, pane)),
             Self::Suggest(pane) => Need::Pane(PaneSuggest, *pane),

@@ -11,6 +11,15 @@ use lockpane_base::deserialize_by_name;
 /// Before a service's name, this lets the plugin serve it. The name alone lets it call.
 pub const SERVE_PREFIX: &str = "serve:";
 
+/// Before an event's name, this lets the plugin send it. The name alone lets it hear.
+pub const SEND_PREFIX: &str = "send:";
+
+/// Before a command, this allows that command alone, with no added argument or variable.
+pub const EXACT_PREFIX: &str = "exact:";
+
+/// Before a variable's name, this lets the plugin add it to the environment of a command that is not exact.
+pub const ENV_PREFIX: &str = "env:";
+
 /// Named after the WIT interface that it opens.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[derive(Serialize, Display, EnumIter, EnumString, IntoStaticStr, VariantNames, schemars::JsonSchema)]
@@ -76,7 +85,7 @@ impl Capability {
         match self {
             Self::Workspace => "see the titles, folders and programs of panes",
             Self::PaneRead => "read what panes show, secrets included",
-            Self::Events => "hear when things change",
+            Self::Events => "hear when things change, and send events that other plugins may act on",
             Self::PaneInput => "type into panes, and so run commands",
             Self::PaneControl => "open, focus and close panes, and so run programs",
             Self::Status => "report agents' states and show notices",
@@ -134,6 +143,19 @@ impl Scope {
         self.names
             .iter()
             .any(|pattern| pattern == name || pattern.contains('*') && WildMatch::new(pattern).matches(name))
+    }
+
+    /// Does the same as [`Self::covers_name`], except that no pattern for hearing events covers sending one.
+    pub fn covers(&self, capability: Capability, name: &str) -> bool {
+        match name.strip_prefix(SEND_PREFIX).filter(|_| capability == Capability::Events) {
+            Some(event) => self.after(SEND_PREFIX).any(|pattern| WildMatch::new(pattern).matches(event)),
+            None => self.covers_name(name),
+        }
+    }
+
+    /// Returns the rest of each name that starts with `prefix`.
+    pub fn after<'a>(&'a self, prefix: &'a str) -> impl Iterator<Item = &'a str> {
+        self.names.iter().filter_map(move |name| name.strip_prefix(prefix))
     }
 }
 

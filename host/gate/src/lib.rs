@@ -33,6 +33,7 @@ pub use answers::{Answers, Lifetime, Remembered, Rule, Transient};
 pub use approval::{Answer, Choice, NewRules, Question, not_waiting};
 pub use caller::{Actor, Caller, Delegate, LentRights, Person, Subject};
 pub use capability::{Capability, Grant, Mode, PaneScope, SERVE_PREFIX, Scope};
+pub use capability::{ENV_PREFIX, EXACT_PREFIX, SEND_PREFIX};
 pub use effect::Effect;
 pub use facts::{Facts, Opener, PaneFacts, PaneId, TabId, WorkspaceId};
 pub use gate::{Admission, Gate};

@@ -205,7 +205,7 @@ impl Rights {
             (Need::Named(_, wanted), _) if grant.scope.names.is_empty() => {
                 outside(&format_args!("`{wanted}`"), "no names")
             }
-            (Need::Named(_, wanted), _) if !grant.scope.covers_name(wanted) => {
+            (Need::Named(_, wanted), _) if !grant.scope.covers(capability, wanted) => {
                 outside(&format_args!("`{wanted}`"), &grant.scope.names.join(", "))
             }
             _ if grant.mode == Mode::Always || plugin.approved.contains(&capability) => Decision::Allowed,
@@ -238,7 +238,7 @@ impl Rights {
     }
 
     /// The person's own rights are not capabilities, so they are never capped.
-    fn machine_denies(&self, subject: &Subject, need: &Need) -> Option<String> {
+    pub fn machine_denies(&self, subject: &Subject, need: &Need) -> Option<String> {
         let by_capability = || self.machine_policy.why_not_capability(need.capability()?);
         match subject {
             Subject::Plugin(name) => {

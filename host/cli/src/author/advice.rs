@@ -53,7 +53,7 @@ fn wider_line(manifest: &Manifest, capability: Capability, what: &str) -> Option
         _ => what.to_owned(),
     };
     let names: Vec<String> = asked.names.iter().chain([&name]).map(|name| json!(name).to_string()).collect();
-    (!asked.covers_name(&name)).then(|| format!("names = [{}]", names.join(", ")))
+    (!asked.covers(capability, &name)).then(|| format!("names = [{}]", names.join(", ")))
 }
 
 fn scope_line() -> String {

@@ -88,7 +88,8 @@ const TABLE: &[Row] = &[
     ),
     row("YYY?Y?--?--", |_| Use::Notify(Some(TARGET)).needs(), "notify", "status.notify"),
     row("YYYYY?Y-Y--", |_| Use::Listen.needs(), "listen", "events.subscribe"),
-    row("YYYYY?Y-Y--", |_| Use::Event("deployed".into()).needs(), "send-event", "events.emit"),
+    row("YYYYY?Y-Y--", |_| Use::Event("deployed".into()).needs(), "listen", "events.subscribe"),
+    row("YYYYY?Y-Y--", |_| Use::SendEvent("deployed".into()).needs(), "send-event", "events.emit"),
     row("YYYYY?--Y--", |_| Use::PaneEvents(TARGET).needs(), "listen send-event", "events.subscribe events.emit"),
     row(
         "YYYYY?--Y?-",

@@ -69,7 +69,7 @@ fn plugin(gate: &mut Gate, name: &str, terms: Option<(PaneScope, Mode)>) -> Call
     let grant = |capability| {
         terms.map(|(panes, mode)| Grant {
             capability,
-            scope: Scope { panes: Some(panes), names: vec!["*".into()] },
+            scope: Scope { panes: Some(panes), names: vec!["*".into(), "send:*".into()] },
             mode,
         })
     };

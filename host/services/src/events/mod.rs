@@ -12,7 +12,7 @@ use wildmatch::WildMatch;
 use crate::broker::Broker;
 use crate::{Mail, Mailbox, Refusal};
 use lockpane_base::error::Error;
-use lockpane_gate::{Action, Actor, Caller, Decision, Use};
+use lockpane_gate::{Action, Actor, Caller, Decision, SEND_PREFIX, Use};
 use lockpane_session::keeper::Journal;
 use lockpane_session::{Event, EventKind, PaneFacts, PaneId};
 
@@ -164,7 +164,7 @@ impl Events<'_> {
 
     pub fn emit(&mut self, caller: &Caller, event: &CustomEvent, pane: Option<PaneId>) -> Result<(), Refusal> {
         let (actor, CustomEvent { name, data }) = (Actor::from(caller), event);
-        let _ = self.broker.admit(&actor, Use::Event(name.clone()))?;
+        let _ = self.broker.admit(&actor, Use::SendEvent(name.clone()))?;
         if EventKind::is_reserved(name) {
             return Err(Error::invalid(format!("only lockpane sends `{name}`; choose a name of your own")).into());
         }
@@ -231,6 +231,11 @@ impl CustomEvent {
         if name.is_empty() || name.len() > MAX_CUSTOM_NAME_BYTES || !name.bytes().all(is_plain) {
             return Err(Error::invalid(format!(
                 "an event's name is 1 to {MAX_CUSTOM_NAME_BYTES} letters, digits and any of `._-:/`"
+            )));
+        }
+        if name.starts_with(SEND_PREFIX) {
+            return Err(Error::invalid(format!(
+                "`{SEND_PREFIX}` belongs in a grant; leave it out of the event's name"
             )));
         }
         if serde_json::to_writer(&mut vec![0; MAX_CUSTOM_DATA_BYTES][..], &data).is_err() {

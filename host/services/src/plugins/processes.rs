@@ -7,10 +7,11 @@ use std::process::Command;
 
 use lockpane_base::error::Error;
 use lockpane_base::text::label;
-use lockpane_gate::{Actor, Caller, Capability, Kind, Privilege, Request, Use};
+use lockpane_gate::{Actor, Caller, Capability, ENV_PREFIX, EXACT_PREFIX, Kind, Need, Privilege, Request, Use};
 use lockpane_session::{Group, Piped};
 use lockpane_system::log::Trace;
 use lockpane_system::os::ProcessEntry;
+use wildmatch::WildMatch;
 
 use super::tokens::Lent;
 use crate::broker::{Broker, Job, Payload};
@@ -26,6 +27,8 @@ pub(super) struct Started {
     trace: Trace,
     plugin: Caller,
     command: Vec<String>,
+    /// The names of the variables that the plugin added.
+    variables: Vec<String>,
     pub group: Group,
     pub lent: Vec<Lent>,
 }
@@ -47,8 +50,9 @@ impl Shared {
     pub fn start_process(&self, actor: &Actor, program: Piped) -> Result<ProcessStart, Refusal> {
         let assignments = program.env.iter().map(|(name, value)| format!("{name}={}", shell_words::quote(value)));
         let line = assignments.chain([shell_words::join(&program.command)]).collect::<Vec<_>>().join(" ");
+        let variables: Vec<String> = program.env.iter().map(|(name, _)| name.clone()).collect();
         let (name, launcher) = self.with(|core| {
-            let name = core.processes().name_allowing(&actor.caller, &program.command);
+            let name = core.processes().name_allowing(&actor.caller, &program.command, &variables);
             name.map(|name| (name, core.session().launcher().clone()))
                 .map_err(|why| core.broker.refuse(actor, "process", &line, why))
         })?;
@@ -72,7 +76,7 @@ impl Shared {
             let (plugin, trace) = (actor.caller.clone(), Trace::current());
             state.0.insert(
                 ticket.id,
-                Started { plugin, command: program.command, group: group.clone(), lent: Vec::new(), trace },
+                Started { plugin, command: program.command, variables, group: group.clone(), lent: Vec::new(), trace },
             );
             Ok(ProcessStart { ticket, command, group })
         })
@@ -82,7 +86,7 @@ impl Shared {
     pub fn check_process(&self, plugin: &Caller, command: Vec<String>, agent: Option<&str>) -> Result<(), Refusal> {
         let launcher = self.with(|core| {
             core.processes().admit_any(plugin)?;
-            core.processes().name_allowing(plugin, &command).map_err(Error::denied)?;
+            core.processes().name_allowing(plugin, &command, &[]).map_err(Error::denied)?;
             let why = agent.and_then(|agent| core.broker.gate.rights.machine_policy.why_not_agent(agent));
             why.map_or_else(|| Ok(core.session().launcher().clone()), |why| Err(Error::denied(why)))
         })?;
@@ -148,7 +152,8 @@ impl Processes<'_> {
         }
         self.state.0.retain(|_, started| !started.group.is_over());
         let has_lapsed = |started: &Started| {
-            started.plugin.is_gone() || self.name_covering(&started.plugin, &started.command).is_none()
+            let Started { plugin, command, variables, .. } = started;
+            plugin.is_gone() || self.name_covering(plugin, command, variables).is_err()
         };
         let lapsed = self.state.0.iter().filter(|(_, started)| has_lapsed(started)).map(|(&id, _)| id);
         for id in lapsed.collect::<Vec<_>>() {
@@ -161,34 +166,68 @@ impl Processes<'_> {
         self.broker.queue().withdraw(id, Error::withdrawn(why));
     }
 
-    /// Returns the first name in the plugin's grant whose words are how `command` starts.
-    fn name_covering(&self, plugin: &Caller, command: &[String]) -> Option<String> {
+    /// Returns the first name in the plugin's grant that covers the command with these variables added.
+    fn name_covering<'v>(
+        &self,
+        plugin: &Caller,
+        command: &[String],
+        variables: &'v [String],
+    ) -> Result<String, Uncovered<'v>> {
+        let scope = self.broker.gate.rights.granted_scope(plugin, Capability::Process).ok_or(Uncovered::Command)?;
         let words_of = |name: &str| match name.strip_prefix("config:") {
-            None if Privilege::Vouched.target(name).is_some() => None,
+            None if Privilege::Vouched.target(name).is_some() || name.starts_with(ENV_PREFIX) => None,
             None => shell_words::split(name).ok(),
             Some(key) => match self.broker.session.config().plugins.get(&plugin.subject().id())?.get(key)? {
                 value if value.is_array() => value.as_array()?.iter().map(|word| Some(word.as_str()?.into())).collect(),
                 value => shell_words::split(value.as_str()?).ok(),
             },
         };
-        let covers =
-            |name: &&String| words_of(name).is_some_and(|words| !words.is_empty() && command.starts_with(&words));
-        self.broker.gate.rights.granted_scope(plugin, Capability::Process)?.names.iter().find(covers).cloned()
+        let is_granted =
+            |variable: &&String| scope.after(ENV_PREFIX).any(|name| WildMatch::new(name).matches(variable));
+        let mut nearest = Uncovered::Command;
+        for name in &scope.names {
+            let exact = name.strip_prefix(EXACT_PREFIX);
+            let Some(words) = words_of(exact.unwrap_or(name)).filter(|words| !words.is_empty()) else { continue };
+            nearest = match (exact, variables.iter().find(|variable| !is_granted(variable))) {
+                (Some(_), _) if command == words && variables.is_empty() => return Ok(name.clone()),
+                (Some(_), _) if command == words && nearest == Uncovered::Command => Uncovered::AnyVariable,
+                (None, None) if command.starts_with(&words) => return Ok(name.clone()),
+                (None, Some(variable)) if command.starts_with(&words) => Uncovered::Variable(variable),
+                _ => nearest,
+            };
+        }
+        Err(nearest)
     }
 
     /// Returns the name in the grant that covers the command, or why it may not run.
-    fn name_allowing(&self, caller: &Caller, command: &[String]) -> Result<String, String> {
+    fn name_allowing(&self, caller: &Caller, command: &[String], variables: &[String]) -> Result<String, String> {
         let (rights, plugin) = (&self.broker.gate.rights, caller.subject().id());
-        if let Some(name) = self.name_covering(caller, command) {
-            return rights.machine_policy.why_not_launch(command).map_or(Ok(name), Err);
-        }
-        let why = match rights.granted_scope(caller, Capability::Process) {
-            Some(scope) => {
-                let (wanted, names) = (label(&shell_words::join(command), 200), scope.names.join(", "));
-                format!("`{wanted}` is outside {plugin}'s process grant, which covers {names}")
-            }
-            None => format!("{plugin} has no process grant; give it with `lockpane plugin grant {plugin} process`"),
+        let uncovered = match self.name_covering(caller, command, variables) {
+            Ok(name) => return rights.machine_policy.why_not_launch(command).map_or(Ok(name), Err),
+            Err(uncovered) => uncovered,
         };
-        Err(rights.machine_policy.why_not_capability(Capability::Process).unwrap_or(why))
+        let Some(scope) = rights.granted_scope(caller, Capability::Process) else {
+            let advice = format!("give it with `lockpane plugin grant {plugin} process`");
+            let why = rights.machine_denies(caller.subject(), &Need::Any(Capability::Process));
+            return Err(why.unwrap_or_else(|| format!("{plugin} has no process grant; {advice}")));
+        };
+        let line = label(&shell_words::join(command), 200);
+        let wanted = match uncovered {
+            Uncovered::Command => line,
+            Uncovered::Variable(variable) => format!("{ENV_PREFIX}{}", label(variable, 100)),
+            Uncovered::AnyVariable => {
+                return Err(format!("{plugin}'s process grant is for exactly `{line}`, with no variable added"));
+            }
+        };
+        Err(format!("`{wanted}` is outside {plugin}'s process grant, which covers {}", scope.names.join(", ")))
     }
+}
+
+/// What keeps a grant from covering a start.
+#[derive(Clone, Copy, PartialEq)]
+enum Uncovered<'a> {
+    Command,
+    /// The command is granted only as an exact one.
+    AnyVariable,
+    Variable(&'a str),
 }

@@ -213,9 +213,9 @@ impl Form {
         for (place, (asked, spec)) in self.proposal.questions().zip(&self.specs).enumerate() {
             lines.extend([Row::Text(String::new(), plain), Row::Question(place)]);
             let narrowed = spec.scope.as_ref().and_then(|typed| asked.narrowed_to(typed).ok());
-            let reach = narrowed.as_ref().unwrap_or(&asked.reach);
+            let (can, reach) = narrowed.unwrap_or_else(|| (asked.can, asked.reach.clone()));
             let reach = if reach.is_empty() { String::new() } else { format!(" ({reach})") };
-            lines.extend(prose(&format!("It can {}{reach}.", asked.can), 2, plain));
+            lines.extend(prose(&format!("It can {can}{reach}."), 2, plain));
             lines.extend(prose(&format!("Its reason: {}", asked.reason), 2, theme.muted));
             if asked.granted.is_some() {
                 lines.extend(prose("A no leaves it with what it has.", 2, theme.muted));

@@ -16,7 +16,7 @@ use crate::tasks::Tasks;
 use lockpane_base::error::Result;
 use lockpane_base::text::{label, printable};
 use lockpane_gate::{Capability, Mode};
-use lockpane_marketplace::plugins::{CapabilityState, Change, GrantSpec, Listed, Listing};
+use lockpane_marketplace::plugins::{CapabilityState, Change, GrantSpec, Listed, Listing, scope};
 use lockpane_runtime::Plugins;
 use lockpane_services::Remembered;
 use lockpane_system::config::MachinePolicy;
@@ -119,8 +119,9 @@ impl Row {
         match self {
             Self::Heading(..) => Vec::new(),
             Self::Grant { plugin, wanted, limit } => {
-                let reach = if wanted.reach.is_empty() { String::new() } else { format!(" ({})", wanted.reach) };
-                let can = format!("Lets {plugin} {}{reach}.", wanted.capability.in_plain_words());
+                let reach = scope::in_plain_words(wanted.capability, &wanted.scope);
+                let reach = if reach.is_empty() { reach } else { format!(" ({reach})") };
+                let can = format!("Lets {plugin} {}{reach}.", scope::what_it_can(wanted.capability, &wanted.scope));
                 let fixed = limit.as_ref().map(|why| format!("Fixed: {why}."));
                 fixed.into_iter().chain([can, format!("Its author's reason: {}", wanted.reason)]).collect()
             }

@@ -41,7 +41,7 @@ fn ask_about(asked: &RequestedCapability) -> anyhow::Result<Option<GrantSpec>> {
             "y" | "yes" => (None, Mode::Always),
             "a" | "ask" => (None, Mode::Ask),
             _ => match asked.narrowed_to(&typed) {
-                Ok(reach) => {
+                Ok((_, reach)) => {
                     output::print(&format!("  Allowed for {reach}.\n")).map(|_| (Some(typed), Mode::Always))?
                 }
                 Err(why) => {

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use toml::Spanned;
 use toml_edit::{Array, DocumentMut, InlineTable, Item, Table, TableLike, value};
 
-use super::{privileges, scope};
+use super::{implied, scope};
 use crate::plugins::installed::library::Entry;
 use crate::plugins::manifest::Name;
 use crate::registry::STARTER;
@@ -42,7 +42,7 @@ struct Line {
     mode: Option<Mode>,
     scope: Option<PaneScope>,
     names: Option<Vec<String>>,
-    /// The names imply no privilege; see [`privileges::with_implied`].
+    /// The names imply no others; see [`implied::for_bundled`].
     #[serde(default)]
     exact: bool,
 }
@@ -140,17 +140,23 @@ impl Grants {
     pub fn of(&self, entry: &Entry) -> Vec<Grant> {
         let granted = self.plugins.get(entry.name()).filter(|granted| granted.is_for(entry));
         let by_default = if entry.file.is_none() { Mode::Always } else { Mode::Never };
+        let line = |capability| granted.and_then(|granted| granted.capabilities.get(&capability));
         let requests = entry.manifest.requests.iter();
         requests
-            .map(|(&capability, request)| match granted.and_then(|granted| granted.capabilities.get(&capability)) {
+            .map(|(&capability, request)| match line(capability) {
                 Some(line) => {
                     let mut scope = line.over(&request.scope);
                     if entry.file.is_none() && !line.exact {
-                        scope.names = privileges::with_implied(capability, &scope.names, &request.scope);
+                        scope.names = implied::for_bundled(capability, &scope.names, &request.scope);
                     }
                     Grant { capability, scope, mode: line.mode.unwrap_or(Mode::Always) }
                 }
-                None => Grant { capability, scope: request.scope.clone(), mode: by_default },
+                None => match line(Capability::Events) {
+                    Some(events) if capability == Capability::Services && entry.file.is_none() => {
+                        implied::services(events.mode.unwrap_or(Mode::Always), events.names.as_deref(), &request.scope)
+                    }
+                    _ => Grant { capability, scope: request.scope.clone(), mode: by_default },
+                },
             })
             .collect()
     }
@@ -199,6 +205,15 @@ impl GrantsEditor {
         if self.current.plugins.get(entry.name()).is_some_and(|granted| !granted.is_for(entry)) {
             self.forget(entry.name());
         }
+        // The `services` grant is written out first, or it would follow this change; see `implied::services`.
+        if grant.capability == Capability::Events && entry.file.is_none() {
+            let services = self.current.of(entry).into_iter().find(|held| held.capability == Capability::Services);
+            services.inspect(|services| self.write(entry, services));
+        }
+        self.write(entry, grant);
+    }
+
+    fn write(&mut self, entry: &Entry, grant: &Grant) {
         let plugin = child(child(self.document.as_item_mut(), "plugins"), entry.name());
         if plugin.get("origin").is_none() {
             plugin["origin"] = value(entry.origin());
@@ -215,7 +230,7 @@ impl GrantsEditor {
         let names =
             Some(&grant.scope.names).filter(|names| is_spelled && asked.is_none_or(|asked| asked.names != **names));
         let would_gain =
-            |(names, asked): (&Vec<String>, _)| privileges::with_implied(grant.capability, names, asked) != *names;
+            |(names, asked): (&Vec<String>, _)| implied::for_bundled(grant.capability, names, asked) != *names;
         let is_exact = names.zip(asked).is_some_and(would_gain);
         put(line, "mode", Some(grant.mode.to_string().into()));
         put(line, "scope", grant.scope.panes.filter(|_| is_spelled).map(|panes| panes.to_string().into()));
@@ -340,6 +355,42 @@ mod tests {
         let scope = Scope { panes: None, names: vec!["git".into()] };
         editor.set(&bundled, &Grant { capability: Capability::Process, scope, mode: Mode::Always });
         assert_eq!(summary(&editor.document.to_string(), &bundled), "always:unasked:relay always:git");
+    }
+
+    #[test]
+    fn a_line_from_before_rights_were_split_allows_a_bundled_plugin_what_it_did_then() {
+        let text = "name = 'notes'\nversion = '1.0.0'\ndescription = 'd'\n[capabilities]\n\
+                    events = { scope = 'all', names = ['a.in', 'send:a.out'], reason = 'r' }\n\
+                    process = { names = ['git', 'gh', 'env:GIT_DIR'], reason = 'r' }\n\
+                    services = { names = ['a.plan', 'serve:notes.list'], reason = 'r' }";
+        let bundled = Entry { manifest: Manifest::parse(text, "").unwrap(), ..entry(None) };
+        let held = |text: &str, capability| {
+            let grants = Grants::parse(text, "grants.toml").unwrap().of(&bundled);
+            let grant = grants.into_iter().find(|grant| grant.capability == capability).unwrap();
+            format!("{} {}", grant.mode, grant.scope.names.join(" "))
+        };
+        let cases = [
+            ("events = { scope = 'tab' }", Capability::Events, "always a.in send:a.out"),
+            ("events = { names = ['a.out'] }", Capability::Events, "always a.out send:a.out"),
+            ("events = { names = ['a.in'] }", Capability::Events, "always a.in"),
+            ("events = { names = ['a.*'], exact = true }", Capability::Events, "always a.*"),
+            ("process = { names = ['git'] }", Capability::Process, "always git env:GIT_DIR"),
+            ("events = { scope = 'tab' }", Capability::Services, "always a.plan serve:notes.list"),
+            ("events = { mode = 'ask' }", Capability::Services, "ask a.plan serve:notes.list"),
+            ("events = { mode = 'never' }", Capability::Services, "never a.plan serve:notes.list"),
+            ("events = { names = ['a.in', 'notes.list'] }", Capability::Services, "always serve:notes.list"),
+            ("events = { names = ['a.in'] }", Capability::Services, "never a.plan serve:notes.list"),
+        ];
+        for (line, capability, expected) in cases {
+            let text = format!("[plugins.notes.capabilities]\n{line}");
+            assert_eq!(held(&text, capability), expected, "{line}");
+
+            let mut editor = GrantsEditor::from_text(&text, "").unwrap();
+            let scope = Scope { panes: Some(PaneScope::Own), names: vec!["b.c".into()] };
+            editor.set(&bundled, &Grant { capability: Capability::Events, scope, mode: Mode::Never });
+            let services = |text: &str| held(text, Capability::Services);
+            assert_eq!(services(&editor.document.to_string()), services(&text), "{line}");
+        }
     }
 
     #[test]

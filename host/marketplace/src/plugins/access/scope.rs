@@ -6,7 +6,7 @@ use toml::Spanned;
 
 use super::privileges;
 use lockpane_base::text::{is_plain_name, printable};
-use lockpane_gate::{ASK, SERVE, SERVE_PREFIX};
+use lockpane_gate::{ASK, ENV_PREFIX, EXACT_PREFIX, SEND_PREFIX, SERVE, SERVE_PREFIX};
 use lockpane_gate::{Capability, PaneScope, Privilege, Scope};
 use lockpane_system::config::{FileError, parse_name};
 
@@ -62,15 +62,22 @@ fn check_name(capability: Capability, name: &str) -> Result<(), String> {
             is_config_key(name) || made_of(name, ".-*:[]") && !name.starts_with("config:"),
             "a lower-case host such as `example.com` or `example.com:8443`, or `config:KEY`",
         ),
+        Capability::Process if let Some(variable) = name.strip_prefix(ENV_PREFIX) => (
+            !variable.is_empty() && variable.chars().all(|c| c.is_ascii_alphanumeric() || "_*".contains(c)),
+            "`env:` and a variable's name, with `*` for any text",
+        ),
         Capability::Process => {
+            let name = name.strip_prefix(EXACT_PREFIX).unwrap_or(name);
             let has_program =
                 shell_words::split(name).is_ok_and(|words| words.first().is_some_and(|word| !word.is_empty()));
             let plain = printable(name) == name && !name.contains(['*', ',']) && !name.starts_with("config:");
             (
                 has_program && plain || is_config_key(name),
-                "the first words of a command, such as `git status`, with no `*` or `,`, or `config:KEY`",
+                "the first words of a command, such as `git status`, with no `*` or `,`, or `config:KEY`; \
+                 put `exact:` before it to allow no other argument",
             )
         }
+        Capability::Events if name == SEND_PREFIX => (false, "followed by the name of the event to send"),
         Capability::Assistant => ([ASK, SERVE].contains(&name), "`ask` or `serve`"),
         Capability::Services => (
             (name.strip_prefix(SERVE_PREFIX).unwrap_or(name).split_once('.'))
@@ -108,7 +115,7 @@ pub(crate) fn parse(capability: Capability, words: &str, base: &Scope) -> Result
             (Ok(_), false, Some(what)) => return Err(format!("`{capability}` is scoped by {what}, not by panes")),
             // Without this check, a mistyped pane scope would pass for an event and leave the pane scope as wide as it
             // was.
-            (Err(choices), true, Some(_)) if !word.contains(['.', '*']) && !base.covers_name(word) => {
+            (Err(choices), true, Some(_)) if !word.contains(['.', '*', ':']) && !base.covers_name(word) => {
                 return Err(format!("{choices}; nor is it an event that the plugin asks for"));
             }
             (Err(_), _, Some(_)) => names.push(word.to_owned()),
@@ -121,6 +128,34 @@ pub(crate) fn parse(capability: Capability, words: &str, base: &Scope) -> Result
     check(capability, &scope).map(|()| scope)
 }
 
+/// Returns a scope as [`parse`] reads it.
+pub fn spelled(capability: Capability, scope: &Scope) -> String {
+    let none = (scope.names.is_empty() && privileges::are_only_names(capability)).then(|| privileges::NONE.into());
+    let words = scope.panes.iter().map(ToString::to_string).chain(scope.names.iter().cloned()).chain(none);
+    words.collect::<Vec<_>>().join(",")
+}
+
+/// Completes "It can ...". Some capabilities allow much less under some scopes, and the person should hear that first.
+pub fn what_it_can(capability: Capability, scope: &Scope) -> &'static str {
+    match (capability, scope.after(SEND_PREFIX).count()) {
+        (Capability::Events, 0) => "hear when things change",
+        (Capability::Events, sent) if sent == scope.names.len() => "send events that other plugins may act on",
+        (Capability::Process, _) if has_only_exact_commands(&scope.names) => {
+            "run a fixed list of commands as you, adding no argument or variable"
+        }
+        _ => capability.in_plain_words(),
+    }
+}
+
+pub(crate) fn has_only_exact_commands(names: &[String]) -> bool {
+    !names.iter().any(|name| is_open_command(name))
+}
+
+/// Whether a name in a `process` scope allows a command with any further arguments.
+pub(crate) fn is_open_command(name: &str) -> bool {
+    ![EXACT_PREFIX, ENV_PREFIX, Privilege::Vouched.prefix()].iter().any(|prefix| name.starts_with(prefix))
+}
+
 /// Describes a scope, as in `all panes; events: pane.opened, pane.closed`. It is empty for a capability with no scope.
 pub fn in_plain_words(capability: Capability, scope: &Scope) -> String {
     let name = |name: &String| match (capability, name.strip_prefix("write:")) {
@@ -128,6 +163,10 @@ pub fn in_plain_words(capability: Capability, scope: &Scope) -> String {
         (Capability::Files, None) => format!("{} (read only)", place(name)),
         (Capability::Http, _) => place(name),
         (Capability::Process, _) if name.starts_with("config:") => place(name),
+        (Capability::Process, _) if let Some(command) = name.strip_prefix(EXACT_PREFIX) => match command {
+            key if key.starts_with("config:") => format!("exactly {}", place(key)),
+            _ => format!("exactly `{command}`"),
+        },
         (Capability::Process, _) => format!("`{name}` with any arguments"),
         (Capability::Commands, _) => Privilege::Unasked.strip(name).into(),
         (Capability::Services, _) => match name.strip_prefix(SERVE_PREFIX) {
@@ -136,14 +175,23 @@ pub fn in_plain_words(capability: Capability, scope: &Scope) -> String {
         },
         _ => name.clone(),
     };
+    // Names with this prefix give a right of their own, and are listed apart.
+    let apart = match capability {
+        Capability::Events => Some((SEND_PREFIX, "it can send")),
+        Capability::Process => Some((ENV_PREFIX, "it can set the variables")),
+        _ => None,
+    };
     let listed = scope
         .names
         .iter()
-        .filter(|name| Privilege::Vouched.target(name).is_none() || capability != Capability::Process);
-    let names = listed.map(name).collect::<Vec<_>>().join(", ");
+        .filter(|name| Privilege::Vouched.target(name).is_none() || capability != Capability::Process)
+        .filter(|name| apart.is_none_or(|(prefix, _)| !name.starts_with(prefix)));
+    let list =
+        |heading: &str, names: Vec<String>| (!names.is_empty()).then(|| format!("{heading}: {}", names.join(", ")));
     let parts = [
         scope.panes.map(|panes| panes.in_plain_words().to_owned()),
-        capability.names_are().map(|what| format!("{what}: {names}")),
+        capability.names_are().and_then(|what| list(what, listed.map(name).collect())),
+        apart.and_then(|(prefix, heading)| list(heading, scope.after(prefix).map(String::from).collect())),
         privileges::in_plain_words(capability, scope),
     ];
     parts.into_iter().flatten().collect::<Vec<_>>().join("; ")
@@ -198,6 +246,36 @@ mod tests {
         let files = parse(Files, "write:~/notes,project/.ci", &Scope::default()).unwrap();
         let expected = "paths: ~/notes (read and write), .ci in any pane's repository (read only)";
         assert_eq!(in_plain_words(Files, &files), expected);
+    }
+
+    #[test]
+    fn the_words_tell_hearing_from_sending_and_an_exact_command_from_an_open_one() {
+        let cases = [
+            (Events, "all,a.b", "hear when things change (all panes; events: a.b)"),
+            (Events, "all,send:done", "send events that other plugins may act on (all panes; it can send: done)"),
+            (
+                Process,
+                "exact:git status -s",
+                "run a fixed list of commands as you, adding no argument or variable (commands: exactly `git status -s`)",
+            ),
+            (
+                Process,
+                "exact:date,git,env:GIT_*",
+                "run programs outside its sandbox, with all of your rights \
+                 (commands: exactly `date`, `git` with any arguments; it can set the variables: GIT_*)",
+            ),
+        ];
+        for (capability, words, expected) in cases {
+            let scope = parse(capability, words, &Scope::default()).unwrap();
+            assert_eq!(
+                format!("{} ({})", what_it_can(capability, &scope), in_plain_words(capability, &scope)),
+                expected
+            );
+            assert_eq!(spelled(capability, &scope), words);
+        }
+        for (capability, words) in [(Events, "all,send:"), (Process, "exact:"), (Process, "git,env:A=b")] {
+            assert!(parse(capability, words, &Scope::default()).unwrap_err().contains("must be"), "{words}");
+        }
     }
 
     #[test]

@@ -11,12 +11,14 @@ use wildmatch::WildMatch;
 use super::{privileges, scope};
 use crate::plugins::manifest::Manifest;
 use lockpane_base::text::printable;
-use lockpane_gate::{Capability, Grant, Mode, PaneScope, Privilege, Scope};
+use lockpane_gate::{Capability, ENV_PREFIX, EXACT_PREFIX, Grant, Mode, PaneScope, Privilege, SEND_PREFIX, Scope};
 
 /// Something that the new version asks for, and that the old one did not.
 #[derive(Clone, Debug, Serialize)]
 pub struct Widening {
     pub capability: Capability,
+    /// Completes "It can ...", for what is asked for.
+    pub can: &'static str,
     /// What is held, in plain words. `None` if nothing is.
     pub before: Option<String>,
     /// What is asked for.
@@ -28,7 +30,7 @@ pub struct Widening {
 
 impl Widening {
     pub(crate) fn in_plain_words(&self) -> String {
-        let (Self { capability, before, after, narrowed, reason }, can) = (self, self.capability.in_plain_words());
+        let Self { capability, can, before, after, narrowed, reason } = self;
         let change = match before {
             None if after.is_empty() => format!("new: {capability}, to {can}"),
             None => format!("new: {capability}, to {can} ({after})"),
@@ -49,6 +51,7 @@ pub fn widenings(old: &Manifest, held: &[Grant], new: &Manifest) -> Vec<Widening
         let mut known = before.into_iter().chain(granted.map(|grant| &grant.scope));
         (!known.any(|known| is_within(capability, &request.scope, known))).then(|| Widening {
             capability,
+            can: scope::what_it_can(capability, &request.scope),
             before: granted.map(|grant| scope::in_plain_words(capability, &grant.scope)),
             narrowed: Some(offered(old, held, capability, &request.scope))
                 .filter(|offered| !is_within(capability, &request.scope, offered))
@@ -137,6 +140,14 @@ fn is_narrower(capability: Capability, name: &str, outer: &str) -> bool {
             (Some(_), None) => false,
             (path, folder) => Path::new(path.unwrap_or(name)).starts_with(folder.unwrap_or(outer)),
         },
+        Capability::Events if name.starts_with(SEND_PREFIX) != outer.starts_with(SEND_PREFIX) => false,
+        Capability::Process if name.starts_with(ENV_PREFIX) || outer.starts_with(ENV_PREFIX) => {
+            outer.starts_with(ENV_PREFIX) && WildMatch::new(outer).matches(name)
+        }
+        Capability::Process if outer.starts_with(EXACT_PREFIX) => false,
+        Capability::Process if let Some(command) = name.strip_prefix(EXACT_PREFIX) => {
+            scope::is_open_command(command) && (command == outer || is_narrower(capability, command, outer))
+        }
         // A config key could stand for anything, and no pattern covers an OSC code.
         _ if name.starts_with("config:") || capability == Capability::Events && name.starts_with("osc.") => false,
         Capability::Status => false,
@@ -194,6 +205,17 @@ mod tests {
             ("process=git", "process=git status", false),
             ("process=git status", "process=git", true),
             ("process=git", "process=gitk", true),
+            ("process=git status", "process=exact:git status -s", false),
+            ("process=config:run", "process=exact:config:run", false),
+            ("process=exact:git status", "process=git status", true),
+            ("process=exact:git status", "process=exact:git status -s", true),
+            ("process=git,vouched:rm", "process=exact:vouched:rm", true),
+            ("process=git", "process=git,env:GIT_DIR", true),
+            ("process=git,env:GIT_*", "process=git,env:GIT_DIR", false),
+            ("process=git,env:*", "process=git,gh", true),
+            ("events=all,*", "events=all,send:a.b", true),
+            ("events=all,send:*", "events=all,a.b", true),
+            ("events=all,send:a.*", "events=all,send:a.b", false),
             ("commands=spawn --far", "commands=spawn", true),
             ("commands=relay", "commands=unasked:relay", true),
             ("commands=unasked:relay", "commands=relay", false),

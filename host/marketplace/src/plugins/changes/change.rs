@@ -274,7 +274,7 @@ fn grant_in_words(grant: &Grant) -> String {
     let scope = scope::in_plain_words(grant.capability, &grant.scope);
     let scope = if scope.is_empty() { scope } else { format!(" ({scope})") };
     let asking = if grant.mode == Mode::Ask { ", asking you first" } else { "" };
-    format!("{}{scope}{asking}", grant.capability.in_plain_words())
+    format!("{}{scope}{asking}", scope::what_it_can(grant.capability, &grant.scope))
 }
 
 /// Returns what is left of a grant after a revocation. Names can be revoked one by one, but a pane scope only as a

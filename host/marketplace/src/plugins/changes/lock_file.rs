@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::change::{Change, GrantSpec, rights};
 use super::install::InstallRequest;
 use crate::plugins::access::grants::Grants;
-use crate::plugins::access::privileges;
+use crate::plugins::access::{implied, privileges};
 use crate::plugins::installed::library::{self, Entry, Index};
 use crate::plugins::installed::source::Source;
 use crate::plugins::manifest::{Manifest, Name};
@@ -67,6 +67,9 @@ struct LockedGrant {
     /// If this is empty, the names are those that the plugin asks for.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     names: Vec<String>,
+    /// The names imply no others; see [`implied`].
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    exact: bool,
 }
 
 /// The changes that would make this machine match a lock file, with every download fetched and verified.
@@ -97,15 +100,17 @@ impl LockFile {
             };
             let lines = grants.of(&entry).into_iter().map(|Grant { capability, scope, mode }| match mode {
                 Mode::Never if scope == entry.manifest.requests[&capability].scope => {
-                    (capability, LockedGrant { mode, scope: None, names: Vec::new() })
+                    (capability, LockedGrant { mode, scope: None, names: Vec::new(), exact: false })
                 }
                 // A bundled plugin's names are left out, because its next version may need others.
                 _ if entry.file.is_none() && scope.names == entry.manifest.requests[&capability].scope.names => {
-                    (capability, LockedGrant { mode, scope: scope.panes, names: Vec::new() })
+                    (capability, LockedGrant { mode, scope: scope.panes, names: Vec::new(), exact: false })
                 }
                 _ => {
-                    let names = privileges::spelled(scope.names, &entry.manifest.requests[&capability].scope.names);
-                    (capability, LockedGrant { mode, scope: scope.panes, names })
+                    let asked = &entry.manifest.requests[&capability].scope;
+                    let exact = implied::for_bundled(capability, &scope.names, asked) != scope.names;
+                    let names = privileges::spelled(scope.names, &asked.names);
+                    (capability, LockedGrant { mode, scope: scope.panes, names, exact })
                 }
             });
             let name = Name(entry.name().into());
@@ -239,7 +244,7 @@ impl Locked {
                 Mode::Never if spec.scope.is_none() => held.mode == Mode::Never,
                 _ => spec.resolve(&entry.manifest, None)? == held,
             };
-            if !is_same && (entry.file.is_some() || self.grants.contains_key(&held.capability)) {
+            if !is_same && (entry.file.is_some() || self.grant(held.capability, asked).is_some()) {
                 let spec = self.spec(held.capability, asked, &held.scope.names);
                 changes.push(Change::Grant { name: name.clone(), grant: spec });
             }
@@ -247,9 +252,28 @@ impl Locked {
         Ok(changes)
     }
 
+    /// Returns what the file holds for a capability, with whatever that implies.
+    fn grant(&self, capability: Capability, asked: &Scope) -> Option<LockedGrant> {
+        let Some(line) = self.grants.get(&capability) else {
+            let events = self.grants.get(&Capability::Events);
+            let events = events.filter(|_| capability == Capability::Services && self.from == BUNDLED)?;
+            let names = Some(&events.names[..]).filter(|names| !names.is_empty());
+            let Grant { mode, scope, .. } = implied::services(events.mode, names, asked);
+            return Some(LockedGrant { mode, scope: None, names: scope.names, exact: true });
+        };
+        let names = match &*self.from {
+            _ if line.exact || line.names.is_empty() => line.names.clone(),
+            BUNDLED => implied::for_bundled(capability, &line.names, asked),
+            // Only these two come from the binary, and so may be later than the version that was locked.
+            STARTER => implied::with_split_rights(capability, &line.names, asked),
+            _ => line.names.clone(),
+        };
+        Some(LockedGrant { names, ..*line })
+    }
+
     /// Names are spelled only where they differ from `implied`, which is what leaving them out would mean.
     fn spec(&self, capability: Capability, asked: &Scope, implied: &[String]) -> GrantSpec {
-        let Some(LockedGrant { mode, scope, names }) = self.grants.get(&capability) else {
+        let Some(LockedGrant { mode, scope, names, .. }) = &self.grant(capability, asked) else {
             return GrantSpec { capability, scope: None, mode: Mode::Never };
         };
         if *mode == Mode::Never && scope.is_none() && names.is_empty() {

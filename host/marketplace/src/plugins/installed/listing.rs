@@ -75,8 +75,7 @@ pub struct Listed {
 pub struct CapabilityState {
     pub capability: Capability,
     pub mode: Mode,
-    /// The scope in plain words.
-    pub reach: String,
+    pub scope: Scope,
     pub reason: String,
 }
 
@@ -99,7 +98,7 @@ impl Listed {
     pub fn new(entry: &Entry, grants: Vec<Grant>, health: Health) -> Self {
         let wanted = grants.iter().filter_map(|&Grant { capability, ref scope, mode }| {
             let reason = entry.manifest.requests.get(&capability)?.reason.clone();
-            Some(CapabilityState { capability, mode, reach: scope::in_plain_words(capability, scope), reason })
+            Some(CapabilityState { capability, mode, scope: scope.clone(), reason })
         });
         let wanted = wanted.collect();
         let health = Health { problem: machine::why_revoked(entry).or(health.problem), ..health };
@@ -162,17 +161,21 @@ pub struct RequestedCapability {
 impl RequestedCapability {
     pub(crate) fn set_scope(&mut self, scope: &Scope) {
         (self.scope, self.names) = (scope.to_string(), scope.names.clone());
-        self.reach = scope::in_plain_words(self.capability, scope);
+        (self.can, self.reach) = in_words(self.capability, scope);
     }
 
-    /// What a scope typed in place of the one asked for would reach, or why it is not a scope.
-    pub fn narrowed_to(&self, words: &str) -> Result<String, String> {
+    /// Returns `can` and `reach` for a scope typed in place of the one asked for, or why it is not a scope.
+    pub fn narrowed_to(&self, words: &str) -> Result<(&'static str, String), String> {
         let asked = Scope {
             panes: self.scope.parse().ok().filter(|_| self.capability.is_scoped_by_pane()),
             names: self.names.clone(),
         };
-        scope::parse(self.capability, words, &asked).map(|scope| scope::in_plain_words(self.capability, &scope))
+        scope::parse(self.capability, words, &asked).map(|scope| in_words(self.capability, &scope))
     }
+}
+
+fn in_words(capability: Capability, scope: &Scope) -> (&'static str, String) {
+    (scope::what_it_can(capability, scope), scope::in_plain_words(capability, scope))
 }
 
 impl Inspection {
@@ -192,7 +195,7 @@ impl Inspection {
             capability,
             scope: request.scope.to_string(),
             names: request.scope.names.clone(),
-            can: capability.in_plain_words(),
+            can: scope::what_it_can(capability, &request.scope),
             reach: scope::in_plain_words(capability, &request.scope),
             reason: request.reason.clone(),
             granted: held(capability).cloned().map(Into::into),
@@ -219,6 +222,8 @@ pub(crate) fn warnings(capabilities: &[RequestedCapability], judges: bool) -> Ve
     let asks = |capability| capabilities.iter().any(|asked| asked.capability == capability);
     let writes =
         capabilities.iter().any(|it| it.capability == Files && it.names.iter().any(|it| it.starts_with("write:")));
+    let runs_anything =
+        capabilities.iter().any(|it| it.capability == Process && !scope::has_only_exact_commands(&it.names));
     let all = [
         (asks(Http) && asks(PaneRead), "With pane-read and http, it can send what is on a screen to another machine."),
         (asks(Http) && asks(Files), "With files and http, it can send those files to another machine."),
@@ -231,7 +236,7 @@ pub(crate) fn warnings(capabilities: &[RequestedCapability], judges: bool) -> Ve
             "With pane-read and assistant, it can send a screen to your agent's model.",
         ),
         (asks(PaneInput) || asks(PaneControl), "What it types or starts runs with your rights, outside its sandbox."),
-        (asks(Process), "With process, what it starts runs with your rights, and can read and send whatever you can."),
+        (runs_anything, "With process, what it starts runs with your rights, and can read and send whatever you can."),
         (asks(PaneRead) && writes, "With pane-read and files, it can copy what is on a screen into those files."),
         (
             asks(Http) && asks(Workspace),

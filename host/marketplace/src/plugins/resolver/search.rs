@@ -117,7 +117,7 @@ impl Resolver {
             capabilities.push(RequestedCapability {
                 capability,
                 scope: scope.to_string(),
-                can: capability.in_plain_words(),
+                can: scope::what_it_can(capability, &scope),
                 reach: scope::in_plain_words(capability, &scope),
                 names: scope.names,
                 reason: requested.reason.clone(),
