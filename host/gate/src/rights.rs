@@ -239,12 +239,12 @@ impl Rights {
 
     /// The person's own rights are not capabilities, so they are never capped.
     pub fn machine_denies(&self, subject: &Subject, need: &Need) -> Option<String> {
-        let by_capability = || self.machine_policy.why_not_capability(need.capability()?);
+        let policy = &self.machine_policy;
+        let as_holder = |name: &str| policy.why_not_holder(need.capability()?, name, self.origin_of(name));
         match subject {
-            Subject::Plugin(name) => {
-                self.machine_policy.why_not_plugin(name, self.origin_of(name)).or_else(by_capability)
-            }
-            Subject::Pane(_) | Subject::Program(_) => by_capability(),
+            Subject::Plugin(name) => policy.why_not_plugin(name, self.origin_of(name)).or_else(|| as_holder(name)),
+            Subject::Program(holder) => as_holder(&holder.plugin),
+            Subject::Pane(_) => policy.why_not_capability(need.capability()?),
             Subject::Person | Subject::Stranger => None,
         }
     }

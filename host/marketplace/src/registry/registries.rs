@@ -75,13 +75,12 @@ impl Registry {
     }
 
     pub fn why_forbidden(&self, policy: &MachinePolicy) -> Option<String> {
-        Self::why_not_at(policy, &self.name, &self.address)
-            .or_else(|| policy.why_not_registry(&self.name, &self.fingerprint.to_string()))
+        policy.why_not_registry(&self.name, &self.address.spellings(), Some(&self.fingerprint.to_string()))
     }
 
     /// Says why the machine's policy forbids the address. It can be checked before anything has been fetched.
     pub fn why_not_at(policy: &MachinePolicy, name: &str, address: &Address) -> Option<String> {
-        address.spellings().iter().find_map(|address| policy.why_not_registry(name, address))
+        policy.why_not_registry(name, &address.spellings(), None)
     }
 
     /// Returns the folder for the registry's verified metadata. It is named by fingerprint, so it stays valid when the

@@ -82,7 +82,8 @@ fn rows(listing: Listing, answers: Vec<Remembered>, policy: &MachinePolicy) -> V
         rows.push(Row::Heading(name.clone(), format!("{version} · {status}")));
         rows.extend(wanted.into_iter().map(|wanted| {
             let required = policy.why_required(&name).filter(|_| wanted.capability == Capability::Policy);
-            let limit = forbidden.clone().or_else(|| policy.why_not_capability(wanted.capability)).or(required);
+            let limit =
+                forbidden.clone().or_else(|| policy.why_not_holder(wanted.capability, &name, &origin)).or(required);
             Row::Grant { plugin: name.clone(), wanted, limit }
         }));
     }

@@ -18,6 +18,7 @@ use lockpane_marketplace::plugins::{
     Change, Choice, GrantSpec, Inspection, Listing, Proposal, Resolver, Spec, UpdateStatus,
 };
 use lockpane_protocol::Request;
+use lockpane_system::config::machine_policy;
 
 #[derive(Debug, Args)]
 pub struct Install {
@@ -128,7 +129,9 @@ fn from_file(
     let found = Inspection::of_file(file)?;
     // A registry may have revoked this very file since it was last heard from.
     market::resolver(target, |resolver| resolver.refresh(None))?;
-    if grants.is_empty() && can_ask(json) {
+    let is_allowed = machine_policy::load().why_not_plugin(&found.name, &found.origin).is_none();
+    // A file that the machine's policy forbids goes straight to the session, which refuses it and records that.
+    if grants.is_empty() && can_ask(json) && is_allowed {
         output::print(&(heading(&found) + "It is a file, so nobody has signed it.\n" + &warnings(&found)))?;
         grants = ask_about_each(&found.capabilities)?;
         if !confirm(&format!("Install {}?", found.name))? {

@@ -11,7 +11,7 @@ pub fn why_forbidden(policy: &MachinePolicy, entry: &Entry) -> Option<String> {
     let name = entry.name();
     // The digest is checked too, so that `sha256:*` covers every plugin that is not bundled.
     let by_digest =
-        || entry.file.as_ref().and_then(|_| policy.why_not_plugin(name, &format!("sha256:{}", entry.digest)));
+        || entry.file.as_ref().and_then(|_| policy.why_not_listed(name, &format!("sha256:{}", entry.digest)));
     let by_registry =
         || entry.source.as_ref()?.registry()?.why_forbidden(policy).map(|why| format!("{why}, which {name} is from"));
     policy.why_not_plugin(name, &entry.origin()).or_else(by_digest).or_else(by_registry).or_else(|| why_revoked(entry))
@@ -37,10 +37,14 @@ pub fn bound(policy: &MachinePolicy, entries: Vec<Entry>) -> Vec<Entry> {
 
 pub fn capped(policy: &MachinePolicy, entry: &Entry, mut grants: Vec<Grant>) -> Vec<Grant> {
     let is_forbidden = why_forbidden(policy, entry).is_some();
-    for grant in grants.iter_mut().filter(|it| is_forbidden || policy.why_not_capability(it.capability).is_some()) {
+    for grant in grants.iter_mut().filter(|it| is_forbidden || why_not_holder(policy, entry, it.capability).is_some()) {
         grant.mode = Mode::Never;
     }
     grants
+}
+
+fn why_not_holder(policy: &MachinePolicy, entry: &Entry, capability: Capability) -> Option<String> {
+    policy.why_not_holder(capability, entry.name(), &entry.origin())
 }
 
 /// A required plugin must judge all that it asks to.
@@ -48,7 +52,7 @@ pub(crate) fn why_not_grant(policy: &MachinePolicy, entry: &Entry, grant: &Grant
     let Grant { capability, mode, ref scope } = *grant;
     let is_whole =
         mode == Mode::Always && entry.manifest.requests.get(&capability).is_some_and(|it| it.scope == *scope);
-    let forbidden = why_forbidden(policy, entry).or_else(|| policy.why_not_capability(capability));
+    let forbidden = why_forbidden(policy, entry).or_else(|| why_not_holder(policy, entry, capability));
     let required = policy.why_required(entry.name()).filter(|_| capability == Capability::Policy);
     forbidden.filter(|_| mode != Mode::Never).or(required.filter(|_| !is_whole))
 }
@@ -67,7 +71,7 @@ pub fn notes(policy: &MachinePolicy, entries: &[Entry]) -> Vec<String> {
         )
         .collect();
     for entry in entries {
-        let lacks = entry.manifest.requests.keys().filter_map(|&capability| policy.why_not_capability(capability));
+        let lacks = entry.manifest.requests.keys().filter_map(|&capability| why_not_holder(policy, entry, capability));
         match why_forbidden(policy, entry) {
             Some(why) => notes.push(why),
             None => notes.extend(lacks.map(|why| format!("{why}, which {} asks for", entry.name()))),

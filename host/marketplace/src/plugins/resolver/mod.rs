@@ -251,6 +251,9 @@ impl Resolver {
             let why = format!("more than one registry has a plugin named {name}; say which: {choices}");
             return Err(Error::failed(tied.unwrap_or_default() + &why));
         }
+        if found.is_empty() && registry.is_none() && library::starter_component(name).is_ok() {
+            self.places(Some(STARTER))?;
+        }
         found.pop().ok_or_else(|| {
             let none = format!("no registry offers a plugin named `{name}`; see `lockpane plugin search`");
             let code =
@@ -261,9 +264,11 @@ impl Resolver {
 
     /// Returns the registry named by `only`, or else all that are allowed. `None` stands for the starter catalogue.
     pub(crate) fn places(&self, only: Option<&str>) -> Result<Vec<Option<&Registry>>> {
+        // A policy that cannot be read is left to refuse the install, so that a search still shows what there is.
+        let no_starter = self.policy.why_not_origin(STARTER).filter(|_| self.policy.why_closed().is_none());
         Ok(match only {
-            None => std::iter::once(None).chain(self.allowed().map(Some)).collect(),
-            Some(STARTER) => vec![None],
+            None => no_starter.is_none().then_some(None).into_iter().chain(self.allowed().map(Some)).collect(),
+            Some(STARTER) => no_starter.map_or(Ok(vec![None]), |why| Err(Error::denied(why)))?,
             Some(name) => {
                 let registry = self.registries.find(name)?;
                 registry.why_forbidden(&self.policy).map_or(Ok(vec![Some(registry)]), |why| Err(Error::denied(why)))?

@@ -1,6 +1,9 @@
 //! The machine's policy: what an administrator forbids and requires, whatever a user grants.
 //!
-//! Invariant: files only add restrictions, and one that cannot be read forbids everything that it could have.
+//! Invariant: files only add restrictions, and one that cannot be read forbids everything that it could have. What a
+//! file allows is an exception to that file alone.
+
+mod allow;
 
 use std::fmt::Display;
 use std::path::PathBuf;
@@ -8,6 +11,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Deserializer, de};
 use wildmatch::WildMatch;
 
+use self::allow::Allow;
 use super::Capability;
 use lockpane_base::text::label;
 use lockpane_base::version::FormatVersion;
@@ -29,6 +33,7 @@ pub struct MachinePolicy {
 #[serde(default, deny_unknown_fields)]
 pub struct PolicyFile {
     version: FormatVersion<1>,
+    allow: Allow,
     forbid: Forbid,
     require: Require,
 }
@@ -72,17 +77,52 @@ impl MachinePolicy {
         ))
     }
 
+    /// This answers for a pane. For a plugin, use [`Self::why_not_holder`].
     pub fn why_not_capability(&self, capability: Capability) -> Option<String> {
         self.forbids(format_args!("the capability `{capability}`"), |forbid| forbid.capabilities.contains(&capability))
     }
 
-    /// A plugin can be matched by its name, or by its origin, which is `bundled` or `sha256:...`.
+    /// Says why the plugin of this name and origin may not have the capability.
+    pub fn why_not_holder(&self, capability: Capability, name: &str, origin: &str) -> Option<String> {
+        self.objection(|PolicyFile { allow, forbid, .. }| match allow.holder(capability, name, origin) {
+            Some(is_listed) => (!is_listed).then(|| {
+                format!("forbids the capability `{capability}` to all but the plugins that it names with their origins")
+            }),
+            None => forbid.capabilities.contains(&capability).then(|| format!("forbids the capability `{capability}`")),
+        })
+    }
+
+    /// A plugin can be matched by its name or by its origin. If it is from a registry, ask about that too.
     pub fn why_not_plugin(&self, name: &str, origin: &str) -> Option<String> {
+        self.why_not_listed(name, origin)
+            .or_else(|| self.why_not_origin(origin).map(|why| format!("{why}, as {name} is")))
+    }
+
+    /// Looks only at `forbid.plugins`.
+    pub fn why_not_listed(&self, name: &str, origin: &str) -> Option<String> {
         self.forbids(format_args!("the plugin {name}"), |forbid| any_matches(&forbid.plugins, &[name, origin]))
     }
 
-    pub fn why_not_registry(&self, name: &str, address: &str) -> Option<String> {
-        self.forbids(format_args!("the registry {name}"), |forbid| any_matches(&forbid.registries, &[name, address]))
+    /// Says why no plugin may come from this file, or from the starter catalogue.
+    pub fn why_not_origin(&self, origin: &str) -> Option<String> {
+        let place = if origin.starts_with("sha256:") { "an unsigned file" } else { "the starter catalogue" };
+        self.objection(|file| {
+            (file.allow.origin(origin) == Some(false)).then(|| format!("allows no plugin that is from {place}"))
+        })
+    }
+
+    /// `addresses` are the spellings of the registry's address. `root` is `None` if it has not been fetched yet.
+    pub fn why_not_registry(&self, name: &str, addresses: &[String], root: Option<&str>) -> Option<String> {
+        let names: Vec<&str> = addresses.iter().map(String::as_str).chain([name]).chain(root).collect();
+        self.objection(|PolicyFile { allow, forbid, .. }| {
+            let is_listed = allow.registry(addresses, root);
+            // To forbid `*` beside a list is to say the same thing twice, and must not undo the list.
+            let forbidden = forbid.registries.iter().filter(|Word(pattern)| is_listed.is_none() || pattern != "*");
+            match is_listed {
+                Some(false) => Some(format!("forbids the registry {name}, since it allows only those that it lists")),
+                _ => any_matches(forbidden, &names).then(|| format!("forbids the registry {name}")),
+            }
+        })
     }
 
     pub fn why_not_agent(&self, name: &str) -> Option<String> {
@@ -122,7 +162,7 @@ impl MachinePolicy {
 
     /// The summary is for `lockpane info` and the audit log.
     pub fn summary(&self) -> Vec<String> {
-        let lines = self.files.iter().flat_map(|(path, PolicyFile { forbid, require, .. })| {
+        let lines = self.files.iter().flat_map(|(path, PolicyFile { allow, forbid, require, .. })| {
             let lists: [(&str, Vec<String>); 5] = [
                 ("forbids capabilities", forbid.capabilities.iter().map(ToString::to_string).collect()),
                 ("forbids plugins", spelled(&forbid.plugins)),
@@ -131,30 +171,36 @@ impl MachinePolicy {
                 ("requires plugins", spelled(&require.plugins)),
             ];
             let given = lists.into_iter().filter(|(_, names)| !names.is_empty());
-            given.map(move |(what, names)| format!("{} {what}: {}", path.display(), names.join(" ")))
+            let given = given.map(|(what, names)| format!("{what}: {}", names.join(" ")));
+            given.chain(allow.summary()).map(move |line| format!("{} {line}", path.display()))
         });
         self.why_closed().into_iter().chain(lines).collect()
     }
 
     fn forbids(&self, what: impl Display, applies: impl Fn(&Forbid) -> bool) -> Option<String> {
-        self.why_closed().or_else(|| {
-            let (path, _) = self.files.iter().find(|(_, file)| applies(&file.forbid))?;
-            Some(format!("the machine's policy ({}) forbids {what}", path.display()))
-        })
+        self.objection(|file| applies(&file.forbid).then(|| format!("forbids {what}")))
+    }
+
+    /// `objects` completes the sentence "The machine's policy ...".
+    fn objection(&self, objects: impl Fn(&PolicyFile) -> Option<String>) -> Option<String> {
+        let of =
+            |(path, file): &(PathBuf, _)| Some(format!("the machine's policy ({}) {}", path.display(), objects(file)?));
+        self.why_closed().or_else(|| self.files.iter().find_map(of))
     }
 }
 
 impl PolicyFile {
-    /// How many entries each of its lists has.
-    pub fn counts(&self) -> [usize; 5] {
+    /// How many restrictions of each kind it has.
+    pub fn counts(&self) -> Vec<usize> {
         let Forbid { capabilities, plugins, registries, agents } = &self.forbid;
-        [capabilities.len(), plugins.len(), registries.len(), agents.len(), self.require.plugins.len()]
+        let entries = [capabilities.len(), plugins.len(), registries.len(), agents.len(), self.require.plugins.len()];
+        entries.into_iter().chain(self.allow.counts()).collect()
     }
 }
 
-fn any_matches<const REFUSED: char>(patterns: &[Word<REFUSED>], names: &[&str]) -> bool {
+fn any_matches<'a, const REFUSED: char>(patterns: impl IntoIterator<Item = &'a Word<REFUSED>>, names: &[&str]) -> bool {
     let matches = |pattern: &str| names.iter().any(|name| WildMatch::new(pattern).matches(&name.to_lowercase()));
-    patterns.iter().any(|Word(pattern)| matches(pattern))
+    patterns.into_iter().any(|Word(pattern)| matches(pattern))
 }
 
 fn spelled<const REFUSED: char>(words: &[Word<REFUSED>]) -> Vec<String> {
