@@ -107,6 +107,14 @@ impl Drop for Turn {
     }
 }
 
+/// Whether any of this user's processes is compiling a component just now.
+pub fn is_compiling(paths: &Paths) -> bool {
+    let files = fs::read_dir(paths.cache.join("plugins")).into_iter().flatten().flatten().map(|entry| entry.path());
+    // A process that was killed leaves its file behind, but not its lock.
+    let is_held = |file: File| matches!(file.try_lock_shared(), Err(fs::TryLockError::WouldBlock));
+    files.filter(|path| path.extension().is_some_and(|it| it == "lock")).any(|path| File::open(path).is_ok_and(is_held))
+}
+
 /// A session that has it loaded is unharmed, and the next to need it compiles it again.
 pub fn forget_compiled(paths: &Paths, digest: &str) {
     for entry in fs::read_dir(paths.cache.join("plugins")).into_iter().flatten().flatten() {

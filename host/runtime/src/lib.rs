@@ -23,7 +23,7 @@ mod timers;
 mod watches;
 mod worker;
 
-pub use cache::{COMPILE_COMMAND, compile_from_stdin, forget_compiled};
+pub use cache::{COMPILE_COMMAND, compile_from_stdin, forget_compiled, is_compiling};
 pub use engine::compile;
 pub use log::{DENIED_NOTE, NOTICE_NOTE};
 pub use supervisor::Plugins;

@@ -26,9 +26,10 @@ pub use installed::listing::{
 pub use installed::log_files::{log_file, log_folder, read as read_log_files};
 pub use installed::settings::{Settings, folder as settings_folder, misspelt_table, renamed_table};
 pub use installed::subcommands::served_commands;
-pub use manifest::{Manifest, Name};
+pub use manifest::{About, Manifest, Name, Readme};
 pub use package::{
-    CONTRACT_VERSION, FREE_IMPORTS, HANDLERS, MANIFEST_SECTION, Package, digest, interfaces_of, read_component,
+    CONTRACT_VERSION, FREE_IMPORTS, HANDLERS, MANIFEST_SECTION, Package, README_SECTION, digest, interfaces_of,
+    read_component,
 };
 pub use resolver::releases::release_of_file;
 pub use resolver::search::{Details, Published, SearchResult, UpdateStatus};

@@ -10,7 +10,7 @@ use std::path::Path;
 use sha2::{Digest, Sha256};
 use wasmparser::{Chunk, Parser, Payload};
 
-use super::manifest::Manifest;
+use super::manifest::{About, Manifest, Readme, readme_text};
 use crate::registry::Interfaces;
 use lockpane_base::error::{Error, Result};
 use lockpane_base::text::label;
@@ -18,6 +18,9 @@ use lockpane_gate::Capability;
 use lockpane_system::config::decode_text;
 
 pub const MANIFEST_SECTION: &str = "lockpane-manifest";
+
+/// Holds the file that the manifest names as its README.
+pub const README_SECTION: &str = "lockpane-readme";
 
 /// This is over three times the size of a component that embeds a Python interpreter.
 const MAX_COMPONENT_BYTES: u64 = 64 << 20;
@@ -47,6 +50,7 @@ const INERT_WASI: [&str; 6] = ["cli", "clocks", "filesystem", "io", "random", "s
 pub struct Package {
     pub manifest: Manifest,
     pub manifest_text: String,
+    pub about: About,
     /// Interfaces of `lockpane:plugin`, by their short names.
     pub imports: Vec<String>,
     pub exports: Vec<String>,
@@ -76,7 +80,18 @@ impl Package {
         };
         let manifest = Manifest::parse(&manifest_text, &format!("the manifest in {file}"))?;
 
-        let mut package = Self { manifest, manifest_text, imports: Vec::new(), exports: Vec::new(), wasi: Vec::new() };
+        let readme = match (&manifest.readme, outline.readme) {
+            (Some(Readme::Text(text)), _) => Some(text.clone()),
+            (Some(Readme::File(_)), Some(bytes)) => {
+                let text = readme_text(&decode_text(bytes, format!("the README in {file}"))?);
+                Some(text.map_err(|why| refuse(format!("cannot be used: {why}")))?)
+            }
+            _ => None,
+        };
+        let about = About { license: manifest.license.clone(), source: manifest.source.clone(), readme };
+
+        let mut package =
+            Self { manifest, manifest_text, about, imports: Vec::new(), exports: Vec::new(), wasi: Vec::new() };
         outline.imports.iter().try_for_each(|name| package.admit_import(name)).map_err(refuse)?;
         outline.exports.iter().try_for_each(|name| package.admit_export(name)).map_err(refuse)?;
         for names in [&mut package.imports, &mut package.exports, &mut package.wasi] {
@@ -151,6 +166,7 @@ struct Outline<'a> {
     /// The manifest sections at any depth, because a linker leaves the section in the core module that the component
     /// wraps.
     manifests: Vec<&'a [u8]>,
+    readme: Option<&'a [u8]>,
     imports: Vec<&'a str>,
     exports: Vec<&'a str>,
 }
@@ -167,6 +183,9 @@ impl<'a> Outline<'a> {
             match payload {
                 Payload::CustomSection(section) if section.name() == MANIFEST_SECTION => {
                     outline.manifests.push(section.data());
+                }
+                Payload::CustomSection(section) if section.name() == README_SECTION => {
+                    outline.readme = Some(section.data());
                 }
                 Payload::ComponentImportSection(imports) if outer.is_empty() => {
                     imports.into_iter().try_for_each(|item| item.map(|item| outline.imports.push(item.name.name)))?;

@@ -15,8 +15,9 @@ use super::{Registry, Release, cannot, newest, to_json};
 use lockpane_base::error::{Error, Result};
 use lockpane_system::config::{Paths, write_atomically};
 
-/// A catalogue in any other format is rebuilt by the next refresh.
-const CATALOGUE_FORMAT: u32 = 1;
+/// A catalogue in any other format is rebuilt by the next refresh. Until then the first, which lacks some fields, is
+/// still read.
+pub(super) const CATALOGUE_FORMAT: u32 = 2;
 
 pub(super) const FILE_NAME: &str = "catalogue";
 
@@ -25,7 +26,7 @@ const MAX_FLAWS: usize = 10;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Heading {
-    version: u32,
+    pub(super) version: u32,
     /// The digest of `timestamp.json`, which changes whenever anything in the registry does.
     pub(super) timestamp_digest: String,
     pub(super) root_version: u64,
@@ -70,7 +71,7 @@ impl Catalogue {
         let (path, mut line) = (folder.join(FILE_NAME), String::new());
         let mut rest = BufReader::with_capacity(64 << 10, File::open(&path).ok()?);
         rest.read_line(&mut line).ok()?;
-        let heading = serde_json::from_str(&line).ok().filter(|found: &Heading| found.version == CATALOGUE_FORMAT)?;
+        let heading = serde_json::from_str(&line).ok().filter(|found: &Heading| found.version <= CATALOGUE_FORMAT)?;
         Some(Self { heading, path, rest })
     }
 

@@ -69,7 +69,8 @@ impl Registry {
         if let Some(Catalogue { heading, .. }) = Catalogue::open(paths, self) {
             let transport = Transport::new(&self.address);
             let timestamp = transport.read_small(TIMESTAMP).map_err(|error| self.blame(error))?;
-            if sha256(&timestamp) == heading.timestamp_digest
+            if heading.version == catalogue::CATALOGUE_FORMAT
+                && sha256(&timestamp) == heading.timestamp_digest
                 && jiff::Timestamp::now().as_second() < heading.expires
                 && transport.read_small(&format!("metadata/{}.root.json", heading.root_version + 1)).is_err()
             {

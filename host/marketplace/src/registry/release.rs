@@ -25,6 +25,12 @@ pub struct Release {
     pub name: String,
     pub version: Version,
     pub description: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub license: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub readme: Option<String>,
     /// Capabilities are keyed by name, because a later lockpane may have some that this one lacks.
     pub capabilities: BTreeMap<String, Requested>,
     /// The version of the WIT package that it was built on.

@@ -17,15 +17,23 @@ pub struct Field {
     text: String,
     /// The cursor is a byte offset into `text`.
     cursor: usize,
+    extra_room: usize,
 }
 
 impl Field {
+    /// Returns a field that holds all of `text`, however long, and has the usual room for more.
+    pub fn holding(text: &str) -> Self {
+        let mut field = Self { extra_room: text.chars().count(), ..Self::default() };
+        field.insert(text);
+        field
+    }
+
     pub fn text(&self) -> &str {
         &self.text
     }
 
     pub fn insert(&mut self, text: &str) {
-        let room = MAX_CHARS.saturating_sub(self.text.chars().count());
+        let room = (MAX_CHARS + self.extra_room).saturating_sub(self.text.chars().count());
         let spaced =
             text.trim_matches(['\r', '\n']).chars().take(room).map(|c| if c.is_whitespace() { ' ' } else { c });
         let added = printable(&spaced.collect::<String>()).into_owned();

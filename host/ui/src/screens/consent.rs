@@ -206,6 +206,9 @@ impl Form {
         let (Proposal { inspection, from, .. }, plain) = (&self.proposal, Style::new());
         let mut lines: Vec<Row> = prose(&inspection.description, 0, plain).collect();
         lines.extend(prose(&format!("From {from}."), 0, theme.muted));
+        for (fact, value) in [("Licence", &inspection.about.license), ("Source", &inspection.about.source)] {
+            lines.extend(value.iter().flat_map(|value| prose(&format!("{fact}: {value}"), 0, theme.muted)));
+        }
         for line in self.proposal.news().lines() {
             lines.extend(prose(line.trim_start(), line.len() - line.trim_start().len(), theme.attention));
         }

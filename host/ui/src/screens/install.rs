@@ -32,7 +32,8 @@ enum Stage {
     /// Once the download has begun, this holds the bytes so far and in all.
     Fetching(Option<(u64, u64)>),
     Asking(Box<Form>),
-    Installing,
+    /// It holds the time at which the person agreed.
+    Installing(Instant),
     Failed(Error),
 }
 
@@ -72,7 +73,7 @@ impl InstallDialog {
         let (person, plugins) = (cx.person()?, plugins.clone());
         let Some(state) = open.upgrade() else { return Ok(()) };
         let mut state = state.lock();
-        let Stage::Asking(form) = std::mem::replace(&mut state.stage, Stage::Installing) else { return Ok(()) };
+        let Stage::Asking(form) = std::mem::replace(&mut state.stage, Stage::Installing(cx.now)) else { return Ok(()) };
         let (change, installed) = (Change::InstallRelease { order: form.order() }, state.installed.take());
         // The form moves into the task, because dropping it would remove the download.
         let work = async move { plugins.change_as(&person, change).await.map(|()| form.subject()) };
@@ -134,7 +135,12 @@ impl Overlay for InstallDialog {
                 let so_far = |(done, all): (u64, u64)| format!("Downloading: {} of {} KiB", done >> 10, all >> 10);
                 (progress.map_or("Verifying…".into(), so_far), Style::new(), "Esc cancels")
             }
-            Stage::Installing => ("Compiling and installing…".into(), Style::new(), "Esc hides this"),
+            Stage::Installing(began) => {
+                let seconds = began.elapsed().as_secs();
+                canvas.expire_at(*began + Duration::from_secs(seconds + 1));
+                let text = format!("Compiling and installing… {seconds} s\nA large plugin takes up to a minute, once.");
+                (text, Style::new(), "Esc hides this")
+            }
             Stage::Failed(error) => (error.message.clone(), scene.theme.error, "Esc closes"),
         };
         let cols = centered(scene.body, WIDTH, 1).width.saturating_sub(4);

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::consent::{ask_about_each, can_ask, confirm};
 use super::market::{self, Progress};
-use super::{heading, parse_grant_spec, warnings};
+use super::{heading, license_and_source, parse_grant_spec, warnings};
 use crate::commands::{Target, output};
 use lockpane_base::error::Error;
 use lockpane_base::text::{label, printable};
@@ -17,7 +17,6 @@ use lockpane_gate::Mode;
 use lockpane_marketplace::plugins::{
     Change, Choice, GrantSpec, Inspection, Listing, Proposal, Resolver, Spec, UpdateStatus,
 };
-use lockpane_protocol::Request;
 use lockpane_system::config::machine_policy;
 
 #[derive(Debug, Args)]
@@ -139,7 +138,7 @@ fn from_file(
         }
     }
     let change = Change::Install { file: std::path::absolute(file)?, digest: found.digest.clone(), grants };
-    Ok((market::change(target, &Request::ChangePlugin(change))?, found))
+    Ok((market::change_version(target, &found.name, change, json)?, found))
 }
 
 fn from_registry(
@@ -170,7 +169,7 @@ fn take(
     let is_settled = !terms.grant.is_empty() || terms.keep_grants;
     let grants = if !is_settled && can_ask(json) { ask(&proposal)? } else { unattended(&proposal, terms)? };
     let change = Change::InstallRelease { order: proposal.order(grants, terms.keep_grants) };
-    Ok((market::change(target, &Request::ChangePlugin(change))?, proposal.inspection))
+    Ok((market::change_version(target, &choice.release.name, change, json)?, proposal.inspection))
 }
 
 fn ask(proposal: &Proposal) -> anyhow::Result<Vec<GrantSpec>> {
@@ -179,7 +178,8 @@ fn ask(proposal: &Proposal) -> anyhow::Result<Vec<GrantSpec>> {
     if proposal.over.is_some() && news.is_empty() {
         return Ok(Vec::new());
     }
-    output::print(&format!("{name} {version}: {}\nFrom {from}\n{news}{}", printable(description), warnings(found)))?;
+    let (description, about) = (printable(description), license_and_source(&found.about));
+    output::print(&format!("{name} {version}: {description}\nFrom {from}\n{about}{news}{}", warnings(found)))?;
     let specs = ask_about_each(proposal.questions())?;
     if !confirm(&format!("Install {name} {version}?"))? {
         bail!("{name} {version} was not installed");

@@ -10,8 +10,8 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::{Value, json};
 
 use super::consent::{can_ask, confirm};
-use super::{apply, capability};
-use super::{install, publish};
+use super::{apply, capability, license_and_source, readme};
+use super::{compiling, install, publish};
 use crate::commands::{Target, output};
 use lockpane_base::text::{label, printable};
 use lockpane_marketplace::plugins::{Change, Details, LockFile, Published, Resolver, RestorePlan, SearchResult, Spec};
@@ -125,6 +125,12 @@ pub fn change(target: &Target, request: &Request) -> anyhow::Result<Value> {
     Ok(result)
 }
 
+/// Does the same as [`change`] for one that may have to compile the plugin `name`.
+pub fn change_version(target: &Target, name: &str, version: Change, json: bool) -> anyhow::Result<Value> {
+    let make = || change(target, &Request::ChangePlugin(version));
+    if json { make() } else { compiling::report_during(&target.paths, name, make) }
+}
+
 /// Has running sessions reload now. They would soon notice by themselves, but a revoked plugin must have stopped
 /// everywhere when the command returns.
 fn reload_sessions(target: &Target, wanted: impl Fn(&str) -> bool) -> anyhow::Result<()> {
@@ -204,11 +210,12 @@ fn described(details: &Details) -> String {
     ];
     let mut text = format!("{name} {version}: {}\n", label(&details.description, MAX_DESCRIPTION_CHARS));
     text.extend(facts.iter().map(|(fact, value)| format!("{fact} {value}\n")));
+    text += &license_and_source(&details.about);
     text.extend(details.warnings.iter().map(|warning| format!("Warning: {warning}\n")));
     text.extend(details.capabilities.iter().map(|asked| format!("\n{}", capability(asked))));
     let unknown = details.unknown_capabilities.iter();
     text.extend(unknown.map(|it| format!("\n{}: only a newer lockpane has this\n", label(it, 40))));
-    text
+    text + &readme(&details.about)
 }
 
 fn lock(target: &Target, file: &Path, json: bool) -> anyhow::Result<ExitCode> {
@@ -249,7 +256,12 @@ fn restore(target: &Target, file: &Path, json: bool) -> anyhow::Result<ExitCode>
     let additions = additions.into_iter().map(Request::ChangeRegistry);
     let mut done = Vec::new();
     for request in additions.chain(plan.changes.iter().cloned().map(Request::ChangePlugin)) {
-        let result = change(target, &request)?;
+        let result = match request {
+            Request::ChangePlugin(Change::InstallRelease { order }) => {
+                change_version(target, &order.name.clone(), Change::InstallRelease { order }, json)?
+            }
+            request => change(target, &request)?,
+        };
         if !json {
             output::print(&format!("Done: {}.\n", output::cell(&result["done"])))?;
         }

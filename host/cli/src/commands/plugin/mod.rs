@@ -1,6 +1,7 @@
 //! `lockpane plugin`: looks at plugins through their files, and changes them through a session's gate.
 
 mod author;
+mod compiling;
 mod consent;
 mod install;
 mod market;
@@ -15,10 +16,10 @@ use clap::Subcommand;
 use serde_json::json;
 
 use super::{Target, output};
-use lockpane_base::text::printable;
+use lockpane_base::text::{label, printable};
 use lockpane_gate::{Capability, Mode};
 use lockpane_marketplace::plugins::{
-    self, Change, GrantSpec, Inspection, Listed, ListedGrant, Listing, RequestedCapability,
+    self, About, Change, GrantSpec, Inspection, Listed, ListedGrant, Listing, RequestedCapability,
 };
 use lockpane_protocol::{Nothing, Request};
 use lockpane_system::config::parse_name;
@@ -97,7 +98,12 @@ pub(super) fn parse_grant_spec(text: &str) -> Result<GrantSpec, String> {
 }
 
 pub(super) fn apply(target: &Target, change: Change, json: bool) -> anyhow::Result<ExitCode> {
-    let result = market::change(target, &Request::ChangePlugin(change))?;
+    let result = match &change {
+        Change::Rollback { name } | Change::Enable { name } => {
+            market::change_version(target, &label(name, 60), change.clone(), json)?
+        }
+        _ => market::change(target, &Request::ChangePlugin(change))?,
+    };
     if json {
         output::print_json(&result)
     } else {
@@ -155,17 +161,31 @@ fn inspect(target: &Target, plugin: &Path, json: bool) -> anyhow::Result<ExitCod
     let capabilities: String = found.capabilities.iter().map(|asked| format!("\n{}", capability(asked))).collect();
     let listed = |names: &[String]| output::cell(&json!(names));
     output::print(&format!(
-        "{}{}{capabilities}\nImports: {}\nExports: {}\nWASI:    {} (with no files, network or environment)\n",
+        "{}{}{capabilities}\nImports: {}\nExports: {}\nWASI:    {} (with no files, network or environment)\n{}",
         heading(&found),
         warnings(&found),
         listed(&found.imports),
         listed(&found.exports),
         listed(&found.wasi),
+        readme(&found.about),
     ))
 }
 
-pub(super) fn heading(Inspection { name, version, description, origin, bytes, .. }: &Inspection) -> String {
-    format!("{name} {version}: {}\nOrigin: {origin} ({} KiB)\n", printable(description), bytes.div_ceil(1024))
+pub(super) fn heading(Inspection { name, version, description, about, origin, bytes, .. }: &Inspection) -> String {
+    let (description, size) = (printable(description), bytes.div_ceil(1024));
+    format!("{name} {version}: {description}\nOrigin: {origin} ({size} KiB)\n{}", license_and_source(about))
+}
+
+pub(super) fn license_and_source(About { license, source, .. }: &About) -> String {
+    let line = |(fact, value): (&str, &Option<String>)| Some(format!("{fact}: {}\n", label(value.as_ref()?, 300)));
+    [("Licence", license), ("Source", source)].into_iter().filter_map(line).collect()
+}
+
+/// Each line is marked, so that none can pass for one of lockpane's own.
+pub(super) fn readme(about: &About) -> String {
+    let lines: String =
+        about.readme_lines().iter().map(|line| format!("{}\n", format!("  | {line}").trim_end())).collect();
+    if lines.is_empty() { lines } else { format!("\nIts README:\n{lines}") }
 }
 
 pub(super) fn warnings(found: &Inspection) -> String {

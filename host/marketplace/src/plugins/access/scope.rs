@@ -101,7 +101,7 @@ fn check_name(capability: Capability, name: &str) -> Result<(), String> {
 }
 
 /// Reads what follows `--scope`: a pane scope, names, or both, with commas between. `base` supplies a missing part.
-pub(crate) fn parse(capability: Capability, words: &str, base: &Scope) -> Result<Scope, String> {
+pub fn parse(capability: Capability, words: &str, base: &Scope) -> Result<Scope, String> {
     let (mut panes, mut names, mut keeps_names) = (None, Vec::new(), true);
     for word in words.split(',').map(str::trim) {
         match (parse_name::<PaneScope>(word), capability.is_scoped_by_pane(), capability.names_are()) {

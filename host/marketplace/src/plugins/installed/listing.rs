@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::library::{Entry, Index};
 use crate::plugins::access::grants::Grants;
 use crate::plugins::access::{machine, scope};
+use crate::plugins::manifest::About;
 use crate::plugins::package::{self, Package};
 use lockpane_base::error::Result;
 use lockpane_gate::{Capability, Grant, Mode, Scope};
@@ -134,6 +135,8 @@ pub struct Inspection {
     pub name: String,
     pub version: String,
     pub description: String,
+    #[serde(flatten)]
+    pub about: About,
     pub origin: String,
     pub digest: String,
     pub bytes: usize,
@@ -207,6 +210,7 @@ impl Inspection {
             name: package.manifest.name,
             version: package.manifest.version.to_string(),
             description: package.manifest.description,
+            about: package.about,
             origin: origin.unwrap_or_else(|| format!("sha256:{digest}")),
             digest,
             bytes: component.len(),

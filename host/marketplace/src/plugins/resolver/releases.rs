@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use crate::plugins::installed::library;
-use crate::plugins::manifest::Manifest;
+use crate::plugins::manifest::{About, Manifest, Readme};
 use crate::plugins::package::{self, CONTRACT_VERSION, Package};
 use crate::registry::{Attestation, Catalogue, Registry, Release, Requested};
 use lockpane_base::error::{Error, Result};
@@ -16,7 +16,13 @@ use lockpane_system::config::Paths;
 pub fn release_of_file(file: &Path) -> Result<(Release, Vec<u8>)> {
     let component = package::read_component(file)?;
     let package = Package::parse(&component, &file.display().to_string())?;
-    Ok((describe(&package.manifest, package::digest(&component), component.len()), component))
+    if let (Some(Readme::File(name)), None) = (&package.manifest.readme, &package.about.readme) {
+        let (file, name) = (file.display(), label(name, 60));
+        return Err(Error::failed(format!(
+            "{file} lacks the {name} that it names; build it with `lockpane plugin build`"
+        )));
+    }
+    Ok((describe(&package, package::digest(&component), component.len()), component))
 }
 
 /// Returns a plugin's releases as last verified, oldest first. A `registry` of `None` is the starter catalogue.
@@ -30,7 +36,7 @@ pub fn of(paths: &Paths, registry: Option<&Registry>, name: &str) -> Result<Vec<
 pub fn starter() -> Result<Vec<Release>> {
     let each = library::starter_components().map(|(name, digest, component)| {
         let package = Package::parse(component, &format!("the starter plugin {name}"))?;
-        Ok(describe(&package.manifest, digest.into(), component.len()))
+        Ok(describe(&package, digest.into(), component.len()))
     });
     each.collect()
 }
@@ -58,6 +64,9 @@ pub fn check(release: &Release, component: &[u8]) -> Result<Package> {
     if (&manifest.name, &manifest.version) != (name, version) {
         return refuse(format!("calls a file {name} {version} that is {} {}", manifest.name, manifest.version));
     }
+    if about(release) != package.about {
+        return refuse(format!("gives another licence, source or README than {name} {version} has"));
+    }
     if library::bundled_entry(name).is_some_and(|bundled| bundled.judges && !package.judges()) {
         return Err(Error::failed(format!("the bundled {name} judges what runs, and this one would not")));
     }
@@ -75,8 +84,16 @@ pub fn check(release: &Release, component: &[u8]) -> Result<Package> {
     }
 }
 
-fn describe(manifest: &Manifest, digest: String, bytes: usize) -> Release {
+pub fn about(Release { license, source, readme, .. }: &Release) -> About {
+    About { license: license.clone(), source: source.clone(), readme: readme.clone() }
+}
+
+fn describe(Package { manifest, about, .. }: &Package, digest: String, bytes: usize) -> Release {
+    let About { license, source, readme } = about.clone();
     Release {
+        license,
+        source,
+        readme,
         name: manifest.name.clone(),
         version: manifest.version.clone(),
         description: manifest.description.clone(),

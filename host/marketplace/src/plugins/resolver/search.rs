@@ -9,7 +9,7 @@ use crate::plugins::access::scope;
 use crate::plugins::installed::library::{self, Entry, Index};
 use crate::plugins::installed::listing::{RequestedCapability, warnings};
 use crate::plugins::installed::source::place;
-use crate::plugins::manifest::Name;
+use crate::plugins::manifest::{About, Name};
 use crate::registry::{Catalogue, Fingerprint, Registry, Release, STARTER, Summary, newest};
 use lockpane_base::error::{Error, Result};
 use lockpane_gate::{Capability, Scope};
@@ -31,6 +31,8 @@ pub struct Details {
     pub description: String,
     pub registry: String,
     pub publisher: Option<Fingerprint>,
+    #[serde(flatten)]
+    pub about: About,
     pub digest: String,
     pub bytes: u64,
     pub installed_version: Option<Version>,
@@ -136,6 +138,7 @@ impl Resolver {
             description: release.description.clone(),
             registry: registry.map_or(STARTER, |registry| &registry.name).into(),
             publisher: registry.map(|_| release.attestation.publisher()),
+            about: releases::about(release),
             digest: release.digest.clone(),
             bytes: release.bytes,
             installed_version: self.installed(&index, registry, &spec.name)?.map(|entry| entry.manifest.version),
