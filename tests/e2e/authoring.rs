@@ -113,11 +113,11 @@ fn dev_reloads_on_each_good_save_and_turns_a_denial_into_a_manifest_line() {
     skip_to(&dev, "Watching");
     assert_eq!(server.plugin("probe")["status"], "running");
     server.order("events.emit 0 other.news x");
-    skip_to(&dev, "denied: `other.news` is outside");
-    skip_to(&dev, r#"names = ["probe.*", "other.news"]"#);
+    skip_to(&dev, "denied: `send:other.news` is outside");
+    skip_to(&dev, r#"names = ["probe.*", "send:probe.*", "send:other.news"]"#);
 
     server.write("home/project/src/lib.rs", "broken");
-    let wider = MANIFEST.replace("0.1.0", "0.2.0").replace(r#""probe.*""#, r#""probe.*", "other.news""#);
+    let wider = MANIFEST.replace("0.1.0", "0.2.0").replace(r#""probe.*""#, r#""probe.*", "send:other.news""#);
     server.write("made.wasm", with_manifest(probe(), &wider));
     server.write("home/project/plugin.toml", wider);
     assert_eq!(server.plugin("probe")["version"], "0.1.0");

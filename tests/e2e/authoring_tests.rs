@@ -77,7 +77,7 @@ fn an_unexpected_denial_fails_with_the_manifest_line_that_would_allow_it() {
         ("pane-read.read-screen 1", "[capabilities.pane-read] in plugin.toml:\n      scope = \"all\""),
         ("files.write ~/out.txt x", r#"names = ["write:config:folder", "write:~/out.txt"]"#),
         ("files.read ~/in.txt", r#"names = ["write:config:folder", "~/in.txt"]"#),
-        ("process.start git status -s", r#"names = ["tail -f", "config:program", "git status"]"#),
+        ("process.start git status -s", r#"names = ["tail -f", "config:program", "env:EXTRA", "git status"]"#),
     ];
     for (order, advice) in cases {
         let ran = run_script(&server, &narrow, &format!("\n[[step]]\nlockpane = 'probe {order}'\nexpect.status = 0"));

@@ -128,7 +128,7 @@ fn four_ways(capability: &str, scope: Option<&str>) {
     server.open(&["split-pane", "-t", "1"]);
     server.write("home/other/file", "not the probe's");
     let others = CAPABILITIES.into_iter().filter(|other| *other != capability);
-    let others = others.map(|other| if other == "events" { "events:probe.*,osc.7777" } else { other });
+    let others = others.map(|other| if other == "events" { "events:probe.*,send:probe.*,osc.7777" } else { other });
     server.install(probe(), &others.collect::<Vec<_>>());
     server.type_line(1, r"printf '\e]7777;hello\a'; echo said-$((6 * 7))");
     server.wait_for(1, r"said-42\s+test\$$");

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use crate::plugins_probe::{MANIFEST, assert_has, probe, with_manifest};
+use crate::support::registry::{READS_OWN, bare_component, manifest};
 use crate::support::{TestServer, eventually};
 
 /// In a folder that does not exist until the file is first written.
@@ -70,6 +71,62 @@ fn a_forbidden_plugin_stops_and_cannot_be_enabled_or_installed() {
     server.ok(&["kill-server"]);
     assert_has(server.run(&["plugin", "list"]).stderr, "forbids the plugin detect");
     assert_has(server.fails(3, &["plugin", "enable", "detect"]), "forbids the plugin detect");
+}
+
+fn root_of(server: &TestServer, registry: &str) -> String {
+    let all = server.json(&["registry", "list"]);
+    let found = all.as_array().unwrap().iter().find(|row| row["name"] == registry).unwrap();
+    found["fingerprint"].as_str().unwrap().into()
+}
+
+#[test]
+fn only_our_registry_and_no_unsigned_files_can_be_said() {
+    let server = home().started().with_registry("ours").with_registry("other");
+    server.publish_notes("ours", "1.0.0", READS_OWN);
+    server.publish("other", &bare_component(&manifest("stray", "1.0.0", "")));
+    server.ok(&["plugin", "install", "stray"]);
+    server.ok(&["plugin", "install", "ports"]);
+    let (root, file) = (root_of(&server, "ours"), server.notes("2.0.0", READS_OWN));
+
+    for listed in [root, server.folder("ours")] {
+        set_policy(&server, &format!("forbid.registries = ['*']\nallow.registries = ['{listed}']"));
+        server.ok(&["registry", "remove", "ours"]);
+        // A user's name for a registry counts for nothing.
+        let why = "forbids the registry ours, since it allows only those that it lists";
+        assert_has(server.fails(3, &["registry", "add", "ours", &server.folder("other")]), why);
+        server.ok(&["registry", "add", "ours", &server.folder("ours")]);
+        assert_eq!(server.found(""), ["ours/notes"]);
+        server.ok(&["plugin", "install", "notes"]);
+        assert_has(server.fails(3, &["plugin", "install", &file]), "allows no plugin that is from an unsigned file");
+        assert_has(server.fails(3, &["plugin", "install", "links"]), "from the starter catalogue");
+        for (name, status) in [("notes", "running"), ("guard", "running"), ("stray", "disabled"), ("ports", "disabled")]
+        {
+            server.wait_for_plugin(name, status, |plugin| plugin["status"] == status);
+        }
+    }
+    assert_has(&server.json(&["info"])["machine_policy"], "allows only the files: none");
+}
+
+#[test]
+fn a_capability_is_kept_to_named_plugins_whose_names_nothing_else_can_claim() {
+    let server = home().started().with_registry("ours").with_registry("other");
+    server.script("job", "true");
+    ["ours", "other"].iter().for_each(|registry| server.publish(registry, probe()));
+    let holders = format!("['worktree', 'probe', '{}/probe']", root_of(&server, "ours"));
+    set_policy(&server, &format!("forbid.capabilities = ['process']\nallow.capabilities.process = {holders}"));
+    let holds = |name: &str| server.grants(name).iter().any(|grant| grant.starts_with("process"));
+    assert!(holds("worktree") && !holds("acp"));
+
+    let why = "forbids the capability `process` to all but the plugins that it names";
+    let file = server.write("probe.wasm", probe());
+    for claimant in [file.to_str().unwrap(), "other/probe"] {
+        server.ok(&["plugin", "install", claimant, "--grant", "commands"]);
+        assert_has(server.fails(3, &["plugin", "grant", "probe", "process"]), why);
+        assert_has(server.order("process.start job"), why);
+        server.ok(&["plugin", "remove", "probe"]);
+    }
+    server.ok(&["plugin", "install", "ours/probe", "--grant", "commands", "--grant", "process:job"]);
+    assert!(server.order("process.start job").starts_with("ok"));
 }
 
 #[test]

@@ -53,7 +53,8 @@ fn a_grant_covers_whole_words_from_the_start_of_a_command() {
     server.script("job", "true");
     server.script("jobs", "true");
     server.write("home/elsewhere/job", "not the job");
-    let server = server.started().with_probe(&["process:job run,config:program,config:empty,config:unset,absent"]);
+    let server =
+        server.started().with_probe(&["process:job run,config:program,config:empty,config:unset,absent,env:*"]);
     let cases: [(&[&str], &str); 11] = [
         (&["job", "run"], "ok "),
         (&["job", "run", "more"], "ok "),
@@ -122,7 +123,7 @@ fn a_policy_judges_the_command_with_its_environment_before_it_runs() {
     server.script("forbidden", "touch ~/ran");
     server.script("job", "true");
     let manifest = MANIFEST.replace("\"probe-action\"", "\"execute\"");
-    server.install(&with_manifest(probe(), &manifest), &["commands", "policy", "process:forbidden,job"]);
+    server.install(&with_manifest(probe(), &manifest), &["commands", "policy", "process:forbidden,job,env:EXTRA"]);
     assert_eq!(server.order("process.start forbidden"), "denied: the probe forbids it");
     assert_eq!(server.ok(&["probe", "process.start", "EXTRA=a b", "job", "c;d"]), "ok null\n");
     assert_has(server.probe_log(), "judging EXTRA='a b' job 'c;d'");

@@ -86,6 +86,8 @@ pub enum Use {
     Path(String),
     Host(String),
     Market,
+    /// Reads or forgets the plugin's own secret of this name.
+    Secret(String),
     Interface,
     /// Takes a key with no prefix, which this name in the grant covers.
     DirectKey(String),
@@ -119,6 +121,7 @@ impl Action for Use {
             Self::Path(name) => Need::Named(Files, name.clone()),
             Self::Host(name) => Need::Named(Http, name.clone()),
             Self::Market => Need::Any(Market),
+            Self::Secret(name) => Need::Named(Secrets, name.clone()),
             Self::Interface => Need::Any(Ui),
             Self::DirectKey(name) => Need::Named(Ui, name.clone()),
             Self::Administer => Need::Person,

@@ -121,6 +121,8 @@ fn template(action: &str) -> Option<&'static str> {
         "plugin-enable" => "turn a plugin on",
         "plugin-disable" => "turn a plugin off",
         "plugin-remove" => "remove a plugin",
+        "plugin-set-secret" => "give a plugin a token or password",
+        "plugin-forget-secret" => "take a token or password from a plugin",
         "registry-add" => "add and trust a plugin registry",
         "registry-remove" => "remove a plugin registry",
         "audit-read" => "read the audit log",

@@ -13,13 +13,13 @@ use tokio::task::spawn_blocking;
 
 use super::worker::Worker;
 use lockpane_base::error::{Error, Result};
-use lockpane_gate::{Grant, Mode};
+use lockpane_gate::{Capability, Grant, Mode};
 use lockpane_marketplace::plugins::Change;
 use lockpane_marketplace::plugins::Grants;
 use lockpane_marketplace::plugins::{Entry, Index};
-use lockpane_marketplace::plugins::{Listed, Listing, Status};
+use lockpane_marketplace::plugins::{Health, Listed, Listing, Status};
+use lockpane_marketplace::plugins::{Secrets, contract, machine, move_starter_up, scope};
 use lockpane_marketplace::plugins::{Settings, misspelt_table};
-use lockpane_marketplace::plugins::{machine, scope};
 use lockpane_services::{Core, Person, Shared};
 use lockpane_system::config::{BORROWED, FileError, LastGood, MachinePolicy, Paths, Timing, parse_toml};
 
@@ -158,7 +158,11 @@ impl Inner {
         let retry = std::mem::replace(&mut state.is_config_closed, is_closed) != is_closed || retry;
         let grants_before = state.grants.clone();
         state.read(&self.paths, &self.files, timing);
+        if self.move_starters_up(state) {
+            state.read(&self.paths, &self.files, Timing::Now);
+        }
         let entries = state.known(&self.paths);
+        entries.iter().for_each(|entry| self.note_secrets(entry));
         let config = self.shared.with(|core| {
             if state.entries.is_some() {
                 core.plugins().note_installed(&entries.iter().map(|entry| (entry.name(), entry.origin())).collect());
@@ -197,6 +201,24 @@ impl Inner {
         });
     }
 
+    /// Returns whether any has been replaced. One that cannot be is reported like any other outdated plugin.
+    fn move_starters_up(&self, state: &State) -> bool {
+        let moved = state.entries.iter().flatten().filter(|entry| {
+            let moved = move_starter_up(&self.paths, &state.policy, entry);
+            moved.inspect_err(|error| tracing::warn!("cannot update {}: {error}", entry.name())).unwrap_or(false)
+        });
+        moved.count() > 0
+    }
+
+    /// Reading the secrets makes them known to masking. The person may have given one that is being waited for.
+    fn note_secrets(&self, entry: &Entry) {
+        let secrets = Secrets::of(&self.paths, entry.name());
+        let asked = entry.manifest.requests.get(&Capability::Secrets).into_iter().flat_map(|it| &it.scope.names);
+        for name in asked.filter(|name| matches!(secrets.get(name), Ok(Some(_)))) {
+            self.shared.with(|core| core.secrets().given(entry.name(), name));
+        }
+    }
+
     fn keep_running(&self, state: &mut State, entry: &Entry, retry: bool, timing: Timing) {
         let (name, grants) = (entry.name(), state.grants_of(entry));
         let old = state.workers.get(name);
@@ -205,7 +227,8 @@ impl Inner {
         let timing = if entry.judges { timing } else { Timing::Now };
         let settings = Settings::read(&self.paths, &config, name, &self.files, timing);
         let unconfigured = || config.is_closed.then(|| "config.toml cannot be read; see `lockpane info`".to_owned());
-        let forbidden = machine::why_forbidden(&state.policy, entry).or_else(unconfigured);
+        let forbidden =
+            machine::why_forbidden(&state.policy, entry).or_else(|| contract::why_not_run(entry)).or_else(unconfigured);
         let tries_again = |old: &Worker| match old.health().status {
             Status::Failed => retry || old.settings() != settings,
             _ => forbidden.is_some(),
@@ -230,7 +253,12 @@ impl Inner {
     fn list(&self) -> Listing {
         let state = self.state.lock();
         let entries = state.known(&self.paths);
-        let health = |name| state.workers.get(name).map_or(Status::Disabled.into(), |worker| worker.health());
+        let health = |name| {
+            let health = state.workers.get(name).map_or(Status::Disabled.into(), |worker| worker.health());
+            let awaited = self.shared.with(|core| core.secrets().awaited_by(name));
+            let advice = |it| format!("it waits for a secret; give it with `lockpane plugin secret set {name} {it}`");
+            Health { problem: awaited.map(advice).or(health.problem), ..health }
+        };
         let plugins = entries.iter().map(|entry| Listed::new(entry, state.grants_of(entry), health(entry.name())));
         let unused = state.grants.iter().flat_map(|grants| grants.unused(&entries));
         let problems = [&state.index_problem, &state.grants_problem].into_iter().flatten().cloned();

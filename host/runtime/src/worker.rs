@@ -17,6 +17,7 @@ use super::interfaces::Host;
 use super::log::Log;
 use super::{engine, http};
 use lockpane_base::error::{Error, Result};
+use lockpane_base::mask::mask;
 use lockpane_gate::{Capability, Grant};
 use lockpane_marketplace::plugins::Entry;
 use lockpane_marketplace::plugins::Settings;
@@ -138,6 +139,7 @@ impl Worker {
 
     /// Tells the person, once, that something has gone wrong.
     pub fn report(&self, fault: &str) {
+        let fault = &*mask(fault);
         self.log.note(fault);
         if self.health.borrow().fault.as_deref() != Some(fault) {
             self.tell_core(|core, name| core.settings().tell_person(&format!("plugin {name}: {fault}")));
@@ -146,7 +148,7 @@ impl Worker {
     }
 
     pub fn set_denial(&self, denial: Option<&str>) {
-        self.update(|health| health.denial = denial.map(String::from));
+        self.update(|health| health.denial = denial.map(|denial| mask(denial).into_owned()));
     }
 
     /// Shows or withdraws the problem that the plugin itself says the person must fix.

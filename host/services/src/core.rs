@@ -26,6 +26,7 @@ use crate::panes::status::{self, Status};
 use crate::panes::terminals::Terminals;
 use crate::plugins::Plugins;
 use crate::plugins::processes::{self, Processes};
+use crate::plugins::secrets::{self, Secrets};
 use crate::plugins::suggestions::{self, Suggestions};
 use crate::policy::Policy;
 use crate::policy::checks::Checks;
@@ -49,6 +50,7 @@ pub struct Core {
     notices: status::Notices,
     processes: processes::State,
     questions: questions::State,
+    secrets: secrets::State,
     suggestions: suggestions::State,
     turns: Turns,
 }
@@ -76,6 +78,7 @@ impl Core {
             notices,
             processes,
             questions,
+            secrets: Default::default(),
             suggestions,
             turns,
         };
@@ -166,6 +169,10 @@ impl Core {
         Reading(&mut self.broker)
     }
 
+    pub fn secrets(&mut self) -> Secrets<'_> {
+        Secrets { broker: &mut self.broker, state: &mut self.secrets }
+    }
+
     pub fn settings(&mut self) -> Settings<'_> {
         Settings(&mut self.broker)
     }
@@ -226,6 +233,7 @@ impl Core {
                 self.questions().end_lapsed();
                 self.calls().end_lapsed();
                 self.cards().end_lapsed();
+                self.secrets().end_lapsed();
             }
             if !(effects::apply(self) | had_events | needs_advance) {
                 return;

@@ -51,6 +51,7 @@ pub use self::panes::styled::{Span, StyledRow};
 pub use self::panes::terminals::TerminalState;
 pub use self::plugins::outside::{GrantedPath, follows_panes};
 pub use self::plugins::processes::ProcessStart;
+pub use self::plugins::secrets::SecretQuestion;
 pub use self::plugins::suggestions::Suggestion;
 pub use self::plugins::tokens::{TOKEN_VARIABLE, Token};
 pub use self::policy::Intent;

@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use lockpane_base::error::{Error, Result};
 use lockpane_services::{Answer, Approval, Card, CardChoice, Core, Indicator, Permit, Person, Receipt};
-use lockpane_services::{Remembered, Suggestion, Ticket, Waiting};
+use lockpane_services::{Remembered, SecretQuestion, Suggestion, Ticket, Waiting};
 use lockpane_session::{Change, Clients, Input, Launch, Message, PaneId, Placement, Restart, Session, Tab, TabId};
 use lockpane_session::{ViewId, WorkspaceId};
 use lockpane_system::config::MachinePolicy;
@@ -278,6 +278,14 @@ impl Context<'_> {
 
     pub(crate) fn take_suggestion(&mut self) -> Option<Suggestion> {
         self.core.suggestions().take(self.person, self.view)
+    }
+
+    pub(crate) fn secret_question(&mut self) -> Option<SecretQuestion> {
+        self.core.secrets().next(self.person, self.view)
+    }
+
+    pub(crate) fn decline_secret(&mut self, question: &SecretQuestion) -> Result<()> {
+        self.check_writable().map(|()| self.core.secrets().decline(self.person, question))
     }
 
     pub(crate) fn machine_policy(&mut self) -> &MachinePolicy {

@@ -70,6 +70,7 @@ pub struct Ui {
     alerts: Alerts,
     requests: Requests,
     cards: Cards,
+    secret_timing: screens::SecretTiming,
 
     tasks: Tasks,
     plugins: Plugins,
@@ -111,6 +112,7 @@ impl Ui {
             alerts: Alerts::new(session),
             requests: Requests::default(),
             cards: Cards::default(),
+            secret_timing: Default::default(),
             tasks: Tasks::new(session.view(view).map(|view| view.changed.clone()).unwrap_or_default()),
             plugins,
             layouts_tried: 0,
@@ -204,6 +206,10 @@ impl Ui {
         if let Some(suggestion) = cx.take_suggestion().filter(|_| is_free) {
             self.show(screens::InstallDialog::open(cx, &self.tasks, suggestion));
         }
+        let question = cx.secret_question().filter(|_| is_free && !self.overlay.is_open());
+        if let Some(question) = self.secret_timing.let_in(question, cx.now) {
+            self.show(screens::SecretDialog::open(&self.tasks, question));
+        }
         self.display.tick(cx.now);
     }
 
@@ -211,7 +217,7 @@ impl Ui {
     pub fn deadline(&self) -> Option<Instant> {
         let next_slice = (self.viewports.is_searching() || self.clipboard.is_reading()).then(Instant::now);
         let times = [self.decoder.deadline(), self.alerts.deadline(), self.pointer.deadline(), self.display.deadline()];
-        times.into_iter().chain(self.arming_times()).chain([next_slice]).flatten().min()
+        times.into_iter().chain(self.arming_times()).chain([next_slice, self.secret_timing.deadline()]).flatten().min()
     }
 
     /// Appends what brings the outer terminal up to date.

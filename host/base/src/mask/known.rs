@@ -10,7 +10,7 @@ use parking_lot::RwLock;
 
 use super::{Found, MASK, by_rule, looks, structured};
 
-/// Each of the two lists holds this many values. Past it the oldest goes, so that the time taken to mask a text has a
+/// Each of the lists holds this many values. Past it the oldest goes, so that the time taken to mask a text has a
 /// bound.
 const MAX_VALUES: usize = 256;
 
@@ -28,6 +28,8 @@ struct Known {
     /// These values come from commands. Any pane can add to them, so they have a list of their own and push out none of
     /// the others.
     seen: VecDeque<Box<str>>,
+    /// The person has said that these are secrets, so they are masked whatever they look like.
+    stored: VecDeque<Box<str>>,
 }
 
 static KNOWN: LazyLock<RwLock<Known>> = LazyLock::new(|| {
@@ -64,9 +66,19 @@ pub fn learn_settings(settings: &toml::Table) {
     secrets.iter().filter(|secret| is_long_enough(secret)).for_each(|secret| keep(given, secret));
 }
 
+/// Remembers a secret that the person has given to a plugin, as it is and as quoting would spell it. The lines of a long
+/// one count by themselves, since a log takes one line at a time.
+pub fn learn_stored(value: &str) {
+    let in_json = serde_json::Value::from(value).to_string();
+    let quoted = [in_json[1..in_json.len() - 1].to_owned(), value.replace('\'', r"'\''")];
+    let lines = value.lines().map(str::trim).filter(|line| line.len() >= 2 * MIN_BYTES);
+    let stored = &mut KNOWN.write().stored;
+    lines.take(MAX_VALUES / 4).chain(quoted.iter().map(String::as_str)).chain([value]).for_each(|it| keep(stored, it));
+}
+
 pub(super) fn find(text: &str) -> Found {
     let known = KNOWN.read();
-    known.given.iter().chain(&known.seen).flat_map(|value| occurrences(text, value)).collect()
+    known.given.iter().chain(&known.seen).chain(&known.stored).flat_map(|value| occurrences(text, value)).collect()
 }
 
 /// A secret that is named once in a text is still one where it stands alone, as in a command's output.

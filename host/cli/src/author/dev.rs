@@ -85,7 +85,7 @@ impl Session<'_> {
             self.shown = plugins::read_log(paths, &name).unwrap_or_default();
         }
         let mut install = Command::new(lockpane_system::os::own_binary()?);
-        install.args(["-s", session, "plugin", "install"]).arg(&built.path).stdin(Stdio::null());
+        install.args(["-s", session, "plugin", "install", "--keep-grants"]).arg(&built.path).stdin(Stdio::null());
         install.args(built.manifest.requests.keys().flat_map(|capability| ["--grant", capability.into()]));
         install.args(self.json.then_some("--json"));
         let succeeded = install.status()?.success();

@@ -5,6 +5,7 @@
 
 mod access;
 mod changes;
+pub mod contract;
 mod installed;
 mod manifest;
 mod package;
@@ -16,7 +17,7 @@ use std::path::Path;
 pub use access::grants::Grants;
 pub use access::{machine, scope};
 pub use changes::change::{Change, GrantSpec};
-pub use changes::install::InstallRequest;
+pub use changes::install::{InstallRequest, move_starter_up, widenings_of_rebuild};
 pub use changes::lock_file::{LockFile, RestorePlan};
 pub use installed::binary::{Binary, Bundled};
 pub use installed::library::{Entry, Index, folder as plugin_folder, index_folder, is_bundled};
@@ -24,6 +25,7 @@ pub use installed::listing::{
     CapabilityState, Health, Inspection, Listed, ListedGrant, Listing, RequestedCapability, Status, read_log,
 };
 pub use installed::log_files::{log_file, log_folder, read as read_log_files};
+pub use installed::secrets::{DeclaredSecret, MAX_SECRET_BYTES, Secret, Secrets};
 pub use installed::settings::{Settings, folder as settings_folder, misspelt_table, renamed_table};
 pub use installed::subcommands::served_commands;
 pub use manifest::{About, Manifest, Name, Readme};

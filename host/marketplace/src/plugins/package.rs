@@ -10,6 +10,7 @@ use std::path::Path;
 use sha2::{Digest, Sha256};
 use wasmparser::{Chunk, Parser, Payload};
 
+use super::contract;
 use super::manifest::{About, Manifest, Readme, readme_text};
 use crate::registry::Interfaces;
 use lockpane_base::error::{Error, Result};
@@ -150,15 +151,8 @@ impl Package {
 fn contract_interface(name: &str) -> Result<Option<&str>, String> {
     let Some(rest) = name.strip_prefix("lockpane:plugin/") else { return Ok(None) };
     let (interface, version) = rest.split_once('@').unwrap_or((rest, "none"));
-    let series = |version: &str| version.rsplit_once('.').map(|(series, _)| series.to_owned());
-    if series(version) == series(CONTRACT_VERSION) {
-        return Ok(Some(interface));
-    }
-    Err(format!(
-        "was built for version {} of the plugin contract, and this lockpane has {CONTRACT_VERSION}; \
-         upgrade whichever is older",
-        label(version, 20)
-    ))
+    let advice = "rebuild it with `lockpane plugin build` in its source folder, or ask its author for an update";
+    if contract::is_current(version) { Ok(Some(interface)) } else { Err(contract::mismatch(version, advice)) }
 }
 
 #[derive(Default)]

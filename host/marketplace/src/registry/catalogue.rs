@@ -46,12 +46,20 @@ pub struct Summary {
     pub version: Version,
     pub description: String,
     pub capabilities: Vec<String>,
+    #[serde(default = "crate::plugins::contract::first")]
+    pub contract: String,
 }
 
 impl From<&Release> for Summary {
-    fn from(Release { name, version, description, capabilities, .. }: &Release) -> Self {
+    fn from(Release { name, version, description, capabilities, contract, .. }: &Release) -> Self {
         let capabilities = capabilities.keys().cloned().collect();
-        Self { name: name.clone(), version: version.clone(), description: description.clone(), capabilities }
+        Self {
+            name: name.clone(),
+            version: version.clone(),
+            description: description.clone(),
+            capabilities,
+            contract: contract.clone(),
+        }
     }
 }
 

@@ -12,7 +12,7 @@ use tough::error::Error as Tuf;
 use tough::schema::{Root, Signed};
 use tough::{Limits, Repository, RepositoryLoader};
 
-use super::catalogue::Catalogue;
+use super::catalogue::{self, Catalogue};
 use super::roots::Roots;
 use super::transport::{TIMESTAMP, Transport, too_large};
 use super::{Address, Fingerprint, MAX_FILE_BYTES, Registries, Registry, Release, cannot, lock, sha256, to_json};

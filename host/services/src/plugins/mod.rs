@@ -5,6 +5,7 @@
 pub mod outside;
 pub mod processes;
 mod roaming_grants;
+pub mod secrets;
 pub mod suggestions;
 pub mod tokens;
 

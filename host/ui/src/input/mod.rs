@@ -27,6 +27,9 @@ impl Ui {
             && let Some(event) = self.unhandled.pop_front()
         {
             self.requests.note_input(&event, cx.now);
+            if matches!(event, Event::Key(_) | Event::Paste(_)) {
+                self.secret_timing.note_input(cx.now);
+            }
             if matches!(event, Event::Paste(_) | Event::PasteRefused { .. }) {
                 self.display.outer_mut().ask_again();
             }

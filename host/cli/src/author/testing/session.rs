@@ -195,7 +195,12 @@ impl Home {
                 None => GrantSpec { capability, scope: written.cloned(), mode: Mode::Always },
             }
         });
-        Ok(apply(Change::Install { file: built.path.clone(), digest: built.digest.clone(), grants: grants.collect() })?)
+        Ok(apply(Change::Install {
+            file: built.path.clone(),
+            digest: built.digest.clone(),
+            grants: grants.collect(),
+            keep_grants: false,
+        })?)
     }
 }
 

@@ -15,7 +15,7 @@ use lockpane_base::error::Error;
 use lockpane_base::text::{label, printable};
 use lockpane_gate::Mode;
 use lockpane_marketplace::plugins::{
-    Change, Choice, GrantSpec, Inspection, Listing, Proposal, Resolver, Spec, UpdateStatus,
+    Change, Choice, GrantSpec, Inspection, Listing, Proposal, Resolver, Spec, UpdateStatus, widenings_of_rebuild,
 };
 use lockpane_system::config::machine_policy;
 
@@ -66,7 +66,7 @@ pub fn install(target: &Target, Install { plugin, registry, terms }: Install, js
             })?
         }
         Err(why) if !is_file && text.contains('@') && !plugin.exists() => return Err(Error::invalid(why).into()),
-        _ => from_file(target, &plugin, terms.grant, json)?,
+        _ => from_file(target, &plugin, terms, json)?,
     };
     if json {
         return output::print_json(&json!({ "done": done["done"], "name": found.name, "version": found.version }));
@@ -122,7 +122,7 @@ pub fn update(target: &Target, Update { names, check, terms }: Update, json: boo
 fn from_file(
     target: &Target,
     file: &Path,
-    mut grants: Vec<GrantSpec>,
+    GrantOptions { grant: mut grants, keep_grants }: GrantOptions,
     json: bool,
 ) -> anyhow::Result<(Value, Inspection)> {
     let found = Inspection::of_file(file)?;
@@ -130,14 +130,20 @@ fn from_file(
     market::resolver(target, |resolver| resolver.refresh(None))?;
     let is_allowed = machine_policy::load().why_not_plugin(&found.name, &found.origin).is_none();
     // A file that the machine's policy forbids goes straight to the session, which refuses it and records that.
-    if grants.is_empty() && can_ask(json) && is_allowed {
+    if grants.is_empty() && !keep_grants && can_ask(json) && is_allowed {
         output::print(&(heading(&found) + "It is a file, so nobody has signed it.\n" + &warnings(&found)))?;
-        grants = ask_about_each(&found.capabilities)?;
+        let wider = widenings_of_rebuild(&target.paths, file)?;
+        if wider.is_some() {
+            output::print(&format!("It keeps the grants and data of the {} that waits to be rebuilt.\n", found.name))?;
+        }
+        let is_open = |capability| wider.as_ref().is_none_or(|wider| wider.contains(&capability));
+        grants = ask_about_each(found.capabilities.iter().filter(|asked| is_open(asked.capability)))?;
         if !confirm(&format!("Install {}?", found.name))? {
             bail!("{} was not installed", found.name);
         }
     }
-    let change = Change::Install { file: std::path::absolute(file)?, digest: found.digest.clone(), grants };
+    let change =
+        Change::Install { file: std::path::absolute(file)?, digest: found.digest.clone(), grants, keep_grants };
     Ok((market::change_version(target, &found.name, change, json)?, found))
 }
 

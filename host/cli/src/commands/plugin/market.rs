@@ -14,6 +14,7 @@ use super::{apply, capability, license_and_source, readme};
 use super::{compiling, install, publish};
 use crate::commands::{Target, output};
 use lockpane_base::text::{label, printable};
+use lockpane_marketplace::plugins::contract;
 use lockpane_marketplace::plugins::{Change, Details, LockFile, Published, Resolver, RestorePlan, SearchResult, Spec};
 use lockpane_marketplace::registry::RegistryChange;
 use lockpane_protocol::{Nothing, Request};
@@ -185,17 +186,23 @@ fn listing(offers: &[SearchResult]) -> String {
             None => String::new(),
         };
         let description = label(&summary.description, MAX_DESCRIPTION_CHARS);
-        format!("{} {} ({registry}{state})\n    {description}\n", summary.name, summary.version)
+        let misfit = misfit(&summary.contract).map(|words| format!(", {words}")).unwrap_or_default();
+        format!("{} {} ({registry}{state}{misfit})\n    {description}\n", summary.name, summary.version)
     });
     each.collect::<String>() + "\nNext: `lockpane plugin info NAME`, or `lockpane plugin install NAME`.\n"
 }
 
+fn misfit(version: &str) -> Option<String> {
+    let age = if contract::is_older(version) { "an older" } else { "a newer" };
+    (!contract::is_current(version)).then(|| format!("built for {age} lockpane, on contract {}", label(version, 20)))
+}
+
 fn described(details: &Details) -> String {
     let Details { name, version, registry, digest, .. } = details;
-    let published = |Published { version, yanked, revoked }: &Published| match (revoked, yanked) {
+    let published = |Published { version, contract, yanked, revoked }: &Published| match (revoked, yanked) {
         (Some(reason), _) => format!("{version} (revoked: {})", label(reason, MAX_DESCRIPTION_CHARS)),
         (_, Some(reason)) => format!("{version} (yanked: {})", label(reason, MAX_DESCRIPTION_CHARS)),
-        _ => version.to_string(),
+        _ => misfit(contract).map_or(version.to_string(), |words| format!("{version} ({words})")),
     };
     let installed = match &details.installed_version {
         Some(version) => format!("{version}{}", if details.pinned { ", pinned" } else { "" }),
@@ -268,7 +275,8 @@ fn restore(target: &Target, file: &Path, json: bool) -> anyhow::Result<ExitCode>
         done.push(result["done"].clone());
     }
     match json {
-        true => output::print_json(&json!({ "done": done, "notes": plan.notes })),
+        true => output::print_json(&json!({ "done": done, "notes": plan.notes, "left_out": plan.left_out })),
+        false if !plan.left_out.is_empty() => output::print(&format!("Left out: {}.\n", plan.left_out.join(", "))),
         false => output::print(if done.is_empty() { "Everything is as the lock file has it.\n" } else { "" }),
     }
 }

@@ -7,6 +7,7 @@ mod install;
 mod market;
 mod publish;
 pub mod registry;
+mod secret;
 pub mod try_rules;
 
 use std::path::{Path, PathBuf};
@@ -67,6 +68,9 @@ pub enum Plugin {
     Remove { name: String },
     /// Print what a plugin has logged, and why it was stopped
     Logs { name: String },
+    /// List, give or forget the tokens and passwords that plugins ask for
+    #[command(subcommand, alias = "secrets")]
+    Secret(secret::SecretCommand),
     #[command(flatten)]
     Author(author::Author),
     #[command(flatten)]
@@ -79,6 +83,7 @@ pub fn run(target: &Target, command: Plugin, json: bool) -> anyhow::Result<ExitC
         Plugin::List => return list(target, json),
         Plugin::Inspect { plugin } => return inspect(target, &plugin, json),
         Plugin::Logs { name } => return logs(target, &name, json),
+        Plugin::Secret(command) => return secret::run(target, command, json),
         Plugin::Install(options) => return install::install(target, options, json),
         Plugin::Market(command) => return market::run(target, command, json),
         Plugin::Grant { name, capability, scope, mode } => {

@@ -12,7 +12,7 @@ use toml_edit::{Array, DocumentMut, InlineTable, Item, Table, TableLike, value};
 
 use super::{implied, scope};
 use crate::plugins::installed::library::Entry;
-use crate::plugins::manifest::Name;
+use crate::plugins::manifest::{Manifest, Name};
 use crate::registry::STARTER;
 use lockpane_base::error::{Error, Result};
 use lockpane_gate::{Capability, Grant, Mode, PaneScope, Scope};
@@ -161,6 +161,19 @@ impl Grants {
             .collect()
     }
 
+    /// Returns what `old` asks for and what it holds, in the terms of its successor `new`.
+    pub(crate) fn before(&self, old: &Entry, new: &Manifest) -> (Manifest, Vec<Grant>) {
+        let (mut manifest, mut held) = (old.manifest.clone(), self.of(old));
+        let asked = manifest.requests.iter_mut().map(|(&capability, request)| (capability, &mut request.scope));
+        let scopes = asked.chain(held.iter_mut().map(|grant| (grant.capability, &mut grant.scope)));
+        for (capability, scope) in scopes.filter(|_| old.is_outdated()) {
+            if let Some(request) = new.requests.get(&capability) {
+                scope.names = implied::with_split_rights(capability, &scope.names, &request.scope);
+            }
+        }
+        (manifest, held)
+    }
+
     /// Describes each entry that has no effect. That is not an error, since one file may serve several machines.
     pub fn unused(&self, entries: &[Entry]) -> Vec<String> {
         let mut notes = Vec::new();
@@ -295,7 +308,6 @@ fn put(line: &mut dyn TableLike, key: &str, new: Option<toml_edit::Value>) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::plugins::manifest::Manifest;
 
     fn entry(digest: Option<&str>) -> Entry {
         let text = "name = 'notes'\nversion = '1.0.0'\ndescription = 'd'\n[capabilities]\n\
@@ -303,7 +315,16 @@ mod tests {
         let manifest = Manifest::parse(text, "plugin.toml").unwrap();
         let file = digest.map(PathBuf::from);
         let digest = digest.unwrap_or_default().into();
-        Entry { manifest, digest, file, enabled: true, judges: false, source: None, revoked: None }
+        Entry {
+            manifest,
+            digest,
+            contract: crate::plugins::CONTRACT_VERSION.into(),
+            file,
+            enabled: true,
+            judges: false,
+            source: None,
+            revoked: None,
+        }
     }
 
     fn summary(text: &str, entry: &Entry) -> String {

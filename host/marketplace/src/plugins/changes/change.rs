@@ -12,6 +12,7 @@ use crate::plugins::access::grants::GrantsEditor;
 use crate::plugins::access::{machine, privileges, scope};
 use crate::plugins::cannot;
 use crate::plugins::installed::library::{self, Entry, Index, Installed};
+use crate::plugins::installed::secrets::{Secret, Secrets};
 use crate::plugins::manifest::{Manifest, Name, Request};
 use lockpane_base::error::{Error, Result};
 use lockpane_gate::{Capability, Grant, Mode, Privilege};
@@ -26,6 +27,9 @@ pub enum Change {
         file: PathBuf,
         digest: String,
         grants: Vec<GrantSpec>,
+        /// It is a version of the installed plugin of its name, and keeps that one's grants and secrets.
+        #[serde(default)]
+        keep_grants: bool,
     },
     /// From a registry or the starter catalogue.
     #[strum(serialize = "install")]
@@ -58,6 +62,15 @@ pub enum Change {
     Remove {
         name: String,
     },
+    SetSecret {
+        name: String,
+        secret: String,
+        value: Secret,
+    },
+    ForgetSecret {
+        name: String,
+        secret: String,
+    },
 }
 
 /// A grant as it is typed, before it has been checked against a manifest.
@@ -81,6 +94,8 @@ enum Step {
     SetPinned(bool),
     SetGrant(Grant),
     SetEnabled(bool),
+    /// With no value, it is forgotten.
+    SetSecret(String, Option<Secret>),
     Remove,
     /// Removes what replaced a bundled plugin, which is `Plan::entry`.
     RestoreBundled,
@@ -126,7 +141,10 @@ impl Change {
         let Plan { entry, step } = plan;
         let name = entry.name();
         match step {
-            Step::Install(installation) => installation.carry_out(paths, index)?,
+            Step::Install(installation) => {
+                installation.compile(paths)?;
+                installation.carry_out(paths, index)?;
+            }
             Step::SetPinned(pinned) => {
                 index.installed.entry(Name(name.into())).and_modify(|installed| installed.pinned = pinned);
                 index.save(paths)?;
@@ -151,6 +169,8 @@ impl Change {
                 index.disabled.extend((!enabled).then(|| name.to_owned()));
                 index.save(paths)?;
             }
+            Step::SetSecret(secret, Some(value)) => Secrets::of(paths, name).set(&secret, &value)?,
+            Step::SetSecret(secret, None) => Secrets::of(paths, name).forget(&secret)?,
             Step::Remove => {
                 let mut editor = GrantsEditor::open(paths)?;
                 editor.forget(name);
@@ -176,13 +196,14 @@ impl Change {
             Result::<_>::Ok(grants.into_iter().find(|grant| grant.capability == capability))
         };
         let entry = match self {
-            Self::Install { file, digest, grants } => {
-                return Installation::of_file(paths, index, file, digest, grants).map(install);
+            Self::Install { file, digest, grants, keep_grants } => {
+                return Installation::of_file(paths, index, (file, digest), grants, *keep_grants).map(install);
             }
             Self::InstallRelease { order } => return Installation::of_order(paths, index, policy, order).map(install),
             Self::Rollback { name } => return Installation::of_previous(paths, index, name).map(install),
             Self::Pin { name, .. } => index.sourced(paths, name)?.entry(paths, name, true)?,
             Self::Grant { name, .. } | Self::Revoke { name, .. } => index.find(paths, name)?,
+            Self::SetSecret { name, .. } | Self::ForgetSecret { name, .. } => index.find(paths, name)?,
             Self::Enable { name } | Self::Disable { name } | Self::Remove { name } => index.find(paths, name)?,
         };
         let is_replaced = index.installed.get(&Name(entry.name().into())).is_some_and(|it| it.replaces_bundled);
@@ -199,6 +220,16 @@ impl Change {
             Self::Revoke { capability, scope, .. } => {
                 Step::SetGrant(revoked(&entry.manifest, *capability, scope.as_deref(), held(&entry, *capability)?)?)
             }
+            Self::SetSecret { secret, value, .. } => {
+                Step::SetSecret(declared_secret(&entry.manifest, secret)?, Some(value.clone()))
+            }
+            // An earlier version may have declared it.
+            Self::ForgetSecret { name, secret }
+                if Secrets::of(paths, name).get(secret).is_ok_and(|it| it.is_some()) =>
+            {
+                Step::SetSecret(secret.clone(), None)
+            }
+            Self::ForgetSecret { secret, .. } => Step::SetSecret(declared_secret(&entry.manifest, secret)?, None),
             Self::Remove { name } if entry.file.is_none() => {
                 let message = format!("{name} is part of lockpane; turn it off with `lockpane plugin disable {name}`");
                 return Err(Error::invalid(message));
@@ -233,6 +264,7 @@ impl Plan {
             }
             Step::SetPinned(_) | Step::RestoreBundled => policy.why_closed(),
             Step::SetGrant(grant) => refuses(grant),
+            Step::SetSecret(..) => None,
             Step::SetEnabled(true) => machine::why_forbidden(policy, &self.entry),
             Step::SetEnabled(false) | Step::Remove => policy.why_required(self.entry.name()).or(policy.why_closed()),
         };
@@ -259,6 +291,8 @@ impl Plan {
                 format!("disable the plugin {name}, so that it no longer judges what runs")
             }
             Step::SetEnabled(false) => format!("disable the plugin {name}"),
+            Step::SetSecret(secret, Some(_)) => format!("give the plugin {name} a value for `{secret}`"),
+            Step::SetSecret(secret, None) => format!("forget the value that the plugin {name} has for `{secret}`"),
             Step::Remove => format!("remove the plugin {name}, with its grants and stored data"),
         }
     }
@@ -298,6 +332,13 @@ fn revoked(manifest: &Manifest, capability: Capability, words: Option<&str>, hel
     }
     grant.scope.names.retain(|held| !gone.names.iter().any(|name| is_named(held, name)));
     Ok(if grant.scope.names.is_empty() && !only_privileges { nothing } else { grant })
+}
+
+fn declared_secret(manifest: &Manifest, secret: &str) -> Result<String> {
+    let names = &request(manifest, Capability::Secrets)?.scope.names;
+    // What was typed is not repeated, since it may be the value in the name's place.
+    let unknown = || Error::not_found(format!("{} has no such secret; it has: {}", manifest.name, names.join(", ")));
+    names.iter().find(|name| name.eq_ignore_ascii_case(secret.trim())).cloned().ok_or_else(unknown)
 }
 
 fn request(manifest: &Manifest, capability: Capability) -> Result<&Request> {

@@ -9,19 +9,20 @@ use std::path::{Path, PathBuf};
 use semver::Version;
 use serde::{Deserialize, Serialize};
 
-use super::change::GrantSpec;
+use super::change::{self, GrantSpec};
 use crate::plugins::access::grants::GrantsEditor;
 use crate::plugins::access::widening;
-use crate::plugins::cannot;
 use crate::plugins::installed::library::{self, Entry, Index, Installed};
+use crate::plugins::installed::secrets::Secrets;
 use crate::plugins::installed::source::{Source, place};
 use crate::plugins::manifest::{Manifest, Name};
 use crate::plugins::package::{self, Package};
 use crate::plugins::resolver::releases;
+use crate::plugins::{cannot, contract};
 use crate::registry::{Catalogue, Registries, Registry, Release, STARTER};
 use lockpane_base::error::{Error, Result};
 use lockpane_base::text::label;
-use lockpane_gate::{Grant, Mode};
+use lockpane_gate::{Capability, Grant, Mode};
 use lockpane_system::config::{MachinePolicy, Paths, write_atomically};
 
 /// A release that has been fetched, to be installed.
@@ -51,7 +52,8 @@ pub struct Installation {
     pub words: String,
     installed: Installed,
     component: Vec<u8>,
-    /// It is a version of the plugin that is there, and so keeps its comments in `grants.toml` and its being disabled.
+    /// It is a version of the plugin that is there, and so keeps its secrets, its comments in `grants.toml` and its being
+    /// disabled.
     continues: bool,
 }
 
@@ -80,6 +82,7 @@ impl Existing {
         if let Some(reason) = &release.revoked {
             return Err(Error::failed(revocation(name, version, reason)));
         }
+        releases::why_not_run(release).map_or(Ok(()), |why| Err(Error::failed(why)))?;
         registry.map_or(Ok(()), |_| release.check_signature())?;
         let bundled = library::bundled_entry(name);
         if let Some(bundled) = &bundled {
@@ -110,7 +113,14 @@ pub fn revocation(name: &str, version: &Version, reason: &str) -> String {
 }
 
 impl Installation {
-    pub fn of_file(paths: &Paths, index: &Index, file: &Path, digest: &str, specs: &[GrantSpec]) -> Result<Self> {
+    /// With `keep_grants`, the file counts as a version of the plugin of its name that is installed.
+    pub fn of_file(
+        paths: &Paths,
+        index: &Index,
+        (file, digest): (&Path, &str),
+        specs: &[GrantSpec],
+        keep_grants: bool,
+    ) -> Result<Self> {
         let component = package::read_component(file)?;
         if package::digest(&component) != digest {
             return Err(Error::failed(format!("{} changed while it was being installed; try again", file.display())));
@@ -127,6 +137,14 @@ impl Installation {
         let installed = Installed::new(&package, digest);
         let entry = installed.entry(paths, name, true)?;
         let words = format!("install the plugin {name} {version} ({})", entry.origin());
+        let earlier = index.installed.get(&Name(name.clone())).map(|it| it.entry(paths, name, true)).transpose()?;
+        if let Some(old) = earlier.filter(|old| keep_grants || old.awaits_rebuild()) {
+            let (asked, held) = GrantsEditor::open(paths)?.current.before(&old, &package.manifest);
+            let kept = widening::carried(&asked, &held, &package.manifest);
+            let grants = with_specs(kept, specs, &package.manifest, Some((&asked, &held)))?;
+            let words = format!("{words} over {}", old.manifest.version);
+            return Ok(Self { entry, grants, words, installed, component, continues: true });
+        }
         // The same file may be there already, with grants that the person has narrowed.
         let held = GrantsEditor::open(paths)?.current.of(&entry);
         let off = held.iter().filter(|grant| grant.scope != entry.manifest.requests[&grant.capability].scope);
@@ -168,6 +186,7 @@ impl Installation {
                 installed.pinned = replaced.pinned;
                 let is_same = replaced.digest == *digest;
                 installed.previous = if is_same { before_that } else { Some(Box::new(replaced)) };
+                installed.previous.take_if(|previous| !contract::is_current(&previous.contract));
                 let over = if is_same { "again".into() } else { format!("over {}", earlier.manifest.version) };
                 (format!("install the plugin {name} {version} {over}, from {from}"), Some(earlier))
             }
@@ -177,8 +196,8 @@ impl Installation {
         let grants = match &existing {
             Existing::None => with_specs(kept, &order.grants, &package.manifest, None)?,
             Existing::Earlier(old) | Existing::Bundled(old) => {
-                let held = GrantsEditor::open(paths)?.current.of(old);
-                with_specs(kept, &order.grants, &package.manifest, Some((&old.manifest, &held)))?
+                let (asked, held) = GrantsEditor::open(paths)?.current.before(old, &package.manifest);
+                with_specs(kept, &order.grants, &package.manifest, Some((&asked, &held)))?
             }
         };
         let (entry, continues) = (installed.entry(paths, name, true)?, !matches!(existing, Existing::None));
@@ -188,12 +207,14 @@ impl Installation {
     /// Plans a rollback. The earlier version is pinned, because the next update would otherwise undo it.
     pub fn of_previous(paths: &Paths, index: &Index, name: &str) -> Result<Self> {
         let mut current = index.sourced(paths, name)?.clone();
-        let Some(previous) = current.previous.take() else {
+        let Some(previous) = current.previous.take().filter(|previous| contract::is_current(&previous.contract)) else {
             let way = match current.replaces_bundled {
                 true => format!("go back to the bundled one with `lockpane plugin remove {name}`"),
                 false => format!("choose one with `lockpane plugin install {name}@VERSION`"),
             };
-            return Err(Error::not_found(format!("no earlier version of {name} was installed here; {way}")));
+            return Err(Error::not_found(format!(
+                "no earlier version of {name} that this lockpane runs was installed here; {way}"
+            )));
         };
         let (from, entry) = (current.entry(paths, name, true)?, previous.entry(paths, name, true)?);
         let (old, new) = (&entry.manifest.version, &from.manifest.version);
@@ -216,7 +237,6 @@ impl Installation {
 
     pub fn carry_out(self, paths: &Paths, mut index: Index) -> Result<()> {
         let (before, mut editor) = (GrantsEditor::open(paths)?, GrantsEditor::open(paths)?);
-        self.compile(paths)?;
         let name = self.entry.name();
         let file = library::component_file(paths, name, &self.entry.digest);
         write_atomically(&file, &self.component).map_err(|error| cannot("write", &file, error))?;
@@ -225,6 +245,10 @@ impl Installation {
         } else {
             editor.forget(name);
             index.disabled.remove(name);
+            // What the person entrusted to one plugin does not pass to another that takes its name.
+            if index.installed.get(&Name(name.into())).is_none_or(|old| old.digest != self.entry.digest) {
+                Secrets::of(paths, name).forget_all()?;
+            }
         }
         self.grants.iter().for_each(|grant| editor.set(&self.entry, grant));
         editor.save(paths)?;
@@ -239,7 +263,36 @@ impl Installation {
 }
 
 fn carried(paths: &Paths, old: &Entry, new: &Manifest) -> Result<Vec<Grant>> {
-    Ok(widening::carried(&old.manifest, &GrantsEditor::open(paths)?.current.of(old), new))
+    let (asked, held) = GrantsEditor::open(paths)?.current.before(old, new);
+    Ok(widening::carried(&asked, &held, new))
+}
+
+/// Returns the capabilities for which the file asks for more than the plugin whose rebuild it is, or `None` if no
+/// plugin of its name waits for one.
+pub fn widenings_of_rebuild(paths: &Paths, file: &Path) -> Result<Option<Vec<Capability>>> {
+    let new = Package::parse(&package::read_component(file)?, &file.display().to_string())?.manifest;
+    let Some(old) = Index::load(paths)?.find(paths, &new.name).ok().filter(Entry::awaits_rebuild) else {
+        return Ok(None);
+    };
+    let (asked, held) = GrantsEditor::open(paths)?.current.before(&old, &new);
+    Ok(Some(widening::widenings(&asked, &held, &new).iter().map(|wider| wider.capability).collect()))
+}
+
+/// If this is an outdated starter plugin, puts the binary's own version in its place, and returns true. Nobody is asked,
+/// since it comes from the binary that the person has just installed, and gets no grant that it did not have.
+pub fn move_starter_up(paths: &Paths, policy: &MachinePolicy, entry: &Entry) -> Result<bool> {
+    let is_due = |entry: &Entry| entry.is_outdated() && entry.source == Some(Source::Starter);
+    let successor = library::starter_components().find(|(name, ..)| *name == entry.name());
+    let Some((name, digest, _)) = successor.filter(|_| is_due(entry)) else { return Ok(false) };
+    let _one_at_a_time = change::lock(paths)?;
+    let index = Index::load(paths)?;
+    // Another session may have done it meanwhile.
+    if is_due(&index.find(paths, name)?) {
+        let (registry, name, digest) = (STARTER.into(), name.into(), digest.into());
+        let order = InstallRequest { registry, name, digest, file: None, grants: Vec::new(), keep_grants: true };
+        Installation::of_order(paths, &index, policy, &order)?.carry_out(paths, index)?;
+    }
+    Ok(true)
 }
 
 /// Returns a `never` grant for each capability. They are written out because a bundled plugin that comes back reads the

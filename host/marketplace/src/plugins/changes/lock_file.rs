@@ -12,10 +12,11 @@ use super::change::{Change, GrantSpec, rights};
 use super::install::InstallRequest;
 use crate::plugins::access::grants::Grants;
 use crate::plugins::access::{implied, privileges};
+use crate::plugins::contract;
 use crate::plugins::installed::library::{self, Entry, Index};
 use crate::plugins::installed::source::Source;
 use crate::plugins::manifest::{Manifest, Name};
-use crate::plugins::resolver::{Proposal, Resolver, Spec};
+use crate::plugins::resolver::{Choice, Proposal, Resolver, Spec, releases};
 use crate::registry::{Address, Fingerprint, Registries, Registry, STARTER};
 use lockpane_base::error::{Error, Result};
 use lockpane_gate::{Capability, Grant, Mode, PaneScope, Scope};
@@ -77,6 +78,8 @@ struct LockedGrant {
 pub struct RestorePlan {
     pub changes: Vec<Change>,
     pub notes: Vec<String>,
+    /// The plugins that were built on another contract. A note says more of each.
+    pub left_out: Vec<String>,
     /// These keep the downloaded files alive until the changes have been made.
     proposals: Vec<Proposal>,
 }
@@ -172,9 +175,18 @@ impl LockFile {
                 }
             };
             match (here.filter(|entry| locked.is(entry)), registry) {
-                (Some(entry), _) => plan.changes.extend(locked.regrant(entry, &grants)?),
+                (Some(entry), _) => {
+                    plan.notes.extend(contract::why_not_run(entry).map(|why| format!("{name} does not run: {why}")));
+                    plan.changes.extend(locked.regrant(entry, &grants)?);
+                }
                 (None, Some(registry)) => {
-                    let proposal = locked.fetch(&resolver, registry, name, progress)?;
+                    let choice = locked.choose(&resolver, registry, name)?;
+                    if let Some(why) = releases::why_not_run(&choice.release) {
+                        plan.notes.push(why);
+                        plan.left_out.push(name.clone());
+                        continue;
+                    }
+                    let proposal = resolver.fetch(&choice, progress)?;
                     let specs = proposal.inspection.capabilities.iter();
                     let specs = specs.map(|offered| {
                         let asked = &proposal.manifest.requests[&offered.capability].scope;
@@ -222,7 +234,7 @@ impl Locked {
         }
     }
 
-    fn fetch(&self, resolver: &Resolver, registry: &str, name: &str, progress: &dyn Fn(u64, u64)) -> Result<Proposal> {
+    fn choose(&self, resolver: &Resolver, registry: &str, name: &str) -> Result<Choice> {
         let version = (registry != STARTER).then(|| self.version.clone());
         let choice = resolver.choose(&Spec { registry: Some(registry.into()), name: name.into(), version })?;
         let found = (choice.release.digest.parse().ok(), Some(choice.release.attestation.publisher()));
@@ -230,7 +242,7 @@ impl Locked {
             let why = "has another digest or publisher than the lock file records";
             return Err(Error::failed(format!("{name} {} in the registry {registry} {why}", self.version)));
         }
-        resolver.fetch(&choice, progress)
+        Ok(choice)
     }
 
     /// Returns a change for each grant that differs from the lock file. A bundled plugin keeps a capability that the

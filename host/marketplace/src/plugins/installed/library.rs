@@ -12,8 +12,9 @@ use serde::{Deserialize, Serialize};
 
 use super::binary::{Binary, Bundled};
 use super::source::Source;
+use crate::plugins::contract;
 use crate::plugins::manifest::{Manifest, Name};
-use crate::plugins::package::{self, Package};
+use crate::plugins::package::{self, CONTRACT_VERSION, Package};
 use crate::registry::Registry;
 use lockpane_base::error::{Error, Result};
 use lockpane_base::text::label;
@@ -28,7 +29,8 @@ impl Bundled {
     fn entry(&self, enabled: bool) -> Result<Entry> {
         let package = Package::parse(self.component, &format!("the bundled plugin {}", self.name))?;
         let (judges, manifest, digest) = (package.judges(), package.manifest, self.digest.into());
-        Ok(Entry { manifest, digest, file: None, enabled, judges, source: None, revoked: None })
+        let contract = CONTRACT_VERSION.into();
+        Ok(Entry { manifest, digest, contract, file: None, enabled, judges, source: None, revoked: None })
     }
 }
 
@@ -37,6 +39,8 @@ impl Bundled {
 pub struct Entry {
     pub manifest: Manifest,
     pub digest: String,
+    /// The version of the WIT package that it was built on.
+    pub contract: String,
     /// `None` if it is bundled.
     pub file: Option<PathBuf>,
     pub enabled: bool,
@@ -50,6 +54,16 @@ pub struct Entry {
 impl Entry {
     pub fn name(&self) -> &str {
         &self.manifest.name
+    }
+
+    /// Whether it was built on a contract that this lockpane has left behind.
+    pub fn is_outdated(&self) -> bool {
+        contract::is_older(&self.contract)
+    }
+
+    /// Whether the next file of its name is taken for its rebuild, and so gets its grants.
+    pub fn awaits_rebuild(&self) -> bool {
+        self.is_outdated() && self.source.is_none()
     }
 
     /// Returns where the plugin came from. Grants are keyed by this and the plugin's name.
@@ -89,6 +103,8 @@ pub struct Index {
 #[serde(deny_unknown_fields)]
 pub struct Installed {
     pub digest: String,
+    #[serde(default = "contract::first")]
+    pub contract: String,
     pub judges: bool,
     pub manifest: String,
     #[serde(default, skip_serializing_if = "Not::not")]
@@ -106,7 +122,17 @@ impl Installed {
     pub fn new(package: &Package, digest: &str) -> Self {
         let (pinned, replaces_bundled, revoked, source, previous) = Default::default();
         let (digest, judges, manifest) = (digest.into(), package.judges(), package.manifest_text.clone());
-        Self { digest, judges, manifest, pinned, replaces_bundled, revoked, source, previous }
+        Self {
+            digest,
+            contract: CONTRACT_VERSION.into(),
+            judges,
+            manifest,
+            pinned,
+            replaces_bundled,
+            revoked,
+            source,
+            previous,
+        }
     }
 
     pub fn entry(&self, paths: &Paths, name: &str, enabled: bool) -> Result<Entry> {
@@ -114,6 +140,7 @@ impl Installed {
         Ok(Entry {
             manifest: Manifest { name: name.into(), ..Manifest::parse(&self.manifest, &place)? },
             digest: self.digest.clone(),
+            contract: self.contract.clone(),
             file: Some(component_file(paths, name, &self.digest)),
             enabled,
             judges: self.judges,
@@ -161,9 +188,10 @@ impl Index {
         }
         for (Name(name), installed) in &self.installed {
             let entry = installed.entry(paths, name, !self.disabled.contains(name))?;
-            // A bundled plugin comes back when what replaced it is revoked, or a newer binary has caught up.
-            let is_back =
-                |bundled: &Entry| entry.revoked.is_some() || bundled.manifest.version >= entry.manifest.version;
+            // A bundled plugin comes back when what replaced it is revoked or cannot run, or a newer binary has caught up.
+            let is_back = |bundled: &Entry| {
+                entry.revoked.is_some() || entry.is_outdated() || bundled.manifest.version >= entry.manifest.version
+            };
             if !(installed.replaces_bundled && entries.get(&**name).is_some_and(is_back)) {
                 entries.insert(name, entry);
             }

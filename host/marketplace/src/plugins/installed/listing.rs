@@ -7,9 +7,10 @@ use serde::{Deserialize, Serialize};
 use super::library::{Entry, Index};
 use crate::plugins::access::grants::Grants;
 use crate::plugins::access::{machine, scope};
+use crate::plugins::contract;
 use crate::plugins::manifest::About;
 use crate::plugins::package::{self, Package};
-use lockpane_base::error::Result;
+use lockpane_base::error::{Error, Result};
 use lockpane_gate::{Capability, Grant, Mode, Scope};
 use lockpane_system::config::{Paths, machine_policy};
 
@@ -102,7 +103,9 @@ impl Listed {
             Some(CapabilityState { capability, mode, scope: scope.clone(), reason })
         });
         let wanted = wanted.collect();
-        let health = Health { problem: machine::why_revoked(entry).or(health.problem), ..health };
+        // A session reports this as the reason that it failed.
+        let cannot_run = contract::why_not_run(entry).filter(|_| health.fault.is_none());
+        let health = Health { problem: machine::why_revoked(entry).or(cannot_run).or(health.problem), ..health };
         let (withheld, held): (Vec<_>, Vec<_>) = grants.into_iter().partition(|grant| grant.mode == Mode::Never);
         Self {
             name: entry.name().into(),
@@ -188,6 +191,9 @@ impl Inspection {
 
     pub fn of_plugin(paths: &Paths, name: &str) -> Result<Self> {
         let entry = Index::load(paths)?.find(paths, name)?;
+        if let Some(why) = contract::why_not_run(&entry) {
+            return Err(Error::failed(format!("{name} cannot be inspected: {why}")));
+        }
         Self::new(&entry.component()?, name, Some(entry.origin()), &Grants::load(paths)?.of(&entry))
     }
 

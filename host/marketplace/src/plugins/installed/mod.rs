@@ -4,6 +4,7 @@ pub mod binary;
 pub mod library;
 pub mod listing;
 pub mod log_files;
+pub mod secrets;
 pub mod settings;
 pub mod source;
 pub mod subcommands;

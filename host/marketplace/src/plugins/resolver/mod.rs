@@ -194,22 +194,23 @@ impl Resolver {
         };
         let package = releases::check(release, &component)?;
         let source = Source::of(registry, release);
-        let (over, held, widenings) = match &existing {
-            Existing::None => Default::default(),
+        let (old, held) = match &existing {
+            Existing::None => None,
             Existing::Earlier(old) | Existing::Bundled(old) => {
-                let held = Grants::load(paths)?.of(old);
-                let widenings = widenings(&old.manifest, &held, &package.manifest);
-                (Some(old.manifest.version.clone()), held, widenings)
+                Some(Grants::load(paths)?.before(old, &package.manifest))
             }
-        };
+        }
+        .unzip();
+        let held = held.unwrap_or_default();
+        let widenings = old.iter().flat_map(|old| widenings(old, &held, &package.manifest)).collect();
         let replaces_bundled = matches!(existing, Existing::Bundled(_));
         let kept = if replaces_bundled { &[][..] } else { &held };
         let mut inspection = Inspection::new(&component, &release.name, Some(source.origin()), kept)?;
         // The person is asked about what a yes would give.
-        if let Existing::Earlier(old) | Existing::Bundled(old) = &existing {
+        if let Some(old) = &old {
             for asked in &mut inspection.capabilities {
                 let request = &package.manifest.requests[&asked.capability];
-                asked.set_scope(&offered(&old.manifest, &held, asked.capability, &request.scope));
+                asked.set_scope(&offered(old, &held, asked.capability, &request.scope));
             }
         }
         Ok(Proposal {
@@ -220,7 +221,7 @@ impl Resolver {
                     format!("the registry {name} ({address}), signed by the publisher {publisher}")
                 }
             },
-            over,
+            over: old.map(|old| old.version),
             replaces_bundled,
             widenings,
             yanked: release.yanked.clone(),
@@ -379,6 +380,7 @@ pub(crate) fn best(releases: &[Release]) -> Result<&Release> {
                  to install it all the same, write {name}@{version}",
                 label(reason, 300)
             ),
+            _ if let Some(why) = releases::why_not_run(last) => why,
             _ => format!("{name} {version} needs a newer lockpane than this one; upgrade lockpane"),
         })
     })

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use crate::plugins::contract;
 use crate::plugins::installed::library;
 use crate::plugins::manifest::{About, Manifest, Readme};
 use crate::plugins::package::{self, CONTRACT_VERSION, Package};
@@ -43,9 +44,14 @@ pub fn starter() -> Result<Vec<Release>> {
 
 /// Whether this lockpane has what it was built on and asks for.
 pub fn can_run(release: &Release) -> bool {
-    let series = |version: &str| version.rsplit_once('.').map(|(series, _)| series.to_owned());
-    series(&release.contract) == series(CONTRACT_VERSION)
+    contract::is_current(&release.contract)
         && release.capabilities.keys().all(|name| name.parse::<Capability>().is_ok())
+}
+
+/// Says why the release does not run here, if that is because of the contract that it was built on.
+pub fn why_not_run(Release { name, version, contract, .. }: &Release) -> Option<String> {
+    let advice = format!("`lockpane plugin info {name}` lists its other versions, and its author can rebuild it");
+    (!contract::is_current(contract)).then(|| format!("{name} {version} {}", contract::mismatch(contract, &advice)))
 }
 
 /// The index is what people choose by, so it must say just what the file does. That the file's manifest covers its

@@ -6,6 +6,7 @@ use serde::Serialize;
 use super::releases;
 use super::{Choice, Resolver, Spec, best};
 use crate::plugins::access::scope;
+use crate::plugins::contract;
 use crate::plugins::installed::library::{self, Entry, Index};
 use crate::plugins::installed::listing::{RequestedCapability, warnings};
 use crate::plugins::installed::source::place;
@@ -48,6 +49,8 @@ pub struct Details {
 #[derive(Debug, Serialize)]
 pub struct Published {
     pub version: Version,
+    /// The version of the WIT package that it was built on.
+    pub contract: String,
     pub yanked: Option<String>,
     pub revoked: Option<String>,
 }
@@ -104,7 +107,9 @@ impl Resolver {
         let (registry, releases) = self.find(&Spec { registry: spec.registry.clone().or(home), ..spec.clone() })?;
         let release = match &spec.version {
             Some(version) => releases.iter().find(|release| release.version == *version),
-            None => newest(&releases).or(releases.last()),
+            None => {
+                newest(releases.iter().filter(|it| releases::can_run(it))).or(newest(&releases)).or(releases.last())
+            }
         };
         let no_version = || Error::not_found(format!("{} has no such version of {}", place(registry), spec.name));
         let release = release.ok_or_else(no_version)?;
@@ -127,11 +132,17 @@ impl Resolver {
             });
         }
         capabilities.sort_by_key(|asked| asked.capability);
-        let published = |Release { version, yanked, revoked, .. }: &Release| Published {
+        let published = |Release { version, contract, yanked, revoked, .. }: &Release| Published {
             version: version.clone(),
+            contract: contract.clone(),
             yanked: yanked.clone(),
             revoked: revoked.clone(),
         };
+        let cannot_run =
+            (!contract::is_current(&release.contract)).then(|| match contract::is_older(&release.contract) {
+                true => "It was built for an older lockpane, and cannot be installed until its author rebuilds it.",
+                false => "It was built for a newer lockpane, and cannot be installed until you upgrade.",
+            });
         Ok(Details {
             name: release.name.clone(),
             version: release.version.clone(),
@@ -143,7 +154,7 @@ impl Resolver {
             bytes: release.bytes,
             installed_version: self.installed(&index, registry, &spec.name)?.map(|entry| entry.manifest.version),
             pinned: installed.is_some_and(|installed| installed.pinned && installed.is_from(registry)),
-            warnings: warnings(&capabilities, false),
+            warnings: cannot_run.into_iter().chain(warnings(&capabilities, false)).collect(),
             capabilities,
             unknown_capabilities,
             versions: releases.iter().rev().map(published).collect(),
@@ -215,6 +226,14 @@ impl Resolver {
         // The starter catalogue changes with the binary, whether or not its numbers do.
         let is_newer = |it: &&Release| it.version > *than || registry.is_none() && it.version == *than;
         let release = offered.filter(is_newer).filter(|release| release.digest != entry.digest);
+        if release.is_none() && entry.is_outdated() && !library::is_bundled(entry.name()) {
+            let (place, name) = (place(registry), entry.name());
+            let advice = format!(
+                "{place} has no newer version that runs here, so ask its author for one, or turn it off with \
+                 `lockpane plugin disable {name}`"
+            );
+            return Err(Error::failed(format!("it {}", contract::mismatch(&entry.contract, &advice))));
+        }
         Ok(release.map(|release| Choice { registry: registry.cloned(), release: release.clone() }))
     }
 

@@ -23,6 +23,7 @@ use super::logs;
 use crate::commands::{Target, output};
 use lockpane_base::error::Error;
 use lockpane_base::text::printable;
+use lockpane_marketplace::plugins::Secrets;
 use lockpane_session::PaneId;
 
 const CAUTION: &str = "Secrets are found by their shape, name or place, and one with none of these is missed. Read the \
@@ -63,6 +64,7 @@ pub fn run(target: &Target, options: BugReport, json: bool) -> anyhow::Result<Ex
     logs::ask_if_in_a_pane(target)?;
 
     let mut entries = gather::all(target, &options)?;
+    Secrets::learn_all(&target.paths);
     redact::all(&mut entries);
     let contents = list(&entries, &options);
     let archive = pack(&contents, &entries)?;
