@@ -1,4 +1,5 @@
-//! Lists the components of the bundled plugins and of the starter catalogue for the host to embed.
+//! Lists the components of the bundled plugins and of the starter catalogue for the host to embed, and writes
+//! the TypeScript and Python SDKs.
 //!
 //! In a checkout they are built here. A published package carries them ready built: see `scripts/package`.
 
@@ -54,6 +55,7 @@ fn embed_plugins() -> Result<()> {
     };
     // `author/embedded.rs` takes the SDK and the contract from there.
     println!("cargo::rustc-env=LOCKPANE_SOURCES={}", sources.display());
+    lockpane_bindgen::write_sdks(&sources, &out.join("sdks")).map_err(|error| format!("{error:#}"))?;
 
     let mut components = components.into_iter();
     for ((file, _), names) in LISTS.iter().zip([bundled, starter]) {

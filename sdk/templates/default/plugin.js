@@ -1,6 +1,6 @@
 // Marks panes whose last command failed.
 
-import { setBadge } from "lockpane:plugin/status@0.1.0";
+import { setBadge } from "lockpane:plugin/status";
 
 export function start() {
   console.log("watching for failed commands");

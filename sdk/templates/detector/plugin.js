@@ -1,8 +1,8 @@
 // Tells what an agent is doing from the last row of its screen. Record the real one with `lockpane record`.
 
-import { readScreen } from "lockpane:plugin/pane-read@0.1.0";
-import { report } from "lockpane:plugin/status@0.1.0";
-import { foreground } from "lockpane:plugin/workspace@0.1.0";
+import { readScreen } from "lockpane:plugin/pane-read";
+import { report } from "lockpane:plugin/status";
+import { foreground } from "lockpane:plugin/workspace";
 
 const AGENT = "my-agent";
 
@@ -13,11 +13,11 @@ function stateOf(row) {
 }
 
 export function onScreenChanged(pane) {
-  const job = foreground(pane, undefined);
+  const job = foreground(pane);
   // The second word is for a script, which follows its interpreter.
   const programs = job.processes.flatMap(({ argv }) => argv.slice(0, 2));
   if (!programs.some((path) => path.split("/").pop() === AGENT)) return;
-  const row = readScreen(pane, undefined).rows.findLast(Boolean) ?? "";
+  const row = readScreen(pane).rows.findLast(Boolean) ?? "";
   report(pane, job.occupant, { agent: AGENT, state: stateOf(row), source: "screen", evidence: row });
 }
 

@@ -15,14 +15,13 @@ def state_of(row: str) -> State:
 
 
 def on_screen_changed(pane: int) -> None:
-    job = workspace.foreground(pane, None)
+    job = workspace.foreground(pane)
     # The second word is for a script, which follows its interpreter.
     programs = [path for process in job.processes for path in process.argv[:2]]
     if not any(path.split("/")[-1] == AGENT for path in programs):
         return
-    row = next(filter(None, reversed(pane_read.read_screen(pane, None).rows)), "")
-    report = AgentReport(AGENT, state_of(row), Source.SCREEN, summary=None, evidence=row, fresh_for_milliseconds=None)
-    status.report(pane, job.occupant, report)
+    row = next(filter(None, reversed(pane_read.read_screen(pane).rows)), "")
+    status.report(pane, job.occupant, AgentReport(AGENT, state_of(row), Source.SCREEN, evidence=row))
 
 
 def on_program_changed(pane: int, occupant: int) -> None:

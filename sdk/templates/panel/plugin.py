@@ -5,15 +5,15 @@ from lockpane.imports.types import Caller
 
 
 def count() -> int:
-    return int(store.get("count") or b"0")
+    return int(store.get_json("count", 0))
 
 
 def draw(pane: int) -> None:
-    ui.write(pane, f"\x1b[?25l\x1b[2J\x1b[H\x1b[1mCount: {count()}\x1b[m\r\nSpace adds one, q closes".encode())
+    ui.write(pane, f"\x1b[?25l\x1b[2J\x1b[H\x1b[1mCount: {count()}\x1b[m\r\nSpace adds one, q closes")
 
 
 def start() -> None:
-    ui.add_action(ui.Action("open", "Open the tally", key=None))
+    ui.add_action(ui.Action("open", "Open the tally"))
 
 
 on_grants_changed = start
@@ -28,5 +28,5 @@ def on_key(pane: int, key: str, text: str | None) -> None:
         ui.close_pane(pane)
         return
     if key == "Space":
-        store.set("count", str(count() + 1).encode())
+        store.set_json("count", count() + 1)
     draw(pane)

@@ -2,7 +2,7 @@
 
 export function judge(caseId, request) {
   const words = request.resource.id.split(/[^a-zA-Z0-9]+/);
-  if (!words.includes("production")) return { verdict: "allow", reason: "" };
+  if (!words.includes("production")) return { verdict: "allow" };
   if (words.includes("destroy")) return { verdict: "deny", reason: "This would destroy production", rule: "destroy" };
   return { verdict: "ask", reason: "This touches production", rule: "production" };
 }

@@ -12,15 +12,12 @@ use lockpane_marketplace::plugins::Manifest;
 static OUTSIDE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"denied: (.+) is outside \S+'s ([a-z-]+) grant").expect("it is valid"));
 
-/// How the gate, the sandbox, the package check and each toolchain name a capability that is lacking.
+/// How the gate, the sandbox, the package check and each SDK name a capability that is lacking.
 static LACKING: LazyLock<Regex> = LazyLock::new(|| {
     let wordings = [
         r"has no ([a-z-]+) grant",
         r"takes the `([a-z-]+)` capability",
         r"\[capabilities\.([a-z-]+)\]",
-        r"resolving module 'lockpane:plugin/([a-z-]+)",
-        r"name '([a-z_]+)' from 'lockpane\.imports'",
-        r"named 'lockpane\.imports\.([a-z_]+)'",
     ];
     Regex::new(&wordings.join("|")).expect("it is valid")
 });
@@ -33,7 +30,7 @@ pub fn for_refusal(manifest: &Manifest, message: &str) -> Option<String> {
         return Some(format!("To allow it, put this under [capabilities.{capability}] in plugin.toml:\n    {line}"));
     }
     let named = LACKING.captures_iter(message).filter_map(|found| found.iter().skip(1).flatten().next());
-    let mut capabilities = named.filter_map(|name| name.as_str().replace('_', "-").parse().ok());
+    let mut capabilities = named.filter_map(|name| name.as_str().parse().ok());
     capabilities.find(|capability| !manifest.requests.contains_key(capability)).map(section)
 }
 

@@ -6,22 +6,29 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::LazyLock;
 
-use anyhow::{Context, anyhow, bail};
+use anyhow::{Context, anyhow, bail, ensure};
+use regex::Regex;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 use wasm_encoder::{ComponentSection, CustomSection};
 
 use super::advice;
-use super::embedded::{self, VENDORED};
+use super::embedded::{self, Files, VENDORED};
 use super::project::{Language, Project};
 use super::toolchain::{self, RUST_TARGET};
-use super::world::{JS_ENTRY, PYTHON_ENTRY, WORLD, World};
+use super::world::{JS_BUNDLER, JS_ENTRY, PYTHON_ENTRY, WORLD, World};
 use lockpane_marketplace::plugins::{self, Inspection, MANIFEST_SECTION, Manifest, Package};
 use lockpane_system::config::Paths;
 
 /// Within a project: the world, the entry module and the toolchain's output.
 const WORK: &str = "target/lockpane";
+
+/// Where in jco a build failed, which would bury where in the plugin it did.
+static NODE_TRACE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?m)^    at .*(file:///|node:).*\n|^(\] \{\n)?  (errors|code): .*\n\}\n").expect("it is valid")
+});
 
 #[derive(Debug)]
 pub struct Built {
@@ -49,14 +56,16 @@ impl Built {
 pub fn build(project: &Project, paths: &Paths) -> anyhow::Result<Built> {
     let ((manifest, text), language) = (project.manifest()?, project.language()?);
     let vendored = project.folder.join(VENDORED);
+    // A Rust project may take the SDK from somewhere else.
     let setup = fs::read_to_string(project.folder.join("Cargo.toml")).unwrap_or_default();
-    let uses_copy = setup.contains(&format!("{VENDORED}/sdk"));
+    let uses_copy = language != Language::Rust || setup.contains(&format!("{VENDORED}/sdk"));
+    let sdk = embedded::vendored(uses_copy.then_some(language))?;
     if uses_copy || vendored.is_dir() {
-        embedded::mirror(&vendored, &embedded::vendored(uses_copy)?)?;
+        embedded::mirror(&vendored, &sdk)?;
     }
     let component = match language {
         Language::Rust => with_cargo(project)?,
-        _ => with_manifest(with_interpreter(project, language, &manifest)?, &text),
+        _ => with_manifest(with_interpreter(project, language, &manifest, &sdk)?, &text),
     };
     Package::parse(&component, &manifest.name).map_err(|error| match error.message.contains("has no manifest") {
         true => anyhow!("{} exports no plugin; end src/lib.rs with `lockpane_sdk::export!(YourType);`", manifest.name),
@@ -98,42 +107,52 @@ fn with_cargo(project: &Project) -> anyhow::Result<Vec<u8>> {
 }
 
 /// These toolchains are slow and need not give the same bytes twice, so they run only when something has changed.
-fn with_interpreter(project: &Project, language: Language, manifest: &Manifest) -> anyhow::Result<Vec<u8>> {
-    let (work, files) = (project.folder.join(WORK), World::of(manifest).files());
+fn with_interpreter(project: &Project, language: Language, manifest: &Manifest, sdk: &Files) -> anyhow::Result<Vec<u8>> {
+    let (work, files) = (project.folder.join(WORK), World::of(manifest).files(language));
     let (output, stamp) = (work.join("component.bin"), work.join("built-from"));
-    let generated = files.values().fold(Sha256::new(), Digest::chain_update).finalize();
+    let generated = files.values().chain(sdk.values()).fold(Sha256::new(), Digest::chain_update).finalize();
     let inputs = format!("{} {generated:x}", project.code_fingerprint());
     if !output.is_file() || !fs::read_to_string(&stamp).is_ok_and(|before| before == inputs) {
         let (name, mut tool) = componentizer(project, language)?;
         embedded::mirror(&work, &files)?;
         fs::remove_file(&stamp).ok();
-        eprintln!("Building {} with {name}", manifest.name);
-        let ran = tool.arg("-o").arg(&output).output().with_context(|| format!("cannot run {name}"))?;
-        let said = [ran.stdout, ran.stderr].concat();
-        io::stderr().write_all(&said)?;
-        if !ran.status.success() {
-            let error = format!("{name} could not build the plugin; its messages are above");
-            return Err(advised(manifest, &error, &String::from_utf8_lossy(&said)));
+        if language == Language::Ts {
+            match toolchain::tsc(&project.folder) {
+                Some(mut tsc) => run("tsc", tsc.args(["--project", "."]), manifest)?,
+                None => eprintln!("note: types are not checked until you run `npm install` in the plugin's folder"),
+            }
         }
+        eprintln!("Building {} with {name}", manifest.name);
+        run(name, tool.arg("-o").arg(&output), manifest)?;
         fs::write(&stamp, inputs)?;
     }
     Ok(plugins::read_component(&output)?)
 }
 
+fn run(name: &str, tool: &mut Command, manifest: &Manifest) -> anyhow::Result<()> {
+    let ran = tool.output().with_context(|| format!("cannot run {name}"))?;
+    let said = String::from_utf8_lossy(&[ran.stdout, ran.stderr].concat()).into_owned();
+    io::stderr().write_all(NODE_TRACE.replace_all(&said, "").as_bytes())?;
+    let error = format!("{name} could not build the plugin; its messages are above");
+    ensure!(ran.status.success(), advised(manifest, &error, &said));
+    Ok(())
+}
+
 fn componentizer(project: &Project, language: Language) -> anyhow::Result<(&'static str, Command)> {
     let wit = format!("{WORK}/wit");
-    if language == Language::Js {
-        let mut jco = toolchain::jco(&project.folder)?;
-        jco.args(["componentize", &format!("{WORK}/{JS_ENTRY}"), "--wit", &wit, "--world-name", WORLD, "--cwd", "."]);
-        // QuickJS is an eighth of the size of jco's default engine. Async is off because the host makes no asynchronous
-        // calls.
-        jco.args(["--backend", "qjs", "--backend-qjs-disable-async"]);
-        return Ok(("jco", jco));
+    if language == Language::Python {
+        let mut tool = toolchain::componentize_py(&project.folder)?;
+        tool.args(["--wit-path", &wit, "--world", WORLD, "--world-module", "lockpane_host", "componentize", PYTHON_ENTRY]);
+        tool.args([WORK, &format!("{VENDORED}/python"), "."].iter().flat_map(|folder| ["--python-path", folder]));
+        return Ok(("componentize-py", tool));
     }
-    let mut tool = toolchain::componentize_py(&project.folder)?;
-    tool.args(["--wit-path", &wit, "--world", WORLD, "--world-module", "lockpane"]);
-    tool.args(["componentize", PYTHON_ENTRY, "--python-path", WORK, "--python-path", "."]);
-    Ok(("componentize-py", tool))
+    let mut jco = toolchain::jco(&project.folder)?;
+    jco.args(["componentize", &format!("{WORK}/{JS_ENTRY}"), "--wit", &wit, "--world-name", WORLD, "--cwd", "."]);
+    jco.args(["--bundle", "--bundle-config", &format!("{WORK}/{JS_BUNDLER}")]);
+    // QuickJS is an eighth of the size of jco's default engine. The component model's async is off, because a plugin
+    // waits with tickets.
+    jco.args(["--backend", "qjs", "--backend-qjs-disable-async"]);
+    Ok(("jco", jco))
 }
 
 fn with_manifest(mut component: Vec<u8>, text: &str) -> Vec<u8> {

@@ -1,6 +1,6 @@
 //! The SDK, the contract and the templates, carried in the binary so that an author needs no checkout.
 //!
-//! Invariant: all of it comes from the folder that `build.rs` names as `LOCKPANE_SOURCES`.
+//! Invariant: all of it comes from the folder that `build.rs` names as `LOCKPANE_SOURCES`, or is written from that.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -10,6 +10,8 @@ use anyhow::Context;
 use include_dir::{Dir, include_dir};
 use toml::{Table, Value};
 
+use super::project::Language;
+
 macro_rules! source {
     ($file:literal) => {
         include_str!(concat!(env!("LOCKPANE_SOURCES"), "/", $file))
@@ -17,9 +19,10 @@ macro_rules! source {
 }
 
 pub static TEMPLATES: Dir = include_dir!("$LOCKPANE_SOURCES/sdk/templates");
-pub static GLUE: Dir = include_dir!("$LOCKPANE_SOURCES/sdk/glue");
 pub static WIT: Dir = include_dir!("$LOCKPANE_SOURCES/wit");
-static SDK: Dir = include_dir!("$LOCKPANE_SOURCES/sdk/src");
+static RUST_SDK: Dir = include_dir!("$LOCKPANE_SOURCES/sdk/src");
+static JS_SDK: Dir = include_dir!("$OUT_DIR/sdks/js");
+static PYTHON_SDK: Dir = include_dir!("$OUT_DIR/sdks/python");
 
 /// A new project starts on the versions that the SDK is tested with. Cargo drops the rest at the first build.
 pub const LOCK: &str = source!("Cargo.lock");
@@ -43,13 +46,18 @@ pub fn files(dir: &Dir, under: &str) -> Files {
     found
 }
 
-/// What belongs in [`VENDORED`].
-pub fn vendored(with_sdk: bool) -> anyhow::Result<Files> {
+/// What belongs in [`VENDORED`]: the contract, and the SDK of a language.
+pub fn vendored(sdk: Option<Language>) -> anyhow::Result<Files> {
     let mut all = files(&WIT, "wit");
     all.insert("LICENSE".into(), source!("LICENSE").into());
-    if with_sdk {
-        all.extend(files(&SDK, "sdk/src"));
-        all.insert("sdk/Cargo.toml".into(), standalone_sdk_manifest()?.into());
+    match sdk {
+        Some(Language::Rust) => {
+            all.extend(files(&RUST_SDK, "sdk/src"));
+            all.insert("sdk/Cargo.toml".into(), standalone_sdk_manifest()?.into());
+        }
+        Some(Language::Js | Language::Ts) => all.extend(files(&JS_SDK, "js")),
+        Some(Language::Python) => all.extend(files(&PYTHON_SDK, "python")),
+        None => {}
     }
     Ok(all)
 }
@@ -82,7 +90,7 @@ pub fn mirror(folder: &Path, wanted: &Files) -> anyhow::Result<()> {
         }
     }
     let is_stale = |path: &PathBuf| {
-        let is_source = path.extension().is_some_and(|ending| ending == "wit" || ending == "rs");
+        let is_source = path.extension().is_some_and(|ending| ["wit", "rs", "ts", "py"].iter().any(|it| ending == *it));
         is_source && path.strip_prefix(folder).is_ok_and(|name| !wanted.contains_key(name))
     };
     let homes = wanted.keys().filter_map(|name| name.parent()).collect::<std::collections::BTreeSet<_>>();

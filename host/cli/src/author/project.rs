@@ -24,6 +24,8 @@ pub enum Language {
     Rust,
     #[value(aliases = ["javascript", "node", "nodejs"])]
     Js,
+    #[value(alias = "typescript")]
+    Ts,
     #[value(aliases = ["py", "python3"])]
     Python,
 }
@@ -34,6 +36,7 @@ impl Language {
         match self {
             Self::Rust => "Cargo.toml",
             Self::Js => "plugin.js",
+            Self::Ts => "plugin.ts",
             Self::Python => "plugin.py",
         }
     }
@@ -67,9 +70,10 @@ impl Project {
     }
 
     pub fn language(&self) -> anyhow::Result<Language> {
-        let mut all = [Language::Rust, Language::Js, Language::Python].into_iter();
+        let mut all = [Language::Rust, Language::Ts, Language::Js, Language::Python].into_iter();
         all.find(|language| self.folder.join(language.main_file()).is_file()).with_context(|| {
-            format!("{} has no Cargo.toml, plugin.js or plugin.py, so there is nothing to build", self.folder.display())
+            let folder = self.folder.display();
+            format!("{folder} has no Cargo.toml, plugin.ts, plugin.js or plugin.py, so there is nothing to build")
         })
     }
 
@@ -126,6 +130,6 @@ impl Project {
 
 /// Tells a source file by its extension, so that an editor's swap file or a log in the folder starts no build.
 fn is_source(name: &str) -> bool {
-    let endings = ["rs", "js", "mjs", "py", "so", "toml", "json"];
+    let endings = ["rs", "js", "mjs", "cjs", "ts", "mts", "cts", "py", "so", "toml", "json"];
     !name.starts_with('.') && name.rsplit_once('.').is_some_and(|(_, ending)| endings.contains(&ending))
 }

@@ -73,10 +73,12 @@ fn checked_name(name: String) -> Result<String, Error> {
 
 fn project_files(name: &str, template: Template, language: Language) -> anyhow::Result<Files> {
     let own = TEMPLATES.get_dir::<&str>(template.into()).context("the template is missing from this build")?;
+    let package = ("package.json.in", "package.json");
     let (source, setup) = match language {
-        Language::Rust => ("src/lib.rs", Some(("Cargo.toml.in", "Cargo.toml"))),
-        Language::Js => ("plugin.js", Some(("package.json.in", "package.json"))),
-        Language::Python => ("plugin.py", None),
+        Language::Rust => ("src/lib.rs", vec![("Cargo.toml.in", "Cargo.toml")]),
+        Language::Js => ("plugin.js", vec![package, ("tsconfig.json.in", "jsconfig.json")]),
+        Language::Ts => ("plugin.ts", vec![package, ("tsconfig.json.in", "tsconfig.json")]),
+        Language::Python => ("plugin.py", vec![("pyproject.toml.in", "pyproject.toml")]),
     };
     let mut files = embedded::files(own, "");
     files.retain(|path, _| [source, "plugin.toml", "tests"].iter().any(|kept| path.starts_with(kept)));
@@ -90,8 +92,8 @@ fn project_files(name: &str, template: Template, language: Language) -> anyhow::
         }
         *content = text.into();
     }
-    let is_rust = language == Language::Rust;
-    files.extend(is_rust.then(|| ("Cargo.lock".into(), LOCK.into())));
-    files.extend(embedded::vendored(is_rust)?.into_iter().map(|(path, bytes)| (Path::new(VENDORED).join(path), bytes)));
+    files.extend((language == Language::Rust).then(|| ("Cargo.lock".into(), LOCK.into())));
+    let vendored = embedded::vendored(Some(language))?;
+    files.extend(vendored.into_iter().map(|(path, bytes)| (Path::new(VENDORED).join(path), bytes)));
     Ok(files)
 }

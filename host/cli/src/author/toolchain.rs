@@ -40,6 +40,12 @@ pub fn jco(project: &Path) -> anyhow::Result<Command> {
     }
 }
 
+/// Only the project's own is used, because one on `PATH` may be too old for the SDK's types.
+pub fn tsc(project: &Path) -> Option<Command> {
+    let own = project.join("node_modules/.bin/tsc");
+    own.is_file().then(|| command(own, project))
+}
+
 pub fn componentize_py(project: &Path) -> anyhow::Result<Command> {
     let own = project.join(".venv");
     let tool = find("componentize-py", &[own.join("bin")]).with_context(|| {
@@ -80,6 +86,9 @@ mod tests {
         let (tools, package) =
             (include_str!("../../../../.ci/tools"), include_str!("../../../../sdk/templates/package.json.in"));
         assert!(tools.contains(JCO) && tools.contains(COMPONENTIZE_PY));
-        assert!(package.contains(&JCO.replace("jco@", "jco\": \"")));
+        let package: serde_json::Value = serde_json::from_str(package).unwrap();
+        let pinned = package["devDependencies"].as_object().unwrap().iter();
+        let pinned: Vec<_> = pinned.map(|(name, version)| format!("{name}@{}", version.as_str().unwrap())).collect();
+        assert!(pinned.iter().any(|it| it == JCO) && pinned.iter().all(|it| tools.contains(it)), "{pinned:?}");
     }
 }

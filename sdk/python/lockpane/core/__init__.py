@@ -1,0 +1,1 @@
+"""What the generated bindings are built on. A plugin has no need to import it."""

@@ -1,0 +1,26 @@
+// Keeps a tally in a floating pane, which is an ordinary terminal. The count outlives the session.
+
+import * as store from "lockpane:plugin/store";
+import * as ui from "lockpane:plugin/ui";
+
+const count = () => store.getJson("count", 0);
+
+function draw(pane: number) {
+  ui.write(pane, `\x1b[?25l\x1b[2J\x1b[H\x1b[1mCount: ${count()}\x1b[m\r\nSpace adds one, q closes`);
+}
+
+export function start() {
+  ui.addAction({ id: "open", title: "Open the tally" });
+}
+
+export const onGrantsChanged = start;
+
+export function onAction() {
+  draw(ui.openPane("Tally", "floating"));
+}
+
+export function onKey(pane: number, key: string) {
+  if (key === "q" || key === "Escape") return ui.closePane(pane);
+  if (key === "Space") store.setJson("count", count() + 1);
+  draw(pane);
+}
