@@ -36,6 +36,7 @@ fn each_language_and_template_gives_its_own_files_under_the_folders_name() {
         ("one", "--lang=rust", "--template=default", "one", "src/lib.rs", "set_badge"),
         ("a/My Plugin", "--lang=JavaScript", "--template=detect", "my-plugin", "plugin.js", "readScreen"),
         ("no_prod", "--language=py", "--template=Policy", "no-prod", "plugin.py", "def judge"),
+        ("typed", "--lang=TypeScript", "--template=guard", "typed", "plugin.ts", "request: Request"),
         ("four/", "--lang=rs", "--template=ui", "four", "Cargo.toml", r#"features = ["ratatui"]"#),
     ];
     for (folder, language, template, name, file, text) in cases {
@@ -43,9 +44,11 @@ fn each_language_and_template_gives_its_own_files_under_the_folders_name() {
         assert_has(read(&server, &format!("{folder}/plugin.toml")), &format!("name = \"{name}\""));
         assert_has(read(&server, &format!("{folder}/{file}")), text);
         let has = |file: &str| server.path("home/project").join(folder).join(file).exists();
-        assert_eq!(["Cargo.toml", "plugin.js", "plugin.py"].into_iter().filter(|file| has(file)).count(), 1);
+        assert_eq!(["Cargo.toml", "plugin.js", "plugin.ts", "plugin.py"].into_iter().filter(|file| has(file)).count(), 1);
         assert!(has("tests") && has(".lockpane/wit/plugin.wit"), "{folder}");
     }
+    assert_has(read(&server, "typed/.lockpane/js/bindings/status.ts"), "export function setBadge(pane: PaneId");
+    assert_has(read(&server, "no_prod/.lockpane/python/lockpane/bindings/status.py"), "def set_badge(pane: PaneId");
     assert!(!read(&server, "one/.lockpane/sdk/Cargo.toml").contains("workspace"));
 }
 
@@ -64,7 +67,7 @@ fn new_changes_nothing_that_exists_and_refuses_a_name_that_could_not_be_installe
         assert_has(server.fails(2, &["plugin", "new", name]), "--name");
         assert!(!server.path("home/project").join(name).exists());
     }
-    assert_has(server.fails(2, &["plugin", "new", "e", "--lang", "cobol"]), "rust, js, python");
+    assert_has(server.fails(2, &["plugin", "new", "e", "--lang", "cobol"]), "rust, js, ts, python");
 }
 
 #[test]

@@ -12,6 +12,7 @@ mod detect_recordings;
 mod disks;
 mod guard;
 mod hooks;
+mod languages;
 mod mcp;
 mod navigate;
 mod network;

@@ -89,6 +89,7 @@ const cases = {
     files.append("~/kept/a.txt", "two");
     return `${files.list("~/kept")[0].name} ${files.readText("~/kept/a.txt")} ${runtime.settings({ a: 1, b: 2 }).b}`;
   },
+  keys: () => ["F5", "F6", "F7"].forEach(ui.bindKey),
   // More than the host lets a plugin hold at once.
   async handles() {
     for (let count = 0; count < 5000; count++) await services.call("exercise.double", [count]);
@@ -117,4 +118,10 @@ export async function onAsk(_, question) {
   if (!question.text) throw new Error("no idea");
   await runtime.sleep(1);
   return `${question.purpose}: because`;
+}
+
+export async function onDirectKey(_, key) {
+  await runtime.sleep(1);
+  if (key === "F7") throw new Error("no use for it");
+  return key === "F6";
 }

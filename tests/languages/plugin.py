@@ -113,6 +113,10 @@ class Cases:
         files.append("~/kept/a.txt", "two")
         return f"{files.list('~/kept')[0].name} {files.read_text('~/kept/a.txt')} {runtime.settings(a=1, b=2)['b']}"
 
+    def keys(self) -> None:
+        for key in ("F5", "F6", "F7"):
+            ui.bind_key(key)
+
     async def handles(self) -> str:
         """More than the host lets a plugin hold at once."""
         for count in range(5000):
@@ -147,3 +151,10 @@ async def on_ask(asked: int, question: assistant.Question, caller: types.Caller)
         raise ValueError("no idea")
     await asyncio.sleep(0.001)
     return f"{question.purpose}: because"
+
+
+async def on_direct_key(press: int, key: str, person: types.Caller) -> bool:
+    await asyncio.sleep(0.001)
+    if key == "F7":
+        raise ValueError("no use for it")
+    return key == "F6"

@@ -24,7 +24,10 @@ pub fn files(interfaces: &[Interface], schema: &str) -> Vec<File> {
 
 fn module(interface: &Interface) -> String {
     let name = &interface.name;
-    let mut text = format!("{HEADER}{}\nimport * as core from \"../core/calls.ts\";\n", comment(&interface.docs, ""));
+    let mut text = format!("{HEADER}{}\n", comment(&interface.docs, ""));
+    if !interface.is_exported {
+        text += "import * as core from \"../core/calls.ts\";\n";
+    }
     for foreign in interface.foreign_names() {
         let (ty, from) = (foreign.name.to_upper_camel_case(), &foreign.interface);
         text += &format!("import type {{ {ty} }} from \"./{from}.ts\";\nexport type {{ {ty} }};\n");

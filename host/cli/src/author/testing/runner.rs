@@ -14,6 +14,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::asciicast::{self, Frame};
+use super::outline::Tab;
 use super::script::{Expect, Finish, Step};
 use super::session::{CommandOutput, TestSession, poll_until};
 use crate::author::{Built, Script, advice};
@@ -74,12 +75,14 @@ struct TestRunner<'a> {
     played: HashMap<PathBuf, usize>,
 }
 
-/// The lengths of the log, the events and the typed text when the last action began, and that action's result.
+/// How much had been logged, sent, typed, run and requested when the last action began, and that action's result.
 #[derive(Default)]
 struct Baseline {
     log: usize,
     events: usize,
     typed: usize,
+    programs: usize,
+    requests: usize,
     judgement: Value,
     ran: CommandOutput,
 }
@@ -94,9 +97,13 @@ impl TestRunner<'_> {
         let patience = step.timeout.map_or(DEFAULT_TIMEOUT, Duration::from_secs_f64);
         self.session.settle()?;
         self.check_health()?;
+        self.session.outside.lock().add(&step.programs, &step.http);
         if step.actions() > 0 {
             let (log, events) = (self.session.log().len(), self.session.events.lock().len());
-            self.baseline = Baseline { log, events, typed: self.session.stand_in.typed().len(), ..Baseline::default() };
+            let (typed, outside) = (self.session.stand_in.typed().len(), self.session.outside.lock());
+            let (programs, requests) = (outside.ran.len(), outside.requests.len());
+            drop(outside);
+            self.baseline = Baseline { log, events, typed, programs, requests, ..Baseline::default() };
             self.act(step, patience.max(COMMAND_PATIENCE))?;
             self.session.settle()?;
         }
@@ -128,6 +135,9 @@ impl TestRunner<'_> {
             self.session.call("run-action", json!({ "plugin": self.session.name, "id": id }))?;
         } else if let Some(keys) = &step.keys {
             self.session.call("send-keys", json!({ "keys": keys }))?;
+        } else if let Some(length) = step.advance {
+            let milliseconds = u64::try_from(length.as_millis())?;
+            self.session.call("advance-clock", json!({ "plugin": self.session.name, "milliseconds": milliseconds }))?;
         } else if let Some(line) = &step.judge {
             let words = ["policy", "check", "--json", "--", line].map(String::from);
             let ran = self.session.home.run(&words, patience)?;
@@ -190,7 +200,12 @@ impl TestRunner<'_> {
         let logged = log.iter().filter(|(source, _)| source != "host").map(|(_, message)| message.clone());
         let typed = self.session.stand_in.typed().get(self.baseline.typed..).unwrap_or_default().to_owned();
         let events = self.session.events.lock()[self.baseline.events..].to_vec();
+        let ran = self.session.outside.lock().ran[self.baseline.programs..].to_vec();
+        let requests = self.session.outside.lock().requests[self.baseline.requests..].to_vec();
         let checks = [
+            self.unmet_on_display(expect)?,
+            compare("ran", &expect.ran, Match::Part, ran),
+            compare("request", &expect.request, Match::Part, requests),
             compare("badge", &expect.badge, Match::Whole, texts(&pane["badges"][&self.session.name])),
             compare("agent", &expect.agent, Match::Whole, texts(&pane["agent"])),
             compare("state", &expect.state.map(spelled), Match::Whole, texts(&pane["state"])),
@@ -205,7 +220,28 @@ impl TestRunner<'_> {
         Ok(checks.into_iter().flatten().next())
     }
 
+    fn unmet_on_display(&mut self, expect: &Expect) -> anyhow::Result<Option<String>> {
+        let Expect { segment, layout, workspace, focus, .. } = expect;
+        if [segment, layout, workspace, focus].iter().all(|expected| expected.is_none()) {
+            return Ok(None);
+        }
+        let (shown, panes) = (self.session.settle()?, self.session.call("list-panes", json!({}))?);
+        let name = |id: u32| {
+            let pane = panes.as_array().into_iter().flatten().find(|pane| pane["id"] == id);
+            pane.and_then(|pane| pane["name"].as_str()).map_or_else(|| id.to_string(), String::from)
+        };
+        let tab: Option<Tab> = serde_json::from_value(shown["tab"].clone())?;
+        let focused: Option<u32> = serde_json::from_value(shown["focus"].clone())?;
+        Ok(compare("segment", segment, Match::Whole, texts(&shown["segments"]))
+            .or_else(|| compare("layout", layout, Match::Whole, Vec::from_iter(tab.map(|tab| tab.outline(name)))))
+            .or_else(|| compare("workspace", workspace, Match::Whole, texts(&shown["workspace"])))
+            .or_else(|| compare("focus", focus, Match::Whole, Vec::from_iter(focused.map(name)))))
+    }
+
     fn check_health(&mut self) -> anyhow::Result<()> {
+        if let Some(unanswered) = self.session.outside.lock().unanswered.clone() {
+            bail!(unanswered);
+        }
         if let Some(fault) = self.listed()?["fault"].as_str() {
             bail!("{}: {fault}", self.session.name);
         }

@@ -5,11 +5,16 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Component, Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, ensure};
-use serde::Deserialize;
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer};
 use toml::Spanned;
 
+use super::answers::{HttpAnswer, ProgramAnswer};
 use crate::author::Project;
 use lockpane_gate::Capability;
 use lockpane_services::Verdict;
@@ -20,6 +25,9 @@ const SCRIPT_FORMAT: u32 = 1;
 
 /// Longer than anyone would wait for a test.
 const MAX_SECONDS: f64 = 3600.0;
+
+/// Enough to reach any date of the next year.
+const MAX_ADVANCE: Duration = Duration::from_secs(400 * 24 * 3600);
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -44,6 +52,15 @@ pub struct Script {
     /// Contents, by path within the session's home folder.
     #[serde(default)]
     pub files: BTreeMap<PathBuf, String>,
+    #[serde(default)]
+    pub programs: Vec<ProgramAnswer>,
+    #[serde(default)]
+    pub http: Vec<HttpAnswer>,
+    /// The time at which the plugin's clock stands until a step advances it.
+    #[serde(default, deserialize_with = "instant")]
+    clock: Option<Timestamp>,
+    #[serde(rename = "time-zone")]
+    time_zone: Option<String>,
     #[serde(default, rename = "step")]
     pub steps: Vec<Spanned<Step>>,
 }
@@ -61,6 +78,13 @@ pub struct Step {
     pub judge: Option<String>,
     #[serde(default, deserialize_with = "lockpane_system::config::command")]
     pub lockpane: Vec<String>,
+    #[serde(default, deserialize_with = "duration")]
+    pub advance: Option<Duration>,
+    /// These answer from this step on.
+    #[serde(default)]
+    pub programs: Vec<ProgramAnswer>,
+    #[serde(default)]
+    pub http: Vec<HttpAnswer>,
     pub timeout: Option<f64>,
     #[serde(default)]
     pub expect: Expect,
@@ -82,6 +106,12 @@ pub struct Expect {
     pub agent: Option<String>,
     pub state: Option<State>,
     pub screen: Option<String>,
+    pub segment: Option<String>,
+    pub layout: Option<String>,
+    pub workspace: Option<String>,
+    pub focus: Option<String>,
+    pub ran: Option<String>,
+    pub request: Option<String>,
     pub typed: Option<String>,
     pub notice: Option<String>,
     pub event: Option<String>,
@@ -119,6 +149,58 @@ impl Script {
         self.path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
     }
 
+    /// The names of the programs that have stand-ins.
+    pub fn stand_in_names(&self) -> Vec<&str> {
+        self.program_answers().filter_map(ProgramAnswer::name).collect()
+    }
+
+    /// If any request has a stand-in, none is really sent.
+    pub fn stands_in_for_http(&self) -> bool {
+        self.http_answers().next().is_some()
+    }
+
+    /// Where the plugin's clock begins, if the script moves it. Otherwise it is the real one.
+    pub fn clock_start(&self) -> Option<Timestamp> {
+        self.clock.or_else(|| self.steps.iter().any(|step| step.get_ref().advance.is_some()).then(Timestamp::now))
+    }
+
+    /// A script that names the time should pass anywhere on earth.
+    pub fn time_zone(&self) -> Option<&str> {
+        self.time_zone.as_deref().or(self.clock.map(|_| "UTC"))
+    }
+
+    fn program_answers(&self) -> impl Iterator<Item = &ProgramAnswer> {
+        self.programs.iter().chain(self.steps.iter().flat_map(|step| &step.get_ref().programs))
+    }
+
+    fn http_answers(&self) -> impl Iterator<Item = &HttpAnswer> {
+        self.http.iter().chain(self.steps.iter().flat_map(|step| &step.get_ref().http))
+    }
+
+    fn check_stand_ins(&self) -> Result<(), &'static str> {
+        self.http_answers().try_for_each(HttpAnswer::check)?;
+        let expects = |is_set: fn(&Expect) -> bool| self.steps.iter().any(|step| is_set(&step.get_ref().expect));
+        let faults = [
+            (
+                self.program_answers().any(|answer| answer.name().is_none()),
+                "the `command` of a `programs` answer begins with a name, not a path or a pattern",
+            ),
+            (
+                expects(|it| it.ran.is_some()) && self.stand_in_names().is_empty(),
+                "`expect.ran` sees only stand-ins; add one under [[programs]]",
+            ),
+            (
+                expects(|it| it.request.is_some()) && !self.stands_in_for_http(),
+                "`expect.request` sees only stand-ins; add one under [[http]]",
+            ),
+            (
+                self.time_zone.as_ref().is_some_and(|name| TimeZone::get(name).is_err()),
+                "`time-zone` is a name that this system knows, such as `Europe/Zurich`",
+            ),
+        ];
+        first_fault(faults)
+    }
+
     /// The line on which a step begins.
     pub fn line_of(&self, step: &Spanned<Step>) -> usize {
         self.text.bytes().take(step.span().start).filter(|&byte| byte == b'\n').count() + 1
@@ -132,6 +214,7 @@ impl Script {
         for step in &script.steps {
             step.get_ref().check().map_err(|why| FileError { line: Some(script.line_of(step)), ..refuse(why) })?;
         }
+        script.check_stand_ins().map_err(refuse)?;
         let is_inside = |path: &Path| path.components().all(|part| matches!(part, Component::Normal(_)));
         if !script.files.keys().all(|path| is_inside(path)) {
             return Err(
@@ -153,10 +236,10 @@ impl Script {
 impl Step {
     /// How many things it does.
     pub fn actions(&self) -> usize {
-        let Self { print, finish, replay, action, keys, judge, lockpane, .. } = self;
+        let Self { print, finish, replay, action, keys, judge, lockpane, advance, .. } = self;
         let given =
             [print.is_some(), finish.is_some(), replay.is_some(), action.is_some(), keys.is_some(), judge.is_some()];
-        given.into_iter().chain([!lockpane.is_empty()]).filter(|&is_given| is_given).count()
+        given.into_iter().chain([!lockpane.is_empty(), advance.is_some()]).filter(|&is_given| is_given).count()
     }
 
     fn check(&self) -> Result<(), &'static str> {
@@ -178,6 +261,27 @@ impl Step {
                 "`timeout` is 0 to 3600 seconds",
             ),
         ];
-        faults.into_iter().find(|(applies, _)| *applies).map_or(Ok(()), |(_, why)| Err(why))
+        first_fault(faults)
     }
+}
+
+fn first_fault(faults: impl IntoIterator<Item = (bool, &'static str)>) -> Result<(), &'static str> {
+    faults.into_iter().find(|(applies, _)| *applies).map_or(Ok(()), |(_, why)| Err(why))
+}
+
+/// It may be a text or one of TOML's own dates.
+fn instant<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Timestamp>, D::Error> {
+    let text = match toml::Value::deserialize(from)? {
+        toml::Value::String(text) => text,
+        other => other.to_string(),
+    };
+    let instant = text.parse().ok().filter(|instant| *instant >= Timestamp::UNIX_EPOCH);
+    instant.map(Some).ok_or_else(|| D::Error::custom(r#"give a time since 1970 with its offset, such as "2030-05-06T09:00:00Z""#))
+}
+
+fn duration<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Duration>, D::Error> {
+    let written = toml::Value::deserialize(from)?;
+    let length = written.as_str().and_then(|text| humantime::parse_duration(&text.to_lowercase()).ok());
+    let length = length.filter(|length| *length <= MAX_ADVANCE);
+    length.map(Some).ok_or_else(|| D::Error::custom(r#"give a length of time of up to 400 days, such as "90s" or "1h 30m""#))
 }

@@ -2,6 +2,7 @@
 //!
 //! Invariant: it shares nothing with the person's sessions but the cache of compiled plugins, and ends when dropped.
 
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::os::unix::fs::symlink;
 use std::os::unix::net::UnixListener;
@@ -16,7 +17,9 @@ use anyhow::{Context, bail, ensure};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tempfile::TempDir;
+use toml::Spanned;
 
+use super::outside::Outside;
 use super::stand_in::{SOCKET_VARIABLE, StandIn};
 use crate::author::{Built, Script};
 use crate::link::{Link, Target};
@@ -24,6 +27,7 @@ use lockpane_base::error::Code;
 use lockpane_gate::Mode;
 use lockpane_marketplace::plugins::{self, Change, GrantSpec, Listing};
 use lockpane_protocol::Call;
+use lockpane_runtime::under_test::{SETUP_VARIABLE, Setup};
 use lockpane_system::config::{Paths, create_private_folder, machine_policy};
 
 const SESSION: &str = "default";
@@ -39,6 +43,7 @@ pub struct TestSession {
     pub stand_in: StandIn,
     /// The names of the events that the plugin has sent.
     pub events: Arc<Mutex<Vec<String>>>,
+    pub outside: Arc<Mutex<Outside>>,
     pub name: String,
     link: Link,
     pub home: Home,
@@ -55,9 +60,10 @@ pub struct CommandOutput {
 impl TestSession {
     /// `own` holds the paths of the person's own files. `stop` is set when they interrupt the test.
     pub fn start(script: &Script, built: &Built, own: &Paths, stop: Arc<AtomicBool>) -> anyhow::Result<Self> {
-        let (name, home) = (built.manifest.name.clone(), Home::new(stop)?);
+        let (name, mut home) = (built.manifest.name.clone(), Home::new(stop)?);
         home.populate(script, &name, own)?;
         home.install(script, built)?;
+        let outside = home.stand_in_for_outside(script, &name)?;
 
         let socket = home.path("stand-in.sock");
         let listener = UnixListener::bind(&socket)?;
@@ -81,7 +87,7 @@ impl TestSession {
                 Ok(())
             })
         });
-        Ok(Self { stand_in: StandIn::new(accepted)?, events, name, link: home.target.connect()?, home })
+        Ok(Self { stand_in: StandIn::new(accepted)?, events, outside, name, link: home.target.connect()?, home })
     }
 
     /// A socket method, called as the person.
@@ -89,9 +95,9 @@ impl TestSession {
         self.link.call(&request(method, params)?)
     }
 
-    /// Returns once the plugin has handled all that has happened.
-    pub fn settle(&mut self) -> anyhow::Result<()> {
-        self.call("settle-plugin", json!({ "plugin": self.name })).map(drop)
+    /// Returns once the plugin has handled all that has happened, with its segments and the tab that is shown.
+    pub fn settle(&mut self) -> anyhow::Result<Value> {
+        self.call("settle-plugin", json!({ "plugin": self.name }))
     }
 
     /// Each line's source and message.
@@ -109,6 +115,8 @@ fn request(method: &str, params: Value) -> anyhow::Result<lockpane_protocol::Req
 pub struct Home {
     target: Target,
     stop: Arc<AtomicBool>,
+    /// Added to the environment of each command, and so to the session's.
+    env: Vec<(&'static str, OsString)>,
     root: TempDir,
 }
 
@@ -117,7 +125,8 @@ impl Home {
         // TMPDIR is not used, because it can be too long for a socket's path.
         let root = tempfile::Builder::new().prefix("lockpane-test-").tempdir_in("/tmp")?;
         let paths = Paths::under(&root.path().join("lockpane"));
-        Ok(Self { target: Target { socket: paths.socket(SESSION), paths, session: SESSION.into() }, stop, root })
+        let target = Target { socket: paths.socket(SESSION), paths, session: SESSION.into() };
+        Ok(Self { target, stop, env: Vec::new(), root })
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -128,7 +137,7 @@ impl Home {
     pub fn run(&self, args: &[String], patience: Duration) -> anyhow::Result<CommandOutput> {
         let (stdout, stderr) = (self.path("stdout"), self.path("stderr"));
         let mut command = Command::new(std::env::current_exe()?);
-        command.args(args).current_dir(self.path("home"));
+        command.args(args).current_dir(self.path("home")).envs(self.env.iter().cloned());
         command.env("LOCKPANE_HOME", &self.target.paths.config).env("HOME", self.path("home"));
         for of_a_pane in ["LOCKPANE_PANE", "LOCKPANE_SESSION", "LOCKPANE_SOCKET"] {
             command.env_remove(of_a_pane);
@@ -167,6 +176,26 @@ impl Home {
             written.with_context(|| format!("cannot write {} from [files]", file.display()))?;
         }
         Ok(())
+    }
+
+    /// Sets up the script's programs, web servers and clock for the session that is about to start.
+    fn stand_in_for_outside(&mut self, script: &Script, plugin: &str) -> anyhow::Result<Arc<Mutex<Outside>>> {
+        let (outside, folder) = (Arc::<Mutex<Outside>>::default(), self.path("programs"));
+        outside.lock().add(&script.programs, &script.http);
+        // The plugin may act as it starts, before the first step is played.
+        script.steps.first().map(Spanned::get_ref).inspect(|step| outside.lock().add(&step.programs, &step.http));
+        create_private_folder(&folder)?;
+        Outside::serve_programs(&outside, &script.stand_in_names(), &folder, &self.path("programs.sock"))?;
+        let http = script.stands_in_for_http().then(|| self.path("http.sock"));
+        http.as_ref().map(|socket| Outside::serve_http(&outside, socket)).transpose()?;
+
+        let clock = script.clock_start().map(|start| start.as_duration().unsigned_abs());
+        let setup = Setup { config: self.target.paths.config.clone(), plugin: plugin.into(), http, clock };
+        let path = std::env::var_os("PATH").unwrap_or_default();
+        let path = std::env::join_paths([folder].into_iter().chain(std::env::split_paths(&path)))?;
+        self.env = vec![(SETUP_VARIABLE, serde_json::to_string(&setup)?.into()), ("PATH", path)];
+        self.env.extend(script.time_zone().map(|name| ("TZ", name.into())));
+        Ok(outside)
     }
 
     /// Installs the plugin. This comes before the session starts, so that the plugin hears of the pane opening.

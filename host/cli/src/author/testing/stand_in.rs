@@ -24,7 +24,7 @@ const ANSWER: &str = "\x1b[?65001;0$y";
 const ANSWER_PATIENCE: Duration = Duration::from_secs(60);
 
 /// Runs as the stand-in and returns its exit status, or returns `None` if this process was not started as one.
-pub fn run_if_stand_in() -> Option<ExitCode> {
+pub fn run_if_in_pane() -> Option<ExitCode> {
     let socket = std::env::var_os(SOCKET_VARIABLE)?;
     let act = || -> io::Result<()> {
         let mut modes = tcgetattr(io::stdin())?;
