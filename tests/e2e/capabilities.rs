@@ -26,10 +26,16 @@ const FUNCTIONS: &[(&str, &str, &str, Outside)] = &[
     ("workspace.list-panes", "", "id: 3", Omits("id: 2")),
     ("workspace.get-pane", "1", "alive: true", Denied("2")),
     ("workspace.list-tabs", "", "panes: [1, 3]", Omits("[2]")),
+    ("workspace.list-workspaces", "", "tabs: [1]", Omits("[1, 2]")),
+    ("workspace.list-layouts", "", "[\"dev\"]", Unscoped),
+    ("workspace.get-geometry", "1", "col: 0", Denied("2")),
+    ("workspace.neighbor", "3 up", "Some(1)", Denied("2 up")),
     ("workspace.working-folder", "1", "/home/project", Denied("2")),
     ("workspace.foreground", "1", "bash", Denied("2")),
     ("pane-read.read-screen", "1", "said-42", Denied("2")),
     ("pane-read.read-history", "1", "said-42", Denied("2")),
+    ("pane-read.read-styled", "1", "said-42", Denied("2")),
+    ("pane-read.follow", "1", "()", Denied("2")),
     ("pane-read.read-text", "1", "said-42", Denied("2")),
     ("pane-read.last-command", "1", "said-42", Denied("2")),
     ("pane-read.recent-osc", "1", "payload: \"hello\"", Denied("2")),
@@ -68,11 +74,16 @@ const FUNCTIONS: &[(&str, &str, &str, Outside)] = &[
     ("status.notify", "1 hello", "()", Denied("2 hello")),
     ("ui.add-action", "greet", "Unbound", Unscoped),
     ("ui.remove-action", "greet", "()", Unscoped),
+    ("ui.bind-key", "C-h", "Bound", Denied("C-j")),
+    ("ui.unbind-key", "C-h", "()", Unscoped),
+    ("ui.set-segment", "clock noon", "()", Unscoped),
     ("ui.open-pane", "", "4", Unscoped),
     ("ui.dock", "4", "()", Denied("1")),
     ("ui.write", "4 hello", "()", Denied("1 hello")),
     ("ui.size", "4", "(", Denied("1")),
     ("ui.close-pane", "4", "()", Denied("1")),
+    ("secrets.get", "token", "14", Denied("other")),
+    ("secrets.forget", "token", "()", Denied("other")),
     ("commands.read-stdin", "0", "()", NotFound("1000")),
     ("commands.write-stdout", "0 hello", "()", NotFound("1000 hello")),
     ("commands.write-stderr", "0 hello", "()", NotFound("1000 hello")),
@@ -116,8 +127,12 @@ const FUNCTIONS: &[(&str, &str, &str, Outside)] = &[
 const VARIANTS: [&str; 4] =
     ["pane-control.open-kept", "status.set-badge-parts", "policy.submit-hosted", "policy.mark-hosted-gated"];
 
-/// These answer only what the plugin has been sent, which takes the grant. `services.rs` tests them.
-const REPLIES: [&str; 1] = ["services.reply"];
+/// These answer only what the plugin has been sent, which takes the grant. `services.rs` and `plugins_interface.rs` test
+/// them.
+const REPLIES: [&str; 2] = ["services.reply", "ui.settle-key"];
+
+/// This needs a client, so `plugins_interface.rs` takes it through the four ways.
+const CLIPBOARD: &str = "clipboard";
 
 /// `capability` is installed without its grant, then given it at `scope`, then has it revoked.
 fn four_ways(capability: &str, scope: Option<&str>) {
@@ -130,6 +145,7 @@ fn four_ways(capability: &str, scope: Option<&str>) {
     let others = CAPABILITIES.into_iter().filter(|other| *other != capability);
     let others = others.map(|other| if other == "events" { "events:probe.*,send:probe.*,osc.7777" } else { other });
     server.install(probe(), &others.collect::<Vec<_>>());
+    server.write("lp/layouts/dev.toml", "[[tabs]]");
     server.type_line(1, r"printf '\e]7777;hello\a'; echo said-$((6 * 7))");
     server.wait_for(1, r"said-42\s+test\$$");
 
@@ -156,6 +172,9 @@ fn four_ways(capability: &str, scope: Option<&str>) {
     if matches!(capability, "commands" | "policy") {
         server.type_line(2, "lockpane probe hold");
         server.wait_for_log("holding");
+    }
+    if capability == "secrets" {
+        server.give_secret("token", "open-sesame-42");
     }
     if capability == "market" {
         server.order("ui.open-pane");
@@ -215,7 +234,7 @@ four_ways! {
     pane_input_follows_its_grant: "pane-input", Some("tab");
     pane_control_follows_its_grant: "pane-control", Some("tab");
     status_follows_its_grant: "status", Some("tab");
-    ui_follows_its_grant: "ui", None;
+    ui_follows_its_grant: "ui", Some("key:C-h");
     commands_follows_its_grant: "commands", None;
     policy_follows_its_grant: "policy", None;
     process_follows_its_grant: "process", None;
@@ -225,6 +244,7 @@ four_ways! {
     assistant_follows_its_grant: "assistant", None;
     market_follows_its_grant: "market", None;
     services_follows_its_grant: "services", None;
+    secrets_follows_its_grant: "secrets", None;
 }
 
 #[test]
@@ -233,7 +253,7 @@ fn the_table_covers_every_function_that_needs_a_grant() {
     let wit: String = wit.map(|file| fs::read_to_string(file.unwrap().path()).unwrap()).collect();
     let imported = wit.lines().filter_map(|line| line.trim().strip_prefix("import ")?.strip_suffix(';'));
     let guarded: BTreeSet<&str> = imported.filter(|name| !["types", "runtime", "store"].contains(name)).collect();
-    assert_eq!(guarded, TESTED.iter().copied().collect());
+    assert_eq!(guarded, TESTED.iter().copied().chain([CLIPBOARD]).collect());
 
     let (mut interface, mut functions) = ("", BTreeSet::new());
     // A resource's methods are indented further. Each handle comes from a function that takes the grant.
@@ -244,7 +264,7 @@ fn the_table_covers_every_function_that_needs_a_grant() {
         }
     }
     let tested = FUNCTIONS.iter().map(|(function, ..)| *function).filter(|function| !VARIANTS.contains(function));
-    assert_eq!(functions, tested.chain(REPLIES).map(String::from).collect());
+    assert_eq!(functions, tested.chain(REPLIES).chain(["clipboard.write"]).map(String::from).collect());
 }
 
 #[test]

@@ -60,6 +60,7 @@ mod plugins_cache;
 mod plugins_faults;
 mod plugins_interface;
 mod plugins_probe;
+mod plugins_secrets;
 mod process;
 mod prompt;
 mod prompting;

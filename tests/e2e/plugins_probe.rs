@@ -12,7 +12,7 @@ use crate::support::{TestServer, eventually};
 
 pub const MANIFEST: &str = include_str!("../plugins/probe/plugin.toml");
 
-pub const CAPABILITIES: [&str; 16] = [
+pub const CAPABILITIES: [&str; 18] = [
     "workspace",
     "pane-read",
     "events",
@@ -29,6 +29,8 @@ pub const CAPABILITIES: [&str; 16] = [
     "assistant",
     "market",
     "services",
+    "clipboard",
+    "secrets",
 ];
 
 static BUILT: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| build(&["probe".into(), "panel".into()]));

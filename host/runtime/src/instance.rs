@@ -79,14 +79,19 @@ impl Instance {
                 self.store.data_mut().fail_ungranted_tickets();
                 self.tell(LIFECYCLE, "on-grants-changed", ()).await
             }
-            Mail::Action { id, person, text } => {
-                self.store.data_mut().may_take_focus = true;
-                let told = match text {
-                    Some(text) => self.tell_from(UI, "on-text", person, |person| (id, text, person)).await,
-                    None => self.tell_from(UI, "on-action", person, |person| (id, person)).await,
-                };
-                self.store.data_mut().may_take_focus = false;
-                told
+            Mail::Action { id, person, text: Some(text) } => {
+                self.tell_from(UI, "on-text", person, |person| (id, text, person)).await
+            }
+            Mail::Action { id, person, text: None } => {
+                self.tell_from(UI, "on-action", person, |person| (id, person)).await
+            }
+            Mail::DirectKey { press, .. } if !self.store.data().is_press_waiting(press) => Ok(()),
+            Mail::DirectKey { press, .. } if self.find(UI, "on-direct-key").is_none() => {
+                wit::ui::Host::settle_key(self.store.data_mut(), press, true).ok();
+                Ok(())
+            }
+            Mail::DirectKey { press, key, person } => {
+                self.tell_from(UI, "on-direct-key", person, |person| (press, key, person)).await
             }
             Mail::Panel(pane, input) => self.deliver_panel_input(pane, input).await,
             Mail::Judge { case, request } => self.judge(case, request).await,

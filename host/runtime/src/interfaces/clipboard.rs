@@ -4,7 +4,7 @@ use super::wit::clipboard as wit;
 use super::{Host, Result};
 
 impl wit::Host for Host {
-    fn write(&mut self, _: String) -> Result {
-        super::not_built()
+    fn write(&mut self, text: String) -> Result {
+        self.shared().copy(&self.caller, &text)
     }
 }

@@ -96,9 +96,9 @@ impl From<Details> for wit::Details {
                 installed_version: details.installed_version.map(safe),
             },
             publisher: details.publisher.map(safe),
-            license: None,
-            source: None,
-            readme: Vec::new(),
+            license: details.about.license.map(safe),
+            source: details.about.source.map(safe),
+            readme: bounded(details.about.readme.unwrap_or_default().lines().collect(), safe),
             bytes: details.bytes,
             pinned: details.pinned,
             capabilities: bounded(details.capabilities, |asked| wit::Asked {

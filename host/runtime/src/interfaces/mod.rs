@@ -99,8 +99,6 @@ pub struct Host {
     pub cpu_deadline: Duration,
     /// The last error logged in the present call.
     pub last_error: Option<String>,
-    /// The present call is the person's own doing.
-    pub may_take_focus: bool,
     process_slots: Arc<Semaphore>,
     watches: Watches,
     /// The gate knows this instance as this caller.
@@ -129,7 +127,6 @@ impl Host {
             settings: worker.settings.subscribe(),
             cpu_deadline: Duration::ZERO,
             last_error: None,
-            may_take_focus: false,
             process_slots: Arc::new(Semaphore::new(MAX_PROCESSES)),
             watches: Watches::default(),
             caller,
@@ -197,10 +194,6 @@ impl Host {
     fn is_news(&mut self, trouble: &str) -> bool {
         self.told.len() < MAX_TOLD && !self.told.contains(trouble) && self.told.insert(trouble.to_owned())
     }
-}
-
-fn not_built<T>() -> Result<T> {
-    Err(Error::failed("this is not built yet").into())
 }
 
 fn parse_json<T: serde::de::DeserializeOwned>(what: &str, text: &str) -> Result<T> {

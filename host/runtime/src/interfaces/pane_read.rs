@@ -1,12 +1,14 @@
 //! `pane-read`: what a pane shows and has shown.
 
+use futures_util::stream;
 use wasmtime::component::Resource;
 
 use super::handles::{Handle, handle};
 use super::wit::pane_read as wit;
 use super::{Host, Result};
-use lockpane_services::{Caller, CommandOutput, Page, Readable, Screen};
+use lockpane_services::{Caller, CommandOutput, Output, Page, Readable, Screen, Span, StyledRow, Use};
 use lockpane_session::{PaneId, RecentOsc};
+use lockpane_term::{Attributes, Color, Underline};
 
 pub type OutputStream = Handle<wit::Output>;
 
@@ -40,16 +42,23 @@ impl wit::Host for Host {
 
     fn read_styled(
         &mut self,
-        _: u32,
-        _: Option<u64>,
-        _: u32,
-        _: Option<Resource<Caller>>,
+        pane: u32,
+        first: Option<u64>,
+        count: u32,
+        for_caller: Option<Resource<Caller>>,
     ) -> Result<Vec<wit::StyledRow>> {
-        super::not_built()
+        let convert =
+            |StyledRow { spans, wrapped }| wit::StyledRow { spans: spans.into_iter().map(Into::into).collect(), wrapped };
+        Ok(self.reading(pane, for_caller, |pane| pane.styled(first, count.into()))?.into_iter().map(convert).collect())
     }
 
-    fn follow(&mut self, _: u32, _: Option<Resource<Caller>>) -> Result<Resource<OutputStream>> {
-        super::not_built()
+    fn follow(&mut self, pane: u32, for_caller: Option<Resource<Caller>>) -> Result<Resource<OutputStream>> {
+        self.check_room()?;
+        let following = self.shared().follow(&self.actor(for_caller)?, PaneId(pane))?;
+        let items = stream::try_unfold(following, async |mut following| {
+            Ok(following.next().await?.map(|output| (wit::Output::from(output), following)))
+        });
+        self.hold_stream(self.next_ticket_id(), Some(Use::Read(PaneId(pane))), items)
     }
 
     fn read_text(&mut self, pane: u32, rows: u32, for_caller: Option<Resource<Caller>>) -> Result<String> {
@@ -70,5 +79,44 @@ impl wit::Host for Host {
 impl From<&RecentOsc> for wit::Osc {
     fn from(osc: &RecentOsc) -> Self {
         Self { code: osc.code, payload: osc.payload.clone(), age_milliseconds: osc.at.elapsed().as_millis() as u64 }
+    }
+}
+
+impl From<Output> for wit::Output {
+    fn from(output: Output) -> Self {
+        match output {
+            Output::Bytes(bytes) => Self::Bytes(bytes),
+            Output::Gap => Self::Gap,
+        }
+    }
+}
+
+impl From<Span> for wit::Span {
+    fn from(Span { text, col, width, style, link }: Span) -> Self {
+        let has = |attribute| style.attributes.contains(attribute);
+        let flags = [
+            (has(Attributes::BOLD), wit::Attributes::BOLD),
+            (has(Attributes::DIM), wit::Attributes::DIM),
+            (has(Attributes::ITALIC), wit::Attributes::ITALIC),
+            (style.underline != Underline::None, wit::Attributes::UNDERLINE),
+            (has(Attributes::BLINK), wit::Attributes::BLINK),
+            (has(Attributes::REVERSE), wit::Attributes::INVERSE),
+            (has(Attributes::HIDDEN), wit::Attributes::HIDDEN),
+            (has(Attributes::STRIKE), wit::Attributes::STRIKETHROUGH),
+        ];
+        let set = flags.into_iter().filter_map(|(is_set, flag)| is_set.then_some(flag));
+        let attributes = set.fold(wit::Attributes::empty(), |all, flag| all | flag);
+        let (foreground, background) = (style.foreground.into(), style.background.into());
+        Self { text, col, width, foreground, background, attributes, link }
+    }
+}
+
+impl From<Color> for wit::Color {
+    fn from(color: Color) -> Self {
+        match color {
+            Color::Default => Self::Default,
+            Color::Indexed(index) => Self::Indexed(index),
+            Color::Rgb(rgb) => Self::Rgb((rgb.r, rgb.g, rgb.b)),
+        }
     }
 }

@@ -43,8 +43,7 @@ impl wit::Host for Host {
     }
 
     fn set_badge(&mut self, pane: u32, parts: Vec<types::Part>) -> Result {
-        let parts = parts.into_iter().map(|types::Part { text, tone }| (text, tone.into())).collect();
-        self.change_status(pane, StatusEdit::Badge(parts))
+        self.change_status(pane, StatusEdit::Badge(super::types::badge(parts)))
     }
 
     fn notify(&mut self, pane: Option<u32>, text: String) -> Result {

@@ -9,7 +9,7 @@ use crate::DENIED_NOTE;
 use lockpane_base::error::{Cause, Code, Error};
 use lockpane_gate::Capability;
 use lockpane_services::{Caller, Refusal, Subject};
-use lockpane_session::{Direction, State, Tone};
+use lockpane_session::{Badge, Direction, State, Tone};
 
 pub type DoneTicket = Handle<()>;
 pub type PaneTicket = Handle<u32>;
@@ -42,6 +42,10 @@ same_names!(wit::Tone => Tone: Plain, Good, Busy, Warning, Bad);
 same_names!(wit::Direction => Direction: Left, Right, Up, Down);
 same_names!(wit::Capability => Capability: Workspace, PaneRead, Events, PaneInput, PaneControl, Status, Ui, Commands,
     Policy, Process, Files, Http, PaneSuggest, Assistant, Market, Services, Clipboard, Secrets);
+
+pub(super) fn badge(parts: Vec<wit::Part>) -> Badge {
+    parts.into_iter().map(|wit::Part { text, tone }| (text, tone.into())).collect()
+}
 
 const CAUSES: [(Cause, wit::Cause); 5] = [
     (Cause::NotGranted, wit::Cause::NotGranted),

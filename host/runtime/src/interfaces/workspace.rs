@@ -4,7 +4,7 @@ use wasmtime::component::Resource;
 
 use super::wit::{types, workspace as wit};
 use super::{Host, Result};
-use lockpane_services::{Caller, PaneInfo, TabInfo};
+use lockpane_services::{Caller, Geometry, PaneInfo, TabInfo, WorkspaceInfo};
 use lockpane_session::{Job, PaneId, Process};
 
 impl wit::Host for Host {
@@ -41,20 +41,34 @@ impl wit::Host for Host {
         Ok(wit::Job { occupant, processes: processes.into_iter().map(process).collect() })
     }
 
-    fn list_workspaces(&mut self, _: Option<Resource<Caller>>) -> Result<Vec<wit::WorkspaceInfo>> {
-        super::not_built()
+    fn list_workspaces(&mut self, for_caller: Option<Resource<Caller>>) -> Result<Vec<wit::WorkspaceInfo>> {
+        let listed = self.acting(for_caller, |core, actor| core.listing().list_workspaces(actor))?;
+        Ok(listed.into_iter().map(Into::into).collect())
     }
 
-    fn list_layouts(&mut self, _: Option<Resource<Caller>>) -> Result<Vec<String>> {
-        super::not_built()
+    fn list_layouts(&mut self, for_caller: Option<Resource<Caller>>) -> Result<Vec<String>> {
+        self.shared().list_layouts(&self.actor(for_caller)?)
     }
 
-    fn get_geometry(&mut self, _: u32, _: Option<Resource<Caller>>) -> Result<Option<wit::Geometry>> {
-        super::not_built()
+    fn get_geometry(&mut self, pane: u32, for_caller: Option<Resource<Caller>>) -> Result<Option<wit::Geometry>> {
+        let place = self.acting(for_caller, |core, actor| core.listing().geometry(actor, PaneId(pane)))?;
+        Ok(place.map(|Geometry { col, row, cols, rows }| wit::Geometry { col, row, cols, rows }))
     }
 
-    fn neighbor(&mut self, _: u32, _: types::Direction, _: Option<Resource<Caller>>) -> Result<Option<u32>> {
-        super::not_built()
+    fn neighbor(
+        &mut self,
+        pane: u32,
+        toward: types::Direction,
+        for_caller: Option<Resource<Caller>>,
+    ) -> Result<Option<u32>> {
+        let found = self.acting(for_caller, |core, actor| core.listing().neighbour(actor, PaneId(pane), toward.into()));
+        Ok(found?.map(|pane| pane.0))
+    }
+}
+
+impl From<WorkspaceInfo> for wit::WorkspaceInfo {
+    fn from(WorkspaceInfo { id, name, active, tabs }: WorkspaceInfo) -> Self {
+        Self { id: id.0, name, active, tabs: tabs.iter().map(|tab| tab.0).collect() }
     }
 }
 

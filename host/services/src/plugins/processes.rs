@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 use std::process::Command;
 
-use lockpane_base::error::Error;
+use lockpane_base::error::{Cause, Error};
 use lockpane_base::text::label;
 use lockpane_gate::{Actor, Caller, Capability, ENV_PREFIX, EXACT_PREFIX, Kind, Need, Privilege, Request, Use};
 use lockpane_session::{Group, Piped};
@@ -54,7 +54,7 @@ impl Shared {
         let (name, launcher) = self.with(|core| {
             let name = core.processes().name_allowing(&actor.caller, &program.command, &variables);
             name.map(|name| (name, core.session().launcher().clone()))
-                .map_err(|why| core.broker.refuse(actor, "process", &line, why))
+                .inspect_err(|why| drop(core.broker.refuse(actor, "process", &line, why.message.clone())))
         })?;
         check_folder(&program.cwd)?;
         let command = launcher.prepare_piped(&program)?;
@@ -86,9 +86,9 @@ impl Shared {
     pub fn check_process(&self, plugin: &Caller, command: Vec<String>, agent: Option<&str>) -> Result<(), Refusal> {
         let launcher = self.with(|core| {
             core.processes().admit_any(plugin)?;
-            core.processes().name_allowing(plugin, &command, &[]).map_err(Error::denied)?;
+            core.processes().name_allowing(plugin, &command, &[])?;
             let why = agent.and_then(|agent| core.broker.gate.rights.machine_policy.why_not_agent(agent));
-            why.map_or_else(|| Ok(core.session().launcher().clone()), |why| Err(Error::denied(why)))
+            why.map_or_else(|| Ok(core.session().launcher().clone()), |why| Err(forbidden(why)))
         })?;
         let cwd = std::env::home_dir().filter(|home| home.is_dir()).unwrap_or_else(|| "/".into());
         Ok(launcher.prepare_piped(&Piped { command, cwd, env: Vec::new() }).map(drop)?)
@@ -200,27 +200,35 @@ impl Processes<'_> {
     }
 
     /// Returns the name in the grant that covers the command, or why it may not run.
-    fn name_allowing(&self, caller: &Caller, command: &[String], variables: &[String]) -> Result<String, String> {
+    fn name_allowing(&self, caller: &Caller, command: &[String], variables: &[String]) -> Result<String, Error> {
         let (rights, plugin) = (&self.broker.gate.rights, caller.subject().id());
         let uncovered = match self.name_covering(caller, command, variables) {
-            Ok(name) => return rights.machine_policy.why_not_launch(command).map_or(Ok(name), Err),
+            Ok(name) => return rights.machine_policy.why_not_launch(command).map(forbidden).map_or(Ok(name), Err),
             Err(uncovered) => uncovered,
         };
         let Some(scope) = rights.granted_scope(caller, Capability::Process) else {
             let advice = format!("give it with `lockpane plugin grant {plugin} process`");
             let why = rights.machine_denies(caller.subject(), &Need::Any(Capability::Process));
-            return Err(why.unwrap_or_else(|| format!("{plugin} has no process grant; {advice}")));
+            return Err(why.map_or_else(|| ungranted(format!("{plugin} has no process grant; {advice}")), forbidden));
         };
         let line = label(&shell_words::join(command), 200);
         let wanted = match uncovered {
             Uncovered::Command => line,
             Uncovered::Variable(variable) => format!("{ENV_PREFIX}{}", label(variable, 100)),
             Uncovered::AnyVariable => {
-                return Err(format!("{plugin}'s process grant is for exactly `{line}`, with no variable added"));
+                return Err(ungranted(format!("{plugin}'s process grant is for exactly `{line}`, with no variable added")));
             }
         };
-        Err(format!("`{wanted}` is outside {plugin}'s process grant, which covers {}", scope.names.join(", ")))
+        Err(ungranted(format!("`{wanted}` is outside {plugin}'s process grant, which covers {}", scope.names.join(", "))))
     }
+}
+
+fn ungranted(why: String) -> Error {
+    Error::denied(why).because(Cause::NotGranted)
+}
+
+fn forbidden(why: String) -> Error {
+    Error::denied(why).because(Cause::Policy)
 }
 
 /// What keeps a grant from covering a start.

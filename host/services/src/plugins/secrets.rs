@@ -5,7 +5,7 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use lockpane_base::error::{Error, Result};
+use lockpane_base::error::{Cause, Error, Result};
 use lockpane_gate::{Caller, Person, Use};
 use lockpane_session::ViewId;
 use tokio::sync::watch;
@@ -31,8 +31,8 @@ impl SecretQuestion {
     /// Resolves once the secret has been given, or will not be.
     pub async fn settled(mut self) -> Result<()> {
         let outcome = self.outcome.wait_for(Option::is_some).await.ok().and_then(|outcome| outcome.clone());
-        outcome
-            .unwrap_or_else(|| Err(Error::denied("the plugin has stopped, or its grant no longer covers that secret")))
+        let lapsed = "the plugin has stopped, or its grant no longer covers that secret";
+        outcome.unwrap_or_else(|| Err(Error::denied(lapsed).because(Cause::Withdrawn)))
     }
 }
 
@@ -59,14 +59,9 @@ impl Secrets<'_> {
         self.broker.admit(&plugin.into(), Use::Secret(name.into())).map(drop)
     }
 
-    /// This is for a call that was admitted earlier, and has waited since.
-    pub fn check_still_granted(&mut self, plugin: &Caller, name: &str) -> Result<()> {
-        self.broker.refuse_if_denied(&plugin.into(), &Use::Secret(name.into()))
-    }
-
     /// Puts the question to the person, unless it is open already.
     pub fn ask(&mut self, asker: &Caller, name: &str, reason: &str) -> Result<SecretQuestion> {
-        self.check_still_granted(asker, name)?;
+        self.broker.refuse_if_denied(&asker.into(), &Use::Secret(name.into()))?;
         let plugin = asker.subject().id();
         self.state.declined.retain(|_, at| at.elapsed() < REST_AFTER_NO);
         if self.state.declined.contains_key(&(plugin.clone(), name.into())) {
@@ -124,4 +119,5 @@ fn declined(plugin: &str, name: &str) -> Error {
     Error::denied(format!(
         "the person did not give `{name}`; they can with `lockpane plugin secret set {plugin} {name}`"
     ))
+    .because(Cause::Person)
 }

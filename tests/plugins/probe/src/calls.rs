@@ -85,6 +85,17 @@ async fn follow(child: Rc<process::Child>) -> Result {
     Ok(())
 }
 
+async fn drain(mut stream: Stream<pane_read::Output>) -> Result<String> {
+    let (mut bytes, mut gaps) = (0, 0);
+    while let Some(output) = stream.next().await? {
+        match output {
+            pane_read::Output::Bytes(more) => bytes += more.len(),
+            pane_read::Output::Gap => gaps += 1,
+        }
+    }
+    Ok(format!("{bytes} bytes, {gaps} gaps"))
+}
+
 fn capability(name: &str) -> Result<Capability> {
     use Capability::*;
     let all = [
@@ -140,9 +151,31 @@ pub fn make(step: &[&str], probe: &'static Probe, orderer: &Caller, for_caller: 
         "workspace.list-panes" => now(either!(list_panes, workspace::list_panes)),
         "workspace.get-pane" => now(either!(get_pane, workspace::get_pane, pane)),
         "workspace.list-tabs" => now(either!(list_tabs, workspace::list_tabs)),
+        "workspace.list-workspaces" => now(either!(list_workspaces, workspace::list_workspaces)),
+        "workspace.list-layouts" => now(either!(list_layouts, workspace::list_layouts)),
+        "workspace.get-geometry" => now(either!(get_geometry, workspace::get_geometry, pane)),
+        "workspace.neighbor" => {
+            let toward = match text(1) {
+                "left" => Direction::Left,
+                "right" => Direction::Right,
+                "up" => Direction::Up,
+                _ => Direction::Down,
+            };
+            now(either!(neighbor, workspace::neighbor, pane, toward))
+        }
         "workspace.working-folder" => now(either!(working_folder, workspace::working_folder, pane)),
         "workspace.foreground" => now(either!(foreground, workspace::foreground, pane)),
 
+        "pane-read.read-styled" => now(either!(read_styled, pane_read::read_styled, pane, None, 500)),
+        // The stream is not read until it is drained.
+        "pane-read.follow" => {
+            probe.followed.borrow_mut().insert(pane, either!(follow, pane_read::follow, pane)?);
+            now(Ok(()))
+        }
+        "pane-read.drain" => {
+            let stream = probe.followed.borrow_mut().remove(&pane);
+            later(drain(stream.ok_or_else(|| Error::Invalid("that pane is not followed".into()))?))
+        }
         "pane-read.read-screen" => now(either!(read_screen, pane_read::read_screen, pane)),
         "pane-read.read-history" => now(either!(read_history, pane_read::read_history, pane, None, 100)),
         "pane-read.read-text" => now(either!(read_text, pane_read::read_text, pane, 100)),
@@ -237,10 +270,39 @@ pub fn make(step: &[&str], probe: &'static Probe, orderer: &Caller, for_caller: 
         }
         "ui.dock" => now(ui::dock(pane, ui::Edge::Bottom, 40)),
         "ui.remove-action" => now(ui::remove_action(text(0))),
-        "ui.open-pane" => now(ui::open_pane("Probe", ui::Position::NewTab)),
+        "ui.bind-key" => now(ui::bind_key(text(0))),
+        "ui.unbind-key" => now(ui::unbind_key(text(0))),
+        "ui.settle-key" => now(raw::ui::settle_key(number(0).into(), true)),
+        // The arguments are an id, a text, a side and an action. With no text, the segment goes.
+        "ui.set-segment" => {
+            let segment = arguments.get(1).map(|&words| ui::Segment {
+                side: if text(2) == "left" { ui::Side::Left } else { ui::Side::Right },
+                action: arguments.get(3).map(|id| id.to_string()),
+                ..ui::Segment::new([Part::new(words, Tone::Plain)])
+            });
+            now(ui::set_segment(text(0), segment.as_ref()))
+        }
+        "ui.open-pane" => {
+            let (width, height) = (ui::Length::Cells(number(1) as u16), ui::Length::Percent(number(2) as u8));
+            let position = match text(0) {
+                "overlay" => ui::Position::Overlay(ui::Overlay { width, height }),
+                "cover" => ui::Position::Cover,
+                _ => ui::Position::NewTab,
+            };
+            now(ui::open_pane("Probe", position))
+        }
         "ui.write" => now(ui::write(pane, text(1).as_bytes())),
         "ui.size" => now(ui::size(pane)),
         "ui.close-pane" => now(ui::close_pane(pane)),
+
+        "clipboard.write" => now(clipboard::write(&text(0).repeat(text(1).parse().unwrap_or(1)))),
+
+        // Only its length is given, because a secret is masked wherever the host shows it.
+        "secrets.get" => {
+            let name = owned(0);
+            later(async move { Ok(secrets::get(&name).await?.len()) })
+        }
+        "secrets.forget" => now(secrets::forget(text(0))),
 
         // An argument is added to the run or case, to name one that is not the probe's.
         "commands.read-stdin" => {

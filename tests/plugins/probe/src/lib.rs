@@ -13,6 +13,7 @@ use std::collections::BTreeMap;
 use std::future::pending;
 use std::rc::Rc;
 use std::task::{Context, Poll, Waker};
+use std::time::Duration;
 
 use lockpane_sdk::assistant::{self, Question, QuestionId};
 use lockpane_sdk::commands::{self, Invocation, RunId};
@@ -20,6 +21,7 @@ use lockpane_sdk::events::{ApprovalChange, ClientChange, TabChange, WorkspaceCha
 use lockpane_sdk::policy::{CaseId, Judgement, Request};
 use lockpane_sdk::process::Child;
 use lockpane_sdk::task::{self, Task};
+use lockpane_sdk::ui::KeyUse;
 use lockpane_sdk::*;
 use serde_json::Value;
 
@@ -37,6 +39,7 @@ pub struct Probe {
     ticket: Cell<u64>,
     /// What reads each stream, oldest first.
     readers: RefCell<Vec<Task>>,
+    followed: RefCell<BTreeMap<PaneId, Stream<pane_read::Output>>>,
     timers: RefCell<Vec<Task>>,
     /// The last question that was put off, with its asker.
     question: RefCell<Option<(QuestionId, Rc<Caller>)>>,
@@ -186,6 +189,16 @@ impl AsyncUiHandler for Probe {
     /// An action's id is an order, with commas for spaces.
     async fn on_action(&'static self, id: &str, person: Caller) -> Result {
         self.obey(&id.split(',').map(String::from).collect::<Vec<_>>(), person, None).await
+    }
+
+    async fn on_direct_key(&self, key: &str, person: Caller) -> Result<KeyUse> {
+        info!("pressed {key} in pane {}", person.pane().unwrap_or_default());
+        match key {
+            "C-h" => task::sleep(Duration::from_millis(50)).await.map(|()| KeyUse::PassOn),
+            "C-k" => pending().await,
+            "F5" => panic!("at a key"),
+            _ => Ok(KeyUse::Taken),
+        }
     }
 
     async fn on_text(&self, id: &str, text: &str, _: Caller) -> Result {
