@@ -44,7 +44,10 @@ fn each_language_and_template_gives_its_own_files_under_the_folders_name() {
         assert_has(read(&server, &format!("{folder}/plugin.toml")), &format!("name = \"{name}\""));
         assert_has(read(&server, &format!("{folder}/{file}")), text);
         let has = |file: &str| server.path("home/project").join(folder).join(file).exists();
-        assert_eq!(["Cargo.toml", "plugin.js", "plugin.ts", "plugin.py"].into_iter().filter(|file| has(file)).count(), 1);
+        assert_eq!(
+            ["Cargo.toml", "plugin.js", "plugin.ts", "plugin.py"].into_iter().filter(|file| has(file)).count(),
+            1
+        );
         assert!(has("tests") && has(".lockpane/wit/plugin.wit"), "{folder}");
     }
     assert_has(read(&server, "typed/.lockpane/js/bindings/status.ts"), "export function setBadge(pane: PaneId");

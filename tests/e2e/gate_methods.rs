@@ -32,6 +32,7 @@ fn calls(pipe: &str) -> Value {
         "notify": { "text": "x" },
         "send-event": { "event": "a.b" },
         "run-action": { "plugin": "x", "id": "x" },
+        "advance-clock": { "plugin": "x", "milliseconds": 1 },
         "settle-plugin": { "plugin": "x" },
         "evaluate": { "subject": { "type": "a", "id": "b" }, "action": { "name": "execute" }, "resource": { "type": "command", "id": "ls" } },
         "use-audit": { "wanted": "read" },

@@ -121,7 +121,10 @@ fn the_tutorial_works_in_typescript_and_a_wrong_type_fails_the_build() {
     link_packages(&server, "failures");
     let source = server.path("home/project/failures/plugin.ts");
     fs::write(&source, fs::read_to_string(&source).unwrap().replace("setBadge(pane,", "setBadge(`${pane}`,")).unwrap();
-    assert_has(server.fails(1, &["plugin", "build", "failures"]), "'string' is not assignable to parameter of type 'number'");
+    assert_has(
+        server.fails(1, &["plugin", "build", "failures"]),
+        "'string' is not assignable to parameter of type 'number'",
+    );
 }
 
 #[test]

@@ -68,7 +68,10 @@ pub struct Member {
 pub enum Type {
     Unit,
     Bool,
-    Integer { bits: u8, signed: bool },
+    Integer {
+        bits: u8,
+        signed: bool,
+    },
     Char,
     String,
     /// A string that holds JSON, which the SDKs write and parse.

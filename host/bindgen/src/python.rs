@@ -30,7 +30,8 @@ pub fn files(interfaces: &[Interface], schema: &str) -> Vec<File> {
     let mut files = vec![("lockpane/bindings/schema.py".into(), schema)];
     files.extend(["bindings", "exports", "imports"].map(|it| (format!("lockpane/{it}/__init__.py"), HEADER.into())));
     for interface in interfaces {
-        let (name, folder) = (interface.name.to_snake_case(), if interface.is_exported { "exports" } else { "imports" });
+        let (name, folder) =
+            (interface.name.to_snake_case(), if interface.is_exported { "exports" } else { "imports" });
         files.push((format!("lockpane/bindings/{name}.py"), module(interface)));
         let public = format!("{HEADER}from lockpane.bindings.{name} import *  # noqa: F403\n");
         files.push((format!("lockpane/{folder}/{name}.py"), public));
@@ -85,7 +86,8 @@ fn definition(interface: &str, Definition { name: wit_name, docs, is_input, shap
         Shape::Variant(cases) => variant(&name, &docs, cases, *is_input),
         Shape::Resource { methods, item } => {
             let base = item.as_ref().map_or("Resource".into(), |item| format!("Stream[{}]", spell(item, false)));
-            let methods: Vec<_> = methods.iter().map(|it| function(&format!("{interface}.{wit_name}"), it, true)).collect();
+            let methods: Vec<_> =
+                methods.iter().map(|it| function(&format!("{interface}.{wit_name}"), it, true)).collect();
             format!("class {name}(_waiting.{base}):\n{docs}\n{}", methods.join("\n"))
         }
     }
@@ -95,7 +97,8 @@ fn definition(interface: &str, Definition { name: wit_name, docs, is_input, shap
 fn variant(name: &str, docs: &str, cases: &[Member], is_input: bool) -> String {
     let (mut declared, mut classes, mut constants) = (String::new(), String::new(), String::new());
     for case in cases {
-        let (class, constant) = (format!("{name}_{}", case.name.to_upper_camel_case()), case.name.to_shouty_snake_case());
+        let (class, constant) =
+            (format!("{name}_{}", case.name.to_upper_camel_case()), case.name.to_shouty_snake_case());
         let mut body = format!("value: {}", spell(&case.ty, is_input));
         if case.ty == Type::Unit {
             body = "pass".into();
@@ -115,9 +118,11 @@ fn function(owner: &str, Function { name, docs, params, result }: &Function, is_
         format!("{}: {}{default}", identifier(&it.name), spell(&it.ty, true))
     };
     let (indent, target) = if is_method { ("    ", "self.handle") } else { ("", "_host") };
-    let declared: Vec<_> = is_method.then(|| "self".into()).into_iter().chain(params.iter().enumerate().map(param)).collect();
+    let declared: Vec<_> =
+        is_method.then(|| "self".into()).into_iter().chain(params.iter().enumerate().map(param)).collect();
     let passed: String = params.iter().map(|it| format!(", {}", identifier(&it.name))).collect();
-    let (call, docs) = (format!("_calls.call({target}, \"{owner}.{name}\"{passed})"), docstring(docs, &format!("{indent}    ")));
+    let (call, docs) =
+        (format!("_calls.call({target}, \"{owner}.{name}\"{passed})"), docstring(docs, &format!("{indent}    ")));
     let spelled = spell(result, false);
     let body = if *result == Type::Unit { call } else { format!("return _typing.cast({spelled:?}, {call})") };
     format!("{indent}def {}({}) -> {spelled}:\n{docs}{indent}    {body}\n", identifier(name), declared.join(", "))

@@ -93,7 +93,8 @@ fn function(interface: &str, function: &Function) -> String {
 
 /// Any handler may be `async`, and some give their answer by returning it.
 fn handler(Function { name, params, result, .. }: &Function) -> String {
-    let params: Vec<_> = params.iter().map(|it| format!("{}: {}", identifier(&it.name), spell(&it.ty, false))).collect();
+    let params: Vec<_> =
+        params.iter().map(|it| format!("{}: {}", identifier(&it.name), spell(&it.ty, false))).collect();
     let result = match result {
         Type::Unit => "unknown".into(),
         ty => format!("{0} | Promise<{0}>", spell(ty, true)),
@@ -151,7 +152,8 @@ fn comment(docs: &str, indent: &str) -> String {
         0 => String::new(),
         1 => format!("{indent}/** {docs} */\n"),
         _ => {
-            let lines: String = docs.lines().map(|line| format!("{indent} * {line}").trim_end().to_owned() + "\n").collect();
+            let lines: String =
+                docs.lines().map(|line| format!("{indent} * {line}").trim_end().to_owned() + "\n").collect();
             format!("{indent}/**\n{lines}{indent} */\n")
         }
     }

@@ -30,3 +30,10 @@ pub struct RunAction {
 pub struct OnPlugin {
     pub plugin: String,
 }
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct AdvanceClock {
+    pub plugin: String,
+    pub milliseconds: u64,
+}

@@ -135,9 +135,12 @@ pub enum Request {
     /// Runs a plugin's palette entry. Only for the person.
     #[command(skip)]
     RunAction(super::RunAction),
-    /// Returns once a plugin has handled all that has happened. Only for the person.
+    /// Returns once a plugin has handled all that has happened, with its segments and the tab that is shown. Only for the person.
     #[command(skip)]
     SettlePlugin(super::OnPlugin),
+    /// Moves the clock of a plugin that is under test. Only for the person.
+    #[command(skip)]
+    AdvanceClock(super::AdvanceClock),
     /// An AuthZEN evaluation: judges without running or queueing.
     #[command(skip)]
     Evaluate(Evaluation),

@@ -2,12 +2,13 @@
 //!
 //! Redirects are not followed, since the gate has seen only the first host.
 
-use std::io::Read;
+use std::io::{Cursor, Read};
+use std::path::Path;
 use std::time::Duration;
 
-use ureq::BodyReader;
-use ureq::http::{Request, header};
+use ureq::http::{HeaderMap, Request, header};
 
+use crate::under_test::{HttpReply, HttpRequest, exchange};
 use lockpane_base::error::{Error, Result};
 use lockpane_base::text::label;
 use lockpane_marketplace::net::{self, Timeouts};
@@ -63,14 +64,28 @@ impl Prepared {
         let ((head, body), server) = (self.request.into_parts(), Server { host: self.host, patience });
         let sent = net::send(Request::from_parts(head, ()), Some(&body[..]).filter(|body| !body.is_empty()), timeouts);
         let (head, body) = sent.map_err(|why| server.failure(&why, why.is_timeout))?.into_parts();
-        // A header is bytes, and Latin-1 is the reading of them that loses nothing.
-        let text = |value: &[u8]| match str::from_utf8(value) {
-            Ok(text) => text.to_owned(),
-            Err(_) => value.iter().map(|&byte| char::from(byte)).collect(),
-        };
-        let headers = head.headers.iter().map(|(name, value)| (name.to_string(), text(value.as_bytes()))).collect();
-        Ok((Head { status: head.status.as_u16(), headers }, Body { reader: body.into_reader(), server }))
+        let head = Head { status: head.status.as_u16(), headers: as_text(&head.headers) };
+        Ok((head, Body { reader: Box::new(body.into_reader()), server }))
     }
+
+    /// Gives the request to the stand-in of a plugin's test, in place of the network.
+    pub fn send_to_test(self, socket: &Path) -> Result<(Head, Body)> {
+        let ((head, body), server) = (self.request.into_parts(), Server { host: self.host, patience: LONGEST_TIMEOUT });
+        let (method, url) = (head.method.to_string(), head.uri.to_string());
+        let reply = exchange(socket, &HttpRequest { method, url, headers: as_text(&head.headers), body });
+        let reply: Result<HttpReply, String> = reply.unwrap_or_else(|error| Err(error.to_string()));
+        let HttpReply { status, headers, body } = reply.map_err(|why| server.failure(&why, false))?;
+        Ok((Head { status, headers }, Body { reader: Box::new(Cursor::new(body)), server }))
+    }
+}
+
+fn as_text(headers: &HeaderMap) -> Vec<(String, String)> {
+    // A header is bytes, and Latin-1 is the reading of them that loses nothing.
+    let text = |value: &[u8]| match str::from_utf8(value) {
+        Ok(text) => text.to_owned(),
+        Err(_) => value.iter().map(|&byte| char::from(byte)).collect(),
+    };
+    headers.iter().map(|(name, value)| (name.to_string(), text(value.as_bytes()))).collect()
 }
 
 pub struct Head {
@@ -80,7 +95,7 @@ pub struct Head {
 
 /// Gives pieces as they arrive, and blocks in between.
 pub struct Body {
-    reader: BodyReader<'static>,
+    reader: Box<dyn Read>,
     server: Server,
 }
 

@@ -58,6 +58,7 @@ impl Instance {
     /// Waits for one thing to happen, and hands it to the plugin.
     pub async fn handle_next(&mut self) -> Result {
         let host = self.store.data_mut();
+        host.timers.show_next_to_clock();
         tokio::select! {
             (trace, mail) = host.worker.mailbox.next_traced() => trace.over(self.deliver(mail)).await,
             timer = host.timers.next() => self.tell(LIFECYCLE, "on-timer", (timer,)).await,

@@ -20,6 +20,7 @@ mod supervisor;
 mod templates;
 mod tickets;
 mod timers;
+pub mod under_test;
 mod watches;
 mod worker;
 

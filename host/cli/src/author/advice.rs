@@ -14,11 +14,7 @@ static OUTSIDE: LazyLock<Regex> =
 
 /// How the gate, the sandbox, the package check and each SDK name a capability that is lacking.
 static LACKING: LazyLock<Regex> = LazyLock::new(|| {
-    let wordings = [
-        r"has no ([a-z-]+) grant",
-        r"takes the `([a-z-]+)` capability",
-        r"\[capabilities\.([a-z-]+)\]",
-    ];
+    let wordings = [r"has no ([a-z-]+) grant", r"takes the `([a-z-]+)` capability", r"\[capabilities\.([a-z-]+)\]"];
     Regex::new(&wordings.join("|")).expect("it is valid")
 });
 

@@ -107,7 +107,12 @@ fn with_cargo(project: &Project) -> anyhow::Result<Vec<u8>> {
 }
 
 /// These toolchains are slow and need not give the same bytes twice, so they run only when something has changed.
-fn with_interpreter(project: &Project, language: Language, manifest: &Manifest, sdk: &Files) -> anyhow::Result<Vec<u8>> {
+fn with_interpreter(
+    project: &Project,
+    language: Language,
+    manifest: &Manifest,
+    sdk: &Files,
+) -> anyhow::Result<Vec<u8>> {
     let (work, files) = (project.folder.join(WORK), World::of(manifest).files(language));
     let (output, stamp) = (work.join("component.bin"), work.join("built-from"));
     let generated = files.values().chain(sdk.values()).fold(Sha256::new(), Digest::chain_update).finalize();
@@ -142,7 +147,16 @@ fn componentizer(project: &Project, language: Language) -> anyhow::Result<(&'sta
     let wit = format!("{WORK}/wit");
     if language == Language::Python {
         let mut tool = toolchain::componentize_py(&project.folder)?;
-        tool.args(["--wit-path", &wit, "--world", WORLD, "--world-module", "lockpane_host", "componentize", PYTHON_ENTRY]);
+        tool.args([
+            "--wit-path",
+            &wit,
+            "--world",
+            WORLD,
+            "--world-module",
+            "lockpane_host",
+            "componentize",
+            PYTHON_ENTRY,
+        ]);
         tool.args([WORK, &format!("{VENDORED}/python"), "."].iter().flat_map(|folder| ["--python-path", folder]));
         return Ok(("componentize-py", tool));
     }

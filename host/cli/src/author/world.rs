@@ -19,7 +19,8 @@ pub const JS_BUNDLER: &str = "bundler.mjs";
 pub const PYTHON_ENTRY: &str = "lockpane_entry";
 
 /// The one function of WASI that the JavaScript SDK calls for itself.
-const RANDOM_WIT: &str = "package wasi:random@0.2.12; interface random { get-random-bytes: func(len: u64) -> list<u8>; }";
+const RANDOM_WIT: &str =
+    "package wasi:random@0.2.12; interface random { get-random-bytes: func(len: u64) -> list<u8>; }";
 
 pub struct World {
     imports: Vec<&'static str>,
@@ -65,9 +66,11 @@ impl World {
 
     fn js_entry(&self, main_file: &str) -> String {
         let camel = str::to_lower_camel_case;
-        let imports = lines(&self.imports, |name| format!("import * as {} from \"lockpane:plugin/{name}\";\n", camel(name)));
+        let imports =
+            lines(&self.imports, |name| format!("import * as {} from \"lockpane:plugin/{name}\";\n", camel(name)));
         let modules: Vec<String> = self.imports.iter().map(|name| camel(name)).collect();
-        let exports = lines(&self.exports, |name| format!("export const {} = plugin.exported({name:?});\n", camel(name)));
+        let exports =
+            lines(&self.exports, |name| format!("export const {} = plugin.exported({name:?});\n", camel(name)));
         format!(
             "import \"../../{VENDORED}/js/core/globals.ts\";\n\
              import {{ Plugin }} from \"../../{VENDORED}/js/core/handlers.ts\";\n\
@@ -80,14 +83,17 @@ impl World {
 
     fn js_bundler(&self) -> String {
         let plugin = json!({ "sdk": format!("{VENDORED}/js"), "version": CONTRACT_VERSION, "imports": self.imports });
-        format!("import {{ configure }} from \"../../{VENDORED}/js/bundler.mjs\";\n\nexport default configure({plugin});\n")
+        format!(
+            "import {{ configure }} from \"../../{VENDORED}/js/bundler.mjs\";\n\nexport default configure({plugin});\n"
+        )
     }
 
     fn python_entry(&self) -> String {
         // Only what is imported now is in the component, and a handler may import an interface when it runs.
         let imports = lines(&self.imports, |name| format!("import lockpane.imports.{}\n", name.to_snake_case()));
         let types = lines(&self.exports, |name| format!("import lockpane.exports.{}\n", name.to_snake_case()));
-        let exports = lines(&self.exports, |name| format!("{} = plugin.exported({name:?})\n", name.to_upper_camel_case()));
+        let exports =
+            lines(&self.exports, |name| format!("{} = plugin.exported({name:?})\n", name.to_upper_camel_case()));
         format!(
             "from lockpane.core.handlers import Plugin\n{imports}{types}import plugin as own\n\n\
              plugin = Plugin(own)\n{}{exports}",

@@ -10,7 +10,7 @@ use std::fs;
 
 use lockpane_gate::{Action, Actor, Decision, Gate, Need, PaneId, Use};
 use lockpane_protocol::Request;
-use lockpane_session::{AimedChange, Change, Opening, PanelChange, PanelEdit, Placement, Prompting, Restart};
+use lockpane_session::{AimedChange, Change, Copying, Opening, PanelChange, PanelEdit, Placement, Prompting, Restart};
 use lockpane_session::{ResumeRequest, StatusChange, StatusEdit, Target, Typing};
 use world::{OPENER, TARGET, World};
 
@@ -37,19 +37,20 @@ const TABLE: &[Row] = &[
         "YYYYY?Y-YY-",
         |_| Use::Session.needs(),
         "start reload-config list-panes list-tabs list-workspaces agents approvals evaluate invoke list-plugins",
-        "workspace.list-panes workspace.list-tabs",
+        "workspace.list-panes workspace.list-tabs workspace.list-workspaces workspace.list-layouts",
     ),
     row(
         "YYYYY?--YY-",
         |_| Use::Describe(TARGET).needs(),
         "",
-        "workspace.get-pane workspace.working-folder workspace.foreground workspace.is-confined",
+        "workspace.get-pane workspace.working-folder workspace.foreground workspace.get-geometry workspace.neighbor",
     ),
     row(
         "YYY?Y?--??-",
         |_| Use::Read(TARGET).needs(),
         "capture-pane wait explain record",
-        "pane-read.read-screen pane-read.read-history pane-read.read-text pane-read.last-command pane-read.recent-osc",
+        "pane-read.read-screen pane-read.read-history pane-read.read-text pane-read.last-command pane-read.recent-osc \
+         pane-read.read-styled pane-read.follow",
     ),
     row("YY??Y?--?--", |_| Typing { pane: TARGET, inputs: [].into() }.needs(), "send-keys run", "pane-input.send"),
     row("YY??Y?--?--", |_| Prompting { pane: TARGET, text: "go".into() }.needs(), "prompt", "pane-input.prompt"),
@@ -57,28 +58,30 @@ const TABLE: &[Row] = &[
         "YY??Y?--??-",
         |_| AimedChange { change: Change::Close(TARGET), panes: vec![TARGET] }.needs(),
         "focus-pane resize-pane rename-pane move-pane clear-history kill-pane",
-        "pane-control.focus pane-control.rename pane-control.close",
+        "pane-control.focus pane-control.rename pane-control.close pane-control.resize pane-control.move-pane \
+         pane-control.clear-history",
     ),
     // These touch several panes, and take the right to change each of them.
     row(
         "Y???Y?--??-",
         |_| AimedChange { change: Change::Swap(TARGET, OPENER), panes: vec![TARGET, OPENER] }.needs(),
         "swap-pane focus-tab rename-tab move-tab select-layout kill-tab focus-workspace rename-workspace kill-workspace",
-        "",
+        "pane-control.swap pane-control.focus-tab pane-control.rename-tab pane-control.move-tab pane-control.select-layout \
+         pane-control.close-tab pane-control.focus-workspace pane-control.rename-workspace pane-control.close-workspace",
     ),
-    row("YY??Y?--??-", |_| Restart::Command(TARGET).needs(), "respawn-pane", ""),
+    row("YY??Y?--??-", |_| Restart::Command(TARGET).needs(), "respawn-pane", "pane-control.respawn"),
     row(
         "YYYYY?Y-Y?-",
         |from| opening(Placement::NewTab, from),
         "new-tab new-workspace open-layout",
-        "pane-control.open pane-control.open-kept",
+        "pane-control.open pane-control.open-layout",
     ),
     row("YYY?Y?--??-", |from| opening(Placement::Split { of: TARGET, side: None, share: 0.5 }, from), "split-pane", ""),
     row(
         "YYY?Y?--?--",
         |_| StatusChange { pane: TARGET, plugin: None, edit: StatusEdit::Withdraw(None) }.needs(),
         "report",
-        "status.report status.withdraw status.set-summary status.set-draft status.set-badge status.set-badge-parts",
+        "status.report status.withdraw status.set-summary status.set-draft status.set-badge",
     ),
     row(
         "YYY?Y?--?--",
@@ -97,8 +100,17 @@ const TABLE: &[Row] = &[
         "",
         "pane-suggest.offer pane-suggest.judge pane-suggest.list-programs pane-suggest.indicate",
     ),
-    row("YYYYY?Y-YY-", |_| Use::Cards.needs(), "", "pane-suggest.withdraw"),
-    row("YYYYY?Y-Y--", |_| Use::Ask(None).needs(), "", "assistant.ask assistant.cancel"),
+    row(
+        "Y???Y?--?--",
+        |_| Copying { plugin: "p".into(), focus: TARGET, text: "x".into() }.needs(),
+        "",
+        "clipboard.write",
+    ),
+    row("Y???Y?Y-Y--", |_| Use::Secret("token".into()).needs(), "", "secrets.get secrets.forget"),
+    row("Y???Y?Y-Y--", |_| Use::Call("p.echo".into()).needs(), "", "services.call"),
+    row("Y???Y?Y-Y--", |_| Use::ServeCalls("p.echo".into()).needs(), "", "services.reply"),
+    row("Y???Y?Y-Y--", |_| Use::DirectKey("key:C-h".into()).needs(), "", "ui.bind-key"),
+    row("YYYYY?Y-Y--", |_| Use::Ask(None).needs(), "", "assistant.ask"),
     row("YYY?Y?--?--", |_| Use::Ask(Some(TARGET)).needs(), "", "assistant.ask"),
     row("YYYYY?Y-Y--", |_| Use::Serve.needs(), "", "assistant.reply assistant.finish"),
     row(
@@ -107,13 +119,8 @@ const TABLE: &[Row] = &[
         "",
         "commands.read-stdin commands.write-stdout commands.write-stderr commands.require-person commands.exit",
     ),
-    row(
-        "Y???Y?Y-Y--",
-        |_| Use::Policy.needs(),
-        "",
-        "policy.decide policy.extend policy.mark-gated policy.mark-hosted-gated",
-    ),
-    row("Y???Y?Y-Y--", |_| Use::Judge("execute".into()).needs(), "", "policy.submit policy.submit-hosted"),
+    row("Y???Y?Y-Y--", |_| Use::Policy.needs(), "", "policy.decide policy.extend policy.mark-gated"),
+    row("Y???Y?Y-Y--", |_| Use::Judge("execute".into()).needs(), "", "policy.submit"),
     row("Y???Y?Y-Y--", |_| Use::StartProcess("git".into()).needs(), "", "process.start process.check"),
     row(
         "Y???Y?Y-Y--",
@@ -126,16 +133,17 @@ const TABLE: &[Row] = &[
         "Y???Y?Y-Y--",
         |_| Use::Path("notes".into()).needs(),
         "",
-        "files.read files.stat files.full-path files.list files.write files.remove",
+        "files.read files.stat files.full-path files.list files.write files.remove files.append files.rename \
+         files.resolve files.watch",
     ),
     row("Y???Y?Y-Y--", |_| Use::Host("localhost".into()).needs(), "", "http.send"),
     row("Y???Y?Y-Y--", |_| Use::Market.needs(), "", "market.search market.describe market.refresh market.offer"),
-    row("Y???Y?Y-Y--", |_| Use::Interface.needs(), "", "ui.action-text ui.size"),
+    row("Y???Y?Y-Y--", |_| Use::Interface.needs(), "", "ui.size ui.settle-key"),
     row(
         "Y???Y?Y-Y--",
         |_| PanelChange { plugin: "p".into(), edit: PanelEdit::Close { pane: TARGET } }.needs(),
         "",
-        "ui.add-action ui.add-text-action ui.remove-action ui.open-pane ui.dock ui.write ui.close-pane",
+        "ui.add-action ui.unbind-key ui.set-segment ui.remove-action ui.open-pane ui.dock ui.write ui.close-pane",
     ),
     row(
         "Y???-------",
@@ -146,13 +154,17 @@ const TABLE: &[Row] = &[
 ];
 
 /// These take a [`lockpane_gate::Person`], so nobody is asked on another caller's behalf.
-const ONLY_THE_PERSON: &str = "attach run-action settle-plugin";
+const ONLY_THE_PERSON: &str = "attach run-action settle-plugin advance-clock";
 
 /// `info` says nothing of any pane. The functions touch only what belongs to the plugin that calls them.
 const NEEDS_NO_GRANT: &str = "info events.unsubscribe runtime.config runtime.config-files runtime.template \
-    runtime.locale runtime.log runtime.set-problem runtime.is-granted runtime.mask-secrets runtime.find-secrets \
-    runtime.set-timer runtime.cancel-timer runtime.withdraw store.get store.set store.delete store.keys types.name \
-    types.pane types.is-person types.may-use";
+    runtime.locale runtime.local-time-zone runtime.log runtime.set-problem runtime.is-granted runtime.mask-secrets \
+    runtime.find-secrets runtime.set-timer runtime.cancel-timer runtime.withdraw runtime.consent store.get store.set \
+    store.delete store.keys types.name types.pane types.identity types.may-use policy.place policy.pane policy.typing \
+    policy.starter policy.is-vouched policy.writable policy.to-authzen";
+
+/// Every ticket and stream has these. It comes from a function in the table, and fails when that one's grant goes.
+const OF_HANDLES: [&str; 2] = ["id", "take"];
 
 fn mark(gate: &Gate, actor: &Actor, needs: &[Need]) -> char {
     match needs.iter().map(|need| gate.rights.decide(actor, need, &World)).max().expect("an action needs something") {
@@ -209,6 +221,7 @@ fn imported_functions() -> Vec<String> {
         if let Some(name) = line.strip_prefix("interface ") {
             interface = name.trim_end_matches([' ', '{']);
         } else if let Some((name, _)) = line.split_once(':').filter(|(_, rest)| rest.contains("func("))
+            && !OF_HANDLES.contains(&name)
             && wit.contains(&format!("import {interface};"))
         {
             functions.push(format!("{interface}.{}", name.trim_start_matches('%')));

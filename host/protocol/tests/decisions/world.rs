@@ -69,7 +69,10 @@ fn plugin(gate: &mut Gate, name: &str, terms: Option<(PaneScope, Mode)>) -> Call
     let grant = |capability| {
         terms.map(|(panes, mode)| Grant {
             capability,
-            scope: Scope { panes: Some(panes), names: vec!["*".into(), "send:*".into()] },
+            scope: Scope {
+                panes: Some(panes),
+                names: vec!["*".into(), "send:*".into(), "serve:*".into(), "key:C-h".into()],
+            },
             mode,
         })
     };

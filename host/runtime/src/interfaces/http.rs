@@ -50,10 +50,15 @@ impl wit::Host for Host {
         self.check_room()?;
         let allowed = self.shared().admit_host(&self.caller, &request.host, request.port)?;
         let (id, body_id, (pieces, body)) = (self.next_ticket_id(), self.next_ticket_id(), mpsc::channel(BACKLOG));
+        let stand_in = crate::under_test::http_socket(&self.worker.paths, self.worker.entry.name());
         let head = self.in_flight(move |slot, head| {
             let timeout = timeout_milliseconds.map(|milliseconds| Duration::from_millis(milliseconds.into()));
+            let sent = match stand_in {
+                Some(socket) => request.send_to_test(socket),
+                None => request.send(timeout),
+            };
             // The slot is let go first, so that a plugin that has seen the end can make its next request.
-            let failure = match request.send(timeout) {
+            let failure = match sent {
                 Ok((begun, mut body)) => {
                     head.send(Ok(begun)).ok();
                     body.find_map(|piece| match piece {

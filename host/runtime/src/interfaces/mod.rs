@@ -119,10 +119,11 @@ impl Host {
     pub fn new(worker: Arc<Worker>, caller: Caller) -> Self {
         let mut table = ResourceTable::new();
         table.set_max_capacity(MAX_HANDLES);
+        let clock = crate::under_test::clock(&worker.paths, worker.entry.name());
         Self {
             table,
             usage: Usage::default(),
-            timers: Timers::default(),
+            timers: Timers::new(clock),
             tickets: Tickets::default(),
             settings: worker.settings.subscribe(),
             cpu_deadline: Duration::ZERO,
@@ -130,7 +131,7 @@ impl Host {
             process_slots: Arc::new(Semaphore::new(MAX_PROCESSES)),
             watches: Watches::default(),
             caller,
-            wasi: wasi::empty_context(&worker.log),
+            wasi: wasi::empty_context(&worker.log, clock),
             told: HashSet::new(),
             worker,
         }

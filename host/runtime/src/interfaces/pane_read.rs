@@ -47,8 +47,10 @@ impl wit::Host for Host {
         count: u32,
         for_caller: Option<Resource<Caller>>,
     ) -> Result<Vec<wit::StyledRow>> {
-        let convert =
-            |StyledRow { spans, wrapped }| wit::StyledRow { spans: spans.into_iter().map(Into::into).collect(), wrapped };
+        let convert = |StyledRow { spans, wrapped }| wit::StyledRow {
+            spans: spans.into_iter().map(Into::into).collect(),
+            wrapped,
+        };
         Ok(self.reading(pane, for_caller, |pane| pane.styled(first, count.into()))?.into_iter().map(convert).collect())
     }
 

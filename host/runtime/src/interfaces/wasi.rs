@@ -10,6 +10,7 @@ use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 use super::Host;
 use crate::fault::MAX_TRANSFER_BYTES;
 use crate::log::Log;
+use crate::under_test::ManualClock;
 
 impl WasiView for Host {
     fn ctx(&mut self) -> WasiCtxView<'_> {
@@ -17,8 +18,12 @@ impl WasiView for Host {
     }
 }
 
-pub fn empty_context(log: &Log) -> WasiCtx {
-    WasiCtx::builder()
+pub fn empty_context(log: &Log, clock: Option<&'static ManualClock>) -> WasiCtx {
+    let mut builder = WasiCtx::builder();
+    if let Some(clock) = clock {
+        builder.wall_clock(clock).monotonic_clock(clock);
+    }
+    builder
         .stdout(log.stream("stdout"))
         .stderr(log.stream("stderr"))
         .allow_tcp(false)

@@ -27,7 +27,7 @@ impl ManualClock {
     /// Stops at each timer on the way, so that the plugin reads the time that it set the timer for, and can set the
     /// next. `settle` waits until the plugin has handled what it has been given.
     pub async fn advance<F: Future>(&self, length: Duration, mut settle: impl FnMut() -> F) -> Result<()> {
-        let end = self.elapsed() + length;
+        let end = self.elapsed().saturating_add(length);
         for _ in 0..MAX_STOPS {
             settle().await;
             let due = self.next_due.lock().filter(|due| *due <= end);

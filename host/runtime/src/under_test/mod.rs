@@ -47,7 +47,8 @@ pub struct HttpReply {
     pub body: Vec<u8>,
 }
 
-static SETUP: LazyLock<Option<Setup>> = LazyLock::new(|| serde_json::from_str(&std::env::var(SETUP_VARIABLE).ok()?).ok());
+static SETUP: LazyLock<Option<Setup>> =
+    LazyLock::new(|| serde_json::from_str(&std::env::var(SETUP_VARIABLE).ok()?).ok());
 static CLOCK: LazyLock<Option<ManualClock>> = LazyLock::new(|| SETUP.as_ref()?.clock.map(ManualClock::new));
 
 fn setup(paths: &Paths, plugin: &str) -> Option<&'static Setup> {

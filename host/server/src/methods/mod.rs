@@ -108,6 +108,7 @@ pub async fn dispatch(conn: &mut Connection, request: Request) -> Result<Value> 
         UseRemote(remote) => Ok(conn.as_person("use-remote", &remote.command).await?.into()),
         Record(recording) => record::record(conn, recording).await,
         RunAction(action) => plugin_tests::run_action(conn, action),
+        AdvanceClock(advance) => plugin_tests::advance_clock(conn, advance).await,
         SettlePlugin(on) => plugin_tests::settle_plugin(conn, on).await,
         Evaluate(evaluation) => approvals::evaluate(conn, evaluation).await,
         ListPlugins(_) => plugins::list_plugins(conn).await,

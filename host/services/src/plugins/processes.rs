@@ -216,10 +216,15 @@ impl Processes<'_> {
             Uncovered::Command => line,
             Uncovered::Variable(variable) => format!("{ENV_PREFIX}{}", label(variable, 100)),
             Uncovered::AnyVariable => {
-                return Err(ungranted(format!("{plugin}'s process grant is for exactly `{line}`, with no variable added")));
+                return Err(ungranted(format!(
+                    "{plugin}'s process grant is for exactly `{line}`, with no variable added"
+                )));
             }
         };
-        Err(ungranted(format!("`{wanted}` is outside {plugin}'s process grant, which covers {}", scope.names.join(", "))))
+        Err(ungranted(format!(
+            "`{wanted}` is outside {plugin}'s process grant, which covers {}",
+            scope.names.join(", ")
+        )))
     }
 }
 

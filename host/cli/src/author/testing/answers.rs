@@ -75,7 +75,10 @@ impl HttpAnswer {
         if !["http://", "https://", "*"].iter().any(|start| self.url.starts_with(start)) {
             return Err("the `url` of an `http` answer begins with http://, https:// or *");
         }
-        self.status.is_none_or(|status| (100..600).contains(&status)).then_some(()).ok_or("an HTTP `status` is 100 to 599")
+        self.status
+            .is_none_or(|status| (100..600).contains(&status))
+            .then_some(())
+            .ok_or("an HTTP `status` is 100 to 599")
     }
 
     pub fn is_for(&self, HttpRequest { method, url, .. }: &HttpRequest) -> bool {

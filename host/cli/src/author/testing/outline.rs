@@ -34,7 +34,8 @@ impl Tab {
                 Node::Pane(pane) => (name(pane), None),
                 Node::Split { axis } => {
                     let sides = [drawn.pop(), drawn.pop()].into_iter().flatten();
-                    let sides = sides.map(|(text, own)| if own.is_none_or(|own| own == axis) { text } else { format!("({text})") });
+                    let sides = sides
+                        .map(|(text, own)| if own.is_none_or(|own| own == axis) { text } else { format!("({text})") });
                     (sides.collect::<Vec<_>>().join(if axis == Axis::Columns { " | " } else { " / " }), Some(axis))
                 }
             };

@@ -276,12 +276,16 @@ fn instant<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Timestamp>, D::E
         other => other.to_string(),
     };
     let instant = text.parse().ok().filter(|instant| *instant >= Timestamp::UNIX_EPOCH);
-    instant.map(Some).ok_or_else(|| D::Error::custom(r#"give a time since 1970 with its offset, such as "2030-05-06T09:00:00Z""#))
+    instant
+        .map(Some)
+        .ok_or_else(|| D::Error::custom(r#"give a time since 1970 with its offset, such as "2030-05-06T09:00:00Z""#))
 }
 
 fn duration<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Duration>, D::Error> {
     let written = toml::Value::deserialize(from)?;
     let length = written.as_str().and_then(|text| humantime::parse_duration(&text.to_lowercase()).ok());
     let length = length.filter(|length| *length <= MAX_ADVANCE);
-    length.map(Some).ok_or_else(|| D::Error::custom(r#"give a length of time of up to 400 days, such as "90s" or "1h 30m""#))
+    length
+        .map(Some)
+        .ok_or_else(|| D::Error::custom(r#"give a length of time of up to 400 days, such as "90s" or "1h 30m""#))
 }
