@@ -11,6 +11,7 @@ use std::{env, fs};
 
 use build_components::Result;
 use sha2::{Digest, Sha256};
+use wasm_encoder::{ComponentSection, CustomSection};
 
 /// The file of each list, and the folder of its plugins.
 const LISTS: [(&str, &str); 2] = [("bundled.rs", "plugins"), ("starter.rs", "registry/plugins")];
@@ -50,7 +51,12 @@ fn embed_plugins() -> Result<()> {
         (sources, names, components)
     } else {
         let names = plugin_names(&root, "Cargo.toml")?;
-        let components = build(&root, &out, &names.concat())?;
+        let mut components = build(&root, &out, &names.concat())?;
+        let folders =
+            LISTS.iter().zip(&names).flat_map(|((_, folder), names)| names.iter().map(move |it| (folder, it)));
+        for ((folder, name), component) in folders.zip(&mut components) {
+            add_readme(&root.join(folder).join(name), component)?;
+        }
         (root, names, components)
     };
     // `author/embedded.rs` takes the SDK and the contract from there.
@@ -84,6 +90,15 @@ fn build(root: &Path, out: &Path, names: &[String]) -> Result<Vec<Vec<u8>>> {
     // The tests build their own plugins in the same folder.
     println!("cargo::rustc-env=LOCKPANE_PLUGIN_SCRATCH={}", scratch.display());
     build_components::build(root, &scratch, names)
+}
+
+/// Adds the section that `lockpane plugin build` would.
+fn add_readme(folder: &Path, component: &mut Vec<u8>) -> Result<()> {
+    let file = folder.join("README.md");
+    if file.exists() {
+        CustomSection { name: "lockpane-readme".into(), data: fs::read(file)?.into() }.append_to_component(component);
+    }
+    Ok(())
 }
 
 /// Copies the packaged sources beneath `from` to `to`, under their real names.

@@ -1,4 +1,5 @@
 import { type Caller, type Program, start } from "./bindings/process.ts";
+import { HostError } from "./core/errors.ts";
 import { concat, decode } from "./core/text.ts";
 
 export * from "./bindings/process.ts";
@@ -26,8 +27,13 @@ export async function output(command: readonly string[], options: OutputOptions 
   const { stdin = "", forCaller, ...program } = options;
   const input = typeof stdin === "string" ? new TextEncoder().encode(stdin) : stdin;
   using child = start({ command, ...program }, forCaller);
-  for (let at = 0; at < input.length; at += PIECE_LENGTH) child.write(input.subarray(at, at + PIECE_LENGTH));
-  child.closeStdin();
+  try {
+    for (let at = 0; at < input.length; at += PIECE_LENGTH) child.write(input.subarray(at, at + PIECE_LENGTH));
+    child.closeStdin();
+  } catch (error) {
+    // The program has ended or been refused already, and its news says which.
+    if (!(error instanceof HostError && error.kind === "not-found")) throw error;
+  }
   const pieces = { stdout: [] as Uint8Array[], stderr: [] as Uint8Array[] };
   let status = 0;
   for await (const news of child) {

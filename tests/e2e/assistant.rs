@@ -1,12 +1,11 @@
 //! The `assistant` capability. The probe serves, and a second copy of it, `asker`, asks.
 
-use crate::plugins_probe::{MANIFEST, assert_has, probe, with_manifest};
+use crate::plugins_probe::{assert_has, probe_named};
 use crate::support::{TestServer, eventually};
 
 fn with_both(asker_grants: &[&str]) -> TestServer {
     let server = TestServer::start().without_other_servers().with_probe(&["assistant:serve", "pane-read"]);
-    let renamed = with_manifest(probe(), &MANIFEST.replace("\"probe\"", "\"asker\""));
-    server.install(&renamed, &[&["commands", "assistant:ask"], asker_grants].concat());
+    server.install(&probe_named("asker"), &[&["commands", "assistant:ask"], asker_grants].concat());
     server
 }
 

@@ -112,6 +112,18 @@ fn a_build_prints_the_path_and_a_failed_one_says_why_and_keeps_the_last_package(
 }
 
 #[test]
+fn a_build_puts_the_readme_in_the_package_and_a_registry_passes_it_on() {
+    let server = with_stand_in_cargo(&format!("readme = 'ABOUT.md'\n{MANIFEST}")).with_registry("team");
+    assert_has(server.fails(1, &["plugin", "build"]), "ABOUT.md is missing; write it");
+    server.write("home/project/ABOUT.md", "x".repeat(17 << 10));
+    assert_has(server.fails(1, &["plugin", "build"]), "a README is limited to 16 KiB");
+    server.write("home/project/ABOUT.md", "\u{feff}# Probe\r\n\r\nIt takes orders.\r\n");
+    let package = server.ok(&["plugin", "build"]);
+    server.ok(&["plugin", "publish", package.trim_end(), "--registry", &server.folder("team")]);
+    assert_eq!(server.json(&["plugin", "info", "team/probe"])["readme"], "# Probe\n\nIt takes orders.");
+}
+
+#[test]
 fn dev_reloads_on_each_good_save_and_turns_a_denial_into_a_manifest_line() {
     // A reload drops the old build from the compile cache, which other tests share.
     let server = with_stand_in_cargo(&format!("{MANIFEST}# unlike any other\n")).started();

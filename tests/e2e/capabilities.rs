@@ -29,7 +29,7 @@ const FUNCTIONS: &[(&str, &str, &str, Outside)] = &[
     ("workspace.list-workspaces", "", "tabs: [1]", Omits("[1, 2]")),
     ("workspace.list-layouts", "", "[\"dev\"]", Unscoped),
     ("workspace.get-geometry", "1", "col: 0", Denied("2")),
-    ("workspace.neighbor", "3 up", "Some(1)", Denied("2 up")),
+    ("workspace.neighbor", "3 left", "Some(1)", Denied("2 left")),
     ("workspace.working-folder", "1", "/home/project", Denied("2")),
     ("workspace.foreground", "1", "bash", Denied("2")),
     ("pane-read.read-screen", "1", "said-42", Denied("2")),
@@ -60,7 +60,8 @@ const FUNCTIONS: &[(&str, &str, &str, Outside)] = &[
     // Its own panes are in every scope, and these are the second workspace, with the third and fourth tabs.
     ("pane-control.open-layout", "[[tabs]]|[[tabs]]", "6", Unscoped),
     ("pane-control.rename-workspace", "2 named", "null", Denied("1 named")),
-    ("pane-control.move-tab", "3 2", "null", Denied("2 1")),
+    ("pane-control.move-tab", "3 2", "null", Denied("2 2")),
+    ("pane-control.move-tab", "4 2", "null", Denied("3 1")),
     ("pane-control.close-tab", "4", "null", Denied("2")),
     ("pane-control.focus-workspace", "2", "null", Denied("1")),
     ("pane-control.close-workspace", "2", "null", Denied("1")),

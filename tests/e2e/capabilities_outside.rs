@@ -103,6 +103,32 @@ fn a_body_arrives_as_its_bytes_and_as_it_is_sent_until_the_grant_goes() {
 }
 
 #[test]
+fn an_exchange_with_a_silent_server_is_closed_when_its_stream_or_its_grant_goes() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    let server =
+        TestServer::new().config(&format!("[plugins.probe]\nserver = '{url}'")).started().with_probe(&["http"]);
+    let cases: [(&str, &[&str]); 3] = [
+        ("HTTP/1.1 200 OK\r\n\r\n", &["probe", "drop-streams"]),
+        ("HTTP/1.1 200 OK\r\n\r\n", &["plugin", "revoke", "probe", "http"]),
+        ("", &["plugin", "revoke", "probe", "http"]),
+    ];
+    for (head, ending) in cases {
+        server.ok(&["plugin", "grant", "probe", "http"]);
+        let order = server.spawn(&["probe", "http.stream", &url]);
+        let (mut connection, _) = listener.accept().unwrap();
+        read_request(&connection);
+        connection.write_all(head.as_bytes()).unwrap();
+        if !head.is_empty() {
+            assert_eq!(order.next_line(), "ok ()");
+        }
+        server.ok(ending);
+        connection.set_read_timeout(Some(crate::support::PATIENCE)).unwrap();
+        assert_eq!(std::io::Read::read(&mut connection, &mut [0]).unwrap(), 0, "{ending:?}");
+    }
+}
+
+#[test]
 fn appending_makes_a_private_file_and_renaming_and_resolving_stay_inside_the_grant() {
     let server = TestServer::start().with_probe(&["files:write:~/notes,~/shelf,write:project/docs"]);
     for file in ["shelf/book", "private/key", "project/.git/HEAD", "project/docs/a/page"] {

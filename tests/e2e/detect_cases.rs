@@ -64,16 +64,17 @@ fn a_spinner_title_that_was_set_once_is_not_work() {
 #[test]
 fn frames_that_clear_and_redraw_under_a_question_make_one_transition() {
     let server = TestServer::start();
-    let frame =
-        r"printf '\e[H\e[2J'; read -rt .02 && break; spin 'Do you want to proceed? [y/n]'; read -rt .02 && break";
-    let script =
-        format!("box; read -r; while :; do {frame}; ((frame == 100)) && touch drawn; done; box Finished.; read -r");
+    // A file ends the turn, because bash can lose a line that comes just as a `read` times out.
+    let frame = r"printf '\e[H\e[2J'; read -rt .02; spin 'Do you want to proceed? [y/n]'; read -rt .02";
+    let script = format!(
+        "box; read -r; until [[ -e stop ]]; do {frame}; ((frame == 100)) && touch drawn; done; box Finished.; read -r"
+    );
     claude(&server, &script);
     server.wait(2, &["--until", "idle"]);
     server.type_line(2, "");
     eventually("a hundred frames", || server.path("home/project/drawn").exists().then_some(()));
     assert_eq!(server.pane(2)["state"], "working");
-    server.type_line(2, "");
+    server.write("home/project/stop", "");
     assert_eq!(states_until(&server, "done"), ["idle", "working", "done"]);
 }
 

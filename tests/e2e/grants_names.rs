@@ -51,7 +51,16 @@ fn an_exact_command_takes_no_argument_or_variable_and_any_other_takes_only_those
         assert!(answer.contains(expected) && answer.starts_with("ok") == (expected == "ok"), "{command}: {answer}");
     }
     let done = server.ok(&["plugin", "grant", "probe", "process", "--scope", "exact:job check -s"]);
-    assert_has(done, "run a fixed list of commands as you, adding no argument or variable (commands: exactly `job");
+    assert_has(done, "run a fixed list of commands as you, in any folder, adding no argument, variable or input");
+
+    server.script("job", "exec cat");
+    assert_has(server.order("process.start job check -s"), "ok");
+    assert_has(
+        server.order("process.write 0 orders"),
+        "denied: probe's process grant is for exactly `job check -s`, with no input",
+    );
+    server.ok(&["plugin", "grant", "probe", "process", "--scope", "exact:job check -s,job check"]);
+    assert_eq!(server.order("process.write 0 orders"), "ok ()");
 }
 
 #[test]

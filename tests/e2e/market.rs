@@ -205,6 +205,7 @@ fn a_revoked_version_is_disabled_by_any_refresh_until_it_is_replaced() {
 fn a_bundled_plugin_is_replaced_only_when_asked_and_comes_back_as_it_was_left() {
     let server = TestServer::start().with_registry("team");
     server.ok(&["plugin", "revoke", "detect", "events"]);
+    server.ok(&["plugin", "revoke", "detect", "status"]);
     let asks = "pane-read = { scope = 'all', reason = 'r' }\nevents = { scope = 'all', names = ['*'], reason = 'r' }";
     server.publish("team", &bare_component(&manifest("detect", "99.0.0", asks)));
     server.publish("team", &bare_component(&manifest("guard", "99.0.0", "")));
@@ -226,7 +227,8 @@ fn a_bundled_plugin_is_replaced_only_when_asked_and_comes_back_as_it_was_left() 
     for command in come_backs {
         server.ok(command);
         server.ok(&["registry", "refresh"]);
-        assert_eq!((origin("detect"), &server.plugin("detect")["withheld"]), ("bundled".into(), &json!(["events"])));
+        assert_eq!(origin("detect"), "bundled");
+        assert_eq!(server.plugin("detect")["withheld"], json!(["events", "status"]));
     }
 }
 

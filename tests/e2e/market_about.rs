@@ -37,6 +37,25 @@ fn a_registry_carries_the_readme_licence_and_source_and_they_stay_text() {
 }
 
 #[test]
+fn the_browser_shows_them_with_the_publisher_a_page_at_a_time() {
+    let server = publishing_notes(&ABOUT.replace("Publisher:", &format!("{}The end", "A line\n".repeat(20))));
+    let client = server.attach_to_prompt(140, 30);
+    client.prefix("M");
+    client.wait_for_text("Type to search");
+    client.send("keeps notes");
+    let first = client.wait_for_text("Source: https://example.test/notes");
+    for shown in ["by sha256:", "Licence: MIT OR Apache-2.0", "Press \\e[2Jn to take one.", "→ more"] {
+        assert_has(&first, shown);
+    }
+    assert!(!first.contains("The end"), "{first}");
+    client.send("\x1b[C".repeat(10));
+    assert_has(client.wait_for_text("← back"), "The end");
+    client.send("\x15vim windows");
+    client.wait_for_text("Licence: MIT ");
+    assert_has(server.ok(&["plugin", "info", "navigate"]), "  | ```vim");
+}
+
+#[test]
 fn a_file_that_lacks_the_readme_that_it_names_is_not_published() {
     let server = TestServer::new().with_registry("team");
     server.write("a.wasm", bare_component(&format!("readme = 'README.md'\n{}", manifest("notes", "1.0.0", ""))));

@@ -6,7 +6,7 @@ use std::process::Command;
 
 use serde_json::json;
 
-use crate::plugins_probe::{MANIFEST, assert_has, panel, probe, with_manifest};
+use crate::plugins_probe::{CAPABILITIES, MANIFEST, assert_has, panel, probe, probe_named, with_manifest};
 use crate::support::{TestServer, eventually};
 
 #[test]
@@ -23,8 +23,7 @@ fn every_bundled_plugin_runs_with_what_it_asks_for_once_start_returns() {
 
     let name = plugins[0]["name"].as_str().unwrap();
     assert_has(server.fails(2, &["plugin", "remove", name]), "lockpane plugin disable");
-    let impostor = with_manifest(probe(), &MANIFEST.replacen("\"probe\"", &format!("{name:?}"), 1));
-    let file = server.write("impostor.wasm", impostor);
+    let file = server.write("impostor.wasm", probe_named(name));
     assert_has(server.fails(1, &["plugin", "install", file.to_str().unwrap()]), "is the name of a bundled plugin");
 }
 
@@ -124,9 +123,9 @@ fn a_change_from_inside_a_pane_waits_for_the_person() {
 fn at_a_terminal_install_asks_about_each_capability() {
     let server = TestServer::start();
     let file = server.write("probe.wasm", probe());
-    let mut terminal = server.in_terminal(160, 100, &["plugin", "install", file.to_str().unwrap()]);
-    let answers = ["y", "mine", "own", "", "a", "n", "n", "n", "n", "n", "n", "n", "n", "n", "n", "n"];
-    for (asked, answer) in answers.into_iter().enumerate() {
+    let mut terminal = server.in_terminal(160, 130, &["plugin", "install", file.to_str().unwrap()]);
+    let answers = ["y", "mine", "own", "", "a"].into_iter().chain(std::iter::repeat_n("n", CAPABILITIES.len() - 4));
+    for (asked, answer) in answers.enumerate() {
         terminal.wait_for("the next question", |screen| screen.matches("Allow it?").count() > asked);
         terminal.type_line(answer);
     }

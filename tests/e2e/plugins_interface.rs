@@ -113,16 +113,13 @@ fn segments_give_way_to_the_host_stay_text_run_their_action_and_go_with_the_gran
     server.order("ui.add-action ui.set-segment,b,was-clicked");
     server.order("ui.set-segment a 日本\x1b[2J left ; ui.set-segment b click-me right ui.set-segment,b,was-clicked");
     let screen = client.wait_for_text("click-me");
-    assert!(
-        status_line(&screen).contains("▸1 bash  日本\\e[2J ") && screen.ends_with("commands  click-me"),
-        "{screen}"
-    );
+    assert!(status_line(&screen).contains("▸1 cat  日本\\e[2J ") && screen.ends_with("commands  click-me"), "{screen}");
     client.click(0, (95, 24));
     client.wait_for_text("was-clicked");
 
     server.order(&format!("ui.set-segment a {} left", "x".repeat(5000)));
     let screen = client.wait_for_text("xx…");
-    for kept in ["▸1 bash", "C-b ? help", "C-b : commands", "was-clicked"] {
+    for kept in ["▸1 cat", "C-b ? help", "C-b : commands", "was-clicked"] {
         assert_has(status_line(&screen), kept);
     }
     client.resize(50, 25);
@@ -250,7 +247,7 @@ fn geometry_and_neighbours_follow_the_layout_and_leave_out_what_is_not_in_scope(
     assert_eq!(server.order("workspace.get-geometry 1 ; workspace.neighbor 3 left"), "ok None\nok Some(1)");
     assert_has(server.order("workspace.list-tabs"), "active: true, zoomed: true");
 
-    server.order("ui.open-pane ; ui.dock 4");
+    server.order("ui.open-pane overlay 20 50 ; ui.dock 4");
     let beside = |toward| server.order(&format!("workspace.neighbor 4 {toward}")) != "ok None";
     assert!(["left", "right", "up", "down"].into_iter().any(beside));
     server.ok(&["plugin", "grant", "probe", "workspace", "--scope", "own"]);

@@ -62,6 +62,12 @@ pub fn with_manifest(component: &[u8], manifest: &str) -> Vec<u8> {
     bytes
 }
 
+/// The probe under another name, which is also that of its subcommand. It serves no service.
+pub fn probe_named(name: &str) -> Vec<u8> {
+    let manifest = MANIFEST.replace("\"probe\"", &format!("{name:?}")).replace("\"serve:probe.echo\", ", "");
+    with_manifest(probe(), &manifest)
+}
+
 impl TestServer {
     /// Each grant is `CAPABILITY[:SCOPE]`.
     #[track_caller]

@@ -23,12 +23,13 @@ fn the_dialog_takes_a_secret_unseen_and_gives_the_pane_none_of_it() {
     let (mut puppet, client) = puppet_show(&server, 100, 25);
     let server = server.with_probe(&["secrets"]);
     server.post("secrets.get token");
-    let screen = client.wait_for_text("Enter saves");
+    let screen = client.wait_for_text("Tab to type it");
     assert_has(&screen, "The plugin probe asks for its secret `token`");
     assert_has(&screen, "Its reason: To sign in");
 
-    client.send("abc\r");
-    client.wait_for_text("Not saved: a secret has at least 4 characters");
+    client.send("meant for sudo\r\x1b[200~pasted for ssh\x1b[201~\r");
+    client.send("\tabc\r");
+    client.wait_for_text("Not saved: a secret has at least 8 characters");
     client.send(format!("\x15{TOKEN}"));
     assert!(!client.wait_for_text(&"•".repeat(TOKEN.len())).contains("plain"));
     client.send("\r");
@@ -47,7 +48,7 @@ fn a_no_is_the_persons_and_the_plugin_cannot_ask_again_at_once() {
     let server = TestServer::start().with_probe(&["secrets"]);
     let client = server.attach(100, 25);
     server.post("why secrets.get token");
-    client.wait_for_text("Enter saves");
+    client.wait_for_text("Tab to type it");
     client.send("\x03");
     assert_eq!(server.answers(1), ["denied: Cause::Person"]);
     assert_has(server.order("secrets.get token"), "`lockpane plugin secret set probe token`");
@@ -85,4 +86,23 @@ fn no_outlet_shows_a_secret_and_a_plugin_that_takes_the_name_does_not_get_it() {
     let manifest = crate::plugins_probe::MANIFEST.replace("0.1.0", "0.1.1");
     server.install(&with_manifest(probe(), &manifest), &["secrets"]);
     assert!(!is_set());
+}
+
+#[test]
+fn keep_grants_passes_a_secret_on_from_a_file_and_says_so_but_never_from_a_registry() {
+    let server = TestServer::start().with_registry("team").with_probe(&["secrets"]);
+    let is_set = || server.json(&["plugin", "secret", "list", "probe"])[0]["set"] == true;
+    let version = |number: &str| with_manifest(probe(), &crate::plugins_probe::MANIFEST.replace("0.1.0", number));
+    let install_file = |number: &str| {
+        server.write("next.wasm", version(number));
+        server.ok(&["plugin", "install", &server.folder("next.wasm"), "--keep-grants"])
+    };
+    server.give_secret("token", TOKEN);
+    assert_has(install_file("0.1.1"), "over 0.1.0, with the secrets that you gave that");
+    assert!(is_set());
+
+    server.publish("team", probe());
+    server.ok(&["plugin", "install", "team/probe", "--grant", "secrets"]);
+    server.give_secret("token", TOKEN);
+    assert!(!install_file("0.1.1").contains("that you gave") && !is_set());
 }

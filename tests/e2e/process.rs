@@ -66,7 +66,7 @@ fn a_grant_covers_whole_words_from_the_start_of_a_command() {
         (&["elsewhere/job", "run"], "denied: "),
         (&[], "denied: "),
         (&["A B=c", "job", "run"], "invalid: cannot set the variable `A B`"),
-        (&["absent"], "not-found: cannot run `absent`: no such program in PATH"),
+        (&["absent"], "not-installed: cannot run `absent`: no such program in PATH"),
     ];
     for (command, expected) in cases {
         let answer = server.ok(&[&["probe", "process.start"], command].concat());

@@ -1,12 +1,11 @@
 //! Calls between plugins. The probe serves `probe.echo`, and a copy of it named `asker` calls that.
 
-use crate::plugins_probe::{MANIFEST, assert_has, probe, with_manifest};
+use crate::plugins_probe::{assert_has, probe_named};
 use crate::support::{TestServer, eventually};
 
 fn two_plugins(probe_grants: &[&str]) -> TestServer {
     let server = TestServer::start().with_probe(&[&["services"], probe_grants].concat());
-    let manifest = MANIFEST.replace("name = \"probe\"", "name = \"asker\"").replace("[\"probe\"]", "[\"asker\"]");
-    server.install(&with_manifest(probe(), &manifest.replace("\"serve:probe.echo\", ", "")), &["commands", "services"]);
+    server.install(&probe_named("asker"), &["commands", "services"]);
     server
 }
 
@@ -34,6 +33,16 @@ fn a_caller_cannot_borrow_the_servers_rights() {
     assert_has(call(&server, &["probe.echo", "screen"]), "denied: asker has no pane-read grant");
     server.ok(&["plugin", "grant", "asker", "pane-read"]);
     assert_has(call(&server, &["probe.echo", "screen"]), "ok ");
+}
+
+#[test]
+fn a_server_whose_grant_is_ask_asks_once_and_is_not_taken_for_absent_meanwhile() {
+    let server = two_plugins(&[]);
+    server.ok(&["plugin", "grant", "probe", "services", "--mode", "ask"]);
+    let request = server.next_approval()["id"].to_string();
+    assert_has(call(&server, &["probe.echo", "hello"]), "failed: probe waits for your yes");
+    server.ok(&["approve", &request]);
+    eventually("a reply", || (call(&server, &["probe.echo", "hello"]) == "ok \"hello\"").then_some(()));
 }
 
 #[test]

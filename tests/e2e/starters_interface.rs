@@ -165,7 +165,7 @@ fn projects_opens_a_folder_or_a_layout_once_and_then_goes_back_to_it() {
         panes.as_array().unwrap().iter().filter(|pane| pane["cwd"].as_str().unwrap().ends_with(folder)).count()
     };
     client.prefix("j");
-    let screen = client.wait_for_text("~/missing");
+    let screen = client.wait_for_text("home/missing");
     assert!(screen.contains("blog") && !screen.contains("hidden") && !screen.contains("plain-file"), "{screen}");
     client.send("zz");
     client.wait_for_text("Nothing matches");

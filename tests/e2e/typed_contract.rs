@@ -12,7 +12,7 @@ fn a_refusal_carries_its_cause() {
     assert_eq!(server.order("why process.start true"), "denied: Cause::NotGranted");
     assert_eq!(server.order("why policy.submit probe-action forbidden"), "denied: Cause::Policy");
 
-    server.ok(&["plugin", "grant", "probe", "pane-input", "--ask"]);
+    server.ok(&["plugin", "grant", "probe", "pane-input", "--mode", "ask"]);
     assert_eq!(server.order("why pane-input.send 1 true"), "denied: Cause::Unanswered");
     let endings: [(&dyn Fn(String) -> String, _); 2] = [
         (&|id| server.ok(&["deny", &id]), "denied: Cause::Person"),

@@ -37,9 +37,16 @@ fn exercise(other_source: &str) {
     fs::remove_file(server.path("home/project").join(other_source)).unwrap();
     assert_passes(&server, ".", 4);
 
-    // A test's session has no client, and so no direct keys.
+    // A test's session has nobody to ask, and no client to press direct keys.
     let server = server.started();
     server.ok(&["plugin", "install", "target/exercise.wasm", "--grant=ui", "--grant=commands"]);
+    server.ok(&["plugin", "grant", "exercise", "secrets", "--mode", "ask"]);
+    server.run_with_input(&["plugin", "secret", "set", "exercise", "token"], "open-sesame");
+    for (answer, expected) in [("approve", "11\n"), ("deny", "denied person\n")] {
+        let waiting = server.spawn(&["exercise", "secret"]);
+        server.ok(&[answer, &server.next_approval()["id"].to_string()]);
+        assert_eq!(waiting.finish().stdout, expected);
+    }
     server.ok(&["exercise", "keys"]);
     let client = server.attach_to_prompt(80, 24);
     client.type_line("stty -icanon; echo ready-$((6 * 7)); cat -v");

@@ -8,6 +8,7 @@ import * as paneInput from "lockpane:plugin/pane-input";
 import * as paneRead from "lockpane:plugin/pane-read";
 import * as process from "lockpane:plugin/process";
 import * as runtime from "lockpane:plugin/runtime";
+import * as secrets from "lockpane:plugin/secrets";
 import * as services from "lockpane:plugin/services";
 import * as status from "lockpane:plugin/status";
 import { HostError } from "lockpane:plugin/types";
@@ -48,6 +49,7 @@ const cases = {
     const response = await fetch("https://example.test/json", { json: "sent" });
     return Object(await response.json()).word;
   },
+  secret: () => outcome(async () => (await secrets.get("token")).length),
   refused: () => outcome(() => fetch("https://other.test/")),
   vetoed: () => outcome(() => process.output(["git", "destroy"])),
   denied: () => process.output(["rm"]),

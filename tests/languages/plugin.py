@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 
 from lockpane.exports.command_handler import Invocation
 from lockpane.imports import assistant, commands, files, http, pane_control, pane_input, pane_read, process, runtime
-from lockpane.imports import services, status, types, ui, workspace
+from lockpane.imports import secrets, services, status, types, ui, workspace
 from lockpane.imports.policy import Judgement, Request, Verdict
 
 # asyncio would report no error of a task that is kept.
@@ -55,6 +55,12 @@ class Cases:
 
     async def json(self) -> str:
         return str((await http.fetch("https://example.test/json", json="sent")).json()["word"])
+
+    async def secret(self) -> str:
+        async def length() -> int:
+            return len(await secrets.get("token"))
+
+        return await outcome(length)
 
     async def refused(self) -> str:
         return await outcome(lambda: http.fetch("https://other.test/"))

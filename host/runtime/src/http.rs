@@ -11,7 +11,7 @@ use ureq::http::{HeaderMap, Request, header};
 use crate::under_test::{HttpReply, HttpRequest, exchange};
 use lockpane_base::error::{Error, Result};
 use lockpane_base::text::label;
-use lockpane_marketplace::net::{self, Timeouts};
+use lockpane_marketplace::net::{self, Cancel, Timeouts};
 
 /// The limit is for one plugin. Each request takes a thread.
 pub const MAX_IN_FLIGHT: usize = 8;
@@ -55,14 +55,19 @@ impl Prepared {
     }
 
     /// This blocks until the response has begun. With no timeout, it may last for as long as the server keeps talking.
-    pub fn send(self, timeout: Option<Duration>) -> Result<(Head, Body)> {
+    pub fn send(self, timeout: Option<Duration>, cancel: &Cancel) -> Result<(Head, Body)> {
         let patience = timeout.unwrap_or(FOREVER).min(LONGEST_TIMEOUT);
         let timeouts = match timeout {
             Some(_) => Timeouts { connect: None, stall: None, whole: patience },
             None => Timeouts { connect: Some(patience), stall: Some(patience), whole: FOREVER },
         };
         let ((head, body), server) = (self.request.into_parts(), Server { host: self.host, patience });
-        let sent = net::send(Request::from_parts(head, ()), Some(&body[..]).filter(|body| !body.is_empty()), timeouts);
+        let sent = net::send(
+            Request::from_parts(head, ()),
+            Some(&body[..]).filter(|body| !body.is_empty()),
+            timeouts,
+            Some(cancel),
+        );
         let (head, body) = sent.map_err(|why| server.failure(&why, why.is_timeout))?.into_parts();
         let head = Head { status: head.status.as_u16(), headers: as_text(&head.headers) };
         Ok((head, Body { reader: Box::new(body.into_reader()), server }))

@@ -109,9 +109,11 @@ impl Calls<'_> {
         }
         match self.broker.decide(&(&plugin.caller).into(), &Use::ServeCalls(service.into())) {
             Decision::Allowed => Ok(plugin.caller.clone()),
-            Decision::Ask(why) | Decision::Denied(why) => {
-                Err(Error::not_found(format!("nothing serves `{service}`: {why}")))
+            // A caller may go on without a service that is absent, which this one is not.
+            Decision::Ask(_) => {
+                Err(Error::failed(format!("{name} waits for your yes to serve `{service}`; see `lockpane approvals`")))
             }
+            Decision::Denied(why) => Err(Error::not_found(format!("nothing serves `{service}`: {why}"))),
         }
     }
 

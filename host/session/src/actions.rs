@@ -76,6 +76,10 @@ impl Change {
     /// Returns every pane that it touches.
     pub(crate) fn panes(&self, model: &Model) -> Result<Vec<PaneId>> {
         use Change::*;
+        let panes_of = |workspace| -> Result<Vec<PaneId>> {
+            let workspace = model.workspace(workspace)?.id;
+            Ok(model.tabs().filter(|tab| tab.workspace == workspace).flat_map(|tab| tab.panes()).collect())
+        };
         Ok(match *self {
             Swap(first, second) | Move(first, Destination::Beside(second, _)) => vec![first, second],
             Focus(pane) | Close(pane) | Rename(pane, _) | Resize(pane, _) | ToggleZoom(pane) => {
@@ -86,12 +90,13 @@ impl Change {
             | CloseTab(tab)
             | RenameTab(tab, _)
             | ApplyPreset(tab, _)
-            | MoveTab(tab, ..)
             | Synchronize(tab, _)
             | MoveDivider(tab, ..) => model.tab(tab)?.panes(),
+            MoveTab(tab, workspace, _) if model.tab(tab)?.workspace == workspace => model.tab(tab)?.panes(),
+            // The scope `workspace` follows the tab that is shown, so a move could bring these panes into it.
+            MoveTab(tab, workspace, _) => [model.tab(tab)?.panes(), panes_of(workspace)?].concat(),
             FocusWorkspace(workspace) | CloseWorkspace(workspace) | RenameWorkspace(workspace, _) => {
-                let workspace = model.workspace(workspace)?.id;
-                model.tabs().filter(|tab| tab.workspace == workspace).flat_map(|tab| tab.panes()).collect()
+                panes_of(workspace)?
             }
         })
     }

@@ -243,7 +243,7 @@ impl Session {
         if view == ViewId::DETACHED {
             return Err(Error::not_found("no client is attached, so there is no clipboard to copy to"));
         }
-        self.paste_buffers.add(text.clone());
+        self.paste_buffers.add_from_plugin(text.clone());
         Clients(&mut self.model).tell(view, Message::Copied { plugin, text });
         Ok(())
     }

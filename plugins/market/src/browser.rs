@@ -38,6 +38,8 @@ pub struct Shown {
     pub list_area: Rect,
     /// May be those of the plugin that was chosen before.
     pub details: Option<Details>,
+    /// The page of the details, from 0. Drawing takes it back to the last one that there is.
+    pub page: u16,
     pub notes: Vec<String>,
     pub is_refreshing: bool,
 }
@@ -88,6 +90,8 @@ impl Browser {
             "Up" | "C-p" | "BTab" => self.step(-1),
             "PageDown" => self.step(page),
             "PageUp" => self.step(-page),
+            "Right" => self.shown.page = self.shown.page.saturating_add(1),
+            "Left" => self.shown.page = self.shown.page.saturating_sub(1),
             "C-r" => self.reload(),
             "C-u" => self.edit(String::clear),
             "BSpace" => self.edit(|query| query.truncate(query.char_indices().next_back().map_or(0, |(at, _)| at))),
@@ -189,6 +193,7 @@ impl Browser {
         if self.shown.query != before {
             (self.searched, self.wants_offer) = (None, false);
             self.shown.list.select(None);
+            self.shown.page = 0;
         }
     }
 
@@ -198,5 +203,6 @@ impl Browser {
 
     fn choose(&mut self, place: usize) {
         self.shown.list.select(Some(place.min(self.shown.offers().len().saturating_sub(1))));
+        self.shown.page = 0;
     }
 }

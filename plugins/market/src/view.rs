@@ -2,11 +2,12 @@
 
 use lockpane_sdk::market::{Asked, Details, Listing};
 use lockpane_sdk::tui::ratatui::Frame;
+use lockpane_sdk::tui::ratatui::buffer::Buffer;
 use lockpane_sdk::tui::ratatui::layout::Constraint::{Fill, Length};
 use lockpane_sdk::tui::ratatui::layout::{Layout, Rect};
 use lockpane_sdk::tui::ratatui::style::{Style, Stylize};
 use lockpane_sdk::tui::ratatui::text::{Line, Text};
-use lockpane_sdk::tui::ratatui::widgets::{Block, Borders, HighlightSpacing, List, Padding, Paragraph, Wrap};
+use lockpane_sdk::tui::ratatui::widgets::{Block, Borders, HighlightSpacing, List, Padding, Paragraph, Widget, Wrap};
 
 use crate::browser::Shown;
 
@@ -27,9 +28,10 @@ pub fn draw(frame: &mut Frame, shown: &mut Shown) {
     let [top, middle, notes, foot] = Layout::vertical(rows).areas(frame.area());
 
     draw_search(frame, top, shown);
+    let mut has_more = false;
     match shown.found.as_ref().map(|found| found.total) {
         Some(0) => frame.render_widget(wrapped(NOTHING_FOUND.dim()), middle),
-        _ => draw_offers(frame, middle, shown),
+        _ => has_more = draw_offers(frame, middle, shown),
     }
     frame.render_widget(wrapped(Text::from_iter(shown.notes.iter().map(|note| note.as_str().yellow()))), notes);
     let enter = match shown.chosen() {
@@ -37,7 +39,13 @@ pub fn draw(frame: &mut Frame, shown: &mut Shown) {
         Some(Listing { installed_version: Some(held), version, .. }) if held != version => "Enter update… · ",
         _ => "",
     };
-    frame.render_widget(format!("{enter}↑↓ choose · C-r refresh · Esc close").dim(), foot);
+    let pages = match (shown.page > 0, has_more) {
+        (false, false) => "",
+        (false, true) => "→ more · ",
+        (true, false) => "← back · ",
+        (true, true) => "←→ pages · ",
+    };
+    frame.render_widget(format!("{enter}↑↓ choose · {pages}C-r refresh · Esc close").dim(), foot);
 }
 
 fn draw_search(frame: &mut Frame, area: Rect, shown: &Shown) {
@@ -58,7 +66,8 @@ fn draw_search(frame: &mut Frame, area: Rect, shown: &Shown) {
     frame.render_widget(field, area);
 }
 
-fn draw_offers(frame: &mut Frame, area: Rect, shown: &mut Shown) {
+/// Returns whether the details have another page.
+fn draw_offers(frame: &mut Frame, area: Rect, shown: &mut Shown) -> bool {
     let (layout, side) = match area.width >= WIDE_COLS {
         true => (Layout::horizontal([Length(LIST_COLS), Fill(1)]), Borders::LEFT),
         false => {
@@ -77,7 +86,18 @@ fn draw_offers(frame: &mut Frame, area: Rect, shown: &mut Shown) {
         let is_its = |it: &&Details| it.listing.name == offer.name && it.listing.registry == offer.registry;
         about(offer, shown.details.as_ref().filter(is_its))
     });
-    frame.render_widget(wrapped(text.unwrap_or_default()).block(block), rest);
+    let (text, inside) = (Paragraph::new(text.unwrap_or_default()).wrap(Wrap { trim: false }), block.inner(rest));
+    let turned_to = |page: u16| text.clone().scroll((page.saturating_mul(inside.height), 0));
+    let has_text = |page: u16| {
+        let mut drawn = Buffer::empty(inside);
+        turned_to(page).render(inside, &mut drawn);
+        drawn.content.iter().any(|cell| cell.symbol() != " ")
+    };
+    let page = if has_text(shown.page) { shown.page } else { shown.page.saturating_sub(1) };
+    frame.render_widget(turned_to(page).block(block), rest);
+    let has_more = has_text(page.saturating_add(1));
+    shown.page = page;
+    has_more
 }
 
 fn entry(Listing { name, registry, version, installed_version, .. }: &Listing) -> Line<'static> {
@@ -92,10 +112,15 @@ fn entry(Listing { name, registry, version, installed_version, .. }: &Listing) -
 fn about<'a>(offer: &'a Listing, details: Option<&'a Details>) -> Vec<Line<'a>> {
     let Listing { name, version, description, registry, .. } = offer;
     let mut lines = vec![Line::from(format!("{name} {version}")).bold(), description.as_str().into()];
-    let Some(Details { publisher, bytes, pinned, capabilities, warnings, .. }) = details else { return lines };
+    let Some(Details { publisher, license, source, readme, bytes, pinned, capabilities, warnings, .. }) = details
+    else {
+        return lines;
+    };
     let signer = |key: &String| format!(" · by {}…", key.chars().take("sha256:".len() + 12).collect::<String>());
     let (signer, pin) = (publisher.as_ref().map(signer).unwrap_or_default(), if *pinned { " · pinned" } else { "" });
     lines.push(format!("{registry} · {} KiB{signer}{pin}", bytes.div_ceil(1024)).dim().into());
+    let claims = [("Licence", license), ("Source", source)].into_iter();
+    lines.extend(claims.filter_map(|(what, claim)| Some(format!("{what}: {}", claim.as_ref()?).dim().into())));
     lines.extend(warnings.iter().map(|warning| Line::from(format!("Warning: {warning}")).yellow()));
     if capabilities.is_empty() {
         lines.extend([Line::default(), "It asks for no capability.".into()]);
@@ -104,6 +129,11 @@ fn about<'a>(offer: &'a Listing, details: Option<&'a Details>) -> Vec<Line<'a>> 
         let reach = if reach.is_empty() { String::new() } else { format!(" ({reach})") };
         let what = Line::from(vec![capability.as_str().bold(), format!(": it can {can}{reach}").into()]);
         lines.extend([Line::default(), what, reason.as_str().dim().into()]);
+    }
+    if !readme.is_empty() {
+        // It comes last and under a heading, so that its author cannot pass a line off as one of those above.
+        lines.extend([Line::default(), "Its README, in its author's words".bold().into()]);
+        lines.extend(readme.iter().map(|line| Line::from(line.as_str())));
     }
     lines
 }

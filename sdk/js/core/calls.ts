@@ -6,7 +6,7 @@ import { lifter } from "./lift.ts";
 import { lowerMember } from "./lower.ts";
 import { camelCase, type Signature } from "./schema.ts";
 import { hasStarted } from "./startup.ts";
-import { failedTicket } from "./waiting.ts";
+import { afterConsent, failedTicket } from "./waiting.ts";
 
 export { register } from "./contract.ts";
 export { Resource, Stream, type Ticket } from "./waiting.ts";
@@ -32,8 +32,9 @@ function prepare(path: string): Call {
       return lift(Reflect.apply(Reflect.get(target, key), target, lowered));
     } catch (thrown) {
       const error = Object(thrown).payload ? new HostError(Object(thrown).payload) : thrown;
-      if (result.kind === "ticket") return failedTicket(error);
-      throw error;
+      if (result.kind !== "ticket") throw error;
+      const payload = error instanceof HostError ? error.payload : undefined;
+      return payload?.tag === "pending" ? afterConsent(payload.val, () => call(target, path, args)) : failedTicket(error);
     }
   };
 }

@@ -1,6 +1,6 @@
 // Tickets as promises, and streams as async iterators.
 
-import { withdraw } from "../bindings/runtime.ts";
+import { consent, withdraw } from "../bindings/runtime.ts";
 import type { Error as Payload } from "../bindings/types.ts";
 import { HostError } from "./errors.ts";
 
@@ -54,6 +54,18 @@ export function ticket<T>(handle: Handle, lift: Lift<T>): Ticket<T> {
 /** For a call that failed at once, so that its caller has one place to look for errors. */
 export function failedTicket(error: unknown): Ticket<never> {
   return Object.assign(Promise.reject(error), { withdraw() {} });
+}
+
+/** For a call whose grant is `ask`, which is made again once the person has said yes. */
+export function afterConsent<T>(pending: Parameters<typeof consent>[0], again: () => Ticket<T>): Ticket<T> {
+  let current: Ticket<unknown> = consent(pending);
+  const outcome = current.then(() => (current = again()));
+  return Object.assign(outcome, {
+    withdraw() {
+      outcome.catch(() => {});
+      current.withdraw();
+    },
+  });
 }
 
 /** Something that the host holds for the plugin. */

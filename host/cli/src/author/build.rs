@@ -19,7 +19,7 @@ use super::embedded::{self, Files, VENDORED};
 use super::project::{Language, Project};
 use super::toolchain::{self, RUST_TARGET};
 use super::world::{JS_BUNDLER, JS_ENTRY, PYTHON_ENTRY, WORLD, World};
-use lockpane_marketplace::plugins::{self, Inspection, MANIFEST_SECTION, Manifest, Package};
+use lockpane_marketplace::plugins::{self, Inspection, MANIFEST_SECTION, Manifest, Package, README_SECTION};
 use lockpane_system::config::Paths;
 
 /// Within a project: the world, the entry module and the toolchain's output.
@@ -55,6 +55,7 @@ impl Built {
 
 pub fn build(project: &Project, paths: &Paths) -> anyhow::Result<Built> {
     let ((manifest, text), language) = (project.manifest()?, project.language()?);
+    let readme = project.readme(&manifest)?;
     let vendored = project.folder.join(VENDORED);
     // A Rust project may take the SDK from somewhere else.
     let setup = fs::read_to_string(project.folder.join("Cargo.toml")).unwrap_or_default();
@@ -65,7 +66,11 @@ pub fn build(project: &Project, paths: &Paths) -> anyhow::Result<Built> {
     }
     let component = match language {
         Language::Rust => with_cargo(project)?,
-        _ => with_manifest(with_interpreter(project, language, &manifest, &sdk)?, &text),
+        _ => with_section(with_interpreter(project, language, &manifest, &sdk)?, MANIFEST_SECTION, &text),
+    };
+    let component = match readme {
+        Some(readme) => with_section(component, README_SECTION, &readme),
+        None => component,
     };
     Package::parse(&component, &manifest.name).map_err(|error| match error.message.contains("has no manifest") {
         true => anyhow!("{} exports no plugin; end src/lib.rs with `lockpane_sdk::export!(YourType);`", manifest.name),
@@ -169,7 +174,7 @@ fn componentizer(project: &Project, language: Language) -> anyhow::Result<(&'sta
     Ok(("jco", jco))
 }
 
-fn with_manifest(mut component: Vec<u8>, text: &str) -> Vec<u8> {
-    CustomSection { name: MANIFEST_SECTION.into(), data: text.as_bytes().into() }.append_to_component(&mut component);
+fn with_section(mut component: Vec<u8>, name: &str, text: &str) -> Vec<u8> {
+    CustomSection { name: name.into(), data: text.as_bytes().into() }.append_to_component(&mut component);
     component
 }

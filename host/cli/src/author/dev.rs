@@ -14,7 +14,7 @@ use serde_json::json;
 use super::{Built, Project, advice, build};
 use crate::link::Target;
 use lockpane_base::text::printable;
-use lockpane_marketplace::plugins::{self, Inspection};
+use lockpane_marketplace::plugins::{self, Index, Inspection};
 use lockpane_system::config::create_private_folder;
 
 /// An editor saves in several steps.
@@ -74,10 +74,10 @@ impl Session<'_> {
         if self.loaded.as_ref().is_some_and(|loaded| loaded.digest == built.digest) {
             return self.say("note", "Nothing in the package has changed.");
         }
-        if let Some(found) = Inspection::of_plugin(paths, &name).ok().filter(|it| !it.origin.starts_with("sha256:")) {
+        let origin = Index::load(paths)?.find(paths, &name).ok().map(|installed| installed.origin());
+        if let Some(origin) = origin.filter(|origin| !origin.starts_with("sha256:")) {
             bail!(
-                "the installed {name} is not from a file ({}); remove it, or set LOCKPANE_HOME to another folder",
-                found.origin
+                "the installed {name} is not from a file ({origin}); remove it, or set LOCKPANE_HOME to another folder"
             );
         }
         let is_first = self.loaded.as_ref().is_none_or(|loaded| loaded.manifest.name != name);

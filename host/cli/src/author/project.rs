@@ -6,7 +6,7 @@ use std::{fs, path};
 use anyhow::{Context, bail};
 use sha2::{Digest, Sha256};
 
-use lockpane_marketplace::plugins::Manifest;
+use lockpane_marketplace::plugins::{Manifest, Readme};
 use lockpane_system::config::read_text;
 
 pub const MANIFEST_FILE: &str = "plugin.toml";
@@ -69,6 +69,17 @@ impl Project {
         Ok((Manifest::parse(&text, &path.display().to_string())?, text))
     }
 
+    /// Reads the file that the manifest names as its README, if it names one.
+    pub fn readme(&self, manifest: &Manifest) -> anyhow::Result<Option<String>> {
+        let Some(path) = self.readme_file(manifest) else { return Ok(None) };
+        let missing = || format!("{} is missing; write it, or take `readme` out of {MANIFEST_FILE}", path.display());
+        read_text(&path)?.with_context(missing).map(Some)
+    }
+
+    fn readme_file(&self, manifest: &Manifest) -> Option<PathBuf> {
+        if let Some(Readme::File(name)) = &manifest.readme { Some(self.folder.join(name)) } else { None }
+    }
+
     pub fn language(&self) -> anyhow::Result<Language> {
         let mut all = [Language::Rust, Language::Ts, Language::Js, Language::Python].into_iter();
         all.find(|language| self.folder.join(language.main_file()).is_file()).with_context(|| {
@@ -89,7 +100,8 @@ impl Project {
 
     /// Changes whenever one of the author's own files does.
     pub fn edits_fingerprint(&self) -> String {
-        self.fingerprint(self.walk(false).1)
+        let readme = self.manifest().ok().and_then(|(manifest, _)| self.readme_file(&manifest));
+        self.fingerprint(self.walk(false).1.into_iter().chain(readme))
     }
 
     /// Changes with the code and its libraries, and not with the manifest.

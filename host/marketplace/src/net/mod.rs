@@ -45,9 +45,34 @@ impl From<String> for Failure {
     }
 }
 
+/// Ends an exchange from another thread, even while the server is silent.
+#[derive(Clone, Default)]
+pub struct Cancel(Arc<Mutex<(bool, Option<Agent>)>>);
+
+impl Cancel {
+    pub fn cancel(&self) {
+        let mut state = self.0.lock();
+        state.0 = true;
+        state.1.take().into_iter().for_each(Agent::shutdown);
+    }
+
+    /// Only a whole client can be shut down, so the exchange must have one to itself.
+    fn watch(&self, agent: &Agent) {
+        match &mut *self.0.lock() {
+            (true, _) => agent.clone().shutdown(),
+            (false, watched) => *watched = Some(agent.clone()),
+        }
+    }
+}
+
 /// Sends a request and blocks until the response begins. No HTTP status counts as an error. `body` is `None` for
 /// methods that must not carry one, even an empty one.
-pub fn send(mut request: Request<()>, body: Option<&[u8]>, timeouts: Timeouts) -> Result<Response<Body>, Failure> {
+pub fn send(
+    mut request: Request<()>,
+    body: Option<&[u8]>,
+    timeouts: Timeouts,
+    cancel: Option<&Cancel>,
+) -> Result<Response<Body>, Failure> {
     let route = proxy::choose(request.uri(), |name| std::env::var(name).ok())?;
     let (mut proxy, is_secure) =
         (route.as_ref().map(|route| route.proxy.clone()), request.uri().scheme_str() == Some("https"));
@@ -56,7 +81,10 @@ pub fn send(mut request: Request<()>, body: Option<&[u8]>, timeouts: Timeouts) -
     if let Some(proxy) = proxy.take_if(|proxy| !is_secure && speaks_http(proxy)) {
         agent = forwarding::agent(agent.config().clone());
         request = forwarding::address_to(&proxy, request).map_err(|error| error.to_string())?;
+    } else if cancel.is_some() {
+        agent = agent.config().new_agent();
     }
+    cancel.inspect(|cancel| cancel.watch(&agent));
     let request = agent
         .configure_request(request)
         .proxy(proxy)

@@ -182,7 +182,7 @@ fn send_once(
     let unreachable = |why: String| Error::failed(format!("cannot reach {}: {}", host(url), label(&why, 400)));
     let request = request.body(()).map_err(|error| unreachable(error.to_string()))?;
     let timeouts = Timeouts { connect: Some(CONNECT_TIMEOUT), stall: Some(STALL_TIMEOUT), whole: TRANSFER_TIMEOUT };
-    net::send(request, content.map(|(_, body)| body), timeouts).map_err(|why| unreachable(why.to_string()))
+    net::send(request, content.map(|(_, body)| body), timeouts, None).map_err(|why| unreachable(why.to_string()))
 }
 
 /// Parses the parameters of a login challenge, such as `realm="...",scope="..."`. A value can hold commas.

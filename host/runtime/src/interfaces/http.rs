@@ -13,6 +13,7 @@ use super::wit::http as wit;
 use super::{Host, Result};
 use crate::http::{Head, MAX_IN_FLIGHT, Prepared};
 use lockpane_base::error::{self, Error};
+use lockpane_marketplace::net::Cancel;
 use lockpane_services::Use;
 
 /// Pieces of a body that are held for a plugin that is behind. Past this the server waits.
@@ -23,9 +24,21 @@ pub type ResponseTicket = Handle<Begun>;
 /// A response whose body is still to be read.
 pub struct Begun {
     head: Head,
-    body: mpsc::Receiver<error::Result<Vec<u8>>>,
+    body: Exchange,
     body_id: u64,
     allowed: Use,
+}
+
+/// The plugin's end of an exchange. Dropping it closes the connection, which frees the thread and its slot.
+struct Exchange {
+    pieces: mpsc::Receiver<error::Result<Vec<u8>>>,
+    cancel: Cancel,
+}
+
+impl Drop for Exchange {
+    fn drop(&mut self) {
+        self.cancel.cancel();
+    }
 }
 
 impl Host {
@@ -50,12 +63,14 @@ impl wit::Host for Host {
         self.check_room()?;
         let allowed = self.shared().admit_host(&self.caller, &request.host, request.port)?;
         let (id, body_id, (pieces, body)) = (self.next_ticket_id(), self.next_ticket_id(), mpsc::channel(BACKLOG));
+        let cancel = Cancel::default();
+        let body = Exchange { pieces: body, cancel: cancel.clone() };
         let stand_in = crate::under_test::http_socket(&self.worker.paths, self.worker.entry.name());
         let head = self.in_flight(move |slot, head| {
             let timeout = timeout_milliseconds.map(|milliseconds| Duration::from_millis(milliseconds.into()));
             let sent = match stand_in {
                 Some(socket) => request.send_to_test(socket),
-                None => request.send(timeout),
+                None => request.send(timeout, &cancel),
             };
             // The slot is let go first, so that a plugin that has seen the end can make its next request.
             let failure = match sent {
@@ -85,13 +100,14 @@ impl wit::HostResponseTicket for Host {
     }
 
     fn take(&mut self, handle: Resource<ResponseTicket>) -> Taken<wit::Response> {
-        let Begun { head: Head { status, headers }, mut body, body_id, allowed } =
+        let Begun { head: Head { status, headers }, body, body_id, allowed } =
             match self.take_item(self.table.get(&handle)?.id).and_then(std::result::Result::transpose) {
                 Some(Ok(begun)) => begun,
                 Some(Err(error)) => return Ok(Some(Err(error))),
                 None => return Ok(None),
             };
-        let body = self.hold_stream(body_id, Some(allowed), stream::poll_fn(move |context| body.poll_recv(context)));
+        let pieces = stream::unfold(body, async |mut body| Some((body.pieces.recv().await?, body)));
+        let body = self.hold_stream(body_id, Some(allowed), pieces);
         let body = body.map_err(|_| crate::fault::Fault::Handles)?;
         Ok(Some(Ok(wit::Response { status, headers, body })))
     }

@@ -23,7 +23,13 @@ type ForCaller = Option<Resource<Caller>>;
 type Done = Result<Resource<DoneTicket>>;
 
 impl Host {
+    /// This comes before anything is looked up, so that a plugin with no grant does not learn what exists.
+    fn refuse_if_barred(&self, action: &str, need: Need) -> Result {
+        Ok(self.core(|core, plugin| core.checks().refuse_if_barred(plugin, action, &need))?)
+    }
+
     fn change(&mut self, for_caller: ForCaller, change: Change) -> Done {
+        self.refuse_if_barred(change.describe().0, Need::Any(Capability::PaneControl))?;
         self.request(for_caller, done, |shared, actor| Ok(shared.with(|core| core.control().change(actor, change))?))
     }
 
@@ -65,9 +71,7 @@ impl wit::Host for Host {
         focus: bool,
         for_caller: ForCaller,
     ) -> Result<Resource<PaneTicket>> {
-        self.core(|core, plugin| {
-            core.checks().refuse_if_barred(plugin, "open-layout", &Need::Any(Capability::PaneControl))
-        })?;
+        self.refuse_if_barred("open-layout", Need::Any(Capability::PaneControl))?;
         if !Path::new(&cwd).is_absolute() {
             return Err(Error::invalid(format!("`cwd` must be a full path, not `{}`", label(&cwd, 300))).into());
         }
@@ -108,6 +112,7 @@ impl wit::Host for Host {
     }
 
     fn respawn(&mut self, pane: u32, for_caller: ForCaller) -> Done {
+        self.refuse_if_barred("respawn-pane", Need::Pane(Capability::PaneControl, PaneId(pane)))?;
         self.request(for_caller, done, |shared, actor| {
             Ok(shared.with(|core| core.control().restart(actor, PaneId(pane)))?)
         })

@@ -11,10 +11,12 @@ use super::types::DoneTicket;
 use super::wit::{runtime as wit, types};
 use super::{Host, Result};
 use crate::templates;
+use lockpane_base::error::Error;
 use lockpane_base::mask::{self, Kind};
 use lockpane_base::text::label;
 use lockpane_gate::Capability;
 use lockpane_marketplace::plugins::settings_folder;
+use lockpane_services::Use;
 
 /// As much as a notice shows.
 const MAX_PROBLEM_CHARS: usize = 400;
@@ -67,6 +69,9 @@ impl wit::Host for Host {
 
     fn withdraw(&mut self, ticket: u64) -> wasmtime::Result<()> {
         self.core(|core, plugin| core.plugins().withdraw(plugin, ticket));
+        if self.tickets.get(ticket).is_some_and(|slot| matches!(slot.needs, Some(Use::Host(_)))) {
+            self.tickets.fail(ticket, Error::withdrawn("the request was cancelled"));
+        }
         Ok(())
     }
 

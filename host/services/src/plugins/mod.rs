@@ -13,7 +13,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use lockpane_gate::{
-    Actor, Caller, Capability, Decision, Enrolment, Grant, Need, Permit, Person, Request, SERVE, Standing, Use,
+    Actor, Caller, Capability, Decision, Enrolment, Grant, Need, Permit, Person, Request, SERVE, SERVE_PREFIX,
+    Standing, Use,
 };
 use tokio::sync::mpsc;
 
@@ -159,9 +160,12 @@ impl Plugins<'_> {
 
     fn ask_for_standing_capabilities(&mut self, caller: &Caller) {
         let (actor, broker) = (Actor::from(caller), &mut self.0.broker);
-        let serves =
-            broker.gate.rights.granted_scope(caller, Capability::Assistant).is_some_and(|it| it.covers_name(SERVE));
-        for need in STANDING_CAPABILITIES.into_iter().chain(serves.then_some(Capability::Assistant)).map(Need::Any) {
+        let scope = |capability| broker.gate.rights.granted_scope(caller, capability);
+        let served = [
+            scope(Capability::Assistant).filter(|it| it.covers_name(SERVE)).map(|_| Capability::Assistant),
+            scope(Capability::Services).and_then(|it| it.after(SERVE_PREFIX).next()).map(|_| Capability::Services),
+        ];
+        for need in STANDING_CAPABILITIES.into_iter().chain(served.into_iter().flatten()).map(Need::Any) {
             if let Decision::Ask(_) = broker.decide(&actor, &need) {
                 let (request, approve) = (Request::for_grant(&need), |need| Job::Approve(caller.subject().id(), need));
                 let _ = broker.submit(&actor, need, request, Payload::Nothing, approve);

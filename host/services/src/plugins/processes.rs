@@ -116,6 +116,13 @@ impl Processes<'_> {
     /// What the program and its descendants call for from now on belongs to the present trace.
     pub fn admit_input(&mut self, plugin: &Caller, id: u64) -> Result<(), Error> {
         self.admit(plugin, id)?;
+        let Started { command, variables, .. } = &self.state.0[&id];
+        // Many programs, a shell among them, do whatever their input says.
+        if self.name_covering(plugin, command, variables).is_ok_and(|name| name.starts_with(EXACT_PREFIX)) {
+            let (name, line) = (plugin.subject().id(), label(&shell_words::join(command), 200));
+            let why = format!("{name}'s process grant is for exactly `{line}`, with no input");
+            return Err(self.broker.refuse(&plugin.into(), "process", &line, why).because(Cause::NotGranted));
+        }
         self.state.0.entry(id).and_modify(|started| started.trace = Trace::current());
         Ok(())
     }
@@ -166,7 +173,8 @@ impl Processes<'_> {
         self.broker.queue().withdraw(id, Error::withdrawn(why));
     }
 
-    /// Returns the first name in the plugin's grant that covers the command with these variables added.
+    /// Returns the first name in the plugin's grant that covers the command with these variables added. An exact name
+    /// allows less, so it comes after every other.
     fn name_covering<'v>(
         &self,
         plugin: &Caller,
@@ -185,7 +193,8 @@ impl Processes<'_> {
         let is_granted =
             |variable: &&String| scope.after(ENV_PREFIX).any(|name| WildMatch::new(name).matches(variable));
         let mut nearest = Uncovered::Command;
-        for name in &scope.names {
+        let (exact, open): (Vec<_>, Vec<_>) = scope.names.iter().partition(|name| name.starts_with(EXACT_PREFIX));
+        for name in open.into_iter().chain(exact) {
             let exact = name.strip_prefix(EXACT_PREFIX);
             let Some(words) = words_of(exact.unwrap_or(name)).filter(|words| !words.is_empty()) else { continue };
             nearest = match (exact, variables.iter().find(|variable| !is_granted(variable))) {

@@ -1,12 +1,12 @@
 //! The dialog in which the person gives a plugin a secret.
 //!
 //! Invariants: the value is never drawn. Keys that were meant for a pane, which may be another password, never reach
-//! it: the dialog opens only after input has paused, and takes none until it has paused again.
+//! it: the dialog opens only after input has paused, and takes no text until Tab or a click, which no password holds.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use ratatui::layout::Position;
+use ratatui::layout::{Position, Rect};
 use ratatui::style::Style;
 use ratatui::text::Span;
 
@@ -52,7 +52,8 @@ pub struct SecretDialog {
     question: Arc<SecretQuestion>,
     typed: String,
     refusal: Option<String>,
-    quiet_since: Option<Instant>,
+    /// Where it was last drawn.
+    area: Rect,
     is_armed: bool,
 }
 
@@ -67,13 +68,7 @@ impl SecretDialog {
             }
             Ok(())
         });
-        Self { question, typed: String::new(), refusal: None, quiet_since: None, is_armed: false }
-    }
-
-    /// Input that is too soon starts the pause again.
-    fn is_too_soon(&mut self) -> bool {
-        self.quiet_since = self.quiet_since.map(|_| Instant::now());
-        !self.is_armed
+        Self { question, typed: String::new(), refusal: None, area: Rect::ZERO, is_armed: false }
     }
 
     /// A value that is too long is kept too long, so that it is refused and not cut.
@@ -102,11 +97,7 @@ impl SecretDialog {
 
 impl Overlay for SecretDialog {
     fn draw(&mut self, scene: &Scene, canvas: &mut Canvas) {
-        let (theme, armed_at) = (scene.theme, *self.quiet_since.get_or_insert_with(Instant::now) + PAUSE);
-        self.is_armed |= armed_at <= Instant::now();
-        if !self.is_armed {
-            canvas.expire_at(armed_at);
-        }
+        let theme = scene.theme;
         let SecretQuestion { plugin, origin, name, reason, .. } = &*self.question;
         let texts = [
             (
@@ -122,7 +113,8 @@ impl Overlay for SecretDialog {
             wrap(&printable(text), cols).into_iter().map(|line| Span::styled(line, *style)).collect::<Vec<_>>()
         };
         let lines: Vec<Span> = texts.iter().flat_map(styled).collect();
-        let inside = canvas.panel(centered(scene.body, WIDTH, lines.len() + 5), "Give a secret", theme);
+        self.area = centered(scene.body, WIDTH, lines.len() + 5);
+        let inside = canvas.panel(self.area, "Give a secret", theme);
         // The field and the hints keep their rows on a screen that is too small for the text.
         let shown = usize::from(inside.height).saturating_sub(3);
         canvas.paragraph(inside, lines.into_iter().take(shown));
@@ -131,20 +123,20 @@ impl Overlay for SecretDialog {
         let dots = self.typed.chars().count().min(usize::from(field.width.saturating_sub(1)));
         canvas.take_left(&mut field, "•".repeat(dots));
         canvas.put_cursor(Position::new(field.x, field.y));
-        let hints = if self.is_armed { "Enter saves · Esc declines · C-u clears" } else { "wait a moment…" };
+        let hints =
+            if self.is_armed { "Enter saves · Esc declines · C-u clears" } else { "Tab to type it · Esc declines" };
         canvas.text(row(inside, shown + 2), Span::styled(hints, theme.muted));
     }
 
     fn key(&mut self, key: &Key) -> Outcome {
-        if self.is_too_soon() {
-            return Outcome::Stay;
-        }
         self.refusal = None;
         match key.chord().to_string().as_str() {
             _ if is_cancel(key) => {
                 let question = SecretQuestion::clone(&self.question);
                 return Outcome::Do(handler(move |_, cx| cx.decline_secret(&question)));
             }
+            "Tab" => self.is_armed = true,
+            _ if !self.is_armed => {}
             "Enter" => return self.save(),
             "BSpace" | "C-h" => drop(self.typed.pop()),
             "C-u" | "C-w" => self.typed.clear(),
@@ -154,13 +146,14 @@ impl Overlay for SecretDialog {
     }
 
     fn paste(&mut self, text: &str) -> Outcome {
-        if !self.is_too_soon() {
+        if self.is_armed {
             self.insert(text);
         }
         Outcome::Stay
     }
 
-    fn mouse(&mut self, _: MouseKind, _: Position) -> Outcome {
+    fn mouse(&mut self, kind: MouseKind, at: Position) -> Outcome {
+        self.is_armed |= matches!(kind, MouseKind::Press(_)) && self.area.contains(at);
         Outcome::Stay
     }
 }

@@ -61,7 +61,8 @@ impl LogFile {
         let time = offset.to_datetime(now).strftime("%Y-%m-%d-%H%M%S");
         let path = format!("{}/{time}-pane-{pane}.log", folder.trim_end_matches('/'));
         files::append(&path, &[])?;
-        Ok(Self { path, plain: (!raw).then(Plain::default), bytes: 0, max_mib })
+        let plain = || Plain::new(pane_read::read_screen(pane).is_ok_and(|screen| screen.alternate));
+        Ok(Self { path, plain: (!raw).then(plain), bytes: 0, max_mib })
     }
 
     fn add(&mut self, output: Output) -> Result {

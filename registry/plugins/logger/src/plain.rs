@@ -26,15 +26,20 @@ struct Lines {
 }
 
 impl Plain {
+    pub fn new(is_full_screen: bool) -> Self {
+        Self { parser: Parser::default(), lines: Lines { is_full_screen, ..Lines::default() } }
+    }
+
     /// Returns the lines that these bytes finish. They may be cut anywhere.
     pub fn feed(&mut self, bytes: &[u8]) -> String {
         self.parser.advance(&mut self.lines, bytes);
         std::mem::take(&mut self.lines.finished)
     }
 
-    /// Returns the unfinished line, and forgets any unfinished sequence.
+    /// Returns the unfinished line, and forgets any unfinished sequence. It also forgets a full-screen program, whose
+    /// end may be among the bytes that were missed.
     pub fn finish(&mut self) -> String {
-        self.parser = Parser::default();
+        (self.parser, self.lines.is_full_screen) = (Parser::default(), false);
         if self.lines.line.iter().any(|c| *c != ' ') {
             self.lines.end_line();
         }
@@ -74,6 +79,11 @@ impl Perform for Lines {
         }
     }
 
+    fn esc_dispatch(&mut self, intermediates: &[u8], _: bool, byte: u8) {
+        // This is `reset`, which people run after a full-screen program has been killed.
+        self.is_full_screen &= (intermediates, byte) != (b"", b'c');
+    }
+
     fn csi_dispatch(&mut self, params: &Params, intermediates: &[u8], _: bool, action: char) {
         let number = params.iter().next().map_or(0, |param| usize::from(param[0]));
         let (step, at) = (number.clamp(1, MAX_STEP), self.col.min(self.line.len()));
@@ -103,6 +113,7 @@ fn the_text_is_what_the_screen_showed_wherever_the_bytes_are_cut() {
         ("a progress bar", " 10%\r 55%\r\x1b[Kdone\r\n", "done\n"),
         ("an edited command", "$ ecoh\x08\x08\x1b[Kho b\x1b[D\x1b[2@a \r\n", "$ echo a b\n"),
         ("a full-screen program", "one\r\n\x1b[?1049h~\r\n~\x1b[?1049ltwo\r\n", "one\ntwo\n"),
+        ("one that is killed", "\x1b[?1049h~\r\n\x1bcafter\r\n", "after\n"),
         ("an unfinished line", "a\r\n\r\n$ ", "a\n\n$\n"),
     ];
     for (case, output, expected) in cases {
@@ -112,5 +123,7 @@ fn the_text_is_what_the_screen_showed_wherever_the_bytes_are_cut() {
             assert_eq!(text + &plain.finish(), expected, "{case}, in pieces of {length}");
         }
     }
+    let mut plain = Plain::new(true);
+    assert_eq!(plain.feed(b"~\r\n") + &plain.finish() + &plain.feed(b"after a gap\r\n"), "after a gap\n");
     assert_eq!(Plain::default().feed(&[b'x'; MAX_LINE_CHARS + 1]).len(), MAX_LINE_CHARS + 1);
 }

@@ -5,6 +5,7 @@ from typing import Any
 from lockpane.core import contract, errors, startup
 from lockpane.core.contract import host as host
 from lockpane.core.lift import lift
+from lockpane.core.loop import LOOP
 from lockpane.core.lower import lower
 from lockpane.core.waiting import Ticket
 
@@ -23,7 +24,16 @@ def call(target: Any, path: str, *args: Any) -> Any:
     except errors.HostError as error:
         if signature["result"]["kind"] != "ticket":
             raise
+        if isinstance(error, errors.Pending):
+            consent = contract.bindings("runtime").consent(error.ticket)
+            return LOOP.as_loop.create_task(_after(consent, target, path, args))
         # Its caller then has one place to look for errors.
         failed: Ticket[Any] = Ticket()
         failed.set_exception(error)
         return failed
+
+
+async def _after(consent: Ticket[None], target: Any, path: str, args: tuple[Any, ...]) -> Any:
+    """A call whose grant is `ask` is made again once the person has said yes."""
+    await consent
+    return await call(target, path, *args)

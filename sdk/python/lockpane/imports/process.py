@@ -1,8 +1,10 @@
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from lockpane.bindings import process as _process
 from lockpane.bindings.process import *  # noqa: F403
+from lockpane.core.errors import NotFound
 
 # The host takes at most 1 MiB in one call.
 _PIECE_BYTES = 512 << 10
@@ -30,9 +32,11 @@ async def output(
     data = stdin.encode() if isinstance(stdin, str) else stdin
     status, stdout, stderr = 0, bytearray(), bytearray()
     with _process.start(_process.Program(command, cwd, env or {}), for_caller) as child:
-        for at in range(0, len(data), _PIECE_BYTES):
-            child.write(data[at : at + _PIECE_BYTES])
-        child.close_stdin()
+        # If the program has ended or been refused already, its news says which.
+        with suppress(NotFound):
+            for at in range(0, len(data), _PIECE_BYTES):
+                child.write(data[at : at + _PIECE_BYTES])
+            child.close_stdin()
         async for news in child:
             match news:
                 case _process.News_Stdout(piece):

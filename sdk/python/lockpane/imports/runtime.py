@@ -15,7 +15,9 @@ def settings(**defaults: Any) -> dict[str, Any]:
 
 
 async def with_consent(call: Callable[[], _T]) -> _T:
-    """Makes a call whose grant may be `ask`. If the person is being asked, it waits for their yes and calls again."""
+    """Makes a call that answers at once, and whose grant may be `ask`.
+
+    If the person is being asked, it waits for their yes and calls again."""
     try:
         return call()
     except Pending as pending:

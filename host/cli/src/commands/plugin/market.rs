@@ -274,6 +274,12 @@ fn restore(target: &Target, file: &Path, json: bool) -> anyhow::Result<ExitCode>
         }
         done.push(result["done"].clone());
     }
+    if !plan.missing_policies.is_empty() {
+        let names = plan.missing_policies.join(", ");
+        bail!(
+            "the rest was restored, but nothing here judges what {names} would; install a rebuilt version, and lock again"
+        );
+    }
     match json {
         true => output::print_json(&json!({ "done": done, "notes": plan.notes, "left_out": plan.left_out })),
         false if !plan.left_out.is_empty() => output::print(&format!("Left out: {}.\n", plan.left_out.join(", "))),

@@ -254,7 +254,8 @@ impl GrantsEditor {
         }
     }
 
-    /// Transfers a plugin's grants to another version of it, and drops those that the version does not ask for.
+    /// Transfers a plugin's grants to another version of it, and drops those that the version does not ask for. Under a
+    /// bundled plugin's name they all stay, since that plugin may come back, and gets whatever is not listed.
     pub fn hand_over(&mut self, entry: &Entry) {
         let Some(granted) = self.current.plugins.get_mut(entry.name()) else { return };
         granted.origin = entry.origin();
@@ -262,6 +263,7 @@ impl GrantsEditor {
         put(table(plugin), "origin", Some(entry.origin().into()));
         let capabilities = table(child(plugin, "capabilities"));
         let is_asked = |key: &str| key.trim().parse().is_ok_and(|it| entry.manifest.requests.contains_key(&it));
+        let is_asked = |key: &str| is_asked(key) || crate::plugins::is_bundled(entry.name());
         let stale: Vec<String> =
             capabilities.iter().map(|(key, _)| key.into()).filter(|key: &String| !is_asked(key)).collect();
         stale.iter().for_each(|key| drop(capabilities.remove(key)));

@@ -141,7 +141,7 @@ pub fn what_it_can(capability: Capability, scope: &Scope) -> &'static str {
         (Capability::Events, 0) => "hear when things change",
         (Capability::Events, sent) if sent == scope.names.len() => "send events that other plugins may act on",
         (Capability::Process, _) if has_only_exact_commands(&scope.names) => {
-            "run a fixed list of commands as you, adding no argument or variable"
+            "run a fixed list of commands as you, in any folder, adding no argument, variable or input"
         }
         _ => capability.in_plain_words(),
     }
@@ -256,7 +256,8 @@ mod tests {
             (
                 Process,
                 "exact:git status -s",
-                "run a fixed list of commands as you, adding no argument or variable (commands: exactly `git status -s`)",
+                "run a fixed list of commands as you, in any folder, adding no argument, variable or input \
+                 (commands: exactly `git status -s`)",
             ),
             (
                 Process,

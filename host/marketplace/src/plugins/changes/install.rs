@@ -52,9 +52,10 @@ pub struct Installation {
     pub words: String,
     installed: Installed,
     component: Vec<u8>,
-    /// It is a version of the plugin that is there, and so keeps its secrets, its comments in `grants.toml` and its being
-    /// disabled.
+    /// It is a version of the plugin that is there, and so keeps its comments in `grants.toml` and its being disabled.
     continues: bool,
+    /// What the person entrusted to one plugin does not pass to another that takes its name.
+    keeps_secrets: bool,
 }
 
 /// What a release would take the place of.
@@ -142,15 +143,19 @@ impl Installation {
             let (asked, held) = GrantsEditor::open(paths)?.current.before(&old, &package.manifest);
             let kept = widening::carried(&asked, &held, &package.manifest);
             let grants = with_specs(kept, specs, &package.manifest, Some((&asked, &held)))?;
-            let words = format!("{words} over {}", old.manifest.version);
-            return Ok(Self { entry, grants, words, installed, component, continues: true });
+            // Nothing shows that an unsigned file is from the publisher who was trusted with them.
+            let keeps_secrets = old.source.is_none();
+            let names_secrets = keeps_secrets && old.manifest.requests.contains_key(&Capability::Secrets);
+            let secrets = if names_secrets { ", with the secrets that you gave that" } else { "" };
+            let words = format!("{words} over {}{secrets}", old.manifest.version);
+            return Ok(Self { entry, grants, words, installed, component, continues: true, keeps_secrets });
         }
         // The same file may be there already, with grants that the person has narrowed.
         let held = GrantsEditor::open(paths)?.current.of(&entry);
         let off = held.iter().filter(|grant| grant.scope != entry.manifest.requests[&grant.capability].scope);
         let off = off.map(|grant| Grant { mode: Mode::Never, ..grant.clone() }).collect();
         let grants = with_specs(off, specs, &package.manifest, Some((&entry.manifest, &held)))?;
-        Ok(Self { entry, grants, words, installed, component, continues: false })
+        Ok(Self { entry, grants, words, installed, component, continues: false, keeps_secrets: false })
     }
 
     pub fn of_order(paths: &Paths, index: &Index, policy: &MachinePolicy, order: &InstallRequest) -> Result<Self> {
@@ -201,7 +206,7 @@ impl Installation {
             }
         };
         let (entry, continues) = (installed.entry(paths, name, true)?, !matches!(existing, Existing::None));
-        Ok(Self { entry, grants, words, installed, component, continues })
+        Ok(Self { entry, grants, words, installed, component, continues, keeps_secrets: continues })
     }
 
     /// Plans a rollback. The earlier version is pinned, because the next update would otherwise undo it.
@@ -224,6 +229,7 @@ impl Installation {
             installed: Installed { pinned: true, previous: Some(Box::new(current)), ..*previous },
             component: entry.component()?.into_owned(),
             continues: true,
+            keeps_secrets: true,
             entry,
         })
     }
@@ -245,12 +251,15 @@ impl Installation {
         } else {
             editor.forget(name);
             index.disabled.remove(name);
-            // What the person entrusted to one plugin does not pass to another that takes its name.
-            if index.installed.get(&Name(name.into())).is_none_or(|old| old.digest != self.entry.digest) {
-                Secrets::of(paths, name).forget_all()?;
-            }
         }
-        self.grants.iter().for_each(|grant| editor.set(&self.entry, grant));
+        let is_same = index.installed.get(&Name(name.into())).is_some_and(|old| old.digest == self.entry.digest);
+        if !self.keeps_secrets && !is_same {
+            Secrets::of(paths, name).forget_all()?;
+        }
+        // A line that was kept for a bundled plugin must not grant this one what the person was not asked about.
+        let mut withheld = nothing(&self.entry.manifest);
+        withheld.retain(|never| self.grants.iter().all(|grant| grant.capability != never.capability));
+        self.grants.iter().chain(&withheld).for_each(|grant| editor.set(&self.entry, grant));
         editor.save(paths)?;
         let kept: Vec<String> = self.installed.digests().map(String::from).collect();
         let replaced = index.installed.insert(Name(name.into()), self.installed);

@@ -80,6 +80,8 @@ pub struct RestorePlan {
     pub notes: Vec<String>,
     /// The plugins that were built on another contract. A note says more of each.
     pub left_out: Vec<String>,
+    /// Those of them that would judge what runs, so that the machine is left less guarded than the file says.
+    pub missing_policies: Vec<String>,
     /// These keep the downloaded files alive until the changes have been made.
     proposals: Vec<Proposal>,
 }
@@ -184,6 +186,8 @@ impl LockFile {
                     if let Some(why) = releases::why_not_run(&choice.release) {
                         plan.notes.push(why);
                         plan.left_out.push(name.clone());
+                        let judges = locked.grants.get(&Capability::Policy).is_some_and(|it| it.mode != Mode::Never);
+                        plan.missing_policies.extend((judges && !locked.disabled).then(|| name.clone()));
                         continue;
                     }
                     let proposal = resolver.fetch(&choice, progress)?;

@@ -247,6 +247,10 @@ pub(crate) fn warnings(capabilities: &[RequestedCapability], judges: bool) -> Ve
         ),
         (asks(PaneInput) || asks(PaneControl), "What it types or starts runs with your rights, outside its sandbox."),
         (runs_anything, "With process, what it starts runs with your rights, and can read and send whatever you can."),
+        (
+            asks(Process) && !runs_anything && writes,
+            "With process and files, it can write what those commands read, and so may run anything as you.",
+        ),
         (asks(PaneRead) && writes, "With pane-read and files, it can copy what is on a screen into those files."),
         (
             asks(Http) && asks(Workspace),

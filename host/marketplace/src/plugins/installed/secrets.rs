@@ -18,8 +18,9 @@ use lockpane_system::config::{Paths, read_limited, write_atomically};
 /// The number is that of the format: each file holds its value as UTF-8, and nothing else.
 const FOLDER: &str = "secrets-1";
 
-/// A value is masked wherever it appears, and a shorter one would appear by chance.
-const MIN_SECRET_CHARS: usize = 4;
+/// A value is masked wherever it appears, so a shorter one would appear by chance, and another plugin could find it
+/// by seeing which of its guesses is masked.
+const MIN_SECRET_CHARS: usize = 8;
 
 /// This fits a private key in PEM.
 pub const MAX_SECRET_BYTES: usize = 8 << 10;
