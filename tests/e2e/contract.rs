@@ -90,7 +90,7 @@ fn every_kept_component_loads_and_is_called() {
         socket.send(json!({ "method": "evaluate", "params": params }));
 
         let called = "start on-config-changed on-grants-changed on-pane-opened on-pane-closed on-pane-focused \
-                      on-screen-changed on-command-finished on-agent-changed on-custom on-other on-cancel judge";
+                      on-screen-changed on-command-finished on-agent-changed on-custom on-pane-renamed on-cancel judge";
         called.split(' ').for_each(|handler| drop(server.wait_for_log(&format!(".{handler}\n"))));
         let listed = server.plugin("probe");
         assert_eq!((&listed["status"], &listed["fault"]), (&json!("running"), &json!(null)));

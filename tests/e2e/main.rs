@@ -19,6 +19,7 @@ mod client_drawing;
 mod confine;
 mod console;
 mod contract;
+mod contract_upgrade;
 mod conversations;
 mod conversations_large;
 mod copy;
