@@ -44,7 +44,7 @@ fn a_question_is_one_trace_from_the_caller_through_both_plugins() {
         "to probe: chat, 5 bytes",
         "plugin: probe is called: on-ask",
         "is answered",
-        "plugin: asker is called: on-outcome",
+        "plugin: asker says: answer ok",
         "server: invoke asker ends",
     ];
     crate::diagnosis::assert_last_trace(&server, &steps);

@@ -155,7 +155,7 @@ fn projects_opens_a_folder_or_a_layout_once_and_then_goes_back_to_it() {
         client.prefix("j");
         client.wait_for_text("dev  ");
         client.type_line(keys);
-        client.wait_for_absence("~/src");
+        client.wait_for_absence("plugin projects");
         let all = server.json(&["list-workspaces"]).as_array().unwrap().clone();
         assert_eq!(all.iter().find(|it| it["active"] == true).unwrap()["name"], name, "{keys}");
         all.len()
@@ -221,7 +221,7 @@ fn logger_keeps_raw_bytes_on_request_and_says_why_it_has_stopped() {
     let (bytes, file) = (b"\x1b[31m\xff\r\n", only_log(&server, "home/raw"));
     puppet.write(bytes);
     eventually("the bytes", || (fs::read(&file).unwrap() == bytes).then_some(()));
-    puppet.write(vec![b'\r'; 2 << 20]);
+    puppet.write(vec![b'\r'; 1 << 20]);
     client.wait_for_text("Not logging pane 1: it reached 1 MiB");
     client.wait_for_absence("● log");
     assert!(fs::metadata(&file).unwrap().len() <= 1 << 20);

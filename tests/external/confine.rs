@@ -213,6 +213,8 @@ fn a_linked_worktree_can_commit_and_a_forged_one_gains_nothing() {
 #[test]
 fn panes_that_it_opens_are_confined_as_it_is() {
     let server = TestServer::start();
+    // The guard would ask about `LD_PRELOAD`, and the sandbox must hold without it.
+    server.ok(&["plugin", "disable", "guard"]);
     server.write("home/other/file", "");
     server.write("home/project/dev.toml", "[[tabs]]\ncwd = '~/other'");
     let shell = Shell::confined(&server, &[]);

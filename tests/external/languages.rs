@@ -49,7 +49,7 @@ fn exercise(other_source: &str) {
     }
     server.ok(&["exercise", "keys"]);
     let client = server.attach_to_prompt(80, 24);
-    client.type_line("stty -icanon; echo ready-$((6 * 7)); cat -v");
+    client.type_line("stty -icanon -echo; echo ready-$((6 * 7)); cat -v");
     client.wait_for_text("ready-42");
     // Of these, it keeps the first, passes the second on and fails over the third.
     client.send("\x1b[15~\x1b[17~\x1b[18~end");

@@ -121,7 +121,7 @@ fn a_pushed_component_has_the_layout_that_other_wasm_tools_read() {
     assert_eq!(layer["annotations"], json!({ "org.opencontainers.image.title": "probe-0.1.0.wasm" }));
     assert_eq!((&layer["mediaType"], &config["layerDigests"]), (&json!("application/wasm"), &json!([layer["digest"]])));
     humantime::parse_rfc3339(config["created"].as_str().unwrap()).unwrap();
-    for (list, name) in [("imports", "lockpane:plugin/files@0.1.0"), ("exports", "lockpane:plugin/lifecycle@0.1.0")] {
+    for (list, name) in [("imports", "lockpane:plugin/files@0.2.0"), ("exports", "lockpane:plugin/lifecycle@0.2.0")] {
         assert!(config["component"][list].as_array().unwrap().contains(&json!(name)), "{config}");
     }
 

@@ -35,6 +35,8 @@ pub struct Enrolled {
     pub approved: BTreeSet<Capability>,
     /// Some of its config files have never been read, so its `allow` counts as `ask`.
     pub lacks_rules: bool,
+    /// Why it cannot start, and how to mend that.
+    pub obstacle: Option<String>,
     grants: Vec<Grant>,
     judges: Option<Scope>,
 }
@@ -43,7 +45,7 @@ impl Enrolled {
     pub(crate) fn new(Enrolment { name, origin, grants, judges }: Enrolment) -> Self {
         let (caller, standing) = (Caller::new(Subject::Plugin(name.into()), None), Standing::Starting);
         let (invoked, approved) = Default::default();
-        Self { origin, standing, caller, invoked, approved, lacks_rules: false, grants, judges }
+        Self { origin, standing, caller, invoked, approved, lacks_rules: false, obstacle: None, grants, judges }
     }
 
     /// A grant that is set to `never` counts as none.

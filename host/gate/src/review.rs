@@ -126,7 +126,11 @@ impl Review {
                 self.deadline = self.deadline.max(self.began + patience);
                 self.awaited.push((number, name.to_owned()));
             }
-            Err(trouble) => self.hear(Judgement::ask(name, trouble)),
+            Err(trouble) => {
+                let mut judgement = Judgement::ask(name, trouble);
+                judgement.reason.extend(plugin.obstacle.as_ref().map(|why| format!(": {why}")));
+                self.hear(judgement);
+            }
         }
         patience.is_ok()
     }

@@ -244,7 +244,10 @@ impl Inner {
             format!("{why}, so third-party plugins are left out; `lockpane restart-server` brings them back")
         });
         match forbidden.or(obstacle).or(left_out) {
-            Some(why) => worker.fail(&why),
+            Some(why) => {
+                worker.fail(&why);
+                self.shared.with(|core| core.plugins().note_obstacle(name, &why));
+            }
             None => worker.spawn(self.has_panes.subscribe()),
         }
         state.workers.insert(name.into(), worker);

@@ -6,7 +6,7 @@ import { lifter } from "./lift.ts";
 import { lowerMember } from "./lower.ts";
 import { camelCase, type Signature } from "./schema.ts";
 import { hasStarted } from "./startup.ts";
-import { afterConsent, failedTicket } from "./waiting.ts";
+import { afterConsent, failedTicket, type Ticket } from "./waiting.ts";
 
 export { register } from "./contract.ts";
 export { Resource, Stream, type Ticket } from "./waiting.ts";
@@ -34,7 +34,8 @@ function prepare(path: string): Call {
       const error = Object(thrown).payload ? new HostError(Object(thrown).payload) : thrown;
       if (result.kind !== "ticket") throw error;
       const payload = error instanceof HostError ? error.payload : undefined;
-      return payload?.tag === "pending" ? afterConsent(payload.val, () => call(target, path, args)) : failedTicket(error);
+      const again = () => call<Ticket<unknown>>(target, path, args);
+      return payload?.tag === "pending" ? afterConsent(payload.val, again) : failedTicket(error);
     }
   };
 }

@@ -85,6 +85,13 @@ impl Plugins<'_> {
         self.0.direct_keys().abandon(name);
     }
 
+    /// Whoever is asked in a policy plugin's stead is told `why`. It holds until the plugin is enrolled again.
+    pub fn note_obstacle(&mut self, name: &str, why: &str) {
+        if let Some(plugin) = self.0.broker.gate.rights.plugin_mut(name) {
+            plugin.obstacle = Some(why.into());
+        }
+    }
+
     /// Takes effect at once, and tells the plugin.
     pub fn set_grants(&mut self, name: &str, grants: Vec<Grant>) {
         let Some(plugin) = self.0.broker.gate.rights.plugin_mut(name) else { return };
