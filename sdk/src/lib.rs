@@ -75,7 +75,7 @@
 //! |---|---|---|
 //! | [`config`], [`store`], [`timer`], [`task`], [`log`] | none | [`Plugin`] |
 //! | [`workspace`], [`pane_read`], [`pane_input`], [`pane_control`], [`pane_suggest`], [`status`] | the same name | |
-//! | [`files`], [`http`], [`process`], [`market`], [`clipboard`], [`secrets`] | the same name | |
+//! | [`files`], [`http`], [`process`], [`market`], [`clipboard`], [`secrets`], [`launchers`] | the same name | |
 //! | [`assistant`] | `assistant` | [`AsyncAssistantHandler`] |
 //! | [`events`] | `events` | [`EventHandler`] |
 //! | [`ui`] | `ui` | [`UiHandler`] |
@@ -115,6 +115,7 @@ pub mod config;
 pub mod events;
 pub mod files;
 pub mod http;
+pub mod launchers;
 pub mod log;
 pub mod market;
 pub mod pane_control;

@@ -85,6 +85,9 @@ const FUNCTIONS: &[(&str, &str, &str, Outside)] = &[
     ("ui.close-pane", "4", "()", Denied("1")),
     ("secrets.get", "token", "14", Denied("other")),
     ("secrets.forget", "token", "()", Denied("other")),
+    ("launchers.variable", "0 EXTRA", "Some(\"own\")", Denied("0 HOME")),
+    ("launchers.read-version", "0", "job 1.2", NotFound("1000")),
+    ("launchers.add", "0 --first EXTRA", "()", Denied("0 --first PATH")),
     ("commands.read-stdin", "0", "()", NotFound("1000")),
     ("commands.write-stdout", "0 hello", "()", NotFound("1000 hello")),
     ("commands.write-stderr", "0 hello", "()", NotFound("1000 hello")),
@@ -174,6 +177,11 @@ fn four_ways(capability: &str, scope: Option<&str>) {
         server.type_line(2, "lockpane probe hold");
         server.wait_for_log("holding");
     }
+    if capability == "launchers" {
+        server.script("wrapped-job", "echo job 1.2");
+        server.open(&["new-tab", "--no-focus", "-e", "EXTRA=own", "--", "wrapped-job", "hold"]);
+        server.wait_for_log("holding");
+    }
     if capability == "secrets" {
         server.give_secret("token", "open-sesame-42");
     }
@@ -246,6 +254,7 @@ four_ways! {
     market_follows_its_grant: "market", None;
     services_follows_its_grant: "services", None;
     secrets_follows_its_grant: "secrets", None;
+    launchers_follows_its_grant: "launchers", None;
 }
 
 #[test]

@@ -43,7 +43,10 @@ fn installed_hooks_are_not_wired_in_again() {
     let server = TestServer::start();
     let variable = |agent: &StandIn| agent.run("echo \"$OPENCODE_CONFIG_CONTENT\"", "").finish().stdout;
     let config: Value = serde_json::from_str(&variable(&StandIn::spawn(&server, "opencode", &[]))).unwrap();
-    assert_has(fs::read_to_string(config["plugin"][0].as_str().unwrap()).unwrap(), "tool.execute.before");
+    assert_has(
+        fs::read_to_string(format!("{}/index.js", config["plugin"][0].as_str().unwrap())).unwrap(),
+        "tool.execute.before",
+    );
 
     let integrated = |name| {
         server.ok(&["integrate", name, "--yes"]);

@@ -43,6 +43,7 @@ mod hooks_spawn;
 mod hooks_stand_in;
 mod keys;
 mod last_column;
+mod launchers;
 mod limits;
 mod limits_input;
 mod machine_policy;

@@ -12,7 +12,7 @@ use crate::support::{TestServer, eventually};
 
 pub const MANIFEST: &str = include_str!("../plugins/probe/plugin.toml");
 
-pub const CAPABILITIES: [&str; 18] = [
+pub const CAPABILITIES: [&str; 19] = [
     "workspace",
     "pane-read",
     "events",
@@ -31,6 +31,7 @@ pub const CAPABILITIES: [&str; 18] = [
     "services",
     "clipboard",
     "secrets",
+    "launchers",
 ];
 
 static BUILT: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| build(&["probe".into(), "panel".into()]));

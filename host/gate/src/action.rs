@@ -88,6 +88,8 @@ pub enum Use {
     Market,
     /// Reads or forgets the plugin's own secret of this name.
     Secret(String),
+    /// Adds to the start of this program or, after `env:`, reads or sets this variable of such a start.
+    Wrap(String),
     Interface,
     /// Takes a key with no prefix, which this name in the grant covers.
     DirectKey(String),
@@ -122,6 +124,7 @@ impl Action for Use {
             Self::Host(name) => Need::Named(Http, name.clone()),
             Self::Market => Need::Any(Market),
             Self::Secret(name) => Need::Named(Secrets, name.clone()),
+            Self::Wrap(name) => Need::Named(Launchers, name.clone()),
             Self::Interface => Need::Any(Ui),
             Self::DirectKey(name) => Need::Named(Ui, name.clone()),
             Self::Administer => Need::Person,

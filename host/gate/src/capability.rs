@@ -14,10 +14,11 @@ pub const SERVE_PREFIX: &str = "serve:";
 /// Before an event's name, this lets the plugin send it. The name alone lets it hear.
 pub const SEND_PREFIX: &str = "send:";
 
-/// Before a command, this allows that command alone, with no added argument or variable.
+/// Before a command, this allows that command alone, with no added argument, variable or input.
 pub const EXACT_PREFIX: &str = "exact:";
 
-/// Before a variable's name, this lets the plugin add it to the environment of a command that is not exact.
+/// Before a variable's name, this lets the plugin add it to the environment of a command that is not exact, or of a
+/// program that it wraps.
 pub const ENV_PREFIX: &str = "env:";
 
 /// Named after the WIT interface that it opens.
@@ -44,6 +45,7 @@ pub enum Capability {
     Services,
     Clipboard,
     Secrets,
+    Launchers,
 }
 
 impl Capability {
@@ -65,6 +67,7 @@ impl Capability {
             Self::Assistant => Some("roles"),
             Self::Services => Some("services"),
             Self::Secrets => Some("secrets"),
+            Self::Launchers => Some("programs"),
             _ => None,
         }
     }
@@ -101,6 +104,9 @@ impl Capability {
             Self::Services => "call on other plugins, or answer their calls",
             Self::Clipboard => "put text on your clipboard, but not read it",
             Self::Secrets => "ask you for tokens or passwords, and use those that you give it",
+            Self::Launchers => {
+                "add arguments and variables whenever these programs start in a pane, and so run commands"
+            }
         }
     }
 }

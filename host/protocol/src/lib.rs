@@ -68,6 +68,11 @@ pub enum RunItem {
     Stderr(String),
     /// Send [`RunInput`] lines from now on.
     WantsStdin,
+    /// For a launch: the arguments to put first, and the variables to set.
+    Additions {
+        args: Vec<String>,
+        env: Vec<(String, String)>,
+    },
 }
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]

@@ -274,4 +274,7 @@ pub struct Invoke {
     /// `LOCKPANE_TOKEN`, for a descendant of a program that a plugin started.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub token: Option<String>,
+    /// With this, `name` is a program that is about to start in the caller's place, and this is its environment.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub launch: Option<std::collections::BTreeMap<String, String>>,
 }

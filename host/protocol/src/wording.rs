@@ -157,6 +157,7 @@ fn for_capability(capability: Capability) -> &'static str {
         Capability::Market => "look through your registries and suggest plugins",
         Capability::Services => "call on another plugin, or answer one",
         Capability::Clipboard => "put text on your clipboard",
+        Capability::Launchers => "add to how a program starts",
         Capability::Secrets => "use a token or password of yours",
     }
 }

@@ -1,6 +1,6 @@
 //! The `commands` capability: a subcommand's run, between the caller that started it and the plugin that serves it.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use lockpane_base::error::Error;
 use lockpane_base::text::label;
@@ -9,6 +9,7 @@ use strum::IntoEnumIterator;
 use tokio::sync::mpsc;
 
 use crate::broker::{Broker, Job, Payload};
+use crate::launchers::wrappers_of;
 use crate::panes::panels::mark_invoked;
 use crate::{Mail, Refusal, Shared, Ticket};
 
@@ -38,6 +39,8 @@ pub enum RunOutput {
     Stderr(Vec<u8>),
     /// The input goes here, and `None` at its end.
     WantsStdin(mpsc::Sender<Option<Vec<u8>>>),
+    /// For a launch: the arguments to put first, and the variables to set.
+    Additions(Vec<String>, Vec<(String, String)>),
     Exit(u8),
     /// The plugin will not finish the run.
     Abandoned(Error),
@@ -49,7 +52,15 @@ pub struct Run {
     pub output: mpsc::Receiver<RunOutput>,
 }
 
-struct Running {
+/// The start of a wrapped program.
+#[derive(Clone)]
+pub struct Start {
+    pub program: String,
+    pub env: BTreeMap<String, String>,
+}
+
+pub(crate) struct Running {
+    pub start: Option<Start>,
     plugin: String,
     subcommand: String,
     caller: Caller,
@@ -106,7 +117,8 @@ impl Commands<'_> {
             .collect()
     }
 
-    pub fn start(&mut self, caller: &Caller, invocation: &Invocation) -> Result<Run, Refusal> {
+    /// With `start`, the run goes to the plugin that wraps that program.
+    pub fn start(&mut self, caller: &Caller, invocation: &Invocation, start: Option<&Start>) -> Result<Run, Refusal> {
         let _ = self.broker.admit(&caller.into(), Use::Session)?;
         self.check_lent_command(caller, &invocation.name)?;
         let command = label(&invocation.name, 60);
@@ -119,12 +131,16 @@ impl Commands<'_> {
             );
             return Err(self.broker.refuse_past_limit(&caller.into(), "run-subcommand", Error::limit(why)).into());
         }
-        let mut serving = self.serving(invocation);
+        let mut serving = match start {
+            Some(start) => wrappers_of(self.broker, &start.program)?,
+            None => self.serving(invocation),
+        };
         let name = match (serving.pop(), serving.pop()) {
             (Some(only), None) => only,
             (Some(one), Some(other)) => {
                 return Err(Error::failed(format!(
-                    "{one} and {other} both serve `{command}`; revoke `commands` from one"
+                    "{one} and {other} both serve `{command}`; revoke `{}` from one",
+                    if start.is_some() { Capability::Launchers } else { Capability::Commands }
                 ))
                 .into());
             }
@@ -139,7 +155,10 @@ impl Commands<'_> {
             let why = format!("{} has {MAX_RUNS_PER_SUBJECT} commands running already; let some end", caller.name());
             return Err(self.broker.refuse_past_limit(&caller.into(), "run-subcommand", Error::limit(why)).into());
         }
-        self.admit_subcommand(caller, &name, invocation)?;
+        // What is added to a start runs inside the pane that it is for, however that is confined.
+        if start.is_none() {
+            self.admit_subcommand(caller, &name, invocation)?;
+        }
         let (id, handle) = (self.broker.gate.next_id(), self.broker.handle_to(caller));
         handle.note_process(caller.process());
         let invocation = Invocation { run: id, ..invocation.clone() };
@@ -162,6 +181,7 @@ impl Commands<'_> {
         self.state.0.insert(
             id,
             Running {
+                start: start.cloned(),
                 plugin: name,
                 subcommand: command,
                 caller: caller.clone(),
@@ -224,7 +244,7 @@ impl Commands<'_> {
         self.state.0.values().any(|running| running.plugin == plugin && *running.caller.subject() != Subject::Person)
     }
 
-    fn served_by(&self, plugin: &Actor, run: u64) -> Result<&Running, Error> {
+    pub(crate) fn served_by(&self, plugin: &Actor, run: u64) -> Result<&Running, Error> {
         let running = self.state.0.get(&run).filter(|running| Some(running.plugin.as_str()) == plugin.plugin());
         running.ok_or_else(|| Error::not_found(format!("run {run} has ended, or is not this plugin's")))
     }
@@ -290,7 +310,7 @@ fn reaches_outside(capability: Capability) -> bool {
     use Capability::*;
     match capability {
         Files | Process | Assistant | Services => true,
-        PaneSuggest | Market | Clipboard | Secrets => false,
+        PaneSuggest | Market | Clipboard | Secrets | Launchers => false,
         Workspace | PaneRead | Events | PaneInput | PaneControl | Status | Ui | Commands | Policy | Http => false,
     }
 }

@@ -79,6 +79,13 @@ impl Session {
         self.redraw_chrome();
     }
 
+    /// New panes get a wrapper for each of these programs.
+    pub fn set_wrapped(&mut self, programs: Vec<String>) {
+        if self.launcher.wrapped != programs {
+            Arc::make_mut(&mut self.launcher).wrapped = programs;
+        }
+    }
+
     pub fn set_machine_policy(&mut self, policy: Arc<MachinePolicy>) {
         Arc::make_mut(&mut self.launcher).machine_policy = policy;
     }

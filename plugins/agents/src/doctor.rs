@@ -1,7 +1,7 @@
 //! The checks that `lockpane doctor` shows for agents and their hooks. The host looks for each `program`.
 
-use lockpane_sdk::Result;
 use lockpane_sdk::commands::RunId;
+use lockpane_sdk::{Capability, Result, is_granted};
 use serde_json::{Value, json};
 
 use crate::catalog::{AGENTS, Agent, Wiring};
@@ -21,6 +21,7 @@ fn hooks(agent: &Agent) -> Value {
         ("not-installed", _) if matches!(agent.wiring, Wiring::Impossible) => {
             ("warning", "not installed, so it is never gated".into(), Some(integrate))
         }
+        ("not-installed", detail) if is_granted(Capability::Launchers) => ("ok", detail, None),
         ("not-installed", detail) => {
             ("warning", detail, Some(format!("to gate it when you start it by hand, {integrate}")))
         }

@@ -4,13 +4,14 @@ mod catalog;
 mod doctor;
 mod hook;
 mod integrate;
+mod launch;
 mod spawn;
 mod wiring;
 
 use lockpane_sdk::commands::{self, Invocation, RunId};
 use lockpane_sdk::status::State;
 use lockpane_sdk::{
-    AsyncCommandHandler, AsyncEventHandler, AsyncPlugin, AsyncServiceHandler, Caller, PaneId, Result, config,
+    AsyncCommandHandler, AsyncEventHandler, AsyncPlugin, AsyncServiceHandler, Caller, PaneId, Result, config, launchers,
 };
 use serde::Deserialize;
 use serde_json::Value;
@@ -48,6 +49,9 @@ impl AsyncPlugin for Agents {
 
 impl AsyncCommandHandler for Agents {
     async fn on_run(&self, invocation: Invocation, from: Caller) -> Result {
+        if let Some(program) = launchers::program(&invocation) {
+            return launch::serve(program, &invocation).await;
+        }
         match invocation.name.as_str() {
             "doctor" => doctor::report(invocation.run),
             "spawn" => spawn::serve(invocation, &from).await,

@@ -25,7 +25,7 @@ function hook(moment, payload, signal) {
   });
 }
 
-export const Lockpane = async ({ client, directory }) => {
+async function server({ client, directory }) {
   // By session: its tool calls that have not finished, and what ends their hooks when its turn does.
   const turns = new Map();
   // By request: what takes a permission prompt out of lockpane's queue.
@@ -79,4 +79,14 @@ export const Lockpane = async ({ client, directory }) => {
       }
     },
   };
-};
+}
+
+async function setup({ location, tool }) {
+  hook("start", {}).catch(() => {});
+  await tool.hook("execute.before", async ({ tool: tool_name, input }) => {
+    await hook("tool", { tool_name, tool_input: input, cwd: location.directory });
+  });
+}
+
+// Version 1 of opencode calls `server`, and version 2 calls `setup`.
+export default { id: "lockpane", server, setup };

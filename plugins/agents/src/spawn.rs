@@ -7,11 +7,11 @@ use std::path::Path;
 use lexopt::prelude::*;
 use lockpane_sdk::commands::{self, Invocation};
 use lockpane_sdk::pane_control::{Launch, Placement};
-use lockpane_sdk::{Caller, Error, Result, files};
+use lockpane_sdk::{Caller, Error, Result};
 use serde_json::{Value, json};
 
-use crate::catalog::{self, Agent, OPENCODE_SCRIPT, Wiring};
-use crate::{finish, integrate, misused, remark, wiring};
+use crate::launch::{Known, wire};
+use crate::{catalog, finish, misused, remark};
 
 const HELP: &str = "\
 Start a coding agent in a new tab, with its tool calls put before the gate, and print the pane's id
@@ -36,9 +36,6 @@ Options:
 Gemini CLI takes no hooks for one launch; run `lockpane integrate gemini` first.
 
 Example: lockpane spawn claude --name tests 'Make the tests pass' -- --model opus";
-
-/// Outside every agent's own state, which a confined agent can write, and lockpane's, which it cannot see.
-const HOOK_FILES: &str = "~/.local/share/lockpane-hooks";
 
 #[derive(Debug, Default, PartialEq)]
 struct Options {
@@ -125,7 +122,12 @@ fn plan(options: Options, cwd: String) -> Result<(Launch, String, Option<String>
         ..Launch::command([program])
     };
     let caveat = match agent {
-        Some(agent) => wire(agent, &mut launch)?.or_else(|| unhooked_by(agent, &options.agent_args)),
+        Some(agent) => {
+            let (added, caveat) = wire(agent, &Known { args: &options.agent_args, ..Known::default() })?;
+            launch.command.extend(added.args);
+            launch.env.extend(added.env);
+            caveat
+        }
         None => Some(format!("{name} is not gated: lockpane has hooks only for {}", catalog::names())),
     };
     launch.command.extend(options.agent_args);
@@ -144,63 +146,4 @@ fn plan(options: Options, cwd: String) -> Result<(Launch, String, Option<String>
         launch.writable = agent.state.iter().map(|path| path.to_string()).collect();
     }
     Ok((launch, agent.map_or(name, |agent| agent.name.into()), caveat))
-}
-
-/// Adds the hooks to a launch, or says why it will have none.
-fn wire(agent: &Agent, launch: &mut Launch) -> Result<Option<String>> {
-    let settings = wiring::settings(agent);
-    // Most agents would run both sets of hooks, and the person would be asked twice.
-    let is_installed = || integrate::has_hooks(agent);
-    match agent.wiring {
-        Wiring::SettingsFlag => {
-            // It runs equal commands once. Without the first key, a repository's settings could silence them.
-            let settings = json!({ "disableAllHooks": false, "hooks": settings["hooks"] });
-            launch.command.extend(["--settings".into(), settings.to_string()]);
-        }
-        Wiring::ConfigFlags => {
-            // In the shared daemon, hooks would run outside the pane.
-            launch.command.push("--no-daemon".into());
-            if !is_installed() {
-                launch.command.extend(wiring::overrides(agent).flat_map(|setting| ["-c".into(), setting]));
-            }
-        }
-        _ if is_installed() => {}
-        Wiring::PluginFolder => {
-            let manifest = json!({ "name": "lockpane", "version": "1.0.0", "hooks": "hooks.json" });
-            provide(&format!("{}/plugin.json", agent.name), &manifest.to_string())?;
-            provide(&format!("{}/hooks.json", agent.name), &settings.to_string())?;
-            launch.command.extend(["--plugin-dir".into(), files::full_path(&format!("{HOOK_FILES}/{}", agent.name))?]);
-        }
-        Wiring::ConfigVariable => {
-            let script = provide("opencode.js", OPENCODE_SCRIPT)?;
-            launch.env.push(("OPENCODE_CONFIG_CONTENT".into(), json!({ "plugin": [script] }).to_string()));
-        }
-        Wiring::Impossible => {
-            let Agent { name, title, .. } = agent;
-            return Ok(Some(format!(
-                "{title} is not gated: it takes no hooks for one launch. Run `lockpane integrate {name}`, then start it again"
-            )));
-        }
-    }
-    Ok(None)
-}
-
-fn unhooked_by(agent: &Agent, args: &[String]) -> Option<String> {
-    let mut flags = args.iter().filter_map(|arg| arg.split('=').next());
-    let flag = flags.find(|flag| agent.unhooking_flags.contains(flag))?;
-    Some(format!("with {flag}, {} may not load the hooks; `lockpane agents` shows whether it is gated", agent.title))
-}
-
-/// Makes sure that one of our files holds `text`, and returns its full path.
-fn provide(name: &str, text: &str) -> Result<String> {
-    let path = format!("{HOOK_FILES}/{name}");
-    let write = || match files::read(&path, 0, u32::MAX) {
-        Ok(found) if found == text.as_bytes() => Ok(()),
-        _ => files::write(&path, text.as_bytes()),
-    };
-    let context = "the agent was not started, because its hooks could not be set up";
-    write().and_then(|()| files::full_path(&path)).map_err(|error| match error {
-        Error::Denied(_) => error.context(context),
-        _ => Error::failed(error).context(context),
-    })
 }

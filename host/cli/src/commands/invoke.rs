@@ -22,7 +22,7 @@ const BLOCK: u8 = 2;
 
 /// A hook tries this many servers in turn. That is fewer than count as a crash loop, in case its call is what crashes
 /// them.
-const MAX_HOOK_TRIES: usize = 4;
+pub(super) const MAX_HOOK_TRIES: usize = 4;
 
 /// A hook keeps its input, to send it again.
 const MAX_HOOK_INPUT_BYTES: usize = 64 << 20;
@@ -141,12 +141,30 @@ fn run<R: Read + 'static>(
     let interactive = !json && io::stdin().is_terminal() && io::stdout().is_terminal();
     let token = std::env::var(lockpane_services::TOKEN_VARIABLE).ok().filter(|token| !token.is_empty());
     let cwd = full_path(None).unwrap_or_default();
-    let request = Request::Invoke(Invoke { name, args, cwd, json, interactive, token });
-    let mut stdin = Some(stdin);
-    let result = link.stream(&request, |socket, item| {
+    let invoke = Invoke { name, args, cwd, json, interactive, token, launch: None };
+    Ok(follow(link, invoke, stdin, stdout)?.map(|ended| ended.status))
+}
+
+#[derive(Default)]
+pub(super) struct Ended {
+    pub status: u8,
+    /// Only a launch has these: the arguments to put first, and the variables to set.
+    pub args: Vec<String>,
+    pub env: Vec<(String, String)>,
+}
+
+pub(super) fn follow<R: Read + 'static>(
+    link: &mut Link,
+    invoke: Invoke,
+    stdin: impl FnOnce() -> R + Send + 'static,
+    stdout: &mut impl Write,
+) -> anyhow::Result<Option<Ended>> {
+    let (mut stdin, mut ended) = (Some(stdin), Ended::default());
+    let result = link.stream(&Request::Invoke(invoke), |socket, item| {
         match serde_json::from_value(item)? {
             RunItem::Stdout(bytes) => relay(&bytes, stdout, io::stdout().is_terminal())?,
             RunItem::Stderr(bytes) => relay(&bytes, &mut io::stderr(), io::stderr().is_terminal())?,
+            RunItem::Additions { args, env } => (ended.args, ended.env) = (args, env),
             RunItem::WantsStdin => {
                 if let Some(stdin) = stdin.take() {
                     let socket = socket.try_clone()?;
@@ -156,7 +174,8 @@ fn run<R: Read + 'static>(
         }
         Ok(())
     })?;
-    Ok(result.map(|result| result["status"].as_u64().and_then(|status| status.try_into().ok()).unwrap_or(1)))
+    let status = result.map(|result| result["status"].as_u64().and_then(|status| status.try_into().ok()).unwrap_or(1));
+    Ok(status.map(|status| Ended { status, ..ended }))
 }
 
 /// A plugin's output stays text on a terminal: an escape sequence could type into it or set the clipboard.

@@ -3,6 +3,7 @@
 mod calls;
 mod diagnostics;
 mod invoke;
+mod launch;
 mod manual;
 mod output;
 mod plugin;
@@ -142,7 +143,7 @@ impl Command {
 
 pub fn main() -> ExitCode {
     crate::embedded::register();
-    if let Some(status) = crate::author::run_if_stand_in() {
+    if let Some(status) = crate::author::run_if_stand_in().or_else(launch::run_if_wrapper) {
         return status;
     }
     if let Some((flags, words)) = remote::take_flags(std::env::args_os().skip(1)) {

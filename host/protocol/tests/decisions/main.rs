@@ -107,6 +107,12 @@ const TABLE: &[Row] = &[
         "clipboard.write",
     ),
     row("Y???Y?Y-Y--", |_| Use::Secret("token".into()).needs(), "", "secrets.get secrets.forget"),
+    row(
+        "Y???Y?Y-Y--",
+        |_| Use::Wrap("job".into()).needs(),
+        "",
+        "launchers.variable launchers.read-version launchers.add",
+    ),
     row("Y???Y?Y-Y--", |_| Use::Call("p.echo".into()).needs(), "", "services.call"),
     row("Y???Y?Y-Y--", |_| Use::ServeCalls("p.echo".into()).needs(), "", "services.reply"),
     row("Y???Y?Y-Y--", |_| Use::DirectKey("key:C-h".into()).needs(), "", "ui.bind-key"),

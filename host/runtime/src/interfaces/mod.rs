@@ -9,6 +9,7 @@ mod events;
 mod files;
 mod handles;
 mod http;
+mod launchers;
 mod market;
 mod pane_control;
 mod pane_input;

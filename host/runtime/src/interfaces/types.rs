@@ -41,7 +41,7 @@ same_names!(State => wit::State: Working, NeedsApproval, NeedsInput, Done, Idle,
 same_names!(wit::Tone => Tone: Plain, Good, Busy, Warning, Bad);
 same_names!(wit::Direction => Direction: Left, Right, Up, Down);
 same_names!(wit::Capability => Capability: Workspace, PaneRead, Events, PaneInput, PaneControl, Status, Ui, Commands,
-    Policy, Process, Files, Http, PaneSuggest, Assistant, Market, Services, Clipboard, Secrets);
+    Policy, Process, Files, Http, PaneSuggest, Assistant, Market, Services, Clipboard, Secrets, Launchers);
 
 pub(super) fn badge(parts: Vec<wit::Part>) -> Badge {
     parts.into_iter().map(|wit::Part { text, tone }| (text, tone.into())).collect()

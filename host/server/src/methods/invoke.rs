@@ -10,14 +10,14 @@ use crate::socket::connection::Connection;
 use crate::socket::wire::QUICK_BYTES;
 use lockpane_base::error::{Error, Result};
 use lockpane_protocol::{Body, Invoke, RunInput, RunItem};
-use lockpane_services::{Invocation, RunOutput};
+use lockpane_services::{Invocation, RunOutput, Start};
 
 /// Keeps each piece of input within what one call into a plugin can carry.
 const MAX_INPUT_PIECE: usize = 64 << 10;
 
 pub async fn invoke(
     conn: &mut Connection,
-    Invoke { name, args, cwd, json, interactive, token }: Invoke,
+    Invoke { name, args, cwd, json, interactive, token, launch }: Invoke,
 ) -> Result<Value> {
     if let Some(token) = token {
         let holder = conn.with(|core| core.processes().show_token(&conn.caller, &token))?;
@@ -26,8 +26,11 @@ pub async fn invoke(
             conn.caller = holder;
         }
     }
+    let start = launch.map(|env| Start { program: name.clone(), env });
+    let name = if start.is_some() { format!("launch:{name}") } else { name };
     let invocation = Invocation { run: 0, name, args, cwd: cwd.to_string_lossy().into_owned(), json, interactive };
-    let mut run = conn.admitted(|core, actor| core.commands().start(&actor.caller, &invocation)).await?;
+    let mut run =
+        conn.admitted(|core, actor| core.commands().start(&actor.caller, &invocation, start.as_ref())).await?;
     let (mut stdin, mut unsent) = (None::<mpsc::Sender<_>>, VecDeque::new());
     loop {
         let output = tokio::select! {
@@ -52,6 +55,7 @@ pub async fn invoke(
                 stdin = Some(sender);
                 RunItem::WantsStdin
             }
+            RunOutput::Additions(args, env) => RunItem::Additions { args, env },
             RunOutput::Exit(status) => return Ok(json!({ "status": status })),
             RunOutput::Abandoned(error) => return Err(error),
         };

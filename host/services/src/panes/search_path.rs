@@ -8,6 +8,7 @@ use std::collections::HashSet;
 use lockpane_gate::{Actor, Subject};
 use lockpane_session::Launch;
 use lockpane_system::os;
+use lockpane_system::shell::without_wrappers;
 
 /// A `PATH` with more folders than this is spelled in full, since shortening one takes quadratic time.
 const MAX_SHORTENED_FOLDERS: usize = 256;
@@ -16,8 +17,8 @@ const MAX_SHORTENED_FOLDERS: usize = 256;
 pub(super) fn take_from_caller<'a>(actor: &Actor, session: &str, launches: impl IntoIterator<Item = &'a mut Launch>) {
     let asker = actor.for_caller.as_ref().unwrap_or(&actor.caller);
     let environment = asker.process().map(os::environment).unwrap_or_default();
-    let path = os::variable(&environment, "PATH").filter(|path| !path.is_empty());
-    let path = path.map(|path| without_repeats(path.split(':').chain(session.split(':'))));
+    let path = os::variable(&environment, "PATH").map(without_wrappers).filter(|path| !path.is_empty());
+    let path = path.as_ref().map(|path| without_repeats(path.split(':').chain(session.split(':'))));
     let path = path.filter(|path| *path != without_repeats(session.split(':'))).map(|path| path.join(":"));
     // The person has pressed a key, so there is no process whose `PATH` could be taken.
     let is_at_the_keys = *asker.subject() == Subject::Person && asker.process().is_none();

@@ -20,11 +20,12 @@ use tokio::sync::mpsc;
 
 use crate::broker::{Job, Payload};
 use crate::events::may_hear;
+use crate::launchers::update_wrappers;
 use crate::{Core, Mail, Mailbox};
 
 /// These are used by the host calling the plugin, so under `ask` the person is asked once, when it starts.
-const STANDING_CAPABILITIES: [Capability; 4] =
-    [Capability::Events, Capability::Ui, Capability::Commands, Capability::Policy];
+const STANDING_CAPABILITIES: [Capability; 5] =
+    [Capability::Events, Capability::Ui, Capability::Commands, Capability::Policy, Capability::Launchers];
 
 /// Starting or stopping a plugin concerns several services, so this borrows the whole core.
 pub struct Plugins<'a>(pub(crate) &'a mut Core);
@@ -43,7 +44,7 @@ impl Plugins<'_> {
         self.dismiss(&enrolment.name);
         let mailbox = self.0.broker.mailboxes.entry(enrolment.name.clone()).or_default().clone();
         self.0.broker.gate.rights.enrol(enrolment);
-        self.update_osc_codes();
+        self.follow_grants();
         mailbox
     }
 
@@ -58,7 +59,7 @@ impl Plugins<'_> {
         self.0.broker.gate.rights.dismiss(name);
         self.0.broker.gate.rights_withdrawn();
         self.0.broker.mailboxes.remove(name);
-        self.update_osc_codes();
+        self.follow_grants();
     }
 
     /// Call this before the instance's first export. Every call that it makes passes the returned caller.
@@ -130,7 +131,7 @@ impl Plugins<'_> {
             _ => true,
         });
         broker.gate.rights_changed();
-        self.update_osc_codes();
+        self.follow_grants();
         if is_running {
             self.0.broker.post(name, Mail::GrantsChanged);
             self.ask_for_standing_capabilities(&caller);
@@ -180,7 +181,9 @@ impl Plugins<'_> {
         }
     }
 
-    fn update_osc_codes(&mut self) {
+    /// Tells the session which programs to wrap, and which OSC codes to keep.
+    fn follow_grants(&mut self) {
+        update_wrappers(&mut self.0.broker);
         let grants = self.0.broker.gate.rights.plugins().values().filter_map(|plugin| plugin.grant(Capability::Events));
         let names = grants.flat_map(|grant| &grant.scope.names);
         let codes: BTreeSet<u32> = names.filter_map(|name| name.strip_prefix("osc.")?.parse().ok()).collect();

@@ -29,6 +29,7 @@ pub(crate) fn for_panes(session: &str, paths: &Paths) -> BTreeMap<String, String
         .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
         .filter(|(name, _)| !scrubbed.iter().any(|pattern| pattern.matches(name)))
         .collect();
+    variables.entry("PATH".into()).and_modify(|path| *path = lockpane_system::shell::without_wrappers(path));
     let socket = paths.socket(session);
     let ours = [
         ("COLORTERM", "truecolor"),

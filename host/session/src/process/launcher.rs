@@ -1,7 +1,7 @@
 //! Turns a launch into a running program. Most of this uses the disk or the keeper, so it happens outside the lock.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use lockpane_base::error::{Error, Result};
@@ -9,11 +9,12 @@ use lockpane_base::text::label;
 use lockpane_gate::MachinePolicy;
 use lockpane_system::background::may_block;
 use lockpane_system::config::{Config, Paths};
+use lockpane_system::shell::{WRAPPERS_VARIABLE, install_wrapper, without_wrappers};
 use lockpane_term::Size;
 
 use super::environment::{self, with_own_folder};
 use super::program::Program;
-use super::runnable::{check_passable, check_runnable, is_missing};
+use super::runnable::{check_passable, check_runnable, is_missing, locate};
 use crate::confine::{self, Bounds, Confine, Kit, Setting};
 use crate::keeper::{Keeper, Spawn};
 use crate::{DETACHED_SIZE, Launch, Pane, PaneId, REFRESHED_ON_ATTACH};
@@ -28,6 +29,8 @@ pub struct Launcher {
     pub(crate) machine_policy: Arc<MachinePolicy>,
     pub(crate) environment: BTreeMap<String, String>,
     pub(crate) keeper: Arc<Keeper>,
+    /// The programs that get a wrapper in new panes.
+    pub(crate) wrapped: Vec<String>,
 }
 
 /// A program that its pane has let go of.
@@ -39,7 +42,15 @@ pub struct Released {
 impl Launcher {
     pub fn new(name: String, paths: Paths, keeper: Arc<Keeper>) -> Self {
         let environment = environment::for_panes(&name, &paths);
-        Self { name, paths, config: Arc::default(), machine_policy: Arc::default(), environment, keeper }
+        Self {
+            name,
+            paths,
+            config: Arc::default(),
+            machine_policy: Arc::default(),
+            environment,
+            keeper,
+            wrapped: Vec::new(),
+        }
     }
 
     pub fn check_keeper(&self) -> Result<()> {
@@ -153,7 +164,9 @@ impl Launcher {
         }
         check_passable(&argv, &env)?;
         let kit = launch.confine.bounds().map(|_| Kit::new(&self.paths, self.keeper.pid())).transpose()?;
-        env.extend([("PATH".into(), path), ("LOCKPANE_PANE".into(), id.to_string())]);
+        let own_files = kit.as_ref().map_or(&*self.paths.state, Kit::folder);
+        env.extend(self.with_wrappers(&path, may_look, own_files));
+        env.insert("LOCKPANE_PANE".into(), id.to_string());
         // A shell would keep a `..` in its idea of the folder. Without the variable, it asks the system.
         match cwd.components().any(|part| part == std::path::Component::ParentDir) {
             true => env.remove("PWD"),
@@ -170,6 +183,22 @@ impl Launcher {
             spawn = confine::wrap(spawn, bounds, kit, &self.setting())?;
         }
         Ok((spawn, kit))
+    }
+
+    /// Returns `PATH`, with the wrappers of the installed programs first, and the variable that lists every wrapper.
+    fn with_wrappers(&self, path: &str, may_look: bool, root: &Path) -> Vec<(String, String)> {
+        let (path, mut first, mut all) = (without_wrappers(path), Vec::new(), Vec::new());
+        let searched = if may_look { path.clone() } else { self.default_path() };
+        for program in &self.wrapped {
+            // The program then runs as it would outside lockpane, which is better than a pane that does not open.
+            let installed = install_wrapper(root, program).inspect_err(|why| tracing::warn!("no wrapper: {why}"));
+            let Ok(folder) = installed else { continue };
+            first.extend(locate(program, &searched, Path::new("/")).map(|_| folder.clone()));
+            all.push(folder);
+        }
+        first.push(path);
+        let listed = (!all.is_empty()).then(|| (WRAPPERS_VARIABLE.into(), all.join(":")));
+        [("PATH".into(), first.join(":"))].into_iter().chain(listed).collect()
     }
 
     fn setting(&self) -> Setting<'_> {

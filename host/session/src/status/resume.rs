@@ -17,6 +17,7 @@ use lockpane_base::mask::mask;
 use lockpane_base::text::label;
 use lockpane_gate::Permit;
 use lockpane_system::os;
+use lockpane_system::shell::without_wrappers;
 
 /// This leaves room for settings that are passed as an argument.
 const MAX_COMMAND_BYTES: usize = 64 << 10;
@@ -170,7 +171,7 @@ impl ResumeDraft {
 /// after `nvm use`.
 fn found_apart(argv: &[String], pid: u32, path: &str) -> Option<String> {
     let (program, cwd) = (argv.first().filter(|word| !word.contains('/'))?, os::working_folder(pid)?);
-    let file = locate(program, os::variable(&os::environment(pid), "PATH")?, &cwd)?;
+    let file = locate(program, &without_wrappers(os::variable(&os::environment(pid), "PATH")?), &cwd)?;
     Some(file).filter(|file| locate(program, path, &cwd).as_ref() != Some(file))?.into_os_string().into_string().ok()
 }
 

@@ -5,6 +5,7 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use super::Shell;
@@ -156,18 +157,19 @@ fn short_flags<'a>(argument: &'a str, allowed: &str) -> Option<&'a str> {
 
 /// Makes sure that the file holds `content`, and returns its absolute path. A shell that is reading the old file
 /// meanwhile sees it whole.
-fn install(folder: &Path, name: &str, content: &str) -> io::Result<String> {
+pub(super) fn install(folder: &Path, name: &str, content: &str) -> io::Result<String> {
     let path = std::path::absolute(folder.join(name))?;
     let write = || -> io::Result<String> {
         if !fs::read(&path).is_ok_and(|existing| existing == content.as_bytes()) {
             fs::create_dir_all(folder)?;
             let mut file = tempfile::NamedTempFile::new_in(folder)?;
             file.write_all(content.as_bytes())?;
+            if content.starts_with("#!") {
+                file.as_file().set_permissions(fs::Permissions::from_mode(0o700))?;
+            }
             file.persist(&path)?;
         }
         path.to_str().map(String::from).ok_or_else(|| io::Error::other("the path is not UTF-8"))
     };
-    write().map_err(|error| {
-        io::Error::new(error.kind(), format!("cannot install the shell integration at {}: {error}", path.display()))
-    })
+    write().map_err(|error| io::Error::new(error.kind(), format!("cannot write {}: {error}", path.display())))
 }

@@ -5,11 +5,13 @@
 mod inject;
 #[cfg(test)]
 mod tests;
+mod wrappers;
 
 use std::path::Path;
 use std::str::FromStr;
 
 pub use inject::inject;
+pub use wrappers::{LAUNCH_COMMAND, WRAPPERS_VARIABLE, install_wrapper, is_wrapper_folder, without_wrappers};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shell {

@@ -63,12 +63,22 @@ impl Operation {
     }
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug)]
 pub struct ToolCall {
-    #[serde(rename = "tool_name", alias = "toolName")]
     pub name: String,
-    #[serde(rename = "tool_input", alias = "toolArgs", alias = "toolInput")]
     input: Value,
+    cwd: Option<String>,
+}
+
+/// Grok Build, which runs Claude Code's hooks, sends both spellings at once.
+#[derive(Deserialize)]
+struct Payload {
+    tool_name: Option<String>,
+    #[serde(rename = "toolName")]
+    other_name: Option<String>,
+    tool_input: Option<Value>,
+    #[serde(rename = "toolInput", alias = "toolArgs")]
+    other_input: Option<Value>,
     cwd: Option<String>,
 }
 
@@ -76,8 +86,11 @@ impl ToolCall {
     pub fn parse(payload: &[u8]) -> Result<Self, String> {
         let payload = payload.strip_prefix("\u{feff}".as_bytes()).unwrap_or(payload);
         check_value_count(payload)?;
-        let mut call: Self = serde_json::from_slice(payload)
-            .map_err(|error| format!("the hook's input is not a tool call: {:.300}", error.to_string()))?;
+        let refuse = |why: &str| format!("the hook's input is not a tool call: {why:.300}");
+        let sent: Payload = serde_json::from_slice(payload).map_err(|error| refuse(&error.to_string()))?;
+        let name = sent.tool_name.or(sent.other_name).ok_or_else(|| refuse("it has no `tool_name`"))?;
+        let input = sent.tool_input.or(sent.other_input).ok_or_else(|| refuse("it has no `tool_input`"))?;
+        let mut call = Self { name, input, cwd: sent.cwd };
         if call.name.len().max(call.cwd.as_ref().map_or(0, String::len)) > MAX_PATH_BYTES {
             return Err(format!("the tool's name or folder is over the limit of {MAX_PATH_BYTES} bytes"));
         }
@@ -164,9 +177,13 @@ impl ToolCall {
     }
 
     fn paths(&self, key: &str) -> Result<Vec<&str>, String> {
-        // Copilot's permission hook names a file as Claude Code does, whatever the tool calls it.
-        let paths = Some(self.texts(key)?).filter(|paths| !paths.is_empty()).map_or(self.texts("file_path"), Ok)?;
-        if paths.is_empty() { Err(self.lacks(key)) } else { Ok(paths) }
+        // Copilot's permission hook names a file as Claude Code does, and opencode 2 has shortened the name.
+        for key in [key, "file_path", "path"] {
+            if let paths @ [_, ..] = &self.texts(key)?[..] {
+                return Ok(paths.into());
+            }
+        }
+        Err(self.lacks(key))
     }
 
     fn searched(&self, key: &str, only: Option<&str>) -> Result<Vec<String>, String> {
@@ -292,6 +309,8 @@ mod tests {
             ("gemini", "replace", json!({"file_path": "a"}), "write /p/a"),
             ("opencode", "bash", json!({"command": "ls", "workdir": "sub"}), "/p/sub$ ls"),
             ("opencode", "write", json!({"filePath": "/a"}), "write /a"),
+            ("opencode", "write", json!({"path": "/a"}), "write /a"),
+            ("opencode", "shell", json!({"command": "ls", "workdir": "/w"}), "/w$ ls"),
             ("opencode", "apply_patch", json!({"patchText": patch}), patched),
             ("opencode", "task", json!({"command": "/review", "prompt": "x"}), ""),
             ("copilot", "bash", json!("{\"command\": \"ls\"}"), "/p$ ls"),
@@ -304,6 +323,14 @@ mod tests {
         for (agent, tool, input, expected) in cases {
             assert_eq!(operations(agent, tool, input).as_deref(), Ok(expected), "{agent} {tool}");
         }
+    }
+
+    #[test]
+    fn a_call_may_have_both_spellings_of_its_fields() {
+        let (name, input) = ("run_terminal_command", json!({"command": "ls"}));
+        let payload = json!({ "tool_name": name, "toolName": name, "tool_input": input, "toolInput": input });
+        let call = ToolCall::parse(payload.to_string().as_bytes()).unwrap();
+        assert_eq!(call.operations(find("claude").unwrap()).unwrap()[0].target, "ls");
     }
 
     #[test]

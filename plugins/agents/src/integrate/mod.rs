@@ -8,7 +8,7 @@ mod plan;
 
 use lexopt::prelude::*;
 use lockpane_sdk::commands::{self, Invocation, RunId};
-use lockpane_sdk::{Caller, Error, Result};
+use lockpane_sdk::{Caller, Capability, Error, Result, is_granted};
 use serde_json::json;
 
 use crate::catalog::{self, AGENTS, Agent};
@@ -151,10 +151,15 @@ pub fn status(agent: &Agent) -> (&'static str, String) {
     let run_it = format!("run `lockpane integrate {}`", agent.name);
     match (plan(agent, false), plan::silenced_in(agent)) {
         (Err(error), _) => ("unreadable", error.to_string()),
-        (Ok(changes), None) if changes.is_empty() => ("installed", "gated however you start it".into()),
+        (Ok(changes), None) if changes.is_empty() => {
+            ("installed", "in its usual settings; `lockpane agents` shows whether it is gated".into())
+        }
         (Ok(changes), Some(path)) if changes.is_empty() => ("silenced", format!("{path} sets `disableAllHooks`")),
         _ if has_hooks(agent) => ("outdated", run_it),
         _ if matches!(agent.wiring, catalog::Wiring::Impossible) => ("not-installed", format!("never gated; {run_it}")),
+        _ if is_granted(Capability::Launchers) => {
+            ("not-installed", "added when it is started by name in a pane".into())
+        }
         _ => ("not-installed", "gated only when started by `lockpane spawn`".into()),
     }
 }

@@ -295,6 +295,13 @@ pub fn make(step: &[&str], probe: &'static Probe, orderer: &Caller, for_caller: 
         "ui.size" => now(ui::size(pane)),
         "ui.close-pane" => now(ui::close_pane(pane)),
 
+        "launchers.variable" => now(launchers::variable(run + u64::from(number(0)), text(1))),
+        "launchers.read-version" => later(launchers::version(run + u64::from(number(0)))),
+        "launchers.add" => {
+            let additions = launchers::Additions { args: vec![owned(1)], env: vec![(owned(2), "added".into())] };
+            now(launchers::add(run + u64::from(number(0)), &additions))
+        }
+
         "clipboard.write" => now(clipboard::write(&text(0).repeat(text(1).parse().unwrap_or(1)))),
 
         // Only its length is given, because a secret is masked wherever the host shows it.

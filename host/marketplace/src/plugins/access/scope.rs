@@ -62,7 +62,10 @@ fn check_name(capability: Capability, name: &str) -> Result<(), String> {
             is_config_key(name) || made_of(name, ".-*:[]") && !name.starts_with("config:"),
             "a lower-case host such as `example.com` or `example.com:8443`, or `config:KEY`",
         ),
-        Capability::Process if let Some(variable) = name.strip_prefix(ENV_PREFIX) => (
+        Capability::Launchers if !name.starts_with(ENV_PREFIX) => {
+            (made_of(name, "-_.") && !name.starts_with(['-', '.']), "a program's name in lower case, such as `make`")
+        }
+        Capability::Process | Capability::Launchers if let Some(variable) = name.strip_prefix(ENV_PREFIX) => (
             !variable.is_empty() && variable.chars().all(|c| c.is_ascii_alphanumeric() || "_*".contains(c)),
             "`env:` and a variable's name, with `*` for any text",
         ),
@@ -179,6 +182,7 @@ pub fn in_plain_words(capability: Capability, scope: &Scope) -> String {
     let apart = match capability {
         Capability::Events => Some((SEND_PREFIX, "it can send")),
         Capability::Process => Some((ENV_PREFIX, "it can set the variables")),
+        Capability::Launchers => Some((ENV_PREFIX, "it can read and set the variables")),
         _ => None,
     };
     let listed = scope

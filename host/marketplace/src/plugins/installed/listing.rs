@@ -245,7 +245,10 @@ pub(crate) fn warnings(capabilities: &[RequestedCapability], judges: bool) -> Ve
             asks(Assistant) && asks(PaneRead),
             "With pane-read and assistant, it can send a screen to your agent's model.",
         ),
-        (asks(PaneInput) || asks(PaneControl), "What it types or starts runs with your rights, outside its sandbox."),
+        (
+            asks(PaneInput) || asks(PaneControl) || asks(Launchers),
+            "What it types or starts runs with your rights, outside its sandbox.",
+        ),
         (runs_anything, "With process, what it starts runs with your rights, and can read and send whatever you can."),
         (
             asks(Process) && !runs_anything && writes,

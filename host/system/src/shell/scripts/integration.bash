@@ -129,12 +129,30 @@ if [[ $- == *i* && -t 1 && -z ${__lockpane_aid-} && ${TERM_PROGRAM:-lockpane} ==
         [[ $__lockpane_reported ]] || __lockpane_report "$status"
         [[ ${PROMPT_COMMAND[*]-} == "$__lockpane_arranged" ]] || __lockpane_arrange_hooks
         __lockpane_mark_prompts
+        [[ -z ${LOCKPANE_LAUNCHERS-} ]] || __lockpane_keep_wrappers_first
         __lockpane_reported='' __lockpane_at_prompt=1 __lockpane_has_history=''
         # Without cmdhist, the lines of one command are separate entries.
         if [[ -o history ]] && builtin shopt -q cmdhist; then __lockpane_has_history=1; fi
         # Exported, these would take marks and calls of missing functions to child shells.
         builtin export -n PS0 PS1 PS2 PROMPT_COMMAND "${!__lockpane_@}"
     } 2>/dev/null
+
+    # Start-up files and commands change PATH, and install programs. Only one that is installed gets its wrapper.
+    __lockpane_keep_wrappers_first() {
+        local left=$LOCKPANE_LAUNCHERS: rest=:${PATH-}: first='' wrapper folders
+        while [[ $left ]]; do
+            wrapper=${left%%:*} left=${left#*:}
+            while [[ $rest == *":$wrapper:"* ]]; do rest=${rest/":$wrapper:"/:}; done
+            folders=${rest#:}
+            while [[ $folders && ! (-f ${folders%%:*}/${wrapper##*/} && -x ${folders%%:*}/${wrapper##*/}) ]]; do
+                folders=${folders#*:}
+            done
+            first=$first${folders:+$wrapper:}
+        done
+        rest=$first${rest#:}
+        # An assignment empties the table of commands, and would end this hook if PATH were read-only.
+        if [[ ${rest%:} != "${PATH-}" ]] && (builtin unset PATH); then PATH=${rest%:}; fi
+    }
 
     # Runs after the user's hooks at every prompt, since they may have rebuilt or added to the prompts.
     __lockpane_mark_prompts() {

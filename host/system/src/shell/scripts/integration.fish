@@ -19,6 +19,25 @@ if status is-interactive
         printf '\e]9001;ShellType;fish;%s\a' $version
     end
 
+    # Start-up files and commands change PATH, and install programs. Only one that is installed gets its wrapper.
+    function __lockpane_keep_wrappers_first --on-event fish_prompt --on-event fish_preexec
+        test -n "$LOCKPANE_LAUNCHERS"; or return 0
+        set -l wrappers (string split : -- $LOCKPANE_LAUNCHERS)
+        set -l first
+        set -l rest
+        for folder in $PATH
+            contains -- $folder $wrappers; or set -a rest $folder
+        end
+        for wrapper in $wrappers
+            for file in $rest/(string replace -r '.*/' '' -- $wrapper)
+                test -f $file; and test -x $file; and set -a first $wrapper; and break
+            end
+        end
+        set -a first $rest
+        set -l before $PATH
+        test "$first" = "$before"; or set -gx PATH $first
+    end
+
     # fish 4 writes the marks itself, unless that feature is off. The test gives 1 for off and 2 for no such feature.
     status test-feature mark-prompt
     if test $status = 1; or string match -q '3.*' -- $version

@@ -39,8 +39,20 @@ if ($ExecutionContext.SessionState.LanguageMode -eq 'FullLanguage' -and
         "$(if ($text.Count -and "$($text[0])") { $text[0] } else { 'PS>' })`e]133;B;aid=$PID`a"
     }
 
+    # Profiles and commands change PATH, and install programs. Only one that is installed gets its wrapper.
+    function global:__lockpane_keep_wrappers_first {
+        $wrappers = $env:LOCKPANE_LAUNCHERS.Split(':')
+        $rest = @("$env:PATH".Split(':') | Where-Object { $_ -cnotin $wrappers })
+        $first = @(foreach ($wrapper in $wrappers) {
+            $name = [IO.Path]::GetFileName($wrapper)
+            foreach ($folder in $rest) { if ([IO.File]::Exists("$folder/$name")) { $wrapper; break } }
+        })
+        $env:PATH = ($first + $rest) -join ':'
+    }
+
     function global:__lockpane_read_line {
         $line = & $function:PSConsoleHostReadLine
+        if ($env:LOCKPANE_LAUNCHERS) { __lockpane_keep_wrappers_first }
         if (-not [string]::IsNullOrWhiteSpace($line)) {
             $__lockpane.Ran = $true
             $__lockpane.LastError = if ($global:Error.Count) { $global:Error[0] }

@@ -76,8 +76,24 @@ if [[ -o interactive && -z "${__lockpane_aid-}" && "${TERM_PROGRAM:-lockpane}" =
         if [[ $PROMPT_EOL_MARK == $__lockpane_default_eol ]]; then unset PROMPT_EOL_MARK; fi
     }
 
+    # Start-up files and commands change PATH, and install programs. Only one that is installed gets its wrapper.
+    __lockpane_keep_wrappers_first() {
+        builtin emulate -L zsh
+        local -a wrappers first rest found
+        local wrapper
+        wrappers=(${(s.:.)LOCKPANE_LAUNCHERS})
+        rest=("${(@)path:|wrappers}")
+        for wrapper in $wrappers; do
+            found=(${^rest}/${wrapper:t}(N-*))
+            (( $#found )) && first+=($wrapper)
+        done
+        first+=("${(@)rest}")
+        [[ ${(j.:.)first} == "$PATH" || ${(t)PATH} == *readonly* ]] || path=("${(@)first}")
+    }
+
     __lockpane_after_hooks() {
         builtin emulate -L zsh
+        [[ -z $LOCKPANE_LAUNCHERS ]] || __lockpane_keep_wrappers_first
         __lockpane_entry=$HISTCMD
         __lockpane_arrange_hooks
         __lockpane_report_folder

@@ -71,6 +71,7 @@ pub fn describe(checks: &[Check]) -> String {
 
 pub fn find_program(name: &str) -> Option<PathBuf> {
     let path = if name.contains('/') { ".".into() } else { std::env::var_os("PATH")? };
-    let mut files = std::env::split_paths(&path).map(|folder| folder.join(name));
+    let folders = std::env::split_paths(&path).filter(|folder| !lockpane_system::shell::is_wrapper_folder(folder));
+    let mut files = folders.map(|folder| folder.join(name));
     files.find(|file| file.is_file() && rustix::fs::access(file, Access::EXEC_OK).is_ok())
 }

@@ -117,14 +117,8 @@ fn health(Listed { name, version, health, withheld, .. }: &Listed) -> Check {
 }
 
 fn run_plugin_checks(link: &mut Link, option: &str) -> anyhow::Result<Vec<Check>> {
-    let invoke = Invoke {
-        name: COMMAND.into(),
-        args: vec![option.into()],
-        cwd: "/".into(),
-        json: true,
-        interactive: false,
-        token: None,
-    };
+    let invoke =
+        Invoke { name: COMMAND.into(), args: vec![option.into()], cwd: "/".into(), json: true, ..Invoke::default() };
     let (mut output, began) = (Vec::new(), Instant::now());
     link.stream.get_ref().set_read_timeout(Some(ANSWER_PATIENCE))?;
     let result = link.stream(&Request::Invoke(invoke), |_, item| {

@@ -1,0 +1,23 @@
+//! `launchers`: what a plugin reads of a program's start, and adds to it.
+
+use wasmtime::component::Resource;
+
+use super::types::ByteStream;
+use super::wit::{commands, launchers as wit};
+use super::{Host, Result};
+
+impl wit::Host for Host {
+    fn variable(&mut self, run: u64, name: String) -> Result<Option<String>> {
+        self.shared().launch_variable(&self.caller, run, &name)
+    }
+
+    /// The wrapper sends the version as the run's input, and never the program's own input.
+    fn read_version(&mut self, run: u64) -> Result<Resource<ByteStream>> {
+        self.shared().admit_launch(&self.caller, run)?;
+        commands::Host::read_stdin(self, run)
+    }
+
+    fn add(&mut self, run: u64, wit::Additions { args, env }: wit::Additions) -> Result {
+        self.shared().add_to_launch(&self.caller, run, args, env)
+    }
+}
