@@ -8,7 +8,9 @@ use serde_json::{Value, json};
 use crate::support::{TestServer, eventually};
 
 /// Runs each line that is typed at it. Until it calls `box`, no rule knows its screen.
-pub const OBEDIENT: &str = r#"stty -echo; printf '%s\n' "$PWD" "$@" > ~/launch.$LOCKPANE_PANE; rule=────────────────────
+pub const OBEDIENT: &str = r#"# The hooks that a wrapper adds are for `launchers.rs` to check.
+while [[ $1 == --no-daemon ]] || { [[ $2 == *LOCKPANE_BIN* || $2 == */lockpane-hooks/* ]] && shift; }; do shift; done
+stty -echo; printf '%s\n' "$PWD" "$@" > ~/launch.$LOCKPANE_PANE; rule=────────────────────
 box() { printf '\e[H\e[2J%b\n%s\n❯ \n%s\n  ? for shortcuts' "$1" $rule $rule; }
 hook() { echo "{\"session_id\":\"$2\"}" | lockpane hook "${0##*/}" $1; }
 echo ready; while read -r line; do eval "$line"; printf '\e]2;%s\a' $((++count)); done"#;

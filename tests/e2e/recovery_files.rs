@@ -117,7 +117,7 @@ fn the_folder_that_each_release_wrote_still_opens() {
     assert!(!fixtures.is_empty());
     for fixture in fixtures {
         let server = TestServer::new();
-        server.script("claude", r#"echo "resumed in $PWD, $FLAVOUR: $*"; cat"#);
+        server.script("claude", r#"[[ $1 == --settings ]] && echo "resumed in $PWD, $FLAVOUR: ${*:3}"; cat"#);
         assert!(Command::new("cp").arg("-R").arg(&fixture).arg(server.path("lp")).status().unwrap().success());
         for file in ["json", "spare"].map(|ending| format!("lp/state/sessions/default/session.{ending}")) {
             let saved = fs::read_to_string(server.path(&file)).unwrap();

@@ -21,6 +21,8 @@ struct Drive<'a> {
 impl<'a> Drive<'a> {
     /// Types the agent's name at the shell in pane 1, and waits until it is ready.
     fn start(server: &'a TestServer, name: &'a str, welcome: &str) -> Self {
+        // With no hooks, all that is known of its state comes from what it draws and declares.
+        server.ok(&["plugin", "revoke", "agents", "launchers"]);
         let drive = Self { name, server, agent: RealAgent::install(server, name), client: server.attach(130, 36) };
         drive.client.wait_for_text("test$");
         drive.client.type_line(name);

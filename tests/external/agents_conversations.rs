@@ -17,6 +17,10 @@ fn prompted_and_resumed(name: &str, records: &str, flags: &[&str], welcome: &str
     [&theirs, ours.parent().unwrap()].iter().for_each(|folder| fs::create_dir_all(folder).unwrap());
     symlink(theirs, ours).unwrap();
     let server = server.started();
+    if name == "codex" {
+        // With hooks, it would first stop to ask whether to trust them.
+        server.ok(&["plugin", "revoke", "agents", "launchers"]);
+    }
     let pane = server.open(&[&["new-tab", "--cwd", project.to_str().unwrap(), "--", name], flags].concat());
     let prompt = |pane: u32, text: &str| {
         let ran = server.run(&["prompt", "-t", &pane.to_string(), "--wait", "--timeout", "90", text]);

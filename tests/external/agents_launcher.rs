@@ -39,6 +39,12 @@ impl<'a> RealAgent<'a> {
         agent
     }
 
+    /// From now on, `opencode` is version 2, which has a folder of its own because its program has the same name.
+    pub fn upgrade_opencode(&self) {
+        let launcher = Self::command(self.name, &prefix().join("opencode2"), &self.path(""));
+        self.server.script(self.name, &format!("exec {launcher} \"$@\""));
+    }
+
     /// From now on, the command by which lockpane starts `name` over ACP starts the real one.
     pub fn install_for_acp(server: &'a TestServer, name: &'a str) -> Self {
         let (agent, launcher) = Self::launcher(server, name);
@@ -56,9 +62,13 @@ impl<'a> RealAgent<'a> {
     fn launcher(server: &'a TestServer, name: &'a str) -> (Self, String) {
         let agent = Self { server, name };
         std::fs::create_dir_all(agent.project()).unwrap();
-        let (prefix, root) = (prefix(), agent.path(""));
+        let command = Self::command(name, &prefix(), &agent.path(""));
+        (agent, command)
+    }
+
+    fn command(name: &str, prefix: &Path, root: &Path) -> String {
         let offline = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/agents/offline");
-        (agent, shell_words::join([offline, name, prefix.to_str().unwrap(), root.to_str().unwrap()]))
+        shell_words::join([offline, name, prefix.to_str().unwrap(), root.to_str().unwrap()])
     }
 
     /// Writes a file under the agent's home. One that is there before it starts replaces the launcher's own.

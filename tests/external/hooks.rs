@@ -317,6 +317,47 @@ fn is_gated(name: &str, unasked: &[&str], then: impl FnOnce(&Drive)) {
     then(&drive);
 }
 
+/// Typed at the prompt in a home that lockpane has not changed, and set to run commands unasked.
+fn is_gated_with_no_set_up(name: &str, unasked: &str, prepare: impl FnOnce(&Drive)) {
+    let _turn = one_at_a_time();
+    let server = session(name);
+    let drive = Drive::new(&server, name);
+    drive.agent.write_home("project/opencode.json", r#"{"permission": {"*": "allow", "bash": "allow"}}"#);
+    drive.agent.write_home("project/listed-file", "");
+    prepare(&drive);
+    // The agent was installed after the shell had drawn its prompt.
+    server.ok(&["run", "-t", "1", &format!("cd {}", drive.agent.project().display())]);
+    server.type_line(1, &format!("{name} {unasked}"));
+    drive.trust_the_hooks();
+    if name == "opencode" {
+        // It drops what is pasted before it has drawn its box.
+        drive.client.wait_for_text("Ask anything");
+    }
+    assert_has(drive.result_after(drive.run("ls")), "listed-file");
+    assert_eq!(server.json(&["agents"])[0]["gated"], true);
+    drive.a_delete_waits_for_the_person();
+}
+
+#[test]
+fn an_agent_that_is_typed_is_gated_with_no_set_up() {
+    let unasked = [
+        ("claude", "--allowedTools=Bash"),
+        ("codex", "--dangerously-bypass-approvals-and-sandbox"),
+        ("opencode", ""),
+        ("copilot", "--yolo"),
+    ];
+    unasked.into_iter().for_each(|(name, unasked)| is_gated_with_no_set_up(name, unasked, |_| {}));
+}
+
+#[test]
+fn opencode_2_is_gated_when_it_is_typed_and_asks_once_after_integrate() {
+    is_gated_with_no_set_up("opencode", "", |drive| drive.agent.upgrade_opencode());
+    is_gated_with_no_set_up("opencode", "", |drive| {
+        drive.agent.upgrade_opencode();
+        drive.server.ok(&["integrate", "opencode", "--yes"]);
+    });
+}
+
 #[test]
 fn claude_code_is_gated() {
     is_gated("claude", &["--allowedTools=Bash"], |drive| {

@@ -13,6 +13,7 @@ mod disks;
 mod guard;
 mod hooks;
 mod languages;
+mod launchers;
 mod mcp;
 mod navigate;
 mod network;

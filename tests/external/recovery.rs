@@ -40,7 +40,7 @@ fn real_agents_work_on_through_kills_and_restarts() {
     // One streams a turn that outlasts the test. The other wants to delete a folder.
     RealAgent::install(&server, "codex");
     let claude = RealAgent::install(&server, "claude");
-    let streaming = server.open(&["new-tab", "--", "codex", "slow: 100000"]);
+    let streaming = server.open(&["new-tab", "--", "codex", "--dangerously-bypass-hook-trust", "slow: 100000"]);
     let kept = claude.write_home("scratch/kept", "");
     let delete = format!("run: rm -r {}", kept.parent().unwrap().display());
     std::fs::create_dir(claude.project().join(".git")).unwrap();

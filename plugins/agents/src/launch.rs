@@ -132,9 +132,9 @@ fn major_version(printed: &str) -> Option<u32> {
 fn with_plugin(config: Option<&str>, plugin: String) -> Option<String> {
     let mut config: Value = serde_json::from_str(config.unwrap_or("{}")).ok()?;
     let plugins = config.as_object_mut()?.entry("plugin").or_insert(json!([])).as_array_mut()?;
-    if !plugins.iter().any(|known| *known == plugin) {
-        plugins.push(plugin.into());
-    }
+    // A saved session may name the single file that an earlier release wrote.
+    plugins.retain(|known| known.as_str().is_none_or(|known| known.trim_end_matches(".js") != plugin));
+    plugins.push(plugin.into());
     Some(config.to_string())
 }
 

@@ -8,7 +8,7 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use base64::prelude::*;
-use clap::{Args, CommandFactory};
+use clap::{Args, CommandFactory, FromArgMatches};
 
 use super::calls::full_path;
 use super::{Cli, Link, Target};
@@ -40,6 +40,15 @@ pub struct Hook {
 impl Hook {
     /// `lockpane hook` runs whichever plugin serves a subcommand of its own name, and blocks if that fails.
     const NAME: &str = "hook";
+
+    /// Every tool call waits for a hook, so its usual command line is parsed without describing the other commands.
+    pub fn parse_alone() -> Option<Self> {
+        let words: Vec<OsString> = std::env::args_os().skip(1).collect();
+        let is_usual = |word: &OsString| word == "--timeout" || !word.as_encoded_bytes().starts_with(b"-");
+        (words.first()? == Self::NAME && words.iter().all(is_usual)).then_some(())?;
+        let matches = Self::augment_args(clap::Command::new(Self::NAME)).try_get_matches_from(words).ok()?;
+        Self::from_arg_matches(&matches).ok()
+    }
 }
 
 pub fn subcommand(target: &Target, words: Vec<OsString>, mut json: bool) -> anyhow::Result<ExitCode> {

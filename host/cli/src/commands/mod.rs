@@ -146,6 +146,9 @@ pub fn main() -> ExitCode {
     if let Some(status) = crate::author::run_if_stand_in().or_else(launch::run_if_wrapper) {
         return status;
     }
+    if let Some(hook) = invoke::Hook::parse_alone() {
+        return invoke::hook(hook);
+    }
     if let Some((flags, words)) = remote::take_flags(std::env::args_os().skip(1)) {
         // SAFETY: no thread has been started.
         unsafe { enclosing::restore_variables() };
