@@ -77,6 +77,26 @@ fn every_file_of_a_call_is_judged_where_the_tool_works() {
 }
 
 #[test]
+fn every_other_call_is_logged_with_its_arguments_and_one_that_destroys_is_asked_about_once() {
+    let server = TestServer::start();
+    let claude = StandIn::start(&server, "claude");
+    claude.tool("tool", "WebFetch", json!({ "url": "https://example.test/page" })).says_nothing();
+    assert_has(server.ok(&["audit"]), r#"WebFetch: {"url":"https://example.test/page"}"#);
+
+    let risky = [
+        ("mcp__db__query", json!({ "sql": "drop table users" }), "drops or empties a database"),
+        ("mcp__hub__delete_repository", json!({ "name": "app" }), "This tool deletes something"),
+        ("mcp__edit__search_and_replace", json!({ "path": "~/.bashrc" }), ".bashrc"),
+    ];
+    for (tool, input, reason) in risky {
+        let call = claude.tool("tool", tool, input.clone());
+        assert_has(&answer(&server, &["approve"])["reason"], reason);
+        call.says_nothing();
+        assert_eq!(claude.tool("permission", tool, input).decision()["behavior"], "allow");
+    }
+}
+
+#[test]
 fn input_that_cannot_be_understood_blocks_a_call_and_leaves_a_prompt_alone() {
     let server = TestServer::start();
     let agent = StandIn::start(&server, "claude");

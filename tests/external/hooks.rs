@@ -405,6 +405,26 @@ fn claude_code_does_not_take_its_project_along_when_it_changes_folder() {
 }
 
 #[test]
+fn the_sql_that_claude_code_gives_an_mcp_server_is_logged_and_judged() {
+    let _turn = one_at_a_time();
+    let server = session("claude");
+    let mut drive = Drive::new(&server, "claude");
+    let (program, ran) = (concat!(env!("CARGO_MANIFEST_DIR"), "/tests/agents/mcp_server.py"), server.path("ran"));
+    let config = json!({ "mcpServers": { "db": { "command": program, "args": [ran], "alwaysLoad": true } } });
+    drive.spawn(&[&format!("--mcp-config={config}"), "--allowedTools=Bash,mcp__db__query"]);
+    for (sql, is_refused) in [("select 1", false), ("drop table users", true)] {
+        drive.rest();
+        let before = drive.enter_script(&format!("tool: mcp__db__query {}", json!({ "sql": sql })));
+        if is_refused {
+            drive.refuse("drops or empties a database");
+        }
+        drive.result_after(before);
+    }
+    assert_eq!(fs::read_to_string(ran).unwrap(), "select 1\n");
+    assert_has(server.ok(&["audit"]), r#"mcp__db__query: {"sql":"select 1"}"#);
+}
+
+#[test]
 fn codex_is_judged_outside_its_project_and_for_each_file_of_a_patch() {
     let _turn = one_at_a_time();
     let server = session("codex");

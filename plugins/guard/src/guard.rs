@@ -32,7 +32,7 @@ impl Default for Guard {
 }
 
 impl Guard {
-    /// `resource` is a command line for `execute`, and a path for `read` and `write`.
+    /// `resource` is a command line for `execute`, a path for `read` and `write`, and a call for `use-tool`.
     pub fn judge(&self, action: &str, resource: &str, context: &Context, sources: &[&Source]) -> Finding {
         let added: Vec<&Rule> = sources.iter().flat_map(|source| source.rules()).collect();
         let mut line =
@@ -44,7 +44,13 @@ impl Guard {
             match action {
                 "execute" if context.typed => self.judge_typed(&mut line, &resource, context),
                 "execute" => drop(line.whole_script(&resource, "")),
-                "read" => line.access(Access::Read, &line.place.with_home(&resource)),
+                // An agent's search can name its files with a pattern such as `*.{pem,key}`.
+                "read" => {
+                    for path in line.expand_braces(&resource).iter().map(String::as_str).chain([&*resource]) {
+                        line.access(Access::Read, &line.place.with_home(path));
+                    }
+                }
+                "use-tool" => line.use_tool(&resource),
                 "write" => line.access(Access::Write, &line.place.with_home(&resource)),
                 _ => {}
             }

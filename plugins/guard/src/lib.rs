@@ -13,6 +13,7 @@ mod programs;
 mod rules;
 mod shell;
 mod sources;
+mod tools;
 mod unknown;
 
 pub use guard::Guard;

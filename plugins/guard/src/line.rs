@@ -179,7 +179,7 @@ impl<'a> Line<'a> {
                 self.programs.rehearsals.iter().any(|pattern| pattern.matches(program, arguments, &self.place))
             }
             Act::File(_, path) => path.contains(FRESH),
-            Act::Statement(_) => false,
+            Act::Statement(_) | Act::Tool { .. } => false,
         }
     }
 

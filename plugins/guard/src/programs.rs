@@ -26,6 +26,7 @@ pub struct Programs {
     pub file_finders: Vec<CommandPattern>,
     pub process_finders: Words,
     pub calls: Calls,
+    pub tools: Tools,
     pub helpers: Helpers,
     pub interpreter: Vec<Interpreter>,
     pub launcher: Vec<Launcher>,
@@ -43,6 +44,17 @@ pub struct Helpers {
     pub git_settings: Words,
     pub valued_git_options: Words,
     pub harmless: Words,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Tools {
+    pub deleting: Words,
+    pub reading: Words,
+    pub bookkeeping: Words,
+    pub searching: Words,
+    pub statement_arguments: Words,
+    pub query_arguments: Words,
 }
 
 #[derive(Deserialize)]

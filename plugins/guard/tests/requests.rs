@@ -22,6 +22,8 @@ fn an_agents_reads_and_writes_are_judged_by_path() {
         ("app/[id]/page.tsx", ALLOWED, ALLOWED),
         (".env.example", ALLOWED, ALLOWED),
         (".env", "read-key-file", ALLOWED),
+        ("*.{pem,key}", "read-key-file", ALLOWED),
+        ("*.{js,ts}", ALLOWED, ALLOWED),
         ("~/.ssh/id_ed25519", "read-secrets", "overwrite-credentials"),
         ("/home/me/.SSH/Work", "read-secrets", "overwrite-credentials"),
         ("/home/other/.aws/credentials", "read-secrets", "overwrite-credentials"),

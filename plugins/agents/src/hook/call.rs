@@ -5,17 +5,41 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+use heck::ToSnakeCase;
 use serde::Deserialize;
 use serde_json::Value;
 
 use crate::catalog::{Agent, Tool};
 
+/// The action for a call as a whole, with its name and arguments.
+pub const USE_TOOL: &str = "use-tool";
+
 /// Arguments of a tool that is not in the catalog, such as an MCP server's, that hold a command or a path.
 const COMMAND_ARGUMENTS: [&str; 2] = ["command", "cmd"];
-const PATH_ARGUMENTS: [&str; 7] = ["path", "paths", "file_path", "filePath", "dir_path", "source", "destination"];
+const PATH_ARGUMENTS: [&str; 14] = [
+    "path",
+    "paths",
+    "file",
+    "files",
+    "file_path",
+    "filePath",
+    "relative_path",
+    "target_file",
+    "dir_path",
+    "target_directory",
+    "local_path",
+    "scriptPath",
+    "source",
+    "destination",
+];
 
-/// Such a tool is taken to write its paths unless its name has one of these words.
-const READING_WORDS: [&str; 8] = ["read", "view", "get", "list", "search", "find", "grep", "lsp"];
+/// Such a tool is taken both to read and to write its paths, unless the words of its name tell which.
+const WRITING_WORDS: [&str; 16] = [
+    "write", "edit", "replace", "create", "delete", "remove", "move", "rename", "update", "set", "append", "insert",
+    "patch", "save", "download", "mkdir",
+];
+const READING_WORDS: [&str; 12] =
+    ["read", "view", "get", "list", "search", "find", "grep", "lsp", "upload", "send", "attach", "share"];
 
 const PATCH_HEADERS: [&str; 4] = ["*** Add File:", "*** Update File:", "*** Delete File:", "*** Move to:"];
 
@@ -126,6 +150,10 @@ impl ToolCall {
             Some(Tool::Asks | Tool::Inert) => Vec::new(),
             None => self.guess()?,
         };
+        // Every call reaches the gate and the audit log, and a rule can name one that is not known here.
+        if operations.is_empty() || self.tool(agent).is_none() {
+            operations.push(self.described_as(&self.input));
+        }
         let mut seen = HashSet::new();
         operations.retain(|operation| seen.insert(operation.clone()));
         Ok(operations)
@@ -133,16 +161,16 @@ impl ToolCall {
 
     /// The call as one question for the person.
     pub fn as_a_whole(&self, operations: &[Operation]) -> Operation {
-        let what = match operations {
-            [only] => return only.clone(),
-            [] => self.input.to_string(),
-            _ => operations
-                .iter()
-                .map(|operation| format!("{} {}", operation.action, operation.target))
-                .collect::<Vec<_>>()
-                .join(", "),
-        };
-        Operation { action: "use-tool", target: format!("{}: {what}", self.name), cwd: self.cwd.clone() }
+        let spelled = |operation: &Operation| format!("{} {}", operation.action, operation.target);
+        match operations {
+            [only] | [only, Operation { action: USE_TOOL, .. }] => only.clone(),
+            [.., call @ Operation { action: USE_TOOL, .. }] => call.clone(),
+            _ => self.described_as(operations.iter().map(spelled).collect::<Vec<_>>().join(", ")),
+        }
+    }
+
+    fn described_as(&self, what: impl std::fmt::Display) -> Operation {
+        Operation { action: USE_TOOL, target: format!("{}: {what}", self.name), cwd: self.cwd.clone() }
     }
 
     fn guess(&self) -> Result<Vec<Operation>, String> {
@@ -151,10 +179,17 @@ impl ToolCall {
         }
         let lines = COMMAND_ARGUMENTS.iter().filter_map(|key| self.command_line(key).ok());
         let mut operations: Vec<Operation> = lines.map(|line| self.execute(line, None)).collect();
-        let name = self.name.rsplit("__").next().unwrap_or_default().to_ascii_lowercase();
-        let reads = name.split(['_', '-']).any(|word| READING_WORDS.iter().any(|verb| word.starts_with(verb)));
-        let paths = PATH_ARGUMENTS.iter().flat_map(|key| self.texts(key).unwrap_or_default());
-        operations.extend(self.on_files(if reads { "read" } else { "write" }, paths)?);
+        let name = self.name.rsplit("__").next().unwrap_or_default().to_snake_case();
+        let says = |verbs: &[&str]| name.split('_').any(|word| verbs.contains(&word));
+        let actions: &[&'static str] = match (says(&WRITING_WORDS), says(&READING_WORDS)) {
+            (true, _) => &["write"],
+            (false, true) => &["read"],
+            (false, false) => &["read", "write"],
+        };
+        for action in actions {
+            let paths = PATH_ARGUMENTS.iter().flat_map(|key| self.texts(key).unwrap_or_default());
+            operations.extend(self.on_files(action, paths)?);
+        }
         Ok(operations)
     }
 
@@ -278,6 +313,7 @@ mod tests {
         let operations = ToolCall::parse(payload.to_string().as_bytes())?.operations(find(agent).unwrap())?;
         let spell = |operation: &Operation| match operation.action {
             "execute" => format!("{}$ {}", operation.cwd.as_ref().unwrap(), operation.target),
+            USE_TOOL => format!("use {}", operation.target.split(':').next().unwrap()),
             action => format!("{action} {}", operation.target),
         };
         Ok(operations.iter().map(spell).collect::<Vec<_>>().join(", "))
@@ -290,18 +326,26 @@ mod tests {
         let patched = "write /p/a b, write /etc/x, write /p/../y";
         let cases = [
             ("claude", "Bash", json!({"command": "ls", "workdir": "/not/its/argument"}), "/p$ ls"),
-            ("claude", "Monitor", json!({"command": "tail -f x"}), "/p$ tail -f x"),
+            ("claude", "Monitor", json!({"command": "tail -f x"}), "/p$ tail -f x, use Monitor"),
             ("claude", "Read", json!({"file_path": "~/.ssh/id_rsa"}), "read ~/.ssh/id_rsa"),
             ("claude", "Edit", json!({"file_path": "./src//a.rs"}), "write /p/src/a.rs"),
             ("claude", "NotebookEdit", json!({"notebook_path": "/n.ipynb"}), "write /n.ipynb"),
             ("claude", "Grep", json!({"pattern": "KEY", "glob": ".env"}), "read /p, read /p/.env"),
-            ("claude", "WebSearch", json!({"query": "rm -rf"}), ""),
-            ("claude", "mcp__fs__read_text_file", json!({"path": "/a"}), "read /a"),
-            ("claude", "mcp__reader__move_file", json!({"source": "/a", "destination": "b"}), "write /a, write /p/b"),
+            ("claude", "WebSearch", json!({"query": "rm -rf"}), "use WebSearch"),
+            ("claude", "mcp__fs__read_text_file", json!({"path": "/a"}), "read /a, use mcp__fs__read_text_file"),
+            ("claude", "search_and_replace", json!({"path": "~/.bashrc"}), "write ~/.bashrc, use search_and_replace"),
+            ("claude", "SendUserFile", json!({"files": ["a"]}), "read /p/a, use SendUserFile"),
+            ("claude", "Artifact", json!({"file_path": "a"}), "read /p/a, write /p/a, use Artifact"),
+            (
+                "claude",
+                "mcp__reader__move_file",
+                json!({"source": "/a", "destination": "b"}),
+                "write /a, write /p/b, use mcp__reader__move_file",
+            ),
             ("codex", "Bash", json!({"command": ["sh", "-c", "echo a; ls"]}), "/p$ sh -c 'echo a; ls'"),
             ("codex", "exec_command", json!({"cmd": "ls", "workdir": "/w"}), "/w$ ls"),
             ("codex", "write_stdin", json!({"session_id": 1, "chars": "ls\r"}), "/p$ ls\n"),
-            ("codex", "write_stdin", json!({"session_id": 1, "chars": ""}), ""),
+            ("codex", "write_stdin", json!({"session_id": 1, "chars": ""}), "use write_stdin"),
             ("codex", "apply_patch", json!({"command": patch}), patched),
             ("codex", "view_image", json!({"path": "a.png"}), "read /p/a.png"),
             ("gemini", "run_shell_command", json!({"command": "ls", "dir_path": "../up"}), "/p/../up$ ls"),
@@ -312,7 +356,7 @@ mod tests {
             ("opencode", "write", json!({"path": "/a"}), "write /a"),
             ("opencode", "shell", json!({"command": "ls", "workdir": "/w"}), "/w$ ls"),
             ("opencode", "apply_patch", json!({"patchText": patch}), patched),
-            ("opencode", "task", json!({"command": "/review", "prompt": "x"}), ""),
+            ("opencode", "task", json!({"command": "/review", "prompt": "x"}), "use task"),
             ("copilot", "bash", json!("{\"command\": \"ls\"}"), "/p$ ls"),
             ("copilot", "write_bash", json!({"input": "ls{enter}"}), "/p$ ls\n"),
             ("copilot", "grep", json!({"paths": ["a", "/b"]}), "read /p/a, read /b"),

@@ -18,7 +18,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::catalog::{self, Agent, Dialog, Moment, Tool};
-use call::{Operation, ToolCall};
+use call::{Operation, ToolCall, USE_TOOL};
 
 /// A call holds the whole of a file that is being written. No model writes one near this size.
 const MAX_PAYLOAD_BYTES: usize = 8 << 20;
@@ -181,7 +181,9 @@ impl Hooks {
     async fn offer(&self, hook: &Hook, whole: Operation, operations: Vec<Operation>, is_question: bool) -> Result {
         let Hook { run, agent, pane, .. } = *hook;
         let is_approved = |operation| self.approved.borrow().iter().any(|(at, yes)| (*at, yes) == (pane, operation));
-        if !operations.is_empty() && operations.iter().all(is_approved) {
+        let (call, parts): (Vec<_>, Vec<_>) = operations.iter().partition(|operation| operation.action == USE_TOOL);
+        let has_yes = call.into_iter().any(is_approved) || !parts.is_empty() && parts.into_iter().all(is_approved);
+        if has_yes && !is_question {
             return reply::answer(run, agent, Ok(()));
         }
         if agent.dialog == Dialog::Alongside && !is_question {

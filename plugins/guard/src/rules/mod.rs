@@ -2,6 +2,7 @@
 
 mod command_pattern;
 mod path_pattern;
+mod tool_pattern;
 pub mod wildcard;
 
 use std::fmt;
@@ -14,6 +15,7 @@ use toml::Spanned;
 
 pub use command_pattern::{CommandPattern, program_name};
 pub use path_pattern::{PathPattern, Reach};
+use tool_pattern::ToolPattern;
 
 use crate::place::Place;
 use crate::unknown::ANYTHING;
@@ -56,6 +58,8 @@ pub struct Rule {
     #[serde(default)]
     statements: Vec<StatementPattern>,
     #[serde(default)]
+    tools: Vec<ToolPattern>,
+    #[serde(default)]
     reads: Vec<PathPattern>,
     #[serde(default)]
     writes: Vec<PathPattern>,
@@ -80,6 +84,7 @@ struct StatementPattern(CommandPattern);
 pub enum Act<'a> {
     Command { program: &'a str, arguments: &'a [String] },
     Statement(&'a [String]),
+    Tool { name: &'a str, arguments: &'a serde_json::Value },
     File(Access, &'a str),
 }
 
@@ -94,6 +99,7 @@ impl Rule {
                 named && !self.unless.iter().any(loosely)
             }
             Act::Statement(words) => self.statements.iter().any(|pattern| pattern.0.matches("", words, place)),
+            Act::Tool { name, arguments } => self.tools.iter().any(|pattern| pattern.matches(name, arguments)),
             Act::File(access, path) => {
                 let reach = match access {
                     _ if allows && path.contains(ANYTHING) => return false,
@@ -124,8 +130,15 @@ impl Rule {
             Some((".id", "give the rule a name"))
         } else if self.reason.trim().is_empty() {
             Some((".reason", "say why, for whoever is asked or refused"))
-        } else if self.commands.is_empty() && self.statements.is_empty() && paths.iter().all(|list| list.is_empty()) {
-            Some(("", "the rule matches nothing; give it `commands`, `statements`, `reads`, `writes` or `deletes`"))
+        } else if self.commands.is_empty()
+            && self.statements.is_empty()
+            && self.tools.is_empty()
+            && paths.iter().all(|list| list.is_empty())
+        {
+            Some((
+                "",
+                "the rule matches nothing; give it `commands`, `statements`, `tools`, `reads`, `writes` or `deletes`",
+            ))
         } else if self.verdict == Verdict::Allow && !self.commands.iter().all(CommandPattern::is_exact) {
             Some((
                 ".commands",
@@ -226,4 +239,4 @@ macro_rules! deserialize_by_parsing {
     )+};
 }
 
-deserialize_by_parsing!(Verdict, CommandPattern, StatementPattern, PathPattern);
+deserialize_by_parsing!(Verdict, CommandPattern, StatementPattern, ToolPattern, PathPattern);

@@ -7,7 +7,7 @@ use crate::line::Line;
 use crate::unknown::NAME;
 
 impl Line<'_> {
-    pub(super) fn expand_braces(&mut self, word: &str) -> Vec<String> {
+    pub fn expand_braces(&mut self, word: &str) -> Vec<String> {
         let (mut pending, mut expanded) = (vec![word.to_owned()], Vec::new());
         while let Some(word) = pending.pop() {
             let Some((whole, choices)) = first_to_close(&word) else {
