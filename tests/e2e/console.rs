@@ -39,6 +39,23 @@ fn one_key_goes_through_agents_and_the_gates_requests_by_longest_wait() {
 }
 
 #[test]
+fn from_a_waiting_pane_that_was_reached_otherwise_the_key_goes_to_the_longest_wait() {
+    let server = TestServer::start().config("[ui]\nnotify = []");
+    let client = server.attach_to_prompt(120, 40);
+    for (name, state) in [("early", "needs-input"), ("late", "needs-input"), ("ended", "done")] {
+        declare(&server, listener(&server, name), name, state, "Which one?");
+    }
+    server.ok(&["focus-pane", "-t", "3"]);
+    client.wait_for_text("inside late");
+    client.prefix("a");
+    client.wait_for_text("inside early");
+
+    let listed = server.ok(&["approvals"]);
+    assert!(listed.contains("early in pane 2 is at a dialog of its own: Which one?"), "{listed}");
+    assert!(listed.contains("late in pane 3") && !listed.contains("ended") && !listed.contains("Nothing"), "{listed}");
+}
+
+#[test]
 fn a_peek_shows_an_agent_and_sends_it_keys_while_the_focus_stays() {
     let server = TestServer::start();
     let client = server.attach_to_prompt(80, 24);

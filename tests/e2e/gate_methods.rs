@@ -91,3 +91,17 @@ fn a_pane_that_may_open_nothing_has_no_layout_read_for_it() {
     let (status, screen) = inside.run("mkfifo pipe.toml; lockpane open-layout ./pipe.toml");
     assert!(status == 3 && screen.contains("sets `pane-control` to `never`"), "{screen}");
 }
+
+#[test]
+fn a_pane_renames_itself_and_its_tab_unasked_and_nothing_else() {
+    let server = TestServer::start();
+    server.open(&["split-pane", "-d"]);
+    server.open(&["new-tab", "-d"]);
+    server.ok(&["run", "-t", "1", "sh -c 'lockpane rename-pane -t 1 mine && lockpane rename-tab -t 1 ours'"]);
+    assert_eq!([&server.pane(1)["name"], &server.json(&["list-tabs"])[0]["name"]], ["mine", "ours"]);
+    for command in ["rename-pane -t 2", "rename-tab -t 2", "rename-workspace -t 1"] {
+        let running = server.spawn(&["run", "-t", "1", &format!("sh -c 'lockpane {command} theirs'")]);
+        server.ok(&["deny", &server.next_approval()["id"].to_string()]);
+        assert_eq!(running.finish().status, 3, "{command}");
+    }
+}

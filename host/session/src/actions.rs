@@ -102,7 +102,7 @@ impl Change {
     }
 
     pub fn aimed_at(self, model: &Model) -> Result<AimedChange> {
-        Ok(AimedChange { panes: self.panes(model)?, change: self })
+        Ok(AimedChange { panes: self.panes(model)?, change: self, is_own_name: false })
     }
 }
 
@@ -111,10 +111,22 @@ impl Change {
 pub struct AimedChange {
     pub change: Change,
     pub panes: Vec<PaneId>,
+    /// A pane is renaming itself or its tab, which is no more than it can do with a title.
+    pub is_own_name: bool,
+}
+
+impl AimedChange {
+    pub fn asked_by(self, pane: PaneId) -> Self {
+        let renames = matches!(self.change, Change::Rename(..) | Change::RenameTab(..));
+        Self { is_own_name: renames && self.panes.contains(&pane), ..self }
+    }
 }
 
 impl Action for AimedChange {
     fn needs(&self) -> Vec<Need> {
+        if self.is_own_name {
+            return vec![Need::Any(Capability::PaneControl)];
+        }
         self.panes.iter().map(|&pane| Need::Pane(Capability::PaneControl, pane)).collect()
     }
 }

@@ -173,7 +173,7 @@ impl Session {
     }
 
     pub fn change(&mut self, view: ViewId, permit: Permit<AimedChange>) -> Result<()> {
-        let AimedChange { change, panes } = permit.into_action();
+        let AimedChange { change, panes, .. } = permit.into_action();
         if change.panes(self)?.iter().any(|pane| !panes.contains(pane)) {
             return Err(Error::denied("other panes have come into it since this was asked, so nothing was done"));
         }

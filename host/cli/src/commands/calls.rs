@@ -51,6 +51,11 @@ pub fn call(target: &Target, mut request: Request, json: bool) -> anyhow::Result
         }
         eprintln!("warning: {why}");
     }
+    if matches!(request, Request::Approvals(_)) && !json {
+        // Whoever may list the queue need not be allowed to list the agents.
+        let agents = link.call(&Request::Agents(Default::default())).unwrap_or_default();
+        return output::print(&output::all_that_waits(&result, &agents));
+    }
     if json { output::print_json(&result) } else { output::print(&output::describe(&request, &result)) }?;
     Ok(status(&request, &result))
 }

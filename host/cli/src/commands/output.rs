@@ -75,8 +75,7 @@ pub fn describe(request: &Request, result: &Value) -> String {
             },
         ),
         Explain(_) => explanation(result),
-        Approvals(_) if items(result).next().is_none() => "Nothing is waiting for you.\n".into(),
-        Approvals(_) => items(result).map(approval).collect::<Vec<_>>().join("\n"),
+        Approvals(_) => all_that_waits(result, &Value::Null),
         Answers(_) => {
             table(["ID", "WHO", "MAY", "WHAT", "IN", "LASTS"], result, "No answers are remembered.\n", |answer| {
                 ["id", "subject", "action", "resource", "cwd", "lasts"].map(|key| cell(&answer[key]))
@@ -140,6 +139,21 @@ fn explanation(result: &Value) -> String {
             let age = format!("{:.1}s{stale}", report["age_ms"].as_f64().unwrap_or_default() / 1000.0);
             [cell(&report["source"]), cell(&report["state"]), cell(&report["plugin"]), age, cell(&report["evidence"])]
         })
+}
+
+/// Lists the gate's requests, and then the agents that are blocked with no request, which only their panes can answer.
+pub fn all_that_waits(requests: &Value, agents: &Value) -> String {
+    let is_at_dialog = |agent: &&Value| {
+        let is_blocked = agent["state"] == "needs-approval" || agent["state"] == "needs-input";
+        is_blocked && items(requests).all(|request| request["pane"] != agent["pane"])
+    };
+    let at_dialog = items(agents).filter(is_at_dialog).map(|agent| {
+        let (name, pane, waited) = (cell(&agent["agent"]), &agent["pane"], age(&agent["since"]));
+        let asks = if agent["summary"].is_null() { String::new() } else { format!(": {}", cell(&agent["summary"])) };
+        format!("{name} in pane {pane} is at a dialog of its own{asks}\n  waiting {waited}; go there with lockpane focus-pane -t {pane}\n")
+    });
+    let all: Vec<String> = items(requests).map(approval).chain(at_dialog).collect();
+    if all.is_empty() { "Nothing is waiting for you.\n".into() } else { all.join("\n") }
 }
 
 fn approval(request: &Value) -> String {

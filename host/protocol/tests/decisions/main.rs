@@ -56,7 +56,7 @@ const TABLE: &[Row] = &[
     row("YY??Y?--?--", |_| Prompting { pane: TARGET, text: "go".into() }.needs(), "prompt", "pane-input.prompt"),
     row(
         "YY??Y?--??-",
-        |_| AimedChange { change: Change::Close(TARGET), panes: vec![TARGET] }.needs(),
+        |_| AimedChange { change: Change::Close(TARGET), panes: vec![TARGET], is_own_name: false }.needs(),
         "focus-pane resize-pane rename-pane move-pane clear-history kill-pane",
         "pane-control.focus pane-control.rename pane-control.close pane-control.resize pane-control.move-pane \
          pane-control.clear-history",
@@ -64,7 +64,10 @@ const TABLE: &[Row] = &[
     // These touch several panes, and take the right to change each of them.
     row(
         "Y???Y?--??-",
-        |_| AimedChange { change: Change::Swap(TARGET, OPENER), panes: vec![TARGET, OPENER] }.needs(),
+        |_| {
+            AimedChange { change: Change::Swap(TARGET, OPENER), panes: vec![TARGET, OPENER], is_own_name: false }
+                .needs()
+        },
         "swap-pane focus-tab rename-tab move-tab select-layout kill-tab focus-workspace rename-workspace kill-workspace",
         "pane-control.swap pane-control.focus-tab pane-control.rename-tab pane-control.move-tab pane-control.select-layout \
          pane-control.close-tab pane-control.focus-workspace pane-control.rename-workspace pane-control.close-workspace",

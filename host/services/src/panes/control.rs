@@ -24,6 +24,11 @@ pub struct Control<'a>(pub(crate) &'a mut Broker);
 impl Control<'_> {
     pub fn change(&mut self, actor: &Actor, change: Change) -> Result<Ticket> {
         let ((action, resource), change) = (change.describe(), change.aimed_at(&self.0.session)?);
+        // A plugin that acts for the pane must still have it in scope.
+        let change = match asking_pane(actor).filter(|_| actor.for_caller.is_none()) {
+            Some(pane) => change.asked_by(pane),
+            None => change,
+        };
         let request = Request::new(lane_of(actor), action, resource).on(change.panes.first().copied());
         // A change that waits for the person's yes counts as their own wish, so it may move the focus.
         let from = asking_pane(actor).filter(|_| !matches!(self.0.decide(actor, &change), Decision::Ask(_)));

@@ -37,14 +37,19 @@ pub fn queue(session: &Session, requests: &[Waiting]) -> Vec<Waiter> {
 }
 
 impl Ui {
-    /// Goes to whoever is next in the queue, so that each press of the key moves on.
+    /// Goes to whoever is next in the queue, so that each press of the key moves on. Someone who came to a waiting pane
+    /// in another way has not seen those ahead of it, and starts at the head.
     pub(crate) fn attend_to_next(&mut self, cx: &mut Context, focus: PaneId) -> Result<()> {
         let requests = cx.waiting_requests();
         let queue = queue(cx.session(), &requests);
         let open = self.requests.opened().map(|it| it.from_pane.map_or(Waiter::Request(it.id), Waiter::Pane));
         let here = queue.iter().position(|&waiter| waiter == open.unwrap_or(Waiter::Pane(focus)));
+        let here = here.filter(|&index| index == 0 || open.is_some() || self.alerts.attended == Some(focus));
         match queue.get(here.map_or(0, |index| (index + 1) % queue.len())) {
-            Some(&waiter) => self.attend_to(cx, waiter),
+            Some(&waiter) => {
+                self.alerts.attended = if let Waiter::Pane(pane) = waiter { Some(pane) } else { None };
+                self.attend_to(cx, waiter)
+            }
             None => {
                 self.say(cx.now, "No agent is waiting for you");
                 Ok(())

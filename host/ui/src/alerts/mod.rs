@@ -32,6 +32,8 @@ pub struct Alerts {
     remembered: VecDeque<(Notice, SystemTime)>,
     agents: BTreeMap<PaneId, Watch>,
     watched_revision: u64,
+    /// The pane that the attention key last went to, for as long as the person stays there.
+    attended: Option<PaneId>,
 }
 
 pub struct Flash {
@@ -144,6 +146,7 @@ impl Alerts {
                 news.extend(agent_news(session, pane));
             }
         }
+        self.attended.take_if(|pane| Some(*pane) != focus);
         let toasts = self.toasts.len();
         self.toasts.retain(|(notice, until)| now < *until && notice.pane.is_none_or(|pane| Some(pane) != focus));
         if self.flash.take_if(|flash| flash.until <= now).is_some() || self.toasts.len() != toasts {
