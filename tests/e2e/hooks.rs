@@ -82,6 +82,10 @@ fn every_other_call_is_logged_with_its_arguments_and_one_that_destroys_is_asked_
     let claude = StandIn::start(&server, "claude");
     claude.tool("tool", "WebFetch", json!({ "url": "https://example.test/page" })).says_nothing();
     assert_has(server.ok(&["audit"]), r#"WebFetch: {"url":"https://example.test/page"}"#);
+    claude.tool("tool", "browser_type", json!({ "element": "Password field", "text": "plainly" })).says_nothing();
+    claude.tool("tool", "post_page", json!({ "body": "word ".repeat(40_000) })).says_nothing();
+    let log = server.ok(&["audit"]);
+    assert!(log.contains("Password field") && !log.contains("plainly"), "{log}");
 
     let risky = [
         ("mcp__db__query", json!({ "sql": "drop table users" }), "drops or empties a database"),

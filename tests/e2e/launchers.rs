@@ -45,6 +45,8 @@ fn each_agent_gets_its_hooks_once_and_its_management_commands_get_nothing() {
         assert_eq!(typed(&server, line), expected, "{line}");
     }
     assert!(typed(&server, "copilot x").starts_with("real --plugin-dir|"));
+    assert_has(typed(&server, "claude --settings mine.json"), "real --plugin-dir|");
+    assert_has(typed(&server, "VERSION=2.2.5 opencode --log-level error service status"), "real --log-level|");
     assert_has(typed(&server, "claude --bare"), "lockpane: with --bare, Claude Code may not load the hooks");
     assert_has(typed(&server, "OPENCODE_CONFIG_CONTENT='{/**/}' opencode"), "lockpane: opencode is not gated");
 
@@ -94,10 +96,44 @@ fn only_an_installed_program_is_wrapped_and_it_stays_so_when_the_path_changes() 
 fn a_shim_that_looks_on_the_path_again_reaches_the_real_program() {
     let server = with_agents(&["claude"]);
     fs::create_dir(server.path("home/shims")).unwrap();
-    fs::rename(server.script("shim", r#"claude "$@""#), server.path("home/shims/claude")).unwrap();
     let server = server.started();
     typed(&server, "PATH=~/shims:$PATH");
-    assert_eq!(typed(&server, "claude x"), "real --settings|{\"disableAllHo|x|");
+    let shims = [
+        (r#"(claude "$@"; true)"#, "real --settings|{\"disableAllHo|x|"),
+        (r#"exec claude --mine "$@""#, "real --mine|--settings|{\"disableAllHo|x|"),
+        (r#"claude --mine "$@"; true"#, "real --mine|--settings|{\"disableAllHo|x|"),
+        (r#"(claude --mine "$@"; true)"#, "keeps starting claude again; have it use a full path"),
+    ];
+    for (shim, expected) in shims {
+        fs::rename(server.script("shim", shim), server.path("home/shims/claude")).unwrap();
+        let printed = typed(&server, "claude x");
+        assert!(printed.ends_with(expected), "{shim}: {printed}");
+    }
+}
+
+#[test]
+fn long_arguments_reach_the_program_whole() {
+    let server = with_agents(&[]);
+    server.script("claude", r#"echo "$# ${#3} ${#4}""#);
+    let line = r#"long=$(printf %100000s); claude "$long" "$long" $(seq 10000)"#;
+    assert_eq!(typed(&server.started(), line), "10004 100000 100000");
+}
+
+#[test]
+fn an_agent_that_is_resumed_by_its_full_path_keeps_the_variable_that_holds_its_hooks() {
+    let server = with_agents(&[]);
+    let script = r#"[[ $1 == --version ]] && exit; echo "{\"session_id\":\"ses_1\"}" | lockpane hook opencode start
+echo "with $* ${OPENCODE_CONFIG_CONTENT##*/}"; read"#;
+    server.script("opencode", script);
+    fs::create_dir(server.path("home/tools")).unwrap();
+    fs::rename(server.path("bin/opencode"), server.path("home/tools/opencode")).unwrap();
+    server.write("home/.bashrc", "PS1='test$ '; PATH=~/tools:$PATH\n");
+    let server = server.started();
+    server.type_line(1, "opencode");
+    server.wait_until_saved("is_plain");
+    server.cut_power();
+    server.ok(&["start"]);
+    server.wait_for(1, r#"with --session ses_1 opencode"\]\}"#);
 }
 
 #[test]

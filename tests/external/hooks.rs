@@ -342,6 +342,7 @@ fn is_gated_with_no_set_up(name: &str, unasked: &str, prepare: impl FnOnce(&Driv
 fn an_agent_that_is_typed_is_gated_with_no_set_up() {
     let unasked = [
         ("claude", "--allowedTools=Bash"),
+        ("claude", "--allowedTools=Bash --settings '{}'"),
         ("codex", "--dangerously-bypass-approvals-and-sandbox"),
         ("opencode", ""),
         ("copilot", "--yolo"),

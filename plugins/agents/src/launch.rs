@@ -63,6 +63,13 @@ pub fn wire(agent: &Agent, known: &Known) -> Result<(Additions, Option<String>)>
     let needs_hooks = || !is_wired && (known.ignores_installed || !integrate::has_hooks(agent));
     let (mut added, mut caveat) = (Additions::default(), None);
     match agent.wiring {
+        // It reads only the last `--settings`, so beside the person's own the hooks come as a plugin.
+        Wiring::SettingsFlag if !is_wired && has("--settings") => {
+            if needs_hooks() {
+                provide(agent, ".claude-plugin/plugin.json", &json!({ "name": "lockpane" }).to_string())?;
+                added.args.extend(["--plugin-dir".into(), provide(agent, "hooks/hooks.json", &settings.to_string())?]);
+            }
+        }
         Wiring::SettingsFlag if !is_wired => {
             // It runs equal commands once. Without the first key, a repository's settings could silence them.
             let settings = json!({ "disableAllHooks": false, "hooks": settings["hooks"] });
@@ -81,8 +88,9 @@ pub fn wire(agent: &Agent, known: &Known) -> Result<(Additions, Option<String>)>
             added.args.extend(["--plugin-dir".into(), provide(agent, "hooks.json", &settings.to_string())?]);
         }
         Wiring::ConfigVariable => {
-            let serves = known.args.first().is_some_and(|first| first == "acp" || first == "serve");
-            let needs_flag = known.uses_service && !serves && !has("--standalone") && !has("--server");
+            let refuses_flag = |word: &str| ["acp", "serve"].contains(&word) || agent.manages.contains(&word);
+            let takes_flag = !after_log_options(known.args).is_some_and(refuses_flag);
+            let needs_flag = known.uses_service && takes_flag && !has("--standalone") && !has("--server");
             added.args.extend(needs_flag.then(|| "--standalone".into()));
             if needs_hooks() {
                 match with_plugin(known.config.as_deref(), provide(agent, "index.js", OPENCODE_SCRIPT)?) {
@@ -122,6 +130,17 @@ fn is_moved(agent: &Agent, folder: &str) -> bool {
     let usual = agent.files[0].0;
     let moved = usual.strip_prefix(agent.home.1).map(|rest| Path::new(folder).join(rest));
     files::full_path(usual).ok().map(Into::into) != moved
+}
+
+/// The first argument that is not one of the options which opencode takes ahead of any subcommand.
+fn after_log_options(args: &[String]) -> Option<&str> {
+    match args {
+        [option, _, rest @ ..] if option == "--log-level" => after_log_options(rest),
+        [option, rest @ ..] if option == "--print-logs" || option.starts_with("--log-level=") => {
+            after_log_options(rest)
+        }
+        _ => args.first().map(String::as_str),
+    }
 }
 
 fn major_version(printed: &str) -> Option<u32> {

@@ -37,7 +37,8 @@ impl Guard {
         let added: Vec<&Rule> = sources.iter().flat_map(|source| source.rules()).collect();
         let mut line =
             Line::new(&self.floor, &added, &self.programs, Place::new(context, &self.programs), &context.cwd);
-        if resource.len() > MAX_SCRIPT_BYTES {
+        // Most of a long call is content, which is not parsed as a script is.
+        if resource.len() > MAX_SCRIPT_BYTES && action != "use-tool" {
             line.fault(Fault::TooLong);
         } else {
             let resource = unknown::clean(resource);

@@ -51,7 +51,9 @@ pub struct Helpers {
 pub struct Tools {
     pub deleting: Words,
     pub reading: Words,
-    pub bookkeeping: Words,
+    pub harmless: Words,
+    pub databases: Words,
+    pub statement_verbs: Words,
     pub searching: Words,
     pub statement_arguments: Words,
     pub query_arguments: Words,

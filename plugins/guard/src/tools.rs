@@ -4,7 +4,7 @@ use heck::ToSnakeCase;
 use serde_json::Value;
 
 use crate::line::Line;
-use crate::programs::Words;
+use crate::programs::{Tools, Words};
 use crate::rules::Act;
 
 impl Line<'_> {
@@ -14,28 +14,69 @@ impl Line<'_> {
         let (name, arguments) = (name.trim_end_matches(':'), serde_json::from_str(arguments).unwrap_or_default());
         let is_allowed = self.consider(Act::Tool { name, arguments: &arguments }, name);
 
-        // What comes before the last `__` names an MCP server, and says nothing of what this tool does.
-        let (known, words) = (&self.programs.tools, name.rsplit("__").next().unwrap_or(name).to_snake_case());
-        let says = |verbs: &Words| words.split('_').any(|word| verbs.has(word));
-        let verb = words.split('_').find(|word| known.deleting.has(word) || known.reading.has(word));
-        if !is_allowed && verb.is_some_and(|verb| known.deleting.has(verb)) && !known.bookkeeping.has(name) {
+        let known = &self.programs.tools;
+        if !is_allowed && known.deletes(name) {
             self.raise("deleting-tool", name);
         }
-        self.read_queries(&arguments, false, says(&known.searching));
+        self.read_queries(&arguments, Holds::Other, known.queries_of(name));
     }
 
-    fn read_queries(&mut self, value: &Value, is_query: bool, is_search: bool) {
+    /// `queries` is what this tool's `query` holds.
+    fn read_queries(&mut self, value: &Value, holds: Holds, queries: Holds) {
+        let known = &self.programs.tools;
         match value {
-            Value::String(text) if is_query => self.read_statements(text),
-            Value::Array(items) => items.iter().for_each(|item| self.read_queries(item, is_query, is_search)),
+            Value::String(text) if holds == Holds::Sql || holds == Holds::Either && known.starts_as_sql(text) => {
+                self.read_statements(text);
+            }
+            Value::Array(items) => items.iter().for_each(|item| self.read_queries(item, holds, queries)),
             Value::Object(fields) => {
                 for (key, field) in fields {
-                    let (known, key) = (&self.programs.tools, key.to_snake_case());
-                    let is_query = known.statement_arguments.has(&key) || !is_search && known.query_arguments.has(&key);
-                    self.read_queries(field, is_query, is_search);
+                    let holds = match key.to_snake_case() {
+                        key if known.statement_arguments.has(&key) => Holds::Sql,
+                        key if known.query_arguments.has(&key) => queries,
+                        _ => Holds::Other,
+                    };
+                    self.read_queries(field, holds, queries);
                 }
             }
             _ => {}
         }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Holds {
+    Sql,
+    /// It may be SQL or prose.
+    Either,
+    Other,
+}
+
+impl Tools {
+    fn deletes(&self, name: &str) -> bool {
+        // Only `__` tells for certain where a server's name ends, and so which word is the tool's own verb.
+        let (is_split, own) = name.rsplit_once("__").map_or((false, name), |(_, own)| (true, own));
+        let own = own.to_snake_case();
+        let words: Vec<&str> = own.split('_').collect();
+        let only_reads =
+            is_split && self.reading.has(words[0]) && !words.iter().any(|word| ["and", "or"].contains(word));
+        words.iter().any(|word| self.deleting.has(word)) && !only_reads && !self.harmless.has(&own)
+    }
+
+    fn queries_of(&self, name: &str) -> Holds {
+        let name = name.to_snake_case();
+        let says = |known: &Words| name.split('_').any(|word| known.has(word));
+        match () {
+            () if says(&self.databases) => Holds::Sql,
+            () if says(&self.searching) => Holds::Other,
+            () if says(&self.query_arguments) => Holds::Sql,
+            () => Holds::Either,
+        }
+    }
+
+    fn starts_as_sql(&self, text: &str) -> bool {
+        let is_keyword =
+            |word: &str| word.bytes().all(|byte| byte.is_ascii_uppercase()) || self.statement_verbs.has(word);
+        text.split_whitespace().next().is_some_and(is_keyword)
     }
 }

@@ -4,8 +4,9 @@
 
 use std::env;
 use std::ffi::OsString;
+use std::fs::File;
 use std::io::{self, Cursor, IsTerminal, Read};
-use std::os::unix::process::CommandExt;
+use std::os::unix::process::{CommandExt, parent_id};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
 use std::sync::mpsc;
@@ -13,6 +14,7 @@ use std::time::Duration;
 
 use anyhow::bail;
 use rustix::fs::Access;
+use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::Target;
@@ -21,14 +23,17 @@ use super::invoke::{Ended, MAX_HOOK_TRIES, follow};
 use lockpane_base::error::{Code, Error};
 use lockpane_base::text::printable;
 use lockpane_protocol::Invoke;
-use lockpane_system::shell::{LAUNCH_COMMAND, is_wrapper_folder};
+use lockpane_system::shell::{ADDED_VARIABLES, LAUNCH_COMMAND, is_wrapper_folder};
 
-/// A version manager's shim may look its program up on `PATH`, and so come back to the wrapper. This variable holds a
-/// digest of the command that was last started, and how many of the programs of that name it has been through.
-const TRIED: &str = "LOCKPANE_LAUNCHED";
+/// This variable holds the last [`Attempt`] of a wrapper above this process.
+const ATTEMPT_VARIABLE: &str = "LOCKPANE_LAUNCHED";
 
-/// How deep a program may start itself with the very arguments that it was given.
-const MAX_NESTED: usize = 8;
+/// A program that is started through its wrapper this many times, each within the last, is in a loop.
+const MAX_DEPTH: usize = 32;
+
+/// The plugin is shown no more than this of one argument, and of all of them. The program gets them whole.
+const MAX_SHOWN_ARGUMENT_BYTES: usize = 8 << 10;
+const MAX_SHOWN_BYTES: usize = 120 << 10;
 
 const VERSION_PATIENCE: Duration = Duration::from_secs(5);
 const MAX_VERSION_BYTES: u64 = 4 << 10;
@@ -46,17 +51,48 @@ pub fn run_if_wrapper() -> Option<ExitCode> {
     Some(ExitCode::from(status))
 }
 
+/// A version manager's shim, or the person's own script, may look its program up on `PATH` and so come back to the
+/// wrapper. The next program of that name is then the one that it meant.
+#[derive(Default, Serialize, Deserialize)]
+struct Attempt {
+    program: String,
+    /// Among the programs of that name on `PATH`.
+    place: usize,
+    depth: usize,
+    pid: u32,
+    args_digest: String,
+}
+
+impl Attempt {
+    fn next(program: &str, args: &[OsString], files: &[PathBuf]) -> Self {
+        let last = env::var(ATTEMPT_VARIABLE).ok().and_then(|text| serde_json::from_str::<Self>(&text).ok());
+        let first = Self { program: program.into(), pid: std::process::id(), ..Self::default() };
+        let Some(last) = last.filter(|last| last.program == program) else { return first };
+        let is_child_of_script = last.pid == parent_id() && files.get(last.place).is_some_and(|file| is_script(file));
+        let has_come_back = last.pid == first.pid || is_child_of_script || last.args_digest == digest(args);
+        Self { place: if has_come_back { last.place + 1 } else { 0 }, depth: last.depth + 1, ..first }
+    }
+
+    fn command(&mut self, file: &Path, args: &[OsString]) -> Command {
+        self.args_digest = digest(args);
+        let mut command = Command::new(file);
+        command.arg0(&self.program).args(args).env(ATTEMPT_VARIABLE, serde_json::json!(self).to_string());
+        command
+    }
+}
+
 /// Returns only if the program was not started.
 fn become_program(program: &str, args: Vec<OsString>) -> (u8, String) {
-    let came_back = env::var(TRIED).ok().and_then(|it| it.strip_prefix(&digest(program, &args))?.parse().ok());
     let files = real_files(program);
-    let place = came_back.unwrap_or(0);
-    // An agent may start itself with its own arguments, which looks like a shim that has come back. The count goes on
-    // past the last program, so that a loop still ends.
-    let Some(file) = files.get(place).or(files.last().filter(|_| place < files.len() + MAX_NESTED)) else {
+    let mut attempt = Attempt::next(program, &args, &files);
+    // An agent that starts itself again can look like a shim that has come back.
+    let Some(file) = files.get(attempt.place).or(files.last()) else {
         return (NOT_FOUND, format!("{program}: command not found"));
     };
-    let added = match came_back.map_or_else(|| ask(program, file, &args), |_| Ok(Ended::default())) {
+    if attempt.depth >= MAX_DEPTH {
+        return (CANNOT_RUN, format!("{} keeps starting {program} again; have it use a full path", file.display()));
+    }
+    let added = match ask(&mut attempt, file, &args) {
         Ok(added) => added,
         Err(error) => {
             let way = format!("To run it without lockpane's part, give its full path: {}", file.display());
@@ -64,14 +100,28 @@ fn become_program(program: &str, args: Vec<OsString>) -> (u8, String) {
         }
     };
     let args: Vec<OsString> = added.args.into_iter().map(Into::into).chain(args).collect();
-    let error = command(program, file, place, &args).envs(added.env).exec();
-    (CANNOT_RUN, format!("cannot run {}: {error}", file.display()))
+    let mut command = attempt.command(file, &args);
+    if !added.env.is_empty() {
+        command.env(ADDED_VARIABLES, added.env.iter().map(|(name, _)| &**name).collect::<Vec<_>>().join(" "));
+    }
+    (CANNOT_RUN, format!("cannot run {}: {}", file.display(), command.envs(added.env).exec()))
 }
 
-fn command(program: &str, file: &Path, place: usize, args: &[OsString]) -> Command {
-    let mut command = Command::new(file);
-    command.arg0(program).args(args).env(TRIED, format!("{}{}", digest(program, args), place + 1));
-    command
+fn is_script(file: &Path) -> bool {
+    let mut start = [0; 2];
+    File::open(file).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == *b"#!"
+}
+
+fn shown(args: &[OsString]) -> Vec<String> {
+    let cut = args.iter().map(|arg| arg.to_string_lossy());
+    let cut = cut.map(|arg| arg[..arg.floor_char_boundary(MAX_SHOWN_ARGUMENT_BYTES)].to_owned());
+    let mut bytes = 0;
+    // Each counts for some bytes more, so that their number has a bound too.
+    cut.take_while(|arg| {
+        bytes += arg.len() + 16;
+        bytes <= MAX_SHOWN_BYTES
+    })
+    .collect()
 }
 
 fn real_files(program: &str) -> Vec<PathBuf> {
@@ -82,12 +132,12 @@ fn real_files(program: &str) -> Vec<PathBuf> {
     files.filter(|file| file.is_file() && rustix::fs::access(file, Access::EXEC_OK).is_ok()).collect()
 }
 
-fn digest(program: &str, args: &[OsString]) -> String {
+fn digest(args: &[OsString]) -> String {
     let words = args.iter().flat_map(|arg| [b"\0", arg.as_encoded_bytes()]);
-    format!("{:.16x}:", words.fold(Sha256::new_with_prefix(program), Digest::chain_update).finalize())
+    format!("{:.16x}", words.fold(Sha256::new(), Digest::chain_update).finalize())
 }
 
-fn ask(program: &str, file: &Path, args: &[OsString]) -> anyhow::Result<Ended> {
+fn ask(attempt: &mut Attempt, file: &Path, args: &[OsString]) -> anyhow::Result<Ended> {
     // A process that has left the session, such as an editor's server, can still have a pane's `PATH`.
     let Some(socket) = lockpane_session::confine::own_socket().or_else(lockpane_services::enclosing_socket) else {
         return Ok(Ended::default());
@@ -97,14 +147,14 @@ fn ask(program: &str, file: &Path, args: &[OsString]) -> anyhow::Result<Ended> {
         let variables =
             env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
         let invoke = Invoke {
-            name: program.into(),
-            args: args.iter().map(|arg| arg.to_string_lossy().into_owned()).collect(),
+            name: attempt.program.clone(),
+            args: shown(args),
             cwd: full_path(None).unwrap_or_default(),
             interactive: io::stdin().is_terminal() && io::stdout().is_terminal(),
             launch: Some(variables.collect()),
             ..Invoke::default()
         };
-        let asking = command(program, file, 0, &["--version".into()]);
+        let asking = attempt.command(file, &["--version".into()]);
         let version = move || Cursor::new(printed_by(asking).unwrap_or_default());
         match follow(&mut target.connect()?, invoke, version, &mut io::stderr()) {
             Ok(Some(ended @ Ended { status: 0, .. })) => return Ok(ended),

@@ -17,7 +17,7 @@ use lockpane_base::mask::mask;
 use lockpane_base::text::label;
 use lockpane_gate::Permit;
 use lockpane_system::os;
-use lockpane_system::shell::without_wrappers;
+use lockpane_system::shell::{ADDED_VARIABLES, without_wrappers};
 
 /// This leaves room for settings that are passed as an argument.
 const MAX_COMMAND_BYTES: usize = 64 << 10;
@@ -153,13 +153,14 @@ impl ResumeDraft {
         })
     }
 
-    /// The variables of a process that some command in this pane assigned, apart from any that looks like a secret.
-    /// The commands are the pane's own claim, so they give only names.
+    /// The variables of a process that a wrapper or some command in this pane assigned, apart from any that looks like a
+    /// secret. The commands are the pane's own claim, so they give only names.
     fn typed_variables(&self, pid: u32) -> BTreeMap<String, String> {
         let words = self.commands.iter().flat_map(|command| command.split([' ', '\n', ';']));
-        let names: BTreeSet<&str> = words.filter_map(|word| Some(word.split_once('=')?.0)).collect();
-        let is_wanted = |entry: &&String| mask(entry) == **entry && !entry.contains(char::is_control);
         let environment = os::environment(pid);
+        let added = os::variable(&environment, ADDED_VARIABLES).into_iter().flat_map(|names| names.split(' '));
+        let names: BTreeSet<&str> = words.filter_map(|word| Some(word.split_once('=')?.0)).chain(added).collect();
+        let is_wanted = |entry: &&String| mask(entry) == **entry && !entry.contains(char::is_control);
         let set = environment.iter().filter_map(|entry| Some((entry, entry.split_once('=')?)));
         set.filter(|(entry, (name, _))| names.contains(name) && is_wanted(entry))
             .map(|(_, (name, value))| (name.to_owned(), value.to_owned()))

@@ -11,7 +11,9 @@ use std::path::Path;
 use std::str::FromStr;
 
 pub use inject::inject;
-pub use wrappers::{LAUNCH_COMMAND, WRAPPERS_VARIABLE, install_wrapper, is_wrapper_folder, without_wrappers};
+pub use wrappers::{
+    ADDED_VARIABLES, LAUNCH_COMMAND, WRAPPERS_VARIABLE, install_wrapper, is_wrapper_folder, without_wrappers,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shell {

@@ -10,6 +10,9 @@ use super::inject::install;
 /// This lists every wrapper's folder, as `PATH` would. Shell integration reads it at each prompt.
 pub const WRAPPERS_VARIABLE: &str = "LOCKPANE_LAUNCHERS";
 
+/// This names the variables that a wrapper has set, so that they are kept when the program is resumed by its full path.
+pub const ADDED_VARIABLES: &str = "LOCKPANE_LAUNCH_ADDED";
+
 pub const LAUNCH_COMMAND: &str = "__launch";
 
 /// A wrapper's folder is known by this parent, whichever session made it.

@@ -2,11 +2,12 @@
 //!
 //! Invariant: a known tool whose arguments are not as expected is an error, never an empty list of operations.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use heck::ToSnakeCase;
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use crate::catalog::{Agent, Tool};
@@ -16,11 +17,9 @@ pub const USE_TOOL: &str = "use-tool";
 
 /// Arguments of a tool that is not in the catalog, such as an MCP server's, that hold a command or a path.
 const COMMAND_ARGUMENTS: [&str; 2] = ["command", "cmd"];
-const PATH_ARGUMENTS: [&str; 14] = [
+const PATH_ARGUMENTS: [&str; 12] = [
     "path",
     "paths",
-    "file",
-    "files",
     "file_path",
     "filePath",
     "relative_path",
@@ -32,6 +31,13 @@ const PATH_ARGUMENTS: [&str; 14] = [
     "source",
     "destination",
 ];
+
+/// These may hold a file's content in place of its path, and mostly name a file that is only read.
+const FILE_ARGUMENTS: [&str; 2] = ["file", "files"];
+
+/// One of these is masked if an argument beside it has a secret's word, as when a browser tool fills in a password.
+const ENTERED_ARGUMENTS: [&str; 2] = ["text", "value"];
+const SECRET_WORDS: [&str; 6] = ["password", "passphrase", "passcode", "secret", "token", "api_key"];
 
 /// Such a tool is taken both to read and to write its paths, unless the words of its name tell which.
 const WRITING_WORDS: [&str; 16] = [
@@ -100,8 +106,9 @@ struct Payload {
     tool_name: Option<String>,
     #[serde(rename = "toolName")]
     other_name: Option<String>,
+    #[serde(default, deserialize_with = "present")]
     tool_input: Option<Value>,
-    #[serde(rename = "toolInput", alias = "toolArgs")]
+    #[serde(rename = "toolInput", alias = "toolArgs", default, deserialize_with = "present")]
     other_input: Option<Value>,
     cwd: Option<String>,
 }
@@ -152,7 +159,7 @@ impl ToolCall {
         };
         // Every call reaches the gate and the audit log, and a rule can name one that is not known here.
         if operations.is_empty() || self.tool(agent).is_none() {
-            operations.push(self.described_as(&self.input));
+            operations.push(self.described_as(masked(&self.input)));
         }
         let mut seen = HashSet::new();
         operations.retain(|operation| seen.insert(operation.clone()));
@@ -180,15 +187,17 @@ impl ToolCall {
         let lines = COMMAND_ARGUMENTS.iter().filter_map(|key| self.command_line(key).ok());
         let mut operations: Vec<Operation> = lines.map(|line| self.execute(line, None)).collect();
         let name = self.name.rsplit("__").next().unwrap_or_default().to_snake_case();
-        let says = |verbs: &[&str]| name.split('_').any(|word| verbs.contains(&word));
-        let actions: &[&'static str] = match (says(&WRITING_WORDS), says(&READING_WORDS)) {
-            (true, _) => &["write"],
-            (false, true) => &["read"],
-            (false, false) => &["read", "write"],
-        };
-        for action in actions {
-            let paths = PATH_ARGUMENTS.iter().flat_map(|key| self.texts(key).unwrap_or_default());
-            operations.extend(self.on_files(action, paths)?);
+        let writes = name.split('_').any(|word| WRITING_WORDS.contains(&word));
+        let reads = name.split('_').any(|word| READING_WORDS.iter().any(|verb| word.starts_with(verb)));
+        let values =
+            |keys: &[&str]| keys.iter().flat_map(|key| self.texts(key).unwrap_or_default()).collect::<Vec<_>>();
+        let (paths, mut files) = (values(&PATH_ARGUMENTS), values(&FILE_ARGUMENTS));
+        files.retain(|file| file.len() <= MAX_PATH_BYTES && !file.contains('\n'));
+        if reads || !writes {
+            operations.extend(self.on_files("read", paths.iter().chain(&files))?);
+        }
+        if writes || !reads {
+            operations.extend(self.on_files("write", paths.iter().chain(files.iter().filter(|_| writes)))?);
         }
         Ok(operations)
     }
@@ -280,6 +289,25 @@ impl ToolCall {
     }
 }
 
+fn masked(input: &Value) -> Cow<'_, Value> {
+    let names_secret = |(key, field): (&String, &Value)| {
+        let label = field.as_str().filter(|text| text.len() <= 100 && !ENTERED_ARGUMENTS.contains(&&**key));
+        label.is_some_and(|label| SECRET_WORDS.iter().any(|word| label.to_snake_case().contains(word)))
+    };
+    let Some(fields) = input.as_object().filter(|fields| fields.iter().any(names_secret)) else {
+        return Cow::Borrowed(input);
+    };
+    let shown = |(key, field): (&String, &Value)| {
+        (key.clone(), if ENTERED_ARGUMENTS.contains(&&**key) { "[masked]".into() } else { field.clone() })
+    };
+    Cow::Owned(fields.iter().map(shown).collect())
+}
+
+/// Tells a tool with no arguments, which may be sent as null, from a payload that lacks the field.
+fn present<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {
+    Ok(Some(Option::deserialize(deserializer)?.unwrap_or_else(|| Value::Object(Default::default()))))
+}
+
 fn too_many_files() -> String {
     format!("the call is over the limit of {MAX_OPERATIONS} files, or names a path of over {MAX_PATH_BYTES} bytes")
 }
@@ -333,7 +361,16 @@ mod tests {
             ("claude", "Grep", json!({"pattern": "KEY", "glob": ".env"}), "read /p, read /p/.env"),
             ("claude", "WebSearch", json!({"query": "rm -rf"}), "use WebSearch"),
             ("claude", "mcp__fs__read_text_file", json!({"path": "/a"}), "read /a, use mcp__fs__read_text_file"),
-            ("claude", "search_and_replace", json!({"path": "~/.bashrc"}), "write ~/.bashrc, use search_and_replace"),
+            (
+                "claude",
+                "search_and_replace",
+                json!({"path": "~/.bashrc"}),
+                "read ~/.bashrc, write ~/.bashrc, use search_and_replace",
+            ),
+            ("claude", "readfile", json!({"path": "/a"}), "read /a, use readfile"),
+            ("claude", "analyze", json!({"file": "/a"}), "read /a, use analyze"),
+            ("claude", "save", json!({"file": "x".repeat(5000)}), "use save"),
+            ("claude", "ping", json!(null), "use ping"),
             ("claude", "SendUserFile", json!({"files": ["a"]}), "read /p/a, use SendUserFile"),
             ("claude", "Artifact", json!({"file_path": "a"}), "read /p/a, write /p/a, use Artifact"),
             (

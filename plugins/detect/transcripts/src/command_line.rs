@@ -65,7 +65,7 @@ fn options(agent: Agent) -> Options {
             headless: "-p --prompt --acp --experimental-acp",
         },
         Agent::Opencode => Options {
-            switches: "--auto -c --continue --fork --mdns --mini --no-* --print-logs --pure",
+            switches: "--auto -c --continue --fork --mdns --mini --no-* --print-logs --pure --standalone",
             several_values: "--cors",
             naming: "-s --session",
             forking: "--fork",
