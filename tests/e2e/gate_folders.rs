@@ -194,7 +194,9 @@ fn a_panes_folder_is_its_foreground_jobs() {
 #[test]
 fn lines_that_a_program_has_read_are_not_ahead_of_its_shell() {
     let inside = Inside::new("");
-    assert_eq!(inside.run("p=$(lockpane new-tab); lockpane send-keys -t $p 'tr a-z A-Z' Enter").0, 0);
+    assert_eq!(inside.run("p=$(lockpane new-tab)").0, 0);
+    inside.server.wait_for(3, r"test\$$");
+    assert_eq!(inside.run("lockpane send-keys -t $p 'tr a-z A-Z' Enter").0, 0);
     eventually("the program to start", || (inside.server.pane(3)["label"] == "tr").then_some(()));
     for (line, echoed) in [("hello there", "HELLO THERE"), ("count > limit", "COUNT > LIMIT")] {
         assert_eq!(inside.run(&format!("lockpane send-keys -t $p '{line}' Enter")).0, 0, "{line}");

@@ -32,6 +32,8 @@ fn facing_an_impostor() -> TestServer {
 }
 
 fn cue(near: &TestServer, frames: &[u8]) {
+    // A real bridge says nothing after its greeting until it has had its order.
+    eventually("the order", || fs::metadata(near.path("home/heard")).ok().filter(|heard| heard.len() > 0));
     let name = fastrand::u64(..).to_string();
     near.write(&format!("home/{name}"), frames);
     let mut cue = eventually("the impostor", || fs::File::options().write(true).open(near.path("home/cue")).ok());

@@ -228,5 +228,6 @@ fn logger_keeps_raw_bytes_on_request_and_says_why_it_has_stopped() {
 
     server.ok(&["plugin", "revoke", "logger", "files"]);
     client.prefix("L");
-    client.wait_for_text("no files grant");
+    let log = || Some(server.ok(&["plugin", "logs", "logger"])).filter(|log| log.matches("Not logging").count() == 2);
+    assert_has(eventually("the second notice", log).lines().last().unwrap(), "logger has no files grant");
 }

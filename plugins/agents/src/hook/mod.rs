@@ -181,7 +181,12 @@ impl Hooks {
     async fn offer(&self, hook: &Hook, whole: Operation, operations: Vec<Operation>, is_question: bool) -> Result {
         let Hook { run, agent, pane, .. } = *hook;
         let is_approved = |operation| self.approved.borrow().iter().any(|(at, yes)| (*at, yes) == (pane, operation));
-        let (call, parts): (Vec<_>, Vec<_>) = operations.iter().partition(|operation| operation.action == USE_TOOL);
+        // A yes to writing a file covers the reading of it that the same call may do.
+        let is_implied = |read: &&Operation| {
+            read.action == "read" && operations.iter().any(|it| it.action == "write" && it.target == read.target)
+        };
+        let (call, parts): (Vec<_>, Vec<_>) =
+            operations.iter().filter(|it| !is_implied(it)).partition(|operation| operation.action == USE_TOOL);
         let has_yes = call.into_iter().any(is_approved) || !parts.is_empty() && parts.into_iter().all(is_approved);
         if has_yes && !is_question {
             return reply::answer(run, agent, Ok(()));
