@@ -47,7 +47,8 @@ impl Guard {
                 "execute" => drop(line.whole_script(&resource, "")),
                 // An agent's search can name its files with a pattern such as `*.{pem,key}`.
                 "read" => {
-                    for path in line.expand_braces(&resource).iter().map(String::as_str).chain([&*resource]) {
+                    let choices = line.expand_braces(&resource);
+                    for path in choices.iter().map(String::as_str).filter(|it| *it != &*resource).chain([&*resource]) {
                         line.access(Access::Read, &line.place.with_home(path));
                     }
                 }

@@ -13,17 +13,17 @@ use std::sync::mpsc;
 use std::time::Duration;
 
 use anyhow::bail;
-use rustix::fs::Access;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::Target;
 use super::calls::full_path;
 use super::invoke::{Ended, MAX_HOOK_TRIES, follow};
+use super::programs::programs_named;
 use lockpane_base::error::{Code, Error};
 use lockpane_base::text::printable;
 use lockpane_protocol::Invoke;
-use lockpane_system::shell::{ADDED_VARIABLES, LAUNCH_COMMAND, is_wrapper_folder};
+use lockpane_system::shell::{ADDED_VARIABLES, LAUNCH_COMMAND};
 
 /// This variable holds the last [`Attempt`] of a wrapper above this process.
 const ATTEMPT_VARIABLE: &str = "LOCKPANE_LAUNCHED";
@@ -83,7 +83,8 @@ impl Attempt {
 
 /// Returns only if the program was not started.
 fn become_program(program: &str, args: Vec<OsString>) -> (u8, String) {
-    let files = real_files(program);
+    // An empty entry of `PATH` gives a bare name, which would be looked up again.
+    let files: Vec<PathBuf> = programs_named(program).into_iter().map(|file| Path::new(".").join(file)).collect();
     let mut attempt = Attempt::next(program, &args, &files);
     // An agent that starts itself again can look like a shim that has come back.
     let Some(file) = files.get(attempt.place).or(files.last()) else {
@@ -122,14 +123,6 @@ fn shown(args: &[OsString]) -> Vec<String> {
         bytes <= MAX_SHOWN_BYTES
     })
     .collect()
-}
-
-fn real_files(program: &str) -> Vec<PathBuf> {
-    let path = env::var_os("PATH").unwrap_or_default();
-    let folders = env::split_paths(&path).filter(|folder| !is_wrapper_folder(folder));
-    // An empty entry is the working folder, and a bare name would be looked up on `PATH` again.
-    let files = folders.map(|folder| Path::new(".").join(folder).join(program));
-    files.filter(|file| file.is_file() && rustix::fs::access(file, Access::EXEC_OK).is_ok()).collect()
 }
 
 fn digest(args: &[OsString]) -> String {

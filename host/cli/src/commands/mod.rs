@@ -8,6 +8,7 @@ mod manual;
 mod output;
 mod plugin;
 mod policy;
+mod programs;
 mod remote;
 mod session;
 

@@ -261,9 +261,11 @@ impl GrantsEditor {
         granted.origin = entry.origin();
         let plugin = child(child(self.document.as_item_mut(), "plugins"), entry.name());
         put(table(plugin), "origin", Some(entry.origin().into()));
+        if crate::plugins::is_bundled(entry.name()) {
+            return;
+        }
         let capabilities = table(child(plugin, "capabilities"));
         let is_asked = |key: &str| key.trim().parse().is_ok_and(|it| entry.manifest.requests.contains_key(&it));
-        let is_asked = |key: &str| is_asked(key) || crate::plugins::is_bundled(entry.name());
         let stale: Vec<String> =
             capabilities.iter().map(|(key, _)| key.into()).filter(|key: &String| !is_asked(key)).collect();
         stale.iter().for_each(|key| drop(capabilities.remove(key)));

@@ -3,7 +3,6 @@
 use std::fmt::{Display, Write};
 use std::path::PathBuf;
 
-use rustix::fs::Access;
 use serde::{Deserialize, Serialize};
 
 use lockpane_base::text::{label, printable};
@@ -70,8 +69,5 @@ pub fn describe(checks: &[Check]) -> String {
 }
 
 pub fn find_program(name: &str) -> Option<PathBuf> {
-    let path = if name.contains('/') { ".".into() } else { std::env::var_os("PATH")? };
-    let folders = std::env::split_paths(&path).filter(|folder| !lockpane_system::shell::is_wrapper_folder(folder));
-    let mut files = folders.map(|folder| folder.join(name));
-    files.find(|file| file.is_file() && rustix::fs::access(file, Access::EXEC_OK).is_ok())
+    crate::commands::programs::programs_named(name).into_iter().next()
 }
