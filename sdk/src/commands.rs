@@ -43,6 +43,11 @@ pub fn require_person(run: RunId, what: &str) -> Ticket {
     ticket!(host::require_person(run, what))
 }
 
+/// [`require_person`], for what widens trust. A command that the person has typed in a pane waits for their key too.
+pub fn require_key(run: RunId, what: &str) -> Ticket {
+    ticket!(host::require_key(run, what))
+}
+
 /// Writes a line to the caller's standard output.
 pub fn println(run: RunId, line: impl Display) -> Result {
     write_stdout(run, format!("{line}\n").as_bytes())

@@ -15,7 +15,7 @@ use crate::bindings::host::files as host;
 use crate::ticket::source;
 use crate::{Result, Stream};
 
-pub use host::{Entry, append, full_path, list, read, remove, rename, resolve, stat, write};
+pub use host::{Entry, append, expand, full_path, list, read, remove, rename, resolve, stat, write};
 
 /// The most that one [`read`] gives.
 const PIECE_BYTES: u32 = 512 << 10;

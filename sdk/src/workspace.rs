@@ -10,7 +10,7 @@ use crate::bindings::host::workspace as host;
 use crate::macros::calls;
 use crate::{Direction, PaneId, Result};
 
-pub use host::{Geometry, Job, PaneInfo, Process, TabInfo, WorkspaceInfo};
+pub use host::{Ancestor, Geometry, Job, PaneInfo, Process, TabInfo, WorkspaceInfo, ancestors};
 
 calls! {
     /// The panes in scope, by number.

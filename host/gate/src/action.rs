@@ -21,13 +21,20 @@ pub enum Need {
     Named(Capability, String),
     /// The caller must be the person, or have their yes this once.
     Person,
+    /// The same, and a command that the person has typed in a pane takes their key in the host's prompt too.
+    PersonAtPrompt,
 }
 
 impl Need {
+    /// No grant or remembered answer can meet it.
+    pub fn is_personal(&self) -> bool {
+        self.capability().is_none()
+    }
+
     pub fn capability(&self) -> Option<Capability> {
         match self {
             Self::Any(capability) | Self::Pane(capability, _) | Self::Named(capability, _) => Some(*capability),
-            Self::Person => None,
+            Self::Person | Self::PersonAtPrompt => None,
         }
     }
 
@@ -44,7 +51,7 @@ impl Need {
         match self {
             Self::Pane(_, pane) => format!("pane {pane}"),
             Self::Named(_, name) => name.clone(),
-            Self::Any(_) | Self::Person => "the session".into(),
+            Self::Any(_) | Self::Person | Self::PersonAtPrompt => "the session".into(),
         }
     }
 }
@@ -93,7 +100,9 @@ pub enum Use {
     Interface,
     /// Takes a key with no prefix, which this name in the grant covers.
     DirectKey(String),
-    /// Widens trust, answers for the person or reaches beyond the session.
+    /// Sees or does what is the person's alone, and widens no trust.
+    Oversee,
+    /// Widens trust, answers a request or ends the session.
     Administer,
 }
 
@@ -127,7 +136,8 @@ impl Action for Use {
             Self::Wrap(name) => Need::Named(Launchers, name.clone()),
             Self::Interface => Need::Any(Ui),
             Self::DirectKey(name) => Need::Named(Ui, name.clone()),
-            Self::Administer => Need::Person,
+            Self::Oversee => Need::Person,
+            Self::Administer => Need::PersonAtPrompt,
         }]
     }
 }

@@ -7,7 +7,7 @@ use lockpane_base::text::label;
 use serde::{Deserialize, Serialize};
 
 use crate::request::{Next, Stage};
-use crate::{Decision, Kind, Lifetime, Need, Open, Outcome, Permit, Queue, Rule, Subject, Use};
+use crate::{Decision, Kind, Lifetime, Open, Outcome, Permit, Queue, Rule, Subject, Use};
 
 /// No person can answer more than this from one subject, so the rest are refused.
 const MAX_WAITING_PER_SUBJECT: usize = 32;
@@ -67,7 +67,7 @@ impl Open {
     pub fn choices(&self) -> Vec<(Choice, String)> {
         let Some(question) = self.question() else { return Vec::new() };
         let mut choices = vec![(Choice::Once, "this once".to_owned())];
-        if self.needs.contains(&Need::Person) || question.about_cases && !self.can_remember_cases() {
+        if self.is_personal() || question.about_cases && !self.can_remember_cases() {
             return choices;
         }
         let principal = self.actor.principal();

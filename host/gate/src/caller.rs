@@ -4,12 +4,13 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
+use std::time::Instant;
 
 use crate::{Capability, Need, Opener, PaneId};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Subject {
-    /// An attached client, or a caller outside every session.
+    /// An attached client, a caller outside every session, or a command that the person has typed in a pane.
     Person,
     Pane(PaneId),
     Plugin(Arc<str>),
@@ -128,7 +129,13 @@ pub struct Caller(Arc<Presence>);
 struct Presence {
     subject: Subject,
     pane: Option<PaneId>,
+    /// It is a command that the person has typed in that pane.
+    is_typed: bool,
+    /// It is a client, so what it types comes from a keyboard.
+    is_attached: AtomicBool,
     gone: AtomicBool,
+    /// It cannot wait for an answer past this time.
+    deadline: OnceLock<Instant>,
     /// The person has said yes to the run that this is the handle of.
     agreed: AtomicBool,
     /// The plugin's program that it descends from.
@@ -142,8 +149,8 @@ struct Presence {
 
 impl Presence {
     fn new(subject: Subject, pane: Option<PaneId>) -> Self {
-        let (gone, agreed, process) = Default::default();
-        Self { subject, pane, gone, agreed, program: None, process, behind: Vec::new(), cleared: Vec::new() }
+        let (is_typed, is_attached, gone, deadline, agreed, program, process, behind, cleared) = Default::default();
+        Self { subject, pane, is_typed, is_attached, gone, deadline, agreed, program, process, behind, cleared }
     }
 }
 
@@ -160,6 +167,16 @@ impl Person {
 impl Caller {
     pub(crate) fn new(subject: Subject, pane: Option<PaneId>) -> Self {
         Self(Arc::new(Presence::new(subject, pane)))
+    }
+
+    pub(crate) fn typed_in(pane: PaneId) -> Self {
+        Self(Arc::new(Presence { is_typed: true, ..Presence::new(Subject::Person, Some(pane)) }))
+    }
+
+    /// Another caller of the same standing, which lasts when this one has gone. `focus` is for one that is in no pane.
+    pub fn twin(&self, focus: Option<PaneId>) -> Self {
+        let twin = Presence::new(self.subject().clone(), self.pane().or(focus));
+        Self(Arc::new(Presence { is_typed: self.is_typed(), ..twin }))
     }
 
     pub fn descending_from(&self, program: u64) -> Self {
@@ -191,6 +208,32 @@ impl Caller {
 
     pub fn note_process(&self, pid: Option<u32>) {
         let _ = pid.map(|pid| self.0.process.set(pid));
+    }
+
+    pub fn deadline(&self) -> Option<Instant> {
+        self.0.deadline.get().copied()
+    }
+
+    pub fn note_deadline(&self, deadline: Option<Instant>) {
+        let _ = deadline.map(|deadline| self.0.deadline.set(deadline));
+    }
+
+    /// Whether it is a command that the person has typed in a pane.
+    pub fn is_typed(&self) -> bool {
+        self.0.is_typed
+    }
+
+    pub fn is_attached(&self) -> bool {
+        self.0.is_attached.load(Ordering::Relaxed)
+    }
+
+    pub fn note_attached(&self) {
+        self.0.is_attached.store(true, Ordering::Relaxed);
+    }
+
+    /// The pane that its process runs in.
+    pub fn runs_in(&self) -> Option<PaneId> {
+        self.pane().filter(|_| self.is_typed() || matches!(self.subject(), Subject::Pane(_)))
     }
 
     pub fn subject(&self) -> &Subject {

@@ -44,6 +44,11 @@ impl Gate {
         Caller::new(subject, pane)
     }
 
+    /// The same holds for a command that the person has typed in this pane.
+    pub fn typed_caller(&self, pane: PaneId) -> Caller {
+        Caller::typed_in(pane)
+    }
+
     pub fn admit<A: Action>(&mut self, actor: &Actor, action: A, facts: &dyn Facts, now: Instant) -> Admission<A> {
         let needs = action.needs();
         if needs.is_empty() {

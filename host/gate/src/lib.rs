@@ -7,6 +7,7 @@
 //! audit log. No I/O happens here and no clock is read. Facts come in as arguments, and work goes out as [`Effect`]s.
 
 mod action;
+mod agreement;
 mod answers;
 mod approval;
 mod caller;

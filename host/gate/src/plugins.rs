@@ -37,6 +37,8 @@ pub struct Enrolled {
     pub lacks_rules: bool,
     /// Why it cannot start, and how to mend that.
     pub obstacle: Option<String>,
+    /// The variables that it has had expanded in its `files` grant, each with its value, the latest first.
+    pub expanded: Vec<(String, String)>,
     grants: Vec<Grant>,
     judges: Option<Scope>,
 }
@@ -44,8 +46,8 @@ pub struct Enrolled {
 impl Enrolled {
     pub(crate) fn new(Enrolment { name, origin, grants, judges }: Enrolment) -> Self {
         let (caller, standing) = (Caller::new(Subject::Plugin(name.into()), None), Standing::Starting);
-        let (invoked, approved) = Default::default();
-        Self { origin, standing, caller, invoked, approved, lacks_rules: false, obstacle: None, grants, judges }
+        let (invoked, approved, lacks_rules, obstacle, expanded) = Default::default();
+        Self { origin, standing, caller, invoked, approved, lacks_rules, obstacle, expanded, grants, judges }
     }
 
     /// A grant that is set to `never` counts as none.

@@ -5,6 +5,8 @@
 //!                         └► recording ► asking ► approved ──┘
 //! ```
 //!
+//! After a yes, what would run is prepared and judged once more, since hours may have passed.
+//!
 //! Invariant: a [`Clearance`] is made in one place, after the request's record has been written.
 
 use std::collections::BTreeMap;
@@ -14,6 +16,7 @@ use std::time::{Duration, Instant};
 use lockpane_base::error::{Cause, Error, Result};
 use lockpane_base::text::label;
 
+use crate::agreement::{Agreement, Fit, LateYeses};
 use crate::recorder::Recorder;
 use crate::request::{Next, Stage};
 use crate::review::Review;
@@ -41,6 +44,7 @@ pub(crate) struct Requests {
     pub last_id: u64,
     /// The grants that a plugin has been refused, and until when it may not ask for them again.
     pub refused: Vec<(Subject, Vec<Need>, Instant)>,
+    late_yeses: LateYeses,
 }
 
 impl Requests {
@@ -141,6 +145,9 @@ impl Queue<'_> {
             decided,
             lane_moved,
             warning,
+            objection: None,
+            agreement: None,
+            kept_for: None,
             was_asked: false,
             is_outdated: false,
             holders: 1,
@@ -174,7 +181,8 @@ impl Queue<'_> {
             let why = format!("the program in pane {pane} changed before this was decided, so nothing was done");
             return self.end(id, Outcome::Withdrawn, Error::withdrawn(why));
         }
-        match &self.requests.open[&id].stage {
+        let open = &self.requests.open[&id];
+        match &open.stage {
             _ if seen.is_held => false,
             Stage::Queued => !self.is_behind_another(id) && self.begin(id),
             Stage::Preparing { .. } | Stage::Remembering(_) => false,
@@ -183,13 +191,22 @@ impl Queue<'_> {
                 Some(judgement) if judgement.verdict == Verdict::Ask && seen.is_ahead_of_shell => {
                     self.let_shell_catch_up(id, seen.line)
                 }
-                Some(judgement) => self.after_review(id, access, judgement, seen),
+                Some(judgement) => {
+                    let objection = review.objection();
+                    self.after_review(id, access, (judgement, objection), seen)
+                }
                 None => false,
             },
-            Stage::Asking(question) if self.now < question.deadline => false,
+            Stage::Asking(_) if open.deadline().is_some_and(|deadline| self.now < deadline) => false,
             Stage::Asking(_) => {
                 let error = Error::denied("nobody answered in time, so it was denied").because(Cause::Unanswered);
                 self.end(id, Outcome::TimedOut, error)
+            }
+            // A line that is not known exactly cannot be told from another, so its pane is watched instead.
+            Stage::Approved if open.can_remember_cases() && seen.line == Line::Same => {
+                let agreement = Some(Agreement::to(open));
+                self.requests.open.entry(id).and_modify(|open| open.agreement = agreement);
+                self.set_stage(id, Stage::Queued)
             }
             Stage::Approved => self.allow(id, Outcome::Approved, seen),
             Stage::Recording { .. } | Stage::Recorded(_) => self.follow_record(id, seen),
@@ -223,7 +240,7 @@ impl Queue<'_> {
             plugin: Some(plugin.to_owned()),
             ..judgement
         };
-        self.tell_reviews(|review| review.answer(plugin, Some(case), &judgement)).ok_or_else(|| not_out(case, plugin))
+        self.tell_reviews(|review| review.answer_itself(plugin, case, &judgement)).ok_or_else(|| not_out(case, plugin))
     }
 
     /// Gives a policy plugin longer to answer.
@@ -307,7 +324,15 @@ impl Queue<'_> {
         }
     }
 
-    fn after_review(&mut self, id: u64, access: Decision, judgement: Judgement, seen: Observation) -> bool {
+    /// `found` is the strictest judgement, and the first doubt that a policy itself has given.
+    fn after_review(
+        &mut self,
+        id: u64,
+        access: Decision,
+        found: (Judgement, Option<Judgement>),
+        seen: Observation,
+    ) -> bool {
+        let (judgement, policys_doubt) = found;
         let open = &self.requests.open[&id];
         if open.request.kind == Kind::DryRun {
             self.requests.open.remove(&id);
@@ -319,13 +344,23 @@ impl Queue<'_> {
         {
             return self.end(id, Outcome::Denied, Error::denied(judgement.reason).because(Cause::Policy));
         }
+        let Some(open) = self.requests.open.get_mut(&id) else { return false };
+        let mut agreement = open.agreement.take().or_else(|| self.requests.late_yeses.take(open, self.now));
+        let fit = agreement.as_mut().map(|agreement| agreement.fit(&open.cases, policys_doubt.as_ref()));
         let mut objection = (judgement.verdict == Verdict::Ask).then_some(judgement.reason);
-        let warning = objection.take_if(|_| open.request.kind == Kind::Suggestion);
+        open.warning = objection.take_if(|_| open.request.kind == Kind::Suggestion);
+        open.objection = policys_doubt;
         let mut doubts: Vec<String> = objection.into_iter().chain(open.request.ask_because.clone()).collect();
-        if !doubts.is_empty() && self.remembers_cases(open) {
-            doubts.clear();
+        match fit {
+            Some(Fit::Holds) => return self.allow(id, Outcome::Approved, seen),
+            Some(Fit::Unclear) => {
+                open.agreement = agreement;
+                return self.set_stage(id, Stage::Queued);
+            }
+            Some(Fit::Broken) if !doubts.is_empty() => doubts.push("this has changed since your yes".into()),
+            _ if !doubts.is_empty() && self.remembers_cases(&self.requests.open[&id]) => doubts.clear(),
+            _ => {}
         }
-        self.requests.open.entry(id).and_modify(|open| open.warning = warning);
         match access {
             Decision::Ask(why) => self.ask(id, Some(why), doubts),
             _ if !doubts.is_empty() => self.ask(id, None, doubts),
@@ -341,7 +376,7 @@ impl Queue<'_> {
         let open = &self.requests.open[&id];
         let (record, is_person) = (open.record(id, outcome), open.actor.is_person());
         let number = match open.cases.first() {
-            _ if is_person && !open.needs.contains(&Need::Person) => None,
+            _ if is_person && !open.is_personal() => None,
             Some(case) if open.request.kind == Kind::Repeating && !open.was_asked => {
                 self.recorder.record_once(record.because(&format!("in {}", case.cwd())), self.now)
             }
@@ -391,6 +426,7 @@ impl Queue<'_> {
             Next::Refuse(error) => Effect::Refused { request: id, error },
         };
         if let (Some(done), Effect::CarryOut { .. }) = (self.requests.open.remove(&id), &effect) {
+            self.requests.late_yeses.note(&done, self.now);
             let behind = self.requests.open.values_mut().filter(|open| open.shares_lane_with(&done));
             behind.for_each(|open| open.lane_moved = Some(self.now));
         }

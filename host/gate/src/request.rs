@@ -5,8 +5,9 @@ use std::time::Instant;
 
 use lockpane_base::error::Error;
 
+use crate::agreement::Agreement;
 use crate::review::Review;
-use crate::{Actor, Case, Need, Outcome, PaneId, Question, Record};
+use crate::{Actor, Caller, Case, Judgement, Need, Outcome, PaneId, Question, Record};
 
 /// How an action is put to the policies, the person and the audit log.
 #[derive(Clone, Debug, Default)]
@@ -100,6 +101,12 @@ pub struct Open {
     /// When the request before it in its lane was carried out.
     pub(crate) lane_moved: Option<Instant>,
     pub(crate) warning: Option<String>,
+    /// What a policy had against it when the person was last asked.
+    pub(crate) objection: Option<Judgement>,
+    /// The person has said yes, and it is being judged again.
+    pub(crate) agreement: Option<Agreement>,
+    /// It outlasts this caller, for whom it was made.
+    pub(crate) kept_for: Option<Caller>,
     pub was_asked: bool,
     /// How many callers are waiting for it.
     pub(crate) holders: usize,
@@ -138,6 +145,11 @@ impl Open {
         if let Stage::Asking(question) = &self.stage { Some(question) } else { None }
     }
 
+    /// Whether it is for something that only the person may do.
+    pub fn is_personal(&self) -> bool {
+        self.needs.iter().any(Need::is_personal)
+    }
+
     /// Whether it has yet to reach the front of its lane.
     pub fn is_queued(&self) -> bool {
         matches!(self.stage, Stage::Queued)
@@ -161,7 +173,9 @@ impl Open {
     pub(crate) fn deadline(&self) -> Option<Instant> {
         match &self.stage {
             Stage::Judging(review) => Some(review.deadline),
-            Stage::Asking(question) => Some(question.deadline),
+            Stage::Asking(question) => {
+                self.actor.parties().filter_map(Caller::deadline).chain([question.deadline]).min()
+            }
             Stage::Recording { until, .. } => *until,
             _ => None,
         }

@@ -102,11 +102,13 @@ pub(crate) struct Review {
     /// Each case that awaits an answer, and the plugin that it was sent to.
     awaited: Vec<(u64, String)>,
     strictest: Option<Judgement>,
+    /// The doubts that policies have given themselves. A policy that fails says nothing new about a case.
+    doubts: Vec<(u64, Judgement)>,
 }
 
 impl Review {
     pub fn new(now: Instant) -> Self {
-        Self { began: now, deadline: now + PATIENCE, awaited: Vec::new(), strictest: None }
+        Self { began: now, deadline: now + PATIENCE, awaited: Vec::new(), strictest: None, doubts: Vec::new() }
     }
 
     /// Returns whether the case is to be sent. A plugin that cannot take it counts as `ask`.
@@ -144,6 +146,18 @@ impl Review {
             self.hear(judgement.clone());
         }
         was_out
+    }
+
+    /// Does the same for a judgement that the plugin itself has given.
+    pub fn answer_itself(&mut self, plugin: &str, case: u64, judgement: &Judgement) -> bool {
+        let was_out = self.answer(plugin, Some(case), judgement);
+        self.doubts.extend((was_out && judgement.verdict == Verdict::Ask).then(|| (case, judgement.clone())));
+        was_out
+    }
+
+    /// It is the same for the same answers, in whatever order they came.
+    pub fn objection(&self) -> Option<Judgement> {
+        self.doubts.iter().min_by_key(|(case, _)| *case).map(|(_, doubt)| doubt.clone())
     }
 
     /// Returns whether the plugin has that case.

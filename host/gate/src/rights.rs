@@ -124,6 +124,10 @@ impl Rights {
         }
         let decision = match party.subject() {
             _ if party.is_gone() => Decision::Denied(format!("{} has gone", party.name())),
+            Subject::Person if *need == Need::PersonAtPrompt && party.is_typed() => Decision::Ask(
+                "it widens trust, answers a request or ends the session, which takes a key that no pane can press"
+                    .into(),
+            ),
             Subject::Person => Decision::Allowed,
             Subject::Pane(pane) => self.for_pane(*pane, need, target, facts),
             Subject::Plugin(name) => self.for_plugin(name, need, target, facts),

@@ -26,7 +26,7 @@ use lockpane_base::error::Error;
 pub const MAX_LINE_BYTES: usize = 8 << 20;
 
 /// A line from the caller. Calls on one connection are answered in order.
-#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Call {
     /// Any value; it comes back in each response.
     #[serde(default)]
@@ -37,6 +37,9 @@ pub struct Call {
     /// For calls that wait: `{}` asks for bookmarks, and the latest one carries the call on under a new server.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub bookmark: Option<Value>,
+    /// After this many seconds, no request on this connection waits for the person any longer. The first one counts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub patience: Option<f64>,
 }
 
 /// A line from the server. A call ends with one `result` or `error`; the others can come before it.

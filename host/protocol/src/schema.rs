@@ -45,7 +45,13 @@ mod tests {
             assert!(method["description"].is_string(), "{name} is not described");
             let parameters = schema.pointer(&method["properties"]["params"]["$ref"].as_str().unwrap()[1..]).unwrap();
             for key in parameters["properties"].as_object().into_iter().flat_map(|known| known.keys()) {
-                let call = Call { id: Value::Null, method: name.into(), params: json!({ key: null }), bookmark: None };
+                let call = Call {
+                    id: Value::Null,
+                    method: name.into(),
+                    params: json!({ key: null }),
+                    bookmark: None,
+                    patience: None,
+                };
                 let refusal = call.into_request().err().map(|error| error.message).unwrap_or_default();
                 assert!(!refusal.contains("unknown field") && !refusal.contains("no method"), "{refusal}");
             }

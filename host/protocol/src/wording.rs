@@ -83,6 +83,7 @@ fn template(action: &str) -> Option<&'static str> {
         "prompt" => "send an agent a prompt",
         "use-tool" => "use a tool",
         "resume-agent" => "resume an agent",
+        "install-hooks" => "put an agent's tool calls before the gate",
 
         // Changes to panes, tabs and workspaces.
         "open-pane" => "open a pane",

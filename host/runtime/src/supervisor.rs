@@ -13,12 +13,12 @@ use tokio::task::spawn_blocking;
 
 use super::worker::Worker;
 use lockpane_base::error::{Error, Result};
-use lockpane_gate::{Capability, Grant, Mode};
+use lockpane_gate::{Capability, Grant, Mode, Use};
 use lockpane_marketplace::plugins::Change;
 use lockpane_marketplace::plugins::Grants;
 use lockpane_marketplace::plugins::{Entry, Index};
 use lockpane_marketplace::plugins::{Health, Listed, Listing, Status};
-use lockpane_marketplace::plugins::{Secrets, contract, machine, move_starter_up, scope};
+use lockpane_marketplace::plugins::{Secrets, contract, listed, machine, move_starter_up, scope};
 use lockpane_marketplace::plugins::{Settings, misspelt_table};
 use lockpane_services::{Core, Person, Shared};
 use lockpane_system::config::{BORROWED, FileError, LastGood, MachinePolicy, Paths, Timing, parse_toml};
@@ -89,10 +89,28 @@ impl Plugins {
         self.off_thread(move |inner| change.describe(&inner.paths, &inner.policy())).await
     }
 
+    /// Taking something from a plugin widens trust if the plugin has a part in judging what runs.
+    pub async fn may_widen_trust(&self, change: Change) -> bool {
+        match change {
+            Change::Pin { .. } => false,
+            Change::Revoke { name, .. }
+            | Change::Disable { name }
+            | Change::Remove { name }
+            | Change::ForgetSecret { name, .. } => {
+                let known = self.off_thread(|inner| inner.state.lock().known(&inner.paths)).await;
+                known.iter().any(|it| it.name() == name && it.manifest.requests.contains_key(&Capability::Policy))
+            }
+            _ => true,
+        }
+    }
+
     /// Makes a change for the person at the interface, where there is nobody else to ask.
     pub async fn change_as(&self, person: &Person, change: Change) -> Result<()> {
         let description = self.describe(change.clone()).await?;
-        self.0.shared.with(|core| core.checks().ask_person(person.caller(), change.action(), &description))?.await?;
+        self.0
+            .shared
+            .with(|core| core.checks().ask_person(person.caller(), Use::Administer, change.action(), &description))?
+            .await?;
         self.apply(change, description).await
     }
 
@@ -220,9 +238,9 @@ impl Inner {
     }
 
     fn keep_running(&self, state: &mut State, entry: &Entry, retry: bool, timing: Timing) {
-        let (name, grants) = (entry.name(), state.grants_of(entry));
-        let old = state.workers.get(name);
-        let config = self.shared.with(|core| core.settings().config().clone());
+        let (name, config) = (entry.name(), self.shared.with(|core| core.settings().config().clone()));
+        let files_of = |plugin: &str| Settings::read(&self.paths, &config, plugin, &self.files, Timing::Now).files;
+        let (grants, old) = (listed::expand(state.grants_of(entry), files_of), state.workers.get(name));
         // Only a policy's files hold rules.
         let timing = if entry.judges { timing } else { Timing::Now };
         let settings = Settings::read(&self.paths, &config, name, &self.files, timing);

@@ -41,6 +41,8 @@ pub(crate) struct Pending {
     pub asked_at: SystemTime,
     /// The agent in this pane counts as needing approval while the request is before the person.
     pub holds_agent: Option<PaneId>,
+    /// What that agent would do.
+    pub resource: Arc<str>,
     /// A prompt's place in its pane's queue of prompts.
     pub place: Option<watch::Sender<Place>>,
     pub trace: Trace,
@@ -151,6 +153,7 @@ impl Broker {
         request.has_cases = !matches!(payload, Payload::Nothing);
         let occupant = request.pane.and_then(|pane| self.session.panes_mut().refresh_occupant(pane));
         let holds_agent = request.pane.filter(|_| request.kind == Kind::AgentCall { on_screen: false });
+        let resource = request.resource.clone();
         let submitted = self.queue().submit(actor, action, request, occupant)?;
         let request = submitted.request();
         // A plugin tells its tickets apart by their numbers, even when two share a request.
@@ -162,6 +165,7 @@ impl Broker {
             asking: watch::Sender::new(false),
             asked_at: SystemTime::now(),
             holds_agent,
+            resource,
             place: None,
             trace: Trace::current(),
         });
@@ -182,8 +186,8 @@ impl Broker {
     pub fn handle_to(&self, caller: &Caller) -> Caller {
         match caller.subject() {
             Subject::Plugin(_) => caller.clone(),
-            Subject::Program(_) => self.gate.caller(caller.subject().clone(), caller.pane()),
-            subject => self.gate.caller(subject.clone(), caller.pane().or(self.session.current_focus())),
+            Subject::Program(_) => caller.twin(None),
+            _ => caller.twin(self.session.current_focus()),
         }
     }
 

@@ -63,7 +63,7 @@ pub(crate) struct Running {
     pub start: Option<Start>,
     plugin: String,
     subcommand: String,
-    caller: Caller,
+    pub caller: Caller,
     /// The plugin was given this handle, which ends when the run does.
     handle: Caller,
     output: mpsc::Sender<RunOutput>,
@@ -161,6 +161,11 @@ impl Commands<'_> {
         }
         let (id, handle) = (self.broker.gate.next_id(), self.broker.handle_to(caller));
         handle.note_process(caller.process());
+        handle.note_deadline(caller.deadline());
+        if let (Some(start), Some((pane, pid))) = (start, caller.runs_in().zip(caller.process())) {
+            let argv = [&start.program].into_iter().chain(&invocation.args).cloned().collect();
+            self.broker.session.panes_mut().note_start(pane, pid, argv);
+        }
         let invocation = Invocation { run: id, ..invocation.clone() };
         let plugin = &self.broker.gate.rights.plugins()[&name];
         if let Decision::Ask(why) | Decision::Denied(why) = self.broker.decide(&(&plugin.caller).into(), &Use::Commands)
@@ -229,14 +234,13 @@ impl Commands<'_> {
         Ok(())
     }
 
-    /// Succeeds at once if the person started the run. Anyone else waits for the person's yes to `what`.
-    pub fn require_person(&mut self, plugin: &Actor, run: u64, what: &str) -> Result<Ticket, Error> {
+    /// Succeeds at once if the run's caller has the `right`. Anyone else waits for the person's yes to `what`.
+    pub fn require_person(&mut self, plugin: &Actor, run: u64, right: Use, what: &str) -> Result<Ticket, Error> {
         self.broker.require_standing(plugin, &Use::Commands)?;
         let running = self.served_by(plugin, run)?;
         let (caller, subcommand) = (running.handle.clone(), running.subcommand.clone());
         let request = Request::new(Kind::Plain, subcommand, what);
-        self.broker
-            .submit(&Actor::from(&caller), Use::Administer, request, Payload::Nothing, |_| Job::Agree(caller.clone()))
+        self.broker.submit(&Actor::from(&caller), right, request, Payload::Nothing, |_| Job::Agree(caller.clone()))
     }
 
     /// Whether the plugin is running a subcommand for anyone but the person.

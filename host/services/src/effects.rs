@@ -2,10 +2,11 @@
 
 use std::time::{Instant, SystemTime};
 
-use lockpane_base::error::Result;
+use lockpane_base::error::{Cause, Error, Result};
+use lockpane_base::mask::mask;
 use lockpane_base::text::label;
 use lockpane_gate::{Clearance, Effect, Observation};
-use lockpane_session::EventKind;
+use lockpane_session::{EventKind, Notice, PaneId};
 use serde_json::{Value, json};
 
 use crate::background::Lane;
@@ -16,6 +17,9 @@ use crate::{Core, Mail};
 
 /// This much of a request is plenty for an agent's row.
 const MAX_SUMMARY_CHARS: usize = 400;
+
+/// A secret that starts on the row is recognised by this point.
+const MAX_MASKED_BYTES: usize = 4 << 10;
 
 /// Moves every request as far as it can go, oldest first.
 pub(crate) fn advance_requests(core: &mut Core) {
@@ -80,7 +84,10 @@ pub(crate) fn apply(core: &mut Core) -> bool {
             Effect::Refused { request, error } => match take_pending(core, request) {
                 Some(Pending { job: Job::ShowCard, .. }) => core.cards().close(request, Err(error)),
                 Some(Pending { job: Job::SendQuestion, .. }) => core.questions().abandon(request, error),
-                Some(Pending { reply, .. }) => reply.send(Err(error)),
+                Some(Pending { reply, holds_agent, resource, .. }) => {
+                    holds_agent.inspect(|&pane| show_refusal(&mut core.broker, pane, &resource, &error));
+                    reply.send(Err(error));
+                }
                 None => {}
             },
         }
@@ -125,6 +132,23 @@ fn show_question(core: &mut Core, id: u64, event: fn(u64) -> EventKind) {
     }
     session.announce(event(id));
     session.redraw_chrome();
+}
+
+/// An agent that is refused goes on, or ends its turn, as if all were well.
+fn show_refusal(broker: &mut Broker, pane: PaneId, resource: &str, error: &Error) {
+    let what = match error.cause {
+        Some(Cause::Unanswered) => "timed out and denied",
+        Some(Cause::Policy) => "refused by a policy",
+        Some(Cause::Person) => "denied by you",
+        _ => return,
+    };
+    let words = format!("{what}: {}", mask(&resource[..resource.floor_char_boundary(MAX_MASKED_BYTES)]));
+    broker.session.reports().alert(pane, &words);
+    if error.cause == Some(Cause::Unanswered) {
+        broker
+            .session
+            .notify(Notice { pane: Some(pane), ..Notice::new(&format!("A request from pane {pane} {words}")) });
+    }
 }
 
 /// Turns the clearance into a permit, and does the request's job.

@@ -48,6 +48,14 @@ impl Shared {
         Ok(self.with(|core| admit(core, plugin, run, [name], |start| start.env.get(name).cloned()))?)
     }
 
+    /// Returns a variable that a new pane would start with.
+    pub fn session_variable(&self, plugin: &Caller, name: &str) -> Result<Option<String>, Refusal> {
+        self.with(|core| {
+            core.broker.require_standing(&plugin.into(), &Use::Wrap(format!("{ENV_PREFIX}{}", label(name, 200))))?;
+            Ok(core.session().launcher().environment.get(name).cloned())
+        })
+    }
+
     /// Succeeds if the run is the start of a program that the plugin wraps.
     pub fn admit_launch(&self, plugin: &Caller, run: u64) -> Result<(), Refusal> {
         Ok(self.with(|core| admit(core, plugin, run, [], |_| ()))?)

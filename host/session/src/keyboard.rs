@@ -42,13 +42,16 @@ impl Keyboard<'_> {
                 return Ok(Some(person.permit(Restart::Waiting(pane))));
             }
         }
-        self.0.panes.input().type_as_person(pane, inputs).map(|()| None)
+        // What comes over the socket is some program's work, even if that program counts as the person.
+        let is_at_client = person.caller().is_attached();
+        self.0.panes.input().type_as_person(pane, inputs, is_at_client).map(|()| None)
     }
 
     /// Sends all of the input or none. `lines` is what the gate found it to form.
     pub fn type_judged(&mut self, permit: Permit<Typing>, Lines { entered, left }: Lines) -> Result<()> {
         let Typing { pane, inputs } = permit.into_action();
         entered.inspect(|lines| self.0.panes.input().note_entered(pane, &lines.text, lines.uncertain));
+        self.0.panes.input().note_others(pane, left != TypedLine::default());
         self.0.panes.input().type_leaving(pane, &inputs, left)
     }
 
@@ -62,6 +65,7 @@ impl Keyboard<'_> {
         }
         Reports(&mut self.0.panes).mark_seen(pane);
         let line = TypedLine { text: String::new(), uncertain: true };
+        self.0.panes.input().note_others(pane, true);
         self.0.panes.input().type_with_focus(pane, &[Input::Paste(text.as_bytes().into())], line.clone())?;
         Ok(PastedPrompt { pane, occupant, line })
     }
@@ -82,6 +86,7 @@ impl Keyboard<'_> {
         }
         Reports(&mut self.0.panes).await_turn(pane);
         prompt.line = TypedLine::default();
+        self.0.panes.input().note_others(pane, false);
         self.0.panes.input().type_with_focus(pane, &[Input::enter()], TypedLine::default()).map(|()| true)
     }
 

@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal, Read, Write};
 use std::os::unix::net::UnixStream;
 use std::process::ExitCode;
 use std::sync::OnceLock;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use base64::prelude::*;
 use clap::{Args, CommandFactory, FromArgMatches};
@@ -23,6 +23,8 @@ const BLOCK: u8 = 2;
 /// A hook tries this many servers in turn. That is fewer than count as a crash loop, in case its call is what crashes
 /// them.
 pub(super) const MAX_HOOK_TRIES: usize = 4;
+
+const MAX_TIME_TO_REPLY: Duration = Duration::from_secs(30);
 
 /// A hook keeps its input, to send it again.
 const MAX_HOOK_INPUT_BYTES: usize = 64 << 20;
@@ -99,6 +101,9 @@ pub fn hook(Hook { timeout, args }: Hook) -> ExitCode {
         std::thread::sleep(Duration::from_secs(timeout));
         block(format!("there was no answer in {timeout} s"))
     });
+    // The question must end first, so that the agent is given the reason and the person sees that it timed out.
+    let lifetime = Duration::from_secs(timeout);
+    let answer_by = Instant::now().checked_add(lifetime - (lifetime / 11).min(MAX_TIME_TO_REPLY));
     let serve = || {
         let mut target = Target::find(None)?;
         target.socket = enclosing.unwrap_or(target.socket);
@@ -106,7 +111,9 @@ pub fn hook(Hook { timeout, args }: Hook) -> ExitCode {
         for _ in 0..MAX_HOOK_TRIES {
             // Half an answer must never reach the agent.
             let mut answer = Vec::new();
-            let ran = run(&mut target.connect()?, Hook::NAME.into(), args.clone(), false, hook_input, &mut answer)?;
+            let mut link = target.connect()?;
+            link.answer_by = answer_by;
+            let ran = run(&mut link, Hook::NAME.into(), args.clone(), false, hook_input, &mut answer)?;
             if let Some(status) = ran {
                 io::stdout().write_all(&answer).and_then(|()| io::stdout().flush())?;
                 return Ok(status);

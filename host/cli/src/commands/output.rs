@@ -60,7 +60,7 @@ pub fn describe(request: &Request, result: &Value) -> String {
         }
         Wait(_) | Prompt(_) => reached(result),
         Agents(_) => table(
-            ["PANE", "AGENT", "STATE", "FOR", "PROCESS", "SUMMARY"],
+            ["PANE", "AGENT", "STATE", "FOR", "PROCESS", "TOOLS", "SUMMARY"],
             result,
             "No agents are running. Start one in any pane.\n",
             |agent| {
@@ -70,7 +70,8 @@ pub fn describe(request: &Request, result: &Value) -> String {
                     cell(&agent["state"]),
                     age(&agent["since"]),
                     cell(&agent["liveness"]),
-                    cell(&agent["summary"]),
+                    if agent["gated"] == true { "gated" } else { "NOT CHECKED" }.into(),
+                    cell(if agent["summary"].is_null() { &agent["alert"] } else { &agent["summary"] }),
                 ]
             },
         ),

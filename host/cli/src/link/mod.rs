@@ -61,13 +61,15 @@ impl Target {
     }
 
     fn link(&self, stream: UnixStream, socket: &Path) -> Link {
-        Link { stream: BufReader::new(stream), watch: Watch::new(self.clone(), socket.to_owned()) }
+        Link { stream: BufReader::new(stream), answer_by: None, watch: Watch::new(self.clone(), socket.to_owned()) }
     }
 }
 
 /// An open connection to a session.
 pub struct Link {
     pub stream: BufReader<UnixStream>,
+    /// After this, no request that it makes can wait for the person.
+    pub answer_by: Option<Instant>,
     watch: Watch,
 }
 
@@ -93,6 +95,7 @@ impl Link {
         mut on_item: impl FnMut(&UnixStream, Value) -> anyhow::Result<()>,
     ) -> anyhow::Result<Option<Value>> {
         let mut retry = Retry::new(request).map_err(|error| Error::invalid(format!("cannot send this: {error}")))?;
+        retry.call.patience = self.answer_by.map(|by| by.saturating_duration_since(Instant::now()).as_secs_f64());
         loop {
             // A server that refuses a line closes without reading the rest of it, and its reason is still there to read.
             let was_sent = self.send(&retry)?;

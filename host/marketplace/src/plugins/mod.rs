@@ -15,7 +15,7 @@ use std::io;
 use std::path::Path;
 
 pub use access::grants::Grants;
-pub use access::{machine, scope};
+pub use access::{listed, machine, scope};
 pub use changes::change::{Change, GrantSpec};
 pub use changes::install::{InstallRequest, move_starter_up, widenings_of_rebuild};
 pub use changes::lock_file::{LockFile, RestorePlan};

@@ -34,28 +34,28 @@ fn opening(placement: Placement, from: Option<PaneId>) -> Vec<Need> {
 
 const TABLE: &[Row] = &[
     row(
-        "YYYYY?Y-YY-",
+        "YYYYY?Y-YY-Y",
         |_| Use::Session.needs(),
         "start reload-config list-panes list-tabs list-workspaces agents approvals evaluate invoke list-plugins",
         "workspace.list-panes workspace.list-tabs workspace.list-workspaces workspace.list-layouts",
     ),
     row(
-        "YYYYY?--YY-",
+        "YYYYY?--YY-Y",
         |_| Use::Describe(TARGET).needs(),
         "",
-        "workspace.get-pane workspace.working-folder workspace.foreground workspace.get-geometry workspace.neighbor",
+        "workspace.get-pane workspace.working-folder workspace.foreground workspace.ancestors workspace.get-geometry workspace.neighbor",
     ),
     row(
-        "YYY?Y?--??-",
+        "YYY?Y?--??-Y",
         |_| Use::Read(TARGET).needs(),
         "capture-pane wait explain record",
         "pane-read.read-screen pane-read.read-history pane-read.read-text pane-read.last-command pane-read.recent-osc \
          pane-read.read-styled pane-read.follow",
     ),
-    row("YY??Y?--?--", |_| Typing { pane: TARGET, inputs: [].into() }.needs(), "send-keys run", "pane-input.send"),
-    row("YY??Y?--?--", |_| Prompting { pane: TARGET, text: "go".into() }.needs(), "prompt", "pane-input.prompt"),
+    row("YY??Y?--?--Y", |_| Typing { pane: TARGET, inputs: [].into() }.needs(), "send-keys run", "pane-input.send"),
+    row("YY??Y?--?--Y", |_| Prompting { pane: TARGET, text: "go".into() }.needs(), "prompt", "pane-input.prompt"),
     row(
-        "YY??Y?--??-",
+        "YY??Y?--??-Y",
         |_| AimedChange { change: Change::Close(TARGET), panes: vec![TARGET], is_own_name: false }.needs(),
         "focus-pane resize-pane rename-pane move-pane clear-history kill-pane",
         "pane-control.focus pane-control.rename pane-control.close pane-control.resize pane-control.move-pane \
@@ -63,7 +63,7 @@ const TABLE: &[Row] = &[
     ),
     // These touch several panes, and take the right to change each of them.
     row(
-        "Y???Y?--??-",
+        "Y???Y?--??-Y",
         |_| {
             AimedChange { change: Change::Swap(TARGET, OPENER), panes: vec![TARGET, OPENER], is_own_name: false }
                 .needs()
@@ -72,92 +72,104 @@ const TABLE: &[Row] = &[
         "pane-control.swap pane-control.focus-tab pane-control.rename-tab pane-control.move-tab pane-control.select-layout \
          pane-control.close-tab pane-control.focus-workspace pane-control.rename-workspace pane-control.close-workspace",
     ),
-    row("YY??Y?--??-", |_| Restart::Command(TARGET).needs(), "respawn-pane", "pane-control.respawn"),
+    row("YY??Y?--??-Y", |_| Restart::Command(TARGET).needs(), "respawn-pane", "pane-control.respawn"),
     row(
-        "YYYYY?Y-Y?-",
+        "YYYYY?Y-Y?-Y",
         |from| opening(Placement::NewTab, from),
         "new-tab new-workspace open-layout",
         "pane-control.open pane-control.open-layout",
     ),
-    row("YYY?Y?--??-", |from| opening(Placement::Split { of: TARGET, side: None, share: 0.5 }, from), "split-pane", ""),
     row(
-        "YYY?Y?--?--",
+        "YYY?Y?--??-Y",
+        |from| opening(Placement::Split { of: TARGET, side: None, share: 0.5 }, from),
+        "split-pane",
+        "",
+    ),
+    row(
+        "YYY?Y?--?--Y",
         |_| StatusChange { pane: TARGET, plugin: None, edit: StatusEdit::Withdraw(None) }.needs(),
         "report",
         "status.report status.withdraw status.set-summary status.set-draft status.set-badge",
     ),
     row(
-        "YYY?Y?--?--",
+        "YYY?Y?--?--Y",
         |_| ResumeRequest { pane: TARGET, occupant: 2, plugin: "p".into(), command: Vec::new(), cwd: None }.needs(),
         "",
         "status.set-resume",
     ),
-    row("YYY?Y?--?--", |_| Use::Notify(Some(TARGET)).needs(), "notify", "status.notify"),
-    row("YYYYY?Y-Y--", |_| Use::Listen.needs(), "listen", "events.subscribe"),
-    row("YYYYY?Y-Y--", |_| Use::Event("deployed".into()).needs(), "listen", "events.subscribe"),
-    row("YYYYY?Y-Y--", |_| Use::SendEvent("deployed".into()).needs(), "send-event", "events.emit"),
-    row("YYYYY?--Y--", |_| Use::PaneEvents(TARGET).needs(), "listen send-event", "events.subscribe events.emit"),
+    row("YYY?Y?--?--Y", |_| Use::Notify(Some(TARGET)).needs(), "notify", "status.notify"),
+    row("YYYYY?Y-Y--Y", |_| Use::Listen.needs(), "listen", "events.subscribe"),
+    row("YYYYY?Y-Y--Y", |_| Use::Event("deployed".into()).needs(), "listen", "events.subscribe"),
+    row("YYYYY?Y-Y--Y", |_| Use::SendEvent("deployed".into()).needs(), "send-event", "events.emit"),
+    row("YYYYY?--Y--Y", |_| Use::PaneEvents(TARGET).needs(), "listen send-event", "events.subscribe events.emit"),
     row(
-        "YYYYY?--Y?-",
+        "YYYYY?--Y?-Y",
         |_| Use::Suggest(TARGET).needs(),
         "",
         "pane-suggest.offer pane-suggest.judge pane-suggest.list-programs pane-suggest.indicate",
     ),
     row(
-        "Y???Y?--?--",
+        "Y???Y?--?--Y",
         |_| Copying { plugin: "p".into(), focus: TARGET, text: "x".into() }.needs(),
         "",
         "clipboard.write",
     ),
-    row("Y???Y?Y-Y--", |_| Use::Secret("token".into()).needs(), "", "secrets.get secrets.forget"),
+    row("Y???Y?Y-Y--Y", |_| Use::Secret("token".into()).needs(), "", "secrets.get secrets.forget"),
     row(
-        "Y???Y?Y-Y--",
+        "Y???Y?Y-Y--Y",
         |_| Use::Wrap("job".into()).needs(),
         "",
-        "launchers.variable launchers.read-version launchers.add",
+        "launchers.variable launchers.session-variable launchers.read-version launchers.add",
     ),
-    row("Y???Y?Y-Y--", |_| Use::Call("p.echo".into()).needs(), "", "services.call"),
-    row("Y???Y?Y-Y--", |_| Use::ServeCalls("p.echo".into()).needs(), "", "services.reply"),
-    row("Y???Y?Y-Y--", |_| Use::DirectKey("key:C-h".into()).needs(), "", "ui.bind-key"),
-    row("YYYYY?Y-Y--", |_| Use::Ask(None).needs(), "", "assistant.ask"),
-    row("YYY?Y?--?--", |_| Use::Ask(Some(TARGET)).needs(), "", "assistant.ask"),
-    row("YYYYY?Y-Y--", |_| Use::Serve.needs(), "", "assistant.reply assistant.finish"),
+    row("Y???Y?Y-Y--Y", |_| Use::Call("p.echo".into()).needs(), "", "services.call"),
+    row("Y???Y?Y-Y--Y", |_| Use::ServeCalls("p.echo".into()).needs(), "", "services.reply"),
+    row("Y???Y?Y-Y--Y", |_| Use::DirectKey("key:C-h".into()).needs(), "", "ui.bind-key"),
+    row("YYYYY?Y-Y--Y", |_| Use::Ask(None).needs(), "", "assistant.ask"),
+    row("YYY?Y?--?--Y", |_| Use::Ask(Some(TARGET)).needs(), "", "assistant.ask"),
+    row("YYYYY?Y-Y--Y", |_| Use::Serve.needs(), "", "assistant.reply assistant.finish"),
     row(
-        "Y???Y?Y-Y--",
+        "Y???Y?Y-Y--Y",
         |_| Use::Commands.needs(),
         "",
-        "commands.read-stdin commands.write-stdout commands.write-stderr commands.require-person commands.exit",
+        "commands.read-stdin commands.write-stdout commands.write-stderr commands.require-person commands.require-key commands.exit",
     ),
-    row("Y???Y?Y-Y--", |_| Use::Policy.needs(), "", "policy.decide policy.extend policy.mark-gated"),
-    row("Y???Y?Y-Y--", |_| Use::Judge("execute".into()).needs(), "", "policy.submit"),
-    row("Y???Y?Y-Y--", |_| Use::StartProcess("git".into()).needs(), "", "process.start process.check"),
+    row("Y???Y?Y-Y--Y", |_| Use::Policy.needs(), "", "policy.decide policy.extend policy.keep policy.mark-gated"),
+    row("Y???Y?Y-Y--Y", |_| Use::Judge("execute".into()).needs(), "", "policy.submit"),
+    row("Y???Y?Y-Y--Y", |_| Use::StartProcess("git".into()).needs(), "", "process.start process.check"),
     row(
-        "Y???Y?Y-Y--",
+        "Y???Y?Y-Y--Y",
         |_| Use::Processes.needs(),
         "",
         "process.empty-folder process.write process.close-stdin process.kill process.issue-token process.revoke-token \
          process.set-rights",
     ),
     row(
-        "Y???Y?Y-Y--",
+        "Y???Y?Y-Y--Y",
         |_| Use::Path("notes".into()).needs(),
         "",
         "files.read files.stat files.full-path files.list files.write files.remove files.append files.rename \
-         files.resolve files.watch",
+         files.resolve files.expand files.watch",
     ),
-    row("Y???Y?Y-Y--", |_| Use::Host("localhost".into()).needs(), "", "http.send"),
-    row("Y???Y?Y-Y--", |_| Use::Market.needs(), "", "market.search market.describe market.refresh market.offer"),
-    row("Y???Y?Y-Y--", |_| Use::Interface.needs(), "", "ui.size ui.settle-key"),
+    row("Y???Y?Y-Y--Y", |_| Use::Host("localhost".into()).needs(), "", "http.send"),
+    row("Y???Y?Y-Y--Y", |_| Use::Market.needs(), "", "market.search market.describe market.refresh market.offer"),
+    row("Y???Y?Y-Y--Y", |_| Use::Interface.needs(), "", "ui.size ui.settle-key"),
     row(
-        "Y???Y?Y-Y--",
+        "Y???Y?Y-Y--Y",
         |_| PanelChange { plugin: "p".into(), edit: PanelEdit::Close { pane: TARGET } }.needs(),
         "",
         "ui.add-action ui.unbind-key ui.set-segment ui.remove-action ui.open-pane ui.dock ui.write ui.close-pane",
     ),
     row(
-        "Y???-------",
+        "Y???-------?",
         |_| Use::Administer.needs(),
-        "restart-server kill-server approve deny answers forget use-audit use-remote use-logs change-plugin change-registry",
+        "restart-server kill-server approve deny use-audit change-plugin change-registry",
+        "",
+    ),
+    // Those that are in both rows take the one above if they widen trust.
+    row(
+        "Y???-------Y",
+        |_| Use::Oversee.needs(),
+        "restart-server answers forget use-audit use-remote use-logs change-plugin change-registry",
         "",
     ),
 ];
@@ -169,7 +181,7 @@ const ONLY_THE_PERSON: &str = "attach run-action settle-plugin advance-clock";
 const NEEDS_NO_GRANT: &str = "info events.unsubscribe runtime.config runtime.config-files runtime.template \
     runtime.locale runtime.local-time-zone runtime.log runtime.set-problem runtime.is-granted runtime.mask-secrets \
     runtime.find-secrets runtime.set-timer runtime.cancel-timer runtime.withdraw runtime.consent store.get store.set \
-    store.delete store.keys types.name types.pane types.identity types.may-use policy.place policy.pane policy.typing \
+    store.delete store.keys types.name types.pane types.runs-in types.identity types.may-use policy.place policy.pane policy.typing \
     policy.starter policy.is-vouched policy.writable policy.to-authzen";
 
 /// Every ticket and stream has these. It comes from a function in the table, and fails when that one's grant goes.
@@ -203,7 +215,7 @@ fn every_caller_gets_the_decision_in_the_table() {
 #[test]
 fn only_the_person_has_the_proof_that_they_are() {
     for (who, actor) in world::callers(&mut Gate::default()) {
-        assert_eq!(actor.principal().as_person().is_some(), who == "the person", "{who}");
+        assert_eq!(actor.principal().as_person().is_some(), who.starts_with("the person"), "{who}");
     }
 }
 

@@ -62,6 +62,7 @@ pub fn callers(gate: &mut Gate) -> Vec<(&'static str, Actor)> {
         ("a plugin that acts for another pane", Actor { caller: granted, for_caller: Some(in_pane(gate, OTHER)) }),
         ("a plugin's program in another tab", (&gate.caller(Subject::Program(delegate.into()), None)).into()),
         ("a stranger", (&gate.caller(Subject::Stranger, None)).into()),
+        ("the person, typing in another pane", (&gate.typed_caller(OTHER)).into()),
     ]
 }
 

@@ -9,7 +9,7 @@ use super::types::{ByteStream, DoneTicket};
 use super::wit::{Invocation, commands as wit};
 use super::{Host, Result};
 use lockpane_base::error::Error;
-use lockpane_services::{self as services, RunOutput};
+use lockpane_services::{self as services, RunOutput, Use};
 
 /// Pieces of input that are held for a plugin that is behind. Past this the caller waits.
 const INPUT_BACKLOG: usize = 4;
@@ -36,14 +36,22 @@ impl wit::Host for Host {
     }
 
     fn require_person(&mut self, run: u64, what: String) -> Result<Resource<DoneTicket>> {
-        self.request(None, done, |shared, actor| {
-            Ok(shared.with(|core| core.commands().require_person(actor, run, &what))?)
-        })
+        require(self, run, Use::Oversee, &what)
+    }
+
+    fn require_key(&mut self, run: u64, what: String) -> Result<Resource<DoneTicket>> {
+        require(self, run, Use::Administer, &what)
     }
 
     fn exit(&mut self, run: u64, status: u8) -> Result {
         self.shared().answer_run(&self.caller, run, RunOutput::Exit(status))
     }
+}
+
+fn require(host: &mut Host, run: u64, right: Use, what: &str) -> Result<Resource<DoneTicket>> {
+    host.request(None, done, |shared, actor| {
+        Ok(shared.with(|core| core.commands().require_person(actor, run, right.clone(), what))?)
+    })
 }
 
 impl From<services::Invocation> for Invocation {

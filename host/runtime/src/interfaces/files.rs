@@ -53,6 +53,10 @@ impl wit::Host for Host {
         Ok(self.readable_path(&path)?.whole().to_string_lossy().into_owned())
     }
 
+    fn expand(&mut self, path: String, run: Option<u64>) -> Result<Option<String>> {
+        self.shared().expand_path(&self.caller, run, &path)
+    }
+
     fn list(&mut self, path: String) -> Result<Vec<wit::Entry>> {
         Ok(files::list(&self.readable_path(&path)?)?.into_iter().map(entry).collect())
     }

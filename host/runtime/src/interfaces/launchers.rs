@@ -11,6 +11,10 @@ impl wit::Host for Host {
         self.shared().launch_variable(&self.caller, run, &name)
     }
 
+    fn session_variable(&mut self, name: String) -> Result<Option<String>> {
+        self.shared().session_variable(&self.caller, &name)
+    }
+
     /// The wrapper sends the version as the run's input, and never the program's own input.
     fn read_version(&mut self, run: u64) -> Result<Resource<ByteStream>> {
         self.shared().admit_launch(&self.caller, run)?;

@@ -49,6 +49,10 @@ impl wit::Host for Host {
         })
     }
 
+    fn keep(&mut self, request: u64) -> Result {
+        Ok(self.core(|core, plugin| core.policy().keep(plugin, request))?)
+    }
+
     fn mark_gated(&mut self, source: wit::Source, gated: bool) -> Result {
         match source {
             wit::Source::Caller(caller) => {

@@ -127,6 +127,10 @@ impl wit::HostCaller for Host {
         Ok(self.table.get(&caller)?.pane().map(|pane| pane.0))
     }
 
+    fn runs_in(&mut self, caller: Resource<Caller>) -> wasmtime::Result<Option<u32>> {
+        Ok(self.table.get(&caller)?.runs_in().map(|pane| pane.0))
+    }
+
     fn identity(&mut self, caller: Resource<Caller>) -> wasmtime::Result<wit::Identity> {
         Ok(match self.table.get(&caller)?.subject() {
             Subject::Person => wit::Identity::Person,

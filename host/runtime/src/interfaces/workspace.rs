@@ -4,7 +4,7 @@ use wasmtime::component::Resource;
 
 use super::wit::{types, workspace as wit};
 use super::{Host, Result};
-use lockpane_services::{Caller, Geometry, PaneInfo, TabInfo, WorkspaceInfo};
+use lockpane_services::{Actor, Caller, Geometry, PaneInfo, TabInfo, WorkspaceInfo};
 use lockpane_session::{Job, PaneId, Process};
 
 impl wit::Host for Host {
@@ -37,8 +37,16 @@ impl wit::Host for Host {
     fn foreground(&mut self, pane: u32, for_caller: Option<Resource<Caller>>) -> Result<wit::Job> {
         let Job { occupant, processes } =
             self.acting(for_caller, |core, actor| core.listing().foreground(actor, PaneId(pane)))?.masked();
-        let process = |Process { pid, argv, executable, .. }| wit::Process { pid, argv, executable };
-        Ok(wit::Job { occupant, processes: processes.into_iter().map(process).collect() })
+        Ok(wit::Job { occupant, processes: processes.into_iter().map(Into::into).collect() })
+    }
+
+    fn ancestors(&mut self, of: Resource<Caller>) -> Result<Vec<wit::Ancestor>> {
+        let Actor { caller, for_caller } = self.actor(Some(of))?;
+        let ancestors = self.shared().ancestors(&caller, for_caller.as_ref().unwrap_or(&caller))?;
+        Ok(ancestors
+            .into_iter()
+            .map(|(it, is_foreground)| wit::Ancestor { process: it.into(), is_foreground })
+            .collect())
     }
 
     fn list_workspaces(&mut self, for_caller: Option<Resource<Caller>>) -> Result<Vec<wit::WorkspaceInfo>> {
@@ -63,6 +71,12 @@ impl wit::Host for Host {
     ) -> Result<Option<u32>> {
         let found = self.acting(for_caller, |core, actor| core.listing().neighbour(actor, PaneId(pane), toward.into()));
         Ok(found?.map(|pane| pane.0))
+    }
+}
+
+impl From<Process> for wit::Process {
+    fn from(Process { pid, argv, executable, .. }: Process) -> Self {
+        Self { pid, argv, executable }
     }
 }
 

@@ -18,7 +18,7 @@ use crate::{Server, sleep_until};
 use lockpane_base::error::{Error, Result};
 use lockpane_protocol::Body;
 use lockpane_protocol::stream::{Ending, Frame, Hello, Up, VERSION};
-use lockpane_services::{Person, Shared, Subject};
+use lockpane_services::{Person, Shared};
 use lockpane_session::{Launch, Placement};
 use lockpane_term::Size;
 use lockpane_ui::{Context, Ui};
@@ -35,12 +35,13 @@ pub async fn attach(conn: &mut Connection, hello: Hello) -> Result<Value> {
         let (theirs, advice) = (hello.version, "`lockpane restart-server` moves the session to this version");
         return Err(Error::failed(format!("this client speaks version {theirs}, the session {VERSION}; {advice}")));
     }
-    let person = conn.caller.as_person().ok_or_else(|| {
-        Error::denied(match conn.caller.subject() {
-            Subject::Pane(_) => "this is already a pane of that session; open another with `lockpane new-tab`",
+    let person = conn.caller.as_person().filter(|_| !conn.caller.is_typed()).ok_or_else(|| {
+        Error::denied(match conn.caller.runs_in() {
+            Some(_) => "this is already a pane of that session; open another with `lockpane new-tab`",
             _ => "cannot attach from inside a lockpane session; detach first, or use the session switcher",
         })
     })?;
+    conn.caller.note_attached();
     let mut client = enter(&conn.server, person, &hello).await?;
     let view = client.with(|ui, cx| cx.session().view_name(ui.view()));
     conn.send(Body::Result(json!({ "version": VERSION, "view": view }))).await?;

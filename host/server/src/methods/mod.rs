@@ -14,7 +14,7 @@ mod wait;
 use std::time::Duration;
 
 use lockpane_base::error::{Error, Result};
-use lockpane_protocol::{Request, Restart};
+use lockpane_protocol::{AuditUse, Request, Restart};
 use lockpane_services::{Answer, CustomEvent, Use};
 use lockpane_session::{Change, Destination, Placement};
 use serde_json::{Value, json};
@@ -99,13 +99,16 @@ pub async fn dispatch(conn: &mut Connection, request: Request) -> Result<Value> 
         Deny(no) => approvals::answer(conn, no.id, Answer::No(no.reason)).await,
         Answers(_) => conn.submitted(|core, actor| core.approvals().ask_for_remembered(&actor.caller)).await,
         Forget(answer) => conn.submitted(|core, actor| core.approvals().forget(&actor.caller, answer.id)).await,
-        UseAudit(audit) => Ok(conn.as_person(audit.wanted.into(), "the audit log of every session").await?.into()),
+        UseAudit(audit) => {
+            let right = if matches!(audit.wanted, AuditUse::SetAside) { Use::Administer } else { Use::Oversee };
+            Ok(conn.as_person(right, audit.wanted.into(), "the audit log of every session").await?.into())
+        }
         UseLogs(_) => {
-            conn.as_person("read-logs", "the logs and settings of every session").await?;
+            conn.as_person(Use::Oversee, "read-logs", "the logs and settings of every session").await?;
             conn.server.shared.off_thread(|_| lockpane_system::log::flush(LOG_PATIENCE)).await;
             Ok(Value::Null)
         }
-        UseRemote(remote) => Ok(conn.as_person("use-remote", &remote.command).await?.into()),
+        UseRemote(remote) => Ok(conn.as_person(Use::Oversee, "use-remote", &remote.command).await?.into()),
         Record(recording) => record::record(conn, recording).await,
         RunAction(action) => plugin_tests::run_action(conn, action),
         AdvanceClock(advance) => plugin_tests::advance_clock(conn, advance).await,
@@ -159,7 +162,9 @@ async fn restart_server(conn: &mut Connection, Restart { binary }: Restart) -> R
     }
     let (name, advice) = (binary.to_string_lossy().into_owned(), "restart it from another pane");
     conn.with(|core| core.checks().may_name_file(&conn.caller, "restart-server", &name, advice))?;
-    conn.as_person("restart-server", &format!("the server, to run {name}")).await?;
+    let is_installed = lockpane_system::os::installed_binary().is_ok_and(|installed| installed == binary);
+    let right = if is_installed { Use::Oversee } else { Use::Administer };
+    conn.as_person(right, "restart-server", &format!("the server, to run {name}")).await?;
     conn.with(|core| core.journal().check_can_hand_over())?;
     let (keeper, session) = (conn.server.keeper.clone(), conn.server.session.clone());
     conn.server
@@ -173,7 +178,7 @@ async fn restart_server(conn: &mut Connection, Restart { binary }: Restart) -> R
 
 async fn kill_server(conn: &mut Connection) -> Result<Value> {
     let session = format!("session {} and everything in it", conn.server.session);
-    conn.as_person("kill-server", &session).await?;
+    conn.as_person(Use::Administer, "kill-server", &session).await?;
     // The reply is written before this task next yields, and so before the server stops.
     conn.server.stop.send_replace(Some(Stop::Kill));
     Ok(json!({ "keeper_pid": conn.server.keeper.pid() }))

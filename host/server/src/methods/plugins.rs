@@ -25,7 +25,8 @@ pub async fn change_plugin(conn: &mut Connection, change: Change) -> Result<Valu
         conn.with(|core| core.checks().may_name_file(&conn.caller, change.action(), &file, advice))?;
     }
     let plugins = conn.server.plugins.clone();
-    let description = as_person_to(conn, change.action(), plugins.describe(change.clone()).await).await?;
+    let widens = plugins.may_widen_trust(change.clone()).await;
+    let description = as_person_to(conn, widens, change.action(), plugins.describe(change.clone()).await).await?;
     plugins.apply(change, description.clone()).await?;
     Ok(json!({ "done": description }))
 }
@@ -35,16 +36,19 @@ pub async fn change_registry(conn: &mut Connection, change: RegistryChange) -> R
     conn.admit(Use::Session).await?;
     let (plugins, asked) = (conn.server.plugins.clone(), change.clone());
     let described = plugins.with_files(move |paths, policy| asked.describe(paths, policy)).await;
-    let description = as_person_to(conn, change.action(), described).await?;
+    let description =
+        as_person_to(conn, matches!(change, RegistryChange::Add { .. }), change.action(), described).await?;
     let done = json!({ "done": description });
     plugins.with_files(move |paths, policy| change.apply(paths, policy, &description)).await.map(|()| done)
 }
 
 /// Returns the description once it is allowed. A refusal by the machine's policy goes in the audit log.
-async fn as_person_to(conn: &mut Connection, action: &str, described: Result<String>) -> Result<String> {
+async fn as_person_to(conn: &mut Connection, widens: bool, action: &str, described: Result<String>) -> Result<String> {
     let description = described.map_err(|error| match error.code {
         Code::Denied => conn.with(|core| core.checks().record_refusal(&conn.caller, action, error)),
         _ => error,
     })?;
-    conn.as_person(action, &description).await.map(|()| description)
+    conn.as_person(if widens { Use::Administer } else { Use::Oversee }, action, &description)
+        .await
+        .map(|()| description)
 }

@@ -88,9 +88,11 @@ impl Connection {
         } else {
             self.server.shared.off_thread(move |_| parse(&line)).await
         };
-        let (method, request);
-        (self.call_id, self.bookmark, method, request) = parsed?;
+        let (Call { id, bookmark, method, patience, .. }, request) = parsed?;
+        (self.call_id, self.bookmark) = (id, bookmark);
         let request = request?;
+        let patience = patience.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+        self.caller.note_deadline(patience.and_then(|patience| Instant::now().checked_add(patience)));
         // A plugin's program is a stranger until it has shown its token, which comes with the subcommand.
         if *self.caller.subject() == Subject::Stranger && !matches!(request, Request::Invoke(_)) {
             // All that `info` tells a stranger is that it counts as one.
@@ -221,8 +223,8 @@ impl Connection {
     }
 
     /// Returns once the caller is the person, or has their yes.
-    pub async fn as_person(&mut self, action: &str, resource: &str) -> Result<()> {
-        self.submitted(|core, actor| core.checks().ask_person(&actor.caller, action, resource)).await.map(drop)
+    pub async fn as_person(&mut self, right: Use, action: &str, resource: &str) -> Result<()> {
+        self.submitted(|core, actor| core.checks().ask_person(&actor.caller, right, action, resource)).await.map(drop)
     }
 
     pub fn pane(&self, on: &OnPane) -> Result<PaneId> {
@@ -248,11 +250,13 @@ impl Drop for Connection {
     }
 }
 
-/// Returns a call's id, bookmark and method even if its parameters are wrong.
-fn parse(line: &[u8]) -> Result<(Value, Option<Value>, String, Result<Request>)> {
+/// Returns the rest of a call even if its parameters are wrong.
+fn parse(line: &[u8]) -> Result<(Call, Result<Request>)> {
     let shape = r#"a call is one line of JSON, such as {"id":1,"method":"list-panes","params":{}}"#;
     let mut call: Call = serde_json::from_slice(line).map_err(|error| Error::invalid(format!("{error}; {shape}")))?;
-    Ok((call.id.take(), call.bookmark.take(), call.method.clone(), call.into_request()))
+    let params = call.params.take();
+    let request = Call { params, ..call.clone() }.into_request();
+    Ok((call, request))
 }
 
 fn peer_of(stream: &UnixStream) -> Option<u32> {

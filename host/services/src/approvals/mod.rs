@@ -10,7 +10,7 @@ use lockpane_base::error::{Error, Result};
 use lockpane_base::mask::MASK;
 use lockpane_base::text::label;
 use lockpane_gate::{
-    Answer, Caller, Choice, Kind, Lifetime, Logged, Need, NewRules, Open, Permit, Person, Remembered, Request,
+    Answer, Caller, Choice, Kind, Lifetime, Logged, NewRules, Open, Permit, Person, Remembered, Request,
 };
 use lockpane_gate::{Subject, Use, not_waiting};
 use lockpane_session::{Notice, PaneId};
@@ -114,8 +114,7 @@ impl Approvals<'_> {
         let _ = self.broker.admit(&caller.into(), Use::Session)?;
         let is_person = *caller.subject() == Subject::Person;
         // A request to answer another request quotes that one.
-        let is_theirs =
-            |open: &Open| open.actor.principal().subject() == caller.subject() && !open.needs.contains(&Need::Person);
+        let is_theirs = |open: &Open| open.actor.principal().subject() == caller.subject() && !open.is_personal();
         let seen = self.broker.gate.requests().filter(|(_, open)| is_person || is_theirs(open));
         let described = seen.filter_map(|(id, _)| self.describe(id).ok());
         Ok(described.map(|it| Approval { shows: it.shows.filter(|_| is_person), ..it }).collect())
@@ -175,14 +174,14 @@ impl Approvals<'_> {
     /// The outcome is a list of [`Remembered`].
     pub fn ask_for_remembered(&mut self, caller: &Caller) -> Result<Ticket> {
         let request = Request::new(Kind::Plain, "list-answers", "the remembered answers");
-        self.broker.submit(&caller.into(), Use::Administer, request, Payload::Nothing, |_| Job::ListAnswers)
+        self.broker.submit(&caller.into(), Use::Oversee, request, Payload::Nothing, |_| Job::ListAnswers)
     }
 
     pub fn forget(&mut self, caller: &Caller, id: u64) -> Result<Ticket> {
         let missing = || Error::not_found(format!("there is no remembered answer {id}; see `lockpane answers`"));
         let (rule, _) = self.broker.gate.rights.answers.get(id).ok_or_else(missing)?;
         let request = Request::new(Kind::Plain, "forget-answer", rule.to_string());
-        self.broker.submit(&caller.into(), Use::Administer, request, Payload::Nothing, |_| Job::ForgetAnswer(id))
+        self.broker.submit(&caller.into(), Use::Oversee, request, Payload::Nothing, |_| Job::ForgetAnswer(id))
     }
 
     pub(crate) fn carry_out_forgetting(&mut self, id: u64, reply: Reply) {
@@ -242,6 +241,9 @@ impl Approvals<'_> {
         let mut who = principal.name();
         if let Some(pane) = principal.pane().and_then(|pane| session.pane(pane).ok()) {
             who += &format!(" ({})", pane.label());
+        }
+        if let Some(pane) = principal.runs_in().filter(|_| principal.is_typed()) {
+            who = format!("a command that you typed in pane {pane}");
         }
         if *principal != open.actor.caller {
             who += &format!(" through {}", open.actor.caller.name());

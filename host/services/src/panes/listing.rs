@@ -72,6 +72,8 @@ pub struct AgentInfo {
     pub since: u64,
     pub summary: Option<String>,
     pub gated: bool,
+    /// A refusal, a time-out or a broken turn that the person has not seen.
+    pub alert: Option<String>,
     pub liveness: Liveness,
     /// How long it has drawn nothing.
     pub silent_seconds: u64,
@@ -246,6 +248,7 @@ impl Listing<'_> {
             since: unix_seconds(agent.since),
             summary: agent.summary.clone(),
             gated: pane.status.is_gated(),
+            alert: pane.status.alert().map(String::from),
             liveness: pane.liveness(Instant::now()),
             silent_seconds: pane.silent_for(Instant::now()).as_secs(),
         });

@@ -1,5 +1,6 @@
 //! The services that work on panes: one file for each capability, and one for the programs' own traffic.
 
+mod ancestry;
 mod clipboard;
 pub mod control;
 pub mod direct_keys;

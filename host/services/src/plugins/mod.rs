@@ -2,6 +2,7 @@
 //!
 //! Invariant: what a plugin has put in the session lasts no longer than its instance or the grant that allowed it.
 
+mod moved_folders;
 pub mod outside;
 pub mod processes;
 mod roaming_grants;

@@ -10,6 +10,7 @@ use lockpane_session::{Folder, Launcher};
 use lockpane_system::config::{Paths, project_of};
 use wildmatch::WildMatch;
 
+use super::moved_folders::{joined, variable_in};
 use super::roaming_grants::{hides_from_pane_folder, hides_from_project};
 use crate::{Refusal, Shared};
 
@@ -69,7 +70,11 @@ impl Shared {
             if let Some(granted) = place.strip_prefix("pane-folder/") {
                 return self.within_pane_folder(Path::new(granted), &wanted, &launcher.paths);
             }
-            values_of(launcher, plugin, place).iter().filter_map(|root| absolute(root)).find_map(|root| {
+            let roots = match variable_in(place) {
+                Some((variable, rest)) => self.expansions(plugin, variable).map(|value| joined(&value, rest)).collect(),
+                None => values_of(launcher, plugin, place),
+            };
+            roots.iter().filter_map(|root| absolute(root)).find_map(|root| {
                 let rest = wanted.strip_prefix(&root).ok()?.to_owned();
                 Some(GrantedPath { root, granted: PathBuf::new(), rest })
             })

@@ -32,9 +32,9 @@ impl Checks<'_> {
     }
 
     /// This is for what only the person may do. Anyone else waits for the person's yes, which is the outcome.
-    pub fn ask_person(&mut self, caller: &Caller, action: &str, resource: &str) -> Result<Ticket> {
+    pub fn ask_person(&mut self, caller: &Caller, right: Use, action: &str, resource: &str) -> Result<Ticket> {
         let request = Request::new(Kind::Plain, action, resource);
-        self.0.submit(&caller.into(), Use::Administer, request, Payload::Nothing, |_| Job::Nothing)
+        self.0.submit(&caller.into(), right, request, Payload::Nothing, |_| Job::Nothing)
     }
 
     /// This is for a request that would have the server read a file of the caller's choosing.

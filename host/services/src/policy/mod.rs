@@ -96,6 +96,12 @@ impl Policy<'_> {
         Ok(self.submit_from(&actor, intent, (origin, Path::new("/")), None, beside)?)
     }
 
+    /// Lets a call that the plugin has submitted stay in the queue when its caller has gone.
+    pub fn keep(&mut self, plugin: &Caller, request: u64) -> Result<()> {
+        self.0.require_standing(&plugin.into(), &Use::Policy)?;
+        self.0.queue().keep(plugin, request)
+    }
+
     /// Shows whether the occupant of the pane that `actor` acts for sends its actions to the gate.
     pub fn mark_gated(&mut self, actor: &Actor, gated: bool) -> Result<(), Refusal> {
         let _ = self.0.admit(actor, Use::Policy)?;

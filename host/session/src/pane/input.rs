@@ -140,8 +140,8 @@ impl Panes {
 }
 
 impl InputWriter<'_> {
-    /// The person's keys are not followed, so all that is noted is that the line holds something.
-    pub(crate) fn type_as_person(&mut self, id: PaneId, inputs: &[Input]) -> Result<()> {
+    /// The person's keys are never judged, so all that the gate is told is that the line holds something.
+    pub(crate) fn type_as_person(&mut self, id: PaneId, inputs: &[Input], is_at_client: bool) -> Result<()> {
         let (mut line, mut enters) = (self.0.get(id)?.line.clone(), false);
         for input in inputs {
             let mut key = Vec::new();
@@ -161,6 +161,10 @@ impl InputWriter<'_> {
                 None => {}
             }
         }
+        match self.0.open.untracked().get_mut(&id) {
+            Some(pane) if is_at_client => pane.follow_own_keys(inputs),
+            pane => pane.and_then(Pane::program_mut).into_iter().for_each(|it| it.own_lines.share(line.uncertain)),
+        }
         self.type_leaving(id, inputs, line)?;
         self.0
             .live(id)
@@ -171,6 +175,15 @@ impl InputWriter<'_> {
             Reports(self.0).mark_seen(id);
         }
         Ok(())
+    }
+
+    /// Call this before sending what a pane or a plugin has typed.
+    pub(crate) fn note_others(&mut self, id: PaneId, is_left_open: bool) {
+        let Some(program) = self.0.open.untracked().get_mut(&id).and_then(Pane::program_mut) else { return };
+        program.own_lines.share(is_left_open);
+        if !std::mem::replace(&mut program.own_lines.has_had_others, true) {
+            self.0.open.mark(id);
+        }
     }
 
     /// Sends all of `inputs` or none, and records the `line` that they leave.

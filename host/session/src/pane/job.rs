@@ -42,6 +42,12 @@ pub struct Process {
 }
 
 impl Process {
+    /// Returns `None` if it has ended.
+    pub fn of(pid: u32) -> Option<Self> {
+        let executable = os::executable(pid).unwrap_or_default().to_string_lossy().into_owned();
+        Some(Self { pid, argv: os::arguments(pid)?, executable, started_in: None })
+    }
+
     /// Whether it is the program of that name, or an interpreter that is running it.
     pub fn is_named(&self, name: &str) -> bool {
         let mut words = self.argv.iter().filter(|word| !word.starts_with('-')).take(2);
@@ -64,6 +70,8 @@ pub(crate) struct JobWatch {
     pub has_activity: bool,
     /// The pane is confined, and its wrapper has yet to start anything.
     awaits_program: bool,
+    /// The command lines of processes that may write a title over their own, by process id. It outlasts a stop.
+    started_as: Vec<(u32, Vec<String>)>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -76,6 +84,8 @@ pub(crate) struct SavedJob {
     started_in: Vec<(u32, PathBuf)>,
     #[serde(default)]
     input_box: InputBox,
+    #[serde(default)]
+    started_as: Vec<(u32, Vec<String>)>,
 }
 
 impl JobWatch {
@@ -87,16 +97,40 @@ impl JobWatch {
             awaits_program: self.awaits_program,
             started_in: each.filter_map(|process| Some((process.pid, process.started_in.clone()?))).collect(),
             input_box: self.input_box.saved(),
+            started_as: self.started_as.clone(),
         }
     }
 
     /// `root` is the pane's own program.
     pub fn inherited(saved: SavedJob, root: Option<u32>) -> Self {
-        let SavedJob { occupant, group, awaits_program, started_in, input_box } = saved;
+        let SavedJob { occupant, group, awaits_program, started_in, input_box, started_as } = saved;
         let known = group.zip(root).filter(|_| !awaits_program);
         let earlier = |pid, _: &[String]| started_in.iter().find(|(it, _)| *it == pid).map(|(_, from)| from.clone());
-        let processes = known.map_or_else(Vec::new, |(group, root)| processes_in(group, root, earlier));
-        Self { current: Job { occupant, processes }, input_box, group, awaits_program, ..Self::new() }
+        let mut processes = known.map_or_else(Vec::new, |(group, root)| processes_in(group, root, earlier));
+        let mut watch = Self { input_box, group, awaits_program, started_as, ..Self::new() };
+        processes.iter_mut().for_each(|process| watch.restore_arguments(process));
+        Self { current: Job { occupant, processes }, ..watch }
+    }
+
+    /// A program that has written a one-word title over its arguments could not be started again from that.
+    fn restore_arguments(&mut self, process: &mut Process) {
+        if process.argv.iter().skip(1).any(|word| !word.is_empty()) {
+            return;
+        }
+        let noted = self.started_as.iter().find(|(pid, _)| *pid == process.pid).map(|(_, argv)| argv);
+        let is_it = |old: &&Process| (old.pid, &old.executable) == (process.pid, &process.executable);
+        let seen = self.current.processes.iter().find(is_it).map(|old| &old.argv);
+        if let Some(argv) = noted.or(seen).filter(|argv| **argv != process.argv && os::has_title(process.pid)) {
+            process.argv.clone_from(argv);
+            self.note_start(process.pid, process.argv.clone());
+        }
+    }
+
+    fn note_start(&mut self, pid: u32, argv: Vec<String>) {
+        self.started_as.retain(|(other, _)| *other != pid && os::process_entry(*other).is_some());
+        if self.started_as.len() < MAX_PROCESSES {
+            self.started_as.push((pid, argv));
+        }
     }
 
     pub fn new() -> Self {
@@ -112,6 +146,7 @@ impl JobWatch {
             scanned: now,
             has_activity: false,
             awaits_program: false,
+            started_as: Vec::new(),
         }
     }
 
@@ -133,13 +168,18 @@ impl Pane {
         self.job.current.occupant == occupant && (self.job.awaits_program || self.foreground_group() == self.job.group)
     }
 
-    fn foreground_group(&self) -> Option<u32> {
+    pub fn foreground_group(&self) -> Option<u32> {
         // Between one job and the next, a terminal can be left with no foreground group for a moment.
         self.program().map(|program| program.pty.foreground_group().or(self.job.group).unwrap_or(program.pid))
     }
 }
 
 impl Panes {
+    /// A wrapper in the pane is about to become this command.
+    pub fn note_start(&mut self, id: PaneId, pid: u32, argv: Vec<String>) {
+        self.open.untracked().get_mut(&id).into_iter().for_each(|pane| pane.job.note_start(pid, argv.clone()));
+    }
+
     /// Asks the kernel who holds the terminal now, and returns the occupant.
     pub fn refresh_occupant(&mut self, id: PaneId) -> Option<u64> {
         let pane = self.open.untracked().get_mut(&id)?;
@@ -157,15 +197,20 @@ impl Panes {
         self.before_occupant_leaves(id);
         let pane = self.open.untracked().get_mut(&id)?;
         self.last_occupant += 1;
+        if let Some(leaving) = pane.job.group.filter(|&leader| Some(leader) != pane.pid()) {
+            pane.status.set_aside(leaving);
+        }
         let current = Job { occupant: self.last_occupant, processes: Vec::new() };
         let awaits_program =
             pane.program().is_some_and(|program| program.kit.is_some() && program.pty.session_leader().is_none());
-        pane.job = JobWatch { current, group, awaits_program, ..JobWatch::new() };
+        let started_as = std::mem::take(&mut pane.job.started_as);
+        pane.job = JobWatch { current, group, awaits_program, started_as, ..JobWatch::new() };
         pane.forget_osc();
         // The job that left may have read some of the typed line, as a pager reads `q`.
         pane.set_line(TypedLine { uncertain: pane.line.uncertain || !pane.line.text.is_empty(), ..pane.line.clone() });
         pane.status.forget_occupant();
         pane.pass_on_resume();
+        pane.status.take_up(group);
         Reports(self).pick(id);
         self.scan_job(id, true);
         Some(self.last_occupant)
@@ -179,8 +224,14 @@ impl Panes {
             let is_it = |old: &&Process| old.pid == pid && (old.argv == argv || pane.status.is_gated());
             pane.job.current.processes.iter().find(is_it)?.started_in.clone()
         };
-        let processes = group.zip(pane.pid()).map_or_else(Vec::new, |(group, root)| processes_in(group, root, earlier));
+        let mut processes =
+            group.zip(pane.pid()).map_or_else(Vec::new, |(group, root)| processes_in(group, root, earlier));
+        processes.iter_mut().for_each(|process| pane.job.restore_arguments(process));
         (pane.job.scanned, pane.job.has_activity) = (Instant::now(), false);
+        if pane.status.forget_ended(|leader| os::process_entry(leader).is_none()) {
+            self.open.mark(id);
+        }
+        let Some(pane) = self.open.untracked().get_mut(&id) else { return };
         if is_new || processes != pane.job.current.processes {
             let label = pane.label();
             pane.job.current.processes = processes;
@@ -214,10 +265,9 @@ fn processes_in(group: u32, root: u32, started_in: impl Fn(u32, &[String]) -> Op
         pids.extend(others.into_iter().skip(1));
     }
     let describe = |pid| {
-        let executable = os::executable(pid).unwrap_or_default().to_string_lossy().into_owned();
-        let argv = os::arguments(pid)?;
+        let process = Process::of(pid)?;
         let first_seen = || os::working_folder(pid).filter(|folder| folder.to_str().is_some());
-        Some(Process { pid, started_in: started_in(pid, &argv).or_else(first_seen), argv, executable })
+        Some(Process { started_in: started_in(pid, &process.argv).or_else(first_seen), ..process })
     };
     pids.into_iter().filter_map(describe).take(MAX_PROCESSES).collect()
 }

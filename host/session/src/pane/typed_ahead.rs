@@ -82,7 +82,7 @@ impl Pane {
         (first != RunsFirst::default()).then_some(first)
     }
 
-    fn is_waiting_for_line(&self) -> bool {
+    pub(super) fn is_waiting_for_line(&self) -> bool {
         let Some(program) = self.program().filter(|program| program.backlog.is_empty()) else { return false };
         let Some(leader) = program.pty.foreground_group() else { return false };
         let Some(shell) = os::executable(leader).filter(|path| is_shell(&path.to_string_lossy())) else { return false };

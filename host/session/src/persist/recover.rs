@@ -76,6 +76,7 @@ fn take_over_pane(session: &Session, saved: &SavedPane, live: LivePane) -> Resul
         SavedBody::Running { pid, backlog, .. } => match inherit_program(session, pid)? {
             Some(mut program) => {
                 program.queue(backlog);
+                program.own_lines.has_had_others = !live.is_unshared;
                 Body::Running(program)
             }
             // The last server was closing this pane.
@@ -101,7 +102,9 @@ fn inherit_program(session: &Session, pid: u32) -> Result<Option<Program>> {
     let program = session.launcher.keeper.terminal(pid)?.map(|terminal| Program::new(pid, terminal)).transpose();
     let mut program =
         program.map_err(|error| Error::failed(format!("cannot use the terminal of process {pid}: {error}")))?;
-    program.iter_mut().for_each(|program| program.entered.has_unseen = true);
+    if let Some(program) = &mut program {
+        (program.entered.has_unseen, program.own_lines.has_had_others) = (true, true);
+    }
     Ok(program)
 }
 

@@ -7,11 +7,11 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use lockpane_base::text::{label, printable};
-use lockpane_system::shell::{Shell, is_shell};
+use lockpane_system::shell::Shell;
 use lockpane_term::Terminal;
 use serde::{Deserialize, Serialize};
 
-use super::saved::{SavedPane, finish_install, install, revive_pane};
+use super::saved::{finish_install, install, revive_pane};
 use crate::pane::Body;
 use crate::pane::journal::Step;
 use crate::process::open::run_again;
@@ -21,6 +21,8 @@ use crate::{Input, Launch, Pane, PaneId, Panes, Resume, Saved, Session};
 /// its prompts, and the second for one that does not.
 const MARKED_PROMPT_PATIENCE: Duration = Duration::from_secs(10);
 const UNMARKED_PROMPT_PATIENCE: Duration = Duration::from_millis(500);
+
+const BROKEN_TURN: &str = "interrupted mid-turn by a reboot";
 
 /// A command to resume an agent, kept while no occupant of the pane owns it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -73,19 +75,11 @@ impl Pane {
     }
 }
 
-impl SavedPane {
-    fn is_shell(&self) -> bool {
-        let is_flag = |word: &String| word.starts_with("--") || word.starts_with('-') && !word.contains('c');
-        self.runs_default_shell
-            || matches!(&self.launch.command[..], [program, rest @ ..] if is_shell(program) && rest.iter().all(is_flag))
-    }
-}
-
 /// `saved` must have been checked. `history` gives a pane's old screen, if that was saved.
 pub fn restore(session: &mut Session, mut saved: Saved, mut history: impl FnMut(PaneId) -> Option<Terminal>) {
     let (mut panes, mut shells) = (Vec::new(), Vec::new());
     for mut was in std::mem::take(&mut saved.panes) {
-        let (is_shell, mut resume) = (was.is_shell(), was.resume.take());
+        let (is_shell, mut resume) = (was.runs_default_shell || was.launch.is_interactive_shell(), was.resume.take());
         if was.runs_default_shell {
             was.launch.command = session.launcher().default_shell();
         }
@@ -105,6 +99,7 @@ pub fn restore(session: &mut Session, mut saved: Saved, mut history: impl FnMut(
         }
         let body = if was.launch.panel { Body::Panel } else { Body::Waiting };
         let mut pane = revive_pane(&session.model.panes, &was, history(was.id), body);
+        pane.status.alert = resume.as_ref().filter(|resume| resume.is_mid_turn).map(|_| BROKEN_TURN.to_owned());
         pane.pending_resume = resume.map(|resume| PendingResume { resume, stage: Stage::Held, type_by: None });
         panes.push(pane);
     }

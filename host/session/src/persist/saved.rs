@@ -61,6 +61,9 @@ pub(crate) struct LivePane {
     pub job: SavedJob,
     pub status: Status,
     pub rang: bool,
+    /// Nobody but the person has typed into its program.
+    #[serde(default)]
+    pub is_unshared: bool,
     #[serde(rename = "comeback")]
     pub pending_resume: Option<PendingResume>,
 }
@@ -197,6 +200,7 @@ impl Pane {
             Body::Panel => SavedBody::Panel,
         };
         let resume = self.status.resume().or(self.pending_resume.as_ref().map(|pending| &pending.resume));
+        let resume = resume.or(self.status.stopped_resume());
         SavedPane {
             id: self.id,
             name: self.name.clone(),
@@ -210,6 +214,7 @@ impl Pane {
                 slot: self.recorder.journal.as_ref().map(Journal::slot),
                 body: body(),
                 job: self.job.saved(),
+                is_unshared: self.program().is_some_and(|program| !program.own_lines.has_had_others),
                 status: self.status.clone(),
                 rang: self.rang,
                 pending_resume: self.pending_resume.clone(),

@@ -52,6 +52,15 @@ pub enum Placement {
     },
 }
 
+impl Launch {
+    /// Whether its command is a shell with nothing to run.
+    pub(crate) fn is_interactive_shell(&self) -> bool {
+        let is_flag = |word: &String| word.starts_with("--") || word.starts_with('-') && !word.contains('c');
+        let is_shell = lockpane_system::shell::is_shell;
+        matches!(&self.command[..], [program, rest @ ..] if is_shell(program) && rest.iter().all(is_flag))
+    }
+}
+
 impl Placement {
     pub fn split(of: PaneId, side: Direction) -> Self {
         Self::Split { of, side: Some(side), share: 0.5 }

@@ -27,7 +27,7 @@ pub struct Launcher {
     /// A reload makes a new `Arc`, so comparing pointers tells whether it has changed.
     pub config: Arc<Config>,
     pub(crate) machine_policy: Arc<MachinePolicy>,
-    pub(crate) environment: BTreeMap<String, String>,
+    pub environment: BTreeMap<String, String>,
     pub(crate) keeper: Arc<Keeper>,
     /// The programs that get a wrapper in new panes.
     pub(crate) wrapped: Vec<String>,

@@ -14,6 +14,7 @@ use rustix::termios::{Winsize, tcgetpgrp, tcgetsid, tcsetwinsize};
 use tokio::sync::Notify;
 
 use crate::confine::Kit;
+use crate::pane::own_lines::OwnLines;
 use crate::pane::typed_ahead::Entered;
 use lockpane_base::error::{Error, Result};
 use lockpane_term::Size;
@@ -44,6 +45,11 @@ impl Pty {
         tcgetpgrp(&self.fd).ok().map(|group| group.as_raw_pid() as u32)
     }
 
+    pub(crate) fn has_unseen_output(&self) -> bool {
+        let is_readable = poll(&mut [PollFd::new(&self.fd, PollFlags::IN)], Some(&Timespec::default())) != Ok(0);
+        is_readable || self.unfed.try_lock().is_none_or(|held| !held.is_empty())
+    }
+
     /// Only the program's side of the terminal can tell. If that cannot be opened, this assumes that there is unread
     /// input.
     pub(crate) fn has_unread_input(&self) -> bool {
@@ -72,6 +78,7 @@ pub(crate) struct Program {
     pub pty: Arc<Pty>,
     pub typed_at: Option<Instant>,
     pub entered: Entered,
+    pub own_lines: OwnLines,
     /// It has ended with this status, and its last output is still to be read.
     pub ending: Option<i32>,
     /// Only a confined program has a kit. `pid` is then that of its wrapper.
@@ -89,6 +96,7 @@ impl Program {
             pty: Arc::new(Pty { fd, attention: Notify::new(), unfed: Mutex::default() }),
             typed_at: None,
             entered: Entered::new(),
+            own_lines: OwnLines::default(),
             ending: None,
             kit: None,
             backlog: VecDeque::new(),

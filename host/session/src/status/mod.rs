@@ -163,6 +163,17 @@ pub struct Status {
     #[serde(skip)]
     rewording: Option<Rewording>,
     pub(crate) resume: Option<Resume>,
+    /// Something went wrong for the agent, and the person has not been to the pane since.
+    pub(crate) alert: Option<String>,
+    /// Agents that have left the terminal and not ended, as after Ctrl-Z. The latest is last.
+    stopped: Vec<Stopped>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Stopped {
+    group: u32,
+    resume: Option<Resume>,
+    gated_by: Option<String>,
 }
 
 impl Status {
@@ -191,6 +202,32 @@ impl Status {
 
     pub fn resume(&self) -> Option<&Resume> {
         self.resume.as_ref()
+    }
+
+    pub fn alert(&self) -> Option<&str> {
+        self.alert.as_deref()
+    }
+
+    pub(crate) fn stopped_resume(&self) -> Option<&Resume> {
+        self.stopped.iter().rev().find_map(|job| job.resume.as_ref())
+    }
+
+    /// Keeps what is known of the job that is leaving, in case it is continued.
+    pub(crate) fn set_aside(&mut self, group: u32) {
+        if self.resume.is_some() || self.is_gated() {
+            self.stopped.push(Stopped { group, resume: self.resume.take(), gated_by: self.gated_by.take() });
+        }
+    }
+
+    pub(crate) fn take_up(&mut self, group: Option<u32>) {
+        if let Some(job) = self.stopped.extract_if(.., |job| Some(job.group) == group).last() {
+            (self.resume, self.gated_by) = (job.resume, job.gated_by);
+        }
+    }
+
+    /// Returns whether any had ended.
+    pub(crate) fn forget_ended(&mut self, has_ended: impl Fn(u32) -> bool) -> bool {
+        self.stopped.extract_if(.., |job| has_ended(job.group)).count() > 0
     }
 
     /// Lists the plugins that have put something in this status.
@@ -260,11 +297,11 @@ impl Status {
     }
 
     pub(crate) fn is_unseen(&self) -> bool {
-        self.unseen
+        self.unseen || self.alert.is_some()
     }
 
     pub(crate) fn mark_seen(&mut self) {
-        self.unseen = false;
+        (self.unseen, self.alert) = (false, None);
     }
 
     /// When a report next goes stale, which may change the pick.
@@ -290,12 +327,20 @@ impl Status {
             let since = unchanged.map_or_else(SystemTime::now, |agent| agent.since);
             self.rewording.take_if(|words| !words.holds_for(state));
             let reworded = self.rewording.as_ref().map(|words| words.text.clone());
-            let summary = self.held_for.clone().or(reworded).or(report.summary);
+            let alert = self.alert.clone().filter(|_| matches!(state, State::Done | State::Idle));
+            let summary = self.held_for.clone().or(alert).or(reworded).or(report.summary);
             Agent { name: report.agent, state, source: report.source, summary, since }
         });
         if let Some(agent) = &self.agent {
             self.names[0] = Some(agent.name.clone());
             self.known = Some(agent).filter(|agent| agent.state != State::Unknown).cloned().or(self.known.take());
+        }
+        self.note_turn_in_resume();
+    }
+
+    pub(crate) fn note_turn_in_resume(&mut self) {
+        if let Some((resume, known)) = self.resume.as_mut().zip(self.known.as_ref()) {
+            resume.is_mid_turn = known.state == State::Working || known.state.is_blocked();
         }
     }
 

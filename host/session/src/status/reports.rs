@@ -125,6 +125,13 @@ impl Reports<'_> {
         }
     }
 
+    /// Shows these words on the agent's row until the person has been to its pane.
+    pub fn alert(&mut self, id: PaneId, words: &str) {
+        self.0.live(id).into_iter().for_each(|pane| pane.status.alert = Some(label(words, MAX_SUMMARY_CHARS)));
+        self.pick(id);
+        self.0.changed(id);
+    }
+
     pub fn unmark_gated(&mut self, plugin: &str) {
         let theirs = self.0.all().values().filter(|pane| pane.status.gated_by.as_deref() == Some(plugin));
         theirs.map(|pane| pane.id).collect::<Vec<_>>().into_iter().for_each(|id| self.mark_ungated(id));

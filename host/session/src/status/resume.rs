@@ -22,6 +22,9 @@ use lockpane_system::shell::{ADDED_VARIABLES, without_wrappers};
 /// This leaves room for settings that are passed as an argument.
 const MAX_COMMAND_BYTES: usize = 64 << 10;
 
+/// With this as a `resume:` privilege, a program that has no conversation yet can start again as it was.
+const NOTHING_ADDED: &str = "afresh";
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Resume {
     pub plugin: String,
@@ -34,6 +37,9 @@ pub struct Resume {
     pub is_plain: bool,
     /// The program was started from the pane's shell, and not as the pane's own.
     pub was_typed: bool,
+    /// The agent is working or blocked, so a reboot would break its turn.
+    #[serde(default)]
+    pub is_mid_turn: bool,
     /// How many of the command's words name the program.
     #[serde(default)]
     program_words: usize,
@@ -92,7 +98,9 @@ impl Session {
 
     pub fn set_resume(&mut self, TiedResume { pane, occupant, resume }: TiedResume) -> Result<()> {
         self.check_resumable(pane, occupant)?;
-        self.model.panes.edit(pane)?.status.resume = resume;
+        let status = &mut self.model.panes.edit(pane)?.status;
+        status.resume = resume;
+        status.note_turn_in_resume();
         self.model.panes.signals.push(Signal::ChangedOnPurpose);
         Ok(())
     }
@@ -144,6 +152,7 @@ impl ResumeDraft {
                 cwd: cwd.clone().or(Some(folder)).filter(|cwd| cwd.to_str().is_some())?,
                 env: pid.map(|pid| self.typed_variables(pid)).unwrap_or_default(),
                 is_plain: is_in_place && only_resumes(words, rest, resume_words),
+                is_mid_turn: false,
                 was_typed: !is_own || self.runs_default_shell,
             })
         });
@@ -195,13 +204,15 @@ fn only_resumes(old: &[String], new: &[String], resume_words: &[String]) -> bool
         let mut old = old.iter();
         new[..at].iter().chain(&new[at + count..]).all(|word| old.any(|other| other == word))
     };
-    new.iter().enumerate().any(|(at, word)| {
-        let (option, id) = word.split_once('=').map_or((&**word, None), |(option, id)| (option, Some(id)));
-        let has_id_after = id.is_none() && new.get(at + 1).is_some_and(|id| is_id(id));
-        resume_words.iter().any(|word| word == option)
-            && id.is_none_or(is_id)
-            && (is_old_without(at, 1) || has_id_after && is_old_without(at, 2))
-    })
+    let may_add_nothing = resume_words.iter().any(|word| word == NOTHING_ADDED);
+    may_add_nothing && is_old_without(0, 0)
+        || new.iter().enumerate().any(|(at, word)| {
+            let (option, id) = word.split_once('=').map_or((&**word, None), |(option, id)| (option, Some(id)));
+            let has_id_after = id.is_none() && new.get(at + 1).is_some_and(|id| is_id(id));
+            resume_words.iter().any(|word| word == option)
+                && id.is_none_or(is_id)
+                && (is_old_without(at, 1) || has_id_after && is_old_without(at, 2))
+        })
 }
 
 #[cfg(test)]
@@ -229,5 +240,7 @@ mod tests {
             let [old_words, new_words] = [old, new].map(|line| shell_words::split(line).unwrap());
             assert_eq!(only_resumes(&old_words, &new_words, &granted), expected, "{old} to {new}");
         }
+        let (old, afresh) = (["--model", "x"].map(String::from), [NOTHING_ADDED.to_owned()]);
+        assert!(only_resumes(&old, &old, &afresh) && !only_resumes(&old, &["--yes".into()], &afresh));
     }
 }

@@ -104,7 +104,7 @@ pub struct GateConfig {
 
 impl Default for GateConfig {
     fn default() -> Self {
-        Self { approval_seconds: 300, panes: BTreeMap::new(), confine_command: Vec::new() }
+        Self { approval_seconds: 8 * 60 * 60, panes: BTreeMap::new(), confine_command: Vec::new() }
     }
 }
 

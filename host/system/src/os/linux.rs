@@ -64,6 +64,11 @@ pub fn arguments(pid: u32) -> Option<Vec<String>> {
     (!text.is_empty()).then(|| text.split('\0').map(str::to_owned).collect())
 }
 
+/// Whether the process has written a title over its arguments, which leaves the rest of them blank.
+pub fn has_title(pid: u32) -> bool {
+    fs::read(format!("/proc/{pid}/cmdline")).is_ok_and(|bytes| bytes.ends_with(b"\0\0"))
+}
+
 pub fn executable(pid: u32) -> Option<PathBuf> {
     fs::read_link(format!("/proc/{pid}/exe")).ok()
 }

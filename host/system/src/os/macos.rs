@@ -111,6 +111,11 @@ fn start_of(pid: u32) -> Option<ProcessArguments> {
     ProcessArguments::parse(&bytes[..length])
 }
 
+/// Whether the process has written a title over its arguments, which leaves the rest of them blank.
+pub fn has_title(pid: u32) -> bool {
+    arguments(pid).is_some_and(|words| words.last().is_some_and(String::is_empty))
+}
+
 pub fn executable(pid: u32) -> Option<PathBuf> {
     let mut path = [0_u8; libc::PROC_PIDPATHINFO_MAXSIZE as usize];
     // SAFETY: the buffer is as many bytes long as the call is told.

@@ -12,8 +12,8 @@ use std::io;
 use std::path::PathBuf;
 
 pub use native::{
-    adopt_orphans, arguments, children, environment, executable, free_range, memory_file, own_binary, path_to_run,
-    process_entry, shed_start_up_pages, unload_pages, working_folder,
+    adopt_orphans, arguments, children, environment, executable, free_range, has_title, memory_file, own_binary,
+    path_to_run, process_entry, shed_start_up_pages, unload_pages, working_folder,
 };
 pub use native::{is_peer, processes};
 pub use ready::wait_until_ready;
@@ -32,10 +32,19 @@ pub struct ProcessEntry {
     pub is_stopped: bool,
 }
 
-/// Where this binary was started from. After an upgrade, the kernel marks the old file's name, and the new file has it.
+/// Where this binary was started from.
 pub fn installed_binary() -> io::Result<PathBuf> {
-    let running = std::env::current_exe()?;
-    Ok(running.to_str().and_then(|path| path.strip_suffix(" (deleted)")).map_or(running.clone(), PathBuf::from))
+    std::env::current_exe().map(as_installed)
+}
+
+/// Where a process was started from.
+pub fn installed_executable(pid: u32) -> Option<PathBuf> {
+    executable(pid).map(as_installed)
+}
+
+/// After an upgrade, the kernel marks the old file's name, and the new file has it.
+fn as_installed(running: PathBuf) -> PathBuf {
+    running.to_str().and_then(|path| path.strip_suffix(" (deleted)")).map_or(running.clone(), PathBuf::from)
 }
 
 /// One value from what [`environment`] gave.

@@ -206,7 +206,10 @@ fn draw_agents(scene: &Scene, canvas: &mut Canvas, mut rest: Rect, agents: &[(&P
 }
 
 fn agent_rows(scene: &Scene, pane: &Pane, agent: &Agent, width: u16) -> Vec<Row> {
-    let (theme, state) = (scene.theme, scene.theme.of_state(agent.state));
+    let (theme, alert) = (scene.theme, pane.status.alert());
+    // A turn in which something was refused has not simply gone well.
+    let state =
+        if alert.is_some() && agent.state == State::Done { theme.attention } else { theme.of_state(agent.state) };
     let name =
         vec![Span::styled(format!("{} ", glyph(agent.state)), state), Span::styled(pane.label(), Style::new().bold())];
     let gate = if pane.status.is_gated() { "gated" } else { "ungated" };
@@ -226,8 +229,10 @@ fn agent_rows(scene: &Scene, pane: &Pane, agent: &Agent, width: u16) -> Vec<Row>
         }
         Liveness::Silent | Liveness::Active => None,
     };
-    rows.extend(warning.map(|warning| Row::new(Span::styled(format!("  ! {warning}"), theme.attention), "")));
-    if let Some(summary) = &agent.summary {
+    let unchecked = (!pane.status.is_gated()).then_some("tools not checked");
+    let warnings = [unchecked, warning.as_deref(), alert].into_iter().flatten();
+    rows.extend(warnings.map(|warning| Row::new(Span::styled(format!("  ! {warning}"), theme.attention), "")));
+    if let Some(summary) = agent.summary.as_ref().filter(|summary| Some(summary.as_str()) != alert) {
         // What a blocked agent is asking is worth a second row.
         let mut lines = if agent.state.is_blocked() { wrap(summary, width - 4) } else { vec![summary.clone()] };
         let tail = lines.split_off(1).join(" ");

@@ -109,7 +109,7 @@ impl TestSession {
 }
 
 fn request(method: &str, params: Value) -> anyhow::Result<lockpane_protocol::Request> {
-    Ok(Call { id: Value::Null, method: method.into(), params, bookmark: None }.into_request()?)
+    Ok(Call { id: Value::Null, method: method.into(), params, bookmark: None, patience: None }.into_request()?)
 }
 
 pub struct Home {

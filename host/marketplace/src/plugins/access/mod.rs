@@ -2,6 +2,7 @@
 
 pub mod grants;
 pub mod implied;
+pub mod listed;
 pub mod machine;
 pub mod privileges;
 pub mod scope;

@@ -50,7 +50,13 @@ pub fn check(privilege: Privilege, target: &str) -> Result<(), String> {
 /// Says what the scope's privileges allow, or returns `None` if it has none.
 pub fn in_plain_words(capability: Capability, scope: &Scope) -> Option<String> {
     let privilege = Privilege::of(capability)?;
-    let targets: Vec<String> = privilege.targets(scope).map(|target| format!("`{target}`")).collect();
+    let targets: Vec<String> = privilege
+        .targets(scope)
+        .map(|target| match target.starts_with("listed:") {
+            true => super::scope::place(target),
+            false => format!("`{target}`"),
+        })
+        .collect();
     let targets = (!targets.is_empty()).then(|| targets.join(" or "))?;
     Some(match privilege {
         Privilege::Unasked => format!("a confined pane can run {targets} without asking you"),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use toml::Spanned;
 
-use super::privileges;
+use super::{listed, privileges};
 use lockpane_base::text::{is_plain_name, printable};
 use lockpane_gate::{ASK, ENV_PREFIX, EXACT_PREFIX, SEND_PREFIX, SERVE, SERVE_PREFIX};
 use lockpane_gate::{Capability, PaneScope, Privilege, Scope};
@@ -33,9 +33,12 @@ pub(crate) fn check(capability: Capability, scope: &Scope) -> Result<(), String>
     }
 }
 
-fn check_name(capability: Capability, name: &str) -> Result<(), String> {
+pub(super) fn check_name(capability: Capability, name: &str) -> Result<(), String> {
     if name.len() > MAX_NAME_BYTES {
         return Err(format!("a name is over the limit of {MAX_NAME_BYTES} bytes"));
+    }
+    if listed::parse(capability, name).is_some() {
+        return Ok(());
     }
     if let Some((privilege, target)) = privileges::split(capability, name) {
         return privileges::check(privilege, target);
@@ -50,11 +53,15 @@ fn check_name(capability: Capability, name: &str) -> Result<(), String> {
     let (fits, expected) = match capability {
         Capability::Files => {
             let path = name.strip_prefix("write:").unwrap_or(name);
-            let rooted = ["/", "~/", "project/", "pane-folder/"].iter().any(|root| path.starts_with(root));
-            let plain = printable(path) == path && !path.contains('*') && !path.split('/').any(|part| part == "..");
+            let variable = path.strip_prefix('$').and_then(|rest| rest.split('/').next()).unwrap_or_default();
+            let rooted = ["/", "~/", "project/", "pane-folder/"].iter().any(|root| path.starts_with(root))
+                || !variable.is_empty() && variable.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+            // A variable may name a file, beside which another lies.
+            let goes_up = path.split('/').skip(if variable.is_empty() { 0 } else { 2 }).any(|part| part == "..");
+            let plain = printable(path) == path && !path.contains('*') && !goes_up;
             (
                 rooted && plain || is_config_key(path),
-                "a path that starts with `/`, `~/`, `project/` or `pane-folder/` and holds no `..` or `*`, or `config:KEY`; \
+                "a path that starts with `/`, `~/`, `$NAME`, `project/` or `pane-folder/` and holds no `..` or `*`, or `config:KEY`; \
                  put `write:` before it to allow writing",
             )
         }
@@ -165,6 +172,7 @@ pub fn in_plain_words(capability: Capability, scope: &Scope) -> String {
         (Capability::Files, Some(path)) => format!("{} (read and write)", place(path)),
         (Capability::Files, None) => format!("{} (read only)", place(name)),
         (Capability::Http, _) => place(name),
+        (Capability::Process | Capability::Launchers, _) if name.starts_with("listed:") => place(name),
         (Capability::Process, _) if name.starts_with("config:") => place(name),
         (Capability::Process, _) if let Some(command) = name.strip_prefix(EXACT_PREFIX) => match command {
             key if key.starts_with("config:") => format!("exactly {}", place(key)),
@@ -195,13 +203,16 @@ pub fn in_plain_words(capability: Capability, scope: &Scope) -> String {
     let parts = [
         scope.panes.map(|panes| panes.in_plain_words().to_owned()),
         capability.names_are().and_then(|what| list(what, listed.map(name).collect())),
-        apart.and_then(|(prefix, heading)| list(heading, scope.after(prefix).map(String::from).collect())),
+        apart.and_then(|(prefix, heading)| list(heading, scope.after(prefix).map(place).collect())),
         privileges::in_plain_words(capability, scope),
     ];
     parts.into_iter().flatten().collect::<Vec<_>>().join("; ")
 }
 
-fn place(name: &str) -> String {
+pub(super) fn place(name: &str) -> String {
+    if let Some((plugin, key)) = name.strip_prefix("listed:").and_then(|rest| rest.split_once('/')) {
+        return format!("what you set as `{key}` in the config files of {plugin}");
+    }
     if let Some(path) = name.strip_prefix("pane-folder/") {
         return format!("{path}{}any pane's working folder", if path.is_empty() { "" } else { " in " });
     }

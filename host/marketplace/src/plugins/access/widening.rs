@@ -149,7 +149,8 @@ fn is_narrower(capability: Capability, name: &str, outer: &str) -> bool {
             scope::is_open_command(command) && (command == outer || is_narrower(capability, command, outer))
         }
         // A config key could stand for anything, and no pattern covers an OSC code.
-        _ if name.starts_with("config:") || capability == Capability::Events && name.starts_with("osc.") => false,
+        _ if name.starts_with("config:") || name.contains("listed:") => false,
+        _ if capability == Capability::Events && name.starts_with("osc.") => false,
         Capability::Status => false,
         Capability::Commands if Privilege::Unasked.target(outer) == Some(name) => true,
         Capability::Process | Capability::Commands | Capability::PaneControl => {
