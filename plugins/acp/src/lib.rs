@@ -23,6 +23,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, VecDeque};
 use std::rc::Rc;
 
+use lockpane_catalog::shared;
 use lockpane_sdk::assistant::{Question, QuestionId};
 use lockpane_sdk::commands::Invocation;
 use lockpane_sdk::{
@@ -46,14 +47,22 @@ struct Acp {
     grant_changes: Cell<u64>,
 }
 
+impl Acp {
+    /// The config may name an agent that the person has added.
+    async fn refresh_catalog(&'static self) -> Result {
+        if shared::refresh().await? { self.on_config_changed().await } else { Ok(()) }
+    }
+}
+
 impl AsyncPlugin for Acp {
     fn start() -> Self {
         let (pool, chats, runs, sent, grant_changes) = Default::default();
         Self { settings: RefCell::new(settings::load()), pool, chats, runs, sent, grant_changes }
     }
 
-    async fn run(&self) -> Result {
+    async fn run(&'static self) -> Result {
         pane::add_actions().ok();
+        self.refresh_catalog().await.ok();
         if memory::last_agent().is_some() {
             turn::provide_templates();
         }
@@ -81,7 +90,10 @@ impl AsyncAssistantHandler for Acp {
 }
 
 impl AsyncCommandHandler for Acp {
-    async fn on_run(&self, invocation: Invocation, from: Caller) -> Result {
+    async fn on_run(&'static self, invocation: Invocation, from: Caller) -> Result {
+        if settings::current().is_err() {
+            self.refresh_catalog().await.ok();
+        }
         match invocation.name.as_str() {
             "doctor" => doctor::report(invocation.run),
             "mcp" => mcp::serve(invocation, from, &self.grant_changes).await,
@@ -137,14 +149,18 @@ impl AsyncEventHandler for Acp {
         Ok(())
     }
 
-    async fn on_custom(&self, name: &str, data: &str, _: Option<PaneId>, sender: Caller) -> Result {
+    async fn on_custom(&'static self, name: &str, data: &str, _: Option<PaneId>, sender: Caller) -> Result {
+        if name == shared::SERVICE && sender.is_plugin("agents") {
+            return self.refresh_catalog().await;
+        }
         // Anyone can send an event, and this one says what is gated.
         if name == "agents.hooked" && sender.is_plugin("agents") {
             let hooked: Value = serde_json::from_str(data)?;
             for link in
                 pool::running().iter().filter(|link| hooked["plugin"] == "acp" && hooked["label"] == link.title())
             {
-                link.is_gated.set(link.known().is_none_or(|known| known.calls_tool_hook));
+                // Such an agent's other hooks run, but the one before a tool call does not.
+                link.is_gated.update(|was| was || link.known().is_none_or(|known| known.acp.asks_always.is_none()));
             }
             chat::all().iter().for_each(|chat| chat.has_changed.set(true));
         }

@@ -270,7 +270,10 @@ fn terminal_tools(chat: &Chat, link: &Link) -> Option<(McpServer, u64)> {
 
 async fn tighten(chat: &Chat, session: &Session) -> Result {
     let Some(modes) = chat.read().controls.get(Role::Mode).cloned() else { return Ok(()) };
-    let wanted = session.link.known().map_or(catalog::STRICT_MODES.into(), |known| Vec::from_iter(known.strict_mode));
+    let wanted = session
+        .link
+        .known()
+        .map_or(catalog::STRICT_MODES.into(), |known| Vec::from_iter(known.acp.strict_mode.as_deref()));
     match wanted.into_iter().find(|mode| modes.choices.iter().any(|choice| choice.value == *mode)) {
         Some(mode) if mode != modes.current => set(chat, session, &modes, mode).await.map_err(|error| {
             Error::Failed(format!("the agent was not used, because it could not be made to ask first: {error}"))

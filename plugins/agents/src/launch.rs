@@ -2,168 +2,221 @@
 //!
 //! Invariant: hooks that a launch has already are not added again, since the person would be asked twice.
 
-use std::path::Path;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
-use lockpane_sdk::commands::{self, Invocation};
+use lockpane_catalog::{CommandLine, Paths, Step};
+use lockpane_sdk::commands::{Invocation, RunId};
 use lockpane_sdk::launchers::{self, Additions};
 use lockpane_sdk::{Error, Result, files};
 use serde_json::{Value, json};
 
-use crate::catalog::{self, Agent, OPENCODE_SCRIPT, Wiring};
-use crate::{integrate, remark, wiring};
+use crate::integrate::{Places, Standing};
+use crate::wiring::{Hooked, mentions_ours};
+use crate::{remark, settings};
 
-/// Outside every agent's own state, which a confined agent can write, and lockpane's, which it cannot see.
+/// This is outside every agent's own state, which a confined agent can write, and lockpane's, which it cannot see.
 const HOOK_FILES: &str = "~/.local/share/lockpane-hooks";
-
-const CONFIG_VARIABLE: &str = "OPENCODE_CONFIG_CONTENT";
 
 /// With one of these first, no agent does any work.
 const REPORTING_FLAGS: [&str; 5] = ["-h", "--help", "-v", "-V", "--version"];
 
-/// What is known of a launch before anything is added.
-#[derive(Default)]
-pub struct Known<'a> {
-    pub args: &'a [String],
-    /// The value of [`CONFIG_VARIABLE`].
-    pub config: Option<String>,
-    /// It would not run the hooks that `integrate` has installed.
-    pub ignores_installed: bool,
-    /// It would run its tools in a service that all panes share, which has none of this launch's hooks.
-    pub uses_service: bool,
+/// A launch that is being given its hooks.
+pub struct Launch<'a> {
+    agent: Hooked,
+    args: &'a [String],
+    /// It has the environment of this run's caller, or else the session's.
+    run: Option<RunId>,
+    major_version: Option<u32>,
+    pub places: Places,
+    pub added: Additions,
+    /// Why it may still have no hooks.
+    pub caveat: Option<String>,
+    /// Nothing but `integrate` could give it hooks.
+    pub needs_install: bool,
 }
 
-/// Serves the start of a wrapped program.
-pub async fn serve(program: &str, Invocation { run, args, .. }: &Invocation) -> Result {
-    let is_at_work = |agent: &&Agent| {
-        args.first().is_none_or(|first| !REPORTING_FLAGS.contains(&&**first) && !agent.manages.contains(&&**first))
+/// Serves the start of a wrapped program. Returns it, unless it is no agent's or does no work.
+pub async fn serve<'a>(program: &str, Invocation { run, args, .. }: &'a Invocation) -> Result<Option<Launch<'a>>> {
+    let is_at_work = |it: &Hooked| {
+        args.first()
+            .is_none_or(|first| !REPORTING_FLAGS.contains(&&**first) && !it.agent.command.manages.contains(first))
     };
-    let Some(agent) = catalog::find(program).filter(is_at_work) else { return commands::exit(*run, 0) };
-    // The person may have narrowed the grant to leave a variable out.
-    let variable = |name| launchers::variable(*run, name).ok().flatten().filter(|value| !value.is_empty());
-    let mut known = Known { args, ..Known::default() };
-    known.ignores_installed = variable(agent.home.0).is_some_and(|folder| is_moved(agent, &folder));
-    if matches!(agent.wiring, Wiring::ConfigVariable) {
-        known.config = variable(CONFIG_VARIABLE);
-        known.uses_service = major_version(&launchers::version(*run).await?).is_some_and(|major| major >= 2);
-        // Version 2 does not load the script that was written for version 1 alone.
-        known.ignores_installed |= known.uses_service && integrate::status(agent).0 != "installed";
+    let Some(agent) = Hooked::find(program).filter(is_at_work) else { return Ok(None) };
+    let mut launch = Launch::new(agent, args, Some(*run))?;
+    if agent.agent.launch.iter().any(|step| step.from_version.is_some()) {
+        launch.major_version = major_version(&launchers::version(*run).await?);
     }
-    let (additions, caveat) = wire(agent, &known)?;
-    launchers::add(*run, &additions)?;
-    caveat.map_or(Ok(()), |caveat| remark(*run, &format!("lockpane: {caveat}")))?;
-    commands::exit(*run, 0)
+    launch.wire()?;
+    launchers::add(*run, &launch.added)?;
+    launch.caveat.iter().try_for_each(|caveat| remark(*run, &format!("lockpane: {caveat}")))?;
+    Ok(Some(launch))
 }
 
-/// Returns what puts the hooks in, and why the launch may still have none.
-pub fn wire(agent: &Agent, known: &Known) -> Result<(Additions, Option<String>)> {
-    let (Agent { name, title, .. }, settings) = (agent, wiring::settings(agent));
-    let options = || known.args.iter().take_while(|arg| *arg != "--");
-    let has = |flag: &str| options().any(|arg| arg.split('=').next() == Some(flag));
-    let is_wired = options().any(|arg| is_ours(agent, arg));
-    let needs_hooks = || !is_wired && (known.ignores_installed || !integrate::has_hooks(agent));
-    let (mut added, mut caveat) = (Additions::default(), None);
-    match agent.wiring {
-        // It reads only the last `--settings`, so beside the person's own the hooks come as a plugin.
-        Wiring::SettingsFlag if !is_wired && has("--settings") => {
-            if needs_hooks() {
-                provide(agent, ".claude-plugin/plugin.json", &json!({ "name": "lockpane" }).to_string())?;
-                added.args.extend(["--plugin-dir".into(), provide(agent, "hooks/hooks.json", &settings.to_string())?]);
+impl<'a> Launch<'a> {
+    pub fn new(agent: Hooked, args: &'a [String], run: Option<RunId>) -> Result<Self> {
+        let (major_version, added, caveat, needs_install) = Default::default();
+        Ok(Self { agent, args, run, major_version, places: Places::of(agent, run)?, added, caveat, needs_install })
+    }
+
+    pub fn wire(&mut self) -> Result {
+        let Hooked { name, title, agent, .. } = self.agent;
+        let line = CommandLine::parse(agent, self.args);
+        let is_managing = line.subcommand.as_ref().is_some_and(|word| agent.command.manages.contains(word));
+        let options = || self.args.iter().take_while(|arg| *arg != "--");
+        let has = |word: &String| match word.starts_with('-') {
+            true => options().any(|arg| arg.split('=').next() == Some(word)),
+            false => line.subcommand.as_ref() == Some(word),
+        };
+        let (was_wired, standing) = (options().any(|arg| is_ours(self.agent, arg)), self.places.standing());
+        // A later version of the program may not load a script that an earlier release wrote.
+        let is_installed = standing.runs() && (standing == Standing::Installed || self.major_version < Some(2));
+        let (mut is_wired, mut overrides) = (was_wired, false);
+        for step in &agent.launch {
+            let fits = (step.with.is_empty() || step.with.iter().any(has)) && !step.without.iter().any(has);
+            let is_needed = match step.gives_hooks() {
+                true => !was_wired && (!is_installed || step.always),
+                false => !is_managing,
+            };
+            if fits && is_needed && step.from_version <= self.major_version {
+                // Installed hooks of another version are not equal to these, so both would run.
+                let is_doubled = is_installed && standing == Standing::Outdated;
+                self.apply(step, if is_doubled { json!({}) } else { self.agent.table() })?;
+                (is_wired, overrides) = (is_wired || step.gives_hooks(), overrides || step.always);
             }
         }
-        Wiring::SettingsFlag if !is_wired => {
-            // It runs equal commands once. Without the first key, a repository's settings could silence them.
-            let settings = json!({ "disableAllHooks": false, "hooks": settings["hooks"] });
-            added.args.extend(["--settings".into(), settings.to_string()]);
-        }
-        Wiring::ConfigFlags => {
-            // In the shared daemon, hooks would run outside the pane. It refuses the flag a second time.
-            added.args.extend((!has("--no-daemon") && !has("--remote")).then(|| "--no-daemon".into()));
-            if needs_hooks() {
-                added.args.extend(wiring::overrides(agent).flat_map(|setting| ["-c".into(), setting]));
-            }
-        }
-        Wiring::PluginFolder if needs_hooks() => {
-            let manifest = json!({ "name": "lockpane", "version": "1.0.0", "hooks": "hooks.json" });
-            provide(agent, "plugin.json", &manifest.to_string())?;
-            added.args.extend(["--plugin-dir".into(), provide(agent, "hooks.json", &settings.to_string())?]);
-        }
-        Wiring::ConfigVariable => {
-            let refuses_flag = |word: &str| ["acp", "serve"].contains(&word) || agent.manages.contains(&word);
-            let takes_flag = !after_log_options(known.args).is_some_and(refuses_flag);
-            let needs_flag = known.uses_service && takes_flag && !has("--standalone") && !has("--server");
-            added.args.extend(needs_flag.then(|| "--standalone".into()));
-            if needs_hooks() {
-                match with_plugin(known.config.as_deref(), provide(agent, "index.js", OPENCODE_SCRIPT)?) {
-                    Some(config) => added.env.push((CONFIG_VARIABLE.into(), config)),
-                    None => caveat = Some(format!("{title} is not gated: {CONFIG_VARIABLE} is not plain JSON")),
-                }
-            }
-        }
-        Wiring::Impossible if known.ignores_installed => {
-            caveat = Some(format!("{title} may not be gated: {} moves its settings away from the hooks", agent.home.0));
-        }
-        Wiring::Impossible if needs_hooks() => {
-            caveat = Some(format!(
-                "{title} is not gated: it takes no hooks for one launch. Run `lockpane integrate {name}`, then start it again"
-            ));
-        }
-        Wiring::SettingsFlag | Wiring::PluginFolder | Wiring::Impossible => {}
+        let silenced = self.places.silenced(overrides || was_wired);
+        self.needs_install = !is_wired && !is_installed && silenced.is_none();
+        let uninstalled = self.needs_install.then(|| match standing {
+            Standing::Ignored(why) | Standing::Unreadable(why) => format!("{title} is not gated: {why}"),
+            _ => format!("{title} is not gated: it takes no hooks for one launch. Run `lockpane integrate {name}`, then start it again"),
+        });
+        let silenced = silenced.map(|why| format!("{title} is not gated: {why}"));
+        self.caveat = self.caveat.take().or(silenced).or(uninstalled).or_else(|| self.unhooked());
+        Ok(())
     }
-    Ok((added, caveat.or_else(|| unhooked_by(agent, known.args))))
-}
 
-/// Whether the argument is the value of a flag that lockpane added.
-fn is_ours(agent: &Agent, arg: &str) -> bool {
-    let is_folder = HOOK_FILES.strip_prefix('~').is_some_and(|files| arg.ends_with(&format!("{files}/{}", agent.name)));
-    is_folder || (arg.starts_with('{') || arg.starts_with("hooks.")) && arg.contains("lp=\\\"$LOCKPANE_BIN\\\"")
-}
-
-fn unhooked_by(agent: &Agent, args: &[String]) -> Option<String> {
-    let is_theirs = |at: usize| !args[at..].iter().take(2).any(|arg| is_ours(agent, arg));
-    let options = args.iter().take_while(|arg| *arg != "--").enumerate().filter(|(at, _)| is_theirs(*at));
-    let flag = options.filter_map(|(_, arg)| arg.split('=').next()).find(|it| agent.unhooking_flags.contains(it))?;
-    Some(format!("with {flag}, {} may not load the hooks; `lockpane agents` shows whether it is gated", agent.title))
-}
-
-/// Whether the variable that moves the agent's settings names another folder than the one that `integrate` writes to.
-fn is_moved(agent: &Agent, folder: &str) -> bool {
-    let usual = agent.files[0].0;
-    let moved = usual.strip_prefix(agent.home.1).map(|rest| Path::new(folder).join(rest));
-    files::full_path(usual).ok().map(Into::into) != moved
-}
-
-/// The first argument that is not one of the options which opencode takes ahead of any subcommand.
-fn after_log_options(args: &[String]) -> Option<&str> {
-    match args {
-        [option, _, rest @ ..] if option == "--log-level" => after_log_options(rest),
-        [option, rest @ ..] if option == "--print-logs" || option.starts_with("--log-level=") => {
-            after_log_options(rest)
+    /// `hooks` is what `{hooks}` stands for.
+    pub fn apply(&mut self, step: &Step, hooks: Value) -> Result {
+        let (agent, hooks) = (self.agent, hooks.to_string());
+        let fill = |text: &str| match text {
+            "{trust}" => agent.trust_override(),
+            _ => text.replace("{hooks}", &hooks).replace("{script}", &agent.own_file()),
+        };
+        let mut folder = String::new();
+        for (name, text) in &step.files {
+            folder = provide(agent, name, &fill(text), files::write)?;
         }
-        _ => args.first().map(String::as_str),
+        match step.args.iter().any(|arg| arg.contains("{override}")) {
+            true => self.added.args.extend(
+                agent
+                    .overrides()
+                    .flat_map(|setting| step.args.iter().map(move |arg| arg.replace("{override}", &setting))),
+            ),
+            false => self.added.args.extend(step.args.iter().map(|arg| fill(arg).replace("{folder}", &folder))),
+        }
+        let Some((variable, value)) = step.variable.as_ref().zip(step.value.as_ref()) else { return Ok(()) };
+        let theirs = self.variable(variable);
+        let escaped = json!(folder).to_string();
+        let value =
+            match serde_json::from_str::<Value>(&fill(value).replace("{folder}", &escaped[1..escaped.len() - 1])) {
+                Ok(ours) if ours.is_object() => match &step.replaces {
+                    Some(_) if theirs.as_ref().is_some_and(|file| is_ours(agent, file)) => return Ok(()),
+                    Some(paths) => self.merged_file(paths, ours)?,
+                    None => merged(theirs.as_deref(), ours).map_err(|why| format!("{variable} {why}")),
+                },
+                _ if theirs.is_some() => return Ok(()),
+                _ => Ok(fill(value).replace("{folder}", &folder)),
+            };
+        match value {
+            Ok(value) => self.added.env.push((variable.clone(), value)),
+            Err(why) => self.caveat = Some(format!("{} is not gated: {why}", agent.title)),
+        }
+        Ok(())
     }
+
+    /// Merges JSON into the first variable that has been added, or else the one that a step would have.
+    pub fn add_settings(&mut self, ours: &str) -> Result {
+        let Some(variable) = self.agent.agent.launch.iter().find_map(|step| step.variable.as_ref()) else {
+            return Ok(());
+        };
+        let added = self.added.env.extract_if(.., |(name, _)| name == variable).last().map(|(_, value)| value);
+        let value = merged(added.or_else(|| self.variable(variable)).as_deref(), serde_json::from_str(ours)?);
+        self.added.env.push((variable.clone(), value.map_err(|why| Error::Failed(format!("{variable} {why}")))?));
+        Ok(())
+    }
+
+    fn variable(&self, name: &str) -> Option<String> {
+        let value = self.run.map_or_else(|| launchers::session_variable(name), |run| launchers::variable(run, name));
+        // The person may have narrowed the grant to leave a variable out.
+        value.ok().flatten().filter(|value| !value.is_empty())
+    }
+
+    /// Returns the full path of a copy of the file with `ours` merged in, or why there can be none.
+    fn merged_file(&self, paths: &Paths, ours: Value) -> Result<Result<String, String>> {
+        let path = paths.choose(self.run)?;
+        let text = settings::read(&path).map_err(|error| error.to_string());
+        let text = match text.and_then(|text| merged(text.as_deref(), ours).map_err(|why| format!("{path} {why}"))) {
+            Ok(text) => text,
+            Err(why) => return Ok(Err(why)),
+        };
+        // Launches with different settings may run at once. The settings may hold secrets, and `append` keeps them private.
+        let name = format!("{:016x}.json", BuildHasherDefault::<DefaultHasher>::default().hash_one(&text));
+        let write = |path: &str, bytes: &[u8]| files::remove(path).or(Ok(())).and_then(|()| files::append(path, bytes));
+        Ok(Ok(format!("{}/{name}", provide(self.agent, &name, &text, write)?)))
+    }
+
+    fn unhooked(&self) -> Option<String> {
+        let is_theirs = |at: usize| !self.args[at..].iter().take(2).any(|arg| is_ours(self.agent, arg));
+        let options = self.args.iter().take_while(|arg| *arg != "--").enumerate().filter(|(at, _)| is_theirs(*at));
+        let mut flags = options.filter_map(|(_, arg)| arg.split('=').next());
+        let (flag, title) =
+            (flags.find(|flag| self.agent.hooks.unhooking.iter().any(|it| it == flag))?, self.agent.title);
+        Some(format!("with {flag}, {title} may not load the hooks; `lockpane agents` shows whether it is gated"))
+    }
+}
+
+/// Whether the text is an argument or a value that lockpane added.
+pub fn is_ours(agent: Hooked, text: &str) -> bool {
+    let is_file = text.starts_with('/') && text.contains(&format!("{}/{}", &HOOK_FILES[1..], agent.name));
+    is_file || (text.starts_with('{') || text.starts_with("hooks.")) && mentions_ours(text)
 }
 
 fn major_version(printed: &str) -> Option<u32> {
     printed.split_whitespace().find_map(|word| word.trim_start_matches('v').split_once('.')?.0.parse().ok())
 }
 
-/// Returns the person's own config with the plugin added, or `None` if that cannot be read.
-fn with_plugin(config: Option<&str>, plugin: String) -> Option<String> {
-    let mut config: Value = serde_json::from_str(config.unwrap_or("{}")).ok()?;
-    let plugins = config.as_object_mut()?.entry("plugin").or_insert(json!([])).as_array_mut()?;
-    // A saved session may name the single file that an earlier release wrote.
-    plugins.retain(|known| known.as_str().is_none_or(|known| known.trim_end_matches(".js") != plugin));
-    plugins.push(plugin.into());
-    Some(config.to_string())
+/// Returns the person's own JSON with ours added. An error completes a sentence about where theirs is.
+fn merged(theirs: Option<&str>, ours: Value) -> Result<String, String> {
+    let theirs = settings::json_value(theirs.unwrap_or("{}")).ok().filter(Value::is_object);
+    let mut theirs = theirs.ok_or("does not hold a JSON object")?;
+    merge(&mut theirs, ours);
+    Ok(theirs.to_string())
 }
 
-/// Makes sure that one of our files holds `text`, and returns the full path of its folder.
-fn provide(agent: &Agent, name: &str, text: &str) -> Result<String> {
+fn merge(theirs: &mut Value, ours: Value) {
+    match (theirs, ours) {
+        (Value::Object(theirs), Value::Object(ours)) => {
+            ours.into_iter().for_each(|(key, value)| merge(theirs.entry(key).or_insert(Value::Null), value));
+        }
+        (Value::Array(theirs), Value::Array(ours)) => {
+            // A saved session may name the single file that an earlier release wrote in place of the folder.
+            let is_among = |item: &Value| {
+                ours.contains(&item.as_str().map_or(item.clone(), |it| it.trim_end_matches(".js").into()))
+            };
+            theirs.retain(|item| !is_among(item));
+            theirs.extend(ours);
+        }
+        (theirs, ours) => *theirs = ours,
+    }
+}
+
+/// Makes sure that one of our files holds `text`, and returns the full path of the agent's folder.
+fn provide(agent: Hooked, name: &str, text: &str, write: impl Fn(&str, &[u8]) -> Result) -> Result<String> {
     let folder = format!("{HOOK_FILES}/{}", agent.name);
     let path = format!("{folder}/{name}");
     let write = || match files::read(&path, 0, u32::MAX) {
         Ok(found) if found == text.as_bytes() => Ok(()),
-        _ => files::write(&path, text.as_bytes()),
+        _ => write(&path, text.as_bytes()),
     };
     let context = "the agent was not started, because its hooks could not be set up";
     write().and_then(|()| files::full_path(&folder)).map_err(|error| match error {

@@ -1,20 +1,25 @@
 //! Starts coding agents, and puts their own tool calls before the gate. See `docs/hooks.md`.
 
-mod catalog;
 mod doctor;
 mod hook;
 mod integrate;
 mod launch;
+mod offer;
+mod settings;
 mod spawn;
 mod wiring;
 
+use lockpane_catalog::shared::{self, Files};
 use lockpane_sdk::commands::{self, Invocation, RunId};
 use lockpane_sdk::status::State;
 use lockpane_sdk::{
-    AsyncCommandHandler, AsyncEventHandler, AsyncPlugin, AsyncServiceHandler, Caller, PaneId, Result, config, launchers,
+    AsyncCommandHandler, AsyncEventHandler, AsyncPlugin, AsyncServiceHandler, Caller, PaneId, Result, config, events,
+    launchers,
 };
 use serde::Deserialize;
 use serde_json::Value;
+
+use wiring::Hooked;
 
 const WRONG_USAGE: u8 = 2;
 
@@ -24,57 +29,88 @@ struct Settings {
     queue_prompts: Option<bool>,
 }
 
-struct Agents(hook::Hooks);
+#[derive(Default)]
+struct Agents {
+    hooks: hook::Hooks,
+    offers: offer::Offers,
+}
 
 impl Agents {
     fn configure(&self) {
-        if let Some(Settings { queue_prompts }) = config::load() {
-            self.0.leaves_prompts.set(queue_prompts == Some(false));
+        let mut problems = Files::here(None).adopt();
+        problems.iter_mut().for_each(|problem| problem.push_str(". Ignored until it is mended."));
+        match config::get() {
+            Ok(Settings { queue_prompts }) => self.hooks.leaves_prompts.set(queue_prompts == Some(false)),
+            Err(mistake) => problems.push(mistake.to_string()),
         }
+        lockpane_sdk::set_problem(Some(problems.join(" ")).filter(|it| !it.is_empty()).as_deref());
+    }
+
+    async fn launch(&'static self, program: &str, invocation: &Invocation, pane: Option<PaneId>) -> Result {
+        if let Some((launch, pane)) = launch::serve(program, invocation).await?.zip(pane) {
+            self.offers.note_launch(pane, launch.needs_install.then_some(launch.places));
+        }
+        commands::exit(invocation.run, 0)
     }
 }
 
 impl AsyncPlugin for Agents {
     fn start() -> Self {
-        let agents = Self(hook::Hooks::default());
+        let agents = Self::default();
         agents.configure();
         agents
     }
 
+    /// The others may have asked while there was nobody to answer.
+    async fn run(&self) -> Result {
+        if Files::here(None) == Files::default() { Ok(()) } else { events::emit(shared::SERVICE, &(), None) }
+    }
+
     async fn on_config_changed(&self) -> Result {
+        let before: Vec<_> = shared::current().agents().collect();
         self.configure();
-        Ok(())
+        if shared::current().agents().eq(before) { Ok(()) } else { events::emit(shared::SERVICE, &(), None) }
     }
 }
 
 impl AsyncCommandHandler for Agents {
-    async fn on_run(&self, invocation: Invocation, from: Caller) -> Result {
+    async fn on_run(&'static self, invocation: Invocation, from: Caller) -> Result {
         if let Some(program) = launchers::program(&invocation) {
-            return launch::serve(program, &invocation).await;
+            return self.launch(program, &invocation, from.runs_in()).await;
         }
         match invocation.name.as_str() {
             "doctor" => doctor::report(invocation.run),
             "spawn" => spawn::serve(invocation, &from).await,
-            "integrate" => integrate::serve(invocation, &from).await,
-            _ => self.0.serve(invocation, from).await,
+            "integrate" => integrate::serve(invocation, &from, &self.offers).await,
+            _ => {
+                from.runs_in().inspect(|&pane| self.offers.note_hook(pane));
+                self.hooks.serve(invocation, from).await
+            }
         }
     }
 }
 
 impl AsyncServiceHandler for Agents {
-    async fn on_call(&self, _: &str, request: Value, _: Caller) -> Result<Value> {
-        spawn::answer_plan(request)
+    async fn on_call(&self, service: &str, request: Value, _: Caller) -> Result<Value> {
+        match service {
+            shared::SERVICE => Ok(serde_json::to_value(Files::here(Some(serde_json::from_value(request)?)))?),
+            _ => spawn::answer_plan(request),
+        }
     }
 }
 
 impl AsyncEventHandler for Agents {
     async fn on_pane_focused(&self, pane: PaneId) -> Result {
-        self.0.on_focused(pane);
+        self.hooks.on_focused(pane);
         Ok(())
     }
 
-    async fn on_agent_changed(&self, pane: PaneId, _: Option<&str>, state: Option<State>) -> Result {
-        self.0.on_state(pane, state);
+    async fn on_agent_changed(&'static self, pane: PaneId, agent: Option<&str>, state: Option<State>) -> Result {
+        self.hooks.on_state(pane, state);
+        match agent.map(Hooked::find) {
+            Some(Some(agent)) => self.offers.note_agent(pane, agent),
+            _ => self.offers.forget(pane),
+        }
         Ok(())
     }
 }

@@ -3,15 +3,17 @@
 //! Invariant: none of the agent's own settings are changed, and a launch without hooks is said to be so.
 
 use std::path::Path;
+use std::time::Duration;
 
 use lexopt::prelude::*;
 use lockpane_sdk::commands::{self, Invocation};
 use lockpane_sdk::pane_control::{Launch, Placement};
-use lockpane_sdk::{Caller, Error, Result};
+use lockpane_sdk::status::State;
+use lockpane_sdk::{Caller, Error, PaneId, Result, task, workspace};
 use serde_json::{Value, json};
 
-use crate::launch::{Known, wire};
-use crate::{catalog, finish, misused, remark};
+use crate::wiring::Hooked;
+use crate::{finish, misused, remark};
 
 const HELP: &str = "\
 Start a coding agent in a new tab, with its tool calls put before the gate, and print the pane's id
@@ -19,7 +21,7 @@ Start a coding agent in a new tab, with its tool calls put before the gate, and 
 Usage: lockpane spawn AGENT [OPTIONS] [PROMPT] [-- AGENT_ARGS...]
 
 Arguments:
-  AGENT       claude, codex, gemini, opencode or copilot, found on your PATH. Any other program starts ungated
+  AGENT       One that `lockpane integrate` lists, found on your PATH. Any other program starts ungated
   PROMPT      The agent's first prompt, as one argument
   AGENT_ARGS  Passed to the agent as they are
 
@@ -33,9 +35,13 @@ Options:
       --json       Print {\"id\", \"agent\", \"hooks\"}
   -h, --help       Print help
 
-Gemini CLI takes no hooks for one launch; run `lockpane integrate gemini` first.
+An agent that takes no hooks for one launch starts with a warning, and you are offered `lockpane integrate`.
 
 Example: lockpane spawn claude --name tests 'Make the tests pass' -- --model opus";
+
+/// The slowest agent takes 25 s to start on a busy machine.
+const TIME_TO_START: Duration = Duration::from_secs(60);
+const START_POLL_SPACING: Duration = Duration::from_millis(100);
 
 #[derive(Debug, Default, PartialEq)]
 struct Options {
@@ -46,6 +52,8 @@ struct Options {
     name: Option<String>,
     no_focus: bool,
     confine: bool,
+    /// It is to speak the Agent Client Protocol.
+    is_acp: bool,
 }
 
 impl Options {
@@ -73,7 +81,7 @@ impl Options {
             }
         }
         let mut words = words.into_iter();
-        let missing = || format!("name the agent to start: {}", catalog::names());
+        let missing = || format!("name the agent to start: {}", Hooked::names());
         options.program = words.next().filter(|word| !word.is_empty()).ok_or_else(missing)?;
         options.prompt = words.next().filter(|prompt| !prompt.trim().is_empty());
         match words.next() {
@@ -89,7 +97,7 @@ pub async fn serve(Invocation { run, args, cwd, json, .. }: Invocation, caller: 
         Ok(None) => return finish(run, HELP),
         Err(mistake) => return misused(run, &mistake.to_string(), "spawn"),
     };
-    let (launch, agent, caveat) = match plan(options, cwd) {
+    let Plan { launch, agent, caveat, unsent } = match plan(options, cwd) {
         Err(Error::Invalid(mistake)) => return misused(run, &mistake, "spawn"),
         planned => planned?,
     };
@@ -97,7 +105,24 @@ pub async fn serve(Invocation { run, args, cwd, json, .. }: Invocation, caller: 
     if let Some(caveat) = &caveat {
         remark(run, &format!("warning: {caveat}"))?;
     }
+    if let Some(prompt) = unsent {
+        let context = format!("{agent} has started in pane {pane}, but was not given the prompt");
+        prompt_once_ready(pane, &prompt, caller).await.map_err(|error| error.context(&context))?;
+    }
     finish(run, if json { json!({ "id": pane, "agent": agent, "hooks": caveat.is_none() }) } else { json!(pane) })
+}
+
+async fn prompt_once_ready(pane: PaneId, prompt: &str, caller: &Caller) -> Result {
+    let ready = async {
+        while workspace::get_pane(pane)?.state != Some(State::Idle) {
+            task::sleep(START_POLL_SPACING).await?;
+        }
+        Result::<()>::Ok(())
+    };
+    task::within(TIME_TO_START, ready)
+        .await?
+        .ok_or_else(|| Error::Failed("it never showed its input box".into()))??;
+    caller.prompt(pane, prompt).await
 }
 
 /// Answers `agents.plan` with what `spawn` would run, for another plugin to open with its own rights.
@@ -105,45 +130,65 @@ pub fn answer_plan(mut request: Value) -> Result<Value> {
     let args = serde_json::from_value(request.get_mut("args").map(Value::take).unwrap_or_default())?;
     let options = Options::parse(args).and_then(|options| options.ok_or_else(|| "name the agent to start".into()));
     let options = options.map_err(|mistake| Error::Invalid(mistake.to_string()))?;
-    let (Launch { command, env, writable, .. }, agent, caveat) = plan(options, String::new())?;
+    let Plan { launch, agent, caveat, unsent } =
+        plan(Options { is_acp: request["acp"] == true, ..options }, String::new())?;
+    if unsent.is_some() {
+        let advice = "start it with none, and then use `lockpane prompt`";
+        return Err(Error::Invalid(format!("{agent} takes no prompt on its command line; {advice}")));
+    }
+    let Launch { command, env, writable, .. } = launch;
     Ok(json!({ "agent": agent, "command": command, "env": env, "writable": writable, "caveat": caveat }))
 }
 
-/// The launch, the agent's name, and why it may run without hooks.
-fn plan(options: Options, cwd: String) -> Result<(Launch, String, Option<String>)> {
+struct Plan {
+    launch: Launch,
+    agent: String,
+    /// Why it may run without hooks.
+    caveat: Option<String>,
+    /// The agent takes no prompt on its command line, so this must be typed.
+    unsent: Option<String>,
+}
+
+fn plan(options: Options, cwd: String) -> Result<Plan> {
     let name = options.program.rsplit('/').next().unwrap_or_default().to_owned();
-    let agent = catalog::find(&name);
-    let program = agent.filter(|_| name == options.program).map_or(options.program.as_str(), |agent| agent.name);
+    let hooked = Hooked::find(&name);
+    let agent = hooked.map(|it| it.agent).or_else(|| lockpane_catalog::shared::current().named(&name));
+    let by_name = agent.filter(|agent| agent.name.eq_ignore_ascii_case(&options.program));
     let mut launch = Launch {
         cwd: Some(options.cwd.map_or(cwd.clone(), |dir| Path::new(&cwd).join(dir).to_string_lossy().into_owned())),
         name: options.name,
         focus: !options.no_focus,
         confine: options.confine,
-        ..Launch::command([program])
+        ..Launch::command([by_name.map_or(options.program.as_str(), |agent| agent.program())])
     };
-    let caveat = match agent {
-        Some(agent) => {
-            let (added, caveat) = wire(agent, &Known { args: &options.agent_args, ..Known::default() })?;
-            launch.command.extend(added.args);
-            launch.env.extend(added.env);
-            caveat
+    let caveat = match hooked {
+        Some(hooked) => {
+            let mut wired = crate::launch::Launch::new(hooked, &options.agent_args, None)?;
+            let acp = hooked.agent.acp.as_ref().filter(|_| options.is_acp);
+            match acp.and_then(|acp| acp.asks_always.as_ref()) {
+                Some(step) => wired.apply(step, Value::Null)?,
+                None => wired.wire()?,
+            }
+            acp.iter().flat_map(|acp| &acp.asks_with).try_for_each(|settings| wired.add_settings(settings))?;
+            launch.command.extend(wired.added.args);
+            launch.env.extend(wired.added.env);
+            wired.caveat
         }
-        None => Some(format!("{name} is not gated: lockpane has hooks only for {}", catalog::names())),
+        None => Some(format!("{name} is not gated: lockpane has hooks only for {}", Hooked::names())),
     };
     launch.command.extend(options.agent_args);
-    match (options.prompt, agent) {
-        (None, _) => {}
-        (Some(prompt), Some(agent)) => {
-            let (joined, before) = agent.prompt.split_last().unwrap_or((&"", &[]));
-            launch.command.extend(before.iter().map(|word| word.to_string()).chain([format!("{joined}{prompt}")]));
+    let words = agent.map(|agent| &agent.command.prompt[..]).unwrap_or_default();
+    let unsent = match options.prompt {
+        Some(prompt) if !words.is_empty() => {
+            launch.command.extend(words.iter().map(|word| word.replace("{prompt}", &prompt)));
+            None
         }
-        (Some(_), None) => {
+        Some(_) if hooked.is_none() => {
             let mistake = format!("lockpane does not know how {name} takes a prompt (give its arguments after `--`)");
             return Err(Error::Invalid(mistake));
         }
-    }
-    if let Some(agent) = agent.filter(|_| options.confine) {
-        launch.writable = agent.state.iter().map(|path| path.to_string()).collect();
-    }
-    Ok((launch, agent.map_or(name, |agent| agent.name.into()), caveat))
+        prompt => prompt,
+    };
+    launch.writable.extend(agent.filter(|_| options.confine).iter().flat_map(|agent| agent.writes.clone()));
+    Ok(Plan { launch, agent: agent.map_or(name, |agent| agent.name.clone()), caveat, unsent })
 }

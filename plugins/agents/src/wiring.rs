@@ -2,32 +2,153 @@
 //!
 //! Invariant: a command holds nothing of this machine or session. Codex asks for trust again whenever one changes.
 
+use std::time::Duration;
+
+use heck::ToSnakeCase;
+use lockpane_catalog::{Agent, Dialect, Hooks, Moment};
 use serde_json::{Map, Value, json};
-
-use crate::catalog::{Agent, Dialect, Moment};
-
-/// The agents run the tool when a hook times out, so theirs must outlast `lockpane hook`'s own 330 s.
-const AGENT_TIMEOUT_SECONDS: u32 = 360;
+use sha2::{Digest, Sha256};
 
 /// A hook that only reports must not hold the agent up when the server is stuck.
 const REPORT_TIMEOUT_SECONDS: u32 = 10;
 
 const FIND_BINARY: &str = r#"lp="$LOCKPANE_BIN"; [ -x "$lp" ] || lp=lockpane"#;
 
-/// A line for any shell: some agents use the person's own, which may be fish.
-pub fn command(agent: &Agent, moment: Moment) -> String {
-    let arguments = format!("{} {}", agent.name, moment.word());
-    let script = match moment {
-        // Status 2 is the only failure on which every agent blocks.
-        Moment::Call => {
-            format!(
-                r#"command -v "$lp" >/dev/null || [ "$LOCKPANE_PANE" ] || exit 0; "$lp" hook {arguments} || exit 2"#
-            )
+/// An agent that has hooks.
+#[derive(Clone, Copy, Debug)]
+pub struct Hooked {
+    pub name: &'static str,
+    pub title: &'static str,
+    pub agent: &'static Agent,
+    pub hooks: &'static Hooks,
+}
+
+impl Hooked {
+    pub fn of(agent: &'static Agent) -> Option<Self> {
+        Some(Self { name: &agent.name, title: &agent.title, agent, hooks: agent.hooks.as_ref()? })
+    }
+
+    pub fn all() -> impl Iterator<Item = Self> {
+        lockpane_catalog::shared::current().agents().filter_map(Self::of)
+    }
+
+    /// Finds it by its name, or by that of one of its programs.
+    pub fn find(name: &str) -> Option<Self> {
+        let runs_as = |it: &Self| it.agent.programs.iter().any(|program| program.eq_ignore_ascii_case(name));
+        Self::all().find(|it| it.name.eq_ignore_ascii_case(name)).or_else(|| Self::all().find(runs_as))
+    }
+
+    /// This is for a message.
+    pub fn names() -> String {
+        Self::all().map(|it| it.name).collect::<Vec<_>>().join(", ")
+    }
+
+    /// The agents run the tool when a hook times out, so `lockpane hook` must block it before then.
+    fn hook_seconds(self) -> u32 {
+        self.hooks.seconds - (self.hooks.seconds / 12).min(30)
+    }
+
+    /// How long a call is held before it is refused and its request is kept, if the agent cannot wait all day.
+    pub fn short_hold(self) -> Option<Duration> {
+        let seconds = self.hooks.seconds;
+        (seconds < lockpane_catalog::WORKING_DAY_SECONDS)
+            .then(|| Duration::from_secs((seconds - (seconds / 6).min(60)).into()))
+    }
+
+    /// Returns a few words of `/bin/sh`.
+    fn script(self, moment: Moment) -> String {
+        let may_wait = matches!(moment, Moment::Tool | Moment::Permission)
+            || moment == Moment::Prompt && self.hooks.attaches.is_some();
+        let seconds = if may_wait { self.hook_seconds() } else { REPORT_TIMEOUT_SECONDS };
+        let hook = format!(r#""$lp" hook --timeout {seconds} {} {}"#, self.name, moment.word());
+        // Status 2 is the only failure on which the others block.
+        let block = if self.hooks.dialect == Dialect::Cline { r#"echo '{"cancel":true}'"# } else { "exit 2" };
+        match moment {
+            Moment::Tool => {
+                format!(
+                    r#"{FIND_BINARY}; command -v "$lp" >/dev/null || [ "$LOCKPANE_PANE" ] || exit 0; {hook} || {block}"#
+                )
+            }
+            _ => format!("{FIND_BINARY}; {hook} 2>/dev/null; exit 0"),
         }
-        Moment::Permission => format!(r#""$lp" hook {arguments} 2>/dev/null; exit 0"#),
-        _ => format!(r#""$lp" hook --timeout {REPORT_TIMEOUT_SECONDS} {arguments} 2>/dev/null; exit 0"#),
-    };
-    format!("/bin/sh -c '{FIND_BINARY}; {script}'")
+    }
+
+    /// Returns a line for any shell: some agents use the person's own, which may be fish.
+    pub fn command(self, moment: Moment) -> String {
+        format!("/bin/sh -c '{}'", self.script(moment))
+    }
+
+    pub fn events(self) -> impl Iterator<Item = (&'static str, Moment)> {
+        self.hooks.events.iter().map(|(event, moment)| (event.as_str(), *moment))
+    }
+
+    /// Returns one item of the list that the agent keeps for an event.
+    pub fn entry(self, moment: Moment) -> Value {
+        let (command, seconds) = (self.command(moment), self.hooks.seconds);
+        match self.hooks.dialect {
+            Dialect::Copilot => json!({ "type": "command", "bash": command, "timeoutSec": seconds }),
+            Dialect::Gemini => {
+                json!({ "hooks": [{ "type": "command", "name": "lockpane", "command": command, "timeout": seconds * 1000 }] })
+            }
+            _ => json!({ "hooks": [{ "type": "command", "command": command, "timeout": seconds }] }),
+        }
+    }
+
+    /// Returns the lists of all its events.
+    pub fn table(self) -> Value {
+        self.events()
+            .map(|(event, moment)| (event.to_owned(), json!([self.entry(moment)])))
+            .collect::<Map<_, _>>()
+            .into()
+    }
+
+    /// Returns a file that holds only our hooks.
+    pub fn own_file(self) -> String {
+        let script = match self.hooks.dialect {
+            Dialect::Opencode => include_str!("scripts/opencode.js"),
+            Dialect::Pi => include_str!("scripts/pi.js"),
+            Dialect::Copilot => return format!("{:#}\n", json!({ "version": 1, "hooks": self.table() })),
+            _ => return format!("{:#}\n", json!({ "hooks": self.table() })),
+        };
+        // An agent takes each export, and each file in its folder, for a plugin.
+        let hook = include_str!("scripts/hook.js").replace("export function", "function");
+        let hook = hook.replace("{agent}", self.name).replace("{seconds}", &self.hook_seconds().to_string());
+        self.heading("//") + &script.replace("import { hook } from \"./hook.js\";\n", &hook)
+    }
+
+    /// Returns the file for one event, for an agent that looks for those in a folder.
+    pub fn event_file(self, moment: Moment) -> String {
+        format!("#!/bin/sh\n{}{}\n", self.heading("#"), self.script(moment))
+    }
+
+    fn heading(self, comment: &str) -> String {
+        let name = self.name;
+        format!(
+            "{comment} Written by lockpane, and replaced by it: puts {name}'s tool calls before lockpane's gate.\n\
+             {comment} It does nothing outside a lockpane session. Remove it with `lockpane integrate {name} --undo`.\n"
+        )
+    }
+
+    /// Returns the same hooks as `KEY=VALUE` overrides of a TOML config.
+    pub fn overrides(self) -> impl Iterator<Item = String> {
+        self.events().map(move |(event, moment)| {
+            // For ASCII, a JSON string is a TOML string.
+            let (command, seconds) = (json!(self.command(moment)), self.hooks.seconds);
+            format!(r#"hooks.{event}=[{{hooks=[{{type="command",command={command},timeout={seconds}}}]}}]"#)
+        })
+    }
+
+    /// Returns one more override, which trusts those hooks and no others, for one launch.
+    pub fn trust_override(self) -> String {
+        let states = self.events().map(|(event, moment)| {
+            let (event, command) = (event.to_snake_case(), self.command(moment));
+            // Codex hashes this JSON with its keys sorted.
+            let hook = json!({ "async": false, "command": command, "timeout": self.hooks.seconds, "type": "command" });
+            let hash = Sha256::digest(json!({ "event_name": event, "hooks": [hook] }).to_string());
+            format!(r#""/<session-flags>/config.toml:{event}:0:0"={{trusted_hash="sha256:{hash:x}"}}"#)
+        });
+        format!("hooks.state={{{}}}", states.collect::<Vec<_>>().join(","))
+    }
 }
 
 /// Whether this version of lockpane, or another, wrote the command.
@@ -35,35 +156,7 @@ pub fn is_ours(command: &str) -> bool {
     command.starts_with("/bin/sh -c 'lp=\"$LOCKPANE_BIN\";")
 }
 
-/// One item of the list that the agent keeps for an event.
-pub fn entry(agent: &Agent, moment: Moment) -> Value {
-    let (command, seconds) = (command(agent, moment), AGENT_TIMEOUT_SECONDS);
-    match agent.dialect {
-        Dialect::Copilot => json!({ "type": "command", "bash": command, "timeoutSec": seconds }),
-        Dialect::Gemini => {
-            json!({ "hooks": [{ "type": "command", "name": "lockpane", "command": command, "timeout": seconds * 1000 }] })
-        }
-        Dialect::Claude | Dialect::Script => {
-            json!({ "hooks": [{ "type": "command", "command": command, "timeout": seconds }] })
-        }
-    }
-}
-
-/// A settings file that holds only our hooks.
-pub fn settings(agent: &Agent) -> Value {
-    let hooks: Map<String, Value> =
-        agent.events.iter().map(|&(event, moment)| (event.to_owned(), json!([entry(agent, moment)]))).collect();
-    match agent.dialect {
-        Dialect::Copilot => json!({ "version": 1, "hooks": hooks }),
-        _ => json!({ "hooks": hooks }),
-    }
-}
-
-/// The same hooks as `KEY=VALUE` overrides of a TOML config.
-pub fn overrides(agent: &Agent) -> impl Iterator<Item = String> {
-    agent.events.iter().map(|&(event, moment)| {
-        // For ASCII, a JSON string is a TOML string.
-        let command = json!(command(agent, moment));
-        format!(r#"hooks.{event}=[{{hooks=[{{type="command",command={command},timeout={AGENT_TIMEOUT_SECONDS}}}]}}]"#)
-    })
+/// Whether the text holds such a command, or a script of ours, in any quoting.
+pub fn mentions_ours(text: &str) -> bool {
+    text.contains("LOCKPANE_BIN")
 }

@@ -47,6 +47,7 @@ impl AsyncPlugin for Conversations {
 impl Conversations {
     /// Reads the agents' records a slice at a time, and shows the picker what there is so far.
     async fn scan(&self) -> Result<Vec<Rc<Row>>> {
+        lockpane_catalog::shared::refresh().await.ok();
         self.listing.borrow_mut().begin_scan();
         loop {
             let is_complete = self.listing.borrow_mut().scan.advance();

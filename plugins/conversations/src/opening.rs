@@ -4,7 +4,6 @@
 
 use lockpane_sdk::pane_control::{Launch, Placement};
 use lockpane_sdk::{Caller, Error, PaneId, Result, services};
-use lockpane_transcripts::Agent;
 use serde::Deserialize;
 use serde_json::json;
 
@@ -32,10 +31,12 @@ pub async fn open(row: &Row, caller: &Caller) -> Result<PaneId> {
 }
 
 fn resuming(row: &Row) -> Result<Launch> {
-    let (agent, id) = Agent::named(&row.agent)
-        .zip(row.id.as_ref())
-        .ok_or_else(|| Error::NotFound(format!("that {} has ended, and never named its conversation", row.agent)))?;
-    let command = [vec![row.agent.clone()], agent.resuming(id, &row.flags)].concat();
+    let resuming = || {
+        let agent = lockpane_catalog::shared::current().named(&row.agent)?;
+        Some([vec![agent.program().into()], agent.resuming(row.id.as_ref()?, &row.flags)?].concat())
+    };
+    let unnamed = || Error::NotFound(format!("that {} has ended, and never named its conversation", row.agent));
+    let command = resuming().ok_or_else(unnamed)?;
     let lost = || Error::NotFound(format!("its folder is not on record; go there and run `{}`", command.join(" ")));
     Ok(Launch {
         cwd: Some(row.cwd.clone().ok_or_else(lost)?),

@@ -8,8 +8,9 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
+use lockpane_catalog::{Agent, shared};
 use lockpane_sdk::Result;
-use lockpane_transcripts::{Agent, Conversation, File, Search, Transcript, opencode};
+use lockpane_transcripts::{Conversation, File, Search, Transcript, opencode};
 
 use crate::listing::Row;
 
@@ -29,7 +30,8 @@ type Remembered = HashMap<u64, Option<Rc<Row>>>;
 #[derive(Default)]
 pub struct Scan {
     searches: Vec<Search>,
-    lacks_database: bool,
+    /// These agents keep their conversations in databases, which have yet to be read.
+    databases: Vec<&'static Agent>,
     /// Oldest first, once the searches have ended.
     unread: Vec<File>,
     /// One whose first prompt is a long way in.
@@ -49,8 +51,9 @@ impl Scan {
         if !self.is_complete() {
             read_before.extend(self.read_before.drain());
         }
+        let (databases, others): (Vec<_>, Vec<_>) = shared::current().agents().partition(|it| opencode::is_used_by(it));
         *self =
-            Self { searches: Agent::ALL.map(Search::new).into(), lacks_database: true, read_before, ..Self::default() };
+            Self { searches: others.into_iter().map(Search::new).collect(), databases, read_before, ..Self::default() };
     }
 
     /// Does a slice of it, and returns whether it is complete.
@@ -68,13 +71,13 @@ impl Scan {
     }
 
     fn is_complete(&self) -> bool {
-        !self.lacks_database && self.searches.is_empty() && self.reading.is_none() && self.unread.is_empty()
+        self.databases.is_empty() && self.searches.is_empty() && self.reading.is_none() && self.unread.is_empty()
     }
 
     fn step(&mut self) -> Result {
-        if std::mem::take(&mut self.lacks_database) {
-            let (conversations, is_partial) = opencode::conversations()?;
-            let note = || format!("only opencode's latest {} conversations are listed", conversations.len());
+        if let Some(agent) = self.databases.pop() {
+            let (conversations, is_partial) = opencode::conversations(agent)?;
+            let note = || format!("only {}'s latest {} conversations are listed", agent.title, conversations.len());
             self.troubles.extend(is_partial.then(note));
             conversations.into_iter().for_each(|conversation| self.keep(row_of(conversation)));
         } else if let Some(search) = self.searches.last_mut() {
@@ -129,6 +132,6 @@ fn key(file: &File) -> u64 {
 }
 
 fn row_of(Conversation { agent, id, cwd, title, updated_milliseconds }: Conversation) -> Rc<Row> {
-    let (agent, updated) = (agent.name().into(), updated_milliseconds / 1000);
+    let (agent, updated) = (agent.name.clone(), updated_milliseconds / 1000);
     Rc::new(Row { agent, id: Some(id), title, cwd, updated, ..Row::default() })
 }

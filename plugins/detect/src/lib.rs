@@ -6,15 +6,14 @@
 mod declared;
 mod plugin;
 mod profile;
-mod program;
 mod report;
 mod screen;
 mod trail;
 mod trial;
 mod watch;
 
+pub use lockpane_catalog::Process;
 pub use profile::{Catalog, Profile};
-pub use program::Process;
 pub use report::{Millis, Report, Source, State};
 pub use screen::Screen;
 pub use watch::{Update, Watch};

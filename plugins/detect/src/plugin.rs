@@ -3,9 +3,10 @@
 //! Invariant: screens are followed only in panes that hold an agent, and a timer is set only while some agent's state
 //! can change by time alone. A call that is denied costs that one kind of evidence.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::time::{Duration, Instant};
 
+use lockpane_catalog::shared;
 use lockpane_sdk::commands::{self, Invocation, RunId};
 use lockpane_sdk::task::{self, Task};
 use lockpane_sdk::timer::Timer;
@@ -28,12 +29,17 @@ const CLOCK_START: Millis = 1 << 40;
 /// The host lists a job's processes at most this long after they draw.
 const EARLY_HOOK_LIFE: Millis = 3_000;
 
+/// Nobody has more agents than this stopped at once.
+const MAX_LEFT: usize = 16;
+
 pub struct Detect {
     catalog: Catalog,
     panes: BTreeMap<PaneId, Pane>,
     started: Instant,
     timer: Option<(Timer, Millis)>,
     trials: BTreeMap<RunId, Task>,
+    /// The trails of jobs that have left their terminals, as after Ctrl-Z, by pane and leader. The latest is last.
+    left: VecDeque<(PaneId, u32, Trail)>,
 }
 
 struct Pane {
@@ -54,15 +60,18 @@ struct Agent {
     line_break: Option<usize>,
     /// For an agent whose conversations are understood.
     trail: Option<Trail>,
-    /// The conversation and flags that the host and other plugins were last told of.
-    told: Option<(String, Vec<String>)>,
+    /// The first process of its job.
+    leader: Option<u32>,
+    /// The command for bringing it back that the host was last given.
+    told: Option<Vec<String>>,
 }
 
 impl Plugin for Detect {
     fn start() -> Self {
-        let (panes, timer, trials) = Default::default();
-        let mut detect = Self { catalog: load_catalog(), panes, started: Instant::now(), timer, trials };
+        let (panes, timer, trials, left) = Default::default();
+        let mut detect = Self { catalog: load_catalog(), panes, started: Instant::now(), timer, trials, left };
         detect.start_afresh();
+        refresh_catalog();
         detect
     }
 
@@ -74,6 +83,7 @@ impl Plugin for Detect {
 
     fn on_grants_changed(&mut self) -> Result {
         self.start_afresh();
+        refresh_catalog();
         Ok(())
     }
 
@@ -144,6 +154,9 @@ impl EventHandler for Detect {
     }
 
     fn on_custom(&mut self, name: &str, data: &str, pane: Option<PaneId>, sender: Caller) -> Result {
+        if name == shared::SERVICE && sender.is_plugin("agents") {
+            refresh_catalog();
+        }
         let Some(id) = pane.filter(|_| name == "agents.hook" && sender.is_plugin("agents")) else { return Ok(()) };
         let hook: Hook = serde_json::from_str(data)?;
         self.identify(id, None);
@@ -239,7 +252,7 @@ impl Detect {
             self.forget(id);
         }
         let processes = job.iter().flat_map(|job| &job.processes);
-        let processes = processes.map(|each| Process { argv: &each.argv, executable: &each.executable });
+        let (leader, processes) = (processes.clone().next().map(|leader| leader.pid), processes.map(Process::from));
         let found = self.catalog.identify(processes.clone());
         let pane = self.panes.entry(id).or_insert(Pane { occupant, agent: None, left_at: 0, early_hook: None });
         let former = pane.agent.as_ref().and_then(|agent| agent.watch.process());
@@ -261,10 +274,15 @@ impl Detect {
                 others.into_iter().for_each(expect_lapses);
                 // A server that was replaced leaves the old instance's, which nothing might ever replace.
                 expect_lapses(status::withdraw(id, Some(status::Source::Transcript)));
+                let is_continued = |(pane, pid, trail): &mut (PaneId, u32, Trail)| {
+                    (*pane, Some(*pid)) == (id, leader) && watch.process().is_some_and(|it| it.agent == trail.agent)
+                };
+                let trail = self.left.iter_mut().position(is_continued).and_then(|at| self.left.remove(at));
                 pane.agent = Some(Agent {
                     watch,
                     is_followed: screen.is_ok(),
-                    trail: None,
+                    trail: trail.map(|(.., trail)| trail),
+                    leader,
                     told: None,
                     has_draft: None,
                     line_break: None,
@@ -272,12 +290,18 @@ impl Detect {
             }
         }
         if let Some(Agent { watch, trail, .. }) = &mut pane.agent
-            && let Some(kind) = watch.process().and_then(|profile| lockpane_transcripts::Agent::named(&profile.name))
+            && let Some(kind) = watch
+                .process()
+                .map(|profile| profile.agent)
+                .filter(|it| it.command.resume.is_some() || it.records.is_some())
         {
             let command = workspace::get_pane(id).map(|pane| pane.command).unwrap_or_default();
             let mut spellings = [Process { argv: &command, executable: "" }].into_iter().chain(processes);
             let trail = trail.get_or_insert_with(|| Trail::new(kind, is_late));
-            if let Some((program, arguments)) = spellings.find_map(|each| self.catalog.launch_of(kind.name(), each)) {
+            trail.agent = kind;
+            if let Some((program, arguments)) =
+                spellings.find_map(|each| self.catalog.agents.launch_of(&kind.name, each))
+            {
                 trail.note_launch(program, arguments);
             }
         }
@@ -342,6 +366,10 @@ impl Detect {
 
     fn forget(&mut self, id: PaneId) {
         if let Some(mut pane) = self.panes.remove(&id) {
+            if let Some((leader, trail)) = pane.agent.as_mut().and_then(|agent| agent.leader.zip(agent.trail.take())) {
+                self.left.drain(..self.left.len().saturating_sub(MAX_LEFT - 1));
+                self.left.push_back((id, leader, trail));
+            }
             pane.release(id, false);
         }
     }
@@ -380,16 +408,19 @@ impl Pane {
 impl Agent {
     /// Tells the host how to resume it, and other plugins which conversation it has open.
     fn tell_conversation(&mut self, pane: PaneId, occupant: Occupant) {
-        let Some(Trail { agent, id: Some(id), launch: Some((program, line)), .. }) = &self.trail else { return };
-        if line.is_headless || self.told.as_ref().is_some_and(|told| (&told.0, &told.1) == (id, &line.flags)) {
-            return;
-        }
-        self.told = Some((id.clone(), line.flags.clone()));
-        let command = [vec![program.clone()], agent.resuming(id, &line.flags)].concat();
+        let Some(trail @ Trail { agent, launch: Some((_, line)), .. }) = &self.trail else { return };
+        let Some(command) = trail.comeback().filter(|command| self.told.as_ref() != Some(command)) else { return };
         expect_lapses(status::set_resume(pane, occupant, &command, None));
-        let news = json!({ "agent": agent.name(), "id": id, "flags": line.flags, "occupant": occupant });
-        expect_lapses(events::emit("detect.conversation", &news, Some(pane)));
+        self.told = Some(command);
+        if let Some(id) = trail.conversation() {
+            let news = json!({ "agent": agent.name, "id": id, "flags": line.flags, "occupant": occupant });
+            expect_lapses(events::emit("detect.conversation", &news, Some(pane)));
+        }
     }
+}
+
+fn refresh_catalog() {
+    task::spawn(async { if shared::refresh().await? { Detect::with(Detect::on_config_changed) } else { Ok(()) } });
 }
 
 fn load_catalog() -> Catalog {

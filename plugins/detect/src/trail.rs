@@ -5,8 +5,9 @@
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use lockpane_catalog::{Agent, CommandLine};
 use lockpane_sdk::{Error, Result};
-use lockpane_transcripts::{Agent, CommandLine, Transcript, latest_files, opencode};
+use lockpane_transcripts::{Transcript, latest_files, opencode};
 
 use crate::report::{Millis, Phase};
 use crate::{Screen, Watch};
@@ -30,10 +31,14 @@ const MATCHED_CHARS: usize = 24;
 const START_SLACK_MILLISECONDS: u64 = 2_000;
 
 pub struct Trail {
-    pub agent: Agent,
+    pub agent: &'static Agent,
     /// The word that it was run by, and what followed.
     pub launch: Option<(String, CommandLine)>,
     pub id: Option<String>,
+    /// Something has been said in that conversation. An agent cannot take up one in which nothing has.
+    has_begun: bool,
+    /// The agent has left the conversation that it started with.
+    has_moved_on: bool,
     /// What the agent itself last called its conversation.
     declared: Option<String>,
     transcript: Option<Transcript>,
@@ -60,12 +65,14 @@ pub struct Clues {
 
 impl Trail {
     /// With `is_late`, the agent has been running for nobody knows how long.
-    pub fn new(agent: Agent, is_late: bool) -> Self {
+    pub fn new(agent: &'static Agent, is_late: bool) -> Self {
         let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64;
         Self {
             agent,
             launch: None,
             id: None,
+            has_begun: is_late,
+            has_moved_on: false,
             declared: None,
             transcript: None,
             began_milliseconds: if is_late { 0 } else { now.saturating_sub(START_SLACK_MILLISECONDS) },
@@ -85,6 +92,7 @@ impl Trail {
         if self.launch.as_ref().is_none_or(|(_, line)| *line == CommandLine::default()) {
             let line = CommandLine::parse(self.agent, arguments);
             self.id = self.id.take().or(line.id.clone());
+            self.has_begun |= line.id.is_some();
             self.launch = Some((program.to_owned(), line));
         }
     }
@@ -96,6 +104,8 @@ impl Trail {
         if is_renamed {
             self.declared = declared.map(String::from);
             if self.id != self.declared {
+                self.has_moved_on |= self.id.is_some();
+                self.has_begun &= self.id.is_none();
                 (self.id, self.transcript) = (self.declared.clone(), None);
             }
         }
@@ -105,6 +115,7 @@ impl Trail {
         }
         self.is_in_doubt |= phase == Some(Phase::Busy) && earlier == Some(Phase::Resting) && self.declared.is_none();
         self.is_current |= phase == Some(Phase::Busy);
+        self.has_begun |= watch.has_turn();
         if !self.is_refused {
             // With no transcript to read on in, there is nothing to do before the next search.
             let idle_until = if self.transcript.is_none() { self.search_at } else { 0 };
@@ -113,6 +124,29 @@ impl Trail {
             self.read_at = Some(self.read_at.map_or(due, |earlier| earlier.min(due)));
             self.last_read_at = Some(next + LAST_READ_DELAY);
         }
+    }
+
+    /// The conversation that it has open, if that could be taken up again.
+    pub fn conversation(&self) -> Option<&str> {
+        let is_written = || self.transcript.as_ref().is_some_and(|it| it.conversation().is_some());
+        self.id.as_deref().filter(|_| self.has_begun || is_written())
+    }
+
+    /// The command that would bring it back after a reboot. It is empty if none would.
+    pub fn comeback(&self) -> Option<Vec<String>> {
+        let (program, line) = self.launch.as_ref().filter(|(_, line)| !line.is_headless && !line.is_serving)?;
+        let arguments = match self.conversation() {
+            Some(id) => self.agent.resuming(id, &line.flags),
+            // The host may still have what an earlier instance found out.
+            None if self.began_milliseconds == 0 => return None,
+            None if self.has_begun
+                || line.subcommand.as_ref().is_some_and(|it| self.agent.command.manages.contains(it)) =>
+            {
+                None
+            }
+            None => line.continuing.clone().filter(|_| !self.has_moved_on).or(Some(line.flags.clone())),
+        };
+        Some(arguments.map_or_else(Vec::new, |arguments| [vec![program.clone()], arguments].concat()))
     }
 
     pub fn deadline(&self) -> Option<Millis> {
@@ -150,7 +184,7 @@ impl Trail {
             self.is_current |= has_moved;
             self.is_in_doubt &= !has_moved;
         }
-        let lacks_one = if self.agent == Agent::Opencode { self.id.is_none() } else { self.transcript.is_none() };
+        let lacks_one = if opencode::is_used_by(self.agent) { self.id.is_none() } else { self.transcript.is_none() };
         if (lacks_one || self.is_in_doubt) && (now >= self.search_at || is_last) {
             self.search_at = now + self.search_spacing;
             self.search_spacing = (self.search_spacing * 2).min(SEARCH_SPACING[1]);
@@ -162,7 +196,7 @@ impl Trail {
                 Some(_) => watch.lose_transcript(&format!("{} holds only earlier turns", file.path)),
                 None => watch.lose_transcript(&format!("{} holds no turn in a format that is known", file.path)),
             },
-            (None, Some(id)) if self.agent != Agent::Opencode => {
+            (None, Some(id)) if self.agent.records.is_some() && !opencode::is_used_by(self.agent) => {
                 watch.lose_transcript(&format!("there is no transcript of conversation {id}"));
             }
             _ => {}
@@ -191,8 +225,8 @@ impl Trail {
             let prompt = transcript.digest.last_prompt.clone();
             candidates.extend(transcript.conversation().map(|conversation| (conversation, prompt, Some(transcript))));
         }
-        if self.agent == Agent::Opencode {
-            let fresh = opencode::conversations()?
+        if opencode::is_used_by(self.agent) {
+            let fresh = opencode::conversations(self.agent)?
                 .0
                 .into_iter()
                 .filter(|it| it.updated_milliseconds >= self.began_milliseconds);
@@ -214,7 +248,7 @@ impl Trail {
         if self.id.as_ref() == Some(&conversation.id) {
             return Ok(false);
         }
-        (self.id, self.transcript) = (Some(conversation.id), transcript);
+        (self.id, self.transcript, self.has_begun) = (Some(conversation.id), transcript, true);
         Ok(true)
     }
 }

@@ -78,7 +78,8 @@ impl Replay {
         let (catalog, profile) = match rules {
             Some(text) => {
                 let (catalog, problems) = Catalog::load([(path.as_str(), text.as_str())]);
-                let profile = catalog.find(|profile| profile.is_custom()).ok_or(Error::Invalid(problems.concat()))?;
+                let is_it = |agent: &lockpane_catalog::Agent| agent.texts.first().is_some_and(|(_, its)| *its == text);
+                let profile = catalog.find(is_it).ok_or(Error::Invalid(problems.concat()))?;
                 (catalog, profile)
             }
             None => {

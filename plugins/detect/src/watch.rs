@@ -140,6 +140,11 @@ impl Watch {
         sent.min_by_key(|(_, report)| report.state == State::Unknown)
     }
 
+    /// Whether a turn is under way, or has just ended. A dialog may be one from start-up, so it does not count.
+    pub(crate) fn has_turn(&self) -> bool {
+        self.winner().is_some_and(|(_, report)| matches!(report.state, State::Working | State::Done))
+    }
+
     pub(crate) fn phase(&self) -> Option<Phase> {
         self.winner()?.1.state.phase()
     }
@@ -272,9 +277,11 @@ impl Watch {
             claim.state == State::Done
                 && (reading.state == State::Error || self.declarations.is_from_hook() && !reading.suits_done())
         };
+        let is_vague = claim.state == State::Idle
+            && self.profile.as_ref().is_some_and(|it| it.rules().declares_done == Some(false));
         Some(match (self.standing.overtaken_by, reading) {
             (Some(shown), _) => self.stale(&claim.evidence, shown),
-            (None, Some(reading)) if claim.tentative || knows_better(reading) => {
+            (None, Some(reading)) if claim.tentative || is_vague || knows_better(reading) => {
                 self.unknown(format!("{}, and the screen says more", claim.evidence))
             }
             _ => {

@@ -256,7 +256,8 @@ impl Run {
             false => Some(required(self.arguments.operand(0), "give the command to trust, in quotes")?.trim()),
         };
         if let Some(command) = command {
-            self.require_person(&format!("run this in every new worktree of {repository}: {command}")).await?;
+            let what = format!("run this in every new worktree of {repository}: {command}");
+            commands::require_key(self.invocation.run, &what).await?;
         }
         launch::set_trusted(&repository, command)?;
         let said = command.map_or("No set-up command is trusted here".into(), |command| format!("Trusted: {command}"));

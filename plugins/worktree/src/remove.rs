@@ -159,7 +159,7 @@ impl Removal<'_> {
         let is_in_workspace =
             |pane| tabs.iter().any(|tab| tab.workspace_name == tree.branch && tab.panes.contains(&pane));
         let panes = tree.panes()?.into_iter().filter(|pane| pane.agent.is_some() || is_in_workspace(pane.id));
-        Ok(panes.map(|pane| pane.id).filter(|&pane| caller.is_person() || caller.pane() != Some(pane)).collect())
+        Ok(panes.map(|pane| pane.id).filter(|&pane| caller.runs_in() != Some(pane)).collect())
     }
 }
 

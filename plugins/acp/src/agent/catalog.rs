@@ -1,5 +1,6 @@
 //! What is known of each agent under ACP, and which one to use.
 
+use lockpane_catalog::{Acp, shared};
 use lockpane_sdk::{Error, Result, process};
 
 use crate::settings;
@@ -7,82 +8,35 @@ use crate::text::brief;
 
 pub const CUSTOM: &str = "custom";
 
-#[derive(Debug, PartialEq)]
+/// An agent in the catalog that speaks ACP.
+#[derive(Clone, Copy, Debug)]
 pub struct Known {
     pub name: &'static str,
     pub title: &'static str,
-    command: &'static [&'static str],
-    /// lockpane never installs or downloads an agent; it names this.
-    install: &'static str,
-    pub sign_in: &'static str,
-    /// Its `agentInfo.name`, by which it is recognised behind a custom command.
-    own_name: &'static str,
-    /// The mode in which it asks the most and can still act.
-    pub strict_mode: Option<&'static str>,
-    /// Its tool calls' titles are made from the call itself, never from the model's description.
-    pub has_raw_titles: bool,
-    /// It calls the pre-tool hook under ACP too. Its other hooks may run even if that one does not.
-    pub calls_tool_hook: bool,
+    pub acp: &'static Acp,
 }
 
-pub static KNOWN: [Known; 5] = [
-    Known {
-        name: "claude",
-        title: "Claude Code",
-        command: &["claude-agent-acp"],
-        install: "npm install -g @agentclientprotocol/claude-agent-acp",
-        sign_in: "claude auth login",
-        own_name: "@agentclientprotocol/claude-agent-acp",
-        strict_mode: Some("default"),
-        has_raw_titles: false,
-        calls_tool_hook: true,
-    },
-    Known {
-        name: "codex",
-        title: "Codex",
-        command: &["codex-acp"],
-        install: "npm install -g @agentclientprotocol/codex-acp",
-        sign_in: "codex login",
-        own_name: "@agentclientprotocol/codex-acp",
-        strict_mode: Some("read-only"),
-        has_raw_titles: false,
-        calls_tool_hook: true,
-    },
-    Known {
-        name: "gemini",
-        title: "Gemini CLI",
-        command: &["gemini", "--acp"],
-        install: "npm install -g @google/gemini-cli",
-        sign_in: "gemini",
-        own_name: "gemini-cli",
-        strict_mode: Some("default"),
-        has_raw_titles: true,
-        calls_tool_hook: false,
-    },
-    Known {
-        name: "opencode",
-        title: "opencode",
-        command: &["opencode", "acp"],
-        install: "npm install -g opencode-ai",
-        sign_in: "opencode auth login",
-        own_name: "OpenCode",
-        // It has no such mode, and is started with settings that make it ask.
-        strict_mode: None,
-        has_raw_titles: false,
-        calls_tool_hook: true,
-    },
-    Known {
-        name: "copilot",
-        title: "Copilot CLI",
-        command: &["copilot", "--acp"],
-        install: "npm install -g @github/copilot",
-        sign_in: "copilot login",
-        own_name: "Copilot",
-        strict_mode: Some("https://agentclientprotocol.com/protocol/session-modes#agent"),
-        has_raw_titles: false,
-        calls_tool_hook: true,
-    },
-];
+impl PartialEq for Known {
+    fn eq(&self, other: &Self) -> bool {
+        (self.name, &self.acp.command) == (other.name, &other.acp.command)
+    }
+}
+
+impl Known {
+    fn all() -> impl Iterator<Item = Self> {
+        shared::current()
+            .agents()
+            .filter_map(|it| Some(Self { name: &it.name, title: &it.title, acp: it.acp.as_ref()? }))
+    }
+
+    fn command(&self) -> Vec<String> {
+        shell_words::split(&self.acp.command).unwrap_or_default()
+    }
+
+    fn install(&self) -> &'static str {
+        self.acp.install.as_deref().unwrap_or("its own installer")
+    }
+}
 
 /// For any other agent, the first of these that it offers.
 pub const STRICT_MODES: [&str; 5] = ["read-only", "ask", "manual", "approve", "default"];
@@ -90,7 +44,7 @@ pub const STRICT_MODES: [&str; 5] = ["read-only", "ask", "manual", "approve", "d
 /// An agent that can be started.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Agent {
-    pub known: Option<&'static Known>,
+    pub known: Option<Known>,
     pub command: Vec<String>,
 }
 
@@ -108,9 +62,11 @@ impl Agent {
     pub fn check(&self) -> Result {
         process::check(&self.command, Some(self.name())).map_err(|error| match (error, self.known) {
             (error @ Error::Denied(_), _) => error,
-            (_, Some(known)) if self.command == known.command => Error::NotFound(format!(
+            (_, Some(known)) if self.command == known.command() => Error::NotFound(format!(
                 "{} needs `{}`, which is not on the session's PATH; install it with `{}`",
-                known.title, known.command[0], known.install
+                known.title,
+                self.command[0],
+                known.install()
             )),
             (error, _) => {
                 Error::NotFound(format!("the agent cannot be started: {error}; check `command` under [plugins.acp]"))
@@ -119,12 +75,12 @@ impl Agent {
     }
 }
 
-pub fn calling_itself(own_name: &str) -> Option<&'static Known> {
-    KNOWN.iter().find(|known| known.own_name == own_name)
+pub fn calling_itself(own_name: &str) -> Option<Known> {
+    Known::all().find(|known| known.acp.own_name.as_deref() == Some(own_name))
 }
 
 fn names() -> impl Iterator<Item = &'static str> {
-    KNOWN.iter().map(|known| known.name).chain([CUSTOM])
+    Known::all().map(|known| known.name).chain([CUSTOM])
 }
 
 /// An agent's name as lockpane writes it.
@@ -138,8 +94,8 @@ pub fn spelling(name: &str) -> Result<String, String> {
 pub fn all() -> Result<Vec<Agent>> {
     let settings = settings::current()?;
     let each = names().map(|name| {
-        let known = KNOWN.iter().find(|known| known.name == name);
-        let usual = known.iter().flat_map(|known| known.command).map(|word| word.to_string()).collect();
+        let known = Known::all().find(|known| known.name == name);
+        let usual = known.as_ref().map(Known::command).unwrap_or_default();
         let is_overridden = settings.agent.as_deref() == Some(name) && !settings.command.0.is_empty();
         Agent { known, command: if is_overridden { settings.command.0.clone() } else { usual } }
     });
@@ -163,10 +119,10 @@ pub fn choose(name: Option<&str>) -> Result<Agent> {
             Err(_) => {}
         }
     }
-    if refusals.len() == KNOWN.len() {
+    if refusals.len() == Known::all().count() {
         return Err(refusals.remove(0));
     }
-    let ways: String = KNOWN.iter().map(|known| format!("\n  {:<12} {}", known.title, known.install)).collect();
+    let ways: String = Known::all().map(|known| format!("\n  {:<12} {}", known.title, known.install())).collect();
     Err(Error::NotFound(format!(
         "no ACP agent was found on the session's PATH. Set `command` under [plugins.acp], or install one:{ways}"
     )))

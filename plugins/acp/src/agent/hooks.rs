@@ -4,6 +4,7 @@
 
 use std::time::Duration;
 
+use lockpane_catalog::{Route, shared};
 use lockpane_sdk::{Cause, Error, Result, config, services, task};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -39,56 +40,56 @@ pub struct Wiring {
 
 pub async fn plan(agent: &str, prompt: Option<&str>) -> Result<Plan> {
     let args: Vec<&str> = [agent].into_iter().chain(prompt.and(Some(PROMPT_MARK))).collect();
-    let request = json!({ "args": args });
-    let mut plan: Plan = match task::within(TIME_TO_PLAN, services::call("agents.plan", &request)).await? {
-        Some(Ok(plan)) => plan,
-        Some(Err(Error::NotFound(_))) | None => {
-            let who = "the agents plugin, which knows each agent's hooks,";
-            return Err(Error::Failed(format!("{who} did not answer; see `lockpane plugin list`")));
-        }
-        Some(Err(error)) if error.cause() == Some(Cause::NotGranted) => return Err(error),
-        Some(Err(error)) => return Err(Error::failed(error)),
-    };
+    let mut plan = ask(json!({ "args": args })).await?;
     if let Some((word, prompt)) = plan.command.iter_mut().rfind(|word| word.contains(PROMPT_MARK)).zip(prompt) {
         *word = word.replacen(PROMPT_MARK, prompt, 1);
     }
     Ok(plan)
 }
 
+async fn ask(request: Value) -> Result<Plan> {
+    match task::within(TIME_TO_PLAN, services::call("agents.plan", &request)).await? {
+        Some(Ok(plan)) => Ok(plan),
+        Some(Err(Error::NotFound(_))) | None => {
+            let who = "the agents plugin, which knows each agent's hooks,";
+            Err(Error::Failed(format!("{who} did not answer; see `lockpane plugin list`")))
+        }
+        Some(Err(error)) if error.cause() == Some(Cause::NotGranted) => Err(error),
+        Some(Err(error)) => Err(Error::failed(error)),
+    }
+}
+
 impl Wiring {
     pub async fn of(agent: &Agent) -> Self {
-        let plan = match agent.known {
-            Some(known) if !known.calls_tool_hook => {
-                Err(Error::Failed(format!("Under ACP, {} calls no hook before it runs a tool.", known.title)))
-            }
-            Some(known) => plan(known.name, None).await,
-            None => Err(Error::Failed("lockpane has no hooks for a custom agent".into())),
+        let Some(known) = agent.known else {
+            return Self { caveat: Some("lockpane has no hooks for a custom agent".into()), ..Self::default() };
         };
-        Self::from_plan(
-            agent.name(),
-            plan.unwrap_or_else(|why| Plan { caveat: Some(why.to_string()), ..Plan::default() }),
-        )
+        let plan = ask(json!({ "args": [known.name], "acp": true })).await.unwrap_or_else(|why| {
+            // Without its hooks, it must at least ask.
+            let variable = shared::current()
+                .named(known.name)
+                .and_then(|it| it.launch.iter().find_map(|step| step.variable.clone()));
+            let env = variable.zip(known.acp.asks_with.clone()).into_iter().collect();
+            Plan { caveat: Some(why.to_string()), env, command: Vec::new() }
+        });
+        Self::from_plan(known.acp.hooks, plan)
     }
 
-    fn from_plan(agent: &str, Plan { command, env, caveat }: Plan) -> Self {
+    fn from_plan(route: Route, Plan { command, env, caveat }: Plan) -> Self {
         let values_of =
             |flag: &'static str| command.windows(2).filter(move |pair| pair[0] == flag).map(|pair| &pair[1]);
         let mut wiring = Self { caveat, ..Self::default() };
-        match agent {
-            "claude" => wiring.claude_settings = values_of("--settings").find_map(|it| serde_json::from_str(it).ok()),
-            "codex" => {
+        match route {
+            Route::ClaudeAdapter => {
+                wiring.claude_settings = values_of("--settings").find_map(|it| serde_json::from_str(it).ok())
+            }
+            Route::CodexAdapter => {
                 let overrides = values_of("-c").cloned().collect::<Vec<_>>().join("\n");
                 let config = config::parse_toml::<Value>("", &overrides).ok().filter(|_| !overrides.is_empty());
                 wiring.env.extend(config.map(|config| ("CODEX_CONFIG".into(), config.to_string())));
             }
-            "opencode" => {
-                let name = "OPENCODE_CONFIG_CONTENT";
-                let given = env.iter().find(|(key, _)| key == name).and_then(|(_, it)| serde_json::from_str(it).ok());
-                let mut config: Map<String, Value> = given.unwrap_or_default();
-                config.insert("permission".into(), json!({ "bash": "ask", "edit": "ask", "webfetch": "ask" }));
-                wiring.env.push((name.into(), Value::Object(config).to_string()));
-            }
-            _ => (wiring.args, wiring.env) = (command.iter().skip(1).cloned().collect(), env),
+            Route::Variables => wiring.env = env,
+            Route::Launch => (wiring.args, wiring.env) = (command.iter().skip(1).cloned().collect(), env),
         }
         wiring
     }
@@ -96,8 +97,10 @@ impl Wiring {
 
 /// The `_meta` of a request that opens a session.
 pub fn session_meta(link: &Link, is_isolated: bool) -> Option<Map<String, Value>> {
-    let options = match (link.name(), &link.wiring.claude_settings) {
-        ("claude", _) if is_isolated => json!({ "tools": [], "strictMcpConfig": true, "persistSession": false }),
+    let options = match (link.known().map(|known| known.acp.hooks), &link.wiring.claude_settings) {
+        (Some(Route::ClaudeAdapter), _) if is_isolated => {
+            json!({ "tools": [], "strictMcpConfig": true, "persistSession": false })
+        }
         (_, Some(settings)) => json!({ "settings": settings }),
         _ => return None,
     };
@@ -106,7 +109,7 @@ pub fn session_meta(link: &Link, is_isolated: bool) -> Option<Map<String, Value>
 
 /// Those of our hooks that Codex will not run until the person trusts them.
 pub async fn untrusted(link: &Link, cwd: &str) -> Result<Vec<Value>> {
-    if link.agent.name() != "codex" {
+    if link.agent.known.is_none_or(|known| known.acp.hooks != Route::CodexAdapter) {
         return Ok(Vec::new());
     }
     let listed = link.request("_codex/hooks/list", json!({ "cwd": cwd })).await?;
@@ -123,17 +126,16 @@ pub async fn trust(link: &Link, cwd: &str, hooks: Vec<Value>) -> Result {
 mod tests {
     use super::*;
 
-    fn wiring(agent: &str, command: &[&str]) -> Wiring {
-        Wiring::from_plan(agent, Plan { command: command.iter().map(|it| it.to_string()).collect(), ..Plan::default() })
+    fn wiring(route: Route, command: &[&str]) -> Wiring {
+        Wiring::from_plan(route, Plan { command: command.iter().map(|it| it.to_string()).collect(), ..Plan::default() })
     }
 
     #[test]
     fn each_adapter_gets_the_hooks_in_the_way_that_it_takes_them() {
-        let claude = wiring("claude", &["claude", "--settings", r#"{"hooks":{}}"#]);
+        let claude = wiring(Route::ClaudeAdapter, &["claude", "--settings", r#"{"hooks":{}}"#]);
         assert_eq!((claude.claude_settings, claude.args.len()), (Some(json!({ "hooks": {} })), 0));
-        let codex = wiring("codex", &["codex", "--no-daemon", "-c", "hooks.A=[{x=1}]", "-c", "hooks.B=[]"]);
+        let codex = wiring(Route::CodexAdapter, &["codex", "--no-daemon", "-c", "hooks.A=[{x=1}]", "-c", "hooks.B=[]"]);
         assert_eq!(codex.env, [("CODEX_CONFIG".to_owned(), r#"{"hooks":{"A":[{"x":1}],"B":[]}}"#.to_owned())]);
-        assert_eq!(wiring("copilot", &["copilot", "--plugin-dir", "/d"]).args, ["--plugin-dir", "/d"]);
-        assert!(wiring("opencode", &[]).env[0].1.contains(r#""bash":"ask""#), "it asks even with no hooks");
+        assert_eq!(wiring(Route::Launch, &["copilot", "--plugin-dir", "/d"]).args, ["--plugin-dir", "/d"]);
     }
 }

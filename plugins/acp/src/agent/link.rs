@@ -78,12 +78,22 @@ impl Link {
     }
 
     /// By its name, or by what it calls itself.
-    pub fn known(&self) -> Option<&'static Known> {
+    pub fn known(&self) -> Option<Known> {
         self.agent.known.or_else(|| catalog::calling_itself(&self.hello.get()?.agent_info.as_ref()?.name))
     }
 
     pub fn name(&self) -> &'static str {
         self.known().map_or(catalog::CUSTOM, |known| known.name)
+    }
+
+    /// The command by which the person signs in to it.
+    pub fn sign_in(&self) -> Option<&'static str> {
+        self.known()?.acp.sign_in.as_deref()
+    }
+
+    /// Whether it has no pre-tool hook under ACP, and has been set to ask about every call instead.
+    pub fn asks_always(&self) -> bool {
+        self.agent.known.is_some_and(|known| known.acp.asks_always.is_some())
     }
 
     pub fn capabilities(&self) -> acp::AgentCapabilities {
@@ -188,7 +198,7 @@ impl Link {
         if error.code != ErrorCode::AuthRequired {
             return Error::Failed(format!("{title} answered with an error: {said}"));
         }
-        let by_hand = self.known().map(|known| format!(", or run `{}`", known.sign_in)).unwrap_or_default();
+        let by_hand = self.sign_in().map(|command| format!(", or run `{command}`")).unwrap_or_default();
         Error::Failed(format!("{title} is signed out ({said}); to sign in, type /login in the agent pane{by_hand}"))
     }
 

@@ -50,7 +50,7 @@ pub async fn decide(chat: &Chat, session: &Session, request: RequestPermissionRe
     call.status = ToolCallStatus::Pending;
     incoming::note_call(chat, session, call.clone());
 
-    let has_raw_titles = session.link.known().is_some_and(|known| known.has_raw_titles);
+    let has_raw_titles = session.link.known().is_some_and(|known| known.acp.raw_titles);
     let cwd = Path::new(&session.cwd).join(workdir.unwrap_or_default());
     let Some(consent) = pick(Kind::AllowOnce) else {
         chat.tell(
@@ -84,7 +84,12 @@ async fn judge(chat: &Chat, session: &Session, call: &ToolCall, operations: Vec<
     if call.kind == ToolKind::Execute && operations.iter().all(|operation| operation.action != "execute") {
         why += ". It did not give the command, so no policy has judged it";
     }
-    if let [only] = &operations[..] {
+    if is_asked_only_for_the_gate(session, call, &operations) {
+        session.link.is_gated.set(true);
+        for operation in &operations {
+            operation.submit(chat, session, None).await?;
+        }
+    } else if let [only] = &operations[..] {
         only.submit(chat, session, Some(why)).await?;
     } else {
         for operation in &operations {
@@ -111,6 +116,21 @@ async fn judge(chat: &Chat, session: &Session, call: &ToolCall, operations: Vec<
     Ok(())
 }
 
+/// Whether the agent asks only because it has been set to ask about everything, which this call then proves.
+fn is_asked_only_for_the_gate(session: &Session, call: &ToolCall, operations: &[Operation]) -> bool {
+    let unasked = session.link.known().map(|known| &known.acp.unasked[..]).unwrap_or_default();
+    let is_plain = |operation: &Operation| match operation.action {
+        "read" => true,
+        "execute" => {
+            let program = operation.target.split_whitespace().next().unwrap_or_default();
+            unasked.iter().any(|it| it == program) && !operation.target.contains(|c| ";&|<>`$(\n".contains(c))
+        }
+        _ => false,
+    };
+    let names_nothing = operations.is_empty() && call.kind != ToolKind::Think;
+    session.link.asks_always() && !names_nothing && operations.iter().all(is_plain)
+}
+
 fn is_our_tool(call: &ToolCall, has_raw_titles: bool) -> bool {
     OWN_TOOLS.iter().any(|tool| {
         call.name.as_deref() == Some(&format!("mcp__lockpane__{tool}"))
@@ -122,6 +142,11 @@ fn is_our_tool(call: &ToolCall, has_raw_titles: bool) -> bool {
 fn operations(call: &ToolCall, cwd: &Path, has_raw_titles: bool) -> Vec<Operation> {
     let input = call.raw_input.as_ref().unwrap_or(&Value::Null);
     let text = |path: &Path| path.components().collect::<std::path::PathBuf>().to_string_lossy().into_owned();
+    let lines = input["commands"].as_array().into_iter().flatten().filter_map(Value::as_str);
+    let each: Vec<_> = lines.map(|line| Operation { action: "execute", target: line.into(), cwd: text(cwd) }).collect();
+    if !each.is_empty() {
+        return each;
+    }
     let titled = (has_raw_titles && call.kind == ToolKind::Execute).then(|| call.title.clone());
     if let Some(command) = command_in(input).or(titled) {
         let folder = FOLDER_ARGUMENTS.iter().find_map(|key| input[key].as_str());
@@ -171,6 +196,7 @@ mod tests {
                 false,
                 "execute rm 'a b' in /q",
             ),
+            ("lines", json!({ "rawInput": { "commands": ["a", "b"] } }), false, "execute a in /p, execute b in /p"),
             ("a harmless kind", json!({ "kind": "read", "rawInput": { "cmd": "rm x" } }), false, "execute rm x in /p"),
             ("only a description", json!({ "kind": "execute" }), false, ""),
             ("Gemini's title", json!({ "kind": "execute", "content": note }), true, "execute ls in /p/sub"),

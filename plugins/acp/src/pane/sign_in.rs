@@ -29,7 +29,7 @@ pub async fn sign_in(chat: &Rc<Chat>) -> Result {
     let link = connect(chat).await?;
     let (title, methods) = (link.title(), link.hello.get().map_or(&[][..], |hello| &hello.auth_methods));
     if methods.is_empty() {
-        let by_hand = link.known().map_or("its own command".into(), |known| format!("`{}`", known.sign_in));
+        let by_hand = link.sign_in().map_or("its own command".into(), |command| format!("`{command}`"));
         return Err(Error::Failed(format!("{title} offers no way to sign in from here; use {by_hand}, then /restart")));
     }
     let items = methods.iter().map(|it| Item::new(it.name(), json!(it)["description"].as_str().unwrap_or_default()));

@@ -7,10 +7,10 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use heck::ToSnakeCase;
-use serde::{Deserialize, Deserializer};
+use lockpane_catalog::{Agent, Tool};
 use serde_json::Value;
 
-use crate::catalog::{Agent, Tool};
+use super::payload::unpacked;
 
 /// The action for a call as a whole, with its name and arguments.
 pub const USE_TOOL: &str = "use-tool";
@@ -55,10 +55,7 @@ const SHELLS: [&str; 7] = ["sh", "bash", "dash", "ksh", "zsh", "fish", "pwsh"];
 const MAX_OPERATIONS: usize = 1000;
 
 /// No system opens a longer path, and every operation holds a copy of the folder.
-const MAX_PATH_BYTES: usize = 4096;
-
-/// Parsed, a value takes many times the room of its text.
-const MAX_VALUES: usize = 120_000;
+pub const MAX_PATH_BYTES: usize = 4096;
 
 /// One thing to put to the gate.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -96,55 +93,45 @@ impl Operation {
 #[derive(Debug)]
 pub struct ToolCall {
     pub name: String,
-    input: Value,
-    cwd: Option<String>,
-}
-
-/// Grok Build, which runs Claude Code's hooks, sends both spellings at once.
-#[derive(Deserialize)]
-struct Payload {
-    tool_name: Option<String>,
-    #[serde(rename = "toolName")]
-    other_name: Option<String>,
-    #[serde(default, deserialize_with = "present")]
-    tool_input: Option<Value>,
-    #[serde(rename = "toolInput", alias = "toolArgs", default, deserialize_with = "present")]
-    other_input: Option<Value>,
-    cwd: Option<String>,
+    pub input: Value,
+    pub cwd: Option<String>,
+    /// The agent's own id for the call.
+    pub id: Option<String>,
+    /// The agent has left out some of the input.
+    pub is_cut: bool,
 }
 
 impl ToolCall {
-    pub fn parse(payload: &[u8]) -> Result<Self, String> {
-        let payload = payload.strip_prefix("\u{feff}".as_bytes()).unwrap_or(payload);
-        check_value_count(payload)?;
-        let refuse = |why: &str| format!("the hook's input is not a tool call: {why:.300}");
-        let sent: Payload = serde_json::from_slice(payload).map_err(|error| refuse(&error.to_string()))?;
-        let name = sent.tool_name.or(sent.other_name).ok_or_else(|| refuse("it has no `tool_name`"))?;
-        let input = sent.tool_input.or(sent.other_input).ok_or_else(|| refuse("it has no `tool_input`"))?;
-        let mut call = Self { name, input, cwd: sent.cwd };
-        if call.name.len().max(call.cwd.as_ref().map_or(0, String::len)) > MAX_PATH_BYTES {
-            return Err(format!("the tool's name or folder is over the limit of {MAX_PATH_BYTES} bytes"));
+    /// A call of a tool that only calls another becomes that call.
+    pub fn unwrapped(mut self, agent: &Agent) -> Result<Self, String> {
+        if let Some(Tool::Calls { name, input }) = agent.tool(&self.name) {
+            let inner =
+                self.input[name].as_str().filter(|it| it.len() <= MAX_PATH_BYTES).ok_or_else(|| self.lacks(name))?;
+            self.name = inner.to_owned();
+            // The arguments may be in a file instead, which the rest then names.
+            self.input = unpacked(self.input.get_mut(input).map(Value::take).unwrap_or(self.input))?;
+            if agent.tool(&self.name).is_some_and(|tool| matches!(tool, Tool::Calls { .. })) {
+                return Err(format!("the call to {} is nested in another like it", self.name));
+            }
         }
-        // Copilot has sent the arguments as JSON inside a string.
-        if let Some(text) = call.input.as_str().filter(|text| text.trim_start().starts_with(['{', '['])) {
-            check_value_count(text.as_bytes())?;
-            call.input = serde_json::from_str(text).unwrap_or(call.input);
-        }
-        Ok(call)
-    }
-
-    pub fn tool(&self, agent: &Agent) -> Option<Tool> {
-        agent.tools.iter().find(|(name, _)| name.eq_ignore_ascii_case(&self.name)).map(|(_, tool)| *tool)
+        Ok(self)
     }
 
     /// In order, and each once.
     pub fn operations(&self, agent: &Agent) -> Result<Vec<Operation>, String> {
-        let mut operations = match self.tool(agent) {
-            Some(Tool::Shell { command, folder }) => {
-                let folder =
-                    folder.map(|key| self.texts(key)).transpose()?.and_then(|folders| folders.first().copied());
-                vec![self.execute(self.command_line(command)?, folder)]
+        let tool = agent.tool(&self.name);
+        if self.is_cut && !matches!(tool, Some(Tool::Writes(_))) {
+            return Err("the agent gave its hook only a part of the call; make a shorter one".into());
+        }
+        let mut operations = match tool {
+            Some(Tool::Runs { command, folder }) => {
+                let folders = folder.as_ref().map(|key| self.texts(key)).transpose()?;
+                vec![self.execute(self.command_line(command)?, folders.and_then(|folders| folders.first().copied()))]
             }
+            Some(Tool::RunsEach(key)) => match self.texts(key)? {
+                lines if lines.is_empty() || lines.len() > MAX_OPERATIONS => return Err(self.lacks(key)),
+                lines => lines.into_iter().map(|line| self.execute(line.into(), None)).collect(),
+            },
             Some(Tool::Types(key)) => {
                 let typed = self.texts(key)?.concat().replace("{enter}", "\n").replace('\r', "\n");
                 // With nothing to type, the call only collects output.
@@ -152,13 +139,13 @@ impl ToolCall {
             }
             Some(Tool::Reads(key)) => self.on_files("read", self.paths(key)?)?,
             Some(Tool::Writes(key)) => self.on_files("write", self.paths(key)?)?,
-            Some(Tool::Searches { paths, only }) => self.on_files("read", self.searched(paths, only)?)?,
+            Some(Tool::Searches { paths, only }) => self.on_files("read", self.searched(paths, only.as_deref())?)?,
             Some(Tool::Patches(key)) => self.on_files("write", self.patched(key)?)?,
-            Some(Tool::Asks | Tool::Inert) => Vec::new(),
+            Some(Tool::Asks | Tool::Inert | Tool::Calls { .. }) => Vec::new(),
             None => self.guess()?,
         };
         // Every call reaches the gate and the audit log, and a rule can name one that is not known here.
-        if operations.is_empty() || self.tool(agent).is_none() {
+        if operations.is_empty() || tool.is_none() {
             operations.push(self.described_as(masked(&self.input)));
         }
         let mut seen = HashSet::new();
@@ -202,11 +189,11 @@ impl ToolCall {
         Ok(operations)
     }
 
-    /// An argument that is a text, a list of texts, or absent.
+    /// An argument that is a text, a list of texts or of objects with a `path`, or absent.
     fn texts(&self, key: &str) -> Result<Vec<&str>, String> {
         let found = match self.input.as_object().ok_or_else(|| self.lacks(key))?.get(key) {
             None | Some(Value::Null) => Some(Vec::new()),
-            Some(Value::Array(items)) => items.iter().map(Value::as_str).collect(),
+            Some(Value::Array(items)) => items.iter().map(|item| item.as_str().or(item["path"].as_str())).collect(),
             Some(other) => other.as_str().map(|text| vec![text]),
         };
         found.ok_or_else(|| self.lacks(key))
@@ -266,7 +253,7 @@ impl ToolCall {
         }
     }
 
-    fn on_files(
+    pub fn on_files(
         &self,
         action: &'static str,
         paths: impl IntoIterator<Item = impl AsRef<str>>,
@@ -303,27 +290,8 @@ fn masked(input: &Value) -> Cow<'_, Value> {
     Cow::Owned(fields.iter().map(shown).collect())
 }
 
-/// Tells a tool with no arguments, which may be sent as null, from a payload that lacks the field.
-fn present<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {
-    Ok(Some(Option::deserialize(deserializer)?.unwrap_or_else(|| Value::Object(Default::default()))))
-}
-
 fn too_many_files() -> String {
     format!("the call is over the limit of {MAX_OPERATIONS} files, or names a path of over {MAX_PATH_BYTES} bytes")
-}
-
-/// Counts without parsing, by the marks that come before a value.
-fn check_value_count(json: &[u8]) -> Result<(), String> {
-    let (mut values, mut is_quoted, mut bytes) = (0, false, json.iter());
-    while let Some(byte) = bytes.next() {
-        match byte {
-            b'\\' => drop(bytes.next()),
-            b'"' => is_quoted = !is_quoted,
-            b',' | b'[' | b'{' if !is_quoted => values += 1,
-            _ => {}
-        }
-    }
-    if values > MAX_VALUES { Err(format!("the call is over the limit of {MAX_VALUES} values")) } else { Ok(()) }
 }
 
 #[cfg(test)]
@@ -331,14 +299,19 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::catalog::find;
+    use crate::hook::payload::Payload;
+
+    fn operations_of(agent: &str, payload: &Value) -> Result<Vec<Operation>, String> {
+        let agent = lockpane_catalog::Catalog::bundled().named(agent).unwrap();
+        Payload::parse(payload.to_string().as_bytes())?.into_call()?.unwrapped(agent)?.operations(agent)
+    }
 
     fn operations(agent: &str, tool: &str, input: Value) -> Result<String, String> {
         let payload = match agent {
             "copilot" => json!({ "toolName": tool, "toolArgs": input, "cwd": "/p" }),
             _ => json!({ "tool_name": tool, "tool_input": input, "cwd": "/p" }),
         };
-        let operations = ToolCall::parse(payload.to_string().as_bytes())?.operations(find(agent).unwrap())?;
+        let operations = operations_of(agent, &payload)?;
         let spell = |operation: &Operation| match operation.action {
             "execute" => format!("{}$ {}", operation.cwd.as_ref().unwrap(), operation.target),
             USE_TOOL => format!("use {}", operation.target.split(':').next().unwrap()),
@@ -400,6 +373,10 @@ mod tests {
             ("copilot", "create", json!({"path": "/a"}), "write /a"),
             ("copilot", "edit", json!({"file_path": "/a", "diff": ""}), "write /a"),
             ("copilot", "apply_patch", json!(patch), patched),
+            ("cline", "run_commands", json!({"commands": ["cd a", "ls"]}), "/p$ cd a, /p$ ls"),
+            ("cline", "read_files", json!({"files": [{"path": "/a", "start_line": 1}]}), "read /a"),
+            ("qwen", "tool_call", json!({"name": "write_file", "arguments": {"file_path": "/a"}}), "write /a"),
+            ("grok", "use_tool", json!({"tool_name": "db__drop", "tool_input": {}}), "use db__drop"),
         ];
         for (agent, tool, input, expected) in cases {
             assert_eq!(operations(agent, tool, input).as_deref(), Ok(expected), "{agent} {tool}");
@@ -410,8 +387,10 @@ mod tests {
     fn a_call_may_have_both_spellings_of_its_fields() {
         let (name, input) = ("run_terminal_command", json!({"command": "ls"}));
         let payload = json!({ "tool_name": name, "toolName": name, "tool_input": input, "toolInput": input });
-        let call = ToolCall::parse(payload.to_string().as_bytes()).unwrap();
-        assert_eq!(call.operations(find("claude").unwrap()).unwrap()[0].target, "ls");
+        assert_eq!(operations_of("grok", &payload).unwrap()[0].target, "ls");
+        let mut cut = payload;
+        cut["toolInputTruncated"] = true.into();
+        assert!(operations_of("grok", &cut).is_err());
     }
 
     #[test]
@@ -428,6 +407,8 @@ mod tests {
             ("codex", "apply_patch", json!({"command": "--- a\n+++ b"})),
             ("gemini", "run_shell_command", json!({"command": "ls", "dir_path": {}})),
             ("copilot", "bash", json!("{\"command\": ")),
+            ("cline", "run_commands", json!({"commands": []})),
+            ("qwen", "tool_call", json!({"name": "tool_call", "arguments": {}})),
         ];
         for (agent, tool, input) in cases {
             assert!(operations(agent, tool, input.clone()).is_err(), "{agent} {tool} {input}");

@@ -5,20 +5,27 @@
 //! only with the person's own answer. Any other ending blocks a call, and leaves a prompt to the agent's dialog.
 
 mod call;
+mod kept;
+mod origin;
+mod payload;
 mod reply;
 
 use std::cell::{Cell, RefCell};
 use std::collections::{HashMap, HashSet, VecDeque};
+use std::time::Instant;
 
+use lockpane_catalog::{Dialog, Moment, Tool};
 use lockpane_sdk::commands::{self, Invocation, RunId};
-use lockpane_sdk::policy::{AllowedBy, Entity, Intent};
+use lockpane_sdk::policy::{self, AllowedBy, Entity, Intent};
 use lockpane_sdk::status::State;
 use lockpane_sdk::{Caller, Cause, Delegate, Error, Identity, PaneId, Result, events, task, workspace};
-use serde::Deserialize;
 use serde_json::json;
 
-use crate::catalog::{self, Agent, Dialog, Moment, Tool};
-use call::{Operation, ToolCall, USE_TOOL};
+use crate::wiring::Hooked;
+use call::{Operation, USE_TOOL};
+use kept::Kept;
+use origin::Origin;
+use payload::Payload;
 
 /// A call holds the whole of a file that is being written. No model writes one near this size.
 const MAX_PAYLOAD_BYTES: usize = 8 << 20;
@@ -44,6 +51,9 @@ const MAX_APPROVED: usize = 32;
 /// The prompt takes a yes for nothing longer.
 const MAX_APPROVED_BYTES: usize = 64 << 10;
 
+const STILL_WAITING: &str = "lockpane did not allow this yet: it needs the person's approval, and they have not answered. \
+    The request stays open, and you will be told if they approve. Do not try to do it another way.";
+
 #[derive(Default)]
 pub struct Hooks {
     /// Agents' own permission prompts are not put in the queue.
@@ -57,14 +67,26 @@ pub struct Hooks {
     approved: RefCell<VecDeque<(Option<PaneId>, Operation)>>,
     /// The panes whose agents were last reported as needing approval.
     at_a_dialog: RefCell<HashSet<PaneId>>,
+    kept: Kept,
+    /// The latest calls that were let through for an agent that runs two agents' hooks, until the second comes.
+    passed: RefCell<VecDeque<Passed>>,
 }
 
 struct Hook {
     run: RunId,
-    agent: &'static Agent,
+    agent: Hooked,
     moment: Moment,
     caller: Caller,
     pane: Option<PaneId>,
+    began: Instant,
+}
+
+#[derive(PartialEq)]
+struct Passed {
+    pane: Option<PaneId>,
+    /// The agent's id for the call.
+    id: String,
+    operations: Vec<Operation>,
 }
 
 struct Prompt {
@@ -73,38 +95,44 @@ struct Prompt {
     target: String,
 }
 
-#[derive(Deserialize)]
-struct Envelope {
-    #[serde(alias = "sessionId")]
-    session_id: Option<String>,
-}
-
 impl Hooks {
-    pub async fn serve(&self, Invocation { run, args, .. }: Invocation, caller: Caller) -> Result {
+    pub async fn serve(&'static self, Invocation { run, args, .. }: Invocation, caller: Caller) -> Result {
         let named = match args.as_slice() {
-            [agent, word] => catalog::find(agent).zip(Moment::ALL.into_iter().find(|moment| moment.word() == word)),
+            [agent, word] => Hooked::find(agent).zip(Moment::ALL.into_iter().find(|moment| moment.word() == word)),
             _ => None,
         };
-        let Some((agent, moment)) = named else {
-            let (agents, moments) = (catalog::names(), Moment::ALL.map(Moment::word).join(", "));
+        let Some((named, moment)) = named else {
+            let (agents, moments) = (Hooked::names(), Moment::ALL.map(Moment::word).join(", "));
             return crate::misused(run, &format!("give an agent ({agents}) and a moment ({moments})"), "hook");
         };
-        let (hook, payload) = (Hook { run, agent, moment, pane: caller.pane(), caller }, self.read(run).await);
+        let began = Instant::now();
+        let payload = self.read(run).await.map_err(|error| error.to_string()).and_then(|bytes| Payload::parse(&bytes));
+        let has_sent_it =
+            |it: &Hooked| it.hooks.known_by.iter().any(|field| payload.as_ref().is_ok_and(|it| it.has(field)));
+        let agent =
+            Hooked::all().filter(|it| it.hooks.dialect == named.hooks.dialect).find(has_sent_it).unwrap_or(named);
+        let hook = Hook { run, agent, moment, pane: caller.pane(), caller, began };
         let news = [(Moment::Start, "started"), (Moment::Prompt, "prompted"), (Moment::Stop, "stopped")];
         if let Some((_, says)) = news.into_iter().find(|(moment, _)| *moment == hook.moment) {
-            return hook.announce(says, &payload.unwrap_or_default());
+            return self.announce(&hook, says, payload.ok()).await;
         }
-        let call = payload.map_err(|error| error.to_string()).and_then(|payload| ToolCall::parse(&payload));
-        let (operations, call) = match call.and_then(|call| Ok((call.operations(agent)?, call))) {
+        let call = payload.and_then(Payload::into_call).and_then(|call| call.unwrapped(agent.agent));
+        let (operations, mut call) = match call.and_then(|call| Ok((call.operations(agent.agent)?, call))) {
             Ok(parsed) => parsed,
             Err(why) => return hook.give_up(&why),
         };
-        let is_question = matches!(call.tool(agent), Some(Tool::Asks));
-        let whole = (moment != Moment::Call).then(|| call.as_a_whole(&operations));
+        let is_question = matches!(agent.agent.tool(&call.name), Some(Tool::Asks));
+        let id = call.id.take().filter(|id| agent.hooks.known_by.is_some() && id.len() <= MAX_ID_BYTES);
+        let whole = (moment != Moment::Tool).then(|| call.as_a_whole(&operations));
         // It may hold a whole file, and the answer may be long in coming.
         drop(call);
         match whole {
-            None => self.judge(&hook, operations, is_question).await,
+            None => {
+                if is_question {
+                    hook.tell("asks-question", None);
+                }
+                self.judge_once(&hook, operations, id).await
+            }
             Some(whole) if moment == Moment::Permission => self.offer(&hook, whole, operations, is_question).await,
             Some(whole) => {
                 // It has run, so it was answered in the agent's own dialog.
@@ -155,30 +183,69 @@ impl Hooks {
         Ok(payload)
     }
 
-    async fn judge(&self, hook: &Hook, operations: Vec<Operation>, is_question: bool) -> Result {
-        if is_question {
-            hook.tell("asks-question", None);
+    /// Serves a moment that is only news, unless files have been read into the prompt.
+    async fn announce(&'static self, hook: &Hook, says: &str, payload: Option<Payload>) -> Result {
+        let conversation = payload.as_ref().and_then(Payload::conversation).filter(|id| id.len() <= MAX_ID_BYTES);
+        hook.tell(says, conversation);
+        hook.caller.mark_gated()?;
+        if let (Identity::Program(Delegate { plugin, label }), None) = (hook.caller.identity(), hook.pane) {
+            // Its plugin knows which pane shows it.
+            events::emit("agents.hooked", &json!({ "plugin": plugin, "label": label }), None).ok();
         }
-        let again: HashSet<&Operation> = operations.iter().collect();
-        self.approved.borrow_mut().retain(|(pane, operation)| *pane != hook.pane || !again.contains(operation));
-        let bytes = operations.iter().map(Operation::bytes).sum();
-        for operation in operations {
-            let doubt = (hook.agent.types_unseen && operation.opens_a_shell())
-                .then(|| format!("what {} goes on to type into this shell cannot be judged", hook.agent.title));
-            match self.submit(hook, &operation, doubt, bytes).await {
-                Ok(AllowedBy::Policy) => {}
-                Ok(AllowedBy::Person) => self.note_approval(hook.pane, operation),
-                Err(Error::Denied(denial)) if denial.cause != Cause::NotGranted => {
-                    return reply::block(hook.run, hook.agent, &refusal(&denial.message));
-                }
-                Err(error) => return hook.give_up(&error.to_string()),
-            }
+        let attaches = hook.agent.hooks.attaches.as_ref().filter(|_| hook.moment == Moment::Prompt);
+        let judged = match payload.zip(attaches).map(|(payload, heading)| payload.attached(heading)) {
+            Some(Ok(reads)) => self.judge(hook, &reads).await,
+            Some(Err(why)) => Err(unjudged(&why)),
+            None => Ok(()),
+        };
+        judged.map_or_else(|why| reply::block_prompt(hook.run, &why), |()| reply::nothing(hook.run))
+    }
+
+    /// `id` is given for an agent that may send the same call through two hooks, one after the other.
+    async fn judge_once(&'static self, hook: &Hook, operations: Vec<Operation>, id: Option<String>) -> Result {
+        let is_small = operations.iter().map(Operation::bytes).sum::<usize>() <= MAX_APPROVED_BYTES;
+        let call = Passed { pane: hook.pane, id: id.filter(|_| is_small).unwrap_or_default(), operations };
+        let first = self.passed.borrow().iter().position(|passed| *passed == call);
+        if let Some(first) = first {
+            self.passed.borrow_mut().remove(first);
+        } else if let Err(why) = self.judge(hook, &call.operations).await {
+            return reply::block(hook.run, hook.agent, &why);
+        } else if !call.id.is_empty() {
+            self.passed.borrow_mut().truncate(MAX_APPROVED - 1);
+            self.passed.borrow_mut().push_front(call);
         }
         reply::nothing(hook.run)
     }
 
+    /// An error is what the agent is told.
+    async fn judge(&'static self, hook: &Hook, operations: &[Operation]) -> Result<(), String> {
+        let again: HashSet<&Operation> = operations.iter().collect();
+        self.approved.borrow_mut().retain(|(pane, operation)| *pane != hook.pane || !again.contains(operation));
+        let bytes = operations.iter().map(Operation::bytes).sum();
+        for operation in operations {
+            let doubt = (hook.agent.hooks.types_unseen && operation.opens_a_shell())
+                .then(|| format!("what {} goes on to type into this shell cannot be judged", hook.agent.title));
+            match self.submit(hook, operation, doubt, bytes).await {
+                Ok(Some(AllowedBy::Policy)) => {}
+                Ok(Some(AllowedBy::Person)) => self.note_approval(hook.pane, operation.clone()),
+                Ok(None) => return Err(STILL_WAITING.into()),
+                Err(Error::Denied(denial)) if denial.cause != Cause::NotGranted => {
+                    return Err(refusal(&denial.message));
+                }
+                Err(error) => return Err(unjudged(&error.to_string())),
+            }
+        }
+        Ok(())
+    }
+
     /// `whole` stands for the call that the prompt is about, and `operations` for what that would do.
-    async fn offer(&self, hook: &Hook, whole: Operation, operations: Vec<Operation>, is_question: bool) -> Result {
+    async fn offer(
+        &'static self,
+        hook: &Hook,
+        whole: Operation,
+        operations: Vec<Operation>,
+        is_question: bool,
+    ) -> Result {
         let Hook { run, agent, pane, .. } = *hook;
         let is_approved = |operation| self.approved.borrow().iter().any(|(at, yes)| (*at, yes) == (pane, operation));
         // A yes to writing a file covers the reading of it that the same call may do.
@@ -191,10 +258,10 @@ impl Hooks {
         if has_yes && !is_question {
             return reply::answer(run, agent, Ok(()));
         }
-        if agent.dialog == Dialog::Alongside && !is_question {
+        if agent.hooks.dialog == Dialog::Alongside && !is_question {
             hook.tell("asks-permission", None);
         }
-        let suits_the_queue = match agent.dialog {
+        let suits_the_queue = match agent.hooks.dialog {
             Dialog::Alongside => true,
             Dialog::Afterwards => pane.is_some_and(|pane| workspace::get_pane(pane).is_ok_and(|it| !it.focused)),
             Dialog::Unknowable => false,
@@ -203,7 +270,9 @@ impl Hooks {
         if self.leaves_prompts.get() || !suits_the_queue || hook.caller.is_person() || hook.is_hosted() || is_question {
             return reply::nothing(run);
         }
-        self.prompts.borrow_mut().insert(run, Prompt { pane, dialog: agent.dialog, target: whole.target.clone() });
+        self.prompts
+            .borrow_mut()
+            .insert(run, Prompt { pane, dialog: agent.hooks.dialog, target: whole.target.clone() });
         let queued = task::on_drop(|| _ = self.prompts.borrow_mut().remove(&run));
         let doubt = format!("{} asks your permission", agent.title);
         let bytes = operations.iter().chain([&whole]).map(Operation::bytes).sum();
@@ -211,7 +280,7 @@ impl Hooks {
         let outcome = task::race(withdrawn, async { Some(self.submit(hook, &whole, Some(doubt), bytes).await) }).await;
         drop(queued);
         let answer = match outcome {
-            Some(Ok(_)) => Ok(operations),
+            Some(Ok(Some(_))) => Ok(operations),
             Some(Err(Error::Denied(denial))) if denial.cause == Cause::Person => Err(refusal(&denial.message)),
             _ => return reply::nothing(run),
         };
@@ -220,14 +289,14 @@ impl Hooks {
         reply::answer(run, agent, answer.as_ref().copied().map_err(String::as_str))
     }
 
-    /// `bytes` is the memory that the hook holds while it waits.
+    /// `bytes` is the memory that the hook holds while it waits. Returns `None` if the agent can wait no longer.
     async fn submit(
-        &self,
+        &'static self,
         hook: &Hook,
         operation: &Operation,
         ask_because: Option<String>,
         bytes: usize,
-    ) -> Result<AllowedBy> {
+    ) -> Result<Option<AllowedBy>> {
         if operation.bytes() > MAX_DEED_BYTES {
             return Err(Error::Limit(format!(
                 "the {} is over the limit of {} KiB",
@@ -240,15 +309,34 @@ impl Hooks {
         }
         self.waiting_bytes.update(|held| held + bytes);
         let _done = task::on_drop(|| self.waiting_bytes.update(|held| held - bytes));
-        let ticket = hook.caller.submit(&Intent {
-            agent: hook.agent.name.into(),
-            action: operation.action.into(),
-            resource: Entity::new(operation.kind(), &operation.target),
-            cwd: operation.cwd.clone(),
-            ask_because,
-            on_screen: hook.moment == Moment::Permission && hook.agent.dialog == Dialog::Alongside,
-        });
-        ticket.await
+        let submit = || {
+            hook.caller.submit(&Intent {
+                agent: hook.agent.name.into(),
+                action: operation.action.into(),
+                resource: Entity::new(operation.kind(), &operation.target),
+                cwd: operation.cwd.clone(),
+                ask_because,
+                on_screen: hook.moment == Moment::Permission && hook.agent.hooks.dialog == Dialog::Alongside,
+            })
+        };
+        let short = hook.agent.short_hold().zip(hook.caller.runs_in()).filter(|_| hook.moment == Moment::Tool);
+        let Some((hold, pane)) = short else { return submit().await.map(Some) };
+        let time_left = || hold.saturating_sub(hook.began.elapsed());
+        if let Some(earlier) = self.kept.find(pane, operation) {
+            match task::until_or(time_left(), || earlier.outcome.borrow().clone()).await? {
+                // The gate now lets the call through.
+                Some(Ok(_)) => {}
+                outcome => return outcome.transpose(),
+            }
+        }
+        let mut ticket = submit();
+        // This fails only if it has been decided already.
+        ticket.id().map(policy::keep);
+        let outcome = task::within(time_left(), &mut ticket).await?.transpose()?;
+        if outcome.is_none() {
+            self.kept.keep(pane, operation.clone(), ticket);
+        }
+        Ok(outcome)
     }
 
     fn withdraw_prompts(&self, pane: Option<PaneId>, which: impl Fn(&Prompt) -> bool) {
@@ -271,21 +359,11 @@ impl Hooks {
 }
 
 impl Hook {
-    /// Serves a moment that is only news.
-    fn announce(&self, says: &str, payload: &[u8]) -> Result {
-        let id = serde_json::from_slice(payload).ok().and_then(|it: Envelope| it.session_id);
-        self.tell(says, id.filter(|id| id.len() <= MAX_ID_BYTES));
-        self.caller.mark_gated()?;
-        if let (Identity::Program(Delegate { plugin, label }), None) = (self.caller.identity(), self.pane) {
-            // Its plugin knows which pane shows it.
-            events::emit("agents.hooked", &json!({ "plugin": plugin, "label": label }), None).ok();
-        }
-        reply::nothing(self.run)
-    }
-
     /// For `detect`. Any pane can listen, so it holds nothing of the prompt or the call. A hook never fails over it.
-    fn tell(&self, says: &str, conversation: Option<String>) {
-        if !self.caller.is_person() {
+    fn tell(&self, says: &str, conversation: Option<&str>) {
+        let origin = origin::of(self.agent.agent, &self.caller);
+        if !self.caller.is_person() && origin != Origin::Helper {
+            let conversation = conversation.filter(|_| origin == Origin::Own);
             let news = json!({ "agent": self.agent.name, "says": says, "conversation": conversation });
             events::emit("agents.hook", &news, self.pane).ok();
         }
@@ -297,13 +375,17 @@ impl Hook {
     }
 
     fn give_up(&self, why: &str) -> Result {
-        if self.moment != Moment::Call {
+        if self.moment != Moment::Tool {
             return reply::nothing(self.run);
         }
-        reply::block(self.run, self.agent, &format!("lockpane could not judge this, so it was not run: {why}"))
+        reply::block(self.run, self.agent, &unjudged(why))
     }
 }
 
 fn refusal(why: &str) -> String {
     format!("lockpane did not allow this: {why}")
+}
+
+fn unjudged(why: &str) -> String {
+    format!("lockpane could not judge this, so it was not run: {why}")
 }

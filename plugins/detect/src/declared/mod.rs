@@ -13,8 +13,8 @@ mod warp;
 
 use base64::Engine;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
+use lockpane_catalog::{is_id, is_name};
 
-use crate::profile::is_name;
 use crate::report::State;
 
 /// Stands in for a code among the claims.
@@ -99,7 +99,7 @@ impl Declarations {
     }
 
     fn note_conversation(&mut self, id: Option<String>) {
-        self.conversation = id.filter(|id| lockpane_transcripts::is_id(id)).or(self.conversation.take());
+        self.conversation = id.filter(|id| is_id(id)).or(self.conversation.take());
     }
 
     /// Returns whether the program has said something new, or said the same again.

@@ -1,7 +1,8 @@
 //! Otty's OSC 26. The agent's name and its status are kept between reports; a new status drops the details.
 
+use lockpane_catalog::{is_id, is_name};
+
 use super::{Claim, Effect, decode_text};
-use crate::profile::is_name;
 use crate::report::{State, one_line};
 
 #[derive(Debug, Default)]
@@ -57,6 +58,6 @@ impl Status {
 /// The protocol does not say whether an id is literal or base64. A literal one does not decode to another id.
 pub(super) fn conversation(payload: &str) -> Option<String> {
     let id = payload.rsplit(';').find_map(|pair| pair.strip_prefix("SessionId="))?;
-    let decoded = decode_text(id).filter(|text| id.len() % 4 == 0 && lockpane_transcripts::is_id(text));
+    let decoded = decode_text(id).filter(|text| id.len() % 4 == 0 && is_id(text));
     Some(decoded.unwrap_or_else(|| id.to_owned()))
 }

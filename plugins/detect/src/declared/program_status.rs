@@ -1,7 +1,8 @@
 //! OSC 7501, the Program Status Protocol: a tree of records, each replaced whole by a report.
 
+use lockpane_catalog::is_name;
+
 use super::{Claim, Effect, decode_text};
-use crate::profile::is_name;
 use crate::report::{State, one_line};
 
 // The protocol's own limits. A report that passes one is dropped.

@@ -1,27 +1,15 @@
-//! The format of an agent's TOML file. `docs/agents.md` describes each key for the people who write one.
+//! The screen rules in an agent's TOML file. `docs/agent-files.md` describes each key for the people who write one.
 
 use serde::Deserialize;
 
 use super::pattern::{Patterns, RowPattern};
 
-/// How an agent is recognised. Reading only this from a file compiles no pattern.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
-pub struct Names {
-    /// File names of its executables and scripts.
-    pub programs: Vec<String>,
-    /// Its npm or PyPI packages.
-    pub packages: Vec<String>,
-    /// What it calls itself when it declares a state, if that is not its name.
-    pub apps: Vec<String>,
-}
-
+/// The catalog reads the other keys, and refuses any that is not known.
 #[derive(Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[serde(default, rename_all = "kebab-case")]
 pub struct AgentFile {
-    pub programs: Option<Vec<String>>,
-    pub packages: Option<Vec<String>>,
-    pub apps: Option<Vec<String>>,
+    /// If this is false, it declares `idle` however a turn ends.
+    pub declares_done: Option<bool>,
     pub sidebar: Option<Sidebar>,
     pub input: Vec<InputShape>,
     pub rule: Vec<Rule>,
@@ -50,6 +38,9 @@ pub struct InputShape {
     /// The border below. Without one, the box ends at the first blank row past the cursor.
     pub closes: Option<RowPattern>,
     pub cursor: Option<Cursor>,
+    /// No mark stands before the text.
+    #[serde(default)]
+    pub bare: bool,
     /// With more rows of text below it than this, it is only a picture of a box in the conversation.
     #[serde(default = "rows::<16>")]
     pub footer_rows: usize,

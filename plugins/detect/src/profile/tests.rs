@@ -1,5 +1,4 @@
 use super::*;
-use crate::Process;
 
 const RULE: &str = "[[rule]]\nid = 'busy'\nstate = 'working'\nregion = 'title'\n";
 
@@ -9,7 +8,9 @@ fn agent_run_as(catalog: &Catalog, program: &str) -> Option<String> {
 
 #[test]
 fn every_bundled_file_is_valid_and_has_distinct_rule_ids() {
-    for (name, text) in BUNDLED.into_iter().chain([("generic", GENERIC)]) {
+    let bundled =
+        lockpane_catalog::Catalog::bundled().agents().filter_map(|it| Some((&*it.name, &*it.texts.first()?.1)));
+    for (name, text) in bundled.chain([("generic", GENERIC)]) {
         let file: AgentFile = parse_toml(name, text).unwrap_or_else(|error| panic!("{error}"));
         let ids: std::collections::BTreeSet<_> = file.rule.iter().map(|rule| &rule.id).collect();
         assert_eq!(ids.len(), file.rule.len(), "{name}");
@@ -59,13 +60,13 @@ fn a_bad_file_names_the_place_and_costs_only_itself() {
         ("claude.toml", "\n[[input]]\nopens = '-'".into(), "claude.toml:2: input[0]: missing field `prompt`"),
         ("claude.toml", "\nprograms = 'a'".into(), "claude.toml:2: programs: invalid type"),
         ("claude.toml", "\n\nprograms = [".into(), "claude.toml:3: "),
-        ("claude.toml", "#".repeat(MAX_FILE_BYTES + 1), "claude.toml: an agent's file may hold at most"),
+        ("claude.toml", "#".repeat((64 << 10) + 1), "claude.toml: an agent's file may hold at most"),
         ("my agent.toml", String::new(), "my agent.toml: the file's name is the agent's"),
     ];
     for (path, text, expected) in cases {
         let (catalog, problems) = Catalog::load([(path, text.as_str()), ("good.toml", RULE)]);
         assert!(matches!(&problems[..], [problem] if problem.starts_with(expected)), "{expected}: {problems:?}");
         assert_eq!(agent_run_as(&catalog, "good").as_deref(), Some("good"));
-        assert_eq!(catalog.named("claude").unwrap().custom, None);
+        assert_eq!(catalog.named("claude").unwrap().agent.texts.len(), 1);
     }
 }

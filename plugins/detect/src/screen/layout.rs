@@ -28,6 +28,7 @@ struct InputBox {
     end: usize,
     /// Its first row of text, and the row after its last.
     text: (usize, usize),
+    is_bare: bool,
 }
 
 impl<'a> Layout<'a> {
@@ -47,10 +48,15 @@ impl<'a> Layout<'a> {
     /// Text before the cursor is a draft. Text after it may be the agent's own hint, so then it cannot be told.
     pub fn has_draft(&self, screen: &Screen) -> Option<bool> {
         let ((first, end), cursor_row) = (self.input?.text, usize::from(screen.cursor_row));
+        let has_mark = !self.input?.is_bare;
         let written = |row: usize, columns: usize| {
             let shown: String = self.rows[row].chars().take(columns).collect();
             // The first row starts with the prompt, which can be a word.
-            let text = if row == first { shown.trim_start().split_once(' ').unwrap_or_default().1 } else { &shown };
+            let text = if row == first && has_mark {
+                shown.trim_start().split_once(' ').unwrap_or_default().1
+            } else {
+                &shown
+            };
             text.trim_matches(|c| SIDE_BORDERS.contains(&c) || PROMPT_MARKS.contains(&c)).to_owned()
         };
         let before_cursor = |row| written(row, if row == cursor_row { screen.cursor_col.into() } else { usize::MAX });
@@ -141,6 +147,7 @@ fn find_input(shape: &InputShape, rows: &[&str], screen: &Screen) -> Option<Inpu
             top,
             end,
             text: (prompt, text_end),
+            is_bare: shape.bare,
         })
     })
 }

@@ -2,13 +2,14 @@
 //!
 //! Invariant: a line counts once it is whole, and one that is not understood changes nothing.
 
+use lockpane_catalog::{Format, is_id};
+
 use crate::entry::{self, Stage, Turn};
 use crate::line::Line;
-use crate::{Agent, is_id};
 
 #[derive(Debug)]
 pub struct Digest {
-    agent: Agent,
+    format: Format,
     pub id: Option<String>,
     pub cwd: Option<String>,
     pub is_subtask: bool,
@@ -16,6 +17,8 @@ pub struct Digest {
     pub first_answer: Option<String>,
     pub last_prompt: Option<String>,
     pub turn: Option<Turn>,
+    /// The latest that the agent has said, in a format whose end of a turn does not repeat it.
+    answer: Option<String>,
     /// How many entries have moved the turn on.
     pub steps: u64,
     pub parsed_bytes: u64,
@@ -24,10 +27,23 @@ pub struct Digest {
 }
 
 impl Digest {
-    pub fn new(agent: Agent) -> Self {
+    pub fn new(format: Format) -> Self {
         let (id, cwd, is_subtask, first_prompt, first_answer, last_prompt, turn) = Default::default();
         let (steps, parsed_bytes, line) = (0, 0, Some(Line::default()));
-        Self { agent, id, cwd, is_subtask, first_prompt, first_answer, last_prompt, turn, steps, parsed_bytes, line }
+        Self {
+            format,
+            answer: None,
+            id,
+            cwd,
+            is_subtask,
+            first_prompt,
+            first_answer,
+            last_prompt,
+            turn,
+            steps,
+            parsed_bytes,
+            line,
+        }
     }
 
     pub fn feed(&mut self, bytes: &[u8]) {
@@ -47,13 +63,16 @@ impl Digest {
         (self.line, self.turn, self.last_prompt) = (None, None, None);
     }
 
-    fn read(&mut self, line: &[u8]) {
+    pub(crate) fn read(&mut self, line: &[u8]) {
         let Ok(line) = serde_json::from_slice(line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line)) else { return };
-        let entry = entry::read(self.agent, &line);
+        let entry = entry::read(self.format, &line);
         self.id = self.id.take().or(entry.id.filter(|id| is_id(id)).map(String::from));
         self.cwd = self.cwd.take().or(entry.cwd.filter(|cwd| cwd.starts_with('/')).map(String::from));
         self.is_subtask |= entry.is_subtask;
+        self.answer = entry.answer.and_then(crate::one_line).or(self.answer.take());
         let Some(mut turn) = entry.turn else { return };
+        let answer = self.answer.take_if(|_| matches!(turn.stage, Stage::Prompted | Stage::Finished));
+        turn.text = turn.text.or(answer);
         if turn.stage == Stage::Prompted {
             self.first_prompt = self.first_prompt.take().or(turn.text.clone());
             self.last_prompt.clone_from(&turn.text);
@@ -119,6 +138,34 @@ mod tests {
 {"type":"gemini","content":"Fixed"} => Finished Fixed
 {"type":"info","content":"Request cancelled."} => Interrupted
 {"type":"error","content":"400"} => Failed 400"#;
+    const PI: &str = r#"
+{"type":"session","id":"s1","cwd":"/p"} => none
+{"type":"message","id":"m1","message":{"role":"user","content":[{"text":"Fix"}]}} => Prompted Fix
+{"message":{"role":"assistant","content":[{"type":"toolCall","name":"bash","arguments":{"command":"ls"}}]}} => Working bash: ls
+{"message":{"role":"assistant","content":[{"text":"Fixed"}],"stopReason":"stop"}} => Finished Fixed
+{"message":{"role":"assistant","content":[],"stopReason":"aborted"}} => Interrupted
+{"message":{"role":"assistant","content":[],"stopReason":"error","errorMessage":"400"}} => Failed 400"#;
+    const QWEN: &str = r#"
+{"sessionId":"s1","type":"user","provenance":"real_user","cwd":"/p","message":{"parts":[{"text":"Fix"}]}} => Prompted Fix
+{"type":"assistant","message":{"parts":[{"functionCall":{"name":"glob","args":{"pattern":"*"}}}]}} => Working glob: *
+{"type":"tool_result","toolCallResult":{"status":"cancelled"}} => Interrupted
+{"type":"assistant","message":{"parts":[{"text":"Fixed"}]}} => Finished Fixed"#;
+    const KIMI: &str = r#"
+{"type":"profile.bind","environmentDisclosure":{"cwd":"/p"}} => none
+{"type":"turn.prompt","input":[{"type":"text","text":"Fix"}],"origin":{"kind":"user"}} => Prompted Fix
+{"type":"interaction.request","kind":"approval","request":{"action":"Running: ls"}} => AsksPermission Running: ls
+{"event":{"type":"tool.call","name":"Bash","args":{"command":"ls"}}} => Working Bash: ls
+{"event":{"type":"content.part","part":{"type":"text","text":"Fixed"}}} => Working Bash: ls
+{"type":"turn.ended","reason":"completed"} => Finished Fixed
+{"type":"turn.ended","reason":"cancelled"} => Interrupted
+{"type":"turn.ended","reason":"failed","error":{"message":"400"}} => Failed 400"#;
+    const GROK: &str = r#"
+{"params":{"sessionId":"s1","update":{"sessionUpdate":"user_message_chunk","content":{"text":"Fix"}}}} => Prompted Fix
+{"params":{"update":{"sessionUpdate":"tool_call","title":"grep","rawInput":{"pattern":"a"}}}} => Working grep: a
+{"params":{"update":{"sessionUpdate":"agent_message_chunk","content":{"text":"Fixed"}}}} => Working grep: a
+{"params":{"update":{"sessionUpdate":"turn_completed","stop_reason":"end_turn"}}} => Finished Fixed
+{"params":{"update":{"sessionUpdate":"turn_completed","stop_reason":"cancelled"}}} => Interrupted
+{"params":{"update":{"sessionUpdate":"turn_completed","stop_reason":"error","agent_result":"400"}}} => Failed 400"#;
 
     fn spell(digest: &Digest) -> String {
         let spell = |turn: &Turn| format!("{:?} {}", turn.stage, turn.text.as_deref().unwrap_or_default());
@@ -129,8 +176,16 @@ mod tests {
     fn each_format_is_followed_through_damage_and_half_written_lines() {
         let long = format!("{}\n", "x".repeat(crate::line::MAX_LINE_BYTES));
         let damage: [&[u8]; 5] = [b"\n", b"\xff\0\n", b"[1]\n", b"{\"type\":7,\"payload\":[]}\n", long.as_bytes()];
-        let formats =
-            [(Agent::Claude, CLAUDE), (Agent::Codex, CODEX), (Agent::Copilot, COPILOT), (Agent::Gemini, GEMINI)];
+        let formats = [
+            (Format::Claude, CLAUDE),
+            (Format::Codex, CODEX),
+            (Format::Copilot, COPILOT),
+            (Format::Gemini, GEMINI),
+            (Format::Pi, PI),
+            (Format::Qwen, QWEN),
+            (Format::Kimi, KIMI),
+            (Format::Grok, GROK),
+        ];
         for (agent, script) in formats {
             let mut digest = Digest::new(agent);
             for (line, expected) in script.lines().filter_map(|case| case.split_once(" => ")) {
@@ -141,14 +196,14 @@ mod tests {
                 digest.feed(format!("{end}\r\n").as_bytes());
                 assert_eq!(spell(&digest), expected, "{line}");
             }
-            assert_eq!(digest.id.as_deref(), Some("s1"));
-            assert_eq!(digest.cwd.as_deref(), (agent != Agent::Gemini).then_some("/p"));
+            assert_eq!(digest.id.as_deref(), (agent != Format::Kimi).then_some("s1"));
+            assert_eq!(digest.cwd.as_deref(), (![Format::Gemini, Format::Grok].contains(&agent)).then_some("/p"));
         }
     }
 
     #[test]
     fn an_id_that_could_pass_for_an_option_is_no_id() {
-        let mut digest = Digest::new(Agent::Claude);
+        let mut digest = Digest::new(Format::Claude);
         digest.feed(b"{\"sessionId\":\"--yolo\",\"cwd\":\"..\"}\n{\"sessionId\":\"a/b\"}\n");
         assert_eq!((digest.id, digest.cwd), (None, None));
     }

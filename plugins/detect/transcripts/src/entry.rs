@@ -1,8 +1,9 @@
 //! What one line of a transcript says, in each agent's format.
 
+use lockpane_catalog::Format;
 use serde_json::Value;
 
-use crate::{Agent, one_line};
+use crate::one_line;
 
 /// How far a turn has come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,15 +30,22 @@ pub struct Entry<'a> {
     /// The conversation is one that an agent had with a helper of its own.
     pub is_subtask: bool,
     pub turn: Option<Turn>,
+    /// Something that the agent has said, which may turn out to be its answer.
+    pub answer: Option<&'a str>,
 }
 
-pub fn read(agent: Agent, line: &Value) -> Entry<'_> {
-    match agent {
-        Agent::Claude => claude(line),
-        Agent::Codex => codex(line),
-        Agent::Copilot => copilot(line),
-        Agent::Gemini => gemini(line),
-        Agent::Opencode => Entry::default(),
+pub fn read(format: Format, line: &Value) -> Entry<'_> {
+    match format {
+        Format::Claude => claude(line),
+        Format::Cline => cline(line),
+        Format::Codex => codex(line),
+        Format::Copilot => copilot(line),
+        Format::Gemini => gemini(line),
+        Format::Grok => grok(line),
+        Format::Kimi => kimi(line),
+        Format::Opencode => Entry::default(),
+        Format::Pi => pi(line),
+        Format::Qwen => qwen(line),
     }
 }
 
@@ -57,14 +65,14 @@ fn claude(line: &Value) -> Entry<'_> {
         },
         _ => None,
     };
-    Entry { id: line["sessionId"].as_str(), cwd: line["cwd"].as_str(), is_subtask: false, turn }
+    Entry { id: line["sessionId"].as_str(), cwd: line["cwd"].as_str(), turn, ..Entry::default() }
 }
 
 fn codex(line: &Value) -> Entry<'_> {
     let payload = &line["payload"];
     if line["type"] == "session_meta" {
         let is_subtask = payload["source"].get("subagent").is_some();
-        return Entry { id: payload["id"].as_str(), cwd: payload["cwd"].as_str(), is_subtask, turn: None };
+        return Entry { id: payload["id"].as_str(), cwd: payload["cwd"].as_str(), is_subtask, ..Entry::default() };
     }
     let turn = match payload["type"].as_str().unwrap_or_default() {
         "task_started" => turn(Stage::Working, None),
@@ -113,7 +121,76 @@ fn gemini(line: &Value) -> Entry<'_> {
         (Some("error"), text, _) => turn(Stage::Failed, text),
         _ => None,
     };
-    Entry { id: line["sessionId"].as_str(), cwd: None, is_subtask: line["kind"] == "subagent", turn }
+    Entry { id: line["sessionId"].as_str(), is_subtask: line["kind"] == "subagent", turn, ..Entry::default() }
+}
+
+/// This is a whole document about the conversation, with nothing of its turns but a title.
+fn cline(document: &Value) -> Entry<'_> {
+    let (id, cwd) = (document["session_id"].as_str(), document["cwd"].as_str());
+    Entry { id, cwd, turn: prompt(&document["metadata"]["title"]), ..Entry::default() }
+}
+
+fn grok(line: &Value) -> Entry<'_> {
+    let update = &line["params"]["update"];
+    let kind = update["sessionUpdate"].as_str().unwrap_or_default();
+    let turn = match (kind, update["stop_reason"].as_str()) {
+        ("user_message_chunk", _) => prompt(&update["content"]["text"]),
+        ("tool_call", _) => tool(&update["title"], &update["rawInput"]),
+        ("turn_completed", Some("cancelled")) => turn(Stage::Interrupted, None),
+        ("turn_completed", Some("error")) => turn(Stage::Failed, update["agent_result"].as_str()),
+        ("turn_completed", _) => turn(Stage::Finished, None),
+        _ => None,
+    };
+    let answer = update["content"]["text"].as_str().filter(|_| kind == "agent_message_chunk");
+    Entry { id: line["params"]["sessionId"].as_str(), turn, answer, ..Entry::default() }
+}
+
+fn kimi(line: &Value) -> Entry<'_> {
+    let event = &line["event"];
+    let turn = match (event["type"].as_str().or(line["type"].as_str()).unwrap_or_default(), line["reason"].as_str()) {
+        ("turn.prompt", _) if line["origin"]["kind"] == "user" => prompt(&line["input"]),
+        ("turn.prompt" | "interaction.resolved", _) => turn(Stage::Working, None),
+        ("tool.call", _) => tool(&event["name"], &event["args"]),
+        ("interaction.request", _) if line["kind"] == "approval" => {
+            turn(Stage::AsksPermission, line["request"]["action"].as_str())
+        }
+        ("turn.ended", Some("completed")) => turn(Stage::Finished, None),
+        ("turn.ended", Some("cancelled")) => turn(Stage::Interrupted, None),
+        ("turn.ended", _) => turn(Stage::Failed, line["error"]["message"].as_str()),
+        _ => None,
+    };
+    let (cwd, answer) = (line["environmentDisclosure"]["cwd"].as_str(), event["part"]["text"].as_str());
+    Entry { cwd, turn, answer, ..Entry::default() }
+}
+
+fn pi(line: &Value) -> Entry<'_> {
+    if line["type"] == "session" {
+        return Entry { id: line["id"].as_str(), cwd: line["cwd"].as_str(), ..Entry::default() };
+    }
+    let (message, content) = (&line["message"], &line["message"]["content"]);
+    let call = content.as_array().and_then(|parts| parts.iter().rfind(|part| part["type"] == "toolCall"));
+    let turn = match (message["role"].as_str(), message["stopReason"].as_str(), call) {
+        (Some("user"), ..) => prompt(content),
+        (Some("assistant"), Some("aborted"), _) => turn(Stage::Interrupted, None),
+        (Some("assistant"), Some("error"), _) => turn(Stage::Failed, message["errorMessage"].as_str()),
+        (Some("assistant"), _, Some(call)) => tool(&call["name"], &call["arguments"]),
+        (Some("assistant"), ..) => turn(Stage::Finished, text(content)),
+        _ => None,
+    };
+    Entry { turn, ..Entry::default() }
+}
+
+fn qwen(line: &Value) -> Entry<'_> {
+    let parts = &line["message"]["parts"];
+    let call = parts.as_array().and_then(|parts| parts.iter().rev().find_map(|part| part.get("functionCall")));
+    let turn = match (line["type"].as_str(), call) {
+        (Some("user"), _) if line["provenance"] == "real_user" => prompt(parts),
+        (Some("assistant"), Some(call)) => tool(&call["name"], &call["args"]),
+        (Some("assistant"), None) => turn(Stage::Finished, text(parts)),
+        (Some("tool_result"), _) if line["toolCallResult"]["status"] == "cancelled" => turn(Stage::Interrupted, None),
+        _ => None,
+    };
+    Entry { id: line["sessionId"].as_str(), cwd: line["cwd"].as_str(), turn, ..Entry::default() }
 }
 
 /// Content is a text, or a list of parts of which some have one.

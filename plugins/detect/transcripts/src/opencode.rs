@@ -2,35 +2,56 @@
 
 use std::cmp::Reverse;
 
+use lockpane_catalog::{Agent, Format, is_id};
 use lockpane_sdk::{Error, Result, files};
 
 use crate::sqlite::{self, Database, Part};
-use crate::{Agent, Conversation, is_id, one_line};
+use crate::{Conversation, one_line};
 
-const DATABASE: &str = "~/.local/share/opencode/opencode.db";
+/// Versions 1 and 2 share the file, and each has a table of its own.
+const TABLES: [&str; 2] = ["session_v2", "session"];
+
+/// Whether the agent's conversations are in such a database, and not in transcripts.
+pub fn is_used_by(agent: &Agent) -> bool {
+    agent.records.as_ref().is_some_and(|records| records.format == Format::Opencode)
+}
 
 /// Latest first, and whether there were too many to read.
-pub fn conversations() -> Result<(Vec<Conversation>, bool)> {
-    match files::stat(DATABASE) {
+pub fn conversations(agent: &'static Agent) -> Result<(Vec<Conversation>, bool)> {
+    let Some(records) = agent.records.as_ref().filter(|_| is_used_by(agent)) else { return Ok(Default::default()) };
+    let database = format!("{}/{}", records.folder.choose(None)?, records.file);
+    match files::stat(&database) {
         Err(Error::NotFound(_)) => return Ok(Default::default()),
         found => found?,
     };
     let read = |part, offset, length| {
-        let path = format!("{DATABASE}{}", if part == Part::Log { "-wal" } else { "" });
+        let path = format!("{database}{}", if part == Part::Log { "-wal" } else { "" });
         files::read(&path, offset, length).unwrap_or_default()
     };
     let columns = ["id", "parent_id", "directory", "title", "time_updated"];
-    let rows = Database::open(&read).and_then(|it| Some((it.select("session", columns)?, it.is_partial.get())));
+    let rows = Database::open(&read).and_then(|it| {
+        let tables = TABLES.iter().filter_map(|table| it.select(table, columns));
+        Some((
+            tables.reduce(|mut rows, more| {
+                rows.extend(more);
+                rows
+            })?,
+            it.is_partial.get(),
+        ))
+    });
     let (rows, is_partial) =
-        rows.ok_or_else(|| Error::Failed(format!("{DATABASE} is damaged, or in a format that is not known")))?;
-    let mut found: Vec<_> = rows.iter().filter_map(conversation).collect();
+        rows.ok_or_else(|| Error::Failed(format!("{database} is damaged, or in a format that is not known")))?;
+    let mut found: Vec<_> = rows.iter().filter_map(|row| conversation(agent, row)).collect();
     found.sort_by_key(|it| Reverse(it.updated_milliseconds));
     Ok((found, is_partial))
 }
 
-fn conversation([id, parent, directory, title, updated]: &[sqlite::Value; 5]) -> Option<Conversation> {
+fn conversation(
+    agent: &'static Agent,
+    [id, parent, directory, title, updated]: &[sqlite::Value; 5],
+) -> Option<Conversation> {
     Some(Conversation {
-        agent: Agent::Opencode,
+        agent,
         id: id.text().filter(|id| is_id(id) && parent.text().is_none())?.into(),
         cwd: directory.text().filter(|cwd| cwd.starts_with('/')).map(String::from),
         title: title.text().and_then(one_line),

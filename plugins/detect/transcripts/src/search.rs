@@ -2,10 +2,9 @@
 
 use std::cmp::Reverse;
 
+use lockpane_catalog::{Agent, Format};
 use lockpane_sdk::files::{self, Entry};
 use lockpane_sdk::{Error, Result};
-
-use crate::Agent;
 
 /// Keeps a search that is done in one call well within that call's deadline.
 const MAX_LATEST_FILES: usize = 5000;
@@ -15,60 +14,74 @@ const SHORT_ID_BYTES: usize = 8;
 
 #[derive(Clone, Debug, Hash, PartialEq, Eq)]
 pub struct File {
-    pub agent: Agent,
+    pub agent: &'static Agent,
     pub path: String,
+    /// The conversation, if a folder is named after it.
+    pub id: Option<String>,
     pub modified_milliseconds: u64,
 }
 
 impl File {
+    pub fn format(&self) -> Format {
+        self.agent.records.as_ref().expect("it was found by them").format
+    }
+
     /// Going by its name alone.
     pub fn may_hold(&self, id: &str) -> bool {
-        let short = id.get(..SHORT_ID_BYTES).filter(|_| self.agent == Agent::Gemini).unwrap_or(id);
-        [format!("/{id}.jsonl"), format!("-{short}.jsonl"), format!("/{id}/events.jsonl")]
-            .iter()
-            .any(|ending| self.path.ends_with(ending))
+        let short = id.get(..SHORT_ID_BYTES).filter(|_| self.format() == Format::Gemini).unwrap_or(id);
+        let before = self.path.strip_suffix(".jsonl").and_then(|path| path.strip_suffix(short));
+        self.id.as_ref().map_or(before.is_some_and(|before| before.ends_with(['/', '-', '_'])), |own| own == id)
     }
 }
 
 /// Goes through an agent's folders, the latest first. Each step reads one, so that a caller can stop or pause.
 pub struct Search {
-    agent: Agent,
-    /// Each with the folders that lie between it and the transcripts, where `*` stands for any.
-    unread: Vec<(String, &'static [&'static str])>,
+    agent: &'static Agent,
+    unread: Vec<Folder>,
+}
+
+struct Folder {
+    /// It is `None` for the agent's own, which has yet to be chosen.
+    path: Option<String>,
+    /// The rest of the path to a transcript, as the agent's file gives it.
+    below: &'static str,
+    id: Option<String>,
 }
 
 impl Search {
-    pub fn new(agent: Agent) -> Self {
-        let root: Option<(_, &[_])> = match agent {
-            Agent::Claude => Some(("~/.claude/projects", &["*"])),
-            Agent::Codex => Some(("~/.codex/sessions", &["*", "*", "*"])),
-            Agent::Copilot => Some(("~/.copilot/session-state", &["*"])),
-            Agent::Gemini => Some(("~/.gemini/tmp", &["*", "chats"])),
-            Agent::Opencode => None,
-        };
-        Self { agent, unread: Vec::from_iter(root.map(|(root, below)| (root.to_owned(), below))) }
+    pub fn new(agent: &'static Agent) -> Self {
+        let records = agent.records.iter().filter(|records| records.format != Format::Opencode);
+        Self { agent, unread: records.map(|records| Folder { path: None, below: &records.file, id: None }).collect() }
     }
 
-    fn read(&mut self, folder: &str, below: &'static [&'static str]) -> Result<Vec<File>> {
-        let agent = self.agent;
-        let file = |path, entry: &Entry| File { agent, path, modified_milliseconds: entry.modified_milliseconds };
-        match below {
-            [] if agent == Agent::Copilot => {
-                let path = format!("{folder}/events.jsonl");
+    fn read(&mut self, Folder { path, below, id }: Folder) -> Result<Vec<File>> {
+        let (agent, records) = (self.agent, self.agent.records.as_ref().expect("there is a folder to read"));
+        let folder = path.map_or_else(|| records.folder.choose(None), Ok)?;
+        let file = |path, entry: &Entry| File {
+            agent,
+            path,
+            id: id.clone(),
+            modified_milliseconds: entry.modified_milliseconds,
+        };
+        match (below.split_once('/'), below.strip_prefix('*')) {
+            (Some((name @ ("*" | "{id}"), below)), _) => {
+                let mut entries = files::list(&folder)?;
+                entries.sort_by_key(|entry| entry.modified_milliseconds);
+                self.unread.extend(entries.into_iter().filter(|entry| entry.is_folder).map(|entry| Folder {
+                    path: Some(format!("{folder}/{}", entry.name)),
+                    below,
+                    id: if name == "*" { id.clone() } else { Some(entry.name) },
+                }));
+            }
+            (Some((name, below)), _) => self.unread.push(Folder { path: Some(format!("{folder}/{name}")), below, id }),
+            (None, Some(ending)) => {
+                let entries = files::list(&folder)?.into_iter().filter(|it| !it.is_folder && it.name.ends_with(ending));
+                return Ok(entries.map(|entry| file(format!("{folder}/{}", entry.name), &entry)).collect());
+            }
+            (None, None) => {
+                let path = format!("{folder}/{}", below.replace("{id}", id.as_deref().unwrap_or_default()));
                 return Ok(vec![file(path.clone(), &files::stat(&path)?)]);
             }
-            [] => {
-                let entries =
-                    files::list(folder)?.into_iter().filter(|it| !it.is_folder && it.name.ends_with(".jsonl"));
-                return Ok(entries.map(|entry| file([folder, &entry.name].join("/"), &entry)).collect());
-            }
-            ["*", rest @ ..] => {
-                let mut entries = files::list(folder)?;
-                entries.sort_by_key(|entry| entry.modified_milliseconds);
-                let folders = entries.into_iter().filter(|entry| entry.is_folder);
-                self.unread.extend(folders.map(|entry| ([folder, &entry.name].join("/"), rest)));
-            }
-            [name, rest @ ..] => self.unread.push((format!("{folder}/{name}"), rest)),
         }
         Ok(Vec::new())
     }
@@ -79,8 +92,8 @@ impl Iterator for Search {
     type Item = Result<Vec<File>>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let (folder, below) = self.unread.pop()?;
-        match self.read(&folder, below) {
+        let folder = self.unread.pop()?;
+        match self.read(folder) {
             Err(Error::NotFound(_)) => Some(Ok(Vec::new())),
             read => Some(read),
         }
@@ -88,7 +101,7 @@ impl Iterator for Search {
 }
 
 /// Those of the folders that changed last, latest first. It fails only if the agent's own folder cannot be read.
-pub fn latest_files(agent: Agent) -> Result<Vec<File>> {
+pub fn latest_files(agent: &'static Agent) -> Result<Vec<File>> {
     let mut search = Search::new(agent);
     let mut found = search.next().transpose()?.unwrap_or_default();
     for files in search.take(MAX_LATEST_FILES).flatten() {

@@ -1,8 +1,10 @@
 //! Reads a transcript that an agent keeps as lines of JSON, through the `files` capability.
 
+use lockpane_catalog::{Format, is_id};
 use lockpane_sdk::{Result, files};
+use serde_json::Value;
 
-use crate::{Agent, Conversation, Digest, File};
+use crate::{Conversation, Digest, File};
 
 /// The most that the host gives in one read.
 const MAX_PIECE_BYTES: u32 = 512 << 10;
@@ -26,16 +28,22 @@ pub struct Transcript {
 impl Transcript {
     /// Reads as far as the first prompt, unless that takes more than one call's share.
     pub fn open(file: File) -> Result<Self> {
-        let mut transcript = Self { digest: Digest::new(file.agent), file, offset: 0, is_introduced: false };
+        let mut transcript = Self { digest: Digest::new(file.format()), file, offset: 0, is_introduced: false };
+        transcript.digest.id = transcript.file.id.clone().filter(|id| is_id(id));
+        if transcript.is_one_document() {
+            transcript.digest.read(&files::read(&transcript.file.path, 0, MAX_PIECE_BYTES)?);
+            (transcript.digest.turn, transcript.is_introduced) = (None, true);
+        }
         transcript.read_introduction()?;
-        if let (Agent::Gemini, Some((project, _))) =
-            (transcript.file.agent, transcript.file.path.rsplit_once("/chats/"))
-        {
-            let root = files::read(&format!("{project}/.project_root"), 0, FIRST_PIECE_BYTES).unwrap_or_default();
-            transcript.digest.cwd =
-                String::from_utf8(root).ok().map(|it| it.trim().into()).filter(|it: &String| it.starts_with('/'));
+        if let Some(cwd) = folder_beside(&transcript.file) {
+            transcript.digest.cwd = Some(cwd).filter(|cwd| cwd.starts_with('/'));
         }
         Ok(transcript)
+    }
+
+    /// Such a file is written anew each time, so it has no end to follow.
+    fn is_one_document(&self) -> bool {
+        self.file.format() == Format::Cline
     }
 
     pub fn is_introduced(&self) -> bool {
@@ -55,6 +63,9 @@ impl Transcript {
 
     /// Reads what has been added, or the end of it. A file that has shrunk is read anew.
     pub fn catch_up(&mut self) -> Result {
+        if self.is_one_document() {
+            return Ok(());
+        }
         let size = files::stat(&self.file.path)?.size;
         if size < self.offset {
             let steps = self.digest.steps;
@@ -103,5 +114,21 @@ impl Transcript {
         self.offset += bytes.len() as u64;
         self.digest.feed(&bytes);
         Ok(bytes.len() == length as usize)
+    }
+}
+
+/// Some formats name the conversation's folder only in another file.
+fn folder_beside(file: &File) -> Option<String> {
+    let read = |path: String| files::read(&path, 0, FIRST_PIECE_BYTES).ok();
+    match file.format() {
+        Format::Gemini => {
+            let root = read(format!("{}/.project_root", file.path.rsplit_once("/chats/")?.0))?;
+            Some(String::from_utf8(root).ok()?.trim().into())
+        }
+        Format::Grok => {
+            let summary = read(format!("{}/summary.json", file.path.rsplit_once('/')?.0))?;
+            serde_json::from_slice::<Value>(&summary).ok()?["info"]["cwd"].as_str().map(String::from)
+        }
+        _ => None,
     }
 }

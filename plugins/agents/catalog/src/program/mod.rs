@@ -5,9 +5,7 @@
 
 mod launcher;
 
-use std::rc::Rc;
-
-use crate::profile::{Catalog, Profile};
+use crate::{Agent, Catalog};
 use launcher::{Launch, launch};
 
 /// Real chains, such as `env bwrap npx agent`, are shorter; the bound keeps an absurd command line cheap.
@@ -22,9 +20,15 @@ pub struct Process<'a> {
     pub executable: &'a str,
 }
 
+impl<'a> From<&'a lockpane_sdk::workspace::Process> for Process<'a> {
+    fn from(process: &'a lockpane_sdk::workspace::Process) -> Self {
+        Self { argv: &process.argv, executable: &process.executable }
+    }
+}
+
 impl Catalog {
     /// Takes parents before children, so an agent that runs another keeps the pane.
-    pub fn identify<'a>(&self, job: impl IntoIterator<Item = Process<'a>>) -> Option<Rc<Profile>> {
+    pub fn identify<'a>(&self, job: impl IntoIterator<Item = Process<'a>>) -> Option<&'static Agent> {
         job.into_iter().find_map(|process| {
             self.by_command(&words(process.argv), MAX_LAUNCHERS).or_else(|| self.by_file(process.executable))
         })
@@ -32,7 +36,7 @@ impl Catalog {
 
     /// The word that runs this agent, and the arguments after it. A shell's line is left to the process that it starts.
     pub fn launch_of<'a>(&self, agent: &str, process: Process<'a>) -> Option<(&'a str, &'a [String])> {
-        let is_agent = |profile: Option<Rc<Profile>>| profile.is_some_and(|profile| profile.name == agent);
+        let is_agent = |found: Option<&'static Agent>| found.is_some_and(|found| found.name == agent);
         let words: Vec<&str> = process.argv.iter().map(String::as_str).collect();
         let by_word = is_agent(self.by_command(&words, MAX_LAUNCHERS))
             .then(|| (1..=words.len()).find(|&count| is_agent(self.by_command(&words[..count], MAX_LAUNCHERS))));
@@ -41,10 +45,10 @@ impl Catalog {
         (!file_name(program).contains(' ')).then(|| (program, &process.argv[count..]))
     }
 
-    fn by_command(&self, words: &[&str], launchers_left: usize) -> Option<Rc<Profile>> {
+    fn by_command(&self, words: &[&str], launchers_left: usize) -> Option<&'static Agent> {
         let (program, arguments) = words.split_first()?;
-        if let Some(profile) = self.by_file(program) {
-            return Some(profile);
+        if let Some(found) = self.by_file(program) {
+            return Some(found);
         }
         let launchers_left = launchers_left.checked_sub(1)?;
         match launch(file_name(program), arguments)? {
@@ -60,7 +64,7 @@ impl Catalog {
         }
     }
 
-    fn by_file(&self, path: &str) -> Option<Rc<Profile>> {
+    fn by_file(&self, path: &str) -> Option<&'static Agent> {
         let path = path.strip_suffix(" (deleted)").unwrap_or(path).to_ascii_lowercase();
         let mut upwards = path.rsplit('/');
         let file = upwards.next()?;
@@ -73,12 +77,12 @@ impl Catalog {
         self.by_program(name).or_else(|| self.by_program(without_build(name)?))
     }
 
-    fn by_program(&self, name: &str) -> Option<Rc<Profile>> {
-        self.find(|profile| profile.names.programs.iter().any(|program| program == name))
+    fn by_program(&self, name: &str) -> Option<&'static Agent> {
+        self.find(|found| found.programs.iter().any(|program| program == name))
     }
 
-    fn by_package(&self, name: &str) -> Option<Rc<Profile>> {
-        self.find(|profile| profile.names.packages.iter().any(|package| package == name))
+    fn by_package(&self, name: &str) -> Option<&'static Agent> {
+        self.find(|found| found.packages.iter().any(|package| package == name))
     }
 }
 

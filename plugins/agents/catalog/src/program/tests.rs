@@ -4,7 +4,7 @@ use super::*;
 fn agent_of(job: &[&str]) -> Option<String> {
     let parts = job.iter().map(|process| process.split_once(" => ").unwrap_or((process, "")));
     let job: Vec<_> = parts.map(|(line, executable)| (shell_words::split(line).unwrap(), executable)).collect();
-    let found = Catalog::load([]).0.identify(job.iter().map(|(argv, executable)| Process { argv, executable }));
+    let found = Catalog::bundled().identify(job.iter().map(|(argv, executable)| Process { argv, executable }));
     found.map(|profile| profile.name.clone())
 }
 
