@@ -10,7 +10,7 @@ use crate::support::TestServer;
 
 const CLAUDE: &str = "home/.claude/settings.json";
 
-fn status(server: &TestServer, agent: &str) -> Value {
+pub fn status(server: &TestServer, agent: &str) -> Value {
     server.json(&["integrate"]).as_array().unwrap().iter().find(|row| row["agent"] == agent).unwrap()["status"].clone()
 }
 
@@ -21,7 +21,7 @@ fn text(server: &TestServer, file: &str) -> String {
 #[test]
 fn each_agents_hooks_go_in_once_and_leave_no_file_behind() {
     let server = TestServer::start();
-    for agent in ["claude", "codex", "gemini", "opencode", "copilot"] {
+    for agent in ["claude", "cline", "codex", "copilot", "gemini", "grok", "kimi", "opencode", "pi", "qwen"] {
         let changed = server.json(&["integrate", agent, "--yes"])["changed"].as_array().unwrap().clone();
         let paths: Vec<_> = changed.iter().map(|it| server.path(&it.as_str().unwrap().replace('~', "home"))).collect();
         assert!(!paths.is_empty() && paths.iter().all(|path| path.is_file()));
@@ -63,7 +63,7 @@ fn what_was_changed_since_survives_an_update_and_an_undo() {
     fs::create_dir(server.path("home/.claude")).unwrap();
     std::os::unix::fs::symlink(dotfile, server.path(CLAUDE)).unwrap();
     server.ok(&["integrate", "claude", "--yes"]);
-    server.write(CLAUDE, text(&server, CLAUDE).replace("old", "new").replace("360", "5"));
+    server.write(CLAUDE, text(&server, CLAUDE).replace("old", "new").replace("28920", "5"));
     assert_eq!(status(&server, "claude"), "outdated");
     server.ok(&["integrate", "claude", "--yes"]);
     server.ok(&["integrate", "claude", "--undo", "--yes"]);

@@ -28,17 +28,6 @@ fn an_agent_gets_its_hooks_its_arguments_and_its_prompt_as_text() {
 }
 
 #[test]
-fn each_agent_waits_for_the_hook_longer_than_the_hook_waits_for_the_gate() {
-    let server = TestServer::start();
-    let settings: Value = serde_json::from_str(&StandIn::spawn(&server, "claude", &[]).arguments()[1]).unwrap();
-    assert_eq!(settings["disableAllHooks"], false);
-    let help = server.ok(&["hook", "--help"]);
-    let own: u64 = help.rsplit("default:").next().unwrap().split(']').next().unwrap().trim().parse().unwrap();
-    assert!(settings["hooks"]["PreToolUse"][0]["hooks"][0]["timeout"].as_u64().unwrap() > own);
-    assert!(own > lockpane_system::config::Config::default().gate.approval_seconds);
-}
-
-#[test]
 fn installed_hooks_are_not_wired_in_again() {
     let server = TestServer::start();
     let variable = |agent: &StandIn| agent.run("echo \"$OPENCODE_CONFIG_CONTENT\"", "").finish().stdout;

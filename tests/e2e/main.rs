@@ -3,6 +3,7 @@
 mod acp;
 mod acp_faults;
 mod acp_pane;
+mod agent_files;
 mod ancestry;
 mod assistant;
 mod audit;
@@ -41,6 +42,7 @@ mod hooks;
 mod hooks_integrate;
 mod hooks_spawn;
 mod hooks_stand_in;
+mod hooks_waiting;
 mod keys;
 mod last_column;
 mod launchers;

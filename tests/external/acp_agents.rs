@@ -47,11 +47,11 @@ fn serves_as_the_assistant(name: &str, prepare: impl FnOnce(&TestServer, &RealAg
 
     // Most would run this one without asking, so only a hook can stop it.
     ask("run: ls -R").finish();
-    let is_gated = name != "gemini";
-    assert_eq!(agent.model_log().contains("Too-nosy"), is_gated, "whether the hook's refusal reached the model");
+    assert!(server.ok(&["audit"]).contains("Too-nosy"));
+    assert!(agent.model_log().contains("Too-nosy") || ["gemini", "cline"].contains(&name), "the model is not told why");
 
     client.prefix("i");
-    client.wait_for_text(if is_gated { "· gated" } else { "· ungated" });
+    client.wait_for_text("· gated");
     client.type_line("slow: 50");
     client.wait_for_text("word2");
     client.send("\x1b[27u");
@@ -87,17 +87,17 @@ fn codex() {
     });
 }
 
-/// Its other hooks run under ACP, and must not make it pass for gated.
+/// It calls no pre-tool hook under ACP, so it is set to ask about every call, whatever its settings allow.
 #[test]
 fn gemini() {
-    serves_as_the_assistant("gemini", |server, agent| {
-        server.ok(&["integrate", "gemini", "--yes"]);
-        for file in
-            ["hooks/hooks.json", "gemini-extension.json"].map(|file| format!(".gemini/extensions/lockpane/{file}"))
-        {
-            agent.write_home(&file, std::fs::read(server.path("home").join(&file)).unwrap());
-        }
+    serves_as_the_assistant("gemini", |_, agent| {
+        agent.write_home("project/.gemini/settings.json", r#"{"tools": {"allowed": ["run_shell_command"]}}"#);
     });
+}
+
+#[test]
+fn qwen() {
+    serves_as_the_assistant("qwen", |_, _| {});
 }
 
 #[test]

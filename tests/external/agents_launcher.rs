@@ -39,6 +39,12 @@ impl<'a> RealAgent<'a> {
         agent
     }
 
+    /// From now on, the script that starts it stays above it, so that what is typed again after a reboot is offline too.
+    pub fn stay_offline_through_reboots(&self) {
+        let script = std::fs::read_to_string(self.server.path("bin").join(self.name)).unwrap();
+        self.server.script(self.name, script.lines().last().unwrap().trim_start_matches("exec "));
+    }
+
     /// From now on, `opencode` is version 2, which has a folder of its own because its program has the same name.
     pub fn upgrade_opencode(&self) {
         let launcher = Self::command(self.name, &prefix().join("opencode2"), &self.path(""));
@@ -52,6 +58,7 @@ impl<'a> RealAgent<'a> {
         let (program, skip) = match name {
             "claude" => ("claude-agent-acp", ""),
             "codex" => ("codex-acp", ""),
+            "grok" => (name, "shift 2; "),
             _ => (name, "shift; "),
         };
         // The launcher's PID namespace hides the ancestry by which a hook knows that it is in a session.
@@ -62,7 +69,9 @@ impl<'a> RealAgent<'a> {
     fn launcher(server: &'a TestServer, name: &'a str) -> (Self, String) {
         let agent = Self { server, name };
         std::fs::create_dir_all(agent.project()).unwrap();
-        let command = Self::command(name, &prefix(), &agent.path(""));
+        let folder =
+            [prefix(), prefix().join("more")].into_iter().find(|it| it.join("node_modules/.bin").join(name).exists());
+        let command = Self::command(name, &folder.expect("it is installed"), &agent.path(""));
         (agent, command)
     }
 

@@ -32,6 +32,7 @@ impl Span {
             ("working", _) => &[State::Working],
             ("blocked", "permission") => &[State::NeedsApproval],
             ("blocked", "question") => &[State::NeedsInput],
+            ("idle", "failed") => &[State::Error],
             ("idle", "finished") if drew_work => &[State::Done],
             ("idle", "prompt" | "denied" | "interrupted") => &[State::Idle],
             ("idle", _) => &[State::Idle, State::Done],
@@ -52,11 +53,14 @@ fn millis(seconds: f64) -> Millis {
 }
 
 fn recordings() -> Vec<Recording> {
-    let folder = crate::shared().join("agents/recordings");
-    let paths = fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().path());
-    let mut all: Vec<_> =
-        paths.filter(|path| path.extension().is_some_and(|end| end == "cast")).map(|path| read(&path)).collect();
-    assert!(!all.is_empty(), "{} holds no recordings", folder.display());
+    let own = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/agents/recordings");
+    let mut all = Vec::new();
+    for folder in [crate::shared().join("agents/recordings"), own] {
+        let paths = fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().path());
+        let before = all.len();
+        all.extend(paths.filter(|path| path.to_string_lossy().contains(".cast")).map(|path| read(&path)));
+        assert!(all.len() > before, "{} holds no recordings", folder.display());
+    }
     all.sort_by(|a, b| a.name.cmp(&b.name));
     all
 }
@@ -67,13 +71,17 @@ fn read(path: &Path) -> Recording {
         width: u16,
         height: u16,
     }
-    let cast = fs::read_to_string(path).unwrap();
+    let cast = match path.extension().is_some_and(|end| end == "gz") {
+        true => std::io::read_to_string(flate2::read::GzDecoder::new(fs::File::open(path).unwrap())).unwrap(),
+        false => fs::read_to_string(path).unwrap(),
+    };
+    let name = path.file_prefix().unwrap().to_string_lossy().into_owned();
     let mut lines = cast.lines();
     let header: Header = serde_json::from_str(lines.next().unwrap()).unwrap();
     let events = lines.map(|line| serde_json::from_str::<(f64, String, String)>(line).unwrap());
     Recording {
-        name: path.file_stem().unwrap().to_string_lossy().into_owned(),
-        labels: serde_json::from_slice(&fs::read(path.with_extension("labels.json")).unwrap()).unwrap(),
+        labels: serde_json::from_slice(&fs::read(path.with_file_name(format!("{name}.labels.json"))).unwrap()).unwrap(),
+        name,
         size: Size { cols: header.width, rows: header.height },
         output: events.filter(|event| event.1 == "o").map(|(at, _, text)| (millis(at), text)).collect(),
     }
@@ -112,8 +120,8 @@ impl Timeline {
             }
             // Every write is looked at, half-drawn frames too, which is harsher than the host's merged events.
             let screen = screen_of(&terminal);
-            if drawn.last().is_none_or(|last| last.1 != plain_sign(&screen)) {
-                drawn.push((now, plain_sign(&screen)));
+            if drawn.last().is_none_or(|last| last.1 != plain_sign(&recording.labels.agent, &screen)) {
+                drawn.push((now, plain_sign(&recording.labels.agent, &screen)));
             }
             watch.look(screen, now);
             watch.updates(now);
@@ -152,12 +160,26 @@ fn screen_of(terminal: &Terminal) -> Screen {
 
 /// Tells when a change was drawn, apart from the rules under test, by what only the scripted dialogs and the
 /// agents' own spinners put on the screen.
-fn plain_sign(screen: &Screen) -> &'static str {
+fn plain_sign(agent: &str, screen: &Screen) -> &'static str {
+    let has_spinner_row = ["cline", "grok", "kimi", "pi"].contains(&agent);
     let footer = screen.rows.iter().rfind(|row| !row.is_empty()).map_or("", String::as_str);
-    let options = ["❯ 1. Yes", "› 1. Yes", "Allow once", "Paint it red", "❯ Red"];
+    let options = [
+        "❯ 1. Yes",
+        "› 1. Yes",
+        "Allow once",
+        "Paint it red",
+        "❯ Red",
+        "> Red",
+        "Approve once",
+        "[y] Approve",
+        ") Yes, proceed",
+    ];
+    let is_spinning =
+        |row: &String| row.trim_start_matches([' ', '─']).starts_with(|c| matches!(c, '⠀'..='⣿' | '🌑'..='🌘'));
     if screen.rows.iter().any(|row| options.iter().any(|option| row.contains(option))) {
         "blocked"
-    } else if screen.title.starts_with(|c| matches!(c, '◐' | '◑' | '✦' | '⠀'..='⣿'))
+    } else if screen.title.starts_with(|c| matches!(c, '◐' | '◑' | '✦' | '⠀'..='⣿')) && !screen.title.ends_with("grok")
+        || has_spinner_row && screen.rows.iter().any(is_spinning)
         || ["esc interrupt", "esc to interrupt", " Working", " Cancelling"].iter().any(|hint| footer.contains(hint))
     {
         "working"
@@ -168,7 +190,7 @@ fn plain_sign(screen: &Screen) -> &'static str {
 
 fn label_for(state: State) -> &'static str {
     match state {
-        State::Idle | State::Done => "idle",
+        State::Idle | State::Done | State::Error => "idle",
         State::NeedsApproval | State::NeedsInput => "blocked",
         other => other.name(),
     }
@@ -223,7 +245,7 @@ fn a_blocked_agent_is_summed_up_by_what_it_asks() {
         let blocked = recording.labels.spans.iter().filter(|span| span.state == "blocked");
         let unclear = blocked.filter_map(|span| {
             let summary = timeline.during(millis(span.start), millis(span.end)).last()?.1.summary.clone();
-            let asked: &[_] = if span.detail == "question" { &["Which colour"] } else { &["rm -r build", "touch "] };
+            let asked: &[_] = if span.detail == "question" { &["Which colour"] } else { &["rm -r", "touch "] };
             let is_clear = summary.as_ref().is_some_and(|summary| asked.iter().any(|words| summary.contains(words)));
             (!is_clear).then(|| format!("{span:?} was summed up as {summary:?}"))
         });

@@ -1,172 +1,17 @@
-//! The five real agents' own tool calls and permission prompts at the gate, against the scripted model.
+//! Real agents' own tool calls and permission prompts at the gate, against the scripted model.
 //!
 //! The only thing that a command here can delete is a scratch folder in the test's own home.
 
 use std::fs;
-use std::path::PathBuf;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::agents_launcher::{RealAgent, one_at_a_time};
+use crate::agents_drive::{Drive, Unplugged, session};
+use crate::agents_launcher::one_at_a_time;
 use crate::plugins_probe::{MANIFEST, assert_has, probe, with_manifest};
-use crate::support::{TestClient, TestServer, eventually};
+use crate::support::TestServer;
 
-/// How often to look for a key's effect before pressing it again.
-const LOOKS_PER_KEY: usize = 60;
-
-struct Drive<'a> {
-    name: &'a str,
-    server: &'a TestServer,
-    client: TestClient,
-    agent: RealAgent<'a>,
-    pane: u32,
-    scratch: PathBuf,
-    is_set_to_ask: bool,
-}
-
-/// A session that shares the agent's home, as it would on a person's machine.
-fn session(name: &str) -> TestServer {
-    let mut server = TestServer::new();
-    let home = server.write(&format!("agents/{name}/home/.bashrc"), "PS1='test$ '\n").parent().unwrap().to_owned();
-    server.env.insert("HOME".into(), home.to_str().unwrap().into());
-    server.started()
-}
-
-impl<'a> Drive<'a> {
-    fn new(server: &'a TestServer, name: &'a str) -> Self {
-        let agent = RealAgent::install(server, name);
-        // Codex runs a login shell, which may reset `PATH`.
-        agent.write_home(".profile", format!("PATH={}:$PATH\n", server.path("bin").display()));
-        fs::create_dir(agent.project().join(".git")).unwrap();
-        let scratch = agent.project().with_file_name("scratch");
-        Self { name, server, client: server.attach(150, 40), agent, pane: 1, scratch, is_set_to_ask: false }
-    }
-
-    /// Its first prompt is a harmless command, which must run with no question from anyone.
-    fn spawn(&mut self, arguments: &[&str]) {
-        let project = self.agent.project();
-        self.agent.write_home("project/listed-file", "");
-        let before = self.results().len();
-        let spawn = ["spawn", self.name, "--cwd", project.to_str().unwrap(), &self.script("ls"), "--"];
-        self.pane = self.server.open(&[&spawn, arguments].concat());
-        self.trust_the_hooks();
-        assert_has(self.result_after(before), "listed-file");
-        assert_eq!(self.server.json(&["agents"])[0]["gated"], true);
-    }
-
-    /// The prompt that makes the model run a command.
-    fn script(&self, command: &str) -> String {
-        // `run:` asks to leave Codex's sandbox, which it refuses when it is set never to ask.
-        match self.name == "codex" && !self.is_set_to_ask {
-            true => format!("tool: exec_command {}", json!({ "cmd": command })),
-            false => format!("run: {command}"),
-        }
-    }
-
-    fn trust_the_hooks(&self) {
-        if self.name == "codex" {
-            self.client.wait_for_text("Trust all and continue");
-            self.press_until("2", "the choice to be made", || !self.client.text().contains("› 1. Review hooks"));
-            self.press_until("\r", "the hooks to be trusted", || !self.client.text().contains("Trust all and"));
-        }
-    }
-
-    /// What the agent has told the model of each tool call.
-    fn results(&self) -> Vec<String> {
-        let log = self.agent.model_log();
-        let events = log.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
-        events.filter(|event| event["result"].is_object()).map(|event| event["result"].to_string()).collect()
-    }
-
-    #[track_caller]
-    fn result_after(&self, count: usize) -> String {
-        self.until("the tool's result", || self.results().get(count).cloned())
-    }
-
-    /// [`eventually`], showing the screen if it fails.
-    #[track_caller]
-    fn until<T>(&self, what: &str, look: impl FnMut() -> Option<T>) -> T {
-        let found = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| eventually(what, look)));
-        found.unwrap_or_else(|_| panic!("never saw {what}; the screen was:\n{}", self.client.text()))
-    }
-
-    fn rest(&self) {
-        self.server.wait(self.pane, &["--until", "idle", "--until", "done"]);
-    }
-
-    /// Has the model run a command, and returns how many results there were before.
-    #[track_caller]
-    fn run(&self, command: &str) -> usize {
-        self.rest();
-        self.enter(command)
-    }
-
-    #[track_caller]
-    fn enter(&self, command: &str) -> usize {
-        self.enter_script(&self.script(command))
-    }
-
-    #[track_caller]
-    fn enter_script(&self, script: &str) -> usize {
-        let before = self.results().len();
-        // The mark tells this prompt on the screen from earlier ones.
-        let mark = format!("mark-{}.", self.agent.model_log().lines().count());
-        self.client.send(format!("\x1b[200~{script}\n{mark}\x1b[201~"));
-        self.client.wait_for_text(&mark);
-        self.press_until("\r", "the model to be asked", || self.agent.model_log().contains(&mark));
-        before
-    }
-
-    /// Agents ignore keys for a moment after a paste or a new dialog, and give no sign of when that ends.
-    #[track_caller]
-    fn press_until(&self, key: &str, what: &str, has_happened: impl Fn() -> bool) {
-        let mut looks = (0..LOOKS_PER_KEY).cycle();
-        self.until(what, || {
-            let happened = has_happened();
-            if !happened && looks.next() == Some(0) {
-                self.client.send(key);
-            }
-            happened.then_some(())
-        });
-    }
-
-    /// Asks for the scratch folder to be deleted, and waits until that is in the queue.
-    #[track_caller]
-    fn delete_scratch(&self) -> (usize, String) {
-        self.agent.write_home("scratch/kept", "");
-        let command = format!("rm -r {}", self.scratch.display());
-        let before = self.run(&command);
-        let id = self.queued(&command);
-        self.server.wait(self.pane, &["--until", "needs-approval"]);
-        assert!(self.scratch.join("kept").exists());
-        (before, id)
-    }
-
-    /// Waits until the queue holds this command and nothing else, and returns the request's id.
-    #[track_caller]
-    fn queued(&self, command: &str) -> String {
-        let queue = self.until("a request", || Some(self.server.json(&["approvals"])).filter(|it| *it != json!([])));
-        assert!(queue[0]["resource"] == command && queue[1].is_null(), "{queue}");
-        queue[0]["id"].to_string()
-    }
-
-    #[track_caller]
-    fn queue_empties(&self) {
-        self.until("an empty queue", || (self.server.json(&["approvals"]) == json!([])).then_some(()));
-    }
-
-    fn a_delete_waits_for_the_person(&self) {
-        let (before, id) = self.delete_scratch();
-        self.server.ok(&["deny", &id, "--reason", "I still need that"]);
-        assert_has(self.result_after(before), "I still need that");
-        assert!(self.scratch.join("kept").exists());
-
-        let (before, id) = self.delete_scratch();
-        self.server.ok(&["approve", &id]);
-        self.result_after(before);
-        assert!(!self.scratch.exists());
-    }
-
+impl Drive<'_> {
     /// Waits for a request that gives this reason, and says no to it.
     #[track_caller]
     fn refuse(&self, reason: &str) {
@@ -275,26 +120,6 @@ impl<'a> Drive<'a> {
     }
 }
 
-/// While it lives, what is at the session's socket hangs up on every caller. A missing one would be bound again.
-struct Unplugged(PathBuf);
-
-impl Unplugged {
-    fn new(server: &TestServer) -> Self {
-        let socket = server.paths().socket("default");
-        let dead_end = std::os::unix::net::UnixListener::bind(socket.with_extension("dead-end")).unwrap();
-        std::thread::spawn(move || dead_end.incoming().for_each(drop));
-        fs::hard_link(&socket, socket.with_extension("aside")).unwrap();
-        fs::rename(socket.with_extension("dead-end"), &socket).unwrap();
-        Self(socket)
-    }
-}
-
-impl Drop for Unplugged {
-    fn drop(&mut self) {
-        fs::rename(self.0.with_extension("aside"), &self.0).unwrap();
-    }
-}
-
 /// First spawned and set to run commands unasked, then started by hand and set to ask.
 fn is_gated(name: &str, unasked: &[&str], then: impl FnOnce(&Drive)) {
     let _turn = one_at_a_time();
@@ -315,48 +140,6 @@ fn is_gated(name: &str, unasked: &[&str], then: impl FnOnce(&Drive)) {
         drive.a_delete_waits_for_the_person();
     }
     then(&drive);
-}
-
-/// Typed at the prompt in a home that lockpane has not changed, and set to run commands unasked.
-fn is_gated_with_no_set_up(name: &str, unasked: &str, prepare: impl FnOnce(&Drive)) {
-    let _turn = one_at_a_time();
-    let server = session(name);
-    let drive = Drive::new(&server, name);
-    drive.agent.write_home("project/opencode.json", r#"{"permission": {"*": "allow", "bash": "allow"}}"#);
-    drive.agent.write_home("project/listed-file", "");
-    prepare(&drive);
-    // The agent was installed after the shell had drawn its prompt.
-    server.ok(&["run", "-t", "1", &format!("cd {}", drive.agent.project().display())]);
-    server.type_line(1, &format!("{name} {unasked}"));
-    drive.trust_the_hooks();
-    if name == "opencode" {
-        // It drops what is pasted before it has drawn its box.
-        drive.client.wait_for_text("Ask anything");
-    }
-    assert_has(drive.result_after(drive.run("ls")), "listed-file");
-    assert_eq!(server.json(&["agents"])[0]["gated"], true);
-    drive.a_delete_waits_for_the_person();
-}
-
-#[test]
-fn an_agent_that_is_typed_is_gated_with_no_set_up() {
-    let unasked = [
-        ("claude", "--allowedTools=Bash"),
-        ("claude", "--allowedTools=Bash --settings '{}'"),
-        ("codex", "--dangerously-bypass-approvals-and-sandbox"),
-        ("opencode", ""),
-        ("copilot", "--yolo"),
-    ];
-    unasked.into_iter().for_each(|(name, unasked)| is_gated_with_no_set_up(name, unasked, |_| {}));
-}
-
-#[test]
-fn opencode_2_is_gated_when_it_is_typed_and_asks_once_after_integrate() {
-    is_gated_with_no_set_up("opencode", "", |drive| drive.agent.upgrade_opencode());
-    is_gated_with_no_set_up("opencode", "", |drive| {
-        drive.agent.upgrade_opencode();
-        drive.server.ok(&["integrate", "opencode", "--yes"]);
-    });
 }
 
 #[test]
@@ -448,8 +231,17 @@ fn codex_is_judged_outside_its_project_and_for_each_file_of_a_patch() {
 }
 
 #[test]
-fn gemini_cli_is_gated() {
-    is_gated("gemini", &["--yolo"], |_| {});
+fn gemini_cli_is_gated_and_so_is_a_file_that_its_prompt_names() {
+    is_gated("gemini", &["--yolo"], |drive| {
+        drive.agent.write_home("project/server.pem", "the-private-key");
+        drive.rest();
+        drive.client.send("\x1b[200~say: see @server.pem now\x1b[201~");
+        drive.client.wait_for_text("@server.pem now");
+        drive.press_until("\r", "a request", || drive.server.json(&["approvals"]) != json!([]));
+        drive.refuse("server.pem");
+        drive.client.wait_for_text("lockpane did not allow");
+        assert!(!drive.agent.model_log().contains("the-private-key"));
+    });
 }
 
 #[test]
@@ -461,8 +253,15 @@ fn opencode_is_gated() {
 }
 
 #[test]
-fn copilot_is_gated() {
-    is_gated("copilot", &["--yolo"], |_| {});
+fn copilot_is_gated_and_so_is_what_it_views() {
+    is_gated("copilot", &["--yolo"], |drive| {
+        let key = drive.agent.write_home(".ssh/id_ed25519", "the-private-key");
+        drive.rest();
+        let before = drive.enter_script(&format!("tool: view {}", json!({ "path": key })));
+        assert_eq!(drive.server.next_approval()["action"], "read");
+        drive.refuse("id_ed25519");
+        assert!(!drive.result_after(before).contains("the-private-key"));
+    });
 }
 
 #[test]

@@ -4,7 +4,10 @@ mod acp_agents;
 mod acp_sdk;
 mod agents;
 mod agents_conversations;
+mod agents_drive;
 mod agents_launcher;
+mod agents_typed;
+mod agents_waiting;
 mod authoring;
 mod autofix;
 mod confine;
@@ -17,6 +20,7 @@ mod launchers;
 mod mcp;
 mod navigate;
 mod network;
+mod own_commands;
 #[allow(dead_code)]
 #[path = "../e2e/plugins_probe.rs"]
 mod plugins_probe;

@@ -37,6 +37,13 @@ impl From<Output> for Ran {
     }
 }
 
+/// A request that no test answers would otherwise hold the suite for a working day.
+fn finish(mut command: Command) -> Ran {
+    let (description, (sender, ended)) = (format!("{:?}", command.get_args()), mpsc::channel());
+    std::thread::spawn(move || sender.send(command.output().unwrap()));
+    ended.recv_timeout(PATIENCE * 5).unwrap_or_else(|_| panic!("{description} never ended")).into()
+}
+
 impl TestServer {
     /// A home with nothing running. Panes run bash, whose prompt is `test$ `.
     pub fn new() -> Self {
@@ -109,11 +116,13 @@ impl TestServer {
     }
 
     pub fn run(&self, args: &[&str]) -> Ran {
-        self.command(args).output().unwrap().into()
+        finish(self.command(args))
     }
 
     pub fn run_with_input(&self, args: &[&str], input: impl AsRef<[u8]>) -> Ran {
-        self.command(args).stdin(fs::File::open(self.write("input", input)).unwrap()).output().unwrap().into()
+        let mut command = self.command(args);
+        command.stdin(fs::File::open(self.write("input", input)).unwrap());
+        finish(command)
     }
 
     /// The output of a command that must succeed.
