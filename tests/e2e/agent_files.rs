@@ -90,7 +90,7 @@ fn a_mistake_in_a_file_is_named_and_costs_only_that_file() {
     let server = server.started();
     let listed = server.ok(&["integrate"]);
     assert!(listed.contains("wren") && listed.contains("claude"), "{listed}");
-    assert_has(server.ok(&["plugin", "logs", "agents"]), "claude.toml:2");
+    assert_has(&server.plugin("agents")["problem"], "claude.toml:2: hooks.dialect");
 }
 
 #[test]
@@ -125,6 +125,7 @@ fn a_setting_that_turns_hooks_off_is_named_by_integrate_spawn_and_doctor() {
         ("gemini", ".gemini/settings.json", r#"{"hooksConfig": {"enabled": false}}"#, "hooksConfig.enabled"),
         ("codex", ".codex/config.toml", "[features]\nhooks = false\n", "features.hooks"),
         ("copilot", ".copilot/settings.json", r#"{"disableAllHooks": true}"#, "disableAllHooks"),
+        ("claude", ".claude/settings.json", "{ // Mine.\n}", "has a comment"),
         ("grok", ".grok/requirements.toml", "allow_managed_hooks_only = true", "allow_managed_hooks_only"),
     ];
     let server = TestServer::start();
@@ -135,11 +136,15 @@ fn a_setting_that_turns_hooks_off_is_named_by_integrate_spawn_and_doctor() {
         let said = installed.stdout + &installed.stderr;
         assert!(said.contains(key) && !said.contains("gated however"), "{said}");
         assert_eq!(crate::hooks_integrate::status(&server, agent), "silenced");
-        let spawned = server.run(&["spawn", agent, "--json"]);
-        assert_has(spawned.stderr, key);
-        assert_has(spawned.stdout, r#""hooks":false"#);
         assert_has(server.run(&["doctor"]).stdout, key);
+        // A launch can make up for a file that is ignored.
+        let (spawned, is_wired) = (server.run(&["spawn", agent, "--json"]), agent == "claude");
+        assert_eq!(spawned.stderr.contains(key), !is_wired, "{spawned:?}");
+        assert_has(spawned.stdout, &format!(r#""hooks":{is_wired}"#));
     }
+    server.write("home/.codex/config.toml", "");
+    server.write("home/.codex/hooks.json", "\u{feff}{}");
+    assert_has(format!("{:?}", server.run(&["integrate", "codex", "--yes"])), "byte-order mark");
 }
 
 #[test]

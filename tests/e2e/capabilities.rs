@@ -86,12 +86,14 @@ const FUNCTIONS: &[(&str, &str, &str, Outside)] = &[
     ("secrets.get", "token", "14", Denied("other")),
     ("secrets.forget", "token", "()", Denied("other")),
     ("launchers.variable", "0 EXTRA", "Some(\"own\")", Denied("0 HOME")),
+    ("launchers.session-variable", "EXTRA", "None", Denied("HOME")),
     ("launchers.read-version", "0", "job 1.2", NotFound("1000")),
     ("launchers.add", "0 --first EXTRA", "()", Denied("0 --first PATH")),
     ("commands.read-stdin", "0", "()", NotFound("1000")),
     ("commands.write-stdout", "0 hello", "()", NotFound("1000 hello")),
     ("commands.write-stderr", "0 hello", "()", NotFound("1000 hello")),
     ("commands.require-person", "0 hello", "null", NotFound("1000 hello")),
+    ("commands.require-key", "0 hello", "null", NotFound("1000 hello")),
     ("commands.exit", "0 0", "()", NotFound("1000 0")),
     ("policy.mark-gated", "", "()", Unscoped),
     ("policy.submit", "probe-action harmless", "AllowedBy::Policy", Denied("execute harmless")),
@@ -106,6 +108,7 @@ const FUNCTIONS: &[(&str, &str, &str, Outside)] = &[
     ("files.read", "~/granted/new", "hello", Denied("~/other/file")),
     ("files.stat", "~/granted/new", "size: 5", Denied("~/other/file")),
     ("files.full-path", "~/granted/new", "/home/granted/new", Denied("~/other/file")),
+    ("files.expand", "~/granted/new", "~/granted/new", Denied("$HOME/other")),
     ("files.list", "~/granted", "name: \"new\"", Denied("~/other")),
     ("files.append", "~/granted/log hello", "()", Denied("~/other/new hello")),
     ("files.rename", "~/granted/log ~/granted/old", "()", Denied("~/granted/log ~/other/new")),
@@ -134,6 +137,9 @@ const VARIANTS: [&str; 4] =
 /// These answer only what the plugin has been sent, which takes the grant. `services.rs` and `plugins_interface.rs` test
 /// them.
 const REPLIES: [&str; 2] = ["services.reply", "ui.settle-key"];
+
+/// These are about a caller in a pane, and have a test of their own.
+const ABOUT_A_CALLER: [&str; 2] = ["policy.keep", "workspace.ancestors"];
 
 /// This needs a client, so `plugins_interface.rs` takes it through the four ways.
 const CLIPBOARD: &str = "clipboard";
@@ -209,7 +215,7 @@ fn four_ways(capability: &str, scope: Option<&str>) {
             server.order("assistant.ask 0 later");
         }
         let answer = std::thread::scope(|scope| {
-            if *function == "commands.require-person" {
+            if function.starts_with("commands.require-") {
                 scope.spawn(|| server.ok(&["approve", &server.next_approval()["id"].to_string()]));
             }
             call(function, inside)
@@ -274,7 +280,25 @@ fn the_table_covers_every_function_that_needs_a_grant() {
         }
     }
     let tested = FUNCTIONS.iter().map(|(function, ..)| *function).filter(|function| !VARIANTS.contains(function));
-    assert_eq!(functions, tested.chain(REPLIES).chain(["clipboard.write"]).map(String::from).collect());
+    let tested = tested.chain(REPLIES).chain(ABOUT_A_CALLER).chain(["clipboard.write"]);
+    assert_eq!(functions, tested.map(String::from).collect());
+}
+
+#[test]
+fn a_callers_ancestors_and_the_keeping_of_a_request_follow_their_grants() {
+    let server = TestServer::start().with_probe(&[]);
+    server.type_line(1, "sh -c 'lockpane probe hold; :'");
+    server.wait_for_log("holding");
+    let (ancestors, keep) = ("for-held workspace.ancestors", "policy.keep 1");
+    assert_has(server.order(ancestors), "denied: probe has no workspace grant");
+    assert_has(server.order(keep), "denied: probe has no policy grant");
+
+    server.ok(&["plugin", "grant", "probe", "policy"]);
+    assert_has(server.order(keep), "not-found: ");
+    server.ok(&["plugin", "grant", "probe", "workspace", "--scope", "own"]);
+    assert_has(server.order(ancestors), "denied: ");
+    server.ok(&["plugin", "grant", "probe", "workspace", "--scope", "all"]);
+    assert_has(server.order(ancestors), r#"argv: ["sh", "-c""#);
 }
 
 #[test]

@@ -146,7 +146,7 @@ fn doctor_tries_everything_with_no_session_and_leaves_none() {
         ("plugins/guard", "ok: 0.1.0, running"),
         ("agents/claude", &format!("ok: Claude Code, at {}", server.path("bin/claude").display())),
         ("agents/copilot", "absent: `copilot` is not on PATH"),
-        ("hooks/claude", "ok: in its usual settings"),
+        ("hooks/claude", "ok: in ~/.claude/settings.json"),
         ("hooks/gemini", "warning: not installed, so it is never gated -> run `lockpane integrate gemini`"),
         ("confinement/bwrap", "bwrap"),
     ];

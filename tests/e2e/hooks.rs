@@ -206,7 +206,7 @@ fn the_hook_fails_closed_in_a_pane_and_does_nothing_outside() {
     }
 
     let call = agent.run("lockpane hook --timeout 1 claude tool", ls.replace("ls", RISKY));
-    assert_has(call.finish().stderr, "no answer in 1 s");
+    assert_has(call.finish().stderr, "nobody answered in time");
     queue_empties(&server);
 
     for breakage in [&["plugin", "revoke", "agents", "policy"][..], &["plugin", "disable", "agents"]] {

@@ -43,7 +43,9 @@ fn undoing_gives_back_the_very_bytes() {
         ("claude", CLAUDE, ""),
         ("claude", CLAUDE, "{}"),
         ("claude", CLAUDE, "{\"z\":1,\"hooks\":{\"PreToolUse\":[]},\"a\":1.50}"),
-        ("claude", CLAUDE, "\u{feff}{\r\n    // Mine.\r\n    \"model\": \"é\",\r\n}\r\n\r\n"),
+        ("claude", CLAUDE, "\u{feff}{\r\n    \"model\": \"é\"\r\n}\r\n\r\n"),
+        ("qwen", "home/.qwen/settings.json", "\u{feff}{\r\n    // Mine.\r\n    \"model\": \"é\",\r\n}\r\n\r\n"),
+        ("kimi", "home/.kimi-code/config.toml", "\u{feff}# Mine\r\n[[hooks]]\r\nevent = 'Stop'\r\ncommand = 'x'"),
         ("codex", "home/.codex/config.toml", "\u{feff}# Mine\r\n[features]\ndaemon_auto_start = true"),
         ("codex", "home/.codex/config.toml", "[features]\ndaemon_auto_start = false\n"),
     ];

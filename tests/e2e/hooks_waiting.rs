@@ -1,8 +1,5 @@
 //! How long a tool call waits for the person, and what their answer covers. No command here is ever run.
 
-use std::fs;
-use std::os::unix::fs::symlink;
-
 use serde_json::{Value, json};
 
 use crate::hooks::answer;
@@ -56,10 +53,9 @@ fn a_refusal_or_a_time_out_stays_on_the_row_until_the_person_goes_there() {
     let agent = StandIn::start(&server, "claude");
     server.ok(&["focus-pane", "-t", "1"]);
     let client = server.attach(150, 30);
-    agent.declare("state=working", "working");
     assert_eq!(agent.shell("tool", RISKY).finish().status, 2);
     client.wait_for_text("A request from pane 2 timed out");
-    agent.declare("state=done", "done");
+    server.ok(&["report", "-t", "2", "--state", "done"]);
     assert_eq!(agent.listed()["summary"], format!("timed out and denied: {RISKY}"));
 
     client.prefix("a");
@@ -67,21 +63,28 @@ fn a_refusal_or_a_time_out_stays_on_the_row_until_the_person_goes_there() {
 }
 
 #[test]
-fn a_yes_is_asked_for_again_if_a_link_has_come_to_lead_elsewhere() {
-    let server = TestServer::start();
-    let agent = StandIn::start(&server, "claude");
-    let link = server.path("home/project/out");
-    for folder in ["scratch", "thesis"] {
-        server.write(&format!("home/{folder}/old/file"), "");
+fn a_yes_is_judged_again_and_covers_only_the_objection_that_was_shown() {
+    for verdict in ["ask", "deny"] {
+        let server = TestServer::start();
+        let agent = StandIn::start(&server, "claude");
+        let add_rule = |verdict: &str, id: &str| {
+            let rule = format!("[[rule]]\nid = '{id}'\nverdict = '{verdict}'\nreason = '{id}'\ncommands = ['ship']");
+            server.write("lp/plugins/guard/mine.toml", rule);
+            server.ok(&["reload-config"]);
+            eventually("the rule", || server.ok(&["policy", "check", "ship"]).contains(id).then_some(()));
+        };
+        add_rule("ask", "staging");
+        let call = agent.shell("tool", "ship");
+        assert_has(&server.next_approval()["reason"], "staging");
+        add_rule(verdict, "production");
+        answer(&server, &["approve"]);
+        if verdict == "ask" {
+            assert_has(&answer(&server, &["approve"])["reason"], "production");
+            call.says_nothing();
+        } else {
+            assert_has(call.finish().stderr, "production");
+        }
     }
-    symlink(server.path("home/scratch"), &link).unwrap();
-    let call = agent.shell("tool", "rm -rf out/old");
-    assert_has(&server.next_approval()["reason"], "scratch");
-    fs::remove_file(&link).unwrap();
-    symlink(server.path("home/thesis"), &link).unwrap();
-    answer(&server, &["approve"]);
-    assert_has(&answer(&server, &["approve"])["reason"], "thesis");
-    call.says_nothing();
 }
 
 #[test]

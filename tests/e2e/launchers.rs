@@ -24,7 +24,7 @@ fn typed(server: &TestServer, line: &str) -> String {
 #[test]
 fn each_agent_gets_its_hooks_once_and_its_management_commands_get_nothing() {
     let server = with_agents(&["claude", "codex", "copilot", "opencode"]).started();
-    let codex_hooks = "-c|hooks.SessionS|-c|hooks.UserProm|-c|hooks.PreToolU|-c|hooks.Permissi|";
+    let codex_hooks = "-c|hooks.Permissi|-c|hooks.PreToolU|-c|hooks.SessionS|-c|hooks.UserProm|";
     let plugin = "\"~/.local/share/lockpane-hooks/opencode\"";
     let cases = [
         ("claude 'a b' --json -- -x", "real --settings|{\"disableAllHo|a b|--json|--|-x|".to_owned()),
@@ -48,7 +48,7 @@ fn each_agent_gets_its_hooks_once_and_its_management_commands_get_nothing() {
     assert_has(typed(&server, "claude --settings mine.json"), "real --plugin-dir|");
     assert_has(typed(&server, "VERSION=2.2.5 opencode --log-level error service status"), "real --log-level|");
     assert_has(typed(&server, "claude --bare"), "lockpane: with --bare, Claude Code may not load the hooks");
-    assert_has(typed(&server, "OPENCODE_CONFIG_CONTENT='{/**/}' opencode"), "lockpane: opencode is not gated");
+    assert_has(typed(&server, "OPENCODE_CONFIG_CONTENT='{nonsense' opencode"), "lockpane: opencode is not gated");
 
     server.script("claude", r#"echo "count $#"; read"#);
     for command in [&["spawn", "claude"][..], &["new-tab", "--", "claude"]] {
@@ -69,7 +69,7 @@ fn installed_hooks_count_only_where_the_agent_reads_them() {
     }
     assert_has(typed(&server, "CODEX_HOME=~/other codex"), "hooks.PreToolU");
     assert_eq!(typed(&server, "gemini"), "real |");
-    assert_has(typed(&server, "GEMINI_CLI_HOME=~/other gemini"), "GEMINI_CLI_HOME moves its settings");
+    assert_has(typed(&server, "GEMINI_CLI_HOME=~/other gemini"), "Gemini CLI is not gated");
 }
 
 #[test]

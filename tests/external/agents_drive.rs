@@ -160,7 +160,7 @@ impl<'a> Drive<'a> {
     pub fn is_refused(&self, before: usize, reason: &str) {
         match self.name {
             "cline" => {
-                drop(self.until("the turn to end", || (!self.client.text().contains("(esc to cancel)")).then_some(())))
+                self.until("the turn to end", || (!self.client.text().contains("(esc to cancel)")).then_some(()))
             }
             _ => assert_has(self.result_after(before), reason),
         }

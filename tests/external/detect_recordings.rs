@@ -216,7 +216,12 @@ fn every_labelled_span_is_right_from_start_to_end() {
             let since = std::mem::replace(&mut last_end, millis(span.end));
             let drew_work = timeline.drawn.iter().any(|entry| (since..last_end).contains(&entry.0));
             let shown = timeline.during(millis(span.start), last_end);
-            let right = !shown.is_empty() && shown.iter().all(|entry| span.allowed(drew_work).contains(&entry.1.state));
+            // Cline leaves no sign on its screen that a turn was interrupted.
+            let allowed = match (&*recording.labels.agent, &*span.detail) {
+                ("cline", "interrupted") => &[State::Done],
+                _ => span.allowed(drew_work),
+            };
+            let right = !shown.is_empty() && shown.iter().all(|entry| allowed.contains(&entry.1.state));
             (!right).then(|| format!("{span:?} showed {shown:?}"))
         });
         wrong.collect()
@@ -256,10 +261,12 @@ fn a_blocked_agent_is_summed_up_by_what_it_asks() {
 #[test]
 fn each_change_shows_within_300_ms_of_being_drawn() {
     check_all(|recording, timeline| {
-        let late = recording.labels.spans.iter().skip(1).filter_map(|span| {
-            let start = millis(span.start);
+        let late = recording.labels.spans.windows(2).filter_map(|pair| {
+            let (span, start) = (&pair[1], millis(pair[1].start));
             let (drawn_at, drawn) = *timeline.drawn.iter().rfind(|entry| entry.0 <= start)?;
             assert_eq!(drawn, span.state, "{}: the plain signs are wrong for {span:?}", recording.name);
+            // A turn can fail before it has drawn any of those signs.
+            (drawn_at > millis(pair[0].end)).then_some(())?;
             let until_then = timeline.during(0, start).iter().rev();
             let shown_at = until_then.take_while(|entry| label_for(entry.1.state) == span.state).last()?.0;
             (shown_at > drawn_at + PROMPT).then(|| format!("{span:?} was drawn at {drawn_at} and shown at {shown_at}"))
@@ -282,7 +289,9 @@ fn a_draft_is_seen_in_the_input_box_and_a_hint_is_not_taken_for_one() {
                 terminal.feed(text.as_bytes());
             }
             watch.look(screen_of(&terminal), middle);
-            if (watch.has_draft() == Some(true)) != (span.detail == "draft") {
+            // Qwen Code puts the prompt of an interrupted turn back in the box.
+            let is_put_back = recording.labels.agent == "qwen" && span.detail == "interrupted";
+            if (watch.has_draft() == Some(true)) != (span.detail == "draft" || is_put_back) {
                 wrong.push(format!("{}: {:?} in {span:?}", recording.name, watch.has_draft()));
             }
         }

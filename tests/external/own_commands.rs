@@ -24,7 +24,7 @@ impl Shell {
         let profile = "function prompt { 'test$ ' }; Set-PSReadLineOption -PredictionSource None";
         server.write("home/.config/powershell/profile.ps1", profile);
         let server = server.started();
-        server.ok(&["run", "-t", "1", "clear; echo far-$((6 * 7))"]);
+        server.ok(&["run", "-t", "1", "seq 60; echo far-$((6 * 7))"]);
         let (client, pane) = (server.attach(150, 50), server.open(&[&["new-tab"], command].concat()));
         server.wait_for(pane, r"test\$$");
         client.wait_for("the new tab", |screen| !screen.contains("far-42"));
@@ -141,7 +141,7 @@ fn in_powershell() {
 #[test]
 fn loops_and_lines_typed_ahead_count_and_a_mention_is_good_for_one_run() {
     let shell = Shell::open(&[]);
-    assert_eq!(shell.runs("for pane in 1 1; do lockpane capture-pane -t $pane; done").matches("far-42").count(), 2);
+    assert_eq!(shell.runs("for pane in 1 1; do lockpane capture-pane -t $pane | grep far-; done").matches("far-42").count(), 2);
     shell.press(&format!("sleep 1\r{READ} >ahead\r{READ} >>ahead\r"), false);
     let ahead = || std::fs::read_to_string(shell.server.path("home/project/ahead")).unwrap_or_default();
     eventually("both to run", || (ahead().matches("far-42").count() == 2).then_some(()));
@@ -162,7 +162,7 @@ fn what_widens_trust_answers_or_ends_the_session_takes_one_key() {
         shell.asks(&format!("lockpane {line}"));
     }
     shell.runs("lockpane integrate claude --yes >/dev/null");
-    shell.asks("lockpane integrate claude --undo >/dev/null");
+    shell.asks("lockpane integrate claude --undo --yes >/dev/null");
     shell.runs("lockpane plugin revoke autofix ui");
     shell.asks("lockpane plugin grant autofix ui");
 

@@ -164,7 +164,7 @@ impl Commands<'_> {
         handle.note_deadline(caller.deadline());
         if let (Some(start), Some((pane, pid))) = (start, caller.runs_in().zip(caller.process())) {
             let argv = [&start.program].into_iter().chain(&invocation.args).cloned().collect();
-            self.broker.session.panes_mut().note_start(pane, pid, argv);
+            lockpane_session::note_start(self.broker.session.panes_mut(), pane, pid, argv);
         }
         let invocation = Invocation { run: id, ..invocation.clone() };
         let plugin = &self.broker.gate.rights.plugins()[&name];

@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::{Core, Shared};
 use lockpane_gate::{Caller, Subject};
 use lockpane_session::keeper::KeeperInfo;
-use lockpane_session::{Launcher, Pane, PaneId};
+use lockpane_session::{Launcher, PaneId, TypedCommands};
 use lockpane_system::config::Paths;
 use lockpane_system::os::{self, Ancestry, ProcessEntry};
 
@@ -104,6 +104,24 @@ pub fn enclosing_socket() -> Option<PathBuf> {
     enclosing_keepers().into_iter().next().map(|keeper| keeper.socket)
 }
 
+async fn typed_by_person(shared: &Shared, caller: &Caller, peer: &Lineage, launcher: &Launcher) -> Option<Caller> {
+    let (pane, process) = caller.runs_in().zip(peer.chain.first())?;
+    // The shell marked the start of this command, and the end of the last, before it ran anything.
+    for _ in 0..MAX_OUTPUT_POLLS {
+        let is_behind = |core: &mut Core| TypedCommands(core.broker.session.panes_mut()).is_behind(pane, process);
+        if !shared.with(is_behind)? {
+            let binaries = [std::process::id(), launcher.keeper_pid()].map(os::installed_executable);
+            let binaries: Vec<PathBuf> = binaries.into_iter().flatten().collect();
+            return shared.with(|core| {
+                let is_typed = TypedCommands(core.broker.session.panes_mut()).claim(pane, process, &binaries);
+                is_typed.then(|| core.broker.gate.typed_caller(pane))
+            });
+        }
+        tokio::time::sleep(START_POLL_SPACING).await;
+    }
+    None
+}
+
 impl Shared {
     /// A peer with no process id is in a namespace that cannot be seen from here.
     pub async fn identify(&self, pid: Option<u32>) -> Caller {
@@ -114,7 +132,7 @@ impl Shared {
                 (place_inside(core, &peer), may_be_starting, core.session().launcher().clone())
             });
             if let Some(caller) = found {
-                return self.typed_by_person(&caller, &peer, &launcher).await.unwrap_or(caller);
+                return typed_by_person(self, &caller, &peer, &launcher).await.unwrap_or(caller);
             } else if !peer.chain.iter().any(|entry| entry.pid == launcher.keeper_pid()) {
                 let subject = match peer.keepers.is_empty() && peer.stray.is_none() {
                     true => subject_outside(&peer, &launcher),
@@ -128,26 +146,6 @@ impl Shared {
             tokio::time::sleep(START_POLL_SPACING).await;
         }
         self.with(|core| core.broker.gate.caller(Subject::Stranger, None))
-    }
-
-    async fn typed_by_person(&self, caller: &Caller, peer: &Lineage, launcher: &Launcher) -> Option<Caller> {
-        let (pane, process) = caller.runs_in().zip(peer.chain.first())?;
-        // The shell marked the start of this command, and the end of the last, before it ran anything.
-        for _ in 0..MAX_OUTPUT_POLLS {
-            let is_behind = |core: &mut Core| {
-                core.session().pane(pane).ok().filter(|it| it.may_have_typed(process)).map(Pane::has_unseen_output)
-            };
-            if !self.with(is_behind)? {
-                let binaries = [std::process::id(), launcher.keeper_pid()].map(os::installed_executable);
-                let binaries: Vec<PathBuf> = binaries.into_iter().flatten().collect();
-                return self.with(|core| {
-                    let is_typed = core.broker.session.panes_mut().claim_typed(pane, process, &binaries);
-                    is_typed.then(|| core.broker.gate.typed_caller(pane))
-                });
-            }
-            tokio::time::sleep(START_POLL_SPACING).await;
-        }
-        None
     }
 
     /// A caller on a confined pane's own socket is that pane, whatever its ancestry.

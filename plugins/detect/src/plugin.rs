@@ -250,6 +250,9 @@ impl Detect {
         let Some(occupant) = job.as_ref().map(|job| job.occupant).or(named).or(known) else { return };
         if known != Some(occupant) {
             self.forget(id);
+        } else if job.as_ref().is_some_and(|job| job.processes.is_empty()) {
+            // A process has no arguments for a moment while it becomes another program.
+            return;
         }
         let processes = job.iter().flat_map(|job| &job.processes);
         let (leader, processes) = (processes.clone().next().map(|leader| leader.pid), processes.map(Process::from));

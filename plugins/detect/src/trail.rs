@@ -105,7 +105,7 @@ impl Trail {
             self.declared = declared.map(String::from);
             if self.id != self.declared {
                 self.has_moved_on |= self.id.is_some();
-                self.has_begun &= self.id.is_none();
+                self.has_begun = self.has_begun && self.id.is_none() || !watch.began_blank();
                 (self.id, self.transcript) = (self.declared.clone(), None);
             }
         }

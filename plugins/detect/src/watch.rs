@@ -134,6 +134,11 @@ impl Watch {
         self.declarations.conversation()
     }
 
+    /// Whether the conversation held nothing when it was named.
+    pub(crate) fn began_blank(&self) -> bool {
+        self.conversation().is_some_and(|id| self.declarations.was_announced_as_new(id))
+    }
+
     /// Of the reports that have been sent, the one that the host picks.
     pub fn winner(&self) -> Option<(Source, &Report)> {
         let sent = Source::ALL.into_iter().filter_map(|source| Some((source, self.sent[source as usize].as_ref()?)));
@@ -199,7 +204,7 @@ impl Watch {
 
     /// When time alone could change a report. `None` for an agent at rest.
     pub fn deadline(&self) -> Option<Millis> {
-        [self.reader.as_ref()?.deadline(), self.overtaken_at()].into_iter().flatten().min()
+        [self.reader.as_ref()?.deadline(), self.overtaken_at(), self.ending_shown_by()].into_iter().flatten().min()
     }
 
     /// What has changed since the last call.
@@ -224,7 +229,7 @@ impl Watch {
         let reports = [
             (Source::Screen, self.screen_report()),
             (Source::Transcript, self.transcript_report()),
-            (Source::Declared, self.declared_report()),
+            (Source::Declared, self.declared_report(now)),
         ];
         let is_news = |(source, report): &Update| {
             let sent = std::mem::replace(&mut self.sent[*source as usize], report.clone());
@@ -253,6 +258,18 @@ impl Watch {
         })
     }
 
+    /// Whether it has declared `idle`, as it does however a turn ends.
+    fn is_vague(&self) -> bool {
+        self.declarations.claim().is_some_and(|claim| claim.state == State::Idle)
+            && self.profile.as_ref().is_some_and(|it| it.rules().declares_done == Some(false))
+    }
+
+    /// When the screen has had time to show how such a turn ended. Until then it may still show what came before.
+    fn ending_shown_by(&self) -> Option<Millis> {
+        let was_working = self.sent[Source::Declared as usize].as_ref()?.state == State::Working;
+        (was_working && self.is_vague()).then(|| self.standing.at + GRACE)
+    }
+
     fn agent(&self) -> String {
         let declared = || self.declarations.claim()?.app.as_deref();
         self.profile.as_ref().map(|profile| profile.name.as_str()).or_else(declared).unwrap_or(UNNAMED).to_owned()
@@ -270,25 +287,28 @@ impl Watch {
         self.unknown(format!("{evidence}, which is stale: the screen went on to {}", shown.name()))
     }
 
-    fn declared_report(&self) -> Option<Report> {
+    fn declared_report(&self, now: Millis) -> Option<Report> {
+        if self.ending_shown_by().is_some_and(|at| now < at) {
+            return self.sent[Source::Declared as usize].clone();
+        }
         let (claim, reading) = (self.declarations.claim()?, self.known_reading());
         // An agent says that a turn is over however it ended, and its hook says so before the answer is drawn.
         let knows_better = |reading: &Reading| {
             claim.state == State::Done
                 && (reading.state == State::Error || self.declarations.is_from_hook() && !reading.suits_done())
         };
-        let is_vague = claim.state == State::Idle
-            && self.profile.as_ref().is_some_and(|it| it.rules().declares_done == Some(false));
         Some(match (self.standing.overtaken_by, reading) {
             (Some(shown), _) => self.stale(&claim.evidence, shown),
-            (None, Some(reading)) if claim.tentative || is_vague || knows_better(reading) => {
+            (None, Some(reading)) if claim.tentative || self.is_vague() || knows_better(reading) => {
                 self.unknown(format!("{}, and the screen says more", claim.evidence))
             }
             _ => {
                 // Some agents declare that they are blocked and leave the question to the screen.
                 let shown =
                     reading.filter(|reading| reading.state == claim.state).and_then(|reading| reading.summary());
-                let (mut summary, mut evidence) = (claim.summary.as_ref().or(shown).cloned(), claim.evidence.clone());
+                let says_less = self.profile.as_ref().is_some_and(|it| it.rules().declares_summary == Some(false));
+                let summary = shown.filter(|_| says_less).or(claim.summary.as_ref()).or(shown);
+                let (mut summary, mut evidence) = (summary.cloned(), claim.evidence.clone());
                 // To the host, `done` sent again is another turn, so nothing that comes later is added to it.
                 if claim.state != State::Done {
                     summary =

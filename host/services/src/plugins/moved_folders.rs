@@ -30,10 +30,10 @@ pub(super) fn joined(value: &str, rest: &str) -> String {
 impl Shared {
     /// Returns what the path stands for in the run's caller, or else in the session, or `None` if its variable is not set.
     pub fn expand_path(&self, plugin: &Caller, run: Option<u64>, path: &str) -> Result<Option<String>, Refusal> {
-        let Some((name, rest)) = variable_in(path) else { return Ok(Some(path.to_owned())) };
         let actor = Actor::from(plugin);
+        self.with(|core| core.broker.refuse_if_denied(&actor, &Need::Any(Capability::Files)))?;
+        let Some((name, rest)) = variable_in(path) else { return Ok(Some(path.to_owned())) };
         let (known, process, is_confined) = self.with(|core| {
-            core.broker.refuse_if_denied(&actor, &Need::Any(Capability::Files))?;
             let granted = core.broker.gate.rights.granted_scope(plugin, Capability::Files);
             let mut places = granted.iter().flat_map(|scope| &scope.names).map(|it| it.trim_start_matches("write:"));
             if !places.any(|place| variable_in(place).is_some_and(|(its, _)| its == name)) {

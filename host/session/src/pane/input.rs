@@ -162,7 +162,7 @@ impl InputWriter<'_> {
             }
         }
         match self.0.open.untracked().get_mut(&id) {
-            Some(pane) if is_at_client => pane.follow_own_keys(inputs),
+            Some(pane) if is_at_client => super::own_lines::follow_keys(pane, inputs),
             pane => pane.and_then(Pane::program_mut).into_iter().for_each(|it| it.own_lines.share(line.uncertain)),
         }
         self.type_leaving(id, inputs, line)?;

@@ -174,12 +174,12 @@ impl Pane {
     }
 }
 
-impl Panes {
-    /// A wrapper in the pane is about to become this command.
-    pub fn note_start(&mut self, id: PaneId, pid: u32, argv: Vec<String>) {
-        self.open.untracked().get_mut(&id).into_iter().for_each(|pane| pane.job.note_start(pid, argv.clone()));
-    }
+/// A wrapper in the pane is about to become this command.
+pub fn note_start(panes: &mut Panes, id: PaneId, pid: u32, argv: Vec<String>) {
+    panes.open.untracked().get_mut(&id).into_iter().for_each(|pane| pane.job.note_start(pid, argv.clone()));
+}
 
+impl Panes {
     /// Asks the kernel who holds the terminal now, and returns the occupant.
     pub fn refresh_occupant(&mut self, id: PaneId) -> Option<u64> {
         let pane = self.open.untracked().get_mut(&id)?;

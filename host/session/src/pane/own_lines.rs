@@ -115,58 +115,57 @@ impl OpenLine {
     }
 }
 
-impl Pane {
-    /// Call this before the person's keys from a client are sent.
-    pub(crate) fn follow_own_keys(&mut self, inputs: &[Input]) {
-        let (terminal, Some(program)) = (&self.terminal, self.program()) else { return };
-        let command = terminal.commands_started() + 1;
-        let prompt = terminal.prompt_input().map(|input| Prompt { command, input: input.start });
-        let (is_continuing, keeps_pastes) = (terminal.is_continuing_command(), terminal.input_modes().bracketed_paste);
-        let is_old = |line: &Entered| line.at.elapsed() > TAKING_UP;
-        let has_caught_up = program.own_lines.entered.iter().any(is_old) && self.is_waiting_for_line();
-        let (pty, shell, has_others_text) = (program.pty.clone(), program.pid, !self.line.text.is_empty());
-        let Some(lines) = self.program_mut().map(|program| &mut program.own_lines) else { return };
-        lines.entered.retain(|line| !(has_caught_up && is_old(line)));
-        lines.open.is_shared |= has_others_text || is_continuing && lines.last.1;
-        if prompt.is_some() && lines.open.since.is_none_or(|(earlier, _)| earlier != command) {
-            lines.open.since = Some((command, if is_continuing { 0 } else { lines.open.text.len() }));
-        }
-        for input in inputs {
-            let mut bytes = Vec::new();
-            input.encode(&InputModes::default(), &mut bytes);
-            let text = String::from_utf8_lossy(&bytes);
-            match input {
-                Input::Paste(_) if keeps_pastes || text.len() > MAX_LINE_BYTES => {
-                    lines.open.add(&text.replace('\r', "\n"))
-                }
-                _ => text.chars().for_each(|key| lines.press(key, prompt, || pty.foreground_group() == Some(shell))),
-            }
-        }
+/// Call this before the person's keys from a client are sent.
+pub(super) fn follow_keys(pane: &mut Pane, inputs: &[Input]) {
+    let (terminal, Some(program)) = (&pane.terminal, pane.program()) else { return };
+    let command = terminal.commands_started() + 1;
+    let prompt = terminal.prompt_input().map(|input| Prompt { command, input: input.start });
+    let (is_continuing, keeps_pastes) = (terminal.is_continuing_command(), terminal.input_modes().bracketed_paste);
+    let is_old = |line: &Entered| line.at.elapsed() > TAKING_UP;
+    let has_caught_up = program.own_lines.entered.iter().any(is_old) && pane.is_waiting_for_line();
+    let (pty, shell, has_others_text) = (program.pty.clone(), program.pid, !pane.line.text.is_empty());
+    let Some(lines) = pane.program_mut().map(|program| &mut program.own_lines) else { return };
+    lines.entered.retain(|line| !(has_caught_up && is_old(line)));
+    lines.open.is_shared |= has_others_text || is_continuing && lines.last.1;
+    if prompt.is_some() && lines.open.since.is_none_or(|(earlier, _)| earlier != command) {
+        lines.open.since = Some((command, if is_continuing { 0 } else { lines.open.text.len() }));
     }
-
-    /// Whether `process` could be a command that the person typed here, going by its place alone.
-    pub fn may_have_typed(&self, process: &ProcessEntry) -> bool {
-        // A pane that opens another can give its shell start-up files.
-        let is_plain = self.launch.env.is_empty() && (self.runs_default_shell || self.launch.command.len() == 1);
-        let is_shells = self.runs_default_shell || self.launch.is_interactive_shell();
-        let is_own =
-            is_shells && self.bounds().is_none() && (is_plain || !matches!(self.launch.opener, Opener::Pane(_)));
-        self.program().filter(|program| is_own && process.parent == program.pid).is_some_and(|program| {
-            let has_lines = !program.own_lines.entered.is_empty() || !program.own_lines.known.is_empty();
-            has_lines && program.pty.foreground_group() == Some(process.group)
-        })
-    }
-
-    /// Whether it has written something that its emulator has yet to see.
-    pub fn has_unseen_output(&self) -> bool {
-        self.program().is_some_and(|program| program.pty.has_unseen_output())
+    for input in inputs {
+        let mut bytes = Vec::new();
+        input.encode(&InputModes::default(), &mut bytes);
+        let text = String::from_utf8_lossy(&bytes);
+        match input {
+            Input::Paste(_) if keeps_pastes || text.len() > MAX_LINE_BYTES => lines.open.add(&text.replace('\r', "\n")),
+            _ => text.chars().for_each(|key| lines.press(key, prompt, || pty.foreground_group() == Some(shell))),
+        }
     }
 }
 
-impl Panes {
+/// Whether `process` could be a command that the person typed here, going by its place alone.
+fn may_have_typed(pane: &Pane, process: &ProcessEntry) -> bool {
+    // A pane that opens another can give its shell start-up files.
+    let is_plain = pane.launch.env.is_empty() && (pane.runs_default_shell || pane.launch.command.len() == 1);
+    let is_shells = pane.runs_default_shell || pane.launch.is_interactive_shell();
+    let is_own = is_shells && pane.bounds().is_none() && (is_plain || !matches!(pane.launch.opener, Opener::Pane(_)));
+    pane.program().filter(|program| is_own && process.parent == program.pid).is_some_and(|program| {
+        let has_lines = !program.own_lines.entered.is_empty() || !program.own_lines.known.is_empty();
+        has_lines && program.pty.foreground_group() == Some(process.group)
+    })
+}
+
+/// The commands that the person has typed in the panes.
+pub struct TypedCommands<'a>(pub &'a mut Panes);
+
+impl TypedCommands<'_> {
+    /// Whether the pane has written something that its emulator has yet to see, or `None` if `process` cannot be theirs.
+    pub fn is_behind(&self, id: PaneId, process: &ProcessEntry) -> Option<bool> {
+        let pane = self.0.get(id).ok().filter(|pane| may_have_typed(pane, process))?;
+        pane.program().map(|program| program.pty.has_unseen_output())
+    }
+
     /// Whether the person typed this command, which uses up its mention. `binaries` are the files that lockpane runs from.
-    pub fn claim_typed(&mut self, id: PaneId, process: &ProcessEntry, binaries: &[PathBuf]) -> bool {
-        let Some(pane) = self.open.untracked().get_mut(&id).filter(|pane| pane.may_have_typed(process)) else {
+    pub fn claim(&mut self, id: PaneId, process: &ProcessEntry, binaries: &[PathBuf]) -> bool {
+        let Some(pane) = self.0.open.untracked().get_mut(&id).filter(|pane| may_have_typed(pane, process)) else {
             return false;
         };
         let is_from_shell = os::installed_executable(process.parent).is_some_and(|it| is_shell(&it.to_string_lossy()));

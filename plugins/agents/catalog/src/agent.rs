@@ -171,6 +171,8 @@ pub(crate) struct File {
     acp: Option<Acp>,
     #[serde(rename = "declares-done")]
     _declares_done: IgnoredAny,
+    #[serde(rename = "declares-summary")]
+    _declares_summary: IgnoredAny,
     #[serde(rename = "sidebar")]
     _sidebar: IgnoredAny,
     #[serde(rename = "input")]

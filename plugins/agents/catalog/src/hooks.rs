@@ -139,6 +139,9 @@ pub struct Installed {
     /// The agent ignores the file if it has a comment or a trailing comma.
     #[serde(default)]
     pub strict: bool,
+    /// It ignores the file if that starts with a byte-order mark.
+    #[serde(default, rename = "no-bom")]
+    pub no_bom: bool,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq)]

@@ -185,8 +185,7 @@ impl Hooks {
 
     /// Serves a moment that is only news, unless files have been read into the prompt.
     async fn announce(&'static self, hook: &Hook, says: &str, payload: Option<Payload>) -> Result {
-        let conversation = payload.as_ref().and_then(Payload::conversation).filter(|id| id.len() <= MAX_ID_BYTES);
-        hook.tell(says, conversation);
+        hook.tell(says, payload.as_ref());
         hook.caller.mark_gated()?;
         if let (Identity::Program(Delegate { plugin, label }), None) = (hook.caller.identity(), hook.pane) {
             // Its plugin knows which pane shows it.
@@ -360,11 +359,14 @@ impl Hooks {
 
 impl Hook {
     /// For `detect`. Any pane can listen, so it holds nothing of the prompt or the call. A hook never fails over it.
-    fn tell(&self, says: &str, conversation: Option<&str>) {
+    fn tell(&self, says: &str, payload: Option<&Payload>) {
         let origin = origin::of(self.agent.agent, &self.caller);
         if !self.caller.is_person() && origin != Origin::Helper {
-            let conversation = conversation.filter(|_| origin == Origin::Own);
-            let news = json!({ "agent": self.agent.name, "says": says, "conversation": conversation });
+            let conversation = payload.and_then(Payload::conversation);
+            let conversation = conversation.filter(|id| origin == Origin::Own && id.len() <= MAX_ID_BYTES);
+            let is_new = payload.is_some_and(Payload::is_new);
+            let news =
+                json!({ "agent": self.agent.name, "says": says, "conversation": conversation, "is_new": is_new });
             events::emit("agents.hook", &news, self.pane).ok();
         }
     }

@@ -25,6 +25,11 @@ impl Payload {
         self.text(&["/session_id", "/sessionId", "/sessionContext/rootSessionId"])
     }
 
+    /// Whether it says that the conversation has only just been made, and so holds nothing to come back to.
+    pub fn is_new(&self) -> bool {
+        matches!(self.text(&["/source"]), Some("startup" | "new" | "clear"))
+    }
+
     /// Returns a read of each file that the agent has put in a prompt, under a line that starts with `heading`.
     pub fn attached(&self, heading: &str) -> Result<Vec<Operation>, String> {
         let lines = self.text(&["/prompt"]).unwrap_or_default().lines();
@@ -38,6 +43,9 @@ impl Payload {
         let inputs = ["/tool_input", "/toolInput", "/toolArgs", "/tool_call/input"];
         let input = inputs.iter().find_map(|field| self.0.pointer_mut(field).map(Value::take));
         let input = unpacked(input.ok_or_else(|| not_a_call("it has no `tool_input`"))?)?;
+        if !self.0["cwd"].is_null() && self.cwd().is_none() {
+            return Err(not_a_call("its `cwd` is not text"));
+        }
         let (id, is_cut) = (self.text(&["/toolUseId"]).map(String::from), self.0["toolInputTruncated"] == true);
         let call = ToolCall { name, input, cwd: self.cwd(), id, is_cut };
         match call.name.len().max(call.cwd.as_ref().map_or(0, String::len)) > MAX_PATH_BYTES {

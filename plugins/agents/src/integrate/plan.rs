@@ -154,6 +154,8 @@ impl Places {
             };
             if described.strict && serde_json::from_str::<IgnoredAny>(split_mark(&text).1).is_err() {
                 ignored = Some(format!("{path} has a comment or a trailing comma, so {} ignores it", self.agent.title));
+            } else if described.no_bom && !split_mark(&text).0.is_empty() {
+                ignored = Some(format!("{path} starts with a byte-order mark, so {} ignores it", self.agent.title));
             }
         }
         match (changes, ignored.filter(|_| is_there)) {

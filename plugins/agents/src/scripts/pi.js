@@ -1,8 +1,8 @@
 import { hook } from "./hook.js";
 
 export default (pi) => {
-  const tell = (moment) => async (_, { sessionManager, hasUI }) => {
-    if (hasUI) await hook(moment, { session_id: sessionManager.getSessionId() }).catch(() => {});
+  const tell = (moment) => async ({ reason }, { sessionManager, hasUI }) => {
+    if (hasUI) await hook(moment, { session_id: sessionManager.getSessionId(), source: reason }).catch(() => {});
   };
   pi.on("session_start", tell("start"));
   pi.on("agent_start", tell("prompt"));

@@ -10,6 +10,9 @@ pub struct Hook {
     pub agent: String,
     pub says: Word,
     pub conversation: Option<String>,
+    /// Nothing has been said in that conversation yet.
+    #[serde(default)]
+    pub is_new: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]

@@ -62,6 +62,8 @@ pub(crate) struct Declarations {
     /// The latest word of the hooks, whether or not it is believed.
     hooked: Option<Claim>,
     conversation: Option<String>,
+    /// The conversation that a hook last announced as new.
+    announced: Option<String>,
 }
 
 impl Declarations {
@@ -88,8 +90,15 @@ impl Declarations {
         self.conversation.as_deref()
     }
 
+    pub fn was_announced_as_new(&self, conversation: &str) -> bool {
+        self.announced.as_deref() == Some(conversation)
+    }
+
     /// Returns whether the claim has changed, or been made again.
     pub fn hear_hook(&mut self, hook: &hooks::Hook) -> bool {
+        if hook.is_new {
+            self.announced.clone_from(&hook.conversation);
+        }
         self.note_conversation(hook.conversation.clone());
         let Some(claim) = hooks::claim(hook.says, self.hooked.as_ref().map(|claim| claim.state)) else { return false };
         self.hooked = Some(claim.clone());

@@ -10,6 +10,8 @@ use super::pattern::{Patterns, RowPattern};
 pub struct AgentFile {
     /// If this is false, it declares `idle` however a turn ends.
     pub declares_done: Option<bool>,
+    /// If this is false, the words that it declares say less than its screen does.
+    pub declares_summary: Option<bool>,
     pub sidebar: Option<Sidebar>,
     pub input: Vec<InputShape>,
     pub rule: Vec<Rule>,

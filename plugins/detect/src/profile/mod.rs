@@ -26,6 +26,7 @@ pub struct Profile {
 #[derive(Debug, Default)]
 pub(crate) struct RuleSet {
     pub declares_done: Option<bool>,
+    pub declares_summary: Option<bool>,
     pub sidebar: Option<Sidebar>,
     pub inputs: Vec<InputShape>,
     /// In the order that they are tried, each with the words for where it came from.
@@ -52,8 +53,9 @@ impl Profile {
                 // The person has been told of a mistake.
                 let mut file: AgentFile = parse_toml(&self.name, text).unwrap_or_default();
                 file.rule.retain(|rule| set.rules.iter().all(|(_, earlier)| earlier.id != rule.id));
-                (set.sidebar, set.declares_done) =
-                    (set.sidebar.or(file.sidebar), set.declares_done.or(file.declares_done));
+                set.sidebar = set.sidebar.or(file.sidebar);
+                set.declares_done = set.declares_done.or(file.declares_done);
+                set.declares_summary = set.declares_summary.or(file.declares_summary);
                 set.inputs.extend(file.input);
                 set.rules.extend(file.rule.into_iter().map(|rule| (origin, rule)));
             }

@@ -164,6 +164,7 @@ pub fn make(step: &[&str], probe: &'static Probe, orderer: &Caller, for_caller: 
             now(either!(neighbor, workspace::neighbor, pane, toward))
         }
         "workspace.working-folder" => now(either!(working_folder, workspace::working_folder, pane)),
+        "workspace.ancestors" => now(workspace::ancestors(caller.unwrap_or(orderer))),
         "workspace.foreground" => now(either!(foreground, workspace::foreground, pane)),
 
         "pane-read.read-styled" => now(either!(read_styled, pane_read::read_styled, pane, None, 500)),
@@ -296,6 +297,7 @@ pub fn make(step: &[&str], probe: &'static Probe, orderer: &Caller, for_caller: 
         "ui.close-pane" => now(ui::close_pane(pane)),
 
         "launchers.variable" => now(launchers::variable(run + u64::from(number(0)), text(1))),
+        "launchers.session-variable" => now(launchers::session_variable(text(0))),
         "launchers.read-version" => later(launchers::version(run + u64::from(number(0)))),
         "launchers.add" => {
             let additions = launchers::Additions { args: vec![owned(1)], env: vec![(owned(2), "added".into())] };
@@ -319,6 +321,7 @@ pub fn make(step: &[&str], probe: &'static Probe, orderer: &Caller, for_caller: 
         "commands.write-stdout" => now(commands::write_stdout(run + u64::from(number(0)), text(1).as_bytes())),
         "commands.write-stderr" => now(commands::write_stderr(run + u64::from(number(0)), text(1).as_bytes())),
         "commands.require-person" => later(commands::require_person(run + u64::from(number(0)), text(1))),
+        "commands.require-key" => later(commands::require_key(run + u64::from(number(0)), text(1))),
         "commands.exit" => now(commands::exit(run + u64::from(number(0)), number(1) as u8)),
 
         "policy.extend" => {
@@ -335,6 +338,7 @@ pub fn make(step: &[&str], probe: &'static Probe, orderer: &Caller, for_caller: 
             let pane = if pane == 0 { ui::open_pane("Probe", ui::Position::NewTab)? } else { pane };
             now(policy::mark_hosted_gated(pane, true))
         }
+        "policy.keep" => now(policy::keep(number(0).into())),
         "policy.mark-gated" => now(caller.unwrap_or(orderer).mark_gated()),
 
         // Leading `NAME=VALUE` words are its environment. The others are about the last program, and skip an argument.
@@ -420,6 +424,7 @@ pub fn make(step: &[&str], probe: &'static Probe, orderer: &Caller, for_caller: 
 
         "files.read" => now(files::read(text(0), number(1).into(), u32::MAX).map(String::from_utf8)),
         "files.stat" => now(files::stat(text(0))),
+        "files.expand" => now(files::expand(text(0), None)),
         "files.full-path" => now(files::full_path(text(0))),
         "files.list" => now(files::list(text(0))),
         "files.write" => now(files::write(text(0), text(1).as_bytes())),

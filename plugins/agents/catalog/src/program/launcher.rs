@@ -80,7 +80,8 @@ pub fn launch<'a>(program: &str, arguments: &'a [&'a str]) -> Option<Launch<'a>>
         "unshare" | "firejail" => command(Options::default()),
         "sandbox-exec" => command(valued("-f -n -p -D")),
         "bwrap" => command(BUBBLEWRAP),
-        _ => None,
+        // A wrapper is lockpane itself until it has been told what to add.
+        _ => arguments.strip_prefix(&["__launch"]).map(Launch::Command),
     }
 }
 

@@ -43,6 +43,7 @@ fn an_agent_is_found_however_it_was_launched() {
         ("timeout -s INT 60 nice -n 5 gemini", "gemini"),
         ("sudo -u codex claude", "claude"),
         ("bwrap --ro-bind / / --bind /a/codex /b/codex --chdir gemini --new-session claude", "claude"),
+        ("/opt/lockpane __launch claude --model x", "claude"),
         ("bwrap --dev /dev -- env A=1 npx opencode-ai", "opencode"),
         ("/home/a/.local/share/claude/versions/2.1.358", "claude"),
         ("2.1.358 => /home/a/.local/share/claude/versions/2.1.358 (deleted)", "claude"),
