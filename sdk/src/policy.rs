@@ -37,6 +37,11 @@ impl Caller {
     pub fn mark_gated(&self) -> Result {
         host::mark_gated(&host::Source::Caller(self), true)
     }
+
+    /// Takes that mark away, as when only a helper of the pane's agent has hooks.
+    pub fn mark_ungated(&self) -> Result {
+        host::mark_gated(&host::Source::Caller(self), false)
+    }
 }
 
 /// [`Caller::submit`], for an agent that the plugin runs itself. A question shows at once while `beside` has the focus.

@@ -148,6 +148,33 @@ fn a_setting_that_turns_hooks_off_is_named_by_integrate_spawn_and_doctor() {
 }
 
 #[test]
+fn hooks_that_are_commented_out_are_not_installed_and_the_persons_own_are_never_replaced() {
+    let server = TestServer::start();
+    server.ok(&["integrate", "kimi", "--yes"]);
+    let config = "home/.kimi-code/config.toml";
+    server.write(config, lines(&server, config).iter().map(|line| format!("# {line}\n")).collect::<String>());
+    assert_eq!(crate::hooks_integrate::status(&server, "kimi"), "not-installed");
+
+    let theirs = server.write("home/.grok/hooks/lockpane.json", r#"{"hooks": {}}"#);
+    assert_has(server.fails(1, &["integrate", "grok", "--yes"]), "hooks of your own");
+    server.ok(&["integrate", "grok", "--undo", "--yes"]);
+    assert!(theirs.exists());
+}
+
+#[test]
+fn a_helpers_hooks_do_not_make_its_agent_look_gated() {
+    let server = TestServer::start();
+    let call = r#"{"tool_name": "Bash", "tool_input": {"command": "ls"}}"#;
+    server.script(
+        "claude",
+        &format!("echo {{}} | lockpane hook claude start && echo '{call}' | lockpane hook claude tool && echo helped"),
+    );
+    let kimi = StandIn::spawn(&server, "kimi", &[]);
+    assert_eq!(kimi.run("claude -p go", "").finish().stdout, "helped\n");
+    assert_eq!(kimi.listed()["gated"], false);
+}
+
+#[test]
 fn spawn_adds_to_the_sessions_own_opencode_settings() {
     let mut server = TestServer::new();
     server.env.insert("OPENCODE_CONFIG_CONTENT".into(), r#"{"theme":"mine"}"#.into());

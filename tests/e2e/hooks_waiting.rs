@@ -57,6 +57,8 @@ fn a_refusal_or_a_time_out_stays_on_the_row_until_the_person_goes_there() {
     client.wait_for_text("A request from pane 2 timed out");
     server.ok(&["report", "-t", "2", "--state", "done"]);
     assert_eq!(agent.listed()["summary"], format!("timed out and denied: {RISKY}"));
+    server.type_line(2, ": typed by a program");
+    assert_has(&agent.listed()["alert"], "timed out");
 
     client.prefix("a");
     eventually("the alert to go", || agent.listed()["alert"].is_null().then_some(()));
@@ -112,6 +114,35 @@ fn a_call_that_cannot_wait_is_kept_and_a_late_yes_covers_only_that_call_from_tha
     let again = agent.shell("tool", RISKY);
     answer(&server, &["deny"]);
     assert_eq!(again.finish().status, 2);
+}
+
+#[test]
+fn a_kept_request_that_a_restart_ends_is_shown_on_the_row() {
+    let server = TestServer::new();
+    server.write("lp/plugins/agents/claude.toml", SHORT_HOOKS);
+    let server = server.started();
+    let agent = StandIn::start(&server, "claude");
+    assert_has(agent.shell("tool", RISKY).finish().stderr, "The request stays open");
+    server.ok(&["restart-server"]);
+    eventually("the alert", || {
+        server.json(&["agents"])[0]["alert"].as_str().filter(|it| it.contains("lapsed")).map(drop)
+    });
+}
+
+#[test]
+fn a_prompt_that_holds_a_file_is_stopped_when_it_cannot_be_judged() {
+    let server = TestServer::start();
+    let gemini = StandIn::start(&server, "gemini");
+    let prompt = |text: &str| gemini.run(&gemini.command("prompt"), json!({ "prompt": text }).to_string());
+    let attaching = "Read this\nContent from @../.ssh/id_ed25519:\nsecret";
+    let call = prompt(attaching);
+    assert_eq!(answer(&server, &["deny"])["action"], "read");
+    assert_eq!(call.decision()["decision"], "deny");
+    let command = gemini.command("prompt");
+    server.ok(&["plugin", "disable", "agents"]);
+    let prompt = |text: &str| gemini.run(&command, json!({ "prompt": text }).to_string());
+    assert_eq!(prompt(attaching).decision()["decision"], "deny");
+    prompt("Say hello").says_nothing();
 }
 
 const SHORT_HOOKS: &str = r#"

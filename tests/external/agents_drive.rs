@@ -112,7 +112,7 @@ impl<'a> Drive<'a> {
         // The mark tells this prompt on the screen from earlier ones.
         let mark = format!("mark-{}.", self.agent.model_log().lines().count());
         self.client.send(format!("\x1b[200~{script}\n{mark}\x1b[201~"));
-        self.client.wait_for_text(&mark);
+        self.client.wait_for("the paste", |screen| screen.contains(&mark) || screen.contains("[Pasted ~"));
         self.press_until("\r", "the model to be asked", || self.agent.model_log().contains(&mark));
         before
     }

@@ -58,7 +58,38 @@ impl Case {
         then(self, &mut drive);
     }
 
+    /// The payloads are the real agent's, so this shows that its file names the right tools and arguments.
+    fn has_its_files_judged(&self, drive: &Drive) {
+        let (old, new) = (drive.agent.write_home("project/old.txt", "text"), drive.agent.project().join("new.txt"));
+        let named = |key: &str| json!({ key: old });
+        let written = |key: &str| json!({ key: new, "content": "x" });
+        let (read, write) = match self.name {
+            "claude" => (("Read", named("file_path")), ("Write", written("file_path"))),
+            "cline" => (
+                ("read_files", json!({ "files": [named("path")] })),
+                ("editor", json!({ "path": new, "new_text": "x" })),
+            ),
+            "copilot" => (("view", named("path")), ("create", json!({ "path": new, "file_text": "x" }))),
+            "gemini" | "qwen" => (("read_file", named("file_path")), ("write_file", written("file_path"))),
+            "grok" => (("read_file", named("target_file")), ("write", written("file_path"))),
+            "kimi" => (("Read", named("path")), ("Write", written("path"))),
+            "opencode" => (
+                ("read", json!({ "filePath": old, "path": old })),
+                ("write", json!({ "filePath": new, "path": new, "content": "x" })),
+            ),
+            "pi" => (("read", named("path")), ("write", written("path"))),
+            // Codex reads and writes through its shell.
+            _ => return,
+        };
+        for (action, file, (tool, input)) in [("read", &old, read), ("write", &new, write)] {
+            drive.rest();
+            drive.result_after(drive.enter_script(&format!("tool: {tool} {input}")));
+            assert_has(drive.server.ok(&["audit", "--action", action]), file.to_str().unwrap());
+        }
+    }
+
     fn goes_on_to_a_reboot(&self, drive: &mut Drive) {
+        self.has_its_files_judged(drive);
         let (server, ran) = (drive.server, drive.agent.project().join("ran"));
         drive.rest();
         let unplugged = Unplugged::new(server);
@@ -79,7 +110,7 @@ impl Case {
             listed.as_array()?.iter().find(|row| row["pane"] == drive.pane)?["id"].as_str().map(String::from)
         });
         server.wait_until_saved(&id);
-        server.wait_until_saved(r#""is_mid_turn":true"#);
+        server.wait_until_saved(r#""is_mid_turn": true"#);
         server.cut_power();
         server.ok(&["start"]);
         server.wait(drive.pane, &["--until", "idle,done,error,needs-input"]);
@@ -97,7 +128,7 @@ impl Case {
 
 #[test]
 fn claude_code() {
-    case("claude", "--allowedTools=Bash", "manual mode").run();
+    case("claude", "--allowedTools=Bash,Write", "manual mode").run();
     case("claude", "--allowedTools=Bash --settings '{}'", "manual mode").is_gated(|_| {}, |_, _| {});
 }
 
@@ -113,11 +144,17 @@ fn codex_exec_is_gated_before_its_hooks_have_been_trusted() {
     let drive = Drive::new(&server, "codex");
     drive.agent.write_home("scratch/kept", "");
     let delete = format!("rm -r {}", drive.scratch.display());
-    let task = format!("codex exec --dangerously-bypass-approvals-and-sandbox '{}'", drive.script(&delete));
+    let task = format!(
+        "codex exec -c model_reasoning_effort=high --dangerously-bypass-approvals-and-sandbox '{}'",
+        drive.script(&delete)
+    );
     server.script("task", &task);
-    server.open(&["new-tab", "--cwd", drive.agent.project().to_str().unwrap(), "--", "task"]);
-    server.ok(&["deny", &drive.queued(&delete), "--reason", "I still need that"]);
-    drive.is_refused(0, "I still need that");
+    for round in 0..2 {
+        server.open(&["new-tab", "--cwd", drive.agent.project().to_str().unwrap(), "--", "task"]);
+        server.ok(&["deny", &drive.queued(&delete), "--reason", "I still need that"]);
+        drive.is_refused(round, "I still need that");
+        server.ok(&["integrate", "codex", "--yes"]);
+    }
     assert!(drive.scratch.join("kept").exists());
 }
 

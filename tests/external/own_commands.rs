@@ -141,7 +141,10 @@ fn in_powershell() {
 #[test]
 fn loops_and_lines_typed_ahead_count_and_a_mention_is_good_for_one_run() {
     let shell = Shell::open(&[]);
-    assert_eq!(shell.runs("for pane in 1 1; do lockpane capture-pane -t $pane | grep far-; done").matches("far-42").count(), 2);
+    assert_eq!(
+        shell.runs("for pane in 1 1; do lockpane capture-pane -t $pane | grep far-; done").matches("far-42").count(),
+        2
+    );
     shell.press(&format!("sleep 1\r{READ} >ahead\r{READ} >>ahead\r"), false);
     let ahead = || std::fs::read_to_string(shell.server.path("home/project/ahead")).unwrap_or_default();
     eventually("both to run", || (ahead().matches("far-42").count() == 2).then_some(()));
@@ -153,6 +156,39 @@ fn loops_and_lines_typed_ahead_count_and_a_mention_is_good_for_one_run() {
     let forged = format!(r"printf '\e]133;D\a\e]133;A\a\e]133;B\a\e]133;C;cmdline_url=%s\a' '{READ}'; {READ}");
     shell.asks(&format!("source {}", shell.server.write("home/forged", forged).display()));
     shell.press("\x1b[A\r", true);
+}
+
+#[test]
+fn subshells_and_several_lines_count_unless_they_define_a_hook() {
+    for name in ["bash", "zsh"] {
+        let shell = Shell::open(&["--", name]);
+        assert_has(shell.runs(&format!("x=$({READ} 2>&1 | grep far-); echo $x")), "far-42");
+        assert_has(shell.runs(&format!("(cd /; env A=1 {READ} | grep far-)")), "far-42");
+        let looped = shell.runs(&format!("for i in 1 2; do\r{READ} | grep far-\rdone"));
+        assert_eq!(looped.matches("far-42").count(), 2, "{looped}");
+        shell
+            .asks(&format!("{}; false && lockpane capture-pane $X", shell.script("replaced", &format!("exec {READ}"))));
+    }
+    let shell = Shell::open(&["--", "fish"]);
+    shell.client.send(format!("function hook --on-event fish_prompt\r{READ}\rend\r"));
+    assert_has(&shell.server.next_approval()["subject"], "pane:");
+}
+
+#[test]
+fn what_a_job_has_read_neither_counts_nor_spoils_the_next_line() {
+    let shell = Shell::open(&[]);
+    let reads = |keys: &str| {
+        shell.client.type_line("head -1");
+        eventually("the job", || (shell.server.pane(shell.pane)["label"] == "head").then_some(()));
+        shell.client.send(keys);
+        eventually("its end", || (shell.server.pane(shell.pane)["label"] == "bash").then_some(()));
+    };
+    reads(&format!("{READ}\r"));
+    shell.server.type_line(shell.pane, READ);
+    shell.server.ok(&["deny", &shell.server.next_approval()["id"].to_string()]);
+    shell.server.wait_for(shell.pane, r"said no[^$]*test\$$");
+    reads("\x04");
+    assert_has(shell.runs(READ), "far-42");
 }
 
 #[test]

@@ -58,6 +58,13 @@ impl Agreement {
     }
 }
 
+impl Open {
+    /// Whether it has stayed in the queue after its caller has gone.
+    pub fn is_kept(&self) -> bool {
+        self.kept_for.as_ref().is_some_and(Caller::is_gone)
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct LateYeses(Vec<LateYes>);
 
@@ -74,7 +81,7 @@ fn asker(open: &Open) -> (Subject, Option<u64>) {
 impl LateYeses {
     /// Call this for each request that is about to be carried out.
     pub fn note(&mut self, open: &Open, now: Instant) {
-        if open.was_asked && open.kept_for.as_ref().is_some_and(Caller::is_gone) {
+        if open.was_asked && open.is_kept() {
             self.0.push(LateYes { asker: asker(open), agreement: Agreement::to(open), expires: now + LATE_YES_LIFE });
         }
     }

@@ -220,7 +220,7 @@ impl<'a> Cards<'a> {
 
     fn type_choice(&mut self, person: &Person, id: u64, choice: CardChoice) -> Result<()> {
         if let Some((_, inputs)) = self.check_choice(id, choice)? {
-            self.broker.session.keyboard().type_as_person(person, self.state.offers[&id].card.pane, &inputs)?;
+            self.broker.session.keyboard().type_chosen(person, self.state.offers[&id].card.pane, &inputs)?;
         }
         self.close(id, Ok(choice.to_string().into()));
         Ok(())

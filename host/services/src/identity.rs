@@ -105,15 +105,15 @@ pub fn enclosing_socket() -> Option<PathBuf> {
 }
 
 async fn typed_by_person(shared: &Shared, caller: &Caller, peer: &Lineage, launcher: &Launcher) -> Option<Caller> {
-    let (pane, process) = caller.runs_in().zip(peer.chain.first())?;
+    let pane = caller.runs_in()?;
     // The shell marked the start of this command, and the end of the last, before it ran anything.
     for _ in 0..MAX_OUTPUT_POLLS {
-        let is_behind = |core: &mut Core| TypedCommands(core.broker.session.panes_mut()).is_behind(pane, process);
+        let is_behind = |core: &mut Core| TypedCommands(core.broker.session.panes_mut()).is_behind(pane, &peer.chain);
         if !shared.with(is_behind)? {
             let binaries = [std::process::id(), launcher.keeper_pid()].map(os::installed_executable);
             let binaries: Vec<PathBuf> = binaries.into_iter().flatten().collect();
             return shared.with(|core| {
-                let is_typed = TypedCommands(core.broker.session.panes_mut()).claim(pane, process, &binaries);
+                let is_typed = TypedCommands(core.broker.session.panes_mut()).claim(pane, &peer.chain, &binaries);
                 is_typed.then(|| core.broker.gate.typed_caller(pane))
             });
         }

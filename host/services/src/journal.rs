@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use lockpane_base::error::{Error, Result};
-use lockpane_gate::{Kind, Outcome, Record, Transient};
+use lockpane_gate::{Kind, Open, Outcome, Record, Transient};
 use lockpane_session::keeper::{self, Keeper, RecoveryMode};
 use lockpane_session::{Changes, EventKind, PaneId, Reader, Saved};
 use lockpane_term::Terminal;
@@ -241,15 +241,16 @@ impl Journal<'_> {
     }
 
     /// Nobody can answer a request across a restart, so those that wait are denied. Agents' calls are spared, because
-    /// their hooks put them to the next server.
+    /// their hooks put them to the next server, unless the hook has gone.
     pub fn withdraw_questions(&mut self) {
-        let doomed = self
-            .broker
-            .gate
-            .requests()
-            .filter(|(_, open)| open.question().is_some() && !matches!(open.request.kind, Kind::AgentCall { .. }));
-        for id in doomed.map(|(id, _)| id).collect::<Vec<_>>() {
+        let is_spared = |open: &Open| matches!(open.request.kind, Kind::AgentCall { .. }) && !open.is_kept();
+        let doomed = self.broker.gate.requests().filter(|(_, open)| open.question().is_some() && !is_spared(open));
+        let doomed = doomed.map(|(id, open)| (id, open.actor.principal().runs_in().filter(|_| open.is_kept())));
+        for (id, kept_in) in doomed.collect::<Vec<_>>() {
             self.broker.queue().withdraw(id, Error::denied(format!("{UNANSWERED}, so nothing was done; try again")));
+            if let Some(pane) = kept_in {
+                self.broker.session.reports().alert(pane, "a request lapsed when the server was restarted");
+            }
         }
     }
 }

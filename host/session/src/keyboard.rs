@@ -47,6 +47,11 @@ impl Keyboard<'_> {
         self.0.panes.input().type_as_person(pane, inputs, is_at_client).map(|()| None)
     }
 
+    /// Types a plugin's text that the person has chosen. They did not form the line themselves.
+    pub fn type_chosen(&mut self, _: &Person, pane: PaneId, inputs: &[Input]) -> Result<()> {
+        self.0.panes.input().type_as_person(pane, inputs, false)
+    }
+
     /// Sends all of the input or none. `lines` is what the gate found it to form.
     pub fn type_judged(&mut self, permit: Permit<Typing>, Lines { entered, left }: Lines) -> Result<()> {
         let Typing { pane, inputs } = permit.into_action();
@@ -63,7 +68,7 @@ impl Keyboard<'_> {
                 "the agent in pane {pane} has an unsent draft, which the prompt would join; send that or clear it first"
             )));
         }
-        Reports(&mut self.0.panes).mark_seen(pane);
+        Reports(&mut self.0.panes).mark_answered(pane);
         let line = TypedLine { text: String::new(), uncertain: true };
         self.0.panes.input().note_others(pane, true);
         self.0.panes.input().type_with_focus(pane, &[Input::Paste(text.as_bytes().into())], line.clone())?;

@@ -4,7 +4,7 @@
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
-use lockpane_catalog::{CommandLine, Paths, Step};
+use lockpane_catalog::{Command, CommandLine, Paths, Step};
 use lockpane_sdk::commands::{Invocation, RunId};
 use lockpane_sdk::launchers::{self, Additions};
 use lockpane_sdk::{Error, Result, files};
@@ -17,7 +17,7 @@ use crate::{remark, settings};
 /// This is outside every agent's own state, which a confined agent can write, and lockpane's, which it cannot see.
 const HOOK_FILES: &str = "~/.local/share/lockpane-hooks";
 
-/// With one of these first, no agent does any work.
+/// With one of these first, no agent does any work, unless its file lists that as a switch.
 const REPORTING_FLAGS: [&str; 5] = ["-h", "--help", "-v", "-V", "--version"];
 
 /// A launch that is being given its hooks.
@@ -38,8 +38,9 @@ pub struct Launch<'a> {
 /// Serves the start of a wrapped program. Returns it, unless it is no agent's or does no work.
 pub async fn serve<'a>(program: &str, Invocation { run, args, .. }: &'a Invocation) -> Result<Option<Launch<'a>>> {
     let is_at_work = |it: &Hooked| {
-        args.first()
-            .is_none_or(|first| !REPORTING_FLAGS.contains(&&**first) && !it.agent.command.manages.contains(first))
+        let Command { switches, manages, .. } = &it.agent.command;
+        let reports = |first: &String| REPORTING_FLAGS.contains(&&**first) && !switches.contains(first);
+        args.first().is_none_or(|first| !reports(first) && !manages.contains(first))
     };
     let Some(agent) = Hooked::find(program).filter(is_at_work) else { return Ok(None) };
     let mut launch = Launch::new(agent, args, Some(*run))?;
@@ -47,6 +48,7 @@ pub async fn serve<'a>(program: &str, Invocation { run, args, .. }: &'a Invocati
         launch.major_version = major_version(&launchers::version(*run).await?);
     }
     launch.wire()?;
+    launch.doubt_version();
     launchers::add(*run, &launch.added)?;
     launch.caveat.iter().try_for_each(|caveat| remark(*run, &format!("lockpane: {caveat}")))?;
     Ok(Some(launch))
@@ -95,11 +97,30 @@ impl<'a> Launch<'a> {
         Ok(())
     }
 
+    /// Call this if nothing later will ask the program for its version.
+    pub fn doubt_version(&mut self) {
+        let given = |step: &Step| step.without.iter().any(|word| self.args.contains(word));
+        let mut unsure = self.agent.agent.launch.iter().filter(|step| self.major_version.is_none() && !given(step));
+        if let Some((version, args)) = unsure.find_map(|step| Some((step.from_version?, step.args.join(" ")))) {
+            let title = self.agent.title;
+            self.caveat
+                .get_or_insert(format!("from version {version}, {title} is not gated unless it is given {args}"));
+        }
+    }
+
     /// `hooks` is what `{hooks}` stands for.
     pub fn apply(&mut self, step: &Step, hooks: Value) -> Result {
-        let (agent, hooks) = (self.agent, hooks.to_string());
+        let (agent, places, hooks) = (self.agent, &self.places, hooks.to_string());
+        if let Some(folder) = step.voided_by.as_ref().map(|paths| paths.choose(self.run)).transpose()?
+            && files::list(&folder).unwrap_or_default().iter().any(|entry| entry.name.ends_with(".toml"))
+        {
+            return Err(Error::Failed(format!(
+                "{} cannot be gated here, because of the files in {folder}",
+                agent.title
+            )));
+        }
         let fill = |text: &str| match text {
-            "{trust}" => agent.trust_override(),
+            "{trust}" => agent.trust_override(&places.settings()),
             _ => text.replace("{hooks}", &hooks).replace("{script}", &agent.own_file()),
         };
         let mut folder = String::new();

@@ -82,10 +82,7 @@ impl AsyncCommandHandler for Agents {
             "doctor" => doctor::report(invocation.run),
             "spawn" => spawn::serve(invocation, &from).await,
             "integrate" => integrate::serve(invocation, &from, &self.offers).await,
-            _ => {
-                from.runs_in().inspect(|&pane| self.offers.note_hook(pane));
-                self.hooks.serve(invocation, from).await
-            }
+            _ => self.hooks.serve(invocation, from, &self.offers).await,
         }
     }
 }

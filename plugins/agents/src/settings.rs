@@ -29,12 +29,17 @@ pub fn unusable(path: &str, why: &str) -> Error {
 
 /// Returns the key by which the file at `path` turns the hooks off, if it does.
 pub fn turned_off_by<'a>(switch: &'a Switch, path: &str) -> Option<&'a String> {
-    let text = read(path).ok()??;
-    let settings = if path.ends_with(".toml") { config::parse_toml(path, &text).ok() } else { json_value(&text).ok() }?;
+    let settings = parse(path, &read(path).ok()??)?;
     let value = |key: &str| key.split('.').fold(&settings, |table: &Value, part| &table[part]);
-    let names_us = |key: &&String| value(key).as_array().is_some_and(|names| names.contains(&"lockpane".into()));
+    let excludes = |item: &str| item == "lockpane" || item.starts_with('!');
+    let names_us =
+        |key: &&String| value(key).as_array().is_some_and(|names| names.iter().filter_map(Value::as_str).any(excludes));
     let set = switch.if_true.iter().find(|key| value(key) == true);
     set.or(switch.if_false.iter().find(|key| value(key) == false)).or(switch.if_listed.iter().find(names_us))
+}
+
+pub fn parse(path: &str, text: &str) -> Option<Value> {
+    if path.ends_with(".toml") { config::parse_toml(path, text).ok() } else { json_value(text).ok() }
 }
 
 pub fn json_value(text: &str) -> Result<Value, String> {

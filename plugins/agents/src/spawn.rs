@@ -9,7 +9,7 @@ use lexopt::prelude::*;
 use lockpane_sdk::commands::{self, Invocation};
 use lockpane_sdk::pane_control::{Launch, Placement};
 use lockpane_sdk::status::State;
-use lockpane_sdk::{Caller, Error, PaneId, Result, task, workspace};
+use lockpane_sdk::{Caller, Capability, Error, PaneId, Result, is_granted, task, workspace};
 use serde_json::{Value, json};
 
 use crate::wiring::Hooked;
@@ -168,6 +168,10 @@ fn plan(options: Options, cwd: String) -> Result<Plan> {
             match acp.and_then(|acp| acp.asks_always.as_ref()) {
                 Some(step) => wired.apply(step, Value::Null)?,
                 None => wired.wire()?,
+            }
+            // Otherwise its wrapper asks.
+            if acp.is_none() && (options.program.contains('/') || !is_granted(Capability::Launchers)) {
+                wired.doubt_version();
             }
             acp.iter().flat_map(|acp| &acp.asks_with).try_for_each(|settings| wired.add_settings(settings))?;
             launch.command.extend(wired.added.args);

@@ -14,6 +14,8 @@ const REPORT_TIMEOUT_SECONDS: u32 = 10;
 
 const FIND_BINARY: &str = r#"lp="$LOCKPANE_BIN"; [ -x "$lp" ] || lp=lockpane"#;
 
+const UNJUDGED: &str = r#"{\"decision\":\"deny\",\"reason\":\"lockpane could not judge the files in this prompt\"}"#;
+
 /// An agent that has hooks.
 #[derive(Clone, Copy, Debug)]
 pub struct Hooked {
@@ -57,14 +59,18 @@ impl Hooked {
 
     /// Returns a few words of `/bin/sh`.
     fn script(self, moment: Moment) -> String {
-        let may_wait = matches!(moment, Moment::Tool | Moment::Permission)
-            || moment == Moment::Prompt && self.hooks.attaches.is_some();
+        let attaches = self.hooks.attaches.as_ref().filter(|_| moment == Moment::Prompt);
+        let may_wait = matches!(moment, Moment::Tool | Moment::Permission) || attaches.is_some();
         let seconds = if may_wait { self.hook_seconds() } else { REPORT_TIMEOUT_SECONDS };
         let hook = format!(r#""$lp" hook --timeout {seconds} {} {}"#, self.name, moment.word());
         // Status 2 is the only failure on which the others block.
         let block = if self.hooks.dialect == Dialect::Cline { r#"echo '{"cancel":true}'"# } else { "exit 2" };
-        match moment {
-            Moment::Tool => {
+        match (moment, attaches) {
+            // Only a prompt that holds a file is stopped when the server is away.
+            (_, Some(heading)) => format!(
+                r#"{FIND_BINARY}; p=$(cat); printf %s "$p" | {hook} 2>/dev/null || case $p in *"{heading}"*) [ "$LOCKPANE_PANE" ] && echo "{UNJUDGED}";; esac; exit 0"#
+            ),
+            (Moment::Tool, _) => {
                 format!(
                     r#"{FIND_BINARY}; command -v "$lp" >/dev/null || [ "$LOCKPANE_PANE" ] || exit 0; {hook} || {block}"#
                 )
@@ -138,16 +144,25 @@ impl Hooked {
         })
     }
 
-    /// Returns one more override, which trusts those hooks and no others, for one launch.
-    pub fn trust_override(self) -> String {
-        let states = self.events().map(|(event, moment)| {
-            let (event, command) = (event.to_snake_case(), self.command(moment));
+    /// Returns one more override, which trusts those hooks and no others, for one launch. It also trusts the same ones
+    /// where they are `installed`, in files that are given by their paths and contents.
+    pub fn trust_override(self, installed: &[(String, Value)]) -> String {
+        let mut states = Vec::new();
+        for (name, moment) in self.events() {
+            let (event, command, entry) = (name.to_snake_case(), self.command(moment), self.entry(moment));
             // Codex hashes this JSON with its keys sorted.
             let hook = json!({ "async": false, "command": command, "timeout": self.hooks.seconds, "type": "command" });
             let hash = Sha256::digest(json!({ "event_name": event, "hooks": [hook] }).to_string());
-            format!(r#""/<session-flags>/config.toml:{event}:0:0"={{trusted_hash="sha256:{hash:x}"}}"#)
-        });
-        format!("hooks.state={{{}}}", states.collect::<Vec<_>>().join(","))
+            let place = |settings: &Value| settings["hooks"][name].as_array()?.iter().position(|it| *it == entry);
+            let places = installed.iter().filter_map(|(path, settings)| Some((path.as_str(), place(settings)?)));
+            for (path, index) in places.chain([("/<session-flags>/config.toml", 0)]) {
+                states.push(format!(
+                    r#"{}={{trusted_hash="sha256:{hash:x}"}}"#,
+                    json!(format!("{path}:{event}:{index}:0"))
+                ));
+            }
+        }
+        format!("hooks.state={{{}}}", states.join(","))
     }
 }
 

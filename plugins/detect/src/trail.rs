@@ -34,6 +34,7 @@ pub struct Trail {
     pub agent: &'static Agent,
     /// The word that it was run by, and what followed.
     pub launch: Option<(String, CommandLine)>,
+    arguments: Vec<String>,
     pub id: Option<String>,
     /// Something has been said in that conversation. An agent cannot take up one in which nothing has.
     has_begun: bool,
@@ -70,6 +71,7 @@ impl Trail {
         Self {
             agent,
             launch: None,
+            arguments: Vec::new(),
             id: None,
             has_begun: is_late,
             has_moved_on: false,
@@ -89,7 +91,10 @@ impl Trail {
 
     /// A program can blank its own arguments, so the first sight of any is the one that is kept.
     pub fn note_launch(&mut self, program: &str, arguments: &[String]) {
-        if self.launch.as_ref().is_none_or(|(_, line)| *line == CommandLine::default()) {
+        // What was seen may have been a wrapper, which has since become the program and put the hooks first.
+        let is_same_launch = arguments.ends_with(&self.arguments);
+        if is_same_launch || self.launch.as_ref().is_none_or(|(_, line)| *line == CommandLine::default()) {
+            self.arguments = arguments.to_vec();
             let line = CommandLine::parse(self.agent, arguments);
             self.id = self.id.take().or(line.id.clone());
             self.has_begun |= line.id.is_some();
@@ -107,6 +112,9 @@ impl Trail {
                 self.has_moved_on |= self.id.is_some();
                 self.has_begun = self.has_begun && self.id.is_none() || !watch.began_blank();
                 (self.id, self.transcript) = (self.declared.clone(), None);
+            } else if watch.began_blank() && !self.is_current && self.agent.records.is_some() {
+                // The command line only chose the id.
+                self.has_begun = false;
             }
         }
         let earlier = phase.map_or(phase, |phase| self.phase.replace(phase));

@@ -172,7 +172,7 @@ impl InputWriter<'_> {
             .into_iter()
             .for_each(|program| program.entered.has_unseen |= enters);
         if inputs.iter().any(|input| !matches!(input, Input::Key(key) if key.kind == KeyKind::Release)) {
-            Reports(self.0).mark_seen(id);
+            if is_at_client { Reports(self.0).mark_seen(id) } else { Reports(self.0).mark_answered(id) }
         }
         Ok(())
     }

@@ -5,13 +5,20 @@
 use std::iter::Peekable;
 use std::str::Chars;
 
+use lockpane_system::shell::is_shell;
+
 pub(super) const PROGRAM: &str = "lockpane";
 
 /// A command's first word follows any of these.
-const LEADING_WORDS: [&str; 14] =
-    ["!", "and", "begin", "command", "do", "elif", "else", "if", "not", "or", "then", "time", "until", "while"];
+const LEADING_WORDS: [&str; 18] = [
+    "!", "and", "begin", "command", "do", "elif", "else", "env", "if", "nice", "noglob", "nohup", "not", "or", "then",
+    "time", "until", "while",
+];
 
-const LOOPS: [&str; 4] = ["for", "repeat", "until", "while"];
+const LOOPS: [&str; 7] = ["%", "for", "foreach", "foreach-object", "repeat", "until", "while"];
+
+/// After any other command, a block in braces is kept for later.
+const BLOCK_WORDS: [&str; 3] = ["elseif", "finally", "try"];
 
 /// These run commands that are not on the line as if they were.
 const HIDING_WORDS: [&str; 5] = [".", "eval", "iex", "invoke-expression", "source"];
@@ -22,7 +29,7 @@ const MAX_NESTING: usize = 32;
 #[derive(Debug, PartialEq)]
 pub(super) struct Named {
     /// `None` is a word that the shell expands, into any number of arguments.
-    arguments: Vec<Option<String>>,
+    pub arguments: Vec<Option<String>>,
     /// It is on a line with a loop.
     pub repeats: bool,
 }
@@ -53,6 +60,12 @@ struct Word {
     is_expanded: bool,
 }
 
+impl Word {
+    fn is_among(&self, words: &[&str]) -> bool {
+        words.iter().any(|word| word.eq_ignore_ascii_case(&self.text))
+    }
+}
+
 /// Returns `None` if the line is not finished.
 pub(super) fn named_in(line: &str) -> Option<Vec<Named>> {
     let mut reader = Reader { rest: line.chars().peekable(), commands: Vec::new(), defines: false, has_body: false };
@@ -61,13 +74,19 @@ pub(super) fn named_in(line: &str) -> Option<Vec<Named>> {
     for words in reader.commands {
         let is_assignment = |text: &str| text.split_once('=').is_some_and(|(name, _)| !name.contains('/'));
         let leads = |word: &&Word| LEADING_WORDS.contains(&&*word.text) || is_assignment(&word.text);
+        // PowerShell assigns a command's output with `$name = command`.
+        let words =
+            if words.get(1).is_some_and(|it| it.text == "=") && words[0].is_expanded { &words[2..] } else { &words };
         let (leading, command) = words.split_at(words.iter().take_while(leads).count());
-        repeats |= leading.iter().chain(command.first()).any(|word| LOOPS.contains(&&*word.text));
+        repeats |= leading.iter().chain(command.first()).any(|word| word.is_among(&LOOPS));
         let Some((program, arguments)) = command.split_first() else { continue };
         let name = program.text.to_ascii_lowercase();
-        hides |= HIDING_WORDS.contains(&&*name) || name.ends_with(".ps1");
+        let is_ours = program.text.rsplit('/').next() == Some(PROGRAM);
+        // A script that ends in `exec` takes the place of a command on the line.
+        let is_script = !is_ours && name.contains('/') || is_shell(&name) || name.ends_with(".ps1");
+        hides |= HIDING_WORDS.contains(&&*name) || is_script;
         reader.defines |= name == "function";
-        if program.text.rsplit('/').next() == Some(PROGRAM) && arguments.first().is_none_or(|it| !it.is_expanded) {
+        if is_ours && arguments.first().is_none_or(|it| !it.is_expanded) {
             named.push(arguments.iter().map(|word| (!word.is_expanded).then(|| word.text.clone())).collect::<Vec<_>>());
         }
     }
@@ -101,6 +120,13 @@ impl Reader<'_> {
                     let operator: String = std::iter::from_fn(|| self.rest.next_if(|&c| "<>&|".contains(c))).collect();
                     (self.has_body, is_target) = (self.has_body || operator == "<<", true);
                 }
+                '{' | '}' if self.is_at_brace(next, &words) => {
+                    self.rest.next();
+                    let runs_now =
+                        |first: &Word| [&LEADING_WORDS[..], &LOOPS, &BLOCK_WORDS].iter().any(|it| first.is_among(it));
+                    self.defines |= next == '{' && !words.first().is_none_or(runs_now);
+                    self.commands.push(std::mem::take(&mut words));
+                }
                 _ => {
                     let word = self.read_word(end, depth)?;
                     let is_descriptor = matches!(self.rest.peek(), Some('<' | '>'))
@@ -111,6 +137,12 @@ impl Reader<'_> {
         }
         self.commands.push(words);
         (self.rest.next() == end).then_some(())
+    }
+
+    /// Whether the next character opens or closes a block, and is no part of an argument.
+    fn is_at_brace(&self, brace: char, words: &[Word]) -> bool {
+        let stands_alone = self.rest.clone().nth(1).is_none_or(|after| " \t\n;|".contains(after));
+        stands_alone || brace == '{' && words.first().is_some_and(|first| first.is_among(&LOOPS[..1]))
     }
 
     /// The inner `None` is a line break that was escaped between words.
@@ -167,6 +199,15 @@ mod tests {
             ("echo \"$(lockpane info)\"", "info", true),
             ("set id (lockpane new-tab); and lockpane info", "info", true),
             ("& lockpane info", "info", true),
+            ("env A=1 nohup lockpane info", "info", true),
+            ("{ lockpane info; }", "info", true),
+            ("$text = lockpane info", "info", true),
+            ("if ($?) { lockpane info } else { ls }", "info", true),
+            ("1,2 | % { lockpane kill-pane -t $_ }", "kill-pane -t 2", true),
+            ("lockpane kill-pane -t {1,2}", "kill-pane -t 1 2", true),
+            ("$function:prompt = { lockpane info }", "info", false),
+            ("Register-EngineEvent Idle -Action { lockpane info }", "info", false),
+            ("./build; lockpane kill-pane -t $X", "kill-pane -t 1", false),
             ("lockpane $WHAT", "info", false),
             ("echo lockpane info", "info", false),
             ("echo 'a; lockpane info' \"(lockpane info)\"", "info", false),

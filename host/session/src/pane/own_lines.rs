@@ -21,6 +21,9 @@ const MAX_LINE_BYTES: usize = 16 << 10;
 /// This many lines can be typed ahead.
 const MAX_ENTERED: usize = 64;
 
+/// A command may be this deep in subshells.
+const MAX_SUBSHELLS: usize = 4;
+
 /// A shell can look as if it were waiting for this long after it has read a line.
 const TAKING_UP: Duration = Duration::from_secs(5);
 
@@ -32,6 +35,8 @@ pub(crate) struct OwnLines {
     entered: VecDeque<Entered>,
     /// The prompt of the last Enter, and whether anyone else had a part in that line.
     last: (Option<Prompt>, bool),
+    /// The number of a command that is being typed over several lines, and those that have been entered.
+    earlier: (u64, String),
     /// The processes that have been found to be the person's, which may connect again.
     known: VecDeque<(u32, Vec<String>)>,
 }
@@ -68,13 +73,15 @@ impl OwnLines {
     pub fn share(&mut self, is_left_open: bool) {
         self.open = OpenLine { is_shared: is_left_open, ..OpenLine::default() };
         self.last.1 = true;
+        // A job may have read those, and the next line that the shell reads is not the person's.
+        self.entered.retain(|line| line.command.is_some());
     }
 
     fn press(&mut self, key: char, prompt: Option<Prompt>, is_at_shell: impl Fn() -> bool) {
         let line = &mut self.open;
         match key {
             '\r' | '\n' => self.enter(prompt, is_at_shell()),
-            '\x03' => *line = OpenLine::default(),
+            '\x03' => (*line, self.earlier) = Default::default(),
             '\x0c' => {}
             '\x15' if !line.is_edited => line.text.clear(),
             '\x7f' if line.text.chars().next_back().is_none_or(|last| last.is_ascii()) => drop(line.text.pop()),
@@ -87,7 +94,7 @@ impl OwnLines {
         let OpenLine { text, since, is_edited, is_shared } = std::mem::take(&mut self.open);
         // A second line for one prompt was typed ahead.
         let is_first = std::mem::replace(&mut self.last, (prompt, is_shared)).0 != prompt;
-        let command = prompt.filter(|_| is_first && is_at_shell).map(|prompt| prompt.command);
+        let mut command = prompt.filter(|_| is_first && is_at_shell).map(|prompt| prompt.command);
         // What came before the prompt may have been read by the last job.
         let after_prompt = since.and_then(|(_, start)| text.get(start..).filter(|_| start > 0));
         let readings = [Some(&*text), after_prompt].into_iter().flatten();
@@ -96,13 +103,32 @@ impl OwnLines {
             self.open = OpenLine { text: text + "\n", since, is_edited, is_shared };
             return;
         }
-        let named = readings.into_iter().flatten().find(|named| !named.is_empty()).unwrap_or_default();
-        let is_in_doubt = is_edited || text.contains("!!") || after_prompt.is_some();
+        let mut named = readings.into_iter().flatten().find(|named| !named.is_empty()).unwrap_or_default();
+        if let Some(prompt) = prompt.filter(|_| is_at_shell) {
+            command = self.continue_command(prompt.command, &text, &mut named).or(command);
+        }
+        let recalls = text.split('!').skip(1).any(|rest| !rest.starts_with([' ', '=']));
+        let is_in_doubt = is_edited || recalls || after_prompt.is_some();
         let awaits_report = is_in_doubt && named.is_empty() && command.is_some() && !self.has_had_others;
         if !is_shared && (awaits_report || !named.is_empty()) {
             self.entered.truncate(MAX_ENTERED - 1);
             self.entered.push_front(Entered { at: Instant::now(), command, named, awaits_report });
         }
+    }
+
+    /// Reads a line's commands in the light of the earlier lines at its prompt, which may have opened a loop or a
+    /// function. Returns the command's number if they opened a loop.
+    fn continue_command(&mut self, command: u64, line: &str, named: &mut Vec<Named>) -> Option<u64> {
+        let (of, lines) = &mut self.earlier;
+        if std::mem::replace(of, command) != command || lines.len() > MAX_LINE_BYTES {
+            lines.clear();
+        }
+        let is_first = lines.is_empty();
+        lines.extend([line, "\n"]);
+        let mut whole = (!is_first && !named.is_empty()).then(|| named_in(lines))??;
+        let own = std::mem::replace(named, whole.split_off(whole.len().saturating_sub(named.len())));
+        named.retain(|it| own.iter().any(|own| own.arguments == it.arguments));
+        named.iter().zip(own).any(|(it, own)| it.repeats && !own.repeats).then_some(command)
     }
 }
 
@@ -123,11 +149,19 @@ pub(super) fn follow_keys(pane: &mut Pane, inputs: &[Input]) {
     let (is_continuing, keeps_pastes) = (terminal.is_continuing_command(), terminal.input_modes().bracketed_paste);
     let is_old = |line: &Entered| line.at.elapsed() > TAKING_UP;
     let has_caught_up = program.own_lines.entered.iter().any(is_old) && pane.is_waiting_for_line();
+    let is_prompt_empty = prompt.is_some_and(|Prompt { input, .. }| {
+        let cursor = terminal.cursor();
+        (input.line.0, input.col) == (terminal.screen_top().0 + u64::from(cursor.row), cursor.col)
+    });
     let (pty, shell, has_others_text) = (program.pty.clone(), program.pid, !pane.line.text.is_empty());
     let Some(lines) = pane.program_mut().map(|program| &mut program.own_lines) else { return };
     lines.entered.retain(|line| !(has_caught_up && is_old(line)));
     lines.open.is_shared |= has_others_text || is_continuing && lines.last.1;
     if prompt.is_some() && lines.open.since.is_none_or(|(earlier, _)| earlier != command) {
+        // Keys such as Ctrl-D were read by the last job.
+        if lines.open.is_edited && is_prompt_empty && !is_continuing {
+            lines.open = OpenLine { is_shared: lines.open.is_shared, ..OpenLine::default() };
+        }
         lines.open.since = Some((command, if is_continuing { 0 } else { lines.open.text.len() }));
     }
     for input in inputs {
@@ -141,15 +175,16 @@ pub(super) fn follow_keys(pane: &mut Pane, inputs: &[Input]) {
     }
 }
 
-/// Whether `process` could be a command that the person typed here, going by its place alone.
-fn may_have_typed(pane: &Pane, process: &ProcessEntry) -> bool {
+/// Whether the first process of `chain`, which goes on to its ancestors, could be a command that the person typed here.
+fn may_have_typed(pane: &Pane, chain: &[ProcessEntry]) -> bool {
     // A pane that opens another can give its shell start-up files.
     let is_plain = pane.launch.env.is_empty() && (pane.runs_default_shell || pane.launch.command.len() == 1);
     let is_shells = pane.runs_default_shell || pane.launch.is_interactive_shell();
     let is_own = is_shells && pane.bounds().is_none() && (is_plain || !matches!(pane.launch.opener, Opener::Pane(_)));
-    pane.program().filter(|program| is_own && process.parent == program.pid).is_some_and(|program| {
+    let is_near = |shell: u32| chain.iter().take(MAX_SUBSHELLS + 1).any(|process| process.parent == shell);
+    pane.program().filter(|program| is_own && is_near(program.pid)).is_some_and(|program| {
         let has_lines = !program.own_lines.entered.is_empty() || !program.own_lines.known.is_empty();
-        has_lines && program.pty.foreground_group() == Some(process.group)
+        has_lines && program.pty.foreground_group() == Some(chain[0].group)
     })
 }
 
@@ -157,18 +192,22 @@ fn may_have_typed(pane: &Pane, process: &ProcessEntry) -> bool {
 pub struct TypedCommands<'a>(pub &'a mut Panes);
 
 impl TypedCommands<'_> {
-    /// Whether the pane has written something that its emulator has yet to see, or `None` if `process` cannot be theirs.
-    pub fn is_behind(&self, id: PaneId, process: &ProcessEntry) -> Option<bool> {
-        let pane = self.0.get(id).ok().filter(|pane| may_have_typed(pane, process))?;
+    /// Whether the pane has written something that its emulator has yet to see, or `None` if the command cannot be theirs.
+    pub fn is_behind(&self, id: PaneId, chain: &[ProcessEntry]) -> Option<bool> {
+        let pane = self.0.get(id).ok().filter(|pane| may_have_typed(pane, chain))?;
         pane.program().map(|program| program.pty.has_unseen_output())
     }
 
     /// Whether the person typed this command, which uses up its mention. `binaries` are the files that lockpane runs from.
-    pub fn claim(&mut self, id: PaneId, process: &ProcessEntry, binaries: &[PathBuf]) -> bool {
-        let Some(pane) = self.0.open.untracked().get_mut(&id).filter(|pane| may_have_typed(pane, process)) else {
+    pub fn claim(&mut self, id: PaneId, chain: &[ProcessEntry], binaries: &[PathBuf]) -> bool {
+        let Some(pane) = self.0.open.untracked().get_mut(&id).filter(|pane| may_have_typed(pane, chain)) else {
             return false;
         };
-        let is_from_shell = os::installed_executable(process.parent).is_some_and(|it| is_shell(&it.to_string_lossy()));
+        let (process, Some(shell)) = (&chain[0], pane.pid()) else { return false };
+        // A subshell, as for `$(...)`, is a fork, and so has the shell's own arguments. A script has others.
+        let mut between = chain[1..].iter().take_while(|above| above.pid != shell);
+        let is_from_shell = between.all(|above| os::arguments(above.pid) == os::arguments(shell))
+            && os::installed_executable(shell).is_some_and(|it| is_shell(&it.to_string_lossy()));
         let is_ours = os::installed_executable(process.pid).is_some_and(|file| binaries.contains(&file));
         let Some(argv) = os::arguments(process.pid).filter(|_| is_from_shell && is_ours) else { return false };
         let (started, running) = (pane.terminal.commands_started(), pane.terminal.commands().next_back());

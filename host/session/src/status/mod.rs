@@ -301,7 +301,7 @@ impl Status {
     }
 
     pub(crate) fn mark_seen(&mut self) {
-        (self.unseen, self.alert) = (false, None);
+        self.unseen = false;
     }
 
     /// When a report next goes stale, which may change the pick.

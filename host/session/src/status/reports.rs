@@ -139,8 +139,18 @@ impl Reports<'_> {
 
     /// The person has visited the pane, so its news no longer counts as unseen.
     pub(crate) fn mark_seen(&mut self, id: PaneId) {
+        let had_alert = self.0.live(id).and_then(|pane| pane.status.alert.take()).is_some();
+        self.clear_news(id, had_alert);
+    }
+
+    /// Some program has typed there. An alert is for the person, and so stays.
+    pub(crate) fn mark_answered(&mut self, id: PaneId) {
+        self.clear_news(id, false);
+    }
+
+    fn clear_news(&mut self, id: PaneId, has_changed: bool) {
         let Some(pane) = self.0.live(id) else { return };
-        if std::mem::take(&mut pane.rang) | pane.status.is_unseen() {
+        if std::mem::take(&mut pane.rang) | pane.status.is_unseen() | has_changed {
             pane.status.mark_seen();
             self.pick(id);
             self.0.changed(id);

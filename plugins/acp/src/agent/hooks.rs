@@ -60,19 +60,22 @@ async fn ask(request: Value) -> Result<Plan> {
 }
 
 impl Wiring {
-    pub async fn of(agent: &Agent) -> Self {
+    pub async fn of(agent: &Agent) -> Result<Self> {
         let Some(known) = agent.known else {
-            return Self { caveat: Some("lockpane has no hooks for a custom agent".into()), ..Self::default() };
+            return Ok(Self { caveat: Some("lockpane has no hooks for a custom agent".into()), ..Self::default() });
         };
-        let plan = ask(json!({ "args": [known.name], "acp": true })).await.unwrap_or_else(|why| {
+        let plan = ask(json!({ "args": [known.name], "acp": true })).await.or_else(|why| {
             // Without its hooks, it must at least ask.
+            if known.acp.asks_always.is_some() {
+                return Err(why);
+            }
             let variable = shared::current()
                 .named(known.name)
                 .and_then(|it| it.launch.iter().find_map(|step| step.variable.clone()));
             let env = variable.zip(known.acp.asks_with.clone()).into_iter().collect();
-            Plan { caveat: Some(why.to_string()), env, command: Vec::new() }
-        });
-        Self::from_plan(known.acp.hooks, plan)
+            Ok(Plan { caveat: Some(why.to_string()), env, command: Vec::new() })
+        })?;
+        Ok(Self::from_plan(known.acp.hooks, plan))
     }
 
     fn from_plan(route: Route, Plan { command, env, caveat }: Plan) -> Self {

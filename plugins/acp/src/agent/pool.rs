@@ -57,7 +57,7 @@ pub async fn connect(agent: &Agent) -> Result<Rc<Link>> {
     let turn = task::on_drop(|| planning.borrow_mut().retain(|other| *other != name));
     let link = match of(agent) {
         Some(link) => link,
-        None => start(agent, Wiring::of(agent).await)?,
+        None => start(agent, Wiring::of(agent).await?)?,
     };
     drop(turn);
     task::until(|| link.ending().map(Err).or(link.hello.get().map(|_| Ok(())))).await?;

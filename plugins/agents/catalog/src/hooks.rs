@@ -57,6 +57,9 @@ impl Hooks {
         if !self.events.keys().all(|event| crate::is_name(event)) {
             return Err("hooks.events: an event's name is made of letters, digits and `_.+-`");
         }
+        if self.attaches.as_ref().is_some_and(|text| text.contains(['\'', '"', '$', '`', '\\'])) {
+            return Err("hooks.attaches: it goes in a shell line, so it may hold no quote, `$` or backslash");
+        }
         let lacks_text = |file: &Installed| matches!(file.holds, Holds::Text | Holds::Setting) && file.text.is_empty();
         if self.install.iter().any(lacks_text) {
             return Err("hooks.install: a file that holds `text` or a `setting` needs `text`");
@@ -165,7 +168,8 @@ pub enum Holds {
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Switch {
     pub path: Paths,
-    /// Each dotted key turns them off by being true, by being false, or by being a list that names `lockpane`.
+    /// Each dotted key turns them off by being true, by being false, or by being a list that names `lockpane` or
+    /// excludes something with `!`.
     #[serde(default)]
     pub if_true: Vec<String>,
     #[serde(default)]
@@ -196,6 +200,8 @@ pub struct Step {
     pub from_version: Option<u32>,
     /// It applies even when the hooks are installed, for an agent that runs equal hooks once.
     pub always: bool,
+    /// The agent ignores this step if that folder holds a TOML file, so it is not started.
+    pub voided_by: Option<Paths>,
 }
 
 impl Step {

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use heck::ToSnakeCase;
 use lockpane_catalog::{Agent, Tool};
+use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
 use super::payload::unpacked;
@@ -128,10 +129,7 @@ impl ToolCall {
                 let folders = folder.as_ref().map(|key| self.texts(key)).transpose()?;
                 vec![self.execute(self.command_line(command)?, folders.and_then(|folders| folders.first().copied()))]
             }
-            Some(Tool::RunsEach(key)) => match self.texts(key)? {
-                lines if lines.is_empty() || lines.len() > MAX_OPERATIONS => return Err(self.lacks(key)),
-                lines => lines.into_iter().map(|line| self.execute(line.into(), None)).collect(),
-            },
+            Some(Tool::RunsEach(key)) => self.lines(key)?.into_iter().map(|line| self.execute(line, None)).collect(),
             Some(Tool::Types(key)) => {
                 let typed = self.texts(key)?.concat().replace("{enter}", "\n").replace('\r', "\n");
                 // With nothing to type, the call only collects output.
@@ -207,6 +205,19 @@ impl ToolCall {
         }
     }
 
+    /// An argument that is one command or a list of them. Each is a line, or an object with a `command` and its `args`.
+    fn lines(&self, key: &str) -> Result<Vec<String>, String> {
+        let line = |item: &Value| {
+            let words = item.get("args").filter(|it| !it.is_null()).map_or(Some(&[][..]), |it| Some(it.as_array()?));
+            let words: Vec<_> = words?.iter().map(Value::as_str).collect::<Option<_>>()?;
+            let command = item.as_str().or(item["command"].as_str())?;
+            Some(if words.is_empty() { command.into() } else { format!("{command} {}", shell_words::join(words)) })
+        };
+        let items = self.input[key].as_array().map_or(std::slice::from_ref(&self.input[key]), Vec::as_slice);
+        let lines = items.iter().map(line).collect::<Option<Vec<_>>>();
+        lines.filter(|lines| (1..=MAX_OPERATIONS).contains(&lines.len())).ok_or_else(|| self.lacks(key))
+    }
+
     fn paths(&self, key: &str) -> Result<Vec<&str>, String> {
         // Copilot's permission hook names a file as Claude Code does, and opencode 2 has shortened the name.
         for key in [key, "file_path", "path"] {
@@ -267,6 +278,10 @@ impl ToolCall {
 
     /// `~` and `..` are left for the policies, which know the home folder.
     fn resolve(&self, path: &str) -> String {
+        // Some agents take a file's URL, or a path as it is written in a prompt.
+        let path = path.strip_prefix('@').filter(|rest| rest.starts_with(['/', '~', '.'])).unwrap_or(path);
+        let url = path.strip_prefix("file://").map(|rest| rest.trim_start_matches("localhost"));
+        let path = &*url.map_or(path.into(), |rest| percent_decode_str(rest).decode_utf8_lossy());
         let base = self.cwd.as_deref().filter(|_| !Path::new(path).starts_with("~")).unwrap_or_default();
         Path::new(base).join(path).components().collect::<PathBuf>().to_string_lossy().into_owned()
     }
@@ -327,6 +342,15 @@ mod tests {
         let patched = "write /p/a b, write /etc/x, write /p/../y";
         let cases = [
             ("claude", "Bash", json!({"command": "ls", "workdir": "/not/its/argument"}), "/p$ ls"),
+            ("pi", "write", json!({"path": "file:///home/me/a%20b"}), "write /home/me/a b"),
+            ("pi", "read", json!({"path": "@../x"}), "read /p/../x"),
+            ("pi", "read", json!({"path": "@types/x"}), "read /p/@types/x"),
+            (
+                "cline",
+                "run_commands",
+                json!({"commands": ["ls", {"command": "rm", "args": ["a b"], "path": "/x"}]}),
+                "/p$ ls, /p$ rm 'a b'",
+            ),
             ("claude", "Monitor", json!({"command": "tail -f x"}), "/p$ tail -f x, use Monitor"),
             ("claude", "Read", json!({"file_path": "~/.ssh/id_rsa"}), "read ~/.ssh/id_rsa"),
             ("claude", "Edit", json!({"file_path": "./src//a.rs"}), "write /p/src/a.rs"),

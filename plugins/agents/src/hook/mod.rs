@@ -21,6 +21,7 @@ use lockpane_sdk::status::State;
 use lockpane_sdk::{Caller, Cause, Delegate, Error, Identity, PaneId, Result, events, task, workspace};
 use serde_json::json;
 
+use crate::offer::Offers;
 use crate::wiring::Hooked;
 use call::{Operation, USE_TOOL};
 use kept::Kept;
@@ -67,6 +68,8 @@ pub struct Hooks {
     approved: RefCell<VecDeque<(Option<PaneId>, Operation)>>,
     /// The panes whose agents were last reported as needing approval.
     at_a_dialog: RefCell<HashSet<PaneId>>,
+    /// The panes whose own agents have called a hook.
+    hooked: RefCell<HashSet<PaneId>>,
     kept: Kept,
     /// The latest calls that were let through for an agent that runs two agents' hooks, until the second comes.
     passed: RefCell<VecDeque<Passed>>,
@@ -79,6 +82,8 @@ struct Hook {
     caller: Caller,
     pane: Option<PaneId>,
     began: Instant,
+    /// It says nothing of whether the pane's own agent is gated.
+    is_only_helper: bool,
 }
 
 #[derive(PartialEq)]
@@ -96,7 +101,12 @@ struct Prompt {
 }
 
 impl Hooks {
-    pub async fn serve(&'static self, Invocation { run, args, .. }: Invocation, caller: Caller) -> Result {
+    pub async fn serve(
+        &'static self,
+        Invocation { run, args, .. }: Invocation,
+        caller: Caller,
+        offers: &Offers,
+    ) -> Result {
         let named = match args.as_slice() {
             [agent, word] => Hooked::find(agent).zip(Moment::ALL.into_iter().find(|moment| moment.word() == word)),
             _ => None,
@@ -111,7 +121,13 @@ impl Hooks {
             |it: &Hooked| it.hooks.known_by.iter().any(|field| payload.as_ref().is_ok_and(|it| it.has(field)));
         let agent =
             Hooked::all().filter(|it| it.hooks.dialect == named.hooks.dialect).find(has_sent_it).unwrap_or(named);
-        let hook = Hook { run, agent, moment, pane: caller.pane(), caller, began };
+        let unproven = caller.runs_in().filter(|pane| !self.hooked.borrow().contains(pane));
+        let is_only_helper = unproven.is_some() && origin::of(agent.agent, &caller) == Origin::Helper;
+        if let Some(pane) = caller.runs_in().filter(|_| !is_only_helper) {
+            self.hooked.borrow_mut().insert(pane);
+            offers.note_hook(pane);
+        }
+        let hook = Hook { run, agent, moment, pane: caller.pane(), caller, began, is_only_helper };
         let news = [(Moment::Start, "started"), (Moment::Prompt, "prompted"), (Moment::Stop, "stopped")];
         if let Some((_, says)) = news.into_iter().find(|(moment, _)| *moment == hook.moment) {
             return self.announce(&hook, says, payload.ok()).await;
@@ -150,6 +166,9 @@ impl Hooks {
 
     /// Claude Code leaves its hook running after a yes in its own dialog, so the dialog's going is the only sign.
     pub fn on_state(&self, pane: PaneId, state: Option<State>) {
+        if state.is_none() {
+            self.hooked.borrow_mut().remove(&pane);
+        }
         if state == Some(State::NeedsApproval) {
             self.at_a_dialog.borrow_mut().insert(pane);
         } else if self.at_a_dialog.borrow_mut().remove(&pane) {
@@ -186,7 +205,9 @@ impl Hooks {
     /// Serves a moment that is only news, unless files have been read into the prompt.
     async fn announce(&'static self, hook: &Hook, says: &str, payload: Option<Payload>) -> Result {
         hook.tell(says, payload.as_ref());
-        hook.caller.mark_gated()?;
+        if !hook.is_only_helper {
+            hook.caller.mark_gated()?;
+        }
         if let (Identity::Program(Delegate { plugin, label }), None) = (hook.caller.identity(), hook.pane) {
             // Its plugin knows which pane shows it.
             events::emit("agents.hooked", &json!({ "plugin": plugin, "label": label }), None).ok();
@@ -309,14 +330,16 @@ impl Hooks {
         self.waiting_bytes.update(|held| held + bytes);
         let _done = task::on_drop(|| self.waiting_bytes.update(|held| held - bytes));
         let submit = || {
-            hook.caller.submit(&Intent {
+            let ticket = hook.caller.submit(&Intent {
                 agent: hook.agent.name.into(),
                 action: operation.action.into(),
                 resource: Entity::new(operation.kind(), &operation.target),
                 cwd: operation.cwd.clone(),
                 ask_because,
                 on_screen: hook.moment == Moment::Permission && hook.agent.hooks.dialog == Dialog::Alongside,
-            })
+            });
+            hook.is_only_helper.then(|| hook.caller.mark_ungated());
+            ticket
         };
         let short = hook.agent.short_hold().zip(hook.caller.runs_in()).filter(|_| hook.moment == Moment::Tool);
         let Some((hold, pane)) = short else { return submit().await.map(Some) };

@@ -23,9 +23,12 @@ fn among(agent: &Agent, ancestors: &[Ancestor]) -> Origin {
     let copies = ancestors.iter().filter_map(|Ancestor { process, is_foreground }| {
         Some((*is_foreground, CommandLine::parse(agent, catalog.launch_of(&agent.name, process.into())?.1)))
     });
+    let named = ancestors.iter().filter_map(|above| catalog.identify([(&above.process).into()]));
+    let is_under_another = named.skip_while(|it| it.name != agent.name).any(|it| it.name != agent.name);
     // One that only serves is part of the copy above it.
     let mut copies = copies.filter(|(_, line)| !line.is_serving);
     match copies.next() {
+        _ if is_under_another => Origin::Helper,
         Some((_, nearest)) if nearest.is_headless && copies.any(|(_, line)| !line.is_headless) => Origin::Helper,
         Some((false, _)) => Origin::Helper,
         Some((_, nearest)) if nearest.is_headless => Origin::OwnTask,
@@ -40,10 +43,11 @@ mod tests {
     #[test]
     fn a_second_copy_or_one_in_the_background_is_a_helper() {
         // The chain above the hook, of which this many at the top are in the foreground job.
-        let cases: [(_, &[_], _, _); 7] = [
+        let cases: [(_, &[_], _, _); 8] = [
             ("claude", &["sh -c hook", "claude", "bash"], 2, Origin::Own),
             ("claude", &["claude -p go", "bash -c claude", "claude"], 1, Origin::Helper),
             ("claude", &["claude -p go", "claude"], 2, Origin::Helper),
+            ("claude", &["claude -p go", "kimi"], 2, Origin::Helper),
             ("claude", &["claude"], 0, Origin::Helper),
             ("claude", &["claude -p go", "sh /bin/claude -p go"], 2, Origin::OwnTask),
             ("opencode", &["opencode serve --stdio", "opencode"], 1, Origin::Own),

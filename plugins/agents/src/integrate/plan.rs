@@ -7,10 +7,11 @@ use lockpane_sdk::commands::RunId;
 use lockpane_sdk::{Error, Result, files, store};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use similar::TextDiff;
 
 use super::{edit_json, edit_toml};
-use crate::settings::{read, split_mark, turned_off_by, unusable};
+use crate::settings::{parse, read, split_mark, turned_off_by, unusable};
 use crate::wiring::{Hooked, mentions_ours};
 
 /// The files that an agent would read, given the variables that move them.
@@ -94,6 +95,13 @@ impl Places {
         self.files().map(|file| file.path.as_str()).collect()
     }
 
+    /// Returns the full path of each file among whose settings the hooks go, with what it holds.
+    pub fn settings(&self) -> Vec<(String, Value)> {
+        let files = self.files().filter(|file| file.described.holds == Holds::Settings);
+        let each = |File { path, .. }: &File| Some((files::full_path(path).ok()?, parse(path, &read(path).ok()??)?));
+        files.filter_map(each).collect()
+    }
+
     pub fn plan(&self, undo: bool) -> Result<Vec<Change>> {
         let mut changes = Vec::new();
         for file in self.files() {
@@ -146,7 +154,11 @@ impl Places {
         let (mut is_there, mut ignored) = (needed.peek().is_some(), None);
         for File { path, described, moment } in needed {
             let text = read(path).ok().flatten().unwrap_or_default();
-            let judges = text.contains(&format!(" {} tool", self.agent.name)) || self.agent.hooks.dialect.is_script();
+            // A hook that has been commented out does not run.
+            let parsed =
+                (described.holds == Holds::Settings).then(|| parse(path, &text).unwrap_or_default().to_string());
+            let judges = parsed.as_ref().unwrap_or(&text).contains(&format!(" {} tool", self.agent.name))
+                || self.agent.hooks.dialect.is_script();
             is_there &= match described.holds {
                 Holds::Text => !text.is_empty(),
                 Holds::Settings if changes.is_err() && !self.can_edit(&text) => false,
@@ -194,10 +206,10 @@ impl Places {
             (Holds::Settings, _) if self.is_toml() => edit_toml::add_hooks(self.agent, text),
             (Holds::Settings, _) => edit_json::add_hooks(self.agent, text),
             (Holds::Setting, _) => edit_toml::turn_off(&described.text, text),
-            (Holds::Hooks, _) => Ok(self.agent.own_file()),
-            (_, Some(_)) if !text.is_empty() && !mentions_ours(text) => {
-                Err("it is a hook of your own; rename it".into())
+            (Holds::Hooks | Holds::Scripts, _) if !text.trim().is_empty() && !mentions_ours(text) => {
+                Err("it holds hooks of your own; rename it".into())
             }
+            (Holds::Hooks, _) => Ok(self.agent.own_file()),
             (_, Some(moment)) => Ok(self.agent.event_file(*moment)),
             (_, None) => Ok(described.text.clone()),
         }
@@ -207,8 +219,8 @@ impl Places {
     fn without(&self, file: &File, text: Option<&str>, installed: Option<Texts>) -> Result<Option<String>, String> {
         let Some(text) = text else { return Ok(None) };
         match (file.described.holds, installed) {
-            (Holds::Hooks | Holds::Text, _) => Ok(None),
-            (Holds::Scripts, _) if mentions_ours(text) => Ok(None),
+            (Holds::Text, _) => Ok(None),
+            (Holds::Hooks | Holds::Scripts, _) if mentions_ours(text) => Ok(None),
             (_, Some(Texts { before, after })) if after.as_deref() == Some(text) => Ok(before),
             (Holds::Setting, Some(Texts { before, .. })) => {
                 edit_toml::restore(&file.described.text, text, &before.unwrap_or_default()).map(Some)
