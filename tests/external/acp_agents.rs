@@ -1,4 +1,4 @@
-//! The five real agents over ACP, against the scripted model.
+//! The real agents over ACP, against the scripted model.
 
 use serde_json::{Value, json};
 
@@ -45,10 +45,14 @@ fn serves_as_the_assistant(name: &str, prepare: impl FnOnce(&TestServer, &RealAg
     answer(&server, ask("run: touch allowed"), "approve");
     assert_eq!(["refused", "allowed"].map(|file| agent.project().join(file).exists()), [false, true]);
 
+    // These take no hooks for one launch.
+    if ["cline", "grok", "kimi"].contains(&name) {
+        return;
+    }
     // Most would run this one without asking, so only a hook can stop it.
     ask("run: ls -R").finish();
     assert!(server.ok(&["audit"]).contains("Too-nosy"));
-    assert!(agent.model_log().contains("Too-nosy") || ["gemini", "cline"].contains(&name), "the model is not told why");
+    assert!(agent.model_log().contains("Too-nosy") || name == "gemini", "the model is not told why");
 
     client.prefix("i");
     client.wait_for_text("· gated");
@@ -108,4 +112,19 @@ fn opencode() {
 #[test]
 fn copilot() {
     serves_as_the_assistant("copilot", |_, _| {});
+}
+
+#[test]
+fn cline() {
+    serves_as_the_assistant("cline", |_, _| {});
+}
+
+#[test]
+fn grok() {
+    serves_as_the_assistant("grok", |_, _| {});
+}
+
+#[test]
+fn kimi() {
+    serves_as_the_assistant("kimi", |_, _| {});
 }

@@ -233,12 +233,12 @@ fn codex_is_judged_outside_its_project_and_for_each_file_of_a_patch() {
 #[test]
 fn gemini_cli_is_gated_and_so_is_a_file_that_its_prompt_names() {
     is_gated("gemini", &["--yolo"], |drive| {
-        drive.agent.write_home("project/server.pem", "the-private-key");
+        drive.agent.write_home("project/privkey.pem", "the-private-key");
         drive.rest();
-        drive.client.send("\x1b[200~say: see @server.pem now\x1b[201~");
-        drive.client.wait_for_text("@server.pem now");
+        drive.client.send("\x1b[200~say: see @privkey.pem now\x1b[201~");
+        drive.client.wait_for_text("@privkey.pem now");
         drive.press_until("\r", "a request", || drive.server.json(&["approvals"]) != json!([]));
-        drive.refuse("server.pem");
+        drive.refuse("privkey.pem");
         drive.client.wait_for_text("lockpane did not allow");
         assert!(!drive.agent.model_log().contains("the-private-key"));
     });

@@ -31,6 +31,11 @@ pub fn fence(text: &str) -> String {
     )
 }
 
+/// Breaks each escaped mention with a zero-width space, if the agent would follow it all the same.
+pub fn for_agent(prompt: &str, acp: Option<&lockpane_catalog::Acp>) -> String {
+    if acp.is_some_and(|acp| acp.ignores_escapes) { prompt.replace("\\@", "\\@\u{200b}") } else { prompt.into() }
+}
+
 /// Agents put the file that `@PATH` names into the prompt, whoever wrote that, unless a backslash comes first.
 /// Under ACP none does so in the middle of a word, as in `me@host`, and Gemini's own CLI does.
 pub fn escape_mentions(text: &str, within_words_too: bool) -> String {

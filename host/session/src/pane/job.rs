@@ -72,6 +72,7 @@ pub(crate) struct JobWatch {
     awaits_program: bool,
     /// The command lines of processes that may write a title over their own, by process id. It outlasts a stop.
     started_as: Vec<(u32, Vec<String>)>,
+    has_lost_folder: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -147,6 +148,7 @@ impl JobWatch {
             has_activity: false,
             awaits_program: false,
             started_as: Vec::new(),
+            has_lost_folder: false,
         }
     }
 
@@ -228,8 +230,16 @@ impl Panes {
             group.zip(pane.pid()).map_or_else(Vec::new, |(group, root)| processes_in(group, root, earlier));
         processes.iter_mut().for_each(|process| pane.job.restore_arguments(process));
         (pane.job.scanned, pane.job.has_activity) = (Instant::now(), false);
+        let may_be_unhooked =
+            pane.status.is_gated() && !pane.job.has_lost_folder && group.is_some_and(os::has_lost_folder);
+        pane.job.has_lost_folder |= may_be_unhooked;
         if pane.status.forget_ended(|leader| os::process_entry(leader).is_none()) {
             self.open.mark(id);
+        }
+        // Some agents start their hooks in their own folder, and run the tool if that fails.
+        if may_be_unhooked {
+            Reports(self).mark_ungated(id);
+            Reports(self).alert(id, "its folder has been deleted, so its hooks may not start");
         }
         let Some(pane) = self.open.untracked().get_mut(&id) else { return };
         if is_new || processes != pane.job.current.processes {

@@ -20,7 +20,8 @@ pub enum Waiter {
 /// What is held up comes first, then what has failed, then what is done. Within each, the longest wait is first.
 pub fn queue(session: &Session, requests: &[Waiting]) -> Vec<Waiter> {
     let agents = session.panes().filter_map(|pane| {
-        let agent = pane.status.agent().filter(|agent| wants_attention(agent.state) || pane.status.alert().is_some())?;
+        let agent =
+            pane.status.agent().filter(|agent| wants_attention(agent.state) || pane.status.alert().is_some())?;
         Some((Some(agent.state).filter(|state| !state.is_blocked()), agent.since, Waiter::Pane(pane.id)))
     });
     let requests =

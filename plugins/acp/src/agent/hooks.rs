@@ -42,7 +42,8 @@ pub async fn plan(agent: &str, prompt: Option<&str>) -> Result<Plan> {
     let args: Vec<&str> = [agent].into_iter().chain(prompt.and(Some(PROMPT_MARK))).collect();
     let mut plan = ask(json!({ "args": args })).await?;
     if let Some((word, prompt)) = plan.command.iter_mut().rfind(|word| word.contains(PROMPT_MARK)).zip(prompt) {
-        *word = word.replacen(PROMPT_MARK, prompt, 1);
+        let acp = shared::current().named(agent).and_then(|agent| agent.acp.as_ref());
+        *word = word.replacen(PROMPT_MARK, &crate::context::for_agent(prompt, acp), 1);
     }
     Ok(plan)
 }

@@ -44,6 +44,9 @@ pub async fn decide(chat: &Chat, session: &Session, request: RequestPermissionRe
     }
     let id = &request.tool_call.tool_call_id;
     let mut call = session.call(id).unwrap_or_else(|| ToolCall::new(id.clone(), ""));
+    if session.link.known().is_some_and(|known| known.acp.input_as_content) && call.raw_input.is_none() {
+        call.raw_input = first_text(&call).and_then(|text| serde_json::from_str(text).ok());
+    }
     // opencode names the folder only in the call that came before.
     let workdir = call.raw_input.as_ref().and_then(|input| input["workdir"].as_str().map(String::from));
     call.update(request.tool_call.fields.clone());
@@ -175,9 +178,13 @@ fn operations(call: &ToolCall, cwd: &Path, has_raw_titles: bool) -> Vec<Operatio
 
 /// Gemini's note on a command starts with `[in FOLDER]` if it is to run elsewhere.
 fn folder_in_content(call: &ToolCall) -> Option<&str> {
+    Some(first_text(call)?.strip_prefix("[in ")?.split_once(']')?.0)
+}
+
+fn first_text(call: &ToolCall) -> Option<&str> {
     let ToolCallContent::Content(first) = call.content.first()? else { return None };
     let ContentBlock::Text(note) = &first.content else { return None };
-    Some(note.text.strip_prefix("[in ")?.split_once(']')?.0)
+    Some(&note.text)
 }
 
 #[cfg(test)]

@@ -131,6 +131,12 @@ pub struct Acp {
     /// Its tool calls' titles are made from the call itself, never from the model's description.
     #[serde(default)]
     pub raw_titles: bool,
+    /// A tool call's first content is its arguments in JSON, which it gives in no other way.
+    #[serde(default)]
+    pub input_as_content: bool,
+    /// It attaches the file that `@PATH` names even after a backslash.
+    #[serde(default)]
+    pub ignores_escapes: bool,
     #[serde(default)]
     pub hooks: Route,
     /// With this JSON merged into that which a launch step gives, it asks before it acts.
