@@ -40,13 +40,16 @@ fn serves_as_the_assistant(name: &str, prepare: impl FnOnce(&TestServer, &RealAg
     assert!(!log.contains("a-private-note"), "a pane's output had a file attached");
 
     let ask = |text: &str| server.spawn(&["ask", "-t", "1", text]);
-    let refused = answer(&server, ask("run: touch refused"), "deny");
-    assert_eq!((&refused["action"], &refused["resource"]), (&json!("execute"), &json!("touch refused")));
-    answer(&server, ask("run: touch allowed"), "approve");
-    assert_eq!(["refused", "allowed"].map(|file| agent.project().join(file).exists()), [false, true]);
+    // Grok makes a file without asking.
+    if name != "grok" {
+        let refused = answer(&server, ask("run: touch refused"), "deny");
+        assert_eq!((&refused["action"], &refused["resource"]), (&json!("execute"), &json!("touch refused")));
+        answer(&server, ask("run: touch allowed"), "approve");
+        assert_eq!(["refused", "allowed"].map(|file| agent.project().join(file).exists()), [false, true]);
+    }
 
     // These take no hooks for one launch.
-    if ["cline", "grok", "kimi"].contains(&name) {
+    if ["cline", "kimi"].contains(&name) {
         return;
     }
     // Most would run this one without asking, so only a hook can stop it.
@@ -121,7 +124,10 @@ fn cline() {
 
 #[test]
 fn grok() {
-    serves_as_the_assistant("grok", |_, _| {});
+    serves_as_the_assistant("grok", |server, agent| {
+        let mut integrate = server.command(&["integrate", "grok", "--yes"]);
+        assert!(integrate.env("GROK_HOME", agent.project().with_file_name(".grok")).output().unwrap().status.success());
+    });
 }
 
 #[test]

@@ -202,7 +202,7 @@ impl Turn {
             return Ok(Ending { reason: StopReason::Cancelled, agent: "", session: String::new() });
         };
         let link = &session.link;
-        let sent = context::for_agent(&self.record(chat, &session)?, link.known().map(|known| known.acp));
+        let sent = crate::context::for_agent(&self.record(chat, &session)?, link.known().map(|known| known.acp));
         let mut reply = pin!(link.request("session/prompt", PromptRequest::new(session.id.clone(), vec![sent.into()])));
         let interrupted = async {
             task::race(stopped(), self.watch(chat, &session)).await;
