@@ -91,6 +91,8 @@ fn a_mistake_in_a_file_is_named_and_costs_only_that_file() {
     let listed = server.ok(&["integrate"]);
     assert!(listed.contains("wren") && listed.contains("claude"), "{listed}");
     assert_has(&server.plugin("agents")["problem"], "claude.toml:2: hooks.dialect");
+    server.write("lp/plugins/agents/lark.toml", "programs = lark");
+    eventually("the cause", || server.fails(2, &["integrate", "lark"]).contains("lark.toml:1").then_some(()));
 }
 
 #[test]

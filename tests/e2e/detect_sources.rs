@@ -95,6 +95,8 @@ fn a_transcript_gives_the_state_and_any_trouble_with_it_costs_only_that_source()
     explained(&server, "ends in a prompt, ");
     listed_as(&server, "idle", "screen");
     append(&server, "\"content\":\"All green\"}}\n");
+    // A transcript is read only after its agent has drawn, and typing would count as having seen the answer.
+    fs::write(format!("/proc/{}/fd/1", server.pane(2)["pid"]), " ").ok();
     assert_eq!(listed_as(&server, "done", "transcript")["summary"], "All green");
     assert!(explained(&server, "ends in an answer").contains("rule `shortcuts-hint`"));
 

@@ -147,6 +147,8 @@ impl Trail {
             Some(id) => self.agent.resuming(id, &line.flags),
             // The host may still have what an earlier instance found out.
             None if self.began_milliseconds == 0 => return None,
+            // It is still starting, and may be about to name one.
+            None if self.phase.is_none() && self.id.is_none() => return None,
             None if self.has_begun
                 || line.subcommand.as_ref().is_some_and(|it| self.agent.command.manages.contains(it)) =>
             {

@@ -95,7 +95,7 @@ impl Approvals<'_> {
                 (label(&open.request.action, MAX_ACTION_CHARS), principal.pane().or(open.request.beside));
             Some(Waiting {
                 id,
-                who: principal.name(),
+                who: if principal.is_typed() { "you".into() } else { principal.name() },
                 action,
                 from_pane,
                 since: self.broker.pending.get(&id)?.asked_at,

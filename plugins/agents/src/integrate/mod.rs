@@ -8,6 +8,7 @@ mod edit_toml;
 mod plan;
 
 use lexopt::prelude::*;
+use lockpane_catalog::shared::Files;
 use lockpane_sdk::commands::{self, Invocation, RunId};
 use lockpane_sdk::{Caller, Capability, Error, Result, is_granted};
 use serde_json::json;
@@ -51,7 +52,10 @@ impl Options {
                 Short('y') | Long("yes") => options.yes = true,
                 Long("undo") => options.undo = true,
                 Value(name) if options.agent.is_none() => {
-                    let unknown = || format!("there are no hooks for {name:?}, only for {}", Hooked::names());
+                    let unknown = || {
+                        let mistakes: String = Files::here(None).adopt().iter().map(|it| format!("; {it}")).collect();
+                        format!("there are no hooks for {name:?}, only for {}{mistakes}", Hooked::names())
+                    };
                     options.agent = Some(Hooked::find(&name.to_string_lossy()).ok_or_else(unknown)?);
                 }
                 other => return Err(other.unexpected()),
