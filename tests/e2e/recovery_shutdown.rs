@@ -57,8 +57,11 @@ fn a_shell_that_a_shutdown_ends_comes_back_and_one_that_was_told_to_exit_does_no
     let (info, shell) = (server.json(&["info"]), server.pane(1)["pid"].clone());
     server.ok(&["rename-pane", "precious"]);
     server.ok(&["run", "trap 'exit 0' TERM"]);
-    signal(&shell, Signal::TERM);
-    eventually("the pane to close", || server.pane(1).is_null().then_some(()));
+    // Bash puts a trap off if the signal comes just before it starts to read a line.
+    eventually("the pane to close", || {
+        signal(&shell, Signal::TERM);
+        server.pane(1).is_null().then_some(())
+    });
     signal(&info["server_pid"], Signal::TERM);
     wait_until_gone(&info["keeper_pid"]);
     server.ok(&["start"]);

@@ -43,6 +43,9 @@ Example: lockpane spawn claude --name tests 'Make the tests pass' -- --model opu
 const TIME_TO_START: Duration = Duration::from_secs(60);
 const START_POLL_SPACING: Duration = Duration::from_millis(100);
 
+/// Kimi Code draws its input box before it can start a turn, and gives no sign of when it can.
+const TIME_TO_SETTLE: Duration = Duration::from_secs(3);
+
 #[derive(Debug, Default, PartialEq)]
 struct Options {
     program: String,
@@ -122,6 +125,7 @@ async fn prompt_once_ready(pane: PaneId, prompt: &str, caller: &Caller) -> Resul
     task::within(TIME_TO_START, ready)
         .await?
         .ok_or_else(|| Error::Failed("it never showed its input box".into()))??;
+    task::sleep(TIME_TO_SETTLE).await?;
     caller.prompt(pane, prompt).await
 }
 
