@@ -25,7 +25,7 @@ fn a_request_waits_through_a_cut_connection_and_is_then_approved() {
     let (near, far, sshd) = machines();
     let mut client = attach(&near);
     let other = far.open(&["new-tab", "-d"]);
-    client.type_line(&format!("lockpane kill-pane -t {other}; echo status $?"));
+    client.type_line(&format!("sh -c 'lockpane kill-pane -t {other}'; echo status $?"));
     client.wait_for_text("C-b y");
 
     sshd.cut();

@@ -70,6 +70,7 @@ pub struct Waiting {
     pub who: String,
     pub action: String,
     pub from_pane: Option<PaneId>,
+    pub is_from_plugin: bool,
     pub since: SystemTime,
     asked: Instant,
 }
@@ -98,6 +99,7 @@ impl Approvals<'_> {
                 who: if principal.is_typed() { "you".into() } else { principal.name() },
                 action,
                 from_pane,
+                is_from_plugin: matches!(principal.subject(), lockpane_gate::Subject::Plugin(_)),
                 since: self.broker.pending.get(&id)?.asked_at,
                 asked,
             })

@@ -24,8 +24,13 @@ pub fn queue(session: &Session, requests: &[Waiting]) -> Vec<Waiter> {
             pane.status.agent().filter(|agent| wants_attention(agent.state) || pane.status.alert().is_some())?;
         Some((Some(agent.state).filter(|state| !state.is_blocked()), agent.since, Waiter::Pane(pane.id)))
     });
-    let requests =
-        requests.iter().map(|it| (None, it.since, it.from_pane.map_or(Waiter::Request(it.id), Waiter::Pane)));
+    let requests = requests.iter().map(|it| {
+        // What a plugin offers beside an agent at rest holds nothing up.
+        let beside =
+            it.from_pane.filter(|_| it.is_from_plugin).and_then(|pane| session.pane(pane).ok()?.status.agent());
+        let rank = beside.filter(|agent| matches!(agent.state, State::Idle | State::Done)).map(|_| State::Done);
+        (rank, it.since, it.from_pane.map_or(Waiter::Request(it.id), Waiter::Pane))
+    });
     let mut waits: Vec<(Option<State>, SystemTime, Waiter)> = agents.chain(requests).collect();
     waits.sort_by_key(|&(state, since, _)| (state, since));
     let mut queue = Vec::new();
