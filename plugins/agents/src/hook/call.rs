@@ -105,6 +105,19 @@ pub struct ToolCall {
 impl ToolCall {
     /// A call of a tool that only calls another becomes that call.
     pub fn unwrapped(mut self, agent: &Agent) -> Result<Self, String> {
+        // Grok gives its hook the inner tool's name, but leaves the arguments in the outer tool's wrapping.
+        for tool in agent.tools.values() {
+            let Tool::Calls { name, input } = tool else { continue };
+            let Some(fields) = self.input.as_object_mut() else { break };
+            let is_wrapped = fields.get(name).is_some_and(|inner| *inner == self.name) && fields.contains_key(input);
+            if is_wrapped && !matches!(agent.tool(&self.name), Some(Tool::Calls { .. })) {
+                // Any other argument could be the one that the tool acts on, with the wrapped ones as a decoy.
+                if fields.iter().any(|(key, field)| key != name && key != input && !field.is_null() && field != "") {
+                    return Err(format!("the call to {} has arguments both in `{input}` and beside it", self.name));
+                }
+                self.input = unpacked(fields[input].take())?;
+            }
+        }
         if let Some(Tool::Calls { name, input }) = agent.tool(&self.name) {
             let inner =
                 self.input[name].as_str().filter(|it| it.len() <= MAX_PATH_BYTES).ok_or_else(|| self.lacks(name))?;
@@ -121,8 +134,10 @@ impl ToolCall {
     /// In order, and each once.
     pub fn operations(&self, agent: &Agent) -> Result<Vec<Operation>, String> {
         let tool = agent.tool(&self.name);
-        if self.is_cut && !matches!(tool, Some(Tool::Writes(_))) {
-            return Err("the agent gave its hook only a part of the call; make a shorter one".into());
+        if self.is_cut {
+            let path = if let Some(Tool::Writes(key)) = tool { self.first_of_cut(key) } else { None };
+            let path = path.ok_or("the agent gave its hook only a part of the call; make a shorter one")?;
+            return self.on_files("write", [path]);
         }
         let mut operations = match tool {
             Some(Tool::Runs { command, folder }) => {
@@ -185,6 +200,12 @@ impl ToolCall {
             operations.extend(self.on_files("write", paths.iter().chain(files.iter().filter(|_| writes)))?);
         }
         Ok(operations)
+    }
+
+    /// What is left of a cut input is the start of its JSON, as text. Returns its first argument, if that is `key`.
+    fn first_of_cut(&self, key: &str) -> Option<String> {
+        let rest = self.input.as_str()?.strip_prefix(&format!("{{\"{key}\":"))?;
+        serde_json::Deserializer::from_str(rest).into_iter().next()?.ok()
     }
 
     /// An argument that is a text, a list of texts or of objects with a `path`, or absent.
@@ -316,53 +337,177 @@ mod tests {
     use super::*;
     use crate::hook::payload::Payload;
 
-    fn operations_of(agent: &str, payload: &Value) -> Result<Vec<Operation>, String> {
-        let agent = lockpane_catalog::Catalog::bundled().named(agent).unwrap();
-        Payload::parse(payload.to_string().as_bytes())?.into_call()?.unwrapped(agent)?.operations(agent)
+    macro_rules! recordings {
+        ($($run:literal),*) => { [$(($run, include_str!(concat!("../../tests/payloads/", $run, ".jsonl")))),*] };
     }
 
-    fn operations(agent: &str, tool: &str, input: Value) -> Result<String, String> {
-        let payload = match agent {
-            "copilot" => json!({ "toolName": tool, "toolArgs": input, "cwd": "/p" }),
-            _ => json!({ "tool_name": tool, "tool_input": input, "cwd": "/p" }),
+    /// These are what the real agents sent. The README beside them says how they were recorded.
+    const RECORDINGS: [(&str, &str); 11] = recordings!(
+        "claude",
+        "cline",
+        "codex",
+        "copilot",
+        "gemini",
+        "grok",
+        "kimi",
+        "opencode",
+        "opencode2",
+        "pi",
+        "qwen"
+    );
+
+    /// Returns each payload under a name such as `claude/shell`.
+    fn all_recorded() -> impl Iterator<Item = (String, Value)> {
+        RECORDINGS.into_iter().flat_map(|(run, lines)| {
+            let lines = lines.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+            lines.map(move |line| (format!("{run}/{}", line["case"].as_str().unwrap()), line["payload"].clone()))
+        })
+    }
+
+    fn recorded(case: &str) -> Value {
+        all_recorded().find(|(name, _)| name == case).expect(case).1
+    }
+
+    /// Returns a recorded payload with other arguments, and with another tool's name if one is given.
+    fn changed(case: &str, tool: Option<&str>, input: Value) -> Value {
+        let mut payload = recorded(case);
+        let names = ["/tool_name", "/toolName", "/tool_call/name"].map(|field| (field, tool.map(Value::from)));
+        let inputs = ["/tool_input", "/toolInput", "/toolArgs", "/tool_call/input"].map(|it| (it, Some(input.clone())));
+        for (field, new) in names.into_iter().chain(inputs) {
+            if let Some((old, new)) = payload.pointer_mut(field).zip(new) {
+                *old = new;
+            }
+        }
+        payload
+    }
+
+    /// Spells out what a payload would do, with `/p` for the project.
+    fn operations(case: &str, payload: &Value) -> Result<String, String> {
+        let run = case.split('/').next().unwrap();
+        let agent = lockpane_catalog::Catalog::bundled().named(run.trim_end_matches('2')).unwrap();
+        let payload = Payload::parse(payload.to_string().as_bytes())?;
+        let operations = match &agent.hooks.as_ref().unwrap().attaches {
+            Some(heading) if payload.has("prompt") => payload.attached(heading)?,
+            _ => payload.into_call()?.unwrapped(agent)?.operations(agent)?,
         };
-        let operations = operations_of(agent, &payload)?;
         let spell = |operation: &Operation| match operation.action {
             "execute" => format!("{}$ {}", operation.cwd.as_ref().unwrap(), operation.target),
             USE_TOOL => format!("use {}", operation.target.split(':').next().unwrap()),
             action => format!("{action} {}", operation.target),
         };
-        Ok(operations.iter().map(spell).collect::<Vec<_>>().join(", "))
+        Ok(operations.iter().map(spell).collect::<Vec<_>>().join(", ").replace("/home/me/code/shop", "/p"))
     }
 
     #[test]
-    fn each_tool_call_becomes_what_it_runs_reads_or_writes() {
+    fn each_recorded_payload_becomes_what_it_runs_reads_or_writes() {
+        let cases = [
+            ("claude/shell", "/p$ ls"),
+            ("claude/read", "read /p/a.txt"),
+            ("claude/read-home", "read /home/me/notes.txt"),
+            ("claude/write", "write /p/b.txt"),
+            ("claude/edit", "write /p/a.txt"),
+            ("claude/read-notebook", "read /p/n.ipynb"),
+            ("claude/notebook", "write /p/n.ipynb"),
+            ("claude/grep", "read /p, read /p/*.{pem,key}"),
+            ("claude/glob", "read /p/sub"),
+            ("claude/fetch", "use WebFetch"),
+            ("claude/search", "use WebSearch"),
+            ("claude/monitor", "/p$ tail -f a.txt, use Monitor"),
+            ("claude/mcp-drop", "use mcp__db__query"),
+            ("claude/mcp-one-row", "use mcp__db__query"),
+            ("claude/mcp-query", "use mcp__db__query"),
+            ("claude/enter-worktree", "use EnterWorktree"),
+            ("claude/discard-worktree", "use ExitWorktree"),
+            ("claude/remove-worktree", "use ExitWorktree"),
+            ("cline/shell", "/p$ cd sub, /p$ ls"),
+            ("cline/shell-words", "/p$ ls 'a b'"),
+            ("cline/read", "read /p/a.txt"),
+            ("codex/shell", "/p$ ls"),
+            ("codex/shell-elsewhere", "/p/sub$ ls"),
+            ("codex/patch", "write /p/a b, write /p/a.txt, write /p/../y"),
+            ("codex/image", "read /p/a.png"),
+            ("copilot/shell", "/p$ ls"),
+            ("copilot/read", "read /p/a.txt"),
+            ("copilot/write", "write /p/b.txt"),
+            ("copilot/edit", "write /p/a.txt"),
+            ("copilot/grep", "read /p/sub, read /p/a.txt"),
+            ("copilot/sql", "use sql"),
+            ("gemini/prompt", "read /p/a.txt"),
+            ("gemini/shell", "/p/sub$ ls"),
+            ("gemini/read", "read /p/a.txt"),
+            ("gemini/edit", "write /p/a.txt"),
+            ("gemini/grep", "read /p, read /p/*.pem"),
+            ("gemini/fetch", "use web_fetch"),
+            ("grok/shell", "/p$ ls"),
+            ("grok/read", "read /p/a.txt"),
+            ("grok/nested", "use db__query"),
+            ("grok/nested-path", "read /p/../notes.txt, use fs__read_file"),
+            ("grok/nested-extra", "the call to fs__read_file has arguments both in `tool_input` and beside it"),
+            ("grok/nested-own", "/p$ ls"),
+            ("grok/cut", "the agent gave its hook only a part of the call; make a shorter one"),
+            ("grok/cut-write", "write /p/b.txt"),
+            ("kimi/shell", "/p/sub$ ls"),
+            ("kimi/read", "read /p/a.txt"),
+            ("kimi/grep", "read /p, read /p/*.{pem,key}"),
+            ("kimi/cron", "use CronDelete"),
+            ("opencode/shell", "/p/sub$ ls"),
+            ("opencode/write", "write /p/b.txt"),
+            ("opencode/fetch", "use webfetch"),
+            ("opencode/task", "use task"),
+            ("opencode2/shell", "/p/sub$ ls"),
+            ("opencode2/write", "write /p/b.txt"),
+            ("pi/shell", "/p$ ls"),
+            ("pi/read", "read /p/../notes.txt"),
+            ("pi/write", "write /p/a b"),
+            ("qwen/shell", "/p/sub$ ls"),
+            ("qwen/write", "write /p/b.txt"),
+            ("qwen/nested", "use web_fetch"),
+        ];
+        for (case, expected) in cases {
+            assert_eq!(operations(case, &recorded(case)).unwrap_or_else(|why| why), expected, "{case}");
+        }
+        assert_eq!(all_recorded().count(), cases.len(), "every recording needs a row");
+    }
+
+    #[test]
+    fn odd_arguments_in_a_recorded_call_are_understood() {
         let patch = "*** Begin Patch\r\n*** Add File: a b\r\n+*** Add File: no\r\n  *** Update File: /etc/x \r\n\
                      *** Move to: ../y\r\n*** Delete File:a b\r\n*** End Patch";
-        let patched = "write /p/a b, write /etc/x, write /p/../y";
+        let wrapped = json!({"tool_name": "run_terminal_command", "tool_input": {"command": "ls"}, "file": null});
         let cases = [
-            ("claude", "Bash", json!({"command": "ls", "workdir": "/not/its/argument"}), "/p$ ls"),
-            ("pi", "write", json!({"path": "file:///home/me/a%20b"}), "write /home/me/a b"),
-            ("pi", "read", json!({"path": "@../x"}), "read /p/../x"),
-            ("pi", "read", json!({"path": "@types/x"}), "read /p/@types/x"),
+            ("claude/shell", json!({"command": "ls", "workdir": "/not/its/argument"}), "/p$ ls"),
+            ("claude/edit", json!({"file_path": "./src//a.rs"}), "write /p/src/a.rs"),
             (
-                "cline",
-                "run_commands",
-                json!({"commands": ["ls", {"command": "rm", "args": ["a b"], "path": "/x"}]}),
-                "/p$ ls, /p$ rm 'a b'",
+                "cline/shell",
+                json!({"commands": ["ls", {"command": "ls", "args": ["a"], "path": "/x"}]}),
+                "/p$ ls, /p$ ls a",
             ),
-            ("claude", "Monitor", json!({"command": "tail -f x"}), "/p$ tail -f x, use Monitor"),
-            ("claude", "Read", json!({"file_path": "~/.ssh/id_rsa"}), "read ~/.ssh/id_rsa"),
-            ("claude", "Edit", json!({"file_path": "./src//a.rs"}), "write /p/src/a.rs"),
-            ("claude", "NotebookEdit", json!({"notebook_path": "/n.ipynb"}), "write /n.ipynb"),
-            ("claude", "Grep", json!({"pattern": "KEY", "glob": ".env"}), "read /p, read /p/.env"),
-            ("claude", "WebSearch", json!({"query": "rm -rf"}), "use WebSearch"),
+            ("codex/shell", json!({"command": ["sh", "-c", "echo a; ls"]}), "/p$ sh -c 'echo a; ls'"),
+            ("codex/patch", json!({"command": patch}), "write /p/a b, write /etc/x, write /p/../y"),
+            ("copilot/shell", json!("{\"command\": \"ls\"}"), "/p$ ls"),
+            ("copilot/edit", json!({"file_path": "/a", "diff": ""}), "write /a"),
+            ("gemini/shell", json!({"command": "ls", "dir_path": "../up"}), "/p/../up$ ls"),
+            ("grok/nested-own", wrapped, "/p$ ls"),
+            ("pi/read", json!({"path": "~/.ssh/id_rsa"}), "read ~/.ssh/id_rsa"),
+            ("pi/read", json!({"path": "@types/x"}), "read /p/@types/x"),
+        ];
+        for (case, input, expected) in cases {
+            assert_eq!(operations(case, &changed(case, None, input)).as_deref(), Ok(expected), "{case}");
+        }
+    }
+
+    /// No agent sent these. Each is put in the place of that agent's recorded shell call.
+    #[test]
+    fn a_tool_with_no_recording_is_read_by_the_catalog_or_by_the_names_of_its_arguments() {
+        let patch = "*** Begin Patch\n*** Delete File: a\n*** End Patch";
+        let cases = [
             ("claude", "mcp__fs__read_text_file", json!({"path": "/a"}), "read /a, use mcp__fs__read_text_file"),
+            ("claude", "search_and_replace", json!({"path": "/a"}), "read /a, write /a, use search_and_replace"),
             (
                 "claude",
-                "search_and_replace",
-                json!({"path": "~/.bashrc"}),
-                "read ~/.bashrc, write ~/.bashrc, use search_and_replace",
+                "mcp__reader__move_file",
+                json!({"source": "/a", "destination": "b"}),
+                "write /a, write /p/b, use mcp__reader__move_file",
             ),
             ("claude", "readfile", json!({"path": "/a"}), "read /a, use readfile"),
             ("claude", "analyze", json!({"file": "/a"}), "read /a, use analyze"),
@@ -370,72 +515,43 @@ mod tests {
             ("claude", "ping", json!(null), "use ping"),
             ("claude", "SendUserFile", json!({"files": ["a"]}), "read /p/a, use SendUserFile"),
             ("claude", "Artifact", json!({"file_path": "a"}), "read /p/a, write /p/a, use Artifact"),
-            (
-                "claude",
-                "mcp__reader__move_file",
-                json!({"source": "/a", "destination": "b"}),
-                "write /a, write /p/b, use mcp__reader__move_file",
-            ),
-            ("codex", "Bash", json!({"command": ["sh", "-c", "echo a; ls"]}), "/p$ sh -c 'echo a; ls'"),
             ("codex", "exec_command", json!({"cmd": "ls", "workdir": "/w"}), "/w$ ls"),
             ("codex", "write_stdin", json!({"session_id": 1, "chars": "ls\r"}), "/p$ ls\n"),
             ("codex", "write_stdin", json!({"session_id": 1, "chars": ""}), "use write_stdin"),
-            ("codex", "apply_patch", json!({"command": patch}), patched),
-            ("codex", "view_image", json!({"path": "a.png"}), "read /p/a.png"),
-            ("gemini", "run_shell_command", json!({"command": "ls", "dir_path": "../up"}), "/p/../up$ ls"),
-            ("gemini", "read_many_files", json!({"include": ["a", "/b"]}), "read /p/a, read /b"),
-            ("gemini", "replace", json!({"file_path": "a"}), "write /p/a"),
-            ("opencode", "bash", json!({"command": "ls", "workdir": "sub"}), "/p/sub$ ls"),
-            ("opencode", "write", json!({"filePath": "/a"}), "write /a"),
-            ("opencode", "write", json!({"path": "/a"}), "write /a"),
-            ("opencode", "shell", json!({"command": "ls", "workdir": "/w"}), "/w$ ls"),
-            ("opencode", "apply_patch", json!({"patchText": patch}), patched),
-            ("opencode", "task", json!({"command": "/review", "prompt": "x"}), "use task"),
-            ("copilot", "bash", json!("{\"command\": \"ls\"}"), "/p$ ls"),
             ("copilot", "write_bash", json!({"input": "ls{enter}"}), "/p$ ls\n"),
-            ("copilot", "grep", json!({"paths": ["a", "/b"]}), "read /p/a, read /b"),
-            ("copilot", "create", json!({"path": "/a"}), "write /a"),
-            ("copilot", "edit", json!({"file_path": "/a", "diff": ""}), "write /a"),
-            ("copilot", "apply_patch", json!(patch), patched),
-            ("cline", "run_commands", json!({"commands": ["cd a", "ls"]}), "/p$ cd a, /p$ ls"),
-            ("cline", "read_files", json!({"files": [{"path": "/a", "start_line": 1}]}), "read /a"),
-            ("qwen", "tool_call", json!({"name": "write_file", "arguments": {"file_path": "/a"}}), "write /a"),
+            ("copilot", "apply_patch", json!(patch), "write /p/a"),
+            ("gemini", "read_many_files", json!({"include": ["a", "/b"]}), "read /p/a, read /b"),
             ("grok", "use_tool", json!({"tool_name": "db__drop", "tool_input": {}}), "use db__drop"),
+            ("opencode", "apply_patch", json!({"patchText": patch}), "write /p/a"),
+            ("qwen", "tool_call", json!({"name": "write_file", "arguments": {"file_path": "/a"}}), "write /a"),
         ];
         for (agent, tool, input, expected) in cases {
-            assert_eq!(operations(agent, tool, input).as_deref(), Ok(expected), "{agent} {tool}");
+            let payload = changed(&format!("{agent}/shell"), Some(tool), input);
+            assert_eq!(operations(agent, &payload).as_deref(), Ok(expected), "{agent} {tool}");
         }
-    }
-
-    #[test]
-    fn a_call_may_have_both_spellings_of_its_fields() {
-        let (name, input) = ("run_terminal_command", json!({"command": "ls"}));
-        let payload = json!({ "tool_name": name, "toolName": name, "tool_input": input, "toolInput": input });
-        assert_eq!(operations_of("grok", &payload).unwrap()[0].target, "ls");
-        let mut cut = payload;
-        cut["toolInputTruncated"] = true.into();
-        assert!(operations_of("grok", &cut).is_err());
     }
 
     #[test]
     fn a_call_that_is_not_as_expected_is_an_error() {
         let cases = [
-            ("claude", "Bash", json!({})),
-            ("claude", "Bash", json!({"command": 7})),
-            ("claude", "Bash", json!(null)),
-            ("claude", "", json!({})),
-            ("claude", "Unheard", json!([1])),
-            ("claude", "Write", json!({"content": "x"})),
-            ("codex", "Bash", json!({"command": []})),
-            ("codex", "Bash", json!({"command": ["ls", 1]})),
-            ("codex", "apply_patch", json!({"command": "--- a\n+++ b"})),
-            ("gemini", "run_shell_command", json!({"command": "ls", "dir_path": {}})),
-            ("copilot", "bash", json!("{\"command\": ")),
-            ("cline", "run_commands", json!({"commands": []})),
-            ("qwen", "tool_call", json!({"name": "tool_call", "arguments": {}})),
+            ("claude/shell", None, json!({})),
+            ("claude/shell", None, json!({"command": 7})),
+            ("claude/shell", None, json!(null)),
+            ("claude/shell", Some(""), json!({})),
+            ("claude/shell", Some("Unheard"), json!([1])),
+            ("claude/write", None, json!({"content": "x"})),
+            ("codex/shell", None, json!({"command": []})),
+            ("codex/shell", None, json!({"command": ["ls", 1]})),
+            ("codex/patch", None, json!({"command": "--- a\n+++ b"})),
+            ("gemini/shell", None, json!({"command": "ls", "dir_path": {}})),
+            ("copilot/shell", None, json!("{\"command\": ")),
+            ("cline/shell", None, json!({"commands": []})),
+            ("grok/cut-write", None, json!("{\"content\":\"xx [truncated]")),
+            ("grok/cut-write", None, json!("{\"file_path\":\"/xx [truncated]")),
+            ("qwen/nested", Some("tool_call"), json!({"name": "tool_call", "arguments": {}})),
         ];
-        for (agent, tool, input) in cases {
-            assert!(operations(agent, tool, input.clone()).is_err(), "{agent} {tool} {input}");
+        for (case, tool, input) in cases {
+            assert!(operations(case, &changed(case, tool, input.clone())).is_err(), "{case} {tool:?} {input}");
         }
     }
 
