@@ -75,16 +75,27 @@ impl<'a> StandIn<'a> {
 
     /// The hook for its shell tool.
     pub fn shell(&self, moment: &str, command: &str) -> Call {
-        let tool = if self.name == "gemini" { "run_shell_command" } else { "bash" };
+        let recorded = self.recorded();
+        let tool = recorded["tool_name"].as_str().or(recorded["toolName"].as_str()).unwrap();
         self.tool(moment, tool, json!({ "command": command }))
     }
 
+    /// Returns what the real agent sent to its hook before a shell command.
+    fn recorded(&self) -> Value {
+        let file = format!("{}/plugins/agents/tests/payloads/{}.jsonl", env!("CARGO_MANIFEST_DIR"), self.name);
+        let text = fs::read_to_string(file).unwrap();
+        let mut lines = text.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+        lines.find(|line| line["case"] == "shell").unwrap()["payload"].take()
+    }
+
+    /// Sends the recorded payload, with this call and the test's project in it.
     pub fn tool(&self, moment: &str, tool: &str, input: Value) -> Call {
-        let cwd = self.server.path("home/project");
-        let payload = match self.name {
-            "copilot" => json!({ "toolName": tool, "toolArgs": input, "cwd": cwd }),
-            _ => json!({ "tool_name": tool, "tool_input": input, "cwd": cwd }),
-        };
+        let mut payload = self.recorded();
+        let (name, arguments) =
+            if self.name == "copilot" { ("toolName", "toolArgs") } else { ("tool_name", "tool_input") };
+        payload[name] = json!(tool);
+        payload[arguments] = input;
+        payload["cwd"] = json!(self.server.path("home/project"));
         self.run(&self.command(moment), payload.to_string())
     }
 
