@@ -38,6 +38,11 @@ impl Caller {
         host::mark_gated(&host::Source::Caller(self), true)
     }
 
+    /// Has the host pause the caller's agent whenever this folder, in which its hooks start, is missing.
+    pub fn require_folder(&self, folder: &str) -> Result {
+        host::require_folder(self, folder)
+    }
+
     /// Takes that mark away, as when only a helper of the pane's agent has hooks.
     pub fn mark_ungated(&self) -> Result {
         host::mark_gated(&host::Source::Caller(self), false)

@@ -177,19 +177,6 @@ fn a_helpers_hooks_do_not_make_its_agent_look_gated() {
 }
 
 #[test]
-fn an_agent_whose_folder_is_deleted_is_no_longer_said_to_be_gated() {
-    let server = TestServer::start();
-    let folder = server.write("home/project/sub/file", "").with_file_name("");
-    let codex = StandIn::spawn(&server, "codex", &["--cwd", "sub"]);
-    codex.run("lockpane hook codex start", "{}").says_nothing();
-    assert_eq!(codex.listed()["gated"], true);
-    fs::remove_dir_all(folder).unwrap();
-    server.type_line(codex.pane, "echo drawn");
-    eventually("the warning", || (codex.listed()["gated"] == false).then_some(()));
-    assert_has(&codex.listed()["alert"], "has been deleted");
-}
-
-#[test]
 fn spawn_adds_to_the_sessions_own_opencode_settings() {
     let mut server = TestServer::new();
     server.env.insert("OPENCODE_CONFIG_CONTENT".into(), r#"{"theme":"mine"}"#.into());

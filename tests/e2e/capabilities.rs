@@ -139,7 +139,7 @@ const VARIANTS: [&str; 4] =
 const REPLIES: [&str; 2] = ["services.reply", "ui.settle-key"];
 
 /// These are about a caller in a pane, and have a test of their own.
-const ABOUT_A_CALLER: [&str; 2] = ["policy.keep", "workspace.ancestors"];
+const ABOUT_A_CALLER: [&str; 3] = ["policy.keep", "policy.require-folder", "workspace.ancestors"];
 
 /// This needs a client, so `plugins_interface.rs` takes it through the four ways.
 const CLIPBOARD: &str = "clipboard";
@@ -292,9 +292,11 @@ fn a_callers_ancestors_and_the_keeping_of_a_request_follow_their_grants() {
     let (ancestors, keep) = ("for-held workspace.ancestors", "policy.keep 1");
     assert_has(server.order(ancestors), "denied: probe has no workspace grant");
     assert_has(server.order(keep), "denied: probe has no policy grant");
+    assert_has(server.order("for-held policy.require-folder"), "denied: probe has no policy grant");
 
     server.ok(&["plugin", "grant", "probe", "policy"]);
     assert_has(server.order(keep), "not-found: ");
+    assert_has(server.order("for-held policy.require-folder"), "ok");
     server.ok(&["plugin", "grant", "probe", "workspace", "--scope", "own"]);
     assert_has(server.order(ancestors), "denied: ");
     server.ok(&["plugin", "grant", "probe", "workspace", "--scope", "all"]);

@@ -231,6 +231,38 @@ fn codex_is_judged_outside_its_project_and_for_each_file_of_a_patch() {
 }
 
 #[test]
+fn an_agent_whose_hooks_cannot_start_without_its_folder_is_paused_until_that_is_back() {
+    let _turn = one_at_a_time();
+    for (name, unasked) in [("codex", "--dangerously-bypass-approvals-and-sandbox"), ("gemini", "--yolo")] {
+        let server = session(name);
+        let mut drive = Drive::new(&server, name);
+        if name == "gemini" {
+            server.ok(&["integrate", name, "--yes"]);
+        }
+        drive.spawn(&[unasked]);
+        drive.rest();
+        server.ok(&["restart-server"]);
+        let kept = drive.agent.write_home("scratch/kept", "");
+        let (project, command) = (drive.agent.project(), format!("rm -r {}", drive.scratch.display()));
+        fs::remove_dir_all(&project).unwrap();
+        let alert =
+            drive.until("the row to say so", || server.json(&["agents"])[0]["alert"].as_str().map(String::from));
+        assert_has(alert, "paused until its folder is back");
+        let root = server.pane(drive.pane)["pid"].as_u64().unwrap() as u32;
+        let job = lockpane_system::os::family(root, 24, |_| true);
+        drive.until("the agent to stop", || {
+            job.iter().filter_map(|&pid| lockpane_system::os::process_entry(pid)).find(|entry| entry.is_stopped)
+        });
+
+        fs::create_dir(&project).unwrap();
+        let before = drive.enter(&command);
+        server.ok(&["deny", &drive.queued(&command)]);
+        drive.result_after(before);
+        assert!(kept.exists());
+    }
+}
+
+#[test]
 fn gemini_cli_is_gated_and_so_is_a_file_that_its_prompt_names() {
     is_gated("gemini", &["--yolo"], |drive| {
         drive.agent.write_home("project/privkey.pem", "the-private-key");

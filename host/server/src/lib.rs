@@ -92,6 +92,7 @@ pub fn run(paths: Paths, session: String) -> anyhow::Result<ExitCode> {
     // Dropping the session would delete the files of confined programs, which outlive this server.
     std::mem::forget(shared.clone());
     let came_back = recovery::recover(&shared, &keeper, &saver)?;
+    lockpane_services::watch_inherited_folders(&shared);
     let plugins = Plugins::start(&shared, files.clone(), keeper.handshake.crash_loop.clone());
 
     listener.set_nonblocking(true)?;

@@ -30,6 +30,7 @@ use crate::plugins::secrets::{self, Secrets};
 use crate::plugins::suggestions::{self, Suggestions};
 use crate::policy::Policy;
 use crate::policy::checks::Checks;
+use crate::policy::needed_folders::NeededFolders;
 use crate::questions::{self, Questions};
 use crate::settings::Settings;
 use crate::{Mail, effects};
@@ -38,6 +39,7 @@ pub struct Core {
     pub(crate) broker: Broker,
     /// The server has yet to start reading these.
     pub(crate) terminals: Vec<(PaneId, Arc<Pty>)>,
+    pub(crate) needed_folders: Arc<NeededFolders>,
     answers_file: Arc<AnswersFile>,
     calls: calls::State,
     cards: cards::State,
@@ -66,6 +68,7 @@ impl Core {
         let mut core = Self {
             broker,
             terminals,
+            needed_folders: Arc::default(),
             answers_file,
             calls: calls::State::default(),
             cards,

@@ -56,6 +56,7 @@ pub use self::plugins::secrets::SecretQuestion;
 pub use self::plugins::suggestions::Suggestion;
 pub use self::plugins::tokens::{TOKEN_VARIABLE, Token};
 pub use self::policy::Intent;
+pub use self::policy::needed_folders::{require_folder, watch_inherited_folders};
 pub use self::questions::{Asked, Question};
 pub use self::shared::{DueWork, Shared};
 pub use self::ticket::{Refusal, Ticket};

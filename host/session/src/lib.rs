@@ -66,7 +66,7 @@ pub use outbox::{Outbox, PanelInput};
 pub use pane::folder::Folder;
 pub use pane::input::{Input, Lines, PastedPrompt, TypedLine};
 pub use pane::input_box::{Editing, InputBox, SHELL_ESCAPE};
-pub use pane::job::{Job, Process, note_start};
+pub use pane::job::{Job, NeededFolder, Process, needed_folder, note_needed_folder, note_start};
 pub use pane::journal::LAST_GOOD_SLOT;
 pub use pane::output::{RecentOsc, SCREEN_EVENT_SPACING};
 pub use pane::own_lines::TypedCommands;

@@ -133,7 +133,7 @@ const TABLE: &[Row] = &[
         "",
         "commands.read-stdin commands.write-stdout commands.write-stderr commands.require-person commands.require-key commands.exit",
     ),
-    row("Y???Y?Y-Y--Y", |_| Use::Policy.needs(), "", "policy.decide policy.extend policy.keep policy.mark-gated"),
+    row("Y???Y?Y-Y--Y", |_| Use::Policy.needs(), "", "policy.decide policy.extend policy.keep policy.mark-gated policy.require-folder"),
     row("Y???Y?Y-Y--Y", |_| Use::Judge("execute".into()).needs(), "", "policy.submit"),
     row("Y???Y?Y-Y--Y", |_| Use::StartProcess("git".into()).needs(), "", "process.start process.check"),
     row(

@@ -9,7 +9,7 @@ use super::handles::{Handle, handle};
 use super::wit::policy as wit;
 use super::{Host, Result, parse_json};
 use lockpane_base::error::Error;
-use lockpane_services::{Entity, Intent, Judgement, Verdict};
+use lockpane_services::{Caller, Entity, Intent, Judgement, Verdict, require_folder};
 use lockpane_session::PaneId;
 
 pub type PermissionTicket = Handle<wit::AllowedBy>;
@@ -51,6 +51,11 @@ impl wit::Host for Host {
 
     fn keep(&mut self, request: u64) -> Result {
         Ok(self.core(|core, plugin| core.policy().keep(plugin, request))?)
+    }
+
+    fn require_folder(&mut self, hook: Resource<Caller>, folder: String) -> Result {
+        let actor = self.actor(Some(hook))?;
+        require_folder(self.shared(), &actor.caller, actor.principal(), folder.into())
     }
 
     fn mark_gated(&mut self, source: wit::Source, gated: bool) -> Result {

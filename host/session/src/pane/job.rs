@@ -72,7 +72,16 @@ pub(crate) struct JobWatch {
     awaits_program: bool,
     /// The command lines of processes that may write a title over their own, by process id. It outlasts a stop.
     started_as: Vec<(u32, Vec<String>)>,
-    has_lost_folder: bool,
+    pub needed_folder: Option<NeededFolder>,
+}
+
+/// A folder without which the job's hooks cannot start.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct NeededFolder {
+    pub folder: PathBuf,
+    pub group: u32,
+    /// The job's processes above the hook, nearest first.
+    pub processes: Vec<u32>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -87,6 +96,8 @@ pub(crate) struct SavedJob {
     input_box: InputBox,
     #[serde(default)]
     started_as: Vec<(u32, Vec<String>)>,
+    #[serde(default)]
+    needed_folder: Option<NeededFolder>,
 }
 
 impl JobWatch {
@@ -99,16 +110,17 @@ impl JobWatch {
             started_in: each.filter_map(|process| Some((process.pid, process.started_in.clone()?))).collect(),
             input_box: self.input_box.saved(),
             started_as: self.started_as.clone(),
+            needed_folder: self.needed_folder.clone(),
         }
     }
 
     /// `root` is the pane's own program.
     pub fn inherited(saved: SavedJob, root: Option<u32>) -> Self {
-        let SavedJob { occupant, group, awaits_program, started_in, input_box, started_as } = saved;
+        let SavedJob { occupant, group, awaits_program, started_in, input_box, started_as, needed_folder } = saved;
         let known = group.zip(root).filter(|_| !awaits_program);
         let earlier = |pid, _: &[String]| started_in.iter().find(|(it, _)| *it == pid).map(|(_, from)| from.clone());
         let mut processes = known.map_or_else(Vec::new, |(group, root)| processes_in(group, root, earlier));
-        let mut watch = Self { input_box, group, awaits_program, started_as, ..Self::new() };
+        let mut watch = Self { input_box, group, awaits_program, started_as, needed_folder, ..Self::new() };
         processes.iter_mut().for_each(|process| watch.restore_arguments(process));
         Self { current: Job { occupant, processes }, ..watch }
     }
@@ -148,7 +160,7 @@ impl JobWatch {
             has_activity: false,
             awaits_program: false,
             started_as: Vec::new(),
-            has_lost_folder: false,
+            needed_folder: None,
         }
     }
 
@@ -181,6 +193,16 @@ pub fn note_start(panes: &mut Panes, id: PaneId, pid: u32, argv: Vec<String>) {
     panes.open.untracked().get_mut(&id).into_iter().for_each(|pane| pane.job.note_start(pid, argv.clone()));
 }
 
+/// Keeps it for the next server.
+pub fn note_needed_folder(panes: &mut Panes, id: PaneId, needed: NeededFolder) {
+    panes.open.untracked().get_mut(&id).into_iter().for_each(|pane| pane.job.needed_folder = Some(needed.clone()));
+    panes.open.mark(id);
+}
+
+pub fn needed_folder(pane: &Pane) -> Option<&NeededFolder> {
+    pane.job.needed_folder.as_ref()
+}
+
 impl Panes {
     /// Asks the kernel who holds the terminal now, and returns the occupant.
     pub fn refresh_occupant(&mut self, id: PaneId) -> Option<u64> {
@@ -205,8 +227,8 @@ impl Panes {
         let current = Job { occupant: self.last_occupant, processes: Vec::new() };
         let awaits_program =
             pane.program().is_some_and(|program| program.kit.is_some() && program.pty.session_leader().is_none());
-        let started_as = std::mem::take(&mut pane.job.started_as);
-        pane.job = JobWatch { current, group, awaits_program, started_as, ..JobWatch::new() };
+        let (started_as, needed_folder) = (std::mem::take(&mut pane.job.started_as), pane.job.needed_folder.take());
+        pane.job = JobWatch { current, group, awaits_program, started_as, needed_folder, ..JobWatch::new() };
         pane.forget_osc();
         // The job that left may have read some of the typed line, as a pager reads `q`.
         pane.set_line(TypedLine { uncertain: pane.line.uncertain || !pane.line.text.is_empty(), ..pane.line.clone() });
@@ -230,16 +252,8 @@ impl Panes {
             group.zip(pane.pid()).map_or_else(Vec::new, |(group, root)| processes_in(group, root, earlier));
         processes.iter_mut().for_each(|process| pane.job.restore_arguments(process));
         (pane.job.scanned, pane.job.has_activity) = (Instant::now(), false);
-        let may_be_unhooked =
-            pane.status.is_gated() && !pane.job.has_lost_folder && group.is_some_and(os::has_lost_folder);
-        pane.job.has_lost_folder |= may_be_unhooked;
         if pane.status.forget_ended(|leader| os::process_entry(leader).is_none()) {
             self.open.mark(id);
-        }
-        // Some agents start their hooks in their own folder, and run the tool if that fails.
-        if may_be_unhooked {
-            Reports(self).mark_ungated(id);
-            Reports(self).alert(id, "its folder has been deleted, so its hooks may not start");
         }
         let Some(pane) = self.open.untracked().get_mut(&id) else { return };
         if is_new || processes != pane.job.current.processes {

@@ -42,11 +42,6 @@ pub fn installed_executable(pid: u32) -> Option<PathBuf> {
     executable(pid).map(as_installed)
 }
 
-/// Whether the process works in a folder that has been deleted. Only Linux tells.
-pub fn has_lost_folder(pid: u32) -> bool {
-    working_folder(pid).is_some_and(|folder| folder.as_os_str().as_encoded_bytes().ends_with(b" (deleted)"))
-}
-
 /// After an upgrade, the kernel marks the old file's name, and the new file has it.
 fn as_installed(running: PathBuf) -> PathBuf {
     running.to_str().and_then(|path| path.strip_suffix(" (deleted)")).map_or(running.clone(), PathBuf::from)

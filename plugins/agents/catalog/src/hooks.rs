@@ -27,6 +27,9 @@ pub struct Hooks {
     /// It calls no hook for what it types into a program that it has started.
     #[serde(default)]
     pub types_unseen: bool,
+    /// It starts its hooks in its own folder, and runs the tool if that has gone.
+    #[serde(default)]
+    pub needs_folder: bool,
     /// A line of a prompt that starts with this names a file that the agent has read into it, with no tool call.
     pub attaches: Option<String>,
     /// It also runs other agents' hooks, and is known there by this field of its payload.

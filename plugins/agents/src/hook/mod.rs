@@ -103,7 +103,7 @@ struct Prompt {
 impl Hooks {
     pub async fn serve(
         &'static self,
-        Invocation { run, args, .. }: Invocation,
+        Invocation { run, args, cwd, .. }: Invocation,
         caller: Caller,
         offers: &Offers,
     ) -> Result {
@@ -123,6 +123,12 @@ impl Hooks {
             Hooked::all().filter(|it| it.hooks.dialect == named.hooks.dialect).find(has_sent_it).unwrap_or(named);
         let unproven = caller.runs_in().filter(|pane| !self.hooked.borrow().contains(pane));
         let is_only_helper = unproven.is_some() && origin::of(agent.agent, &caller) == Origin::Helper;
+        // A tool's hook may start in the tool's own folder, which matters only to that call.
+        let is_in_own_folder = unproven.is_some() || matches!(moment, Moment::Start | Moment::Prompt);
+        if agent.hooks.needs_folder && is_in_own_folder && origin::of(agent.agent, &caller) != Origin::Helper {
+            // This fails for an agent that is in no pane.
+            caller.require_folder(&cwd).ok();
+        }
         if let Some(pane) = caller.runs_in().filter(|_| !is_only_helper) {
             self.hooked.borrow_mut().insert(pane);
             offers.note_hook(pane);

@@ -338,6 +338,7 @@ pub fn make(step: &[&str], probe: &'static Probe, orderer: &Caller, for_caller: 
             let pane = if pane == 0 { ui::open_pane("Probe", ui::Position::NewTab)? } else { pane };
             now(policy::mark_hosted_gated(pane, true))
         }
+        "policy.require-folder" => now(caller.unwrap_or(orderer).require_folder("/")),
         "policy.keep" => now(policy::keep(number(0).into())),
         "policy.mark-gated" => now(caller.unwrap_or(orderer).mark_gated()),
 
