@@ -83,3 +83,9 @@ handler_world!(
     "package lockpane:sdk; world services { export lockpane:plugin/service-handler@0.2.0; }",
     { "lockpane:plugin/services@0.2.0": crate::bindings::host::services }
 );
+handler_world!(
+    snapshot_handler,
+    "export_snapshot_handler",
+    "package lockpane:sdk; world snapshots { export lockpane:plugin/snapshot-handler@0.2.0; }",
+    { "lockpane:plugin/snapshots@0.2.0": crate::bindings::host::snapshots }
+);

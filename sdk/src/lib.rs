@@ -75,8 +75,9 @@
 //! |---|---|---|
 //! | [`config`], [`store`], [`timer`], [`task`], [`log`] | none | [`Plugin`] |
 //! | [`workspace`], [`pane_read`], [`pane_input`], [`pane_control`], [`pane_suggest`], [`status`] | the same name | |
-//! | [`files`], [`http`], [`process`], [`market`], [`clipboard`], [`secrets`], [`launchers`] | the same name | |
+//! | [`files`], [`http`], [`process`], [`market`], [`clipboard`], [`secrets`], [`launchers`], [`inspect`] | the same name | |
 //! | [`assistant`] | `assistant` | [`AsyncAssistantHandler`] |
+//! | [`snapshots`] | `snapshots` | [`AsyncSnapshotHandler`] |
 //! | [`events`] | `events` | [`EventHandler`] |
 //! | [`ui`] | `ui` | [`UiHandler`] |
 //! | [`commands`] | `commands` | [`CommandHandler`] |
@@ -115,6 +116,7 @@ pub mod config;
 pub mod events;
 pub mod files;
 pub mod http;
+pub mod inspect;
 pub mod launchers;
 pub mod log;
 pub mod market;
@@ -126,6 +128,7 @@ pub mod policy;
 pub mod process;
 pub mod secrets;
 pub mod services;
+pub mod snapshots;
 pub mod status;
 pub mod store;
 pub mod task;
@@ -148,13 +151,14 @@ pub use events::{AsyncEventHandler, EventHandler};
 pub use plugin::{AsyncPlugin, Plugin};
 pub use policy::{AsyncPolicyHandler, PolicyHandler};
 pub use services::{AsyncServiceHandler, ServiceHandler};
+pub use snapshots::AsyncSnapshotHandler;
 pub use ticket::{Stream, Ticket};
 pub use ui::{AsyncUiHandler, UiHandler};
 
 /// What [`export!`] expands to. Not part of the API.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::bindings::assistant_handler;
+    pub use crate::bindings::{assistant_handler, snapshot_handler};
     pub use crate::bindings::{command_handler, event_handler, lifecycle, policy_handler, service_handler, ui_handler};
     pub use crate::plugin::{AsyncExported, Exported};
 }

@@ -71,6 +71,9 @@ macro_rules! __export_handler {
     (AsyncAssistantHandler, $ty:ident) => {
         $crate::__export_handler!(@ assistant_handler, export_assistant_handler, $ty);
     };
+    (AsyncSnapshotHandler, $ty:ident) => {
+        $crate::__export_handler!(@ snapshot_handler, export_snapshot_handler, $ty);
+    };
     (@ $world:ident, $export:ident, $ty:ident) => {
         // In a block of its own, since each world's expansion uses the same item names.
         const _: () = {

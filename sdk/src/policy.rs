@@ -24,7 +24,7 @@ use crate::{AsyncPlugin, Caller, PaneId, Plugin, Result, Ticket, executor, task}
 
 pub use host::{
     AllowedBy, CaseId, Context, Entity, Intent, Judgement, Place, Request, RunsFirst, Starter, Typing, Verdict, decide,
-    keep,
+    keep, mark_recoverable,
 };
 
 impl Caller {

@@ -15,7 +15,8 @@ use crate::{PaneId, Part, Result};
 
 pub use crate::bindings::host::types::State;
 pub use host::{
-    AgentReport, Source, notify, report, set_badge as set_badge_parts, set_draft, set_resume, set_summary, withdraw,
+    AgentReport, Source, alert, notify, report, set_badge as set_badge_parts, set_draft, set_resume, set_summary,
+    withdraw,
 };
 
 /// Shows a few words beside the pane's name, one badge for each plugin. `None` removes it.
