@@ -10,6 +10,7 @@ pub mod machine_policy;
 mod paths;
 mod project;
 mod remote;
+mod snapshots;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -34,6 +35,7 @@ pub use paths::{BORROWED, Paths, parse_session_name, spare_socket};
 pub use paths::{claim_folder, create_private_folder, is_private_folder};
 pub use project::project_of;
 pub use remote::RemoteConfig;
+pub use snapshots::SnapshotsConfig;
 
 const CONFIG_VERSION: u32 = 1;
 
@@ -47,6 +49,7 @@ pub struct Config {
     pub terminal: TerminalConfig,
     pub gate: GateConfig,
     pub recovery: RecoveryConfig,
+    pub snapshots: SnapshotsConfig,
     pub ui: UiConfig,
     pub keys: KeysConfig,
     pub theme: ThemeConfig,
@@ -148,6 +151,8 @@ impl Config {
             lacks_some_of(old, new.plugins.get(name).unwrap_or(&toml::Table::new()))
         };
         new.terminal.scrollback < self.terminal.scrollback
+            || new.snapshots.max_mib < self.snapshots.max_mib
+            || new.snapshots.max_days < self.snapshots.max_days
             || self.recovery.restore != new.recovery.restore
             || self.recovery.save_history && !new.recovery.save_history
             || self.gate.confine_command.len() > new.gate.confine_command.len()
