@@ -71,6 +71,19 @@ pub fn exit(run: RunId, status: u8) -> Result {
     host::exit(run, status)
 }
 
+/// Ends the run with status 2, saying what was wrong with its arguments and where the help is.
+pub fn misused(invocation: &Invocation, mistake: impl Display) -> Result {
+    write_stderr(invocation.run, format!("error: {mistake}; see `lockpane {} --help`\n", invocation.name).as_bytes())?;
+    exit(invocation.run, 2)
+}
+
+/// Asks a question at the caller's terminal, to which any answer but yes is no. It reads the run's standard input.
+pub async fn confirm(run: RunId, question: &str) -> Result<bool> {
+    write_stderr(run, format!("{question} [y/N] ").as_bytes())?;
+    let line = read_stdin(run)?.next().await?.unwrap_or_default();
+    Ok(matches!(line.trim_ascii().to_ascii_lowercase().as_slice(), b"y" | b"yes"))
+}
+
 /// Ends the run with the error on standard error, and status 3 for a refusal or else 1.
 pub fn fail(run: RunId, error: &Error) -> Result {
     write_stderr(run, format!("error: {error}\n").as_bytes())?;

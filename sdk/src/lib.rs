@@ -73,7 +73,7 @@
 //!
 //! | Module | Capability | Handler trait |
 //! |---|---|---|
-//! | [`config`], [`store`], [`timer`], [`task`], [`log`] | none | [`Plugin`] |
+//! | [`config`], [`store`], [`timer`], [`task`], [`log`], [`text`] | none | [`Plugin`] |
 //! | [`workspace`], [`pane_read`], [`pane_input`], [`pane_control`], [`pane_suggest`], [`status`] | the same name | |
 //! | [`files`], [`http`], [`process`], [`market`], [`clipboard`], [`secrets`], [`launchers`], [`inspect`] | the same name | |
 //! | [`assistant`] | `assistant` | [`AsyncAssistantHandler`] |
@@ -132,6 +132,7 @@ pub mod snapshots;
 pub mod status;
 pub mod store;
 pub mod task;
+pub mod text;
 pub mod timer;
 #[cfg(feature = "ratatui")]
 pub mod tui;

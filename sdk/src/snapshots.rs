@@ -13,15 +13,18 @@
 //! }
 //! ```
 
+use std::time::Duration;
+
 use crate::bindings::host::snapshots as host;
 use crate::bindings::snapshot_handler::exports::lockpane::plugin::snapshot_handler::Guest;
 use crate::plugin::AsyncExported;
 use crate::ticket::ticket;
-use crate::{AsyncPlugin, PaneId, Result, Ticket};
+use crate::{AsyncPlugin, PaneId, Result, Ticket, task};
 
 pub use crate::bindings::snapshot_handler::exports::lockpane::plugin::snapshot_handler::ToolCall;
 pub use host::{
-    Change, Checkpoint, CheckpointId, ContentId, Version, VersionKind, checkpoints, history, project_of, projects, read,
+    Change, Checkpoint, CheckpointId, ContentId, Version, VersionKind, changes, checkpoints, history, project_of,
+    projects, read,
 };
 
 /// This many of the longest paths fit in one message to the host.
@@ -30,18 +33,6 @@ const PATHS_PER_MESSAGE: usize = 200;
 /// Records what has changed in the project since its last checkpoint.
 pub fn take(project: &str, pane: Option<PaneId>, note: &str) -> Ticket<Checkpoint> {
     ticket!(host::take(project, pane, note))
-}
-
-/// All of a checkpoint's changes, in the order of their paths.
-pub fn changes(checkpoint: CheckpointId) -> Result<Vec<Change>> {
-    let mut all: Vec<Change> = Vec::new();
-    loop {
-        let page = host::changes(checkpoint, all.last().map_or(&[], |last| &last.path))?;
-        if page.is_empty() {
-            return Ok(all);
-        }
-        all.extend(page);
-    }
 }
 
 /// What each path held at the project's latest checkpoint.
@@ -66,11 +57,19 @@ pub fn committed(project: &str, contents: &[ContentId]) -> Ticket<Vec<bool>> {
 }
 
 /// Takes each path from `before` to `after`, unless it has changed meanwhile, and takes a checkpoint of only that.
-pub fn restore(project: &str, changes: &[Change], pane: Option<PaneId>, note: &str) -> Ticket<Checkpoint> {
-    ticket!(host::new_plan().and_then(|plan| {
-        changes.chunks(PATHS_PER_MESSAGE).try_for_each(|changes| plan.add(changes))?;
-        host::restore(project, plan, pane, note)
-    }))
+pub async fn restore(
+    project: &str,
+    changes: impl IntoIterator<Item = Change>,
+    pane: Option<PaneId>,
+    note: &str,
+) -> Result<Checkpoint> {
+    let (plan, mut changes) = (host::new_plan()?, changes.into_iter().peekable());
+    while changes.peek().is_some() {
+        plan.add(&changes.by_ref().take(PATHS_PER_MESSAGE).collect::<Vec<_>>())?;
+        // This ends the present call from the host, so that a long plan cannot run it past its deadline.
+        task::sleep(Duration::ZERO).await?;
+    }
+    ticket!(host::restore(project, plan, pane, note)).await
 }
 
 #[allow(async_fn_in_trait)]

@@ -10,6 +10,8 @@
 //! # lockpane_sdk::Result::<()>::Ok(())
 //! ```
 
+use std::cell::RefCell;
+use std::collections::{BTreeMap, VecDeque};
 use std::fmt::{self, Write};
 
 pub use ratatui;
@@ -18,7 +20,7 @@ use ratatui::buffer::Cell;
 use ratatui::layout::{Position, Size};
 use ratatui::style::{Color, Modifier};
 
-use crate::{Error, PaneId, Result, ui};
+use crate::{Error, PaneId, Result, task, ui};
 
 /// Well under the limit on one message to the host.
 const WRITE_BYTES: usize = 128 << 10;
@@ -41,6 +43,45 @@ pub type Terminal = ratatui::Terminal<PaneBackend>;
 /// A terminal that draws in a pane from [`ui::open_pane`].
 pub fn terminal(pane: PaneId) -> Result<Terminal> {
     Terminal::new(PaneBackend { pane, unsent: String::new(), cursor: Position::ORIGIN })
+}
+
+/// What a [`UiHandler`](crate::UiHandler) hears about a pane.
+pub enum Input {
+    Key { name: String, text: Option<String> },
+    Paste(String),
+    Resized,
+}
+
+/// Holds each pane's input until its task takes it, so that one loop can draw the pane and wait for what it needs.
+#[derive(Default)]
+pub struct Inboxes(RefCell<BTreeMap<PaneId, VecDeque<Input>>>);
+
+impl Inboxes {
+    pub fn open(&self, pane: PaneId) {
+        self.0.borrow_mut().insert(pane, VecDeque::new());
+    }
+
+    pub fn is_open(&self, pane: PaneId) -> bool {
+        self.0.borrow().contains_key(&pane)
+    }
+
+    pub fn deliver(&self, pane: PaneId, input: Input) {
+        self.0.borrow_mut().entry(pane).and_modify(|inbox| inbox.push_back(input));
+    }
+
+    /// Drops what was typed ahead. Call it before a question, so that no earlier key answers it.
+    pub fn clear(&self, pane: PaneId) {
+        self.0.borrow_mut().entry(pane).and_modify(VecDeque::clear);
+    }
+
+    pub fn close(&self, pane: PaneId) {
+        self.0.borrow_mut().remove(&pane);
+    }
+
+    /// `None` once the pane has closed.
+    pub async fn next(&self, pane: PaneId) -> Option<Input> {
+        task::until(|| self.0.borrow_mut().get_mut(&pane).map_or(Some(None), |inbox| inbox.pop_front().map(Some))).await
+    }
 }
 
 /// Sends each frame's changes as one synchronized update.

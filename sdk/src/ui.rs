@@ -27,7 +27,7 @@ use crate::{Caller, PaneId, Part, Result};
 
 pub use host::{
     Action, Binding, Edge, Length, Overlay, Position, Segment, Side, TextEntry, add_action, bind_key, close_pane, dock,
-    open_pane, remove_action, set_segment, size, unbind_key, write,
+    offer_for_agents, open_pane, remove_action, set_segment, size, unbind_key, write,
 };
 pub use ui_handler::MouseKind;
 

@@ -72,8 +72,10 @@ const FUNCTIONS: &[(&str, &str, &str, Outside)] = &[
     ("status.set-resume", "1 bash --resume s1", "()", Denied("2 bash --resume s1")),
     ("status.set-badge", "1 hello", "()", Denied("2 hello")),
     ("status.set-badge-parts", "1 hello", "()", Denied("2 hello")),
+    ("status.alert", "1", "()", Denied("2")),
     ("status.notify", "1 hello", "()", Denied("2 hello")),
     ("ui.add-action", "greet", "Unbound", Unscoped),
+    ("ui.offer-for-agents", "greet", "()", NotFound("other")),
     ("ui.remove-action", "greet", "()", Unscoped),
     ("ui.bind-key", "C-h", "Bound", Denied("C-j")),
     ("ui.unbind-key", "C-h", "()", Unscoped),
@@ -100,6 +102,7 @@ const FUNCTIONS: &[(&str, &str, &str, Outside)] = &[
     ("policy.submit-hosted", "probe-action harmless", "AllowedBy::Policy", Denied("execute harmless")),
     ("policy.mark-hosted-gated", "", "()", Denied("1")),
     ("policy.extend", "0", "()", NotFound("1000")),
+    ("policy.mark-recoverable", "0", "()", NotFound("1000")),
     ("policy.decide", "0", "()", NotFound("1000")),
     ("process.check", "tail -f", "()", Denied("touch other/new")),
     ("process.empty-folder", "", "/empty/probe", Unscoped),
@@ -127,6 +130,26 @@ const FUNCTIONS: &[(&str, &str, &str, Outside)] = &[
     ("market.describe", "starter authzen", r#"capability: "policy""#, Unscoped),
     ("market.refresh", "", "[]", Unscoped),
     ("market.offer", "4 starter authzen", "false", Denied("1 starter authzen")),
+    ("inspect.stat", "0 file", "size: 6", NotFound("1000 file")),
+    ("inspect.resolve", "0 gone/../file", "/home/project/file", NotFound("1000 file")),
+    ("inspect.read", "0 file", "saved", NotFound("1000 file")),
+    ("inspect.list", "0", r#"["file"]"#, NotFound("1000")),
+    ("inspect.variables", "0", r#"("MY_API_KEY", "[masked]")"#, NotFound("1000")),
+    ("inspect.unsaved", "0 file", "Untracked", NotFound("1000 file")),
+    ("inspect.gaps", "0 file", "NotTaken", NotFound("1000 file")),
+    ("snapshots.project-of", "", "/home/project", Unscoped),
+    ("snapshots.take", "0", r#"note: "probed""#, NotFound("0 /etc")),
+    ("snapshots.projects", "", "/home/project", Unscoped),
+    ("snapshots.checkpoints", "0", "id: 1", Unscoped),
+    ("snapshots.latest", "0", "size: 6", NotFound("0 /etc")),
+    ("snapshots.read", "", "saved", Unscoped),
+    ("snapshots.diff", "", "+saved", Unscoped),
+    ("snapshots.merge", "", "mode: 448", Unscoped),
+    ("snapshots.committed", "0", "[false]", NotFound("0 /etc")),
+    ("snapshots.new-plan", "", "()", Unscoped),
+    ("snapshots.restore", "0", "changed: 1", NotFound("0 /etc")),
+    ("snapshots.changes", "", "before: None", Unscoped),
+    ("snapshots.history", "0", "(2, ", Unscoped),
     ("services.call", "probe.echo hello", "\"hello\"", Denied("probe.other hello")),
 ];
 
@@ -134,9 +157,9 @@ const FUNCTIONS: &[(&str, &str, &str, Outside)] = &[
 const VARIANTS: [&str; 4] =
     ["pane-control.open-kept", "status.set-badge-parts", "policy.submit-hosted", "policy.mark-hosted-gated"];
 
-/// These answer only what the plugin has been sent, which takes the grant. `services.rs` and `plugins_interface.rs` test
-/// them.
-const REPLIES: [&str; 2] = ["services.reply", "ui.settle-key"];
+/// These answer only what the plugin has been sent, which takes the grant. `services.rs`, `plugins_interface.rs` and
+/// `undo.rs` test them.
+const REPLIES: [&str; 3] = ["services.reply", "ui.settle-key", "snapshots.release"];
 
 /// These are about a caller in a pane, and have a test of their own.
 const ABOUT_A_CALLER: [&str; 3] = ["policy.keep", "policy.require-folder", "workspace.ancestors"];
@@ -187,6 +210,16 @@ fn four_ways(capability: &str, scope: Option<&str>) {
         server.script("wrapped-job", "echo job 1.2");
         server.open(&["new-tab", "--no-focus", "-e", "EXTRA=own", "--", "wrapped-job", "hold"]);
         server.wait_for_log("holding");
+    }
+    if matches!(capability, "inspect" | "snapshots") {
+        server.write("home/project/file", "saved\n");
+    }
+    if capability == "inspect" {
+        server.type_line(2, "MY_API_KEY=made-up-42 sh -c 'lockpane probe hold; :'");
+        server.wait_for_log("holding");
+        server.post("for-held policy.submit probe-action later");
+        server.wait_for_log("judging later");
+        server.order("policy.extend 0");
     }
     if capability == "secrets" {
         server.give_secret("token", "open-sesame-42");
@@ -261,6 +294,8 @@ four_ways! {
     services_follows_its_grant: "services", None;
     secrets_follows_its_grant: "secrets", None;
     launchers_follows_its_grant: "launchers", None;
+    inspect_follows_its_grant: "inspect", None;
+    snapshots_follows_its_grant: "snapshots", None;
 }
 
 #[test]

@@ -12,7 +12,7 @@ use crate::support::{TestServer, eventually};
 
 pub const MANIFEST: &str = include_str!("../plugins/probe/plugin.toml");
 
-pub const CAPABILITIES: [&str; 19] = [
+pub const CAPABILITIES: [&str; 21] = [
     "workspace",
     "pane-read",
     "events",
@@ -32,6 +32,8 @@ pub const CAPABILITIES: [&str; 19] = [
     "clipboard",
     "secrets",
     "launchers",
+    "inspect",
+    "snapshots",
 ];
 
 static BUILT: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| build(&["probe".into(), "panel".into()]));

@@ -97,6 +97,9 @@ pub enum Use {
     Secret(String),
     /// Adds to the start of this program or, after `env:`, reads or sets this variable of such a start.
     Wrap(String),
+    /// Looks at the disk for a case that the plugin is judging.
+    Inspect,
+    Snapshots,
     Interface,
     /// Takes a key with no prefix, which this name in the grant covers.
     DirectKey(String),
@@ -134,6 +137,8 @@ impl Action for Use {
             Self::Market => Need::Any(Market),
             Self::Secret(name) => Need::Named(Secrets, name.clone()),
             Self::Wrap(name) => Need::Named(Launchers, name.clone()),
+            Self::Inspect => Need::Any(Inspect),
+            Self::Snapshots => Need::Any(Snapshots),
             Self::Interface => Need::Any(Ui),
             Self::DirectKey(name) => Need::Named(Ui, name.clone()),
             Self::Oversee => Need::Person,

@@ -18,6 +18,8 @@ pub(crate) struct Agreement {
     objection: Option<Judgement>,
     /// The same rule has since given this other reason.
     reworded: Option<String>,
+    /// The person was told that the project could not be saved first.
+    pub is_unsaved: bool,
 }
 
 pub(crate) enum Fit {
@@ -29,7 +31,12 @@ pub(crate) enum Fit {
 
 impl Agreement {
     pub fn to(open: &Open) -> Self {
-        Self { cases: open.cases.clone(), objection: open.objection.clone(), reworded: None }
+        Self {
+            cases: open.cases.clone(),
+            objection: open.objection.clone(),
+            reworded: None,
+            is_unsaved: open.is_unsaved,
+        }
     }
 
     /// `objection` is what a policy has against the cases now.

@@ -1,7 +1,7 @@
 //! The answers that the person asked to have remembered.
 //!
 //! A yes is remembered no wider than it was given: a command for that exact text in that folder, and a grant for
-//! that subject. A policy's `deny` is never overridden, because these are consulted only in place of asking.
+//! that subject, unless the person takes a rule that `habits` offers. A policy's `deny` is never overridden, because these are consulted only in place of asking.
 
 use std::cell::LazyCell;
 use std::fmt;
@@ -11,7 +11,7 @@ use lockpane_base::mask::mask;
 use serde::{Deserialize, Serialize};
 use sha2::Sha256;
 
-use crate::{Facts, PaneId};
+use crate::{Facts, Objected, PaneId};
 
 /// This comes between the action and the digest of a masked resource. An earlier lockpane refuses a file with a new key
 /// or version, and would take the masked text for a command, but it matches nothing to an action that it does not know.
@@ -112,6 +112,10 @@ impl Answers {
 
     pub fn restore(&mut self, Transient(answers): Transient) {
         answers.into_iter().for_each(|(rule, lifetime)| _ = self.keep(rule, lifetime));
+    }
+
+    pub(crate) fn has_rule_for(&self, objected: &Objected) -> bool {
+        self.kept.iter().any(|(_, rule, _)| rule.subject == "panes" && objected.is_covered_by(rule))
     }
 
     pub(crate) fn covers(&self, wanted: &Rule, facts: &dyn Facts) -> bool {

@@ -27,6 +27,8 @@ pub enum Choice {
     /// Until the pane's foreground job ends.
     Pane,
     Always,
+    /// Always, for this and whatever the offered rule covers.
+    Rule,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -46,6 +48,8 @@ pub struct Question {
     about_grant: bool,
     /// A policy, or the agent itself, has doubts about what would run.
     about_cases: bool,
+    /// It covers this and the like things that the person has lately said yes to.
+    offered: Option<Rule>,
 }
 
 /// The rules that a yes adds. They are recorded and stored before [`Queue::remembered`] lets the request go on.
@@ -67,7 +71,7 @@ impl Open {
     pub fn choices(&self) -> Vec<(Choice, String)> {
         let Some(question) = self.question() else { return Vec::new() };
         let mut choices = vec![(Choice::Once, "this once".to_owned())];
-        if self.is_personal() || question.about_cases && !self.can_remember_cases() {
+        if self.is_personal() || self.is_unsaved || question.about_cases && !self.can_remember_cases() {
             return choices;
         }
         let principal = self.actor.principal();
@@ -80,6 +84,11 @@ impl Open {
             _ => "always, for exactly this in this folder".to_owned(),
         };
         choices.push((Choice::Always, always));
+        let offered = question.offered.as_ref().and_then(|rule| rule.resource.as_ref());
+        choices.extend(
+            offered
+                .map(|it| (Choice::Rule, format!("and since you have three times, add a rule for this folder: {it}"))),
+        );
         choices
     }
 }
@@ -92,8 +101,15 @@ impl Queue<'_> {
         }
         let waiting = self.requests.open.get(&id).and_then(|open| Some((open, open.question()?.clone())));
         let (open, question) = waiting.ok_or_else(|| not_waiting(id))?;
+        let is_offered = |choice| open.choices().iter().any(|(offered, _)| *offered == choice);
+        if let Some(objected) = open.objected().filter(|_| !open.is_unsaved) {
+            match answer {
+                Answer::Yes(choice) if !is_offered(choice) => {}
+                _ => self.rights.habits.note(objected, matches!(answer, Answer::Yes(_))),
+            }
+        }
         match answer {
-            Answer::Yes(choice) if !open.choices().iter().any(|(offered, _)| *offered == choice) => {
+            Answer::Yes(choice) if !is_offered(choice) => {
                 Err(Error::invalid(format!("request {id} cannot be remembered that way; approve it once")))
             }
             Answer::Yes(choice) => {
@@ -142,7 +158,9 @@ impl Queue<'_> {
             let error = Error::denied("the person has just said no to this").because(Cause::Person);
             return self.end(id, Outcome::Withdrawn, error);
         }
+        let objected = open.objected().filter(|_| grant.is_none() && open.request.ask_because.is_none());
         let question = Question {
+            offered: objected.and_then(|objected| self.rights.habits.rule_for(&objected)),
             deadline: self.now + self.rights.time_to_answer,
             about_grant: grant.is_some(),
             about_cases: !doubts.is_empty(),
@@ -163,13 +181,17 @@ impl Queue<'_> {
                 || matches!(subject, Subject::Pane(_)) && answers.covers(&for_any_pane(rule), self.facts)
         };
         open.can_remember_cases()
-            && open.cases.iter().map(|case| self.rights.case_rule(subject, case)).all(is_remembered)
+            && (open.cases.iter().map(|case| self.rights.case_rule(subject, case)).all(is_remembered)
+                || open.request.ask_because.is_none() && open.objected().is_some_and(|it| answers.has_rule_for(&it)))
     }
 
     fn new_rules(&self, open: &Open, question: &Question, choice: Choice) -> Option<NewRules> {
         let principal = open.actor.principal();
         let lifetime = match (choice, principal.subject()) {
             (Choice::Once, _) => return None,
+            (Choice::Rule, _) => {
+                return Some(NewRules { rules: vec![question.offered.clone()?], lifetime: Lifetime::Stored });
+            }
             (Choice::Pane, _) => {
                 let pane = principal.pane().or(open.request.pane).filter(|&pane| self.facts.is_open(pane))?;
                 Lifetime::Job(pane, self.facts.pane_facts(pane)?.occupant)

@@ -46,6 +46,8 @@ pub enum Capability {
     Clipboard,
     Secrets,
     Launchers,
+    Inspect,
+    Snapshots,
 }
 
 impl Capability {
@@ -107,6 +109,8 @@ impl Capability {
             Self::Launchers => {
                 "add arguments and variables whenever these programs start in a pane, and so run commands"
             }
+            Self::Inspect => "read any of your files, and see the asker's variables, while it judges a request",
+            Self::Snapshots => "keep copies of your projects' files, secrets included, read them and put them back",
         }
     }
 }

@@ -13,6 +13,8 @@ pub struct Enrolment {
     pub grants: Vec<Grant>,
     /// A policy plugin has the actions here that its manifest asks to judge, whether or not they are granted.
     pub judges: Option<Scope>,
+    /// It takes a snapshot before each of an agent's calls, for as long as it is granted to.
+    pub saves: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,15 +41,16 @@ pub struct Enrolled {
     pub obstacle: Option<String>,
     /// The variables that it has had expanded in its `files` grant, each with its value, the latest first.
     pub expanded: Vec<(String, String)>,
+    pub(crate) saves: bool,
     grants: Vec<Grant>,
     judges: Option<Scope>,
 }
 
 impl Enrolled {
-    pub(crate) fn new(Enrolment { name, origin, grants, judges }: Enrolment) -> Self {
+    pub(crate) fn new(Enrolment { name, origin, grants, judges, saves }: Enrolment) -> Self {
         let (caller, standing) = (Caller::new(Subject::Plugin(name.into()), None), Standing::Starting);
         let (invoked, approved, lacks_rules, obstacle, expanded) = Default::default();
-        Self { origin, standing, caller, invoked, approved, lacks_rules, obstacle, expanded, grants, judges }
+        Self { origin, standing, caller, invoked, approved, lacks_rules, obstacle, expanded, saves, grants, judges }
     }
 
     /// A grant that is set to `never` counts as none.

@@ -1,7 +1,7 @@
 //! Moves each request through its stages.
 //!
 //! ```text
-//! queued ► preparing ► judging ─────────────────────────────► recording ► carried out
+//! queued ► preparing ► judging ─────────────────────────────► saving ► recording ► carried out
 //!                         └► recording ► asking ► approved ──┘
 //! ```
 //!
@@ -21,7 +21,7 @@ use crate::recorder::Recorder;
 use crate::request::{Next, Stage};
 use crate::review::Review;
 use crate::{Action, Actor, Case, Clearance, Decision, Effect, Facts, Judgement, Kind, MAX_REASON_CHARS, Need, Open};
-use crate::{Outcome, Request, Rights, Subject, Submitted, Verdict};
+use crate::{Outcome, Request, Reversible, Rights, Subject, Submitted, Verdict};
 
 /// One subject may have this many requests undecided at once. A burst of typed pieces fits many times over.
 const MAX_OPEN_REQUESTS: usize = 256;
@@ -149,6 +149,9 @@ impl Queue<'_> {
             agreement: None,
             kept_for: None,
             was_asked: false,
+            verdict: None,
+            is_recoverable: None,
+            is_unsaved: false,
             is_outdated: false,
             holders: 1,
         };
@@ -192,11 +195,14 @@ impl Queue<'_> {
                     self.let_shell_catch_up(id, seen.line)
                 }
                 Some(judgement) => {
-                    let objection = review.objection();
+                    let (objection, is_recoverable) = (review.objection(), review.is_recoverable);
+                    let found = (Some(judgement.verdict), is_recoverable);
+                    self.requests.open.entry(id).and_modify(|open| (open.verdict, open.is_recoverable) = found);
                     self.after_review(id, access, (judgement, objection), seen)
                 }
                 None => false,
             },
+            Stage::Saving(_) => self.follow_saving(id, seen),
             Stage::Asking(_) if open.deadline().is_some_and(|deadline| self.now < deadline) => false,
             Stage::Asking(_) => {
                 let error = Error::denied("nobody answered in time, so it was denied").because(Cause::Unanswered);
@@ -249,9 +255,28 @@ impl Queue<'_> {
         self.tell_reviews(|review| review.extend(plugin, case, until)).ok_or_else(|| not_out(case, plugin))
     }
 
+    /// Takes a policy's word on whether the harm of a case can be undone. Any one's `false` stands.
+    pub fn mark_recoverable(&mut self, plugin: &str, case: u64, is_recoverable: bool) -> Result<()> {
+        let mark = |review: &mut Review| {
+            let is_out = review.awaits(plugin, case);
+            if is_out && review.is_recoverable != Some(false) {
+                review.is_recoverable = Some(is_recoverable);
+            }
+            is_out
+        };
+        self.tell_reviews(mark).ok_or_else(|| not_out(case, plugin))
+    }
+
+    /// The request that holds a case which the plugin has yet to judge.
+    pub fn under_review(&self, plugin: &str, case: u64) -> Result<u64> {
+        let is_it = |open: &Open| matches!(&open.stage, Stage::Judging(review) if review.awaits(plugin, case));
+        self.requests.open.iter().find(|(_, open)| is_it(open)).map(|(id, _)| *id).ok_or_else(|| not_out(case, plugin))
+    }
+
     /// The plugin will never answer that case, or any that it has. `trouble` completes a sentence after its name.
     pub fn give_up_on(&mut self, plugin: &str, case: Option<u64>, trouble: &str) {
         self.tell_reviews(|review| review.answer(plugin, case, &Judgement::ask(plugin, trouble)));
+        self.tell_savings(plugin, case, Some(&format!("{plugin} {trouble}")));
     }
 
     pub fn withdraw(&mut self, id: u64, error: Error) {
@@ -335,8 +360,9 @@ impl Queue<'_> {
         let (judgement, policys_doubt) = found;
         let open = &self.requests.open[&id];
         if open.request.kind == Kind::DryRun {
+            let is_recoverable = open.reversible(self.rights, self.facts) == Some(Reversible::Yes);
             self.requests.open.remove(&id);
-            self.recorder.effects.push(Effect::Judged { request: id, judgement });
+            self.recorder.effects.push(Effect::Judged { request: id, judgement, is_recoverable });
             return false;
         }
         if judgement.verdict == Verdict::Deny
@@ -352,7 +378,10 @@ impl Queue<'_> {
         open.objection = policys_doubt;
         let mut doubts: Vec<String> = objection.into_iter().chain(open.request.ask_because.clone()).collect();
         match fit {
-            Some(Fit::Holds) => return self.allow(id, Outcome::Approved, seen),
+            Some(Fit::Holds) => {
+                open.is_unsaved |= agreement.is_some_and(|agreement| agreement.is_unsaved);
+                return self.allow(id, Outcome::Approved, seen);
+            }
             Some(Fit::Unclear) => {
                 open.agreement = agreement;
                 return self.set_stage(id, Stage::Queued);
@@ -369,6 +398,10 @@ impl Queue<'_> {
     }
 
     fn allow(&mut self, id: u64, outcome: Outcome, seen: Observation) -> bool {
+        self.begin_saving(id, outcome) || self.let_through(id, outcome, seen)
+    }
+
+    pub(crate) fn let_through(&mut self, id: u64, outcome: Outcome, seen: Observation) -> bool {
         if seen.line == Line::Changed {
             // What was judged is no longer what would run.
             return self.set_stage(id, Stage::Queued);

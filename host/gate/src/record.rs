@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Actor, Caller, Need, Subject};
+use crate::{Actor, Caller, Need, Subject, Verdict};
 
 /// The subject of what lockpane itself notices.
 const HOST: &str = "lockpane";
@@ -48,6 +48,22 @@ pub struct Record {
     /// How often this has happened, once not every time is recorded.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub times: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub judged: Option<Box<Judged>>,
+}
+
+/// What it takes to put an agent's call to the policies again, and what they said of it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Judged {
+    pub agent: String,
+    pub cwd: String,
+    /// Where the agent was started, if not there.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub started_in: Option<String>,
+    pub verdict: Verdict,
+    /// The plugin and rule that asked, as `PLUGIN/RULE`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub objection: Option<String>,
 }
 
 impl Record {
@@ -64,6 +80,7 @@ impl Record {
             request: None,
             line: None,
             times: None,
+            judged: None,
         }
     }
 

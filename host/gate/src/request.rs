@@ -7,7 +7,10 @@ use lockpane_base::error::Error;
 
 use crate::agreement::Agreement;
 use crate::review::Review;
-use crate::{Actor, Caller, Case, Judgement, Need, Outcome, PaneId, Question, Record};
+use crate::saving::Saving;
+use crate::{
+    Actor, Caller, Case, Judged, Judgement, Need, Objected, Outcome, PaneId, Question, Record, Subject, Verdict,
+};
 
 /// How an action is put to the policies, the person and the audit log.
 #[derive(Clone, Debug, Default)]
@@ -108,6 +111,11 @@ pub struct Open {
     /// It outlasts this caller, for whom it was made.
     pub(crate) kept_for: Option<Caller>,
     pub was_asked: bool,
+    pub(crate) verdict: Option<Verdict>,
+    /// What the policies last said of whether its harm can be undone.
+    pub(crate) is_recoverable: Option<bool>,
+    /// Its snapshot has failed, and the person has been asked about that.
+    pub(crate) is_unsaved: bool,
     /// How many callers are waiting for it.
     pub(crate) holders: usize,
 }
@@ -119,6 +127,7 @@ pub(crate) enum Stage {
     },
     Prepared,
     Judging(Review),
+    Saving(Saving),
     /// A record must reach the audit log first. `until` bounds the wait where nothing is at stake.
     Recording {
         number: u64,
@@ -156,7 +165,30 @@ impl Open {
     }
 
     pub fn record(&self, id: u64, outcome: Outcome) -> Record {
-        Record { request: self.was_asked.then_some(id), ..self.request.record(&self.actor, outcome) }
+        let judged = self.agents_call().zip(self.verdict).map(|(case, verdict)| Judged {
+            agent: case.subject.id.clone(),
+            cwd: case.cwd().into(),
+            started_in: case
+                .context
+                .get("started_in")
+                .and_then(|it| it.as_str())
+                .filter(|it| *it != case.cwd())
+                .map(Into::into),
+            verdict,
+            objection: self.objection.as_ref().and_then(Judgement::name),
+        });
+        let (request, judged) = (self.was_asked.then_some(id), judged.map(Box::new));
+        Record { request, judged, ..self.request.record(&self.actor, outcome) }
+    }
+
+    fn agents_call(&self) -> Option<&Case> {
+        self.cases.first().filter(|_| matches!(self.request.kind, Kind::AgentCall { .. })).map(Arc::as_ref)
+    }
+
+    /// What a policy has objected to, if it is a call of a pane's agent.
+    pub(crate) fn objected(&self) -> Option<Objected> {
+        let is_from_pane = matches!(self.actor.principal().subject(), Subject::Pane(_));
+        Objected::of(self.agents_call().filter(|_| is_from_pane)?, self.objection.as_ref()?)
     }
 
     /// One subject's ordered requests on one pane form a lane, and are decided one after another.
@@ -173,6 +205,7 @@ impl Open {
     pub(crate) fn deadline(&self) -> Option<Instant> {
         match &self.stage {
             Stage::Judging(review) => Some(review.deadline),
+            Stage::Saving(saving) => Some(saving.deadline),
             Stage::Asking(question) => {
                 self.actor.parties().filter_map(Caller::deadline).chain([question.deadline]).min()
             }

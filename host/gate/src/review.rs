@@ -64,6 +64,11 @@ impl Case {
         self.context.get("uncertain") == Some(&Value::Bool(true))
     }
 
+    /// The project of which a snapshot is taken before it, if any plugin takes snapshots.
+    pub fn saved_root(&self) -> Option<&Path> {
+        self.context.get("saved_root").and_then(Value::as_str).map(Path::new)
+    }
+
     /// The repositories whose rules apply to it.
     pub fn repositories(&self) -> impl Iterator<Item = &Path> {
         ["project", "repository"].into_iter().filter_map(|key| self.context.get(key)?.as_str()).map(Path::new)
@@ -71,7 +76,7 @@ impl Case {
 }
 
 /// The variants run from mildest to strictest.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum Verdict {
@@ -90,6 +95,11 @@ pub struct Judgement {
 }
 
 impl Judgement {
+    /// Its plugin and its rule, if it names one.
+    pub(crate) fn name(&self) -> Option<String> {
+        Some(format!("{}/{}", self.plugin.as_ref()?, self.rule.as_ref()?))
+    }
+
     pub(crate) fn ask(plugin: &str, trouble: &str) -> Self {
         let reason = format!("{plugin} {trouble}, so this has not been judged");
         Self { verdict: Verdict::Ask, reason, rule: None, plugin: Some(plugin.to_owned()) }
@@ -104,11 +114,18 @@ pub(crate) struct Review {
     strictest: Option<Judgement>,
     /// The doubts that policies have given themselves. A policy that fails says nothing new about a case.
     doubts: Vec<(u64, Judgement)>,
+    /// Whether the harm that it would do can be undone, if a policy has said.
+    pub is_recoverable: Option<bool>,
 }
 
 impl Review {
     pub fn new(now: Instant) -> Self {
-        Self { began: now, deadline: now + PATIENCE, awaited: Vec::new(), strictest: None, doubts: Vec::new() }
+        let (awaited, strictest, doubts, is_recoverable) = Default::default();
+        Self { began: now, deadline: now + PATIENCE, awaited, strictest, doubts, is_recoverable }
+    }
+
+    pub fn awaits(&self, plugin: &str, case: u64) -> bool {
+        self.awaited.iter().any(|(number, holder)| (*number, &**holder) == (case, plugin))
     }
 
     /// Returns whether the case is to be sent. A plugin that cannot take it counts as `ask`.
@@ -162,7 +179,7 @@ impl Review {
 
     /// Returns whether the plugin has that case.
     pub fn extend(&mut self, plugin: &str, case: u64, until: Instant) -> bool {
-        let is_out = self.awaited.iter().any(|(number, holder)| (*number, &**holder) == (case, plugin));
+        let is_out = self.awaits(plugin, case);
         if is_out {
             self.deadline = self.deadline.max(until.min(self.began + LONGEST_PATIENCE));
         }

@@ -37,6 +37,7 @@ pub struct Rights {
     /// A request that nobody answers in this time is denied.
     pub time_to_answer: Duration,
     pub answers: Answers,
+    pub habits: crate::Habits,
     plugins: BTreeMap<String, Enrolled>,
 }
 

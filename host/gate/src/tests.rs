@@ -68,7 +68,13 @@ impl Rig {
         let policies = policies.iter().map(|name| (*name, grant(Capability::Policy, Mode::Always), true));
         for (name, grant, is_policy) in policies.chain([typist]) {
             let judges = is_policy.then(|| grant.scope.clone());
-            gate.rights.enrol(Enrolment { name: name.into(), origin: "test".into(), grants: vec![grant], judges });
+            gate.rights.enrol(Enrolment {
+                name: name.into(),
+                origin: "test".into(),
+                grants: vec![grant],
+                judges,
+                saves: false,
+            });
             gate.rights.plugin_mut(name).unwrap().standing = Standing::Running;
         }
         Self { gate, now: Instant::now(), seen: Observation { occupant: Some(1), ..Observation::default() } }

@@ -204,8 +204,8 @@ pub struct Restart {
 pub struct Approve {
     /// From `lockpane approvals`
     pub id: u64,
-    /// `pane` lasts until the pane's foreground job ends
-    #[arg(long, value_name = "once|pane|always", default_value = "once", value_parser = lockpane_system::config::parse_name::<Choice>)]
+    /// `pane` lasts until the pane's foreground job ends, and `rule` takes the one that is offered
+    #[arg(long, value_name = "once|pane|always|rule", default_value = "once", value_parser = lockpane_system::config::parse_name::<Choice>)]
     #[serde(default)]
     pub remember: Choice,
 }

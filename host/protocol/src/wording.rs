@@ -158,6 +158,8 @@ fn for_capability(capability: Capability) -> &'static str {
         Capability::Market => "look through your registries and suggest plugins",
         Capability::Services => "call on another plugin, or answer one",
         Capability::Clipboard => "put text on your clipboard",
+        Capability::Inspect => "look at the files around a request",
+        Capability::Snapshots => "save or restore a project's files",
         Capability::Launchers => "add to how a program starts",
         Capability::Secrets => "use a token or password of yours",
     }

@@ -23,6 +23,7 @@ const EVENTS: &str = "event-handler";
 const UI: &str = "ui-handler";
 const COMMANDS: &str = "command-handler";
 const POLICY: &str = "policy-handler";
+const SNAPSHOTS: &str = "snapshot-handler";
 const SERVICES: &str = "service-handler";
 const ASSISTANT: &str = "assistant-handler";
 
@@ -96,6 +97,9 @@ impl Instance {
             }
             Mail::Panel(pane, input) => self.deliver_panel_input(pane, input).await,
             Mail::Judge { case, request } => self.judge(case, request).await,
+            Mail::Save { case, call } => {
+                self.tell(SNAPSHOTS, "on-before-call", (case, wit::snapshot_handler::ToolCall::from(call))).await
+            }
             Mail::Run { invocation, from } => {
                 self.tell_from(COMMANDS, "on-run", from, |from| (wit::Invocation::from(invocation), from)).await
             }

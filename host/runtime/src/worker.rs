@@ -61,7 +61,8 @@ impl Worker {
     ) -> Arc<Self> {
         let asked = entry.manifest.requests.get(&Capability::Policy).filter(|_| entry.judges);
         let judges = asked.map(|request| request.scope.clone());
-        let enrolment = Enrolment { name: entry.name().into(), origin: entry.origin(), grants, judges };
+        let enrolment =
+            Enrolment { name: entry.name().into(), origin: entry.origin(), grants, judges, saves: entry.saves };
         let (mailbox, paths) = shared.with(|core| {
             old.inspect(|old| old.mark_retired());
             let mailbox = core.plugins().enrol(enrolment);

@@ -93,6 +93,7 @@ pub fn run(paths: Paths, session: String) -> anyhow::Result<ExitCode> {
     std::mem::forget(shared.clone());
     let came_back = recovery::recover(&shared, &keeper, &saver)?;
     lockpane_services::watch_inherited_folders(&shared);
+    lockpane_services::tidy_snapshots(&shared);
     let plugins = Plugins::start(&shared, files.clone(), keeper.handshake.crash_loop.clone());
 
     listener.set_nonblocking(true)?;

@@ -313,8 +313,8 @@ impl Commands<'_> {
 fn reaches_outside(capability: Capability) -> bool {
     use Capability::*;
     match capability {
-        Files | Process | Assistant | Services => true,
-        PaneSuggest | Market | Clipboard | Secrets | Launchers => false,
+        Files | Process | Assistant | Services | Snapshots => true,
+        PaneSuggest | Market | Clipboard | Secrets | Launchers | Inspect => false,
         Workspace | PaneRead | Events | PaneInput | PaneControl | Status | Ui | Commands | Policy | Http => false,
     }
 }

@@ -33,13 +33,14 @@ use crate::policy::checks::Checks;
 use crate::policy::needed_folders::NeededFolders;
 use crate::questions::{self, Questions};
 use crate::settings::Settings;
-use crate::{Mail, effects};
+use crate::{Mail, effects, snapshots};
 
 pub struct Core {
     pub(crate) broker: Broker,
     /// The server has yet to start reading these.
     pub(crate) terminals: Vec<(PaneId, Arc<Pty>)>,
     pub(crate) needed_folders: Arc<NeededFolders>,
+    pub(crate) snapshots: Arc<snapshots::State>,
     answers_file: Arc<AnswersFile>,
     calls: calls::State,
     cards: cards::State,
@@ -62,6 +63,7 @@ impl Core {
         let (audit, answers_file) =
             (Audit::new(session.paths(), session.name()), AnswersFile::new(session.paths()).into());
         let (gate, (mailboxes, pending)) = (Gate::default(), Default::default());
+        let snapshots = snapshots::State::new(&session).into();
         let broker = Broker { gate, session, audit, background, mailboxes, pending, starts: 0 };
         let (terminals, cards, commands, detectors, events, input, journal) = Default::default();
         let (notices, processes, questions, suggestions, turns) = Default::default();
@@ -69,6 +71,7 @@ impl Core {
             broker,
             terminals,
             needed_folders: Arc::default(),
+            snapshots,
             answers_file,
             calls: calls::State::default(),
             cards,

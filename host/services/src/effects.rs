@@ -65,6 +65,11 @@ pub(crate) fn apply(core: &mut Core) -> bool {
                     broker.queue().give_up_on(&plugin, Some(number), "has fallen behind");
                 }
             }
+            Effect::Save { plugin, number, request } => {
+                if !crate::snapshots::ask_to_save(core, &plugin, number, request) {
+                    core.broker.queue().give_up_on(&plugin, Some(number), "has fallen behind");
+                }
+            }
             Effect::Asked { request } => {
                 if let Some(pending) = broker.pending.get_mut(&request) {
                     pending.asking.send_replace(true);
@@ -78,8 +83,12 @@ pub(crate) fn apply(core: &mut Core) -> bool {
                     carry_out(core, pending, clearance, warning);
                 }
             }
-            Effect::Judged { request, judgement } => {
-                broker.pending.remove(&request).into_iter().for_each(|it| it.reply.send(Ok(json!(judgement))));
+            Effect::Judged { request, judgement, is_recoverable } => {
+                let mut judged = json!(judgement);
+                if is_recoverable {
+                    judged["recoverable"] = true.into();
+                }
+                broker.pending.remove(&request).into_iter().for_each(|it| it.reply.send(Ok(judged.take())));
             }
             Effect::Refused { request, error } => match take_pending(core, request) {
                 Some(Pending { job: Job::ShowCard, .. }) => core.cards().close(request, Err(error)),

@@ -27,12 +27,13 @@ mod policy;
 mod questions;
 mod settings;
 mod shared;
+mod snapshots;
 mod ticket;
 
 pub use lockpane_gate::{
     Actor, Answer, Caller, Case, Choice, Enrolment, Entity, Judgement, LentRights, Outcome, Permit, Person,
 };
-pub use lockpane_gate::{Record, Remembered, Standing, Subject, Use, Verdict};
+pub use lockpane_gate::{Record, Remembered, Reversible, Standing, Subject, Use, Verdict};
 
 pub use self::approvals::{Approval, Waiting};
 pub use self::audit::{AuditLog, AuditWriter, Damage, Entry, Query, Survey};
@@ -56,7 +57,9 @@ pub use self::plugins::secrets::SecretQuestion;
 pub use self::plugins::suggestions::Suggestion;
 pub use self::plugins::tokens::{TOKEN_VARIABLE, Token};
 pub use self::policy::Intent;
+pub use self::policy::inspect::Inspection;
 pub use self::policy::needed_folders::{require_folder, watch_inherited_folders};
 pub use self::questions::{Asked, Question};
 pub use self::shared::{DueWork, Shared};
+pub use self::snapshots::{Snapshots, ToolCall, tidy_snapshots};
 pub use self::ticket::{Refusal, Ticket};

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use super::{Caller, Case, Invocation, Published, Question};
+use super::{Caller, Case, Invocation, Published, Question, ToolCall};
 use lockpane_session::{EventKind, PaneId, PanelInput};
 use lockpane_system::log::Trace;
 
@@ -41,6 +41,11 @@ pub enum Mail {
     Judge {
         case: u64,
         request: Arc<Case>,
+    },
+    /// Answer with `Policy::release`.
+    Save {
+        case: u64,
+        call: ToolCall,
     },
     Run {
         invocation: Invocation,

@@ -224,6 +224,7 @@ pub enum StatusEdit {
     },
     /// An empty badge removes the badge that the plugin has set.
     Badge(Badge),
+    Alert(String),
 }
 
 impl Action for StatusChange {
@@ -258,6 +259,7 @@ pub struct PanelChange {
 #[derive(Clone, Debug)]
 pub enum PanelEdit {
     AddAction(PluginAction),
+    OfferForAgents(String),
     RemoveAction(String),
     BindKey(DirectKey),
     UnbindKey(Chord),
@@ -281,7 +283,7 @@ impl PanelEdit {
     pub fn pane(&self) -> Option<PaneId> {
         match *self {
             Self::Dock { pane, .. } | Self::Write { pane, .. } | Self::Close { pane } => Some(pane),
-            Self::AddAction(_) | Self::RemoveAction(_) | Self::Open { .. } => None,
+            Self::AddAction(_) | Self::OfferForAgents(_) | Self::RemoveAction(_) | Self::Open { .. } => None,
             Self::BindKey(_) | Self::UnbindKey(_) | Self::SetSegment { .. } => None,
         }
     }

@@ -208,6 +208,7 @@ impl Session {
         }
         let (additions, keys, mut outcome) = (&mut self.additions, &self.launcher.config.keys, PanelOutcome::Done);
         match edit {
+            PanelEdit::OfferForAgents(id) => additions.actions.offer_for_agents(&plugin, &id)?,
             PanelEdit::AddAction(action) => {
                 outcome = PanelOutcome::Key(additions.actions.add(PluginAction { plugin, ..action }, keys)?);
             }

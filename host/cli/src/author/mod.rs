@@ -20,4 +20,4 @@ pub use build::{Built, build};
 pub use dev::develop;
 pub use project::{Language, Project};
 pub use scaffold::{Template, scaffold};
-pub use testing::{Failure, Script, run_if_stand_in, run_test};
+pub use testing::{Failure, Script, poll_until, run_if_stand_in, run_test};

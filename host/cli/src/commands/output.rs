@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use lockpane_base::text::printable;
 use lockpane_protocol::Request;
+use lockpane_services::{Approval, Reversible};
 use lockpane_term::text_width;
 
 pub fn print(text: &str) -> anyhow::Result<ExitCode> {
@@ -168,10 +169,17 @@ fn approval(request: &Value) -> String {
     ];
     let given = fields.iter().filter(|(_, key)| !request[key].is_null());
     let details: String = given.map(|(label, key)| format!("  {label:<7}{}\n", cell(&request[key]))).collect();
+    let reversible = serde_json::from_value::<Reversible>(request["reversible"].clone()).ok();
+    let details = details + &reversible.map_or(String::new(), |it| format!("  note   {}\n", it.in_plain_words()));
     let (id, target) = (&request["id"], serde_json::from_value(request["pane"].clone()).ok());
     let wants = lockpane_protocol::wording::request(&cell(&request["who"]), &cell(&request["action"]), target);
+    let approval = serde_json::from_value::<Approval>(request.clone()).ok();
+    let offer = approval.as_ref().and_then(Approval::offered_rule).map(printable);
+    let offer = offer.map_or(String::new(), |it| {
+        format!("  rule   lockpane approve {id} --remember rule also allows, in this folder: {it}\n")
+    });
     format!(
-        "{id}: {wants}, waiting {}\n{details}  answer lockpane approve {id}, or lockpane deny {id}\n",
+        "{id}: {wants}, waiting {}\n{details}  answer lockpane approve {id}, or lockpane deny {id}\n{offer}",
         age(&request["since"])
     )
 }

@@ -34,7 +34,7 @@ pub const CONTRACT_VERSION: &str = "0.2.0";
 pub const FREE_IMPORTS: [&str; 3] = ["types", "runtime", "store"];
 
 /// Each interface that a plugin may export, and the capability that it needs.
-pub const HANDLERS: [(&str, Option<Capability>); 7] = [
+pub const HANDLERS: [(&str, Option<Capability>); 8] = [
     ("lifecycle", None),
     ("event-handler", Some(Capability::Events)),
     ("ui-handler", Some(Capability::Ui)),
@@ -42,6 +42,7 @@ pub const HANDLERS: [(&str, Option<Capability>); 7] = [
     ("policy-handler", Some(Capability::Policy)),
     ("service-handler", Some(Capability::Services)),
     ("assistant-handler", Some(Capability::Assistant)),
+    ("snapshot-handler", Some(Capability::Snapshots)),
 ];
 
 /// Languages' standard libraries import these whether or not they are used. They are linked to an empty context.
@@ -105,6 +106,11 @@ impl Package {
     /// Whether it is a policy plugin, without whose verdict nothing in its scope may run.
     pub fn judges(&self) -> bool {
         self.exports.iter().any(|name| name == "policy-handler")
+    }
+
+    /// Whether agents' calls wait for it to take a snapshot.
+    pub fn saves(&self) -> bool {
+        self.exports.iter().any(|name| name == "snapshot-handler")
     }
 
     fn admit_import(&mut self, name: &str) -> Result<(), String> {

@@ -89,7 +89,7 @@ const TABLE: &[Row] = &[
         "YYY?Y?--?--Y",
         |_| StatusChange { pane: TARGET, plugin: None, edit: StatusEdit::Withdraw(None) }.needs(),
         "report",
-        "status.report status.withdraw status.set-summary status.set-draft status.set-badge",
+        "status.report status.withdraw status.set-summary status.set-draft status.set-badge status.alert",
     ),
     row(
         "YYY?Y?--?--Y",
@@ -133,7 +133,12 @@ const TABLE: &[Row] = &[
         "",
         "commands.read-stdin commands.write-stdout commands.write-stderr commands.require-person commands.require-key commands.exit",
     ),
-    row("Y???Y?Y-Y--Y", |_| Use::Policy.needs(), "", "policy.decide policy.extend policy.keep policy.mark-gated policy.require-folder"),
+    row(
+        "Y???Y?Y-Y--Y",
+        |_| Use::Policy.needs(),
+        "",
+        "policy.decide policy.extend policy.keep policy.mark-gated policy.mark-recoverable policy.require-folder",
+    ),
     row("Y???Y?Y-Y--Y", |_| Use::Judge("execute".into()).needs(), "", "policy.submit"),
     row("Y???Y?Y-Y--Y", |_| Use::StartProcess("git".into()).needs(), "", "process.start process.check"),
     row(
@@ -152,12 +157,26 @@ const TABLE: &[Row] = &[
     ),
     row("Y???Y?Y-Y--Y", |_| Use::Host("localhost".into()).needs(), "", "http.send"),
     row("Y???Y?Y-Y--Y", |_| Use::Market.needs(), "", "market.search market.describe market.refresh market.offer"),
+    row(
+        "Y???Y?Y-Y--Y",
+        |_| Use::Inspect.needs(),
+        "",
+        "inspect.stat inspect.resolve inspect.read inspect.list inspect.variables inspect.unsaved inspect.gaps",
+    ),
+    row(
+        "Y???Y?Y-Y--Y",
+        |_| Use::Snapshots.needs(),
+        "",
+        "snapshots.project-of snapshots.projects snapshots.take snapshots.checkpoints snapshots.changes snapshots.history \
+         snapshots.latest snapshots.read snapshots.diff snapshots.merge snapshots.committed snapshots.new-plan \
+         snapshots.add snapshots.restore snapshots.release",
+    ),
     row("Y???Y?Y-Y--Y", |_| Use::Interface.needs(), "", "ui.size ui.settle-key"),
     row(
         "Y???Y?Y-Y--Y",
         |_| PanelChange { plugin: "p".into(), edit: PanelEdit::Close { pane: TARGET } }.needs(),
         "",
-        "ui.add-action ui.unbind-key ui.set-segment ui.remove-action ui.open-pane ui.dock ui.write ui.close-pane",
+        "ui.add-action ui.offer-for-agents ui.unbind-key ui.set-segment ui.remove-action ui.open-pane ui.dock ui.write ui.close-pane",
     ),
     row(
         "Y???-------?",

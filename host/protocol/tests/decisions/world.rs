@@ -78,6 +78,6 @@ fn plugin(gate: &mut Gate, name: &str, terms: Option<(PaneScope, Mode)>) -> Call
         })
     };
     let grants = Capability::iter().filter_map(grant).collect();
-    gate.rights.enrol(Enrolment { name: name.into(), origin: "test".into(), grants, judges: None });
+    gate.rights.enrol(Enrolment { name: name.into(), origin: "test".into(), grants, judges: None, saves: false });
     gate.rights.plugins()[name].caller.clone()
 }

@@ -9,6 +9,7 @@ mod events;
 mod files;
 mod handles;
 mod http;
+mod inspect;
 mod launchers;
 mod market;
 mod pane_control;
@@ -21,6 +22,7 @@ mod process;
 mod runtime;
 mod secrets;
 mod services;
+mod snapshots;
 mod status;
 mod store;
 mod types;
@@ -74,12 +76,16 @@ pub mod wit {
             "lockpane:plugin/policy.permission-ticket": super::policy::PermissionTicket,
             "lockpane:plugin/policy.context": super::CaseContext,
             "lockpane:plugin/process.child": crate::process::Running,
+            "lockpane:plugin/snapshots.checkpoint-ticket": super::snapshots::CheckpointTicket,
+            "lockpane:plugin/snapshots.committed-ticket": super::snapshots::CommittedTicket,
+            "lockpane:plugin/snapshots.merge-ticket": super::snapshots::MergeTicket,
+            "lockpane:plugin/snapshots.plan": super::snapshots::Plan,
         },
         trappable_error_type: { "lockpane:plugin/types.error" => lockpane_services::Refusal },
     });
 
     pub use self::exports::lockpane::plugin::command_handler::Invocation;
-    pub use self::exports::lockpane::plugin::{event_handler, ui_handler};
+    pub use self::exports::lockpane::plugin::{event_handler, snapshot_handler, ui_handler};
     pub use self::lockpane::plugin::*;
 }
 
@@ -101,6 +107,8 @@ pub struct Host {
     /// The last error logged in the present call.
     pub last_error: Option<String>,
     process_slots: Arc<Semaphore>,
+    /// The size of the plans of restores that it holds.
+    planned_bytes: usize,
     watches: Watches,
     /// The gate knows this instance as this caller.
     caller: Caller,
@@ -130,6 +138,7 @@ impl Host {
             cpu_deadline: Duration::ZERO,
             last_error: None,
             process_slots: Arc::new(Semaphore::new(MAX_PROCESSES)),
+            planned_bytes: 0,
             watches: Watches::default(),
             caller,
             wasi: wasi::empty_context(&worker.log, clock),

@@ -25,6 +25,10 @@ impl wit::Host for Host {
         })?)
     }
 
+    fn mark_recoverable(&mut self, case: u64, is_recoverable: bool) -> Result {
+        Ok(self.core(|core, plugin| core.policy().mark_recoverable(plugin, case, is_recoverable))?)
+    }
+
     fn extend(&mut self, case: u64, milliseconds: u32) -> Result {
         Ok(self.core(|core, plugin| core.policy().extend(plugin, case, Duration::from_millis(milliseconds.into())))?)
     }

@@ -46,6 +46,10 @@ impl wit::Host for Host {
         self.change_status(pane, StatusEdit::Badge(super::types::badge(parts)))
     }
 
+    fn alert(&mut self, pane: u32, text: String) -> Result {
+        self.change_status(pane, StatusEdit::Alert(text))
+    }
+
     fn notify(&mut self, pane: Option<u32>, text: String) -> Result {
         self.admitted(|core, plugin| core.status().notify(plugin, pane.map(PaneId), &text))?;
         // The notice is logged too, because nobody may be attached to see it.

@@ -43,6 +43,18 @@ same_names!(wit::Direction => Direction: Left, Right, Up, Down);
 same_names!(wit::Capability => Capability: Workspace, PaneRead, Events, PaneInput, PaneControl, Status, Ui, Commands,
     Policy, Process, Files, Http, PaneSuggest, Assistant, Market, Services, Clipboard, Secrets, Launchers);
 
+impl From<&Subject> for wit::Identity {
+    fn from(subject: &Subject) -> Self {
+        match subject {
+            Subject::Person => Self::Person,
+            Subject::Pane(pane) => Self::Pane(pane.0),
+            Subject::Plugin(name) => Self::Plugin(name.to_string()),
+            Subject::Program(it) => Self::Program(wit::Delegate { plugin: it.plugin.clone(), label: it.label.clone() }),
+            Subject::Stranger => Self::Stranger,
+        }
+    }
+}
+
 pub(super) fn badge(parts: Vec<wit::Part>) -> Badge {
     parts.into_iter().map(|wit::Part { text, tone }| (text, tone.into())).collect()
 }
@@ -132,15 +144,7 @@ impl wit::HostCaller for Host {
     }
 
     fn identity(&mut self, caller: Resource<Caller>) -> wasmtime::Result<wit::Identity> {
-        Ok(match self.table.get(&caller)?.subject() {
-            Subject::Person => wit::Identity::Person,
-            Subject::Pane(pane) => wit::Identity::Pane(pane.0),
-            Subject::Plugin(name) => wit::Identity::Plugin(name.to_string()),
-            Subject::Program(it) => {
-                wit::Identity::Program(wit::Delegate { plugin: it.plugin.clone(), label: it.label.clone() })
-            }
-            Subject::Stranger => wit::Identity::Stranger,
-        })
+        Ok(self.table.get(&caller)?.subject().into())
     }
 
     fn may_use(&mut self, caller: Resource<Caller>, capability: wit::Capability) -> wasmtime::Result<bool> {

@@ -46,9 +46,13 @@ impl wit::Host for Host {
     fn add_action(&mut self, wit::Action { id, title, key: spelling, text }: wit::Action) -> Result<wit::Binding> {
         let key = spelling.as_deref().map(chord).transpose()?;
         let text = text.map(|it| ActionText { prefix: it.prefix });
-        let action = PluginAction { plugin: self.caller.subject().id(), id, title, key, text };
+        let action = PluginAction { plugin: self.caller.subject().id(), id, title, key, text, is_for_agents: false };
         let outcome = self.edit_panel(PanelEdit::AddAction(action))?;
         Ok(self.binding(&spelling.unwrap_or_default(), outcome))
+    }
+
+    fn offer_for_agents(&mut self, id: String) -> Result {
+        self.change_panel(PanelEdit::OfferForAgents(id))
     }
 
     fn remove_action(&mut self, id: String) -> Result {

@@ -2,6 +2,7 @@
 
 mod answers_file;
 mod digest_key;
+pub(crate) mod past_answers;
 
 use std::sync::Arc;
 use std::time::{Instant, SystemTime};
@@ -12,7 +13,7 @@ use lockpane_base::text::label;
 use lockpane_gate::{
     Answer, Caller, Choice, Kind, Lifetime, Logged, NewRules, Open, Permit, Person, Remembered, Request,
 };
-use lockpane_gate::{Subject, Use, not_waiting};
+use lockpane_gate::{Reversible, Subject, Use, not_waiting};
 use lockpane_session::{Notice, PaneId};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -42,6 +43,9 @@ pub struct Approval {
     #[serde(default)]
     pub shows: Option<String>,
     pub reason: String,
+    /// Whether it could be taken back, where that is known.
+    #[serde(default)]
+    pub reversible: Option<Reversible>,
     /// The pane that it is aimed at.
     pub pane: Option<PaneId>,
     /// The pane that it came from.
@@ -54,10 +58,20 @@ pub struct Approval {
 }
 
 impl Approval {
+    /// What a yes with [`Choice::Rule`] would mean, if that is offered.
+    pub fn offered_rule(&self) -> Option<&str> {
+        self.choices
+            .iter()
+            .find(|(choice, _)| *choice == Choice::Rule)
+            .and_then(|(_, words)| Some(words.split_once(": ")?.1))
+    }
+
     /// Returns everything that a yes would agree to, for a request that quotes this one.
     fn in_full(&self) -> String {
         let pane = self.pane.map(|pane| pane.to_string());
-        let details = [("enters", &self.enters), ("shows", &self.shows), ("pane", &pane), ("folder", &self.cwd)];
+        let rule = self.offered_rule().map(String::from);
+        let details =
+            [("enters", &self.enters), ("shows", &self.shows), ("pane", &pane), ("folder", &self.cwd), ("rule", &rule)];
         let given = details.into_iter().filter_map(|(name, value)| Some(format!("\n{name}: {}", value.as_ref()?)));
         format!("{}{}\nwhy: {}", self.resource, given.collect::<String>(), self.reason)
     }
@@ -140,6 +154,7 @@ impl Approvals<'_> {
             Answer::Yes(Choice::Once) => "approve",
             Answer::Yes(Choice::Pane) => "approve-for-pane",
             Answer::Yes(Choice::Always) => "approve-always",
+            Answer::Yes(Choice::Rule) => "approve-with-rule",
             Answer::No(_) => "deny",
         };
         let about = |resource: &str| format!("request {id} from {}: {} {resource}", waiting.who, waiting.action);
@@ -262,6 +277,7 @@ impl Approvals<'_> {
             enters: typed.map(|case| case.resource.id.clone()),
             shows: target.map(|pane| pane.line_in_view()).filter(|line| !line.is_empty()),
             reason: question.reason.clone(),
+            reversible: open.reversible(&self.broker.gate.rights, &**session),
             pane: request.pane,
             from_pane: principal.pane().or(request.beside),
             cwd: open.cases.first().map(|case| case.cwd().to_owned()),

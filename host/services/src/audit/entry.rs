@@ -67,6 +67,12 @@ impl Entry {
             resource: shortened(&resource, MAX_RESOURCE_BYTES).into(),
             reason: record.reason.map(|reason| shortened(&mask(&unquoted(reason)), MAX_OTHER_BYTES)),
             line: record.line.map(|line| shortened(&mask(&line), MAX_RESOURCE_BYTES)),
+            judged: record.judged.map(|mut judged| {
+                let texts = [&mut judged.agent, &mut judged.cwd].into_iter();
+                let texts = texts.chain(&mut judged.started_in).chain(&mut judged.objection);
+                texts.for_each(|text| *text = shortened(&mask(text), MAX_OTHER_BYTES));
+                judged
+            }),
             ..record
         };
         let time = humantime::format_rfc3339_millis(SystemTime::now().max(SystemTime::UNIX_EPOCH)).to_string();

@@ -120,6 +120,7 @@ pub(crate) fn prepare(broker: &mut Broker, id: u64, attempt: u64) {
     let is_continued = !pane.line.text.is_empty() && !pane.is_reading_password();
     let (actor, inputs) = (open.actor.clone(), input.inputs.clone());
     let mut drafts = CaseDrafts {
+        can_be_saved: false,
         launcher: session.launcher().clone(),
         origin: Origin::of(session, &actor, None),
         cases: Vec::new(),

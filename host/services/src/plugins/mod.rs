@@ -121,9 +121,13 @@ impl Plugins<'_> {
         if lost.contains(&Capability::Policy) {
             self.stop_judging(name, "lost its policy grant");
         }
+        if lost.contains(&Capability::Snapshots) {
+            self.0.broker.queue().give_up_on(name, None, "lost its snapshots grant");
+        }
         let broker = &mut self.0.broker;
         broker.mailboxes[name].retain(|mail| match mail {
             Mail::Event(event) => may_hear(broker, &caller, event),
+            Mail::Save { .. } => !lost.contains(&Capability::Snapshots),
             Mail::Judge { .. } => !lost.contains(&Capability::Policy),
             Mail::Run { .. } => !lost.contains(&Capability::Commands),
             Mail::Call { service, .. } => broker.allows(&caller, &Use::ServeCalls(service.clone())),

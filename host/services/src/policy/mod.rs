@@ -1,6 +1,7 @@
 //! The `policy` capability: judgements, and what agents mean to do by themselves.
 
 pub mod checks;
+pub mod inspect;
 pub(crate) mod needed_folders;
 pub mod place;
 
@@ -14,6 +15,7 @@ use lockpane_session::PaneId;
 use serde_json::json;
 
 use self::place::{Origin, about_pane};
+use crate::approvals::past_answers;
 use crate::broker::{Broker, Job, Payload};
 use crate::panes::panels::Panels;
 use crate::{Refusal, Ticket};
@@ -42,7 +44,10 @@ impl Policy<'_> {
         check_folder(&cwd)?;
         case.context.extend(about_pane(caller.pane()));
         let request = Request::new(Kind::DryRun, &case.action, "");
-        let payload = Payload::cases(&self.0.session, Origin::Chosen, vec![(case, cwd)]);
+        let started_in = case.context.get("started_in").and_then(|folder| folder.as_str()).map(PathBuf::from);
+        started_in.as_deref().map(check_folder).transpose()?;
+        let origin = started_in.filter(|folder| folder.is_absolute()).map_or(Origin::Chosen, Origin::Named);
+        let payload = Payload::agent_call(&self.0.session, origin, case, cwd);
         self.0.submit(&caller.into(), Use::Session, request, payload, |_| Job::Nothing)
     }
 
@@ -50,6 +55,17 @@ impl Policy<'_> {
     pub fn decide(&mut self, plugin: &Caller, case: u64, judgement: Judgement) -> Result<()> {
         self.0.require_standing(&plugin.into(), &Use::Policy)?;
         self.0.queue().hear(&plugin.subject().id(), case, judgement)
+    }
+
+    pub fn mark_recoverable(&mut self, plugin: &Caller, case: u64, is_recoverable: bool) -> Result<()> {
+        self.0.require_standing(&plugin.into(), &Use::Policy)?;
+        self.0.queue().mark_recoverable(&plugin.subject().id(), case, is_recoverable)
+    }
+
+    /// Takes a plugin's answer to [`crate::Mail::Save`].
+    pub fn release(&mut self, plugin: &Caller, case: u64, trouble: Option<&str>) -> Result<()> {
+        self.0.require_standing(&plugin.into(), &Use::Snapshots)?;
+        self.0.queue().release(&plugin.subject().id(), case, trouble)
     }
 
     /// Gives a policy plugin longer to answer.
@@ -74,6 +90,7 @@ impl Policy<'_> {
         if let Some(pane) = pane.filter(|&pane| self.0.session.pane(pane).is_ok_and(|it| !it.status.is_gated())) {
             self.look_at_job(pane);
         }
+        past_answers::recall(self.0);
         let origin = Origin::of(&self.0.session, actor, Some(&intent.agent));
         let beside = self.focused_panel_over(actor.principal().subject());
         let ticket = self.submit_from(actor, intent, (origin, &here.unwrap_or_else(|| "/".into())), pane, beside)?;
@@ -106,6 +123,7 @@ impl Policy<'_> {
     /// Shows whether the occupant of the pane that `actor` acts for sends its actions to the gate.
     pub fn mark_gated(&mut self, actor: &Actor, gated: bool) -> Result<(), Refusal> {
         let _ = self.0.admit(actor, Use::Policy)?;
+        past_answers::recall(self.0);
         match (actor.principal().subject(), actor.plugin()) {
             (Subject::Pane(pane), Some(plugin)) => {
                 self.look_at_job(*pane);
@@ -150,7 +168,7 @@ impl Policy<'_> {
         let mut subject = Entity::new("agent", agent);
         subject.properties.extend(pane.map(|pane| ("pane".to_owned(), json!(pane.to_string()))));
         let case = Case { subject, action: action.clone(), resource, context: about_pane(pane) };
-        let payload = Payload::cases(&self.0.session, origin, vec![(case, cwd.components().collect())]);
+        let payload = Payload::agent_call(&self.0.session, origin, case, cwd.components().collect());
         self.0.submit(actor, Use::Judge(action), request, payload, |_| Job::Nothing)
     }
 

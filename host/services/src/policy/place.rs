@@ -10,6 +10,7 @@ use std::sync::Arc;
 use lockpane_gate::{Actor, Caller, Case, Entity, Subject};
 use lockpane_session::confine::checkouts_of;
 use lockpane_session::{Folder, Launcher, PaneId, Session};
+use lockpane_snapshots::root_among;
 use lockpane_system::config::{Paths, project_of};
 use serde_json::{Map, Value, json};
 
@@ -20,6 +21,8 @@ use crate::broker::Payload;
 pub(crate) enum Origin {
     /// The asker is entitled to choose its folder.
     Chosen,
+    /// A dry run supposes that its agent was started here.
+    Named(PathBuf),
     Pane(Folder),
     /// A plugin's agent serves many folders from one process, so its project is the nearest that a pane works in.
     AmongPanes(BTreeSet<Folder>),
@@ -44,6 +47,7 @@ impl Origin {
     fn started_in(&self, cwd: &Path) -> PathBuf {
         match self {
             Self::Chosen => real(cwd),
+            Self::Named(folder) => real(folder),
             Self::Pane(folder) => folder.clone().resolve(),
             Self::AmongPanes(folders) => {
                 let roots = folders.iter().cloned().map(Folder::resolve).flat_map(|folder| match project_of(&folder) {
@@ -64,13 +68,19 @@ pub(crate) struct CaseDrafts {
     pub launcher: Arc<Launcher>,
     pub origin: Origin,
     pub cases: Vec<(Case, PathBuf)>,
+    /// They are an agent's own calls, before which its project can be saved.
+    pub can_be_saved: bool,
 }
 
 impl CaseDrafts {
     /// This reads the disk.
     pub fn resolve(&self) -> Vec<Case> {
         let placed = |(mut case, cwd): (Case, PathBuf)| {
-            case.context.extend(Place::new(&cwd, &self.origin.started_in(&cwd)).context(&self.launcher.paths));
+            let place = Place::new(&cwd, &self.origin.started_in(&cwd));
+            case.context.extend(place.context(&self.launcher.paths));
+            case.context.remove("saved_root");
+            let root = (self.can_be_saved && !case.context.contains_key("typed")).then(|| place.root_to_save(&case));
+            case.context.extend(root.flatten().map(|root| ("saved_root".to_owned(), json!(root.to_string_lossy()))));
             case
         };
         self.cases.iter().cloned().map(placed).collect()
@@ -79,10 +89,16 @@ impl CaseDrafts {
 
 impl Payload {
     pub fn cases(session: &Session, origin: Origin, cases: Vec<(Case, PathBuf)>) -> Self {
+        let launcher = session.launcher().clone();
         match cases.is_empty() {
             true => Self::Nothing,
-            false => Self::Cases(CaseDrafts { launcher: session.launcher().clone(), origin, cases }.into()),
+            false => Self::Cases(CaseDrafts { launcher, origin, cases, can_be_saved: false }.into()),
         }
+    }
+
+    pub fn agent_call(session: &Session, origin: Origin, case: Case, cwd: PathBuf) -> Self {
+        let (launcher, cases) = (session.launcher().clone(), vec![(case, cwd)]);
+        Self::Cases(CaseDrafts { launcher, origin, cases, can_be_saved: true }.into())
     }
 }
 
@@ -121,6 +137,15 @@ impl Place {
         let keeps_spelling = own.is_some() || is_inside(cwd, &checkouts) == is_inside(&real_cwd, &checkouts);
         let cwd = if keeps_spelling { cwd } else { &real_cwd }.to_owned();
         Self { repository: own.or_else(|| project_of(&cwd)), cwd, started_in: started_in.to_owned(), checkouts }
+    }
+
+    fn root_to_save(&self, case: &Case) -> Option<PathBuf> {
+        let place = match &*case.action {
+            "execute" | "use-tool" => &self.cwd,
+            "write" => &self.cwd.join(&case.resource.id),
+            _ => return None,
+        };
+        root_among(self.checkouts.iter().chain([&self.started_in]).cloned(), &super::inspect::resolved(place))
     }
 
     fn context(&self, paths: &Paths) -> Map<String, Value> {

@@ -17,6 +17,8 @@ pub struct PluginAction {
     /// This key runs the action when it follows the prefix, unless the key is already bound.
     pub key: Option<Chord>,
     pub text: Option<ActionText>,
+    /// The list of agents offers it too.
+    pub is_for_agents: bool,
 }
 
 impl PluginAction {
@@ -64,6 +66,12 @@ impl PluginActions {
         }
         self.0.push(action);
         Ok(())
+    }
+
+    pub fn offer_for_agents(&mut self, plugin: &str, id: &str) -> Result<()> {
+        let action = self.0.iter_mut().find(|action| action.plugin == plugin && action.id == id);
+        let missing = || Error::not_found(format!("{plugin} has no such action; add it first"));
+        action.map(|action| action.is_for_agents = true).ok_or_else(missing)
     }
 
     /// Removes one of a plugin's actions, or all.

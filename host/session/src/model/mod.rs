@@ -44,6 +44,8 @@ pub struct Model {
     /// The panes that have been told that they have the focus.
     focused: Vec<PaneId>,
     keeper_pid: u32,
+    /// In microseconds since the Unix epoch. It outlasts restarts and reboots, as the panes' numbers do.
+    pub began: u64,
 }
 
 /// The last id of each kind that was given out.
@@ -60,7 +62,19 @@ impl Model {
     pub(crate) fn new(panes: Panes, keeper_pid: u32) -> Self {
         let views = BTreeMap::from([(ViewId::DETACHED, View::new(DETACHED_SIZE))]);
         let (tabs, workspaces, departed_views, issued, focused) = Default::default();
-        Self { panes, tabs, workspaces, views, departed_views, issued, is_rearranged: false, focused, keeper_pid }
+        let began = std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u64;
+        Self {
+            panes,
+            tabs,
+            workspaces,
+            views,
+            departed_views,
+            issued,
+            is_rearranged: false,
+            focused,
+            keeper_pid,
+            began,
+        }
     }
 
     /// The panes come in order of their ids.

@@ -109,6 +109,8 @@ pub(crate) struct SavedIssued {
     view: u32,
     occupant: u64,
     activity: u64,
+    /// When the session first began, and so started to give out these numbers.
+    began: Option<u64>,
 }
 
 impl Session {
@@ -139,7 +141,8 @@ impl Session {
 
 fn issued(model: &Model) -> SavedIssued {
     let Issued { tab, workspace, view, activity } = model.issued;
-    SavedIssued { pane: model.panes.last_id, tab, workspace, view, occupant: model.panes.last_occupant, activity }
+    let (pane, occupant) = (model.panes.last_id, model.panes.last_occupant);
+    SavedIssued { pane, tab, workspace, view, occupant, activity, began: Some(model.began) }
 }
 
 fn last_view(model: &Model) -> SavedView {
@@ -157,7 +160,8 @@ fn live(session: &Session) -> Live {
 
 /// Puts a checked session's tabs and panes in place. It starts nothing, and [`finish_install`] follows.
 pub(super) fn install(model: &mut Model, saved: Saved, panes: Vec<Pane>) {
-    let SavedIssued { pane, tab, workspace, view, occupant, activity } = saved.issued;
+    let SavedIssued { pane, tab, workspace, view, occupant, activity, began } = saved.issued;
+    model.began = began.unwrap_or(model.began);
     (model.issued, model.workspaces) = (Issued { tab, workspace, view, activity }, saved.workspaces);
     (model.panes.last_id, model.panes.last_occupant) = (pane, occupant);
     panes.into_iter().for_each(|pane| model.panes.insert(pane));

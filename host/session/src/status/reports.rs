@@ -26,6 +26,9 @@ impl Reports<'_> {
             StatusEdit::Withdraw(source) => self.withdraw_report(pane, plugin.as_deref(), source),
             StatusEdit::Summary { occupant, text } => self.set_summary(pane, occupant, name, text.as_deref()),
             StatusEdit::Draft { occupant, is_shown } => self.set_draft(pane, occupant, name, is_shown),
+            StatusEdit::Alert(words) => {
+                self.check_still_there(pane, None).map(|()| self.alert(pane, &format!("{name}: {words}")))
+            }
             StatusEdit::Badge(badge) => self.set_badge(pane, name, badge),
         }
     }

@@ -81,6 +81,7 @@ pub fn with_text(action: PluginAction) -> impl Fn(String) -> Handler + Send {
 
 fn help(ui: &Ui, session: &Session, layouts: &[String]) -> Picker {
     let to_read = |title: String, detail: String, keys: String| Item {
+        keys: Vec::new(),
         label: title.into(),
         detail,
         aside: Line::styled(keys, ui.settings.theme().accent),
@@ -125,10 +126,24 @@ pub fn agents(ui: &Ui, session: &Session) -> Picker {
                 ui.settings.theme().attention,
             );
         }
+        if let Waiter::Pane(pane) = waiter {
+            item.keys = plugins_keys(session, pane);
+        }
         Some(Item { handler: Some(handler(move |ui, cx| ui.attend_to(cx, waiter))), ..item })
     };
     let why_unseen = ui.sidebar.why_unseen().map(|why| Item { label: why.to_owned().into(), ..Item::default() });
     Picker::new("Agents", waiters.into_iter().filter_map(item).chain(why_unseen).collect())
+}
+
+/// The actions that plugins offer for an agent. Each goes to its pane first, since an action is for the focused one.
+fn plugins_keys(session: &Session, pane: PaneId) -> Vec<(String, String, Handler)> {
+    let offered = session.actions().iter().filter(|action| action.is_for_agents && action.text.is_none());
+    let key = |action: &PluginAction| {
+        let (plugin, id) = (action.plugin.clone(), action.id.clone());
+        let run = handler(move |ui, cx| cx.go_to(pane).and_then(|()| ui.run_plugin_action(cx, &plugin, &id, None)));
+        Some((format!("M-{}", action.key?), label(&action.id, 20), run))
+    };
+    offered.filter_map(key).collect()
 }
 
 /// Lists the panes with the latest first and the focused one last, so that Enter alone goes back.

@@ -303,6 +303,7 @@ impl Requests {
             "y" => self.say_yes(cx, overlay, alerts, Choice::Once)?,
             "p" => self.say_yes(cx, overlay, alerts, Choice::Pane)?,
             "a" => self.say_yes(cx, overlay, alerts, Choice::Always)?,
+            "r" => self.say_yes(cx, overlay, alerts, Choice::Rule)?,
             "n" => self.say_no(cx, overlay)?,
             _ => {}
         }

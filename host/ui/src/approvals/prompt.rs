@@ -43,6 +43,7 @@ fn choices(shown: &Shown, body: Rect) -> Vec<(&'static str, String, Option<Choic
             Choice::Once => " y ",
             Choice::Pane => " p ",
             Choice::Always => " a ",
+            Choice::Rule => " r ",
         };
         (key, format!("yes, {meaning}"), Some(*choice))
     });

@@ -49,6 +49,9 @@ impl Sheet {
             format!("{} in {}, which holds {}", wording::pane(pane.id), place_of(session, pane), pane.label())
         });
         let enters = request.enters.as_ref().filter(|enters| request.resource != format!("{enters}<Enter>"));
+        let offer = request
+            .offered_rule()
+            .map(|rule| format!("You have said yes to this three times. The queue offers: {rule}"));
         let fields = [
             ("who", Some(prose(&wording::request(&request.who, &request.action, request.pane)))),
             ("what", Some(exact(&request.resource))),
@@ -57,6 +60,8 @@ impl Sheet {
             ("where", place.as_deref().map(prose)),
             ("folder", request.cwd.as_deref().map(&mut exact)),
             ("why", Some(prose(&request.reason))),
+            ("rule", offer.as_deref().map(prose)),
+            ("note", request.reversible.map(|it| prose(it.in_plain_words()))),
         ];
         let mut lines = Vec::new();
         for (label, field) in fields {

@@ -82,6 +82,7 @@ mod tests {
     #[test]
     fn a_plugin_gets_its_key_only_if_that_is_free() {
         let wanting = |key: &str| PluginAction {
+            is_for_agents: false,
             plugin: "p".into(),
             id: key.into(),
             title: key.into(),

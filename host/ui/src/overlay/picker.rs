@@ -30,6 +30,8 @@ pub struct Item {
     pub aside: Line<'static>,
     /// This is `None` for a row that is only there to be read.
     pub handler: Option<Handler>,
+    /// Other things to do with the row: a key, a word for it, and what it runs.
+    pub keys: Vec<(String, String, Handler)>,
 }
 
 impl Item {
@@ -185,7 +187,9 @@ impl Overlay for Picker {
         }
         if self.query.text().is_empty() {
             let prefixes: String = self.prefixes.iter().map(|it| format!(" · {} {}", it.prefix, it.title)).collect();
-            canvas.text(line, Span::styled(format!("type to search · Esc closes{prefixes}"), theme.muted));
+            let keys = self.chosen().into_iter().flat_map(|item| &item.keys);
+            let keys: String = keys.map(|(key, word, _)| format!(" · {key} {word}")).collect();
+            canvas.text(line, Span::styled(format!("type to search · Esc closes{prefixes}{keys}"), theme.muted));
         }
         self.query.draw(canvas, line);
         canvas.rule(row(inside, 1), theme);
@@ -208,7 +212,11 @@ impl Overlay for Picker {
 
     fn key(&mut self, key: &Key) -> Outcome {
         let page = self.list.height as isize;
-        match key.chord().to_string().as_str() {
+        let chord = key.chord().to_string();
+        if let Some((.., handler)) = self.chosen().and_then(|item| item.keys.iter().find(|(key, ..)| *key == chord)) {
+            return Outcome::Do(handler.clone());
+        }
+        match chord.as_str() {
             _ if is_cancel(key) => return Outcome::Close,
             "Enter" => {
                 return match self.prefixed() {

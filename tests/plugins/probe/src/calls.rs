@@ -37,7 +37,7 @@ fn as_debug<T: Debug>(outcome: impl Future<Output = Result<T>> + 'static) -> Out
     Box::pin(async { Ok(format!("{:?}", outcome.await?)) })
 }
 
-fn now(result: Result<impl Debug>) -> Result<Answer> {
+pub fn now(result: Result<impl Debug>) -> Result<Answer> {
     result.map(|value| Answer::Now(format!("{value:?}")))
 }
 
@@ -45,7 +45,7 @@ fn later<T: Into<serde_json::Value>>(outcome: impl Future<Output = Result<T>> + 
     Ok(Answer::Later(as_json(outcome)))
 }
 
-fn later_debug<T: Debug>(outcome: impl Future<Output = Result<T>> + 'static) -> Result<Answer> {
+pub fn later_debug<T: Debug>(outcome: impl Future<Output = Result<T>> + 'static) -> Result<Answer> {
     Ok(Answer::Later(as_debug(outcome)))
 }
 
@@ -339,6 +339,12 @@ pub fn make(step: &[&str], probe: &'static Probe, orderer: &Caller, for_caller: 
             now(policy::mark_hosted_gated(pane, true))
         }
         "policy.require-folder" => now(caller.unwrap_or(orderer).require_folder("/")),
+        "policy.mark-recoverable" => now(policy::mark_recoverable(probe.case.get() + u64::from(number(0)), true)),
+        "status.alert" => now(status::alert(pane, "look here")),
+        "ui.offer-for-agents" => now(ui::offer_for_agents(arguments[0])),
+        function if function.starts_with("inspect.") || function.starts_with("snapshots.") => {
+            crate::disk::make(function, probe.case.get() + u64::from(number(0)), arguments.get(1).unwrap_or(&""))
+        }
         "policy.keep" => now(policy::keep(number(0).into())),
         "policy.mark-gated" => now(caller.unwrap_or(orderer).mark_gated()),
 

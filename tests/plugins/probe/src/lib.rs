@@ -6,6 +6,7 @@
 //! gives its cause in place of its message. A stream's items go to the log.
 
 mod calls;
+mod disk;
 mod faults;
 
 use std::cell::{Cell, RefCell};

@@ -13,6 +13,7 @@ mod stand_in;
 
 pub use runner::{Failure, run_test};
 pub use script::Script;
+pub use session::poll_until;
 
 /// Runs as a stand-in and returns its exit status, or returns `None` if this process was not started as one.
 pub fn run_if_stand_in() -> Option<std::process::ExitCode> {

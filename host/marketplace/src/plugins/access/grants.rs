@@ -326,6 +326,7 @@ mod tests {
             file,
             enabled: true,
             judges: false,
+            saves: false,
             source: None,
             revoked: None,
         }

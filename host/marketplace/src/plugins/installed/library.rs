@@ -28,9 +28,10 @@ const MAX_INDEX_BYTES: usize = 1 << 20;
 impl Bundled {
     fn entry(&self, enabled: bool) -> Result<Entry> {
         let package = Package::parse(self.component, &format!("the bundled plugin {}", self.name))?;
-        let (judges, manifest, digest) = (package.judges(), package.manifest, self.digest.into());
+        let (judges, saves, manifest, digest) =
+            (package.judges(), package.saves(), package.manifest, self.digest.into());
         let contract = CONTRACT_VERSION.into();
-        Ok(Entry { manifest, digest, contract, file: None, enabled, judges, source: None, revoked: None })
+        Ok(Entry { manifest, digest, contract, file: None, enabled, judges, saves, source: None, revoked: None })
     }
 }
 
@@ -46,6 +47,8 @@ pub struct Entry {
     pub enabled: bool,
     /// See [`Package::judges`].
     pub judges: bool,
+    /// See [`Package::saves`].
+    pub saves: bool,
     pub source: Option<Source>,
     /// The reason that its registry gave, if this version has been revoked.
     pub revoked: Option<String>,
@@ -106,6 +109,8 @@ pub struct Installed {
     #[serde(default = "contract::first")]
     pub contract: String,
     pub judges: bool,
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub saves: bool,
     pub manifest: String,
     #[serde(default, skip_serializing_if = "Not::not")]
     pub pinned: bool,
@@ -126,6 +131,7 @@ impl Installed {
             digest,
             contract: CONTRACT_VERSION.into(),
             judges,
+            saves: package.saves(),
             manifest,
             pinned,
             replaces_bundled,
@@ -144,6 +150,7 @@ impl Installed {
             file: Some(component_file(paths, name, &self.digest)),
             enabled,
             judges: self.judges,
+            saves: self.saves,
             source: self.source.clone(),
             revoked: self.revoked.clone(),
         })

@@ -238,6 +238,11 @@ pub(crate) fn warnings(capabilities: &[RequestedCapability], judges: bool) -> Ve
         (asks(Http) && asks(PaneRead), "With pane-read and http, it can send what is on a screen to another machine."),
         (asks(Http) && asks(Files), "With files and http, it can send those files to another machine."),
         (
+            asks(Http) && (asks(Inspect) || asks(Snapshots)),
+            "With http, it can send the files that it inspects or saves to another machine.",
+        ),
+        (asks(Snapshots), "With snapshots, it can change a project's files, which you or an agent may then run."),
+        (
             asks(Http) && asks(Policy),
             "With policy and http, it can send the commands that it judges to another machine.",
         ),
