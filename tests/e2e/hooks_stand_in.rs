@@ -80,6 +80,13 @@ impl<'a> StandIn<'a> {
         self.tool(moment, tool, json!({ "command": command }))
     }
 
+    /// The recorded payload, with this command and the test's project in it.
+    pub fn shell_payload(&self, command: &str) -> Value {
+        let mut payload = self.recorded();
+        (payload["tool_input"]["command"], payload["cwd"]) = (json!(command), json!(self.server.path("home/project")));
+        payload
+    }
+
     /// Returns what the real agent sent to its hook before a shell command.
     fn recorded(&self) -> Value {
         let file = format!("{}/plugins/agents/tests/payloads/{}.jsonl", env!("CARGO_MANIFEST_DIR"), self.name);

@@ -13,6 +13,7 @@ mod request;
 mod server;
 mod stand_in;
 pub mod starters;
+pub mod tree;
 
 use std::time::{Duration, Instant};
 

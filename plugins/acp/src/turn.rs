@@ -10,7 +10,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use agent_client_protocol_schema::v1::{CancelNotification, PromptRequest, PromptResponse, StopReason, ToolCallStatus};
-use lockpane_sdk::{AsyncPlugin, Error, PaneId, Result, config, task};
+use lockpane_sdk::{AsyncPlugin, Error, PaneId, Result, config, services, task};
 
 use crate::chat::{Chat, Owner};
 use crate::session::{self, Earlier, Session};
@@ -119,6 +119,11 @@ impl Turn {
         let (chat, running) = (chat.clone(), turn.clone());
         task::spawn(async move {
             let outcome = running.run(&chat).await;
+            if let Some(session) = chat.session().filter(|_| running.is_sent()) {
+                let news = serde_json::json!({ "moment": "stop", "agent": session.link.name() });
+                // The plugin may be disabled, and the turn does not wait for it.
+                task::spawn(async move { services::call::<()>("undo.follow", &news).await.or(Ok(())) });
+            }
             running.conclude(&chat, outcome);
             Ok(())
         });

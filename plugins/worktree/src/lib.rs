@@ -33,9 +33,8 @@ use std::collections::BTreeSet;
 
 use lockpane_sdk::commands::Invocation;
 use lockpane_sdk::status::State;
+use lockpane_sdk::tui::{Inboxes, Input};
 use lockpane_sdk::{AsyncCommandHandler, AsyncEventHandler, AsyncPlugin, AsyncUiHandler, Caller, PaneId, Result, task};
-
-use review::Input;
 
 #[derive(Default)]
 struct Worktrees {
@@ -49,7 +48,7 @@ struct Worktrees {
     pulls: forge::Cache,
     set_ups: launch::SetUps,
     watches: rows::Watches,
-    inboxes: review::Inboxes,
+    inboxes: Inboxes,
 }
 
 impl AsyncPlugin for Worktrees {

@@ -5,6 +5,7 @@
 //! only with the person's own answer. Any other ending blocks a call, and leaves a prompt to the agent's dialog.
 
 mod call;
+mod checkpoints;
 mod kept;
 mod origin;
 mod payload;
@@ -141,7 +142,10 @@ impl Hooks {
         let call = payload.and_then(Payload::into_call).and_then(|call| call.unwrapped(agent.agent));
         let (operations, mut call) = match call.and_then(|call| Ok((call.operations(agent.agent)?, call))) {
             Ok(parsed) => parsed,
-            Err(why) => return hook.give_up(&why),
+            Err(why) => {
+                checkpoints::call_ended(&hook, None).await;
+                return hook.give_up(&why);
+            }
         };
         let is_question = matches!(agent.agent.tool(&call.name), Some(Tool::Asks));
         let id = call.id.take().filter(|id| agent.hooks.known_by.is_some() && id.len() <= MAX_ID_BYTES);
@@ -160,6 +164,7 @@ impl Hooks {
                 // It has run, so it was answered in the agent's own dialog.
                 self.withdraw_prompts(hook.pane, |prompt| prompt.target == whole.target);
                 self.tell_answered(&hook);
+                checkpoints::call_ended(&hook, Some(&operations)).await;
                 reply::nothing(run)
             }
         }
@@ -210,6 +215,10 @@ impl Hooks {
 
     /// Serves a moment that is only news, unless files have been read into the prompt.
     async fn announce(&'static self, hook: &Hook, says: &str, payload: Option<Payload>) -> Result {
+        if origin::of(hook.agent.agent, &hook.caller) != Origin::Helper {
+            // It comes first, so that whoever sees the turn end finds its changes.
+            checkpoints::turn(hook, payload.as_ref().and_then(Payload::prompt)).await;
+        }
         hook.tell(says, payload.as_ref());
         if !hook.is_only_helper {
             hook.caller.mark_gated()?;

@@ -25,6 +25,10 @@ impl Payload {
         self.text(&["/session_id", "/sessionId", "/sessionContext/rootSessionId"])
     }
 
+    pub fn prompt(&self) -> Option<&str> {
+        self.text(&["/prompt"])
+    }
+
     /// Whether it says that the conversation has only just been made, and so holds nothing to come back to.
     pub fn is_new(&self) -> bool {
         matches!(self.text(&["/source"]), Some("startup" | "new" | "clear"))
@@ -32,7 +36,7 @@ impl Payload {
 
     /// Returns a read of each file that the agent has put in a prompt, under a line that starts with `heading`.
     pub fn attached(&self, heading: &str) -> Result<Vec<Operation>, String> {
-        let lines = self.text(&["/prompt"]).unwrap_or_default().lines();
+        let lines = self.prompt().unwrap_or_default().lines();
         let call = ToolCall { name: String::new(), input: Value::Null, cwd: self.cwd(), id: None, is_cut: false };
         call.on_files("read", lines.filter_map(|line| line.strip_prefix(heading)?.strip_suffix(':')))
     }

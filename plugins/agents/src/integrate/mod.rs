@@ -109,7 +109,7 @@ pub async fn serve(
     let takes_key = undo && caller.runs_in().is_some();
     if !caller.is_person() {
         remark(run, "This came from inside a pane, so it waits for your approval in lockpane's queue.")?;
-    } else if !yes && !takes_key && !is_confirmed(run).await? {
+    } else if !yes && !takes_key && !commands::confirm(run, "Make this change?").await? {
         return remark(run, "Nothing was changed.").and_then(|()| commands::exit(run, 1));
     }
     let (title, paths) = (agent.title, proposal.paths().join(" and "));
@@ -121,12 +121,6 @@ pub async fn serve(
     proposal.places.apply(&proposal.changes, undo)?;
     offers.withdraw(agent.name);
     proposal.report()
-}
-
-async fn is_confirmed(run: RunId) -> Result<bool> {
-    commands::write_stderr(run, b"Make this change? [y/N] ")?;
-    let line = commands::read_stdin(run)?.next().await?.unwrap_or_default();
-    Ok(matches!(line.trim_ascii().to_ascii_lowercase().as_slice(), b"y" | b"yes"))
 }
 
 impl Proposal {

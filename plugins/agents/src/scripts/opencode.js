@@ -21,7 +21,11 @@ function follow(cwd, reply) {
       turn.calls.set(id, call);
       await hook("tool", call, turn.ended.signal);
     },
-    finish: (session, id) => void turns.get(session)?.calls.delete(id),
+    async finish(session, id) {
+      const call = turns.get(session)?.calls.get(id);
+      turns.get(session)?.calls.delete(id);
+      if (call) await hook("done", call).catch(() => {});
+    },
     async offer(session, callID, id) {
       const turn = turns.get(session);
       const call = turn?.calls.get(callID);

@@ -5,11 +5,9 @@
 mod draw;
 mod patch;
 
-use std::cell::RefCell;
-use std::collections::{BTreeMap, VecDeque};
-
+use lockpane_sdk::tui::{Inboxes, Input};
 use lockpane_sdk::ui::{self, Action, Position};
-use lockpane_sdk::{Caller, Error, PaneId, Result, status, task, tui, workspace};
+use lockpane_sdk::{Caller, Error, PaneId, Result, status, tui, workspace};
 
 pub use patch::plain;
 
@@ -23,31 +21,6 @@ use patch::{Kind, Line};
 const MAX_DRAFT_CHARS: usize = 1000;
 
 const SIDEWAYS_STEP: u16 = 20;
-
-pub enum Input {
-    Key { name: String, text: Option<String> },
-    Paste(String),
-    Resized,
-}
-
-/// What each open pane has not handled yet.
-#[derive(Default)]
-pub struct Inboxes(RefCell<BTreeMap<PaneId, VecDeque<Input>>>);
-
-impl Inboxes {
-    pub fn deliver(&self, pane: PaneId, input: Input) {
-        self.0.borrow_mut().entry(pane).and_modify(|inbox| inbox.push_back(input));
-    }
-
-    pub fn close(&self, pane: PaneId) {
-        self.0.borrow_mut().remove(&pane);
-    }
-
-    /// `None` once the pane has closed.
-    async fn next(&self, pane: PaneId) -> Option<Input> {
-        task::until(|| self.0.borrow_mut().get_mut(&pane).map_or(Some(None), |inbox| inbox.pop_front().map(Some))).await
-    }
-}
 
 #[derive(Clone, Copy, PartialEq)]
 enum Purpose {
@@ -96,6 +69,8 @@ struct Review {
 
 pub fn offer() {
     Action::new("review", "Review the worktree's changes").with_key("g").offer();
+    // This fails only if the action could not be added, which has been logged.
+    ui::offer_for_agents("review").ok();
 }
 
 /// For the worktree that the focused pane is in. This returns when the review's pane has closed.
@@ -119,14 +94,14 @@ pub async fn open(person: Caller, inboxes: &'static Inboxes) -> Result {
         drafts: Default::default(),
         message: String::new(),
     };
-    inboxes.0.borrow_mut().insert(pane, VecDeque::new());
+    inboxes.open(pane);
     Review { pane, inboxes, terminal: tui::terminal(pane)?, person, view }.run().await
 }
 
 impl Review {
     async fn run(mut self) -> Result {
         let mut outcome = self.reload().await;
-        while self.inboxes.0.borrow().contains_key(&self.pane) {
+        while self.inboxes.is_open(self.pane) {
             if let Err(error) = outcome {
                 self.view.message = format!("✗ {error}");
             }
@@ -249,7 +224,7 @@ impl Review {
             None => format!("Merge {} into {}?", ready.in_words(&tree), tree.base),
         };
         self.view.mode = Mode::Confirming(ready, remote);
-        self.inboxes.0.borrow_mut().get_mut(&self.pane).map(VecDeque::clear);
+        self.inboxes.clear(self.pane);
         Ok(())
     }
 

@@ -1,7 +1,6 @@
 //! One file's patch, as lines that are safe to draw.
 
-/// More of one line than any screen shows; a minified file can be a single line of megabytes.
-pub const MAX_LINE_CHARS: usize = 1000;
+pub use lockpane_sdk::text::{MAX_LINE_CHARS, plain};
 
 /// Nobody reads further in a pane, and each line costs memory.
 const MAX_LINES: usize = 50_000;
@@ -54,30 +53,6 @@ pub fn parse(patch: &[u8]) -> Vec<Line> {
         lines.push(Line { kind, number, text: plain(text) });
     }
     lines
-}
-
-/// Spells out whatever could move the cursor, reorder the line or hide in it.
-pub fn plain(text: &str) -> String {
-    let mut shown = String::new();
-    for (index, c) in text.chars().enumerate() {
-        match c {
-            _ if index == MAX_LINE_CHARS => return shown + "…",
-            '\t' => shown.push_str("    "),
-            '\x1b' => shown.push_str("\\e"),
-            '\u{ad}'
-            | '\u{61c}'
-            | '\u{200b}'
-            | '\u{200e}'
-            | '\u{200f}'
-            | '\u{2028}'..='\u{202e}'
-            | '\u{feff}'
-            | '\u{2060}'..='\u{206f}'
-            | '\u{e0000}'..='\u{e007f}' => shown.extend(c.escape_default()),
-            c if c.is_control() => shown.extend(c.escape_default()),
-            c => shown.push(c),
-        }
-    }
-    shown
 }
 
 #[cfg(test)]
