@@ -12,6 +12,9 @@ const MAX_WORDS: usize = 31;
 #[derive(Clone, Debug)]
 pub struct CommandPattern {
     program: Box<str>,
+    /// The [`name_bit`] of every name that `program` can match. Each command is put to hundreds of patterns, and
+    /// this turns nearly all of them away at once.
+    name_bits: u128,
     rest: Box<str>,
 }
 
@@ -40,7 +43,11 @@ impl std::str::FromStr for CommandPattern {
             Some((program, _)) if program.starts_with(['-', '!']) || *program == "..." => {
                 Err("a command pattern starts with the program's name, or `*` for any".into())
             }
-            Some((program, rest)) => Ok(Self { program: (*program).into(), rest: rest.join(" ").into() }),
+            Some((program, rest)) => {
+                let bits = |name| if str::contains(name, ['*', '?']) { u128::MAX } else { name_bit(name) };
+                let name_bits = program.split('|').map(without_folder).map(bits).fold(0, |all, bits| all | bits);
+                Ok(Self { program: (*program).into(), name_bits, rest: rest.join(" ").into() })
+            }
         }
     }
 }
@@ -52,7 +59,9 @@ impl CommandPattern {
 
     /// If it matches, how many arguments it took to match the pattern's operands.
     pub fn end_in(&self, program: &str, arguments: &[String], place: &Place) -> Option<usize> {
-        if !self.program.split('|').any(|name| wildcard::matches_any_case(without_folder(name), program)) {
+        if self.name_bits & name_bit(program) == 0
+            || !self.program.split('|').any(|name| wildcard::matches_any_case(without_folder(name), program))
+        {
             return None;
         }
         let (mut operands, mut must_end) = (Vec::new(), false);
@@ -98,6 +107,12 @@ impl CommandPattern {
     pub fn is_exact(&self) -> bool {
         !self.rest.contains("... ") && !self.rest.split(' ').any(|word| word.starts_with('!'))
     }
+}
+
+/// One bit, which is the same for names that differ only in letter case.
+fn name_bit(name: &str) -> u128 {
+    let letter = |byte: Option<&u8>| usize::from(byte.map_or(0, u8::to_ascii_lowercase));
+    1 << ((letter(name.as_bytes().first()) * 31 + letter(name.as_bytes().last()) * 7 + name.len()) % 128)
 }
 
 fn without_folder(name: &str) -> &str {
