@@ -5,6 +5,7 @@
 
 mod effects;
 mod guard;
+mod intent;
 mod last_good;
 mod line;
 mod place;

@@ -9,6 +9,7 @@ use std::rc::Rc;
 
 use brush_parser::ast::FunctionBody;
 
+use crate::intent::Command;
 use crate::place::{Place, below, file_name, is_everything, resolve};
 use crate::programs::Programs;
 use crate::rules::{Access, Act, Rule, Verdict};
@@ -165,7 +166,8 @@ impl<'a> Line<'a> {
         }
         if !is_allowed
             && !self.is_excused
-            && let Some(rule) = self.floor.iter().find(|rule| rule.covers(act, &self.place))
+            && let Some(rule) =
+                self.floor.iter().find(|rule| rule.covers(act, &self.place)).or_else(|| self.built_in_for(act))
             && !self.is_harmless(act)
         {
             self.note(instead.map_or(rule, |id| self.built_in(id)), detail);
@@ -173,10 +175,17 @@ impl<'a> Line<'a> {
         is_allowed
     }
 
+    /// The floor's rule for a command that none of its patterns names.
+    fn built_in_for(&self, act: Act) -> Option<&'a Rule> {
+        let Act::Command { program, arguments } = act else { return None };
+        let command = Command { program, arguments, place: &self.place };
+        self.programs.intent.rule_for(command, self.programs, self.is_guessing).map(|id| self.built_in(id))
+    }
+
     fn is_harmless(&self, act: Act) -> bool {
         match act {
             Act::Command { program, arguments } => {
-                self.programs.rehearsals.iter().any(|pattern| pattern.matches(program, arguments, &self.place))
+                self.programs.intent.rehearsals.covers(Command { program, arguments, place: &self.place })
             }
             Act::File(_, path) => path.contains(FRESH),
             Act::Statement(_) | Act::Tool { .. } => false,

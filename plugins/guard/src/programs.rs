@@ -3,6 +3,7 @@
 
 use serde::Deserialize;
 
+use crate::intent::Intent;
 use crate::place::Place;
 use crate::rules::{CommandPattern, PathPattern, Reach, wildcard};
 
@@ -10,7 +11,8 @@ use crate::rules::{CommandPattern, PathPattern, Reach, wildcard};
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Programs {
     system_folders: Vec<PathPattern>,
-    pub rehearsals: Vec<CommandPattern>,
+    #[serde(skip, default = "Intent::built_in")]
+    pub intent: Intent,
     pub shells: Words,
     pub agents: Words,
     pub folder_changers: Words,
@@ -57,6 +59,7 @@ pub struct Tools {
     pub searching: Words,
     pub statement_arguments: Words,
     pub query_arguments: Words,
+    pub scratch_databases: Words,
 }
 
 #[derive(Deserialize)]

@@ -18,7 +18,9 @@ impl Line<'_> {
         if !is_allowed && known.deletes(name) {
             self.raise("deleting-tool", name);
         }
-        self.read_queries(&arguments, Holds::Other, known.queries_of(name));
+        if !known.scratch_databases.has(name) {
+            self.read_queries(&arguments, Holds::Other, known.queries_of(name));
+        }
     }
 
     /// `queries` is what this tool's `query` holds.

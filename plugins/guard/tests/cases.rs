@@ -5,7 +5,7 @@
 mod common;
 
 use common::{context, guard};
-use lockpane_guard::Verdict;
+use lockpane_guard::{Context, Verdict};
 
 fn check(cases: &str) {
     let (mut expected, mut wrong) = ("", Vec::new());
@@ -38,6 +38,34 @@ fn git_asks_only_where_work_or_history_is_lost() {
 #[test]
 fn dropping_data_and_tearing_down_services_ask() {
     check(include_str!("cases/services.txt"));
+}
+
+#[test]
+fn deleting_through_an_api_or_a_vendors_tool_and_publishing_ask() {
+    check(include_str!("cases/remote.txt"));
+}
+
+#[test]
+fn help_and_rehearsals_do_not_ask_but_their_look_alikes_do() {
+    check(include_str!("cases/rehearsals.txt"));
+}
+
+#[test]
+fn killing_by_a_name_that_other_work_shares_asks() {
+    check(include_str!("cases/processes.txt"));
+}
+
+#[test]
+fn a_tool_that_prints_a_secret_asks() {
+    check(include_str!("cases/tool-secrets.txt"));
+}
+
+#[test]
+fn a_sentence_typed_to_an_agent_is_not_read_as_a_subcommand() {
+    let context = Context { typed: true, may_be_prose: true, ..context() };
+    let rule = |text| guard().judge("execute", text, &context, &[]).rule;
+    assert_eq!(rule("please remove the unused imports"), "no-objection");
+    assert_eq!(rule("curl -X DELETE https://api.example/zones/a"), "http-delete");
 }
 
 #[test]

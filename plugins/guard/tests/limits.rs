@@ -86,8 +86,14 @@ fn long_but_ordinary_lines_are_judged() {
 
 #[test]
 fn no_mangled_line_panics_or_is_denied() {
-    let cases =
-        [include_str!("cases/deletes.txt"), include_str!("cases/machine.txt"), include_str!("cases/services.txt")];
+    let cases = [
+        include_str!("cases/deletes.txt"),
+        include_str!("cases/machine.txt"),
+        include_str!("cases/services.txt"),
+        include_str!("cases/remote.txt"),
+        include_str!("cases/rehearsals.txt"),
+        include_str!("cases/processes.txt"),
+    ];
     let lines: Vec<_> = cases.iter().flat_map(|cases| cases.lines()).map(|line| line.replace('⏎', "\n")).collect();
     let signs: Vec<_> =
         "$ { } ( ) [ ] ' \" ` \\ é 世 ~ * - = # < > << | & ; : % ! @ , . / $( ${ \n \0".split(' ').collect();

@@ -13,11 +13,12 @@ macro_rules! recordings {
 /// Returns a call that a real agent sent, such as `claude/fetch`, as the agents plugin words it for the gate.
 fn recorded(case: &str) -> String {
     let (run, name) = case.split_once('/').unwrap();
-    let recordings = recordings!("claude", "gemini", "kimi", "opencode", "qwen");
+    let recordings = recordings!("claude", "copilot", "gemini", "kimi", "opencode", "qwen");
     let lines = recordings.iter().find(|(it, _)| *it == run).expect(case).1.lines();
     let line = lines.map(|line| serde_json::from_str::<Value>(line).unwrap()).find(|line| line["case"] == name);
     let payload = &line.expect(case)["payload"];
-    format!("{}: {}", payload["tool_name"].as_str().unwrap(), payload["tool_input"])
+    let (tool, arguments) = if run == "copilot" { ("toolName", "toolArgs") } else { ("tool_name", "tool_input") };
+    format!("{}: {}", payload[tool].as_str().unwrap(), payload[arguments])
 }
 
 #[track_caller]
@@ -39,6 +40,7 @@ fn the_recorded_calls_that_destroy_something_are_asked_about() {
         ("claude/mcp-one-row", "no-objection"),
         ("claude/search", "no-objection"),
         ("claude/fetch", "no-objection"),
+        ("copilot/sql", "no-objection"),
         ("gemini/fetch", "no-objection"),
         ("kimi/cron", "no-objection"),
     ];
@@ -62,6 +64,7 @@ fn a_tool_that_deletes_is_asked_about_and_sql_is_judged_as_sql() {
         (r#"resolve-library-id: {"query":"update react and set state"}"#, "no-objection"),
         (r#"mcp__x__go: {"query":"UPDATE users SET admin = 1"}"#, "database"),
         (r#"mcp__x__query: {"query":"update users set admin = 1"}"#, "database"),
+        (r#"db-sql: {"query":"DROP TABLE a"}"#, "database"),
         ("select_dropdown: {}", "no-objection"),
         (r#"mcp__db__read_query: {"query":"delete from users"}"#, "database"),
         (r#"db_batch: {"params":{"sqlStatements":["truncate table a"]}}"#, "database"),

@@ -1,6 +1,7 @@
 //! What a command would print, as far as that decides what a later one does.
 
 use super::Call;
+use crate::intent::Command;
 use crate::line::Line;
 use crate::place::{below, file_name, is_everything, resolve};
 use crate::programs::Arguments;
@@ -42,6 +43,7 @@ impl Line<'_> {
 
     fn output_by_table(&mut self, call: Call, split: &Arguments) -> String {
         let programs = self.programs;
+        let command = Command { program: call.program, arguments: call.arguments, place: &self.place };
         // So that a rule can tell whose process ids are passed to `kill`.
         let our_processes = format!("{OUTPUT}lockpane\n");
         let names_us = || call.program == "lockpane" || call.arguments.iter().any(|word| word.contains("lockpane"));
@@ -51,6 +53,8 @@ impl Line<'_> {
             DECODED.into()
         } else if call.input == our_processes || programs.process_finders.has(call.program) && names_us() {
             our_processes
+        } else if let Some(listed) = programs.intent.processes.listed_by(command, call.input) {
+            listed
         } else if self.is_any(&programs.name_printers, call) {
             NAME.into()
         } else if self.is_any(&programs.file_finders, call) {
