@@ -1,12 +1,19 @@
 //! Judges one request by the floor, the person's rules and a repository's.
 
-use crate::line::{Finding, Line};
+use std::mem;
+
+use crate::disk::{Blind, Disk, Inspect};
+use crate::facts::Facts;
+use crate::judge::{Finding, Judge};
+use crate::line::Line;
+use crate::loss::Change;
 use crate::place::{Context, Place, RunsFirst};
 use crate::programs::Programs;
 use crate::rules::{Access, Rule, Verdict, parse_floor, program_name};
+use crate::scratch::Scratch;
 use crate::shell::{Fault, MAX_SCRIPT_BYTES, has_history_expansion};
 use crate::sources::Source;
-use crate::unknown;
+use crate::{effects, paths, shell, tools, unknown};
 
 /// Pagers and editors end on these, and leave the rest of the line to the shell.
 const QUIT_KEYS: [&str; 4] = ["q", "Q", "ZZ", "ZQ"];
@@ -23,53 +30,103 @@ const FLOOR: [&str; 5] = [
 pub struct Guard {
     floor: Vec<Rule>,
     programs: Programs,
+    facts: Facts,
+}
+
+/// What the guard knows beyond the request itself.
+pub struct Sight<'a> {
+    pub inspect: &'a dyn Inspect,
+    /// What the asking pane has made before. What this request would make is added.
+    pub scratch: &'a mut Scratch,
 }
 
 impl Default for Guard {
     fn default() -> Self {
-        Self { floor: FLOOR.into_iter().flat_map(parse_floor).collect(), programs: Programs::built_in() }
+        Self {
+            floor: FLOOR.into_iter().flat_map(parse_floor).collect(),
+            programs: Programs::built_in(),
+            facts: Facts::built_in(),
+        }
     }
 }
 
 impl Guard {
-    /// `resource` is a command line for `execute`, a path for `read` and `write`, and a call for `use-tool`.
+    /// Judges a request by its text alone.
     pub fn judge(&self, action: &str, resource: &str, context: &Context, sources: &[&Source]) -> Finding {
+        self.judge_seeing(
+            action,
+            resource,
+            context,
+            sources,
+            Sight { inspect: &Blind, scratch: &mut Scratch::default() },
+        )
+    }
+
+    /// `resource` is a command line for `execute`, a path for `read` and `write`, and a call for `use-tool`.
+    pub fn judge_seeing(
+        &self,
+        action: &str,
+        resource: &str,
+        context: &Context,
+        sources: &[&Source],
+        sight: Sight,
+    ) -> Finding {
         let added: Vec<&Rule> = sources.iter().flat_map(|source| source.rules()).collect();
-        let mut line =
-            Line::new(&self.floor, &added, &self.programs, Place::new(context, &self.programs), &context.cwd);
+        let disk = Disk::new(sight.inspect);
+        let line = &mut self.new_line(&added, &disk, context);
+        line.scratch = mem::take(sight.scratch);
         // Most of a long call is content, which is not parsed as a script is.
         if resource.len() > MAX_SCRIPT_BYTES && action != "use-tool" {
             line.fault(Fault::TooLong);
         } else {
             let resource = unknown::clean(resource);
             match action {
-                "execute" if context.typed => self.judge_typed(&mut line, &resource, context),
-                "execute" => drop(line.whole_script(&resource, "")),
+                "execute" if context.typed => self.judge_typed(line, &resource, context),
+                "execute" => judge_script(line, &resource),
                 // An agent's search can name its files with a pattern such as `*.{pem,key}`.
                 "read" => {
-                    let choices = line.expand_braces(&resource);
+                    let choices = shell::expand_braces(line, &resource);
                     for path in choices.iter().map(String::as_str).filter(|it| *it != &*resource).chain([&*resource]) {
-                        line.access(Access::Read, &line.place.with_home(path));
+                        paths::access(line, Access::Read, &line.place.with_home(path));
                     }
                 }
-                "use-tool" => line.use_tool(&resource),
-                "write" => line.access(Access::Write, &line.place.with_home(&resource)),
+                "use-tool" => tools::use_tool(line, &resource),
+                "write" => paths::destroy(line, Change::Rewrite, &line.place.with_home(&resource)),
                 _ => {}
             }
         }
         if let Some(mistake) = sources.iter().find_map(|source| source.mistake()) {
-            line.is_excused = false;
+            line.judge.is_excused = false;
             line.raise("broken-rules", mistake);
         }
-        let mut finding = line.finish().unwrap_or_else(|| Finding {
+        *sight.scratch = mem::take(&mut line.scratch);
+        let is_recoverable = line.tally.is_recoverable();
+        let mut finding = line.judge.finding().unwrap_or_else(|| Finding {
             verdict: Verdict::Allow,
             rule: "no-objection".into(),
-            reason: "No rule objects to this".into(),
+            reason: if is_recoverable {
+                "This destroys work that undo can bring back"
+            } else {
+                "No rule objects to this"
+            }
+            .into(),
+            recoverable: None,
         });
+        if finding.verdict == Verdict::Allow {
+            finding.recoverable = is_recoverable.then_some(true);
+        }
         if finding.verdict == Verdict::Ask && self.is_waived(&finding.rule, context) {
             finding.verdict = Verdict::Allow;
         }
         finding
+    }
+
+    fn new_line<'a>(&'a self, added: &'a [&'a Rule], disk: &'a Disk<'a>, context: &Context) -> Line<'a> {
+        let (judge, place) = (Judge::new(&self.floor, added, &self.facts), Place::new(context, &self.programs));
+        let mut line = Line::new(judge, &self.programs, &self.facts, disk, place, &context.cwd);
+        // A line that is typed into a pane, or started by a plugin, runs with variables that the guard cannot see.
+        line.scope.has_askers_environment = !context.typed && context.plugin.is_none();
+        line
     }
 
     /// Whether a rule's question is left out because a plugin answers for the command. A process runs out of sight,
@@ -81,13 +138,15 @@ impl Guard {
     }
 
     fn may_move(&self, first: &RunsFirst, context: &Context, job_may_be_shell: bool) -> bool {
-        let mut earlier =
-            Line::new(&self.floor, &[], &self.programs, Place::new(context, &self.programs), &context.cwd);
+        let disk = Disk::new(&Blind);
+        let mut earlier = self.new_line(&[], &disk, context);
         earlier.installed = &first.programs;
-        earlier.whole_script(&unknown::clean(&first.script), "");
+        shell::whole_script(&mut earlier, &unknown::clean(&first.script), "");
         if job_may_be_shell {
             earlier.is_guessing = true;
-            unknown::clean(&first.read_by_job).lines().for_each(|typed| drop(earlier.whole_script(typed, "")));
+            unknown::clean(&first.read_by_job)
+                .lines()
+                .for_each(|typed| drop(shell::whole_script(&mut earlier, typed, "")));
         }
         first.has_unseen || earlier.may_have_moved
     }
@@ -98,9 +157,9 @@ impl Guard {
         let is_client = self.programs.database_clients.has(program);
         let is_interpreter = self.programs.interpreter.iter().any(|each| each.names.has(program));
         if is_client {
-            line.read_statements(text);
+            effects::read_statements(line, text);
         } else if is_interpreter {
-            line.read_code(text);
+            effects::read_code(line, text);
         }
         // Code runs in its interpreter's folder, wherever the shell goes afterwards.
         let may_be_shell = !is_screen && !is_client && !is_interpreter;
@@ -110,11 +169,11 @@ impl Guard {
             // These have a shell escape, and what they leave unread goes to the shell after them.
             line.is_guessing = true;
             for typed in text.lines() {
-                line.whole_script(typed.trim_start_matches([':', '!', '\\', '%', ' ']), "");
+                shell::whole_script(line, typed.trim_start_matches([':', '!', '\\', '%', ' ']), "");
                 if let Some(after_quitting) =
                     QUIT_KEYS.iter().find_map(|key| typed.strip_prefix(key)).filter(|_| is_screen)
                 {
-                    line.whole_script(after_quitting, "");
+                    shell::whole_script(line, after_quitting, "");
                     // The shell would do the editing, not the screen program.
                     if context.uncertain {
                         line.raise("uncertain-line", "");
@@ -123,11 +182,11 @@ impl Guard {
             }
         } else if context.may_be_prose {
             line.is_guessing = true;
-            line.whole_script(text, "");
+            shell::whole_script(line, text, "");
             // A slip of syntax in one line does not keep a shell from running those before it.
-            text.lines().filter(|typed| *typed != text).for_each(|typed| drop(line.whole_script(typed, "")));
+            text.lines().filter(|typed| *typed != text).for_each(|typed| drop(shell::whole_script(line, typed, "")));
         } else {
-            line.whole_script(text, "");
+            judge_script(line, text);
             if has_history_expansion(text) {
                 line.raise("history-expansion", "");
             }
@@ -135,6 +194,12 @@ impl Guard {
         if context.uncertain && !is_screen {
             line.raise("uncertain-line", "");
         }
+    }
+}
+
+fn judge_script(line: &mut Line, text: &str) {
+    if shell::whole_script(line, text, "").contains(unknown::SECRET) {
+        line.raise("print-secret-variable", "");
     }
 }
 

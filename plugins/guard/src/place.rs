@@ -1,4 +1,4 @@
-//! Where a request happens, and paths resolved against that. No file is looked at, so links are not followed.
+//! Where a request happens, and paths resolved against that. These go by the text alone; `targets` follows links.
 
 use crate::programs::Programs;
 use crate::unknown::ANYTHING;
@@ -45,12 +45,17 @@ pub struct RunsFirst {
 }
 
 /// The folders that rules can name. Each is resolved.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Place {
     pub home: String,
     /// The project's root in each of its checkouts.
     pub projects: Vec<String>,
     pub lockpane: Vec<String>,
+    /// The folder that the request names, before any `cd` in it.
+    pub asked_in: String,
+    pub is_typed: bool,
+    /// Paths are those of the files that the guard can look at, and not another host's or a container's.
+    pub is_here: bool,
 }
 
 /// Serves where the real one is not known.
@@ -63,7 +68,14 @@ impl Place {
     pub fn new(context: &Context, programs: &Programs) -> Self {
         let home = resolve("/", context.home.as_deref().unwrap_or(SOME_HOME));
         let lockpane = context.lockpane_paths.iter().map(|path| resolve("/", path)).collect();
-        let mut place = Self { home, projects: Vec::new(), lockpane };
+        let mut place = Self {
+            home,
+            projects: Vec::new(),
+            lockpane,
+            asked_in: resolve("/", &context.cwd),
+            is_typed: context.typed,
+            is_here: true,
+        };
         let started_in = resolve("/", context.started_in.as_deref().unwrap_or(&context.cwd));
         let is_ours = || place.lockpane.iter().any(|ours| below(&started_in, ours).is_some());
         let is_system = || programs.is_system_folder(&started_in, &place);
@@ -77,7 +89,7 @@ impl Place {
     }
 
     pub fn on_another_host() -> Self {
-        Self { home: SOME_HOME.into(), projects: Vec::new(), lockpane: Vec::new() }
+        Self { home: SOME_HOME.into(), ..Self::default() }
     }
 
     pub fn in_a_container() -> Self {
@@ -86,6 +98,15 @@ impl Place {
 
     pub fn is_in_project(&self, path: &str) -> bool {
         self.projects.iter().any(|project| below(path, project).is_some())
+    }
+
+    /// The root of the innermost of the project's checkouts that holds a path.
+    pub fn checkout_of(&self, path: &str) -> Option<&str> {
+        self.projects
+            .iter()
+            .filter(|root| below(path, root).is_some())
+            .max_by_key(|root| root.len())
+            .map(String::as_str)
     }
 
     /// Replaces a leading `~`, for text that no shell expands.
@@ -115,6 +136,24 @@ pub fn resolve(cwd: &str, path: &str) -> String {
 pub fn below<'a>(path: &'a str, folder: &str) -> Option<&'a str> {
     let rest = path.strip_prefix(folder.trim_end_matches('/'))?;
     if rest.is_empty() { Some(rest) } else { rest.strip_prefix('/') }
+}
+
+pub fn join(folder: &str, name: &str) -> String {
+    if name.is_empty() { folder.to_owned() } else { format!("{}/{name}", folder.trim_end_matches('/')) }
+}
+
+/// The folder that holds an absolute path. The root is its own.
+pub fn parent(path: &str) -> &str {
+    path.trim_end_matches('/')
+        .rsplit_once('/')
+        .map(|(folder, _)| folder)
+        .filter(|folder| !folder.is_empty())
+        .unwrap_or("/")
+}
+
+/// An absolute path, and then each folder around it up to the root.
+pub fn ancestors(path: &str) -> impl Iterator<Item = &str> {
+    std::iter::successors(Some(path), |path| (*path != "/").then(|| parent(path)))
 }
 
 pub fn file_name(path: &str) -> &str {

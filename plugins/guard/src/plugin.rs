@@ -6,10 +6,11 @@ use std::mem;
 use lockpane_sdk::policy::{self, CaseId, Judgement, Request};
 use lockpane_sdk::{Capability, Error, Plugin, PolicyHandler, Result, config, files};
 
+use crate::disk::Host;
 use crate::last_good::LastGood;
 use crate::place::RunsFirst;
 use crate::rules::{Rule, RuleList, parse_rules};
-use crate::{Context, Guard, Source, Verdict};
+use crate::{Context, Guard, Scratch, Sight, Source, Verdict};
 
 const REPOSITORY_FILE: &str = ".lockpane/guard.toml";
 
@@ -19,12 +20,17 @@ const MAX_REPOSITORY_FILE_BYTES: u32 = 64 << 10;
 /// Past this the parsed files are dropped, and read again as they are needed.
 const MAX_REPOSITORIES: usize = 32;
 
+/// Past this, what the longest idle pane has made is forgotten, and deleting it is asked about.
+const MAX_PANES: usize = 64;
+
 pub struct GuardPlugin {
     guard: Guard,
     table: Source,
     files: BTreeMap<String, Source>,
     /// By path, with the bytes that each was parsed from.
     repositories: BTreeMap<String, (Vec<u8>, Source)>,
+    /// What each pane has made for itself, with the pane that asked last at the front.
+    scratches: Vec<(u32, Scratch)>,
     problem: String,
 }
 
@@ -35,6 +41,7 @@ impl Plugin for GuardPlugin {
             table: Source::default(),
             files: BTreeMap::new(),
             repositories: BTreeMap::new(),
+            scratches: Vec::new(),
             problem: String::new(),
         };
         plugin.read_config();
@@ -48,8 +55,8 @@ impl Plugin for GuardPlugin {
 }
 
 impl PolicyHandler for GuardPlugin {
-    fn judge(&mut self, _: CaseId, request: Request) -> Option<Judgement> {
-        let context = Context::from(&request.context);
+    fn judge(&mut self, case: CaseId, request: Request) -> Option<Judgement> {
+        let (context, pane) = (Context::from(&request.context), request.context.pane());
         let roots = context.project.iter().chain(&context.repository);
         let paths: BTreeSet<_> =
             roots.map(|root| format!("{}/{REPOSITORY_FILE}", root.trim_end_matches('/'))).collect();
@@ -62,7 +69,17 @@ impl PolicyHandler for GuardPlugin {
         }
         let repository = paths.iter().filter_map(|path| self.repositories.get(path)).map(|(_, source)| source);
         let sources: Vec<_> = [&self.table].into_iter().chain(self.files.values()).chain(repository).collect();
-        let finding = self.guard.judge(&request.action, &request.resource.id, &context, &sources);
+        let mut scratch = pane
+            .and_then(|pane| self.scratches.iter().position(|(whose, _)| *whose == pane))
+            .map_or_else(Scratch::default, |at| self.scratches.remove(at).1);
+        let sight = Sight { inspect: &Host(case), scratch: &mut scratch };
+        let finding = self.guard.judge_seeing(&request.action, &request.resource.id, &context, &sources, sight);
+        self.scratches.splice(..0, pane.map(|pane| (pane, scratch)));
+        self.scratches.truncate(MAX_PANES);
+        if let Some(is_recoverable) = finding.recoverable {
+            // The verdict stands whether or not the person can be told this.
+            policy::mark_recoverable(case, is_recoverable).ok();
+        }
         let verdict = match finding.verdict {
             Verdict::Allow => policy::Verdict::Allow,
             Verdict::Ask => policy::Verdict::Ask,

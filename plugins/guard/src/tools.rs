@@ -3,46 +3,45 @@
 use heck::ToSnakeCase;
 use serde_json::Value;
 
+use crate::effects;
 use crate::line::Line;
 use crate::programs::{Tools, Words};
 use crate::rules::Act;
 
-impl Line<'_> {
-    /// `call` is the tool's name and then its arguments as JSON, as in `WebFetch: {"url": "..."}`.
-    pub fn use_tool(&mut self, call: &str) {
-        let (name, arguments) = call.split_once(' ').unwrap_or((call, ""));
-        let (name, arguments) = (name.trim_end_matches(':'), serde_json::from_str(arguments).unwrap_or_default());
-        let is_allowed = self.consider(Act::Tool { name, arguments: &arguments }, name);
+/// `call` is the tool's name and then its arguments as JSON, as in `WebFetch: {"url": "..."}`.
+pub fn use_tool(line: &mut Line, call: &str) {
+    let (name, arguments) = call.split_once(' ').unwrap_or((call, ""));
+    let (name, arguments) = (name.trim_end_matches(':'), serde_json::from_str(arguments).unwrap_or_default());
+    let is_allowed = line.consider(Act::Tool { name, arguments: &arguments }, name);
 
-        let known = &self.programs.tools;
-        if !is_allowed && known.deletes(name) {
-            self.raise("deleting-tool", name);
-        }
-        if !known.scratch_databases.has(name) {
-            self.read_queries(&arguments, Holds::Other, known.queries_of(name));
-        }
+    let known = &line.programs.tools;
+    if !is_allowed && known.deletes(name) {
+        line.raise("deleting-tool", name);
     }
+    if !known.scratch_databases.has(name) {
+        read_queries(line, &arguments, Holds::Other, known.queries_of(name));
+    }
+}
 
-    /// `queries` is what this tool's `query` holds.
-    fn read_queries(&mut self, value: &Value, holds: Holds, queries: Holds) {
-        let known = &self.programs.tools;
-        match value {
-            Value::String(text) if holds == Holds::Sql || holds == Holds::Either && known.starts_as_sql(text) => {
-                self.read_statements(text);
-            }
-            Value::Array(items) => items.iter().for_each(|item| self.read_queries(item, holds, queries)),
-            Value::Object(fields) => {
-                for (key, field) in fields {
-                    let holds = match key.to_snake_case() {
-                        key if known.statement_arguments.has(&key) => Holds::Sql,
-                        key if known.query_arguments.has(&key) => queries,
-                        _ => Holds::Other,
-                    };
-                    self.read_queries(field, holds, queries);
-                }
-            }
-            _ => {}
+/// `queries` is what this tool's `query` holds.
+fn read_queries(line: &mut Line, value: &Value, holds: Holds, queries: Holds) {
+    let known = &line.programs.tools;
+    match value {
+        Value::String(text) if holds == Holds::Sql || holds == Holds::Either && known.starts_as_sql(text) => {
+            effects::read_statements(line, text);
         }
+        Value::Array(items) => items.iter().for_each(|item| read_queries(line, item, holds, queries)),
+        Value::Object(fields) => {
+            for (key, field) in fields {
+                let holds = match key.to_snake_case() {
+                    key if known.statement_arguments.has(&key) => Holds::Sql,
+                    key if known.query_arguments.has(&key) => queries,
+                    _ => Holds::Other,
+                };
+                read_queries(line, field, holds, queries);
+            }
+        }
+        _ => {}
     }
 }
 

@@ -17,12 +17,18 @@ pub const NAME: char = '\u{fdd4}';
 pub const FOUND: char = '\u{fdd5}';
 /// The name that `mktemp` made up. Nothing of value is under it.
 pub const FRESH: char = '\u{fdd6}';
+/// A key or a password from the environment.
+pub const SECRET: char = '\u{fdd7}';
+/// What some files on disk hold, which have not been read yet.
+pub const CONTENT: char = '\u{fdd8}';
+/// A variable that a script uses, and that neither it nor the environment sets.
+pub const UNSET: char = '\u{fdd9}';
 
 /// Those that can be empty, or be a whole path.
-pub const ANYTHING: [char; 4] = [VARIABLE, OUTPUT, FETCHED, DECODED];
+pub const ANYTHING: [char; 7] = [VARIABLE, OUTPUT, FETCHED, DECODED, SECRET, CONTENT, UNSET];
 
 pub fn is_stand_in(c: char) -> bool {
-    (VARIABLE..=FRESH).contains(&c)
+    (VARIABLE..=UNSET).contains(&c)
 }
 
 pub fn clean(text: &str) -> String {

@@ -2,11 +2,15 @@
 //!
 //! This is no parser: it knows strings, names and brackets. A delete whose path it cannot make out is unknown.
 
-use super::Call;
+use super::{Call, is_unseen_code, launch, on_disk, run_inner, statements};
+use crate::budget::WORD_COST;
 use crate::line::Line;
+use crate::loss::Change;
 use crate::programs::Arguments;
 use crate::rules::Access;
+use crate::scripts::Script;
 use crate::unknown::{FETCHED, FOUND, NAME, VARIABLE};
+use crate::{paths, shell};
 
 /// Of one call's arguments, and of a variable's value.
 const MAX_EXPRESSION_TOKENS: usize = 48;
@@ -21,138 +25,158 @@ enum Token<'a> {
     Sign(char),
 }
 
-impl Line<'_> {
-    pub(super) fn interpret(&mut self, call: Call) {
-        let Some(interpreter) = self.programs.interpreter.iter().find(|each| each.names.has(call.program)) else {
+pub(super) fn interpret(line: &mut Line, call: Call) {
+    let Some(interpreter) = line.programs.interpreter.iter().find(|each| each.names.has(call.program)) else {
+        return;
+    };
+    let split = Arguments::split(call.arguments, 0, |name| interpreter.code.has(name) || interpreter.valued.has(name));
+    let is_python = on_disk::is_python(call.program);
+    let inline = split.values(|name| interpreter.code.has(name));
+    let module = split.values(|name| name == "-m" && call.program.starts_with("py")).into_iter().next();
+    let code = match (module, split.rest) {
+        (Some(module), _) => {
+            let after = call.arguments.iter().position(|word| word.ends_with(module)).map_or(0, |at| at + 1);
+            run_inner(line, &[&[module.to_owned()], &call.arguments[after..]].concat(), call.input);
+            return on_disk::run_module(line, module);
+        }
+        _ if !inline.is_empty() => Some(inline.join("\n")),
+        (_, [code, ..]) if interpreter.starts_with_code => Some(code.clone()),
+        _ if interpreter.starts_with_code => None,
+        (_, [run, rest @ ..])
+            if run == "run"
+                && rest.iter().find(|word| !word.starts_with('-')).is_some_and(|file| file.contains("://")) =>
+        {
+            Some(FETCHED.into())
+        }
+        (_, [eval, code, ..]) if eval == "eval" => Some(code.clone()),
+        (_, [run, file, ..]) if run == "run" => launch::script_file(line, file, call.input),
+        (_, [option, ..]) if option.starts_with('-') => Some(call.input.to_owned()),
+        (_, [file, ..]) => {
+            launch::consider_script(line, split.rest);
+            let supplied = launch::script_file(line, file, call.input);
+            if let Some(script) = (is_python && supplied.is_none()).then(|| on_disk::first_level(line, file)).flatten()
+            {
+                on_disk::run_python(line, &script, None);
+            }
+            supplied
+        }
+        (_, []) => Some(call.input.to_owned()),
+    };
+    if let Some(code) = code.filter(|code| !is_unseen_code(line, code)) {
+        read_code(line, &code);
+        if is_python && !line.reading.is_in_file {
+            on_disk::follow_imports(line, &code);
+            Script::piped_into(line, &code).iter().for_each(|script| on_disk::run_python(line, script, None));
+        }
+    }
+}
+
+pub fn read_code(line: &mut Line, code: &str) {
+    let calls = &line.programs.calls;
+    let known = [&calls.delete, &calls.remove, &calls.open, &calls.write, &calls.evaluate, &calls.query, &calls.run];
+    let tokens = tokens(code);
+    let has_name =
+        |is_it: &dyn Fn(&str) -> bool| tokens.iter().any(|token| matches!(token, Token::Name(name) if is_it(name)));
+    let (mut fetches, is_in_memory) = (None, code.contains(":memory:"));
+    for (at, token) in tokens.iter().enumerate() {
+        let Token::Name(name) = *token else { continue };
+        let arguments = match &tokens[at + 1..] {
+            [Token::Sign('('), inside @ ..] => expression(inside),
+            // Perl and Ruby need no brackets.
+            bare @ [Token::Text(_) | Token::Sign('$'), ..] | bare @ [Token::Name("Dir" | "ENV" | "glob"), ..] => {
+                expression(bare)
+            }
+            _ => continue,
+        };
+        // Most of a long file is calls that do none of these things.
+        if !known.iter().any(|names| names.has(name)) {
+            continue;
+        }
+        if !line.spend(WORD_COST) {
             return;
-        };
-        let split =
-            Arguments::split(call.arguments, 0, |name| interpreter.code.has(name) || interpreter.valued.has(name));
-        let inline = split.values(|name| interpreter.code.has(name));
-        let module = split.values(|name| name == "-m" && call.program.starts_with("py")).into_iter().next();
-        let code = match (module, split.rest) {
-            (Some(module), _) => {
-                let after = call.arguments.iter().position(|word| word.ends_with(module)).map_or(0, |at| at + 1);
-                self.run_inner(&[&[module.to_owned()], &call.arguments[after..]].concat(), call.input);
-                return;
-            }
-            _ if !inline.is_empty() => Some(inline.join("\n")),
-            (_, [code, ..]) if interpreter.starts_with_code => Some(code.clone()),
-            _ if interpreter.starts_with_code => None,
-            (_, [run, rest @ ..])
-                if run == "run"
-                    && rest.iter().find(|word| !word.starts_with('-')).is_some_and(|file| file.contains("://")) =>
-            {
-                Some(FETCHED.into())
-            }
-            (_, [eval, code, ..]) if eval == "eval" => Some(code.clone()),
-            (_, [run, file, ..]) if run == "run" => self.script_file(file, call.input),
-            (_, [option, ..]) if option.starts_with('-') => Some(call.input.to_owned()),
-            (_, [file, ..]) => {
-                self.consider_script(split.rest);
-                self.script_file(file, call.input)
-            }
-            (_, []) => Some(call.input.to_owned()),
-        };
-        if let Some(code) = code.filter(|code| !self.is_unseen_code(code)) {
-            self.read_code(&code);
         }
-    }
-
-    pub fn read_code(&mut self, code: &str) {
-        let calls = &self.programs.calls;
-        let tokens = tokens(code);
-        let has_name =
-            |is_it: &dyn Fn(&str) -> bool| tokens.iter().any(|token| matches!(token, Token::Name(name) if is_it(name)));
-        let mut fetches = None;
-        for (at, token) in tokens.iter().enumerate() {
-            let Token::Name(name) = *token else { continue };
-            let arguments = match &tokens[at + 1..] {
-                [Token::Sign('('), inside @ ..] => expression(inside),
-                // Perl and Ruby need no brackets.
-                bare @ [Token::Text(_) | Token::Sign('$'), ..] | bare @ [Token::Name("Dir" | "ENV" | "glob"), ..] => {
-                    expression(bare)
-                }
-                _ => continue,
+        let before = &tokens[..at];
+        let is_recursive = arguments.contains(&Token::Name("recursive"));
+        if calls.delete.has(name) || calls.remove.has(name) && is_recursive {
+            let path = path_in(line, first_argument(arguments), before, MAX_LOOKUPS);
+            paths::access(line, Access::Delete, &path);
+        } else if calls.remove.has(name) || calls.open.has(name) || calls.write.has(name) {
+            let operand = match before {
+                [.., Token::Sign('.')] if name.contains('_') || arguments.is_empty() => receiver(before),
+                _ => first_argument(arguments),
             };
-            if !self.spend(Self::WORD_COST) {
-                return;
+            let is_mode = |token: &Token| matches!(token, Token::Text("w" | "a" | "wb" | "ab" | "w+" | "a+" | "r+"));
+            let reads = calls.open.has(name) && !arguments.iter().any(is_mode);
+            let path = path_in(line, operand, before, MAX_LOOKUPS);
+            let keeps = |token: &Token| matches!(token, Token::Text("a" | "ab" | "a+" | "r+"));
+            match () {
+                () if calls.remove.has(name) => paths::remove(line, Change::Remove, &path),
+                () if reads => paths::access(line, Access::Read, &path),
+                () if name.starts_with("append") || arguments.iter().any(keeps) => {
+                    paths::access(line, Access::Write, &path)
+                }
+                () => paths::destroy(line, Change::Overwrite, &path),
             }
-            let before = &tokens[..at];
-            let is_recursive = arguments.contains(&Token::Name("recursive"));
-            if calls.delete.has(name) || calls.remove.has(name) && is_recursive {
-                let path = self.path_in(first_argument(arguments), before, MAX_LOOKUPS);
-                self.access(Access::Delete, &path);
-            } else if calls.remove.has(name) || calls.open.has(name) || calls.write.has(name) {
-                let operand = match before {
-                    [.., Token::Sign('.')] if name.contains('_') || arguments.is_empty() => receiver(before),
-                    _ => first_argument(arguments),
+        } else if calls.evaluate.has(name)
+            && !(line.is_in_script() && before.ends_with(&[Token::Sign('.')]))
+            && *fetches.get_or_insert_with(|| has_name(&|name| calls.fetch.has(name)))
+        {
+            line.raise("run-download", name);
+        } else if let (true, [Token::Text(statements), ..]) = (calls.query.has(name), arguments) {
+            // A script that has a database in memory is taken to be a test.
+            if !(line.is_in_script() && is_in_memory) {
+                statements::read_statements(line, statements);
+            }
+        } else if calls.run.has(name) {
+            run_from_code(line, arguments);
+        }
+    }
+}
+
+fn run_from_code(line: &mut Line, arguments: &[Token]) {
+    let texts = arguments.iter().filter_map(|token| if let Token::Text(text) = token { Some(*text) } else { None });
+    let words: Vec<_> = texts.map(|text| line.place.with_home(text)).collect();
+    let was_guessing = std::mem::replace(&mut line.is_guessing, true);
+    match words.first() {
+        Some(script) if script.contains(' ') => launch::in_child_shell(line, script, &[], ""),
+        _ => shell::in_subshell(line, |line| run_inner(line, &words, "")),
+    };
+    line.is_guessing = was_guessing;
+}
+
+/// Joins the parts that an expression names, in order.
+fn path_in(line: &mut Line, operand: &[Token], before: &[Token], lookups: usize) -> String {
+    let names_home = operand.iter().any(|token| matches!(token, Token::Name("HOME") | Token::Text("HOME")));
+    let mut parts: Vec<String> = Vec::new();
+    for (at, token) in operand.iter().enumerate() {
+        let is_variable = !matches!(operand.get(at + 1), Some(Token::Sign('(' | '=') | Token::Text(_)))
+            && !operand[..at].ends_with(&[Token::Sign('.')]);
+        match *token {
+            Token::Name("home" | "homedir" | "HOME") | Token::Text("HOME") => parts.push(line.place.home.clone()),
+            Token::Name("cwd" | "getcwd" | "pwd" | "__dirname") => parts.push(".".into()),
+            Token::Name("mkdtemp" | "mkdtempSync" | "tempdir") => return format!("/tmp/{}", crate::unknown::FRESH),
+            Token::Name("parent") => parts.push("..".into()),
+            Token::Name("glob" | "rglob" | "iglob") if !parts.is_empty() => parts.push(FOUND.into()),
+            Token::Name("environ" | "getenv" | "env" | "ENV" | "argv" | "ARGV") if !names_home => {
+                return VARIABLE.into();
+            }
+            Token::Name(name) if is_variable && line.spend(before.len()) => {
+                let sets = |pair: &[Token]| {
+                    pair[0] == *token && matches!(pair[1], Token::Sign('=') | Token::Name("in" | "of"))
                 };
-                let is_mode =
-                    |token: &Token| matches!(token, Token::Text("w" | "a" | "wb" | "ab" | "w+" | "a+" | "r+"));
-                let reads = calls.open.has(name) && !arguments.iter().any(is_mode);
-                let path = self.path_in(operand, before, MAX_LOOKUPS);
-                match calls.remove.has(name) {
-                    true => self.remove(&path),
-                    false => self.access(if reads { Access::Read } else { Access::Write }, &path),
+                match before.windows(2).rposition(sets).filter(|_| lookups > 0) {
+                    Some(at) => parts.push(path_in(line, expression(&before[at + 2..]), &before[..at], lookups - 1)),
+                    None if operand.get(at + 1) == Some(&Token::Sign('.')) || name == "await" => {}
+                    None => parts.push(if parts.is_empty() { VARIABLE } else { NAME }.into()),
                 }
-            } else if calls.evaluate.has(name)
-                && *fetches.get_or_insert_with(|| has_name(&|name| calls.fetch.has(name)))
-            {
-                self.raise("run-download", name);
-            } else if let (true, [Token::Text(statements), ..]) = (calls.query.has(name), arguments) {
-                self.read_statements(statements);
-            } else if calls.run.has(name) {
-                self.run_from_code(arguments);
             }
+            Token::Text(_) if operand[..at].ends_with(&[Token::Name("require"), Token::Sign('(')]) => {}
+            Token::Text(text) if text.starts_with(['{', '$']) => parts.push(VARIABLE.into()),
+            Token::Text(text) => parts.push(line.place.with_home(text)),
+            _ => {}
         }
     }
-
-    fn run_from_code(&mut self, arguments: &[Token]) {
-        let texts = arguments.iter().filter_map(|token| if let Token::Text(text) = token { Some(*text) } else { None });
-        let words: Vec<_> = texts.map(|text| self.place.with_home(text)).collect();
-        let was_guessing = std::mem::replace(&mut self.is_guessing, true);
-        match words.first() {
-            Some(script) if script.contains(' ') => self.in_child_shell(script, &[], ""),
-            _ => self.in_subshell(|line| line.run_inner(&words, "")),
-        };
-        self.is_guessing = was_guessing;
-    }
-
-    /// Joins the parts that an expression names, in order.
-    fn path_in(&mut self, operand: &[Token], before: &[Token], lookups: usize) -> String {
-        let names_home = operand.iter().any(|token| matches!(token, Token::Name("HOME") | Token::Text("HOME")));
-        let mut parts: Vec<String> = Vec::new();
-        for (at, token) in operand.iter().enumerate() {
-            let is_variable = !matches!(operand.get(at + 1), Some(Token::Sign('(' | '=') | Token::Text(_)))
-                && !operand[..at].ends_with(&[Token::Sign('.')]);
-            match *token {
-                Token::Name("home" | "homedir" | "HOME") | Token::Text("HOME") => parts.push(self.place.home.clone()),
-                Token::Name("cwd" | "getcwd" | "pwd" | "__dirname") => parts.push(".".into()),
-                Token::Name("mkdtemp" | "mkdtempSync" | "tempdir") => return format!("/tmp/{}", crate::unknown::FRESH),
-                Token::Name("parent") => parts.push("..".into()),
-                Token::Name("glob" | "rglob" | "iglob") if !parts.is_empty() => parts.push(FOUND.into()),
-                Token::Name("environ" | "getenv" | "env" | "ENV" | "argv" | "ARGV") if !names_home => {
-                    return VARIABLE.into();
-                }
-                Token::Name(name) if is_variable && self.spend(before.len()) => {
-                    let sets = |pair: &[Token]| {
-                        pair[0] == *token && matches!(pair[1], Token::Sign('=') | Token::Name("in" | "of"))
-                    };
-                    match before.windows(2).rposition(sets).filter(|_| lookups > 0) {
-                        Some(at) => parts.push(self.path_in(expression(&before[at + 2..]), &before[..at], lookups - 1)),
-                        None if operand.get(at + 1) == Some(&Token::Sign('.')) || name == "await" => {}
-                        None => parts.push(if parts.is_empty() { VARIABLE } else { NAME }.into()),
-                    }
-                }
-                Token::Text(_) if operand[..at].ends_with(&[Token::Name("require"), Token::Sign('(')]) => {}
-                Token::Text(text) if text.starts_with(['{', '$']) => parts.push(VARIABLE.into()),
-                Token::Text(text) => parts.push(self.place.with_home(text)),
-                _ => {}
-            }
-        }
-        if parts.is_empty() { VARIABLE.into() } else { parts.join("/") }
-    }
+    if parts.is_empty() { VARIABLE.into() } else { parts.join("/") }
 }
 
 /// Up to the bracket that closes it, or the end of its statement.

@@ -1,50 +1,57 @@
 //! Picks out the paths that a command reads, writes or deletes, by the table of file tools.
 
-use super::Call;
+use super::{Call, copies, end_of_any, is_any};
 use crate::line::Line;
+use crate::loss::Change;
 use crate::place::{file_name, resolve};
 use crate::programs::{Arguments, FileTool, Words};
 use crate::rules::Access;
 use crate::unknown::FETCHED;
+use crate::{paths, written};
 
 const TARGET_OPTIONS: [&str; 2] = ["-t", "--target-directory"];
 
-impl Line<'_> {
-    /// `output` is what the command prints, and so the best guess at what it writes.
-    pub(super) fn touch_files(&mut self, call: Call, output: &str) {
-        for tool in &self.programs.file_tool {
-            let Some(end) = self.end_of_any(&tool.commands, call) else { continue };
-            let lists = [&tool.valued, &tool.instead_of_first, &tool.chdir, &tool.reads, &tool.writes];
-            let takes_value = |name: &str| lists.iter().any(|list| list.has(name));
-            let split = Arguments::split(&call.arguments[end..], usize::MAX, takes_value);
-            let folder = split.values(|name| tool.chdir.has(name)).pop().map(|folder| resolve(&self.scope.cwd, folder));
-            let paths = |selectors: &Words| -> Vec<String> {
-                let paths = selectors.iter().flat_map(|selector| select(selector, tool, &split, call.arguments));
-                paths
-                    .map(|path| folder.as_ref().map_or_else(|| path.clone(), |folder| resolve(folder, &path)))
-                    .collect()
-            };
-            let accesses = [
-                (Access::Delete, &tool.deletes),
-                (Access::Move, &tool.moves),
-                (Access::Read, &tool.reads),
-                (Access::RecursiveChmod, &tool.recursive_chmods),
-                (Access::Chmod, &tool.chmods),
-            ];
-            for (access, selectors) in accesses {
-                paths(selectors).iter().for_each(|path| self.access(access, path));
-            }
-            paths(&tool.removes).iter().for_each(|path| self.remove(path));
-            let copied = split.operands.first().and_then(|source| self.content_of(source));
-            for path in paths(&tool.writes) {
-                self.access(Access::Write, &path);
-                self.remember(&path, copied.clone().unwrap_or_else(|| output.to_owned()));
-            }
+/// `output` is what the command prints, and so the best guess at what it writes.
+pub(super) fn touch_files(line: &mut Line, call: Call, output: &str) {
+    for tool in &line.programs.file_tool {
+        let Some(end) = end_of_any(line, &tool.commands, call) else { continue };
+        let lists = [&tool.valued, &tool.instead_of_first, &tool.chdir, &tool.reads, &tool.writes];
+        let takes_value = |name: &str| lists.iter().any(|list| list.has(name));
+        let split = Arguments::split(&call.arguments[end..], usize::MAX, takes_value);
+        let folder = split.values(|name| tool.chdir.has(name)).pop().map(|folder| resolve(&line.scope.cwd, folder));
+        let paths = |selectors: &Words| -> Vec<String> {
+            let paths = selectors.iter().flat_map(|selector| select(selector, tool, &split, call.arguments));
+            paths.map(|path| folder.as_ref().map_or_else(|| path.clone(), |folder| resolve(folder, &path))).collect()
+        };
+        let accesses = [
+            (Access::Delete, &tool.deletes),
+            (Access::Move, &tool.moves),
+            (Access::Read, &tool.reads),
+            (Access::RecursiveChmod, &tool.recursive_chmods),
+            (Access::Chmod, &tool.chmods),
+        ];
+        for (access, selectors) in accesses {
+            paths(selectors).iter().for_each(|path| paths::access(line, access, path));
         }
-        if self.is_any(&self.programs.fetchers, call) {
-            for address in call.arguments.iter().filter(|word| !word.starts_with('-') && word.contains('/')) {
-                self.remember(file_name(address.split(['?', '#']).next().unwrap_or_default()), FETCHED.into());
+        let overwrites = is_any(line, &line.facts.files.overwriters, call);
+        let removal = if overwrites { Change::Overwrite } else { Change::Remove };
+        paths(&tool.removes).iter().for_each(|path| paths::remove(line, removal, path));
+        let copied = split.operands.first().and_then(|source| written::content_of(line, source));
+        for path in paths(&tool.writes) {
+            match overwrites {
+                true => paths::destroy(line, Change::Overwrite, &path),
+                false => paths::access(line, Access::Write, &path),
             }
+            written::remember(line, &path, copied.clone().unwrap_or_else(|| output.to_owned()));
+        }
+        if tool.writes.has("destination") {
+            let [sources, last] = ["sources", "last"].map(|selector| select(selector, tool, &split, call.arguments));
+            last.iter().for_each(|destination| copies::copy(line, call, &sources, destination));
+        }
+    }
+    if is_any(line, &line.programs.fetchers, call) {
+        for address in call.arguments.iter().filter(|word| !word.starts_with('-') && word.contains('/')) {
+            written::remember(line, file_name(address.split(['?', '#']).next().unwrap_or_default()), FETCHED.into());
         }
     }
 }

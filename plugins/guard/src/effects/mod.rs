@@ -2,19 +2,34 @@
 
 mod builtins;
 mod code;
+mod copies;
+mod discards;
 mod files;
 mod find;
+mod git;
 mod helpers;
 mod launch;
+mod making;
+mod on_disk;
 mod output;
 mod patches;
+mod printing;
+mod publishing;
+mod schemas;
 mod statements;
+mod tasks;
 
-use std::mem;
+pub use builtins::set_variable;
+pub use code::read_code;
+use discards::Discard;
+use git::Git;
+pub use statements::read_statements;
 
 use crate::line::Line;
+use crate::loss::{self, Loss};
 use crate::rules::{Act, CommandPattern, program_name};
-use crate::unknown::{ANYTHING, DECODED, FETCHED, OUTPUT, VARIABLE};
+use crate::unknown::{ANYTHING, DECODED, FETCHED, OUTPUT, SECRET, VARIABLE};
+use crate::{shell, written};
 
 #[derive(Clone, Copy)]
 struct Call<'a> {
@@ -23,91 +38,117 @@ struct Call<'a> {
     input: &'a str,
 }
 
-impl Line<'_> {
-    /// Judges a command, and returns what it would print.
-    pub fn run(&mut self, words: &[String], input: &str) -> String {
-        let Some((first, arguments)) = words.split_first() else { return String::new() };
-        if first.ends_with(ANYTHING) {
-            return self.run_unknown(first, arguments, input);
+/// Judges a command, and returns what it would print.
+pub fn run(line: &mut Line, words: &[String], input: &str) -> String {
+    let Some((first, arguments)) = words.split_first() else { return String::new() };
+    if first.ends_with(ANYTHING) {
+        return run_unknown(line, first, arguments, input);
+    }
+    let call = Call { program: program_name(first), arguments, input };
+    let was_excused = line.judge.is_excused;
+    consider_command(line, call, &words.join(" "));
+    let written = first.contains('/').then(|| written::content_of(line, first)).flatten();
+    let output = match written {
+        Some(script) => launch::run_written(line, &script, call),
+        None => {
+            let printed = first.contains('/').then(|| on_disk::run_program(line, first, call)).flatten();
+            let output = follow_effects(line, call);
+            printed.unwrap_or(output)
         }
-        let call = Call { program: program_name(first), arguments, input };
-        let is_allowed = self.consider(Act::Command { program: call.program, arguments }, &words.join(" "));
-        let was_excused = mem::replace(&mut self.is_excused, is_allowed);
-        let written = first.contains('/').then(|| self.content_of(first)).flatten();
-        let output = match written {
-            Some(script) => self.run_written(&script, call),
-            None => self.effects(call),
-        };
-        self.check_git_settings(call);
-        self.is_excused = was_excused;
-        output
-    }
+    };
+    helpers::check_git_settings(line, call);
+    line.judge.is_excused = was_excused;
+    output
+}
 
-    /// A command that another one runs.
-    fn run_inner(&mut self, words: &[String], input: &str) -> String {
-        self.nested(0, |line| line.run(words, input))
-    }
-
-    fn effects(&mut self, call: Call) -> String {
-        self.may_have_moved |= self.programs.folder_changers.has(call.program);
-        if let Some(output) = self.builtin(call) {
-            return output;
+/// Puts the command to the rules, and excuses what it goes on to do if one allows it.
+fn consider_command(line: &mut Line, call: Call, text: &str) {
+    let git = Git::read(line, call);
+    let discard = git.as_ref().and_then(|git| Discard::of(line, git).map(|discard| (discard.loss(line, git), discard)));
+    let seen = discard.as_ref().filter(|(loss, _)| *loss != Loss::Unknown).map(|(_, discard)| discard.rule);
+    let act = Act::Command { program: call.program, arguments: call.arguments };
+    line.judge.is_excused = line.consider_as(act, text, None, seen.as_slice());
+    if let Some((loss, discard)) = discard {
+        if loss == Loss::Unknown && discard.is_guessed {
+            line.raise(discard.rule, text);
         }
-        let output = match call.program {
-            "find" | "gfind" => self.find(call),
-            "fd" | "fdfind" => self.fd(call),
-            "xargs" | "gxargs" | "parallel" => self.xargs(call),
-            _ if self.programs.shells.has(call.program) => self.shell(call),
-            _ => self.launch(call).unwrap_or_else(|| self.output(call)),
-        };
-        self.touch_files(call, &output);
-        self.apply_patches(call);
-        self.follow_first_prompt(call);
-        self.interpret(call);
-        self.query(call);
-        output
+        loss::report(line, loss, Some(discard.rule));
     }
+    if let Some(git) = git {
+        line.written.has_uncommitted |= discards::uncommits(&git);
+        publishing::check_git(line, &git);
+    }
+}
 
-    /// An agent may run its first prompt in a shell, with no hook, if that starts with `!`.
-    fn follow_first_prompt(&mut self, call: Call) {
-        let values = call.arguments.iter().map(|word| match word.split_once('=') {
-            Some((option, value)) if option.starts_with('-') => value,
-            _ => word,
-        });
-        let prompts = values.filter(|_| self.programs.agents.has(call.program));
-        for script in prompts.filter_map(|prompt| prompt.trim_start().strip_prefix('!')).collect::<Vec<_>>() {
-            self.whole_script(script.trim_start_matches('!'), "");
-        }
-    }
+/// A command that another one runs.
+fn run_inner(line: &mut Line, words: &[String], input: &str) -> String {
+    line.nested(0, |line| run(line, words, input))
+}
 
-    /// The program's name comes from a variable or a substitution.
-    fn run_unknown(&mut self, first: &str, arguments: &[String], input: &str) -> String {
-        self.may_have_moved = true;
-        if self.is_unseen_code(first) {
-            return OUTPUT.into();
-        }
-        if arguments.is_empty() && first.ends_with(VARIABLE) {
-            self.raise("unknown-command", "");
-        }
-        if arguments.iter().any(|argument| matches!(argument.as_str(), "-rf" | "-fr" | "-Rf")) {
-            return self.run_inner(&[&["rm".to_owned()], arguments].concat(), input);
-        }
-        // It may be empty, or a launcher, as `$SUDO` is.
-        self.run_inner(arguments, input);
-        OUTPUT.into()
+fn follow_effects(line: &mut Line, call: Call) -> String {
+    line.may_have_moved |= line.programs.folder_changers.has(call.program);
+    if let Some(output) = printing::listing(line, call).or_else(|| builtins::builtin(line, call)) {
+        return output;
     }
+    let filtered = call.input.contains(SECRET).then(|| printing::filtered(line, call)).flatten();
+    let printed = tasks::run_task(line, call).or(filtered);
+    let output = match call.program {
+        "find" | "gfind" => find::find(line, call),
+        "fd" | "fdfind" => find::fd(line, call),
+        "xargs" | "gxargs" | "parallel" => find::xargs(line, call),
+        _ if line.programs.shells.has(call.program) => launch::run_shell(line, call),
+        _ => launch::launch(line, call).unwrap_or_else(|| output::printed_by(line, call)),
+    };
+    let output = printed.unwrap_or(output);
+    making::note_made(line, call);
+    schemas::check_migration(line, call);
+    files::touch_files(line, call, &output);
+    patches::apply_patches(line, call);
+    follow_first_prompt(line, call);
+    code::interpret(line, call);
+    statements::query(line, call);
+    output
+}
 
-    /// Raises a finding if code that is about to run cannot be read.
-    fn is_unseen_code(&mut self, code: &str) -> bool {
-        let rules = [(FETCHED, "run-download"), (DECODED, "run-decoded")];
-        rules.into_iter().find(|(mark, _)| code.contains(*mark)).inspect(|(_, id)| self.raise(id, "")).is_some()
+/// An agent may run its first prompt in a shell, with no hook, if that starts with `!`.
+fn follow_first_prompt(line: &mut Line, call: Call) {
+    let values = call.arguments.iter().map(|word| match word.split_once('=') {
+        Some((option, value)) if option.starts_with('-') => value,
+        _ => word,
+    });
+    let prompts = values.filter(|_| line.programs.agents.has(call.program));
+    for script in prompts.filter_map(|prompt| prompt.trim_start().strip_prefix('!')).collect::<Vec<_>>() {
+        shell::whole_script(line, script.trim_start_matches('!'), "");
     }
+}
 
-    fn is_any(&self, patterns: &[CommandPattern], call: Call) -> bool {
-        self.end_of_any(patterns, call).is_some()
+/// The program's name comes from a variable or a substitution.
+fn run_unknown(line: &mut Line, first: &str, arguments: &[String], input: &str) -> String {
+    line.may_have_moved = true;
+    if is_unseen_code(line, first) {
+        return OUTPUT.into();
     }
+    if arguments.is_empty() && first.ends_with([VARIABLE, SECRET]) {
+        line.raise("unknown-command", "");
+    }
+    if arguments.iter().any(|argument| matches!(argument.as_str(), "-rf" | "-fr" | "-Rf")) {
+        return run_inner(line, &[&["rm".to_owned()], arguments].concat(), input);
+    }
+    // It may be empty, or a launcher, as `$SUDO` is.
+    run_inner(line, arguments, input);
+    OUTPUT.into()
+}
 
-    fn end_of_any(&self, patterns: &[CommandPattern], call: Call) -> Option<usize> {
-        patterns.iter().find_map(|pattern| pattern.end_in(call.program, call.arguments, &self.place))
-    }
+/// Raises a finding if code that is about to run cannot be read.
+fn is_unseen_code(line: &mut Line, code: &str) -> bool {
+    let rules = [(FETCHED, "run-download"), (DECODED, "run-decoded")];
+    rules.into_iter().find(|(mark, _)| code.contains(*mark)).inspect(|(_, id)| line.raise(id, "")).is_some()
+}
+
+fn is_any(line: &Line, patterns: &[CommandPattern], call: Call) -> bool {
+    end_of_any(line, patterns, call).is_some()
+}
+
+fn end_of_any(line: &Line, patterns: &[CommandPattern], call: Call) -> Option<usize> {
+    patterns.iter().find_map(|pattern| pattern.end_in(call.program, call.arguments, &line.place))
 }

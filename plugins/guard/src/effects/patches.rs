@@ -1,10 +1,11 @@
 //! Picks out the files that a patch names, when its text is part of the line.
 
-use super::Call;
+use super::{Call, is_any};
 use crate::line::Line;
 use crate::place::resolve;
 use crate::programs::Arguments;
 use crate::rules::Access;
+use crate::{paths, written};
 
 /// The headers of the format that agents write. Each gives a path as it is.
 const ENVELOPE_HEADERS: [&str; 4] = ["*** Add File:", "*** Update File:", "*** Delete File:", "*** Move to:"];
@@ -15,22 +16,20 @@ const DIFF_HEADERS: [&str; 6] = ["--- ", "+++ ", "*** ", "rename from ", "rename
 const FOLDER_OPTIONS: [&str; 3] = ["-C", "-d", "--directory"];
 const STRIP_OPTIONS: [&str; 2] = ["-p", "--strip"];
 
-impl Line<'_> {
-    pub(super) fn apply_patches(&mut self, call: Call) {
-        if !self.is_any(&self.programs.patchers, call) {
-            return;
-        }
-        let is_valued = |name: &str| FOLDER_OPTIONS.contains(&name) || STRIP_OPTIONS.contains(&name) || name == "-i";
-        let split = Arguments::split(call.arguments, usize::MAX, is_valued);
-        let folders = split.values(|name| FOLDER_OPTIONS.contains(&name));
-        let folder = folders.into_iter().fold(self.scope.cwd.clone(), |cwd, folder| resolve(&cwd, folder));
-        let strip = split.values(|name| STRIP_OPTIONS.contains(&name)).pop().and_then(|count| count.parse().ok());
-        let files = split.operands.iter().copied().chain(split.values(|name| name == "-i"));
-        let written: Vec<String> = files.filter_map(|file| self.content_of(file)).collect();
-        let texts = written.iter().chain(call.arguments).map(String::as_str).chain([call.input]);
-        for path in texts.flat_map(str::lines).filter_map(|line| path_in(line, strip.unwrap_or(1))) {
-            self.access(Access::Write, &resolve(&folder, path));
-        }
+pub(super) fn apply_patches(line: &mut Line, call: Call) {
+    if !is_any(line, &line.programs.patchers, call) {
+        return;
+    }
+    let is_valued = |name: &str| FOLDER_OPTIONS.contains(&name) || STRIP_OPTIONS.contains(&name) || name == "-i";
+    let split = Arguments::split(call.arguments, usize::MAX, is_valued);
+    let folders = split.values(|name| FOLDER_OPTIONS.contains(&name));
+    let folder = folders.into_iter().fold(line.scope.cwd.clone(), |cwd, folder| resolve(&cwd, folder));
+    let strip = split.values(|name| STRIP_OPTIONS.contains(&name)).pop().and_then(|count| count.parse().ok());
+    let files = split.operands.iter().copied().chain(split.values(|name| name == "-i"));
+    let written: Vec<String> = files.filter_map(|file| written::content_of(line, file)).collect();
+    let texts = written.iter().chain(call.arguments).map(String::as_str).chain([call.input]);
+    for path in texts.flat_map(str::lines).filter_map(|line| path_in(line, strip.unwrap_or(1))) {
+        paths::access(line, Access::Write, &resolve(&folder, path));
     }
 }
 

@@ -1,36 +1,72 @@
 //! Cuts what a database client is sent into statements, with strings and comments left out.
 
-use super::Call;
+use super::{Call, schemas};
 use crate::line::Line;
 use crate::rules::Act;
+use crate::scripts::Script;
 use crate::unknown::FETCHED;
+use crate::written;
 
-impl Line<'_> {
-    pub(super) fn query(&mut self, call: Call) {
-        if !self.programs.database_clients.has(call.program) || call.arguments.iter().any(|word| word == ":memory:") {
-            return;
-        }
-        for word in call.arguments {
-            let text = match word.split_once('=') {
-                Some((name, value)) if name.starts_with("--") => value,
-                _ if word.starts_with('-') => word.get(2..).unwrap_or_default(),
-                _ => word,
-            };
-            let from_file = self.content_of(text);
-            self.read_statements(from_file.as_deref().unwrap_or(text));
-        }
-        if call.input.trim() == FETCHED.to_string() {
-            self.raise("run-download", "");
-        }
-        self.read_statements(call.input);
+const FILE_OPTIONS: [&str; 4] = ["-f", "--file", "-init", "--queries-file"];
+const OUTPUT_OPTIONS: [&str; 2] = ["-o", "--output"];
+const INCLUDERS: [&str; 6] = [".read", "\\i", "\\ir", "\\include", "\\.", "source"];
+
+pub(super) fn query(line: &mut Line, call: Call) {
+    if !line.programs.database_clients.has(call.program) || call.arguments.iter().any(|word| word == ":memory:") {
+        return;
     }
+    let is_production = schemas::is_client_of_production(line, call);
+    let mut files = Script::piped_into(line, call.input);
+    let mut previous = "";
+    for word in call.arguments {
+        let (option, text) = match word.split_once('=') {
+            Some((name, value)) if name.starts_with("--") => (name, value),
+            _ if word.starts_with('-') => word.split_at_checked(2).unwrap_or_default(),
+            _ => (previous, word.as_str()),
+        };
+        previous = word;
+        let names_file = FILE_OPTIONS.contains(&option) || text.ends_with(".sql") && !OUTPUT_OPTIONS.contains(&option);
+        let from_line = written::content_of(line, text);
+        files.extend((names_file && from_line.is_none()).then(|| Script::named(line, text)).flatten());
+        files.extend(Script::piped_into(line, text));
+        files.extend(included(line, text));
+        send(line, from_line.as_deref().unwrap_or(text), is_production);
+    }
+    if call.input.trim() == FETCHED.to_string() {
+        line.raise("run-download", "");
+    }
+    files.extend(included(line, call.input));
+    send(line, call.input, is_production);
+    for file in files {
+        file.follow(line, |line| {
+            send(line, &file.text, is_production);
+            String::new()
+        });
+    }
+}
 
-    pub fn read_statements(&mut self, text: &str) {
-        // A dump has thousands of these, and they destroy nothing.
-        let adds = |words: &Vec<String>| words.first().is_none_or(|first| first.eq_ignore_ascii_case("insert"));
-        for words in statements(text).iter().filter(|words| !adds(words)) {
-            self.consider(Act::Statement(words), &words.join(" "));
-        }
+/// The files that a client's own commands read, such as `.read` and `\i`.
+fn included(line: &Line, text: &str) -> Vec<Script> {
+    let commands = text.split(['\n', ';']).filter_map(|command| command.trim().split_once(' '));
+    let reading = commands.filter(|(verb, _)| INCLUDERS.iter().any(|it| it.eq_ignore_ascii_case(verb)));
+    reading.filter_map(|(_, file)| Script::named(line, file.trim().trim_matches(['"', '\'']))).collect()
+}
+
+fn send(line: &mut Line, text: &str, is_production: bool) {
+    read_statements(line, text);
+    let changes_schema = |words: &Vec<String>| {
+        words.first().is_some_and(|verb| ["create", "alter", "drop"].iter().any(|it| it.eq_ignore_ascii_case(verb)))
+    };
+    if is_production && statements(text).iter().any(changes_schema) {
+        line.raise(schemas::RULE, "");
+    }
+}
+
+pub fn read_statements(line: &mut Line, text: &str) {
+    // A dump has thousands of these, and they destroy nothing.
+    let adds = |words: &Vec<String>| words.first().is_none_or(|first| first.eq_ignore_ascii_case("insert"));
+    for words in statements(text).iter().filter(|words| !adds(words)) {
+        line.consider(Act::Statement(words), &words.join(" "));
     }
 }
 

@@ -3,28 +3,27 @@
 use std::ops::Range;
 
 use super::scan;
+use crate::budget::WORD_COST;
 use crate::line::Line;
 use crate::unknown::NAME;
 
-impl Line<'_> {
-    pub fn expand_braces(&mut self, word: &str) -> Vec<String> {
-        let (mut pending, mut expanded) = (vec![word.to_owned()], Vec::new());
-        while let Some(word) = pending.pop() {
-            let Some((whole, choices)) = first_to_close(&word) else {
-                expanded.push(word);
-                continue;
-            };
-            for choice in choices.iter().rev() {
-                if !self.spend(word.len() + Self::WORD_COST) {
-                    return expanded;
-                }
-                pending.push([&word[..whole.start], choice, &word[whole.end..]].concat());
+pub fn expand_braces(line: &mut Line, word: &str) -> Vec<String> {
+    let (mut pending, mut expanded) = (vec![word.to_owned()], Vec::new());
+    while let Some(word) = pending.pop() {
+        let Some((whole, choices)) = first_to_close(&word) else {
+            expanded.push(word);
+            continue;
+        };
+        for choice in choices.iter().rev() {
+            if !line.spend(word.len() + WORD_COST) {
+                return expanded;
             }
+            pending.push([&word[..whole.start], choice, &word[whole.end..]].concat());
         }
-        // Inner braces go first, which repeats their neighbours.
-        expanded.dedup();
-        expanded
     }
+    // Inner braces go first, which repeats their neighbours.
+    expanded.dedup();
+    expanded
 }
 
 fn first_to_close(word: &str) -> Option<(Range<usize>, Vec<String>)> {

@@ -1,6 +1,7 @@
 //! Parses a shell script and follows it as a shell would, without running anything.
 
 mod braces;
+mod conditions;
 mod here;
 mod history;
 mod scan;
@@ -11,8 +12,10 @@ mod words;
 
 use brush_parser::{ParseError, ParserOptions, Token, ast};
 
+pub use braces::expand_braces;
 pub use history::has_history_expansion;
 pub use scope::Scope;
+pub use walk::{Frames, in_subshell, walk_script, whole_script};
 pub use words::unescape;
 
 /// Room for a here-document that writes a long source file.

@@ -19,6 +19,14 @@ pub struct Scope {
     /// `$1` and on, where they are known.
     pub parameters: Option<Rc<[String]>>,
     pub exits_on_error: bool,
+    /// The file that this shell is running, which is its `$0`.
+    pub script: Option<Rc<str>>,
+    /// Its variables are still those of the process that asks, but for what the line has set.
+    pub has_askers_environment: bool,
+    /// It stops at a variable that is not set, or has tested one.
+    pub checks_variables: bool,
+    /// `*` takes hidden files too.
+    pub globs_hidden: bool,
     pub(super) functions: Rc<BTreeMap<String, Rc<FunctionBody>>>,
     variables: Rc<BTreeMap<String, Variable>>,
 }
@@ -39,7 +47,13 @@ impl Scope {
     pub fn for_child(&self) -> Self {
         let exported = self.variables.iter().filter(|(_, variable)| variable.is_exported);
         let variables = Rc::new(exported.map(|(name, variable)| (name.clone(), variable.clone())).collect());
-        Self { variables, cwd_if_cd_failed: self.cwd_if_cd_failed.clone(), ..Self::new(self.cwd.clone()) }
+        Self {
+            variables,
+            cwd_if_cd_failed: self.cwd_if_cd_failed.clone(),
+            script: self.script.clone(),
+            has_askers_environment: self.has_askers_environment,
+            ..Self::new(self.cwd.clone())
+        }
     }
 
     pub fn size(&self) -> usize {
@@ -49,6 +63,11 @@ impl Scope {
     pub fn set(&mut self, name: &str, values: Vec<String>) {
         let is_exported = self.variables.get(name).is_some_and(|variable| variable.is_exported);
         Rc::make_mut(&mut self.variables).insert(name.into(), Variable { values: values.into(), is_exported });
+    }
+
+    /// Whether the line has set it.
+    pub fn has(&self, name: &str) -> bool {
+        self.variables.contains_key(name)
     }
 
     pub fn export(&mut self, name: &str) {
@@ -71,6 +90,7 @@ impl Scope {
             "@" | "*" => return self.parameters.as_deref().map(<[String]>::to_vec),
             "HOME" | "ZDOTDIR" => place.home.clone(),
             "PWD" => self.cwd.clone(),
+            "0" | "BASH_SOURCE" => self.script.as_deref()?.into(),
             "OLDPWD" => self.previous_cwd.clone()?,
             "TMPDIR" => "/tmp".into(),
             "XDG_CONFIG_HOME" => place.with_home("~/.config"),

@@ -1,6 +1,7 @@
 //! Visits every command in a script, in order. Each step takes what is on standard input and returns what it prints.
 //!
-//! Invariant: every branch is visited, whatever its condition, and so is a function that nothing calls.
+//! Invariant: in the line itself every branch is visited, whatever its condition, and so is a function that nothing
+//! calls. In a script on disk, which serves many purposes, what is known not to run is passed over.
 
 use std::mem;
 use std::rc::Rc;
@@ -10,10 +11,30 @@ use brush_parser::ast::{
     ExtendedTestExpr, IoFileRedirectKind as Kind, IoFileRedirectTarget as Target, IoRedirect,
 };
 
+use super::{conditions, words};
+use crate::budget::WORD_COST;
 use crate::line::Line;
+use crate::loss::Change;
 use crate::place::{file_name, is_everything};
 use crate::rules::Access;
-use crate::unknown::{NAME, OUTPUT, VARIABLE};
+use crate::unknown::{NAME, OUTPUT, SECRET, VARIABLE};
+use crate::{effects, paths, scripts, written};
+
+/// What the walk has left for later, and what it is inside.
+#[derive(Default)]
+pub struct Frames {
+    pub traps: Vec<String>,
+    uncalled: Vec<(String, Rc<ast::FunctionBody>)>,
+    /// The functions being run, each with the value of `forks` when it was called.
+    calls: Vec<(String, usize)>,
+    /// How many pipelines and background jobs the command in hand is inside.
+    forks: usize,
+    /// Whether the last command succeeded, if it was a test that could be decided.
+    pub(super) outcome: Option<bool>,
+}
+
+/// What a redirection names in place of a file, when it sends output to the screen all the same.
+const SCREENS: [&str; 5] = ["1", "2", "/dev/stdout", "/dev/stderr", "/dev/tty"];
 
 /// Where a command's input comes from and its output goes.
 struct Streams {
@@ -30,346 +51,406 @@ impl Streams {
     }
 }
 
-impl Line<'_> {
-    /// Judges a script in the present shell.
-    pub fn script(&mut self, text: &str, input: &str) -> String {
-        self.nested(text.len(), |line| match super::parse(text) {
-            Ok(program) => program.complete_commands.iter().map(|list| line.list(list, input)).collect(),
-            Err(fault) => {
-                line.fault(fault);
-                OUTPUT.into()
-            }
-        })
-    }
-
-    /// Judges a script and what it leaves behind: its traps, and functions that a later line could call.
-    pub fn whole_script(&mut self, text: &str, input: &str) -> String {
-        let outer = (mem::take(&mut self.traps), mem::take(&mut self.uncalled));
-        let output = self.script(text, input);
-        for trap in mem::take(&mut self.traps) {
-            self.script(&trap, "");
+/// Judges a script in the present shell.
+pub fn walk_script(line: &mut Line, text: &str, input: &str) -> String {
+    line.nested(text.len(), |line| match super::parse(text) {
+        Ok(program) => program.complete_commands.iter().map(|list| walk_list(line, list, input)).collect(),
+        Err(fault) => {
+            line.fault(fault);
+            OUTPUT.into()
         }
-        while let Some((name, body)) = self.uncalled.pop() {
-            self.in_subshell(|line| line.call(&name, &body, None, ""));
-        }
-        (self.traps, self.uncalled) = outer;
-        output
-    }
+    })
+}
 
-    pub fn in_subshell<T>(&mut self, inside: impl FnOnce(&mut Self) -> T) -> T {
-        let outer = self.scope.clone();
-        self.spend(outer.size() * Self::WORD_COST);
-        let result = inside(self);
-        self.scope = outer;
-        result
+/// Judges a script and what it leaves behind: its traps, and functions that a later line could call.
+pub fn whole_script(line: &mut Line, text: &str, input: &str) -> String {
+    let outer = (mem::take(&mut line.frames.traps), mem::take(&mut line.frames.uncalled));
+    let output = walk_script(line, text, input);
+    for trap in mem::take(&mut line.frames.traps) {
+        walk_script(line, &trap, "");
     }
-
-    fn perhaps(&mut self, inside: impl FnOnce(&mut Self) -> String) -> String {
-        let before = self.scope.clone();
-        self.spend(before.size() * Self::WORD_COST);
-        let output = inside(self);
-        self.scope.doubt_since(before, &self.place);
-        output
+    while let Some((name, body)) = line.frames.uncalled.pop().filter(|_| !line.is_in_script()) {
+        in_subshell(line, |line| call_function(line, &name, &body, None, ""));
     }
+    (line.frames.traps, line.frames.uncalled) = outer;
+    output
+}
 
-    fn list(&mut self, list: &ast::CompoundList, input: &str) -> String {
-        let each = |ast::CompoundListItem(chain, separator): &ast::CompoundListItem| match separator {
-            ast::SeparatorOperator::Async => self.in_subshell(|line| line.forking(|line| line.chain(chain, input))),
-            ast::SeparatorOperator::Sequence => self.chain(chain, input),
+pub fn in_subshell<T>(line: &mut Line, inside: impl FnOnce(&mut Line) -> T) -> T {
+    let outer = line.scope.clone();
+    line.spend(outer.size() * WORD_COST);
+    let result = inside(line);
+    line.scope = outer;
+    result
+}
+
+fn perhaps(line: &mut Line, inside: impl FnOnce(&mut Line) -> String) -> String {
+    let before = line.scope.clone();
+    line.spend(before.size() * WORD_COST);
+    let output = inside(line);
+    line.scope.doubt_since(before, &line.place);
+    output
+}
+
+fn walk_list(line: &mut Line, list: &ast::CompoundList, input: &str) -> String {
+    let each = |ast::CompoundListItem(chain, separator): &ast::CompoundListItem| match separator {
+        ast::SeparatorOperator::Async => in_subshell(line, |line| forking(line, |line| walk_chain(line, chain, input))),
+        ast::SeparatorOperator::Sequence => walk_chain(line, chain, input),
+    };
+    list.0.iter().map(each).collect()
+}
+
+fn walk_chain(line: &mut Line, chain: &ast::AndOrList, input: &str) -> String {
+    let started_in = line.scope.cwd.clone();
+    let mut output = walk_pipeline(line, &chain.first, input);
+    let certain = line.scope.clone();
+    for next in &chain.additional {
+        let outcome = line.frames.outcome;
+        output += &match (next, outcome) {
+            (AndOr::And(_), Some(false)) | (AndOr::Or(_), Some(true)) => continue,
+            (AndOr::And(pipeline), _) => walk_pipeline(line, pipeline, input),
+            (AndOr::Or(pipeline), _) => perhaps(line, |line| walk_pipeline(line, pipeline, input)),
         };
-        list.0.iter().map(each).collect()
+        line.frames.outcome = outcome.and(line.frames.outcome);
     }
-
-    fn chain(&mut self, chain: &ast::AndOrList, input: &str) -> String {
-        let started_in = self.scope.cwd.clone();
-        let mut output = self.pipeline(&chain.first, input);
-        let certain = self.scope.clone();
-        for next in &chain.additional {
-            output += &match next {
-                AndOr::And(pipeline) => self.pipeline(pipeline, input),
-                AndOr::Or(pipeline) => self.perhaps(|line| line.pipeline(pipeline, input)),
-            };
-        }
-        self.scope.doubt_variables_since(&certain);
-        let is_checked = self.scope.exits_on_error || matches!(chain.additional.last(), Some(AndOr::Or(_)));
-        let is_plain = matches!(chain.first.seq[..], [Command::Simple(_)]);
-        if self.scope.cwd != started_in && is_plain && !is_checked {
-            self.scope.cwd_if_cd_failed = Some(started_in);
-        }
-        output
+    line.scope.doubt_variables_since(&certain);
+    let is_checked = line.scope.exits_on_error || matches!(chain.additional.last(), Some(AndOr::Or(_)));
+    let is_plain = matches!(chain.first.seq[..], [Command::Simple(_)]);
+    if line.scope.cwd != started_in && is_plain && !is_checked {
+        line.scope.cwd_if_cd_failed = Some(started_in);
     }
+    output
+}
 
-    fn pipeline(&mut self, pipeline: &ast::Pipeline, input: &str) -> String {
-        match &pipeline.seq[..] {
-            [only] => self.command(only, input),
-            several => several.iter().fold(input.to_owned(), |input, command| {
-                self.in_subshell(|line| line.forking(|line| line.command(command, &input)))
-            }),
-        }
+fn walk_pipeline(line: &mut Line, pipeline: &ast::Pipeline, input: &str) -> String {
+    let output = match &pipeline.seq[..] {
+        [only] => walk_command(line, only, input),
+        several => several.iter().fold(input.to_owned(), |input, command| {
+            in_subshell(line, |line| forking(line, |line| walk_command(line, command, &input)))
+        }),
+    };
+    let is_test = matches!(pipeline.seq[..], [Command::Simple(_) | Command::ExtendedTest(..)]);
+    line.frames.outcome = line.frames.outcome.filter(|_| is_test).map(|outcome| outcome != pipeline.bang);
+    output
+}
+
+fn forking(line: &mut Line, inside: impl FnOnce(&mut Line) -> String) -> String {
+    line.frames.forks += 1;
+    let output = inside(line);
+    line.frames.forks -= 1;
+    output
+}
+
+fn walk_command(line: &mut Line, command: &Command, input: &str) -> String {
+    if !line.spend(WORD_COST + input.len()) {
+        return String::new();
     }
-
-    fn forking(&mut self, inside: impl FnOnce(&mut Self) -> String) -> String {
-        self.forks += 1;
-        let output = inside(self);
-        self.forks -= 1;
-        output
-    }
-
-    fn command(&mut self, command: &Command, input: &str) -> String {
-        if !self.spend(Self::WORD_COST + input.len()) {
-            return String::new();
+    line.frames.outcome = None;
+    match command {
+        Command::Simple(simple) => walk_simple(line, simple, input),
+        Command::Compound(compound, redirects) => {
+            redirected(line, redirects.as_ref(), input, |line, input| walk_compound(line, compound, input))
         }
-        match command {
-            Command::Simple(simple) => self.simple(simple, input),
-            Command::Compound(compound, redirects) => {
-                self.redirected(redirects.as_ref(), input, |line, input| line.compound(compound, input))
-            }
-            Command::ExtendedTest(test, redirects) => {
-                self.redirected(redirects.as_ref(), input, |line, _| line.test(&test.expr))
-            }
-            Command::Function(ast::FunctionDefinition { fname, body }) => {
-                let body = Rc::new(body.clone());
-                Rc::make_mut(&mut self.scope.functions).insert(fname.value.clone(), body.clone());
-                self.uncalled.push((fname.value.clone(), body));
-                String::new()
-            }
+        Command::ExtendedTest(test, redirects) => {
+            redirected(line, redirects.as_ref(), input, |line, _| walk_test(line, &test.expr))
+        }
+        Command::Function(ast::FunctionDefinition { fname, body }) => {
+            let body = Rc::new(body.clone());
+            Rc::make_mut(&mut line.scope.functions).insert(fname.value.clone(), body.clone());
+            line.frames.uncalled.push((fname.value.clone(), body));
+            String::new()
         }
     }
+}
 
-    fn compound(&mut self, compound: &CompoundCommand, input: &str) -> String {
-        match compound {
-            CompoundCommand::BraceGroup(group) => self.list(&group.list, input),
-            CompoundCommand::Subshell(subshell) => self.in_subshell(|line| line.list(&subshell.list, input)),
-            CompoundCommand::Coprocess(coprocess) => self.in_subshell(|line| line.command(&coprocess.body, "")),
-            CompoundCommand::Arithmetic(arithmetic) => {
-                self.expand_here_document(&arithmetic.expr.value);
-                String::new()
+fn walk_compound(line: &mut Line, compound: &CompoundCommand, input: &str) -> String {
+    match compound {
+        CompoundCommand::BraceGroup(group) => walk_list(line, &group.list, input),
+        CompoundCommand::Subshell(subshell) => in_subshell(line, |line| walk_list(line, &subshell.list, input)),
+        CompoundCommand::Coprocess(coprocess) => in_subshell(line, |line| walk_command(line, &coprocess.body, "")),
+        CompoundCommand::Arithmetic(arithmetic) => {
+            words::expand_here_document(line, &arithmetic.expr.value);
+            String::new()
+        }
+        CompoundCommand::ArithmeticForClause(clause) => {
+            for part in [&clause.initializer, &clause.condition, &clause.updater].into_iter().flatten() {
+                words::expand_here_document(line, &part.value);
             }
-            CompoundCommand::ArithmeticForClause(clause) => {
-                for part in [&clause.initializer, &clause.condition, &clause.updater].into_iter().flatten() {
-                    self.expand_here_document(&part.value);
-                }
-                if let Some((counter, _)) = clause.initializer.as_ref().and_then(|first| first.value.split_once('=')) {
-                    self.scope.set(counter.trim(), vec![NAME.into()]);
-                }
-                self.perhaps(|line| line.list(&clause.body.list, input))
+            if let Some((counter, _)) = clause.initializer.as_ref().and_then(|first| first.value.split_once('=')) {
+                line.scope.set(counter.trim(), vec![NAME.into()]);
             }
-            CompoundCommand::ForClause(clause) => self.for_loop(clause, input),
-            CompoundCommand::WhileClause(clause) | CompoundCommand::UntilClause(clause) => {
-                self.list(&clause.0, input) + &self.perhaps(|line| line.list(&clause.1.list, input))
-            }
-            CompoundCommand::IfClause(clause) => {
-                let mut output = self.list(&clause.condition, input);
-                output += &self.perhaps(|line| line.list(&clause.then, input));
-                for other in clause.elses.iter().flatten() {
-                    let lists = other.condition.iter().chain([&other.body]);
-                    output += &self.perhaps(|line| lists.map(|list| line.list(list, input)).collect());
-                }
-                output
-            }
-            CompoundCommand::CaseClause(clause) => {
-                for word in clause.cases.iter().flat_map(|case| &case.patterns).chain([&clause.value]) {
-                    self.expand_unsplit(&word.value);
-                }
-                let bodies = clause.cases.iter().filter_map(|case| case.cmd.as_ref());
-                bodies.map(|body| self.perhaps(|line| line.list(body, input))).collect()
-            }
+            perhaps(line, |line| walk_list(line, &clause.body.list, input))
+        }
+        CompoundCommand::ForClause(clause) => for_loop(line, clause, input),
+        CompoundCommand::WhileClause(clause) | CompoundCommand::UntilClause(clause) => {
+            while_loop(line, &clause.0, &clause.1.list, input)
+        }
+        CompoundCommand::IfClause(clause) => if_clause(line, clause, input),
+        CompoundCommand::CaseClause(clause) => case_clause(line, clause, input),
+    }
+}
+
+/// The body is followed once, or in a script once for each `shift` that leaves arguments to go through.
+fn while_loop(line: &mut Line, condition: &ast::CompoundList, body: &ast::CompoundList, input: &str) -> String {
+    let left = |line: &Line| line.scope.parameters.as_ref().map_or(0, |parameters| parameters.len());
+    let mut output = String::new();
+    loop {
+        let before = left(line);
+        output += &walk_list(line, condition, input);
+        output += &perhaps(line, |line| walk_list(line, body, input));
+        if !line.is_in_script() || !(1..before).contains(&left(line)) {
+            return output;
         }
     }
+}
 
-    fn for_loop(&mut self, clause: &ast::ForClauseCommand, input: &str) -> String {
-        let mut values: Vec<String> = match &clause.values {
-            Some(words) => words.iter().flat_map(|word| self.expand(&word.value)).collect(),
-            None => self.expand("\"$@\""),
-        };
-        if values.is_empty() {
-            values.push(VARIABLE.into());
-        }
-        let each = |value: String| {
-            // One file at a time, so `${file%.zip}` of `*.zip` is not everything.
-            let is_some_files = !is_everything(file_name(&value));
-            let value = if is_some_files { value.replace('*', NAME.encode_utf8(&mut [0; 4])) } else { value };
-            self.scope.set(&clause.variable_name, vec![value]);
-            self.list(&clause.body.list, input)
-        };
-        values.into_iter().map(each).collect()
+fn if_clause(line: &mut Line, clause: &ast::IfClauseCommand, input: &str) -> String {
+    let mut output = walk_list(line, &clause.condition, input);
+    let mut outcome = line.frames.outcome;
+    if outcome != Some(false) {
+        output += &perhaps(line, |line| walk_list(line, &clause.then, input));
     }
-
-    fn test(&mut self, test: &ExtendedTestExpr) -> String {
-        let mut pending = vec![test];
-        while let Some(test) = pending.pop() {
-            match test {
-                ExtendedTestExpr::And(left, right) | ExtendedTestExpr::Or(left, right) => {
-                    pending.extend([&**left, right])
-                }
-                ExtendedTestExpr::Not(inner) | ExtendedTestExpr::Parenthesized(inner) => pending.push(inner),
-                ExtendedTestExpr::UnaryTest(_, word) => drop(self.expand_unsplit(&word.value)),
-                ExtendedTestExpr::BinaryTest(_, left, right) => {
-                    self.expand_unsplit(&left.value);
-                    self.expand_unsplit(&right.value);
-                }
-            }
+    for other in clause.elses.iter().flatten() {
+        if outcome == Some(true) {
+            break;
         }
-        String::new()
-    }
-
-    fn simple(&mut self, command: &ast::SimpleCommand, input: &str) -> String {
-        let prefix = command.prefix.iter().flat_map(|prefix| &prefix.0);
-        let mut streams = Streams::new(input);
-        let mut words = command.word_or_name.as_ref().map(|name| self.expand(&name.value)).unwrap_or_default();
-        let declares = ["export", "local", "declare", "typeset", "readonly"];
-        let declares = words.first().is_some_and(|name| declares.contains(&name.as_str()));
-        for item in command.suffix.iter().flat_map(|suffix| &suffix.0) {
-            match item {
-                Item::AssignmentWord(assignment, _) if declares => words.push(self.assign(assignment)),
-                Item::Word(word) | Item::AssignmentWord(_, word) => words.extend(self.expand(&word.value)),
-                Item::IoRedirect(redirect) => self.redirect(redirect, &mut streams),
-                Item::ProcessSubstitution(_, subshell) => {
-                    let output = self.in_subshell(|line| line.list(&subshell.list, input));
-                    words.push(self.pipe_holding(output));
-                }
-            }
-        }
-        let mut assignments = Vec::new();
-        for item in prefix {
-            match item {
-                Item::IoRedirect(redirect) => self.redirect(redirect, &mut streams),
-                Item::AssignmentWord(assignment, _) => assignments.push(assignment),
-                Item::Word(_) | Item::ProcessSubstitution(..) => {}
-            }
-        }
-        let output = if words.is_empty() {
-            assignments.into_iter().for_each(|assignment| drop(self.assign(assignment)));
-            // As in `$(< file)`.
-            if streams.input == input { String::new() } else { streams.input.clone() }
-        } else if assignments.is_empty() {
-            self.call_or_run(&words, &streams.input)
-        } else {
-            let outer = self.scope.clone();
-            let names: Vec<_> = assignments.into_iter().map(|assignment| self.assign(assignment)).collect();
-            names.iter().for_each(|name| self.scope.export(name));
-            let output = self.call_or_run(&words, &streams.input);
-            for name in names {
-                self.scope.set(&name, outer.get(&name, &self.place).unwrap_or_else(|| vec![VARIABLE.into()]));
-            }
-            output
-        };
-        self.deliver(output, streams)
-    }
-
-    /// Returns the variable's name.
-    fn assign(&mut self, assignment: &ast::Assignment) -> String {
-        let (name, is_element) = match &assignment.name {
-            AssignmentName::VariableName(name) => (name, false),
-            AssignmentName::ArrayElementName(name, _) => (name, true),
-        };
-        let old = (assignment.append || is_element).then(|| self.scope.get(name, &self.place));
-        let mut values = old.map(|old| old.unwrap_or_else(|| vec![VARIABLE.into()])).unwrap_or_default();
-        match &assignment.value {
-            AssignmentValue::Scalar(word) => {
-                let start = values.pop_if(|_| !is_element).unwrap_or_default();
-                values.push(start + &self.expand_unsplit(&word.value));
-            }
-            AssignmentValue::Array(items) => items.iter().for_each(|(_, word)| values.extend(self.expand(&word.value))),
-        }
-        self.set_variable(name, values);
-        name.clone()
-    }
-
-    fn call_or_run(&mut self, words: &[String], input: &str) -> String {
-        match self.scope.functions.get(&words[0]).cloned() {
-            Some(body) => self.call(&words[0], &body, Some(words[1..].into()), input),
-            None => {
-                let name = &words[0];
-                let is_known = name.contains('/') || self.installed.contains(name) || self.programs.builtins.has(name);
-                self.may_have_moved |= !is_known && !self.is_guessing;
-                self.run(words, input)
-            }
-        }
-    }
-
-    fn call(
-        &mut self,
-        name: &str,
-        body: &Rc<ast::FunctionBody>,
-        parameters: Option<Rc<[String]>>,
-        input: &str,
-    ) -> String {
-        if let Some((_, forks)) = self.calls.iter().find(|(called, _)| called == name) {
-            if self.forks > *forks {
-                self.raise("fork-bomb", name);
-            }
-            return OUTPUT.into();
-        }
-        self.uncalled.retain(|(_, other)| !Rc::ptr_eq(other, body));
-        self.calls.push((name.to_owned(), self.forks));
-        let outer = mem::replace(&mut self.scope.parameters, parameters);
-        let output = self.nested(self.uncalled.len(), |line| {
-            line.redirected(body.1.as_ref(), input, |line, input| line.compound(&body.0, input))
+        output += &perhaps(line, |line| {
+            let printed = other.condition.as_ref().map(|condition| walk_list(line, condition, input));
+            outcome = printed.as_ref().and(line.frames.outcome);
+            let body = (outcome != Some(false)).then(|| walk_list(line, &other.body, input));
+            printed.into_iter().chain(body).collect()
         });
-        self.scope.parameters = outer;
-        self.calls.pop();
+    }
+    output
+}
+
+fn case_clause(line: &mut Line, clause: &ast::CaseClauseCommand, input: &str) -> String {
+    let (value, mut output) = (words::expand_unsplit(line, &clause.value.value), String::new());
+    let mut falls_through = false;
+    for case in &clause.cases {
+        let patterns: Vec<_> = case.patterns.iter().map(|word| words::expand_unsplit(line, &word.value)).collect();
+        let matches: Vec<_> = patterns.iter().map(|pattern| conditions::is_case(line, pattern, &value)).collect();
+        if !falls_through && matches.iter().all(|is_match| *is_match == Some(false)) {
+            continue;
+        }
+        output.extend(case.cmd.as_ref().map(|body| perhaps(line, |line| walk_list(line, body, input))));
+        falls_through = !matches!(case.post_action, ast::CaseItemPostAction::ExitCase);
+        if matches.contains(&Some(true)) && !falls_through {
+            break;
+        }
+    }
+    output
+}
+
+fn for_loop(line: &mut Line, clause: &ast::ForClauseCommand, input: &str) -> String {
+    let mut values: Vec<String> = match &clause.values {
+        Some(words) => words.iter().flat_map(|word| words::expand(line, &word.value)).collect(),
+        None => words::expand(line, "\"$@\""),
+    };
+    if values.is_empty() && !line.is_in_script() {
+        values.push(VARIABLE.into());
+    }
+    let each = |value: String| {
+        // One file at a time, so `${file%.zip}` of `*.zip` is not everything.
+        let is_some_files = !is_everything(file_name(&value));
+        let value = if is_some_files { value.replace('*', NAME.encode_utf8(&mut [0; 4])) } else { value };
+        line.scope.set(&clause.variable_name, vec![value]);
+        walk_list(line, &clause.body.list, input)
+    };
+    values.into_iter().map(each).collect()
+}
+
+fn walk_test(line: &mut Line, test: &ExtendedTestExpr) -> String {
+    let is_simple = matches!(test, ExtendedTestExpr::UnaryTest(..) | ExtendedTestExpr::BinaryTest(..));
+    let mut pending = vec![test];
+    while let Some(test) = pending.pop() {
+        match test {
+            ExtendedTestExpr::And(left, right) | ExtendedTestExpr::Or(left, right) => pending.extend([&**left, right]),
+            ExtendedTestExpr::Not(inner) | ExtendedTestExpr::Parenthesized(inner) => pending.push(inner),
+            ExtendedTestExpr::UnaryTest(operator, word) => {
+                let word = words::expand_unsplit(line, &word.value);
+                conditions::test(line, &[&operator.to_string(), &word]);
+            }
+            ExtendedTestExpr::BinaryTest(operator, left, right) => {
+                let [left, right] = [left, right].map(|word| words::expand_unsplit(line, &word.value));
+                conditions::test(line, &[&left, &operator.to_string(), &right]);
+            }
+        }
+    }
+    line.frames.outcome = line.frames.outcome.filter(|_| is_simple);
+    String::new()
+}
+
+fn walk_simple(line: &mut Line, command: &ast::SimpleCommand, input: &str) -> String {
+    let prefix = command.prefix.iter().flat_map(|prefix| &prefix.0);
+    let mut streams = Streams::new(input);
+    let mut words = command.word_or_name.as_ref().map(|name| words::expand(line, &name.value)).unwrap_or_default();
+    let declares = ["export", "local", "declare", "typeset", "readonly"];
+    let declares = words.first().is_some_and(|name| declares.contains(&name.as_str()));
+    for item in command.suffix.iter().flat_map(|suffix| &suffix.0) {
+        match item {
+            Item::AssignmentWord(assignment, _) if declares => words.push(assign(line, assignment)),
+            Item::Word(word) | Item::AssignmentWord(_, word) => words.extend(words::expand(line, &word.value)),
+            Item::IoRedirect(redirect) => open_redirect(line, redirect, &mut streams),
+            Item::ProcessSubstitution(_, subshell) => {
+                let output = in_subshell(line, |line| walk_list(line, &subshell.list, input));
+                words.push(written::pipe_holding(line, output));
+            }
+        }
+    }
+    let mut assignments = Vec::new();
+    for item in prefix {
+        match item {
+            Item::IoRedirect(redirect) => open_redirect(line, redirect, &mut streams),
+            Item::AssignmentWord(assignment, _) => assignments.push(assignment),
+            Item::Word(_) | Item::ProcessSubstitution(..) => {}
+        }
+    }
+    let output = if words.is_empty() {
+        assignments.into_iter().for_each(|assignment| drop(assign(line, assignment)));
+        // As in `$(< file)`.
+        if streams.input == input { String::new() } else { streams.input.clone() }
+    } else if assignments.is_empty() {
+        call_or_run(line, &words, &streams.input)
+    } else {
+        let outer = line.scope.clone();
+        let names: Vec<_> = assignments.into_iter().map(|assignment| assign(line, assignment)).collect();
+        names.iter().for_each(|name| line.scope.export(name));
+        let output = call_or_run(line, &words, &streams.input);
+        for name in names {
+            line.scope.set(&name, outer.get(&name, &line.place).unwrap_or_else(|| vec![VARIABLE.into()]));
+        }
         output
+    };
+    match &words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["[", test @ .., "]"] | ["test", test @ ..] => conditions::test(line, test),
+        _ => line.frames.outcome = None,
     }
+    deliver(line, output, streams)
+}
 
-    fn redirected(
-        &mut self,
-        redirects: Option<&ast::RedirectList>,
-        input: &str,
-        inside: impl FnOnce(&mut Self, &str) -> String,
-    ) -> String {
-        let mut streams = Streams::new(input);
-        redirects.iter().flat_map(|list| &list.0).for_each(|redirect| self.redirect(redirect, &mut streams));
-        let output = inside(self, &streams.input);
-        self.deliver(output, streams)
-    }
-
-    fn redirect(&mut self, redirect: &IoRedirect, streams: &mut Streams) {
-        let (word, is_output, appends) = match redirect {
-            IoRedirect::HereString(_, word) => return streams.input = self.expand_unsplit(&word.value) + "\n",
-            IoRedirect::HereDocument(_, here) if here.requires_expansion => {
-                return streams.input = self.expand_here_document(&here.doc.value);
-            }
-            IoRedirect::HereDocument(_, here) => return streams.input.clone_from(&here.doc.value),
-            IoRedirect::File(_, _, Target::Fd(_)) => return,
-            IoRedirect::File(_, Kind::Read, Target::ProcessSubstitution(_, subshell)) => {
-                return streams.input = self.in_subshell(|line| line.list(&subshell.list, &streams.input));
-            }
-            IoRedirect::File(_, _, Target::ProcessSubstitution(_, subshell)) => {
-                return streams.readers.push(subshell.list.clone());
-            }
-            IoRedirect::File(
-                _,
-                Kind::Read | Kind::DuplicateInput,
-                Target::Filename(word) | Target::Duplicate(word),
-            ) => {
-                for path in self.expand(&word.value) {
-                    self.access(Access::Read, &path);
-                    streams.input = self.content_of(&path).unwrap_or_else(|| OUTPUT.into());
-                }
-                return;
-            }
-            IoRedirect::File(fd, kind, Target::Filename(word) | Target::Duplicate(word)) => {
-                (word, matches!(fd, None | Some(1)), matches!(kind, Kind::Append))
-            }
-            IoRedirect::OutputAndError(word, appends) => (word, true, *appends),
-        };
-        for path in self.expand(&word.value) {
-            self.access(Access::Write, &path);
-            if is_output {
-                streams.files.push((path, appends));
-            }
+/// Returns the variable's name.
+fn assign(line: &mut Line, assignment: &ast::Assignment) -> String {
+    let (name, is_element) = match &assignment.name {
+        AssignmentName::VariableName(name) => (name, false),
+        AssignmentName::ArrayElementName(name, _) => (name, true),
+    };
+    let old = (assignment.append || is_element).then(|| line.scope.get(name, &line.place));
+    let mut values = old.map(|old| old.unwrap_or_else(|| vec![VARIABLE.into()])).unwrap_or_default();
+    match &assignment.value {
+        AssignmentValue::Scalar(word) => {
+            let start = values.pop_if(|_| !is_element).unwrap_or_default();
+            values.push(start + &words::expand_unsplit(line, &word.value));
+        }
+        AssignmentValue::Array(items) => {
+            items.iter().for_each(|(_, word)| values.extend(words::expand(line, &word.value)))
         }
     }
+    effects::set_variable(line, name, values);
+    name.clone()
+}
 
-    fn deliver(&mut self, output: String, streams: Streams) -> String {
-        for reader in &streams.readers {
-            self.in_subshell(|line| line.list(reader, &output));
+fn call_or_run(line: &mut Line, words: &[String], input: &str) -> String {
+    match line.scope.functions.get(&words[0]).cloned() {
+        Some(body) => call_function(line, &words[0], &body, Some(words[1..].into()), input),
+        None => {
+            let name = &words[0];
+            let is_known = name.contains('/') || line.installed.contains(name) || line.programs.builtins.has(name);
+            line.may_have_moved |= !is_known && !line.is_guessing;
+            effects::run(line, words, input)
         }
-        for (path, appends) in &streams.files {
-            let before = if *appends { self.content_of(path).unwrap_or_default() } else { String::new() };
-            self.remember(path, before + &output);
-        }
-        if streams.files.is_empty() && self.spend(output.len()) { output } else { String::new() }
     }
+}
+
+fn call_function(
+    line: &mut Line,
+    name: &str,
+    body: &Rc<ast::FunctionBody>,
+    parameters: Option<Rc<[String]>>,
+    input: &str,
+) -> String {
+    if let Some((_, forks)) = line.frames.calls.iter().find(|(called, _)| called == name) {
+        if line.frames.forks > *forks {
+            line.raise("fork-bomb", name);
+        }
+        return OUTPUT.into();
+    }
+    line.frames.uncalled.retain(|(_, other)| !Rc::ptr_eq(other, body));
+    line.frames.calls.push((name.to_owned(), line.frames.forks));
+    let outer = mem::replace(&mut line.scope.parameters, parameters);
+    let output = line.nested(line.frames.uncalled.len(), |line| {
+        redirected(line, body.1.as_ref(), input, |line, input| walk_compound(line, &body.0, input))
+    });
+    line.scope.parameters = outer;
+    line.frames.calls.pop();
+    output
+}
+
+fn redirected(
+    line: &mut Line,
+    redirects: Option<&ast::RedirectList>,
+    input: &str,
+    inside: impl FnOnce(&mut Line, &str) -> String,
+) -> String {
+    let mut streams = Streams::new(input);
+    redirects.iter().flat_map(|list| &list.0).for_each(|redirect| open_redirect(line, redirect, &mut streams));
+    let output = inside(line, &streams.input);
+    deliver(line, output, streams)
+}
+
+fn open_redirect(line: &mut Line, redirect: &IoRedirect, streams: &mut Streams) {
+    let keeps_content = matches!(redirect, IoRedirect::File(_, Kind::ReadAndWrite, _));
+    let is_duplicate = matches!(redirect, IoRedirect::File(_, _, Target::Duplicate(_)));
+    let (word, is_output, appends) = match redirect {
+        IoRedirect::HereString(_, word) => return streams.input = words::expand_unsplit(line, &word.value) + "\n",
+        IoRedirect::HereDocument(_, here) if here.requires_expansion => {
+            return streams.input = words::expand_here_document(line, &here.doc.value);
+        }
+        IoRedirect::HereDocument(_, here) => return streams.input.clone_from(&here.doc.value),
+        IoRedirect::File(_, _, Target::Fd(_)) => return,
+        IoRedirect::File(_, Kind::Read, Target::ProcessSubstitution(_, subshell)) => {
+            return streams.input = in_subshell(line, |line| walk_list(line, &subshell.list, &streams.input));
+        }
+        IoRedirect::File(_, _, Target::ProcessSubstitution(_, subshell)) => {
+            return streams.readers.push(subshell.list.clone());
+        }
+        IoRedirect::File(_, Kind::Read | Kind::DuplicateInput, Target::Filename(word) | Target::Duplicate(word)) => {
+            for path in words::expand(line, &word.value) {
+                paths::access(line, Access::Read, &path);
+                streams.input =
+                    written::content_of(line, &path).unwrap_or_else(|| scripts::stand_in_for(line, &[&path]).into());
+            }
+            return;
+        }
+        IoRedirect::File(fd, kind, Target::Filename(word) | Target::Duplicate(word)) => {
+            (word, matches!(fd, None | Some(1)), matches!(kind, Kind::Append))
+        }
+        IoRedirect::OutputAndError(word, appends) => (word, true, *appends),
+    };
+    for path in words::expand(line, &word.value) {
+        if is_duplicate && path.chars().all(|c| c.is_ascii_digit() || c == '-') {
+            // It names another stream, and no file.
+        } else if appends || keeps_content {
+            paths::access(line, Access::Write, &path);
+        } else {
+            paths::destroy(line, Change::Overwrite, &path);
+        }
+        if is_output {
+            streams.files.push((path, appends));
+        }
+    }
+}
+
+fn deliver(line: &mut Line, output: String, streams: Streams) -> String {
+    for reader in &streams.readers {
+        in_subshell(line, |line| walk_list(line, reader, &output));
+    }
+    if output.contains(SECRET) && streams.files.iter().any(|(path, _)| SCREENS.contains(&path.as_str())) {
+        line.raise("print-secret-variable", "");
+    }
+    for (path, appends) in &streams.files {
+        let before = if *appends { written::content_of(line, path).unwrap_or_default() } else { String::new() };
+        written::remember(line, path, before + &output);
+    }
+    if streams.files.is_empty() && line.spend(output.len()) { output } else { String::new() }
 }

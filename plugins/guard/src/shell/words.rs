@@ -1,6 +1,7 @@
 //! Expands a word as a shell would: quotes, `~`, variables and substitutions. Globs are left for paths to deal with.
 
-use super::scan;
+use super::{braces, scan, walk};
+use crate::environment;
 use crate::line::Line;
 use crate::rules::wildcard;
 use crate::unknown::{NAME, VARIABLE};
@@ -59,151 +60,152 @@ impl Fields {
     }
 }
 
-impl Line<'_> {
-    pub(super) fn expand(&mut self, word: &str) -> Vec<String> {
-        let mut fields = Fields::default();
-        for word in self.expand_braces(word) {
-            self.expand_into(&mut fields, &word, Quoting::Bare);
-            fields.end();
-        }
-        fields.finish()
+pub(super) fn expand(line: &mut Line, word: &str) -> Vec<String> {
+    let mut fields = Fields::default();
+    for word in braces::expand_braces(line, word) {
+        expand_into(line, &mut fields, &word, Quoting::Bare);
+        fields.end();
     }
+    fields.finish()
+}
 
-    pub(super) fn expand_unsplit(&mut self, word: &str) -> String {
-        self.expand_joined(word, Quoting::Unsplit)
-    }
+pub(super) fn expand_unsplit(line: &mut Line, word: &str) -> String {
+    expand_joined(line, word, Quoting::Unsplit)
+}
 
-    pub(super) fn expand_here_document(&mut self, text: &str) -> String {
-        self.expand_joined(text, Quoting::HereDocument)
-    }
+pub(super) fn expand_here_document(line: &mut Line, text: &str) -> String {
+    expand_joined(line, text, Quoting::HereDocument)
+}
 
-    fn expand_joined(&mut self, text: &str, quoting: Quoting) -> String {
-        let mut fields = Fields::default();
-        self.expand_into(&mut fields, text, quoting);
-        fields.finish().join(" ")
-    }
+fn expand_joined(line: &mut Line, text: &str, quoting: Quoting) -> String {
+    let mut fields = Fields::default();
+    expand_into(line, &mut fields, text, quoting);
+    fields.finish().join(" ")
+}
 
-    fn expand_into(&mut self, fields: &mut Fields, text: &str, quoting: Quoting) {
-        let is_quoted = matches!(quoting, Quoting::Double | Quoting::HereDocument);
-        let mut at = 0;
-        while let Some(c) = text[at..].chars().next() {
-            let rest = &text[at..];
-            let starts_piece = match rest.as_bytes() {
-                [b'`', ..] | [b'$', b'(' | b'{' | b'[', ..] | [b'$', b'\\', b'\n', ..] => true,
-                [b'\'' | b'"', ..] | [b'$', b'\'', ..] => !is_quoted,
-                _ => false,
-            };
-            at += match c {
-                _ if starts_piece => match scan::end_of(rest, 0) {
-                    Ok(end) => {
-                        self.expand_piece(fields, &rest[..end], quoting);
-                        end
-                    }
-                    Err(fault) => return self.fault(fault),
-                },
-                '\\' => escape(fields, rest, quoting),
-                '$' if !is_quoted && rest.starts_with("$\"") => 1,
-                '$' if name_length(&rest[1..]) > 0 => {
-                    let length = if rest.as_bytes()[1].is_ascii_digit() { 1 } else { name_length(&rest[1..]) };
-                    let values = self.scope.get(&rest[1..=length], &self.place);
-                    self.substitute(fields, &values.unwrap_or_else(|| vec![VARIABLE.into()]), quoting);
-                    1 + length
-                }
-                '~' if !is_quoted && (at == 0 || text[..at].ends_with('=')) => self.tilde(fields, rest),
-                _ => {
-                    fields.push(&rest[..c.len_utf8()]);
-                    c.len_utf8()
-                }
-            };
-        }
-    }
-
-    fn expand_piece(&mut self, fields: &mut Fields, piece: &str, quoting: Quoting) {
-        let inside = |opener: usize| &piece[opener..piece.len() - 1];
-        let values = match piece.as_bytes() {
-            [b'\'', ..] => return fields.push(inside(1)),
-            [b'$', b'\'', ..] => return fields.push(&unescape(inside(2))),
-            [b'"', ..] => {
-                if piece != "\"$@\"" {
-                    fields.push("");
-                }
-                return self.expand_into(fields, inside(1), Quoting::Double);
-            }
-            [b'$', b'{', b' ' | b'\t' | b'\n' | b'|', ..] => vec![self.substitution(inside(3))],
-            [b'$', b'{', ..] => self.parameter(inside(2)),
-            _ if !piece.contains(';') && (piece.starts_with("$[") || scan::is_arithmetic(piece)) => {
-                self.expand_here_document(inside(2));
-                vec![NAME.into()]
-            }
-            [b'`', ..] => vec![self.substitution(&inside(1).replace("\\`", "`").replace("\\$", "$"))],
-            _ => vec![self.substitution(inside(2))],
+fn expand_into(line: &mut Line, fields: &mut Fields, text: &str, quoting: Quoting) {
+    let is_quoted = matches!(quoting, Quoting::Double | Quoting::HereDocument);
+    let mut at = 0;
+    while let Some(c) = text[at..].chars().next() {
+        let rest = &text[at..];
+        let starts_piece = match rest.as_bytes() {
+            [b'`', ..] | [b'$', b'(' | b'{' | b'[', ..] | [b'$', b'\\', b'\n', ..] => true,
+            [b'\'' | b'"', ..] | [b'$', b'\'', ..] => !is_quoted,
+            _ => false,
         };
-        self.substitute(fields, &values, quoting);
-    }
-
-    fn substitute(&mut self, fields: &mut Fields, values: &[String], quoting: Quoting) {
-        if self.spend(values.iter().map(|value| value.len() + 1).sum()) {
-            fields.substitute(values, quoting);
-        }
-    }
-
-    fn substitution(&mut self, script: &str) -> String {
-        let output = self.in_subshell(|line| line.script(script, ""));
-        output.trim_end_matches('\n').to_owned()
-    }
-
-    fn tilde(&mut self, fields: &mut Fields, text: &str) -> usize {
-        let after = text[1..].trim_start_matches(|c: char| c.is_ascii_alphanumeric() || "._-+".contains(c));
-        if !after.is_empty() && !after.starts_with('/') {
-            fields.push("~");
-            return 1;
-        }
-        let user = &text[1..text.len() - after.len()];
-        let variable = |name| self.scope.get(name, &self.place).map_or(VARIABLE.into(), |values| values.concat());
-        let folder = match user {
-            "" => variable("HOME"),
-            "+" => variable("PWD"),
-            "-" => variable("OLDPWD"),
-            "root" => "/root".into(),
-            _ => format!("/home/{user}"),
-        };
-        fields.push(&folder);
-        1 + user.len()
-    }
-
-    /// What is between `${` and `}`.
-    fn parameter(&mut self, inside: &str) -> Vec<String> {
-        let (name, mut operation) = inside.split_at(name_length(inside));
-        let mut values = self.scope.get(name, &self.place);
-        if let Some((index, after)) = operation.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
-            self.expand_here_document(index);
-            if let Ok(index) = index.parse::<usize>() {
-                values = values.map(|values| values.into_iter().skip(index).take(1).collect());
-            }
-            operation = after;
-        }
-        let after_colon = operation.strip_prefix(':').unwrap_or(operation);
-        let operator = after_colon.chars().next().filter(|c| "-=?+#%".contains(*c));
-        let is_greedy = operation.starts_with("##") || operation.starts_with("%%");
-        let operand = self.expand_unsplit(&after_colon[usize::from(operator.is_some()) + usize::from(is_greedy)..]);
-        let is_set = values.as_ref().is_some_and(|values| values.iter().any(|value| !value.is_empty()));
-        match (operator, values) {
-            (None, Some(values)) if operation.is_empty() => values,
-            (Some('-' | '=' | '?'), Some(values)) if is_set => values,
-            (Some('-' | '=' | '+'), _) if !operand.is_empty() => {
-                if operator == Some('=') {
-                    self.scope.set(name, vec![operand.clone()]);
+        at += match c {
+            _ if starts_piece => match scan::end_of(rest, 0) {
+                Ok(end) => {
+                    expand_piece(line, fields, &rest[..end], quoting);
+                    end
                 }
-                vec![operand]
+                Err(fault) => return line.fault(fault),
+            },
+            '\\' => escape(fields, rest, quoting),
+            '$' if !is_quoted && rest.starts_with("$\"") => 1,
+            '$' if name_length(&rest[1..]) > 0 => {
+                let length = if rest.as_bytes()[1].is_ascii_digit() { 1 } else { name_length(&rest[1..]) };
+                substitute(line, fields, &environment::values(line, &rest[1..=length]), quoting);
+                1 + length
             }
-            // The shell stops if it is empty, which is the accident that this spelling is there to prevent.
-            (Some('?'), _) => vec![NAME.into()],
-            (Some(side @ ('#' | '%')), Some(values)) => {
-                values.iter().map(|value| trimmed(value, &operand, side == '#', is_greedy)).collect()
+            '~' if !is_quoted && (at == 0 || text[..at].ends_with('=')) => tilde(line, fields, rest),
+            _ => {
+                fields.push(&rest[..c.len_utf8()]);
+                c.len_utf8()
             }
-            _ if name == "#" => vec![NAME.into()],
-            _ => vec![VARIABLE.into()],
+        };
+    }
+}
+
+fn expand_piece(line: &mut Line, fields: &mut Fields, piece: &str, quoting: Quoting) {
+    let inside = |opener: usize| &piece[opener..piece.len() - 1];
+    let values = match piece.as_bytes() {
+        [b'\'', ..] => return fields.push(inside(1)),
+        [b'$', b'\'', ..] => return fields.push(&unescape(inside(2))),
+        [b'"', ..] => {
+            if piece != "\"$@\"" {
+                fields.push("");
+            }
+            return expand_into(line, fields, inside(1), Quoting::Double);
         }
+        [b'$', b'{', b' ' | b'\t' | b'\n' | b'|', ..] => vec![substitution(line, inside(3))],
+        [b'$', b'{', ..] => parameter(line, inside(2)),
+        _ if !piece.contains(';') && (piece.starts_with("$[") || scan::is_arithmetic(piece)) => {
+            expand_here_document(line, inside(2));
+            vec![NAME.into()]
+        }
+        [b'`', ..] => vec![substitution(line, &inside(1).replace("\\`", "`").replace("\\$", "$"))],
+        _ => vec![substitution(line, inside(2))],
+    };
+    substitute(line, fields, &values, quoting);
+}
+
+fn substitute(line: &mut Line, fields: &mut Fields, values: &[String], quoting: Quoting) {
+    if line.spend(values.iter().map(|value| value.len() + 1).sum()) {
+        fields.substitute(values, quoting);
+    }
+}
+
+fn substitution(line: &mut Line, script: &str) -> String {
+    let output = walk::in_subshell(line, |line| walk::walk_script(line, script, ""));
+    output.trim_end_matches('\n').to_owned()
+}
+
+fn tilde(line: &mut Line, fields: &mut Fields, text: &str) -> usize {
+    let after = text[1..].trim_start_matches(|c: char| c.is_ascii_alphanumeric() || "._-+".contains(c));
+    if !after.is_empty() && !after.starts_with('/') {
+        fields.push("~");
+        return 1;
+    }
+    let user = &text[1..text.len() - after.len()];
+    let variable = |name| line.scope.get(name, &line.place).map_or(VARIABLE.into(), |values| values.concat());
+    let folder = match user {
+        "" => variable("HOME"),
+        "+" => variable("PWD"),
+        "-" => variable("OLDPWD"),
+        "root" => "/root".into(),
+        _ => format!("/home/{user}"),
+    };
+    fields.push(&folder);
+    1 + user.len()
+}
+
+/// What is between `${` and `}`.
+fn parameter(line: &mut Line, inside: &str) -> Vec<String> {
+    let (name, mut operation) = inside.split_at(name_length(inside));
+    let mut values = environment::known(line, name);
+    if let Some((index, after)) = operation.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
+        expand_here_document(line, index);
+        if let Ok(index) = index.parse::<usize>() {
+            values = values.map(|values| values.into_iter().skip(index).take(1).collect());
+        }
+        operation = after;
+    }
+    let after_colon = operation.strip_prefix(':').unwrap_or(operation);
+    let operator = after_colon.chars().next().filter(|c| "-=?+#%".contains(*c));
+    let is_greedy = operation.starts_with("##") || operation.starts_with("%%");
+    let operand = expand_unsplit(line, &after_colon[usize::from(operator.is_some()) + usize::from(is_greedy)..]);
+    let is_set = values.as_ref().is_some_and(|values| values.iter().any(|value| !value.is_empty()));
+    match (operator, values) {
+        (None, Some(values)) if operation.is_empty() => values,
+        (Some('-' | '=' | '?'), Some(values)) if is_set => values,
+        (Some('-' | '=' | '+'), _) if !operand.is_empty() => {
+            if operator == Some('=') {
+                line.scope.set(name, vec![operand.clone()]);
+            }
+            vec![operand]
+        }
+        // The shell stops if it is empty, which is the accident that this spelling is there to prevent.
+        (Some('?'), _) => {
+            line.scope.checks_variables = true;
+            vec![NAME.into()]
+        }
+        (Some(side @ ('#' | '%')), Some(values)) => {
+            values.iter().map(|value| trimmed(value, &operand, side == '#', is_greedy)).collect()
+        }
+        (None, None) if operation.is_empty() => vec![environment::stand_in(line, name)],
+        _ if name == "#" => vec![NAME.into()],
+        _ => vec![VARIABLE.into()],
     }
 }
 

@@ -1,0 +1,68 @@
+//! Reads a git command's words, and finds the repository and the paths that it works on.
+
+use super::Call;
+use crate::disk::is_glob;
+use crate::line::Line;
+use crate::place::{below, resolve};
+use crate::programs::Arguments;
+use crate::targets;
+use crate::unknown::is_stand_in;
+
+/// The options of the subcommands that the guard follows which take a value.
+const VALUED: [&str; 10] = ["-b", "-B", "-e", "--exclude", "-s", "--source", "-F", "--message", "--author", "--date"];
+
+pub(super) struct Git<'a> {
+    pub subcommand: &'a str,
+    /// The words after the subcommand.
+    pub words: &'a [String],
+    pub split: Arguments<'a>,
+    /// Where it runs, after `-C`.
+    pub folder: String,
+    /// An option or a variable names another repository or work tree.
+    is_redirected: bool,
+}
+
+impl<'a> Git<'a> {
+    pub fn read(line: &Line, call: Call<'a>) -> Option<Self> {
+        if call.program != "git" {
+            return None;
+        }
+        let own = Arguments::split(call.arguments, 0, |name| line.programs.helpers.valued_git_options.has(name));
+        let (subcommand, words) = own.rest.split_first()?;
+        let folders = own.values(|name| name == "-C");
+        let is_set = |name: &&str| line.scope.has(name) || line.disk.variables().contains_key(*name);
+        let is_valued = |name: &str| {
+            if subcommand == "commit" { name == "-m" || VALUED[6..].contains(&name) } else { VALUED.contains(&name) }
+        };
+        Some(Self {
+            subcommand,
+            words,
+            split: Arguments::split(words, usize::MAX, is_valued),
+            folder: folders.into_iter().fold(line.scope.cwd.clone(), |cwd, folder| resolve(&cwd, folder)),
+            is_redirected: own.has(|name| name == "--git-dir" || name == "--work-tree")
+                || ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"].iter().any(is_set),
+        })
+    }
+
+    pub fn has(&self, options: &[&str]) -> bool {
+        self.split.has(|name| options.contains(&name))
+    }
+
+    /// The root of the checkout, and the folder that it runs in with its links followed.
+    pub fn checkout(&self, line: &Line) -> Option<(String, String)> {
+        let folder = targets::find(line, &self.folder, true).filter(|found| found.len() == 1)?.pop()?.path;
+        let is_known = !self.is_redirected && !self.folder.contains(is_stand_in) && line.disk.is_folder(&folder);
+        let root = line.disk.nearest_with(&folder, ".git").filter(|_| is_known)?;
+        Some((root.to_owned(), folder))
+    }
+}
+
+/// The file or folder that holds all that a pathspec can name.
+pub(super) fn reach_of(pathspec: &str, folder: &str, root: &str) -> String {
+    let path = resolve(folder, pathspec);
+    if pathspec.starts_with(':') || pathspec.contains(is_stand_in) || below(&path, root).is_none() {
+        return root.to_owned();
+    }
+    let plain: Vec<_> = pathspec.split('/').take_while(|part| !is_glob(part)).collect();
+    resolve(folder, &plain.join("/"))
+}
