@@ -61,11 +61,15 @@ fn touch_here(line: &mut Line, access: Access, change: Option<Change>, word: &st
     let targets = targets::find(line, word, follows_last);
     let mut loss = change.map_or(Loss::Nothing, |change| loss::of_path(line, change, &path, targets.as_deref()));
     let targets = targets.unwrap_or_default();
+    if let Some((change, path)) = change.zip(after_failed_cd(line, word)) {
+        let targets = targets::find(line, &path, follows_last);
+        loss = loss.max(loss::of_path(line, change, &path, targets.as_deref()));
+    }
 
     let mut answered = Vec::new();
     let is_delete = access == Access::Delete && !targets.is_empty();
     if is_delete && targets.iter().all(|target| is_scratch(line, &target.path)) {
-        answered.push("delete-outside-project");
+        answered.extend(["delete-outside-project", "git-hooks-and-config"]);
     }
     let empties_project = is_delete && empties_saved_project(line, &path, &targets, &loss);
     if empties_project {
@@ -104,6 +108,13 @@ fn consider(line: &mut Line, access: Access, path: &str, answered: &[&str]) -> b
         line.consider_as(Act::File(access, whole_folder(&emptied)), path, instead, answered);
     }
     is_allowed
+}
+
+/// What a relative path names if the folder that the shell was last sent to is not there.
+fn after_failed_cd(line: &Line, word: &str) -> Option<String> {
+    let cwd = line.scope.cwd_if_cd_failed.as_ref().filter(|_| !word.starts_with('/') && line.is_in_sight())?;
+    let fails = line.disk.is_missing(&line.scope.cwd) && !line.scratch.owns(line.disk, &line.scope.cwd);
+    fails.then(|| resolve(cwd, word))
 }
 
 fn consider_failed_cd(line: &mut Line, word: &str, path: &str) {

@@ -1,6 +1,6 @@
 //! Finds what a word names on the disk, with its globs expanded and its links followed as the system would.
 
-use crate::disk::{expand_glob, is_glob};
+use crate::disk::expand_glob;
 use crate::line::Line;
 use crate::place::{below, file_name, is_everything, join, parent, resolve};
 use crate::unknown::{ANYTHING, FOUND, FRESH, NAME, is_stand_in};
@@ -24,7 +24,9 @@ pub enum Extent {
 
 /// It is `None` if that cannot be told. `follows_last` is for a command that opens the path, and does not remove it.
 pub fn find(line: &Line, word: &str, follows_last: bool) -> Option<Vec<Target>> {
-    if !line.is_in_sight() || word.starts_with(ANYTHING) {
+    // `${DIR:?}` is known not to be empty, and could still be anywhere.
+    let starts_unknown = word.starts_with(ANYTHING) || word.split('/').next() == Some(&NAME.to_string());
+    if !line.is_in_sight() || starts_unknown {
         return None;
     }
     let full = if word.starts_with('/') { word.to_owned() } else { join(&line.scope.cwd, word) };
@@ -69,7 +71,7 @@ fn known_part<'p>(line: &Line, full: &'p str) -> Option<(&'p str, Extent)> {
         _ => Extent::Some,
     };
     // Unknown text at the root could be anywhere.
-    (known != "/" || is_search || is_glob(rest)).then_some((known, extent))
+    (known != "/" || is_search).then_some((known, extent))
 }
 
 /// The project and the home folder may themselves be reached through links. The rules know them as the host spells them.

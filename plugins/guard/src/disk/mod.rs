@@ -28,6 +28,9 @@ const MAX_LOOKS: usize = 2500;
 /// Reading a file or a folder can move a quarter of a megabyte, so it counts as this many looks.
 const READ_COST: usize = 20;
 
+/// Going through a long answer takes time too, even when it has been kept.
+const ENTRIES_PER_LOOK: usize = 25;
+
 pub struct Disk<'a> {
     inspect: &'a dyn Inspect,
     looks: Cell<usize>,
@@ -102,7 +105,7 @@ impl<'a> Disk<'a> {
         let ask = |path: &str| {
             Some(self.inspect.unsaved(path)?.into_iter().map(|it| (resolve("/", &it.path), it.kind)).collect())
         };
-        self.unsaved.borrow_mut().about(path, root, ask)
+        self.surveyed(&self.unsaved, path, root, ask)
     }
 
     /// What a snapshot would lack at, under or around a path in the checkout `root`.
@@ -110,7 +113,7 @@ impl<'a> Disk<'a> {
         let ask = |path: &str| {
             Some(self.inspect.gaps(path)?.into_iter().map(|it| (resolve("/", &it.path), it.kind)).collect())
         };
-        self.gaps.borrow_mut().about(path, root, ask)
+        self.surveyed(&self.gaps, path, root, ask)
     }
 
     pub fn secrets_in<'t>(&self, text: &'t str) -> Vec<&'t str> {
@@ -120,6 +123,18 @@ impl<'a> Disk<'a> {
 
     pub fn now(&self) -> u64 {
         self.inspect.now()
+    }
+
+    fn surveyed<K: Copy>(
+        &self,
+        survey: &RefCell<Survey<K>>,
+        path: &str,
+        root: &str,
+        ask: impl Fn(&str) -> Option<BTreeMap<String, K>>,
+    ) -> Option<Vec<(String, K)>> {
+        let found = self.may_look(path, 0).then(|| survey.borrow_mut().about(path, root, ask))??;
+        self.looks.set(self.looks.get() + found.len() / ENTRIES_PER_LOOK);
+        Some(found)
     }
 
     fn cached<T: Clone>(

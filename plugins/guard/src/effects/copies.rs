@@ -6,9 +6,9 @@ use super::{Call, is_any, publishing};
 use crate::disk::expand_glob;
 use crate::line::Line;
 use crate::loss::Change;
-use crate::paths;
 use crate::place::{file_name, join, parent, resolve};
 use crate::scratch::is_scratch;
+use crate::{paths, targets};
 
 /// Of the files that one command puts in place, this many are followed.
 const MAX_FILES: usize = 200;
@@ -52,8 +52,9 @@ pub(super) fn copy(line: &mut Line, call: Call, sources: &[String], destination:
         if call.program == "ln" {
             line.written.links.extend(has_letter('s').then_some((to, from)));
         } else if is_moving {
-            if !is_scratch(line, &from) && !line.scratch.owns(line.disk, &from) && !line.place.is_in_project(&to) {
-                line.scratch.note_filled(line.disk, &to);
+            if !is_scratch(line, &from) && !line.scratch.owns(line.disk, &from) {
+                let real = targets::find(line, &to, false).and_then(|mut found| found.pop());
+                line.scratch.note_filled(line.disk, real.as_ref().map_or(&to, |real| &real.path));
             }
             line.written.moved.insert(to, from);
         } else {

@@ -10,6 +10,9 @@ use crate::place::{below, file_name, resolve};
 use crate::scratch::is_scratch;
 use crate::unknown::is_stand_in;
 
+/// More than this are taken to name the whole checkout.
+const MAX_PATHSPECS: usize = 100;
+
 /// A command that changes files or the index, and no commit, branch or stash.
 pub(super) struct Discard<'a> {
     /// The floor's rule that would ask about it unseen.
@@ -17,8 +20,8 @@ pub(super) struct Discard<'a> {
     /// With none, it takes the whole checkout.
     pathspecs: Vec<&'a str>,
     takes: Takes,
-    /// It is known to be one only by the look of a word, so none of the floor's patterns matches it.
-    pub is_guessed: bool,
+    /// None of the floor's patterns may match it, since only its words read as git reads them show what it is.
+    pub has_no_pattern: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -41,14 +44,14 @@ impl<'a> Discard<'a> {
             rule: "git-discard",
             pathspecs: pathspecs.to_vec(),
             takes,
-            is_guessed: false,
+            has_no_pattern: git.subcommand == "checkout",
         };
         let leaves_choice =
             ["-p", "--patch", "-i", "--interactive", "-n", "--dry-run", "-h", "--help", "--ours", "--theirs"];
-        let reaches_further = ["-B", "-C", "--force-create", "--recurse-submodules", "--pathspec-from-file"];
-        if git.has(&leaves_choice) || git.has(&reaches_further) {
+        if git.has(&leaves_choice) {
             return None;
         }
+        let operands = if git.has(&["--pathspec-from-file"]) { &["HEAD", ":/"] } else { operands };
         Some(match git.subcommand {
             // A reset to any other commit can leave commits behind.
             "reset" if git.has(&["--hard", "--merge"]) && operands.iter().all(|word| is_head(word)) => {
@@ -60,7 +63,7 @@ impl<'a> Discard<'a> {
                 let is_path = |word: &str| looks_like_path(line, git, word);
                 let first_path = match (dashes, operands) {
                     (Some(at), _) => operands.len().saturating_sub(git.words.len() - at - 1),
-                    _ if git.has(&["-b", "--orphan", "-t", "--track"]) => operands.len(),
+                    _ if git.has(&["-b", "-B", "--orphan"]) => operands.len(),
                     (None, [first, ..]) => usize::from(!is_path(first)),
                     (None, []) => 0,
                 };
@@ -69,8 +72,8 @@ impl<'a> Discard<'a> {
                     [] => return None,
                     // What looks like a path may be a branch, and `--force` then takes everything.
                     _ if is_forced && dashes.is_none() => discard(&[], Takes::EditsAndIndex),
-                    paths if first_path > 0 => Self { is_guessed: true, ..discard(paths, Takes::EditsAndIndex) },
-                    paths => Self { is_guessed: true, ..discard(paths, Takes::Edits) },
+                    paths if first_path > 0 => discard(paths, Takes::EditsAndIndex),
+                    paths => discard(paths, Takes::Edits),
                 }
             }
             "restore" if operands.is_empty() => return None,
@@ -93,7 +96,9 @@ impl<'a> Discard<'a> {
     }
 
     pub fn loss(&self, line: &Line, git: &Git) -> Loss {
-        let checkout = git.checkout(line).filter(|_| !line.written.has_uncommitted);
+        // These also move a branch, or reach into other repositories.
+        let reaches_further = git.has(&["-B", "-C", "--force-create", "--recurse-submodules"]);
+        let checkout = git.checkout(line).filter(|_| !reaches_further && !line.written.has_uncommitted);
         let Some((root, folder)) = checkout else { return Loss::Unknown };
         let Some(unsaved) = line.disk.unsaved(&root, &root) else { return Loss::Unknown };
         // Git has not taken the folder for a repository.
@@ -103,7 +108,8 @@ impl<'a> Discard<'a> {
         if is_scratch(line, &root) {
             return Loss::Minor;
         }
-        let pathspecs = if self.pathspecs.is_empty() { &[":/"] } else { &self.pathspecs[..] };
+        let pathspecs =
+            if !(1..=MAX_PATHSPECS).contains(&self.pathspecs.len()) { &[":/"] } else { &self.pathspecs[..] };
         let of_one = |pathspec: &&str| {
             let reach = reach_of(pathspec, &folder, &root);
             let work = self.work_at(&unsaved, pathspec, &reach);

@@ -2,7 +2,7 @@
 
 use std::mem;
 
-use super::{Call, builtins, code, end_of_any, is_unseen_code, on_disk, run_inner};
+use super::{Call, builtins, code, end_of_any, is_unseen_code, on_disk, run_inner, schemas};
 use crate::line::Line;
 use crate::place::{Place, resolve};
 use crate::programs::{Arguments, Elsewhere, Launcher, Takes};
@@ -51,7 +51,10 @@ pub(super) fn run_shell(line: &mut Line, call: Call) -> String {
 
 /// Rules know a script by its own name, as in `python manage.py flush`.
 pub(super) fn consider_script(line: &mut Line, words: &[String]) {
-    line.consider(Act::Command { program: program_name(&words[0]), arguments: &words[1..] }, &words.join(" "));
+    let call = Call { program: program_name(&words[0]), arguments: &words[1..], input: "" };
+    if !line.consider(Act::Command { program: call.program, arguments: call.arguments }, &words.join(" ")) {
+        schemas::check_migration(line, call);
+    }
 }
 
 /// The text of a script, if the line itself supplies it.

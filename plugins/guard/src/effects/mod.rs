@@ -69,7 +69,7 @@ fn consider_command(line: &mut Line, call: Call, text: &str) {
     let act = Act::Command { program: call.program, arguments: call.arguments };
     line.judge.is_excused = line.consider_as(act, text, None, seen.as_slice());
     if let Some((loss, discard)) = discard {
-        if loss == Loss::Unknown && discard.is_guessed {
+        if loss == Loss::Unknown && discard.has_no_pattern {
             line.raise(discard.rule, text);
         }
         loss::report(line, loss, Some(discard.rule));
