@@ -34,14 +34,16 @@ pub struct Secrets {
     variables: Words,
     plain_variables: Words,
     pub reformatters: Words,
+    pub printing_calls: Words,
     pub placeholders: Words,
     pub exempt: Vec<PathPattern>,
     pub shared_names: Words,
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Databases {
+    pub dropping_calls: Words,
     pub migrators: Vec<CommandPattern>,
     pub variables: Words,
     pub production: Words,

@@ -96,7 +96,7 @@ fn note(notes: &mut VecDeque<(String, u64)>, text: &str, now: u64) {
     }
 }
 
-/// The path's ancestor that lies directly in a temporary folder, unless the path touches the home folder or the project.
+/// The path's ancestor that lies directly in a temporary folder. The home folder and the project have none.
 pub fn temporary_top<'p>(line: &Line, path: &'p str) -> Option<&'p str> {
     let place = &line.place;
     let holds_ours =

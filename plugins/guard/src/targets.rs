@@ -74,7 +74,7 @@ fn known_part<'p>(line: &Line, full: &'p str) -> Option<(&'p str, Extent)> {
     (known != "/" || is_search).then_some((known, extent))
 }
 
-/// The project and the home folder may themselves be reached through links. The rules know them as the host spells them.
+/// The project and the home folder may be reached through links. The rules know them as the host spells them.
 fn as_the_rules_know_it(line: &Line, real: String) -> String {
     let mut roots = line.place.projects.iter().chain([&line.place.home]);
     roots.find_map(|root| Some(join(root, below(&real, &line.disk.resolve(root)?)?))).unwrap_or(real)

@@ -10,7 +10,7 @@ use crate::programs::Arguments;
 use crate::rules::Access;
 use crate::scripts::Script;
 use crate::unknown::{FETCHED, FOUND, NAME, VARIABLE};
-use crate::{paths, shell};
+use crate::{environment, paths, shell};
 
 /// Of one call's arguments, and of a variable's value.
 const MAX_EXPRESSION_TOKENS: usize = 48;
@@ -73,11 +73,23 @@ pub(super) fn interpret(line: &mut Line, call: Call) {
 
 pub fn read_code(line: &mut Line, code: &str) {
     let calls = &line.programs.calls;
-    let known = [&calls.delete, &calls.remove, &calls.open, &calls.write, &calls.evaluate, &calls.query, &calls.run];
+    let (drops, printers) = (&line.facts.databases.dropping_calls, &line.facts.secrets.printing_calls);
+    let known = [
+        &calls.delete,
+        &calls.remove,
+        &calls.open,
+        &calls.write,
+        &calls.evaluate,
+        &calls.query,
+        &calls.run,
+        drops,
+        printers,
+    ];
     let tokens = tokens(code);
     let has_name =
         |is_it: &dyn Fn(&str) -> bool| tokens.iter().any(|token| matches!(token, Token::Name(name) if is_it(name)));
-    let (mut fetches, is_in_memory) = (None, code.contains(":memory:"));
+    // A script that has a database in memory is taken to be a test.
+    let (mut fetches, is_test) = (None, line.is_in_script() && code.contains(":memory:"));
     for (at, token) in tokens.iter().enumerate() {
         let Token::Name(name) = *token else { continue };
         let arguments = match &tokens[at + 1..] {
@@ -122,14 +134,65 @@ pub fn read_code(line: &mut Line, code: &str) {
             && *fetches.get_or_insert_with(|| has_name(&|name| calls.fetch.has(name)))
         {
             line.raise("run-download", name);
-        } else if let (true, [Token::Text(statements), ..]) = (calls.query.has(name), arguments) {
-            // A script that has a database in memory is taken to be a test.
-            if !(line.is_in_script() && is_in_memory) {
-                statements::read_statements(line, statements);
+        } else if calls.query.has(name) && !is_test {
+            if let Some(text) = text_in(line, first_argument(arguments), before) {
+                statements::read_statements(line, text);
             }
+        } else if drops.has(name) && !is_test {
+            line.raise("database", name);
+        } else if printers.has(name) && prints_secret(line, arguments) {
+            line.raise("print-secret-variable", "");
         } else if calls.run.has(name) {
             run_from_code(line, arguments);
         }
+    }
+}
+
+/// The string that an argument is: written out, wrapped as in `text("...")`, or held by a variable.
+fn text_in<'a>(line: &mut Line, argument: &[Token<'a>], before: &[Token<'a>]) -> Option<&'a str> {
+    let is_variable = matches!(argument, [Token::Name(_)]);
+    let argument = match argument {
+        [name @ Token::Name(_)] if line.spend(before.len()) => {
+            let sets = |pair: &[Token]| pair[0] == *name && matches!(pair[1], Token::Sign('=' | '+'));
+            // What is added to with `+=` is not known as a whole.
+            let at = before.windows(2).rposition(sets).filter(|at| before[at + 1] == Token::Sign('='))?;
+            expression(&before[at + 2..])
+        }
+        _ => argument,
+    };
+    match argument {
+        [Token::Text(text), ..] if !is_variable => Some(text),
+        [Token::Text(text)] => Some(text),
+
+        [Token::Name(_), Token::Text(text)]
+        | [Token::Name(_), Token::Sign('('), Token::Text(text), Token::Sign(')')] => {
+            // A part that is filled in at the end may be the `WHERE`.
+            let lower = text.trim().to_ascii_lowercase();
+            let may_be_narrowed = lower.ends_with('}') && (lower.starts_with("delete") || lower.starts_with("update"));
+            (!may_be_narrowed).then_some(text)
+        }
+        _ => None,
+    }
+}
+
+/// Whether these arguments are the whole environment while it holds a secret, or end in the value of one.
+fn prints_secret(line: &Line, arguments: &[Token]) -> bool {
+    let words: Vec<_> = arguments
+        .iter()
+        .filter_map(|token| match token {
+            Token::Name(word) | Token::Text(word) => Some(*word),
+            Token::Sign(_) => None,
+        })
+        .collect();
+    match words[..] {
+        _ if words.iter().any(|word| ["len", "bool", "Boolean", "in"].contains(word))
+            || arguments.contains(&Token::Sign('!')) =>
+        {
+            false
+        }
+        [.., "os", "environ"] | [.., "process", "env"] => !environment::secret_names(line).is_empty(),
+        [.., "environ" | "getenv" | "env", name] | [.., "environ", "get", name] => environment::is_secret(line, name),
+        _ => false,
     }
 }
 

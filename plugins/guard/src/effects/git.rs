@@ -9,7 +9,10 @@ use crate::targets;
 use crate::unknown::is_stand_in;
 
 /// The options of the subcommands that the guard follows which take a value.
-const VALUED: [&str; 10] = ["-b", "-B", "-e", "--exclude", "-s", "--source", "-F", "--message", "--author", "--date"];
+const VALUED: [&str; 6] = ["-b", "-B", "-e", "--exclude", "-s", "--source"];
+
+/// The same for `commit`, in which `-e` and `-s` take none.
+const VALUED_IN_COMMIT: [&str; 6] = ["-m", "--message", "-F", "--file", "--author", "--date"];
 
 pub(super) struct Git<'a> {
     pub subcommand: &'a str,
@@ -31,13 +34,11 @@ impl<'a> Git<'a> {
         let (subcommand, words) = own.rest.split_first()?;
         let folders = own.values(|name| name == "-C");
         let is_set = |name: &&str| line.scope.has(name) || line.disk.variables().contains_key(*name);
-        let is_valued = |name: &str| {
-            if subcommand == "commit" { name == "-m" || VALUED[6..].contains(&name) } else { VALUED.contains(&name) }
-        };
+        let valued = if subcommand == "commit" { VALUED_IN_COMMIT } else { VALUED };
         Some(Self {
             subcommand,
             words,
-            split: Arguments::split(words, usize::MAX, is_valued),
+            split: Arguments::split(words, usize::MAX, |name| valued.contains(&name)),
             folder: folders.into_iter().fold(line.scope.cwd.clone(), |cwd, folder| resolve(&cwd, folder)),
             is_redirected: own.has(|name| name == "--git-dir" || name == "--work-tree")
                 || ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"].iter().any(is_set),

@@ -51,7 +51,9 @@ pub fn run(line: &mut Line, words: &[String], input: &str) -> String {
     let output = match written {
         Some(script) => launch::run_written(line, &script, call),
         None => {
-            let printed = first.contains('/').then(|| on_disk::run_program(line, first, call)).flatten();
+            // `uv run` takes a Python file in the place of a program.
+            let is_file = first.contains('/') || first.ends_with(".py");
+            let printed = is_file.then(|| on_disk::run_program(line, first, call)).flatten();
             let output = follow_effects(line, call);
             printed.unwrap_or(output)
         }

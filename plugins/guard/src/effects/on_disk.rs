@@ -13,7 +13,8 @@ const MAX_IMPORTS: usize = 8;
 /// A program that is named by its path. It is `None` if that is no script.
 pub(super) fn run_program(line: &mut Line, word: &str, call: Call) -> Option<String> {
     let script = first_level(line, word)?;
-    let shebang = script.text.lines().next().and_then(|first| first.strip_prefix("#!")).unwrap_or("sh");
+    let by_name = if word.ends_with(".py") { "python" } else { "sh" };
+    let shebang = script.text.lines().next().and_then(|first| first.strip_prefix("#!")).unwrap_or(by_name);
     let mut programs = shebang.split_whitespace().map(program_name);
     if programs.clone().any(|program| line.programs.shells.has(program)) {
         return Some(run_shell(line, &script, call.arguments, call.input));

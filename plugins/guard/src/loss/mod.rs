@@ -33,6 +33,10 @@ pub enum Change {
 }
 
 impl Change {
+    fn removes(self) -> bool {
+        matches!(self, Self::Remove | Self::Delete)
+    }
+
     pub fn follows_link(self) -> bool {
         matches!(self, Self::Rewrite | Self::Overwrite)
     }
@@ -101,12 +105,11 @@ pub fn of_path(line: &mut Line, change: Change, path: &str, targets: Option<&[Ta
     let here = match targets {
         _ if path.contains(FRESH) || path.starts_with("/dev/") || line.written.has_moved_away(path) => Loss::Nothing,
         // A name with a date or a process id in it is most likely a new one.
-        Some(_) if path.contains(NAME) && !matches!(change, Change::Remove | Change::Delete) => Loss::Unknown,
+        Some(_) if path.contains(NAME) && !change.removes() => Loss::Unknown,
         Some(targets) => of_all(targets).unwrap_or(Loss::Nothing),
         None => Loss::Unknown,
     };
-    let moved_here =
-        line.written.origins(path).into_iter().filter(|_| matches!(change, Change::Remove | Change::Delete));
+    let moved_here = line.written.origins(path).into_iter().filter(|_| change.removes());
     let of_origin = |origin: String| targets::find(line, &origin, false).and_then(|found| of_all(&found));
     moved_here.map(|origin| of_origin(origin).unwrap_or(Loss::Unknown)).fold(here, Loss::max)
 }
@@ -115,12 +118,13 @@ fn of_target(line: &Line, change: Change, target: &Target) -> Loss {
     let Some(entry) = line.disk.stat(&target.path) else { return Loss::Unknown };
     let Some(entry) = entry else { return Loss::Nothing };
     match entry.kind {
-        _ if target.extent != Extent::Whole && change != Change::Delete => Loss::Unknown,
+        _ if target.extent != Extent::Whole && !change.removes() => Loss::Unknown,
         EntryKind::Other => Loss::Nothing,
         EntryKind::File if entry.size == 0 => Loss::Nothing,
-        EntryKind::Folder if change != Change::Delete => Loss::Nothing,
+        EntryKind::Folder if change != Change::Delete && target.extent == Extent::Whole => Loss::Nothing,
         kind => match line.place.checkout_of(&target.path) {
             Some(root) => project::loss(line, change, target, kind, root),
+            None if target.extent != Extent::Whole && change != Change::Delete => Loss::Unknown,
             None => outside::loss(line, change, &target.path, kind),
         },
     }

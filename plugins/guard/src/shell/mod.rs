@@ -1,6 +1,7 @@
 //! Parses a shell script and follows it as a shell would, without running anything.
 
 mod braces;
+mod branches;
 mod conditions;
 mod here;
 mod history;

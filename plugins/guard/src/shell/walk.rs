@@ -8,14 +8,13 @@ use std::rc::Rc;
 
 use brush_parser::ast::{
     self, AndOr, AssignmentName, AssignmentValue, Command, CommandPrefixOrSuffixItem as Item, CompoundCommand,
-    ExtendedTestExpr, IoFileRedirectKind as Kind, IoFileRedirectTarget as Target, IoRedirect,
+    IoFileRedirectKind as Kind, IoFileRedirectTarget as Target, IoRedirect,
 };
 
-use super::{conditions, words};
+use super::{branches, conditions, words};
 use crate::budget::WORD_COST;
 use crate::line::Line;
 use crate::loss::Change;
-use crate::place::{file_name, is_everything};
 use crate::rules::Access;
 use crate::unknown::{NAME, OUTPUT, SECRET, VARIABLE};
 use crate::{effects, paths, scripts, written};
@@ -84,7 +83,7 @@ pub fn in_subshell<T>(line: &mut Line, inside: impl FnOnce(&mut Line) -> T) -> T
     result
 }
 
-fn perhaps(line: &mut Line, inside: impl FnOnce(&mut Line) -> String) -> String {
+pub(super) fn perhaps(line: &mut Line, inside: impl FnOnce(&mut Line) -> String) -> String {
     let before = line.scope.clone();
     line.spend(before.size() * WORD_COST);
     let output = inside(line);
@@ -92,7 +91,7 @@ fn perhaps(line: &mut Line, inside: impl FnOnce(&mut Line) -> String) -> String 
     output
 }
 
-fn walk_list(line: &mut Line, list: &ast::CompoundList, input: &str) -> String {
+pub(super) fn walk_list(line: &mut Line, list: &ast::CompoundList, input: &str) -> String {
     let each = |ast::CompoundListItem(chain, separator): &ast::CompoundListItem| match separator {
         ast::SeparatorOperator::Async => in_subshell(line, |line| forking(line, |line| walk_chain(line, chain, input))),
         ast::SeparatorOperator::Sequence => walk_chain(line, chain, input),
@@ -152,7 +151,7 @@ fn walk_command(line: &mut Line, command: &Command, input: &str) -> String {
             redirected(line, redirects.as_ref(), input, |line, input| walk_compound(line, compound, input))
         }
         Command::ExtendedTest(test, redirects) => {
-            redirected(line, redirects.as_ref(), input, |line, _| walk_test(line, &test.expr))
+            redirected(line, redirects.as_ref(), input, |line, _| branches::walk_test(line, &test.expr))
         }
         Command::Function(ast::FunctionDefinition { fname, body }) => {
             let body = Rc::new(body.clone());
@@ -181,104 +180,13 @@ fn walk_compound(line: &mut Line, compound: &CompoundCommand, input: &str) -> St
             }
             perhaps(line, |line| walk_list(line, &clause.body.list, input))
         }
-        CompoundCommand::ForClause(clause) => for_loop(line, clause, input),
+        CompoundCommand::ForClause(clause) => branches::for_loop(line, clause, input),
         CompoundCommand::WhileClause(clause) | CompoundCommand::UntilClause(clause) => {
-            while_loop(line, &clause.0, &clause.1.list, input)
+            branches::while_loop(line, &clause.0, &clause.1.list, input)
         }
-        CompoundCommand::IfClause(clause) => if_clause(line, clause, input),
-        CompoundCommand::CaseClause(clause) => case_clause(line, clause, input),
+        CompoundCommand::IfClause(clause) => branches::if_clause(line, clause, input),
+        CompoundCommand::CaseClause(clause) => branches::case_clause(line, clause, input),
     }
-}
-
-/// The body is followed once, or in a script once for each `shift` that leaves arguments to go through.
-fn while_loop(line: &mut Line, condition: &ast::CompoundList, body: &ast::CompoundList, input: &str) -> String {
-    let left = |line: &Line| line.scope.parameters.as_ref().map_or(0, |parameters| parameters.len());
-    let mut output = String::new();
-    loop {
-        let before = left(line);
-        output += &walk_list(line, condition, input);
-        output += &perhaps(line, |line| walk_list(line, body, input));
-        if !line.is_in_script() || !(1..before).contains(&left(line)) {
-            return output;
-        }
-    }
-}
-
-fn if_clause(line: &mut Line, clause: &ast::IfClauseCommand, input: &str) -> String {
-    let mut output = walk_list(line, &clause.condition, input);
-    let mut outcome = line.frames.outcome;
-    if outcome != Some(false) {
-        output += &perhaps(line, |line| walk_list(line, &clause.then, input));
-    }
-    for other in clause.elses.iter().flatten() {
-        if outcome == Some(true) {
-            break;
-        }
-        output += &perhaps(line, |line| {
-            let printed = other.condition.as_ref().map(|condition| walk_list(line, condition, input));
-            outcome = printed.as_ref().and(line.frames.outcome);
-            let body = (outcome != Some(false)).then(|| walk_list(line, &other.body, input));
-            printed.into_iter().chain(body).collect()
-        });
-    }
-    output
-}
-
-fn case_clause(line: &mut Line, clause: &ast::CaseClauseCommand, input: &str) -> String {
-    let (value, mut output) = (words::expand_unsplit(line, &clause.value.value), String::new());
-    let mut falls_through = false;
-    for case in &clause.cases {
-        let patterns: Vec<_> = case.patterns.iter().map(|word| words::expand_unsplit(line, &word.value)).collect();
-        let matches: Vec<_> = patterns.iter().map(|pattern| conditions::is_case(line, pattern, &value)).collect();
-        if !falls_through && matches.iter().all(|is_match| *is_match == Some(false)) {
-            continue;
-        }
-        output.extend(case.cmd.as_ref().map(|body| perhaps(line, |line| walk_list(line, body, input))));
-        falls_through = !matches!(case.post_action, ast::CaseItemPostAction::ExitCase);
-        if matches.contains(&Some(true)) && !falls_through {
-            break;
-        }
-    }
-    output
-}
-
-fn for_loop(line: &mut Line, clause: &ast::ForClauseCommand, input: &str) -> String {
-    let mut values: Vec<String> = match &clause.values {
-        Some(words) => words.iter().flat_map(|word| words::expand(line, &word.value)).collect(),
-        None => words::expand(line, "\"$@\""),
-    };
-    if values.is_empty() && !line.is_in_script() {
-        values.push(VARIABLE.into());
-    }
-    let each = |value: String| {
-        // One file at a time, so `${file%.zip}` of `*.zip` is not everything.
-        let is_some_files = !is_everything(file_name(&value));
-        let value = if is_some_files { value.replace('*', NAME.encode_utf8(&mut [0; 4])) } else { value };
-        line.scope.set(&clause.variable_name, vec![value]);
-        walk_list(line, &clause.body.list, input)
-    };
-    values.into_iter().map(each).collect()
-}
-
-fn walk_test(line: &mut Line, test: &ExtendedTestExpr) -> String {
-    let is_simple = matches!(test, ExtendedTestExpr::UnaryTest(..) | ExtendedTestExpr::BinaryTest(..));
-    let mut pending = vec![test];
-    while let Some(test) = pending.pop() {
-        match test {
-            ExtendedTestExpr::And(left, right) | ExtendedTestExpr::Or(left, right) => pending.extend([&**left, right]),
-            ExtendedTestExpr::Not(inner) | ExtendedTestExpr::Parenthesized(inner) => pending.push(inner),
-            ExtendedTestExpr::UnaryTest(operator, word) => {
-                let word = words::expand_unsplit(line, &word.value);
-                conditions::test(line, &[&operator.to_string(), &word]);
-            }
-            ExtendedTestExpr::BinaryTest(operator, left, right) => {
-                let [left, right] = [left, right].map(|word| words::expand_unsplit(line, &word.value));
-                conditions::test(line, &[&left, &operator.to_string(), &right]);
-            }
-        }
-    }
-    line.frames.outcome = line.frames.outcome.filter(|_| is_simple);
-    String::new()
 }
 
 fn walk_simple(line: &mut Line, command: &ast::SimpleCommand, input: &str) -> String {
