@@ -11,6 +11,9 @@ use crate::unknown;
 /// Keeps the reason to a line or two. The person is shown the whole command beside it.
 const MAX_DETAIL_CHARS: usize = 160;
 
+/// This rule only guesses from a verb, so any other that is as strict gives the better reason.
+const GUESSING_RULE: &str = "deleting-subcommand";
+
 /// A verdict and its grounds.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Finding {
@@ -102,7 +105,8 @@ impl<'a> Judge<'a> {
     }
 
     fn note(&mut self, rule: &Rule, detail: Detail) {
-        if self.finding.as_ref().is_some_and(|finding| finding.verdict >= rule.verdict) {
+        let rank = |verdict: Verdict, id: &str| (verdict, id != GUESSING_RULE);
+        if self.finding.as_ref().is_some_and(|it| rank(it.verdict, &it.rule) >= rank(rule.verdict, &rule.id)) {
             return;
         }
         let mut reason = rule.reason.clone();
