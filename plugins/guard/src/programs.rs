@@ -63,7 +63,7 @@ pub struct Tools {
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Calls {
     pub delete: Words,
     pub remove: Words,
@@ -73,6 +73,9 @@ pub struct Calls {
     pub query: Words,
     pub evaluate: Words,
     pub fetch: Words,
+    pub http_clients: Words,
+    pub remote_verbs: Words,
+    pub remote_nouns: Words,
 }
 
 #[derive(Deserialize)]

@@ -2,11 +2,13 @@
 //!
 //! This is no parser: it knows strings, names and brackets. A delete whose path it cannot make out is unknown.
 
+use heck::ToSnakeCase;
+
 use super::{Call, is_unseen_code, launch, on_disk, run_inner, statements};
 use crate::budget::WORD_COST;
 use crate::line::Line;
 use crate::loss::Change;
-use crate::programs::Arguments;
+use crate::programs::{Arguments, Calls};
 use crate::rules::Access;
 use crate::scripts::Script;
 use crate::unknown::{FETCHED, FOUND, NAME, VARIABLE};
@@ -86,6 +88,10 @@ pub fn read_code(line: &mut Line, code: &str) {
         printers,
     ];
     let tokens = tokens(code);
+    // A file on disk may define such calls, or test them, without making them on this run.
+    if let Some(name) = tokens.windows(4).filter(|_| !line.is_in_script()).find_map(|it| remote_delete(calls, it)) {
+        line.raise("http-delete", name);
+    }
     let has_name =
         |is_it: &dyn Fn(&str) -> bool| tokens.iter().any(|token| matches!(token, Token::Name(name) if is_it(name)));
     // A script that has a database in memory is taken to be a test.
@@ -193,6 +199,24 @@ fn prints_secret(line: &Line, arguments: &[Token]) -> bool {
         [.., "os", "environ"] | [.., "process", "env"] => !environment::secret_names(line).is_empty(),
         [.., "environ" | "getenv" | "env", name] | [.., "environ", "get", name] => environment::is_secret(line, name),
         _ => false,
+    }
+}
+
+/// The word by which these four tokens ask a server to delete something, if they do.
+fn remote_delete<'a>(calls: &Calls, tokens: &[Token<'a>]) -> Option<&'a str> {
+    match *tokens {
+        [Token::Name(client), Token::Sign('.'), Token::Name("delete"), Token::Sign('(')] => {
+            calls.http_clients.has(client).then_some(client)
+        }
+        [_, Token::Sign('.'), Token::Name(method), Token::Sign('(')] => {
+            let words = method.to_snake_case();
+            let (verb, noun) = words.split_once('_')?;
+            (calls.remote_verbs.has(verb) && calls.remote_nouns.has(noun)).then_some(method)
+        }
+        [Token::Sign('{' | ',' | '\n'), Token::Name("method"), Token::Sign(':' | '='), Token::Text(method)] => {
+            method.eq_ignore_ascii_case("delete").then_some(method)
+        }
+        _ => None,
     }
 }
 

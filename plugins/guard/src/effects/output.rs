@@ -7,7 +7,7 @@ use crate::place::{below, file_name, is_everything, resolve};
 use crate::programs::Arguments;
 use crate::scripts;
 use crate::shell::unescape;
-use crate::unknown::{ANYTHING, DECODED, FETCHED, FOUND, FRESH, NAME, OUTPUT};
+use crate::unknown::{ANYTHING, DECODED, FETCHED, FOUND, FRESH, NAME, OUTPUT, SECRET};
 
 pub(super) fn printed_by(line: &mut Line, call: Call) -> String {
     let split = Arguments::split(call.arguments, usize::MAX, |_| false);
@@ -56,7 +56,9 @@ fn output_by_table(line: &mut Line, call: Call, split: &Arguments) -> String {
     // So that a rule can tell whose process ids are passed to `kill`.
     let our_processes = format!("{OUTPUT}lockpane\n");
     let names_us = || call.program == "lockpane" || call.arguments.iter().any(|word| word.contains("lockpane"));
-    if is_any(line, &programs.fetchers, call) || call.input.contains(FETCHED) {
+    if !line.judge.is_excused && programs.intent.prints_secret(command) {
+        SECRET.into()
+    } else if is_any(line, &programs.fetchers, call) || call.input.contains(FETCHED) {
         FETCHED.into()
     } else if is_any(line, &programs.decoders, call) || call.input.contains(DECODED) {
         DECODED.into()

@@ -83,7 +83,8 @@ fn matching_lines(split: &Arguments, input: &str) -> String {
             let matches = if ignores_case { wildcard::matches_any_case } else { wildcard::matches };
             if choice.contains('[') { !is_inverted } else { matches(&glob, text.trim_start_matches(OUTPUT)) }
         };
-        choices.any(is_match) != is_inverted
+        // What a tool prints has no known name, so any pattern may match it.
+        text.starts_with(SECRET) || choices.any(is_match) != is_inverted
     };
     input.lines().filter(is_kept).flat_map(|text| [text, "\n"]).collect::<String>() + &OUTPUT.to_string()
 }

@@ -15,8 +15,9 @@ use crate::programs::Programs;
 use crate::rules::CommandPattern;
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Intent {
+    secret_printers: Vec<CommandPattern>,
     pub rehearsals: rehearsal::Rehearsals,
     pub processes: processes::Processes,
     http: http::Http,
@@ -35,6 +36,10 @@ impl Intent {
     pub fn built_in() -> Self {
         let text = include_str!("../../rules/intent.toml");
         lockpane_sdk::config::parse_toml("intent.toml", text).expect("the built-in table is tested")
+    }
+
+    pub fn prints_secret(&self, command: Command) -> bool {
+        command.is_any(&self.secret_printers) && !self.rehearsals.covers(command)
     }
 
     /// The id of the floor's rule that a command falls under.
