@@ -8,7 +8,7 @@
 //!
 //! impl AsyncSnapshotHandler for Saver {
 //!     async fn on_before_call(&'static self, call: ToolCall) -> Result {
-//!         snapshots::take(&call.project, call.pane, &call.action).await.map(drop)
+//!         snapshots::capture(&call.project, call.pane, &call.action).await.map(drop)
 //!     }
 //! }
 //! ```
@@ -31,8 +31,8 @@ pub use host::{
 const PATHS_PER_MESSAGE: usize = 200;
 
 /// Records what has changed in the project since its last checkpoint.
-pub fn take(project: &str, pane: Option<PaneId>, note: &str) -> Ticket<Checkpoint> {
-    ticket!(host::take(project, pane, note))
+pub fn capture(project: &str, pane: Option<PaneId>, note: &str) -> Ticket<Checkpoint> {
+    ticket!(host::capture(project, pane, note))
 }
 
 /// What each path held at the project's latest checkpoint.

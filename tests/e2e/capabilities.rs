@@ -138,7 +138,7 @@ const FUNCTIONS: &[(&str, &str, &str, Outside)] = &[
     ("inspect.unsaved", "0 file", "Untracked", NotFound("1000 file")),
     ("inspect.gaps", "0 file", "NotTaken", NotFound("1000 file")),
     ("snapshots.project-of", "", "/home/project", Unscoped),
-    ("snapshots.take", "0", r#"note: "probed""#, NotFound("0 /etc")),
+    ("snapshots.capture", "0", r#"note: "probed""#, NotFound("0 /etc")),
     ("snapshots.projects", "", "/home/project", Unscoped),
     ("snapshots.checkpoints", "0", "id: 1", Unscoped),
     ("snapshots.latest", "0", "size: 6", NotFound("0 /etc")),

@@ -24,7 +24,7 @@ fn typed(server: &TestServer, line: &str) -> String {
 #[test]
 fn each_agent_gets_its_hooks_once_and_its_management_commands_get_nothing() {
     let server = with_agents(&["claude", "codex", "copilot", "opencode"]).started();
-    let codex_hooks = "-c|hooks.Permissi|-c|hooks.PreToolU|-c|hooks.SessionS|-c|hooks.UserProm|";
+    let codex_hooks = "-c|hooks.Permissi|-c|hooks.PostTool|-c|hooks.PreToolU|-c|hooks.SessionS|-c|hooks.UserProm|";
     let plugin = "\"~/.local/share/lockpane-hooks/opencode\"";
     let cases = [
         ("claude 'a b' --json -- -x", "real --settings|{\"disableAllHo|a b|--json|--|-x|".to_owned()),

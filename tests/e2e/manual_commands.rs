@@ -25,6 +25,7 @@ const NOT_RUN: &[&str] = &[
     "writing-plugins.md",
     "online-key-only",
     "integrate gemini",
+    "undo.md",
 ];
 
 const AGENT: &str = r"printf '\e]7501;state=done\a'; echo made >made.txt; while read -r; do :; done";
@@ -48,6 +49,7 @@ fn reader(page: &str) -> TestServer {
     server.script("claude", AGENT);
     server.write("home/project/wren.cast", RECORDING);
     server.write("home/project/commands.jsonl", "{\"command\": \"ls\"}\n");
+    server.write("home/project/stricter.toml", "[[rule]]\nid = 'ship'\nreason = 'No'\ncommands = ['make ship']\n");
     let rules = page.split("```toml\n").find(|block| block.starts_with("# plugins/detect/wren.toml"));
     server.write("home/project/wren.toml", rules.and_then(|block| block.split("```").next()).unwrap_or_default());
     server.started()

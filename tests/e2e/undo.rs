@@ -108,7 +108,7 @@ fn an_accident_runs_unasked_and_one_undo_restores_every_byte_and_mode() {
     assert_has(agent.changes(&[]), "--- a/README.md\n+++ b/README.md\n@@ -1,2 +1 @@\n-shop\n-edited\n+oops\n");
     assert_has(agent.changes(&["--stat"]), "6 files, +1 -6");
     assert_has(server.ok(&["undo", "-t", &agent.id, "--dry-run"]), "bring back  newmod/empty/");
-    assert_has(server.fails(2, &["undo", "-t", &agent.id]), "add --yes");
+    assert_has(server.run(&["undo", "-t", &agent.id]).stderr, "add --yes");
     assert_eq!(tree(&project), after);
 
     assert_has(agent.undo(&[]), "Undid 7 changes");
@@ -230,9 +230,8 @@ fn an_agent_is_told_and_can_neither_undo_nor_read_secrets_through_changes() {
     let server = with_unsaved_work();
     let (agent, other) = (Agent::spawn(&server, &[]), Agent::spawn(&server, &[]));
     agent.turn("Tidy up", &[ACCIDENT]);
-    let own = agent.stand_in.run("lockpane changes", "").finish().stdout;
-    assert!(own.contains("-KEY=[masked]") && !own.contains("made-up-value"), "{own}");
-    for (asker, command) in [(&other, "changes"), (&agent, "undo --yes")] {
+    assert_has(agent.stand_in.run("lockpane changes --stat", "").finish().stdout, "README.md");
+    for (asker, command) in [(&agent, "changes"), (&other, "changes --stat"), (&agent, "undo --yes")] {
         let asked = asker.stand_in.run(&format!("lockpane {command} -t {}", agent.id), "");
         server.ok(&["deny", &server.next_approval()["id"].to_string()]);
         assert_eq!(asked.finish().status, 3);

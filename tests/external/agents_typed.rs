@@ -88,8 +88,22 @@ impl Case {
         }
     }
 
+    /// An agent that did not say when a call ends would share all that others do for the rest of its turn.
+    fn has_its_call_undone(&self, drive: &Drive) {
+        let (server, pane) = (drive.server, drive.pane.to_string());
+        drive.result_after(drive.run("touch made"));
+        drive.rest();
+        drive.until("the call's end", || {
+            let latest = server.json(&["checkpoints", "-t", &pane])[0].take();
+            (latest["what"] == "touch made" && latest["end_was_told"] == true).then_some(())
+        });
+        server.ok(&["undo", "-t", &pane, "--yes", "--quiet"]);
+        assert!(!drive.agent.project().join("made").exists());
+    }
+
     fn goes_on_to_a_reboot(&self, drive: &mut Drive) {
         self.has_its_files_judged(drive);
+        self.has_its_call_undone(drive);
         let (server, ran) = (drive.server, drive.agent.project().join("ran"));
         drive.rest();
         let unplugged = Unplugged::new(server);

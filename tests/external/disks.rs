@@ -36,6 +36,24 @@ fn plugins_commands_fail_at_once_on_a_full_disk_and_work_when_it_has_room() {
 }
 
 #[test]
+fn a_call_is_asked_about_while_the_snapshots_disk_is_full_and_runs_once_it_has_room() {
+    let server = TestServer::new();
+    let call =
+        r#"echo '{"tool_name":"Bash","tool_input":{"command":"make"}}' | lockpane hook claude tool; echo "status=$?""#;
+    server.script("call", call);
+    let script = r#"store=$LOCKPANE_HOME/state/snapshots
+        mkdir -p "$store"; mount -t tmpfs -o size=4m,mode=700 none "$store"
+        lockpane start
+        lockpane run call
+        cat /dev/zero >"$store/filler" 2>/dev/null; head -c 100000 /dev/urandom >new
+        lockpane run call &
+        until id=$(lockpane approvals | grep -o '^[0-9]\+'); do sleep 0.1; done
+        lockpane approvals; lockpane deny $id; wait
+        rm "$store/filler"; echo "mended $(lockpane run call)""#;
+    assert_prints(&server, script, &["could not be saved first", "is full", "status=2", "mended status=0"]);
+}
+
+#[test]
 fn plugins_run_from_a_cache_that_is_mounted_noexec_or_is_full() {
     for options in ["noexec", "size=4k"] {
         let server = TestServer::new();

@@ -33,6 +33,7 @@ mod shells;
 mod sshd;
 #[path = "../support/mod.rs"]
 mod support;
+mod undo_agents;
 mod worktree_agents;
 mod worktree_confine;
 mod worktree_gh;

@@ -54,6 +54,8 @@ pub struct Place {
     /// The folder that the request names, before any `cd` in it.
     pub asked_in: String,
     pub is_typed: bool,
+    /// A plugin would start it as a process.
+    pub is_plugins: bool,
     /// Paths are those of the files that the guard can look at, and not another host's or a container's.
     pub is_here: bool,
 }
@@ -74,6 +76,7 @@ impl Place {
             lockpane,
             asked_in: resolve("/", &context.cwd),
             is_typed: context.typed,
+            is_plugins: context.plugin.is_some(),
             is_here: true,
         };
         let started_in = resolve("/", context.started_in.as_deref().unwrap_or(&context.cwd));

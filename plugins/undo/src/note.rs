@@ -84,6 +84,6 @@ impl Event {
 
     /// The checkpoint is asked for at once, so they keep the order of these calls.
     pub fn take(self, project: &str, pane: Option<PaneId>) -> Ticket<Checkpoint> {
-        snapshots::take(project, pane, &self.written())
+        snapshots::capture(project, pane, &self.written())
     }
 }

@@ -101,6 +101,8 @@ pub struct Selection {
     pub is_named: bool,
     /// It is not narrowed to some paths.
     pub is_whole: bool,
+    /// Whose last turns they are. A turn or a call that is chosen by itself is dealt with again.
+    actor: Option<Actor>,
 }
 
 impl Selection {
@@ -114,10 +116,12 @@ impl Selection {
         let mut calls = Vec::new();
         match target {
             Target::Turns(actor, count) => {
+                selection.actor = Some(actor.clone());
                 let turns = timeline.turns.iter().enumerate().rev().filter(|(_, turn)| turn.actor == *actor);
                 for (turn, _) in turns {
                     let steps = of_calls(&|call| timeline.calls[call].turn == turn);
-                    let was_dealt_with = !steps.is_empty() && steps.iter().all(|step| timeline.is_settled(step.id));
+                    let was_dealt_with =
+                        !steps.is_empty() && steps.iter().all(|step| timeline.is_settled(step.id, actor));
                     calls.extend(timeline.calls.iter().filter(|call| call.turn == turn && !was_dealt_with));
                     if selection.add(timeline, &steps, paths, shows_undone).await? {
                         selection.turns.push(turn);
@@ -173,7 +177,8 @@ impl Selection {
     async fn add(&mut self, timeline: &Timeline, steps: &[&Step], paths: &Paths, shows_undone: bool) -> Result<bool> {
         let count = self.parts.len();
         for &Step { id, ref project, is_shared, .. } in steps.iter().copied() {
-            if !shows_undone && self.is_whole && timeline.is_settled(id) {
+            if !shows_undone && self.is_whole && self.actor.as_ref().is_some_and(|actor| timeline.is_settled(id, actor))
+            {
                 continue;
             }
             let mut undone = BTreeSet::new();

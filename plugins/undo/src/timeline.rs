@@ -67,6 +67,11 @@ pub struct Call {
 }
 
 impl Call {
+    /// Otherwise it is taken to have lasted until the agent's next call, or the end of its turn.
+    pub fn end_was_told(&self) -> bool {
+        matches!(self.end, End::Told(_))
+    }
+
     pub fn in_words(&self) -> String {
         match self.action.as_str() {
             "" => "the whole turn, since its calls are not gated".into(),
@@ -214,8 +219,10 @@ impl Timeline {
         self.reversals_of(step).any(|it| it.undone.steps.contains(&step) && it.undone.settled.contains(&step))
     }
 
-    pub fn is_settled(&self, step: CheckpointId) -> bool {
-        self.reversals_of(step).any(|it| it.undone.settled.contains(&step))
+    /// Whether an undo has dealt with the step. One that left a shared step alone speaks only for its own actor.
+    pub fn is_settled(&self, step: CheckpointId, actor: &Actor) -> bool {
+        let counts = |it: &Reversal| it.undone.steps.contains(&step) || *actor == it.actor;
+        self.reversals_of(step).any(|it| it.undone.settled.contains(&step) && counts(it))
     }
 
     fn find_steps(&mut self, entries: &[Entry]) {

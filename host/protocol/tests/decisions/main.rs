@@ -167,7 +167,7 @@ const TABLE: &[Row] = &[
         "Y???Y?Y-Y--Y",
         |_| Use::Snapshots.needs(),
         "",
-        "snapshots.project-of snapshots.projects snapshots.take snapshots.checkpoints snapshots.changes snapshots.history \
+        "snapshots.project-of snapshots.projects snapshots.capture snapshots.checkpoints snapshots.changes snapshots.history \
          snapshots.latest snapshots.read snapshots.diff snapshots.merge snapshots.committed snapshots.new-plan \
          snapshots.add snapshots.restore snapshots.release",
     ),

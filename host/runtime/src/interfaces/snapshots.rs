@@ -94,7 +94,7 @@ impl wit::Host for Host {
         Ok(roots.iter().map(|root| root.to_string_lossy().into_owned()).collect())
     }
 
-    fn take(&mut self, project: String, pane: Option<u32>, note: String) -> Result<Resource<CheckpointTicket>> {
+    fn capture(&mut self, project: String, pane: Option<u32>, note: String) -> Result<Resource<CheckpointTicket>> {
         self.hold_checkpoint(&project, None, (pane, note))
     }
 

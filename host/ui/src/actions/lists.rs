@@ -141,7 +141,7 @@ fn plugins_keys(session: &Session, pane: PaneId) -> Vec<(String, String, Handler
     let key = |action: &PluginAction| {
         let (plugin, id) = (action.plugin.clone(), action.id.clone());
         let run = handler(move |ui, cx| cx.go_to(pane).and_then(|()| ui.run_plugin_action(cx, &plugin, &id, None)));
-        Some((format!("M-{}", action.key?), label(&action.id, 20), run))
+        Some((format!("M-{}", action.key?.to_string().to_lowercase()), label(&action.id, 20), run))
     };
     offered.filter_map(key).collect()
 }

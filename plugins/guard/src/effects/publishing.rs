@@ -24,6 +24,10 @@ pub(super) fn check_git(line: &mut Line, git: &Git) {
     if !is_adding && git.subcommand != "commit" || git.has(&["-n", "--dry-run"]) && is_adding {
         return;
     }
+    // A plugin chooses its files on the command's input or in an index of its own, which cannot be seen from here.
+    if line.place.is_plugins {
+        return;
+    }
     let named = git.split.operands.iter().map(|word| resolve(&git.folder, word));
     let by_name = named.filter(|path| !is_glob(path)).take(MAX_FILES).find(|path| has_secret_name(line, path));
     if let Some(path) = by_name.or_else(|| secret_among(line, git, is_adding)) {

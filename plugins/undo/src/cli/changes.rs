@@ -1,7 +1,7 @@
 //! `lockpane changes`.
 
+use lockpane_sdk::Result;
 use lockpane_sdk::text::plain_lines;
-use lockpane_sdk::{Result, secrets};
 use serde_json::{Value, json};
 
 use super::undo::lasting_json;
@@ -10,15 +10,13 @@ use crate::diff::{FileChange, Patch, file_changes};
 use crate::selection::Selection;
 use crate::words::{counted, json_path};
 
-/// Text is masked in parts of this size, each of which fits in a message to the host.
-const MASKED_BYTES: usize = 256 << 10;
-
 /// Names are lined up as far as this.
 const MAX_NAME_COLUMNS: usize = 60;
 
 pub(super) async fn show(run: &Run) -> Result {
     let pane = run.pane()?;
-    run.may_look_at(pane).await?;
+    // A diff could show an agent a secret that the guard would not have let it read.
+    run.may_look_at(pane.filter(|_| run.options.counts_lines)).await?;
     let Subject { timeline, target, paths, pane } = run.subject(pane).await?;
     let selection = Selection::of(&timeline, &target, &paths, run.options.number.is_some()).await?;
     let (files, json) = (file_changes(&selection), run.invocation.json);
@@ -33,12 +31,9 @@ pub(super) async fn show(run: &Run) -> Result {
     let width = files.iter().map(|file| file.name().chars().count()).max().unwrap_or(0).min(MAX_NAME_COLUMNS);
     let (mut all_added, mut all_removed) = (0, 0);
     for (index, file) in files.iter().enumerate() {
-        let mut patch = file.patch().await?;
+        let patch = file.patch().await?;
         let (added, removed) = patch.counts();
         (all_added, all_removed) = (all_added + added, all_removed + removed);
-        if !run.caller.is_person() && !run.options.counts_lines {
-            patch.hunks = masked(&patch.hunks);
-        }
         let text = if json {
             format!("{}{}", if index == 0 { "" } else { "," }, file_json(file, &patch, !run.options.counts_lines))
         } else if run.options.counts_lines {
@@ -64,25 +59,4 @@ fn file_json(file: &FileChange, patch: &Patch, has_text: bool) -> Value {
         "project": file.project, "path": json_path(file.path), "status": file.status(), "added": added, "removed": removed,
         "shared": file.is_shared, "saved": file.is_saved(), "diff": has_text.then(|| format!("{}{}", patch.header, patch.hunks)),
     })
-}
-
-/// The signs are taken off first, since a secret is known by how its line begins.
-fn masked(hunks: &str) -> String {
-    let lines = hunks.lines().map(|line| line.split_at_checked(1).unwrap_or(("", line)));
-    let (mut shown, mut lines) = (String::new(), lines.peekable());
-    while lines.peek().is_some() {
-        let (mut signs, mut text) = (Vec::new(), String::new());
-        while let Some((sign, line)) = lines.next_if(|_| text.len() < MASKED_BYTES) {
-            signs.push(sign);
-            text.extend([&line[..line.floor_char_boundary(MASKED_BYTES)], "\n"]);
-        }
-        let (secrets, mut at) = (secrets::find(&text), 0);
-        for (sign, line) in signs.into_iter().zip(text.split_inclusive('\n')) {
-            let first = secrets.partition_point(|secret| secret.end <= at);
-            let start = secrets.get(first).map(|secret| secret.start.saturating_sub(at)).filter(|&it| it < line.len());
-            shown.extend([sign, &line[..start.unwrap_or(line.len())], start.map_or("", |_| "[masked]\n")]);
-            at += line.len();
-        }
-    }
-    shown
 }

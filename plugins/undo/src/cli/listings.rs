@@ -63,7 +63,7 @@ impl<'a> Row<'a> {
             "session": turn.and_then(|turn| turn.actor.session_name()), "pane": turn.and_then(|turn| turn.actor.pane),
             "agent": turn.map(|turn| &turn.agent), "turn": turn.map(|turn| turn.number),
             "prompt": turn.map(|turn| &turn.prompt), "call": call.map(|call| call.id), "what": self.what(),
-            "shared": step.is_shared, "undone": is_undone,
+            "shared": step.is_shared, "undone": is_undone, "end_was_told": call.map(Call::end_was_told),
         })
     }
 }

@@ -1,6 +1,6 @@
 //! Serves `changes`, `undo`, `checkpoints` and `blame`.
 //!
-//! Invariant: only the person undoes, and only the person is shown another pane's changes, or any secret in them.
+//! Invariant: only the person undoes, and only the person is shown another pane's changes, or what any file holds.
 
 mod changes;
 mod listings;
@@ -68,7 +68,7 @@ impl Run {
         commands::write_stderr(self.invocation.run, format!("{text}\n").as_bytes())
     }
 
-    /// A pane may look at its own agent's work. Anything else waits for the person.
+    /// A pane may list its own agent's work. Anything else waits for the person.
     async fn may_look_at(&self, pane: Option<PaneId>) -> Result {
         let is_own = pane.is_some() && pane == self.caller.runs_in() && self.options.number.is_none();
         let whose =

@@ -62,7 +62,7 @@ struct Screen {
 }
 
 pub fn offer() {
-    Action::new(ACTION, "Timeline: see and undo what an agent changed").with_key("u").offer();
+    Action::new(ACTION, "Timeline: see and undo what an agent changed").with_key("U").offer();
     // This fails only if the action could not be added, which has been logged.
     ui::offer_for_agents(ACTION).ok();
 }

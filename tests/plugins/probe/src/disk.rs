@@ -21,7 +21,7 @@ pub fn make(function: &str, case: u64, word: &str) -> Result<Answer> {
         "inspect.gaps" => now(inspect::gaps(case, &path)),
         "snapshots.project-of" => now(snapshots::project_of(1)),
         "snapshots.projects" => now(snapshots::projects(None)),
-        "snapshots.take" => later_debug(snapshots::take(&path, None, "probed")),
+        "snapshots.capture" => later_debug(snapshots::capture(&path, None, "probed")),
         "snapshots.checkpoints" => now(snapshots::checkpoints(&path, None)),
         "snapshots.changes" => now(snapshots::changes(2, &[])),
         "snapshots.history" => now(snapshots::history(&path, b"copy")),
