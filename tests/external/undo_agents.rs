@@ -27,9 +27,9 @@ fn one_undo_restores_everything(name: &str, unasked: &str) {
     for command in ["rm -rf newmod notes.txt .env && echo oops > README.md", "./tidy -u staged newmod/data"] {
         drive.rest();
         let before = (tree(&project), status());
-        drive.result_after(drive.run(command));
+        let result = drive.result_after(drive.run(command));
         drive.rest();
-        assert_ne!(tree(&project), before.0);
+        assert!(tree(&project) != before.0, "{command} did nothing: {result}");
 
         let told = || drive.agent.model_log().matches("has undone your changes").count();
         let times = told();
