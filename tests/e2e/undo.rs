@@ -141,9 +141,12 @@ fn later_edits_are_merged_where_they_can_be_and_named_where_they_cannot() {
     assert!(read(&server, "same").contains("deux") && read(&server, "theirs") == "theirs\n");
     sh(&server, "test -x far && test -f new/mine");
 
-    agent.undo(&["--force", "--", "same"]);
+    assert_has(agent.undo(&["--force"]), "restore     same: a later change goes too");
     assert_eq!(read(&server, "same"), "1\n2\n3\n4\n5\n6\n7\n8\n9\n");
-    agent.undo(&["--redo"]);
+    assert_has(agent.undo(&["--force"]), "Nothing to undo");
+    sh(&server, "sed -i.old s/2/zwei/ same; rm same.old");
+    assert_has(agent.undo(&["--redo"]), "keep        same: conflicts");
+    agent.undo(&["--redo", "--force"]);
     assert!(read(&server, "same").contains("deux"));
 }
 
@@ -165,7 +168,8 @@ fn a_change_made_while_two_calls_overlap_is_undone_only_when_named() {
         [&blamed[0]["what"], &blamed[1]["what"], &blamed[1]["shared"]],
         [&json!("make"), &json!("echo 2 >both"), &json!(true)]
     );
-    other.undo(&["--", "both"]);
+    assert_has(other.undo(&["--", "both"]), "remove      both: shared");
+    assert_has(agent.undo(&["--redo"]), "bring back  alone");
     sh(&server, "test ! -e both");
 }
 
@@ -201,6 +205,24 @@ fn undo_goes_back_by_turns_by_a_call_or_by_a_file_and_lists_what_cannot_come_bac
     assert_has(server.fails(1, &["undo", "-t", "99"]), "99");
     assert_has(server.fails(1, &["undo", "-t", &agent.id, "--", "../elsewhere"]), "outside the project");
     assert_has(server.fails(2, &["undo", "--turns", "0"]), "--help");
+}
+
+#[test]
+fn what_the_person_does_while_an_agent_waits_for_them_is_not_the_agents() {
+    let server = TestServer::start();
+    let agent = Agent::spawn(&server, &["--no-focus"]);
+    agent.prompted("Plan it");
+    agent.hook("tool", json!({ "tool_name": "ExitPlanMode", "tool_input": {} })).says_nothing();
+    sh(&server, "echo 1 >at-the-question");
+    agent.call("tool", "touch its").says_nothing();
+    let (prompt, request) = (agent.call("permission", "touch its"), server.next_approval());
+    sh(&server, "echo 2 >at-the-prompt");
+    server.ok(&["approve", &request["id"].to_string()]);
+    prompt.decision();
+    sh(&server, "touch its");
+    agent.call("done", "touch its").says_nothing();
+    assert_has(agent.undo(&[]), "Undid 1 change");
+    sh(&server, "test ! -e its && test -e at-the-question && test -e at-the-prompt");
 }
 
 #[test]
@@ -256,7 +278,10 @@ fn no_write_follows_a_link_that_has_taken_a_folders_place() {
     sh(&server, "rm -r sub");
     symlink(&outside, server.path("home/project/sub")).unwrap();
     let before = tree(&outside);
-    assert_has(agent.undo(&["--force"]), "Kept sub/a");
+    for _ in 0..2 {
+        let ran = server.run(&["undo", "-t", &agent.id, "--yes", "--quiet", "--force"]);
+        assert!(ran.status == 1 && ran.stdout.contains("Kept sub/a"), "what failed is tried again: {ran:?}");
+    }
     assert_eq!(tree(&outside), before);
 }
 

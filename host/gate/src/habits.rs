@@ -19,7 +19,7 @@ const MAX_RESOURCE_BYTES: usize = 400;
 
 const MAX_BLANKS: usize = 2;
 
-/// A name's blank needs this many letters or digits beside it, or the rule would cover any name at all.
+/// A name's blank needs this many letters or digits before it, or the rule would cover any name at all.
 const MIN_FIXED_CHARS: usize = 2;
 
 const NAME: &str = "<name>";
@@ -83,10 +83,10 @@ fn fits(pattern: &str, word: &str) -> bool {
         return pattern == word;
     };
     let Some(middle) = word.strip_prefix(start).and_then(|rest| rest.strip_suffix(end)) else { return false };
-    let is_name = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
+    let is_name = |c: char| c.is_ascii_alphanumeric() || "_-".contains(c);
     let is_plain =
         if blank == NUMBER { middle.chars().all(|c| c.is_ascii_digit()) } else { middle.chars().all(is_name) };
-    is_plain && middle.starts_with(|c: char| c.is_ascii_alphanumeric()) && !middle.contains("..")
+    is_plain && middle.starts_with(|c: char| c.is_ascii_alphanumeric())
 }
 
 /// The words as one: the word itself if they are the same, or else with a blank where they differ.
@@ -110,7 +110,7 @@ fn blanked(words: &[&str]) -> Option<String> {
     let candidates = [with(NUMBER, |c| c.is_ascii_digit()), with(NAME, |c| c.is_ascii_alphanumeric())];
     candidates.into_iter().find_map(|(start, blank, end)| {
         let is_in_name = |c: &char| c.is_ascii_alphanumeric() || "._-".contains(*c);
-        let beside = start.chars().rev().take_while(is_in_name).chain(end.chars().take_while(is_in_name));
+        let beside = start.chars().rev().take_while(is_in_name);
         let is_anchored = blank == NUMBER || beside.filter(char::is_ascii_alphanumeric).count() >= MIN_FIXED_CHARS;
         let is_option = start.starts_with('-') && !start.contains('=');
         let pattern = format!("{start}{blank}{end}");
@@ -183,7 +183,8 @@ mod tests {
             ("git push -f origin {main,main,main,main}", Some("git push -f origin main")),
             ("git push -f origin {pr-11,pr-12,pr-13,pr-14}", Some("git push -f origin pr-<number>")),
             ("git push -f origin {fix-a,main,fix-tab,fix-cab,fix-b}", Some("git push -f origin fix-<name>")),
-            ("rm ~/logs/{a,b,c,d}.log", Some("rm ~/logs/<name>.log")),
+            ("rm ~/logs/run-{a,b,c,d}.log", Some("rm ~/logs/run-<name>.log")),
+            ("python {a,b,c,d}.py", None),
             ("gh issue delete {7,81,9,10}", Some("gh issue delete <number>")),
             ("git push -f origin {pr-1,pr-2,pr-3}", None),
             ("git push -f origin {pr-1,pr-2,!pr-3,pr-4,pr-5}", None),
@@ -200,8 +201,8 @@ mod tests {
     #[test]
     fn a_blank_takes_nothing_that_would_change_what_the_command_does() {
         let rule = offer("rm -r ~/tmp/run-{a,b,c,d}").unwrap();
-        assert!(objected("rm -r ~/tmp/run-next.2").is_covered_by(&rule));
-        for middle in ["", "a/../..", "a ~", "a;reboot", "$(x)", "*", "a..", "a\nb"] {
+        assert!(objected("rm -r ~/tmp/run-next_2").is_covered_by(&rule));
+        for middle in ["", "a/../..", "a ~", "a;reboot", "$(x)", "*", "a.example.net", "a\nb"] {
             assert!(!objected(&format!("rm -r ~/tmp/run-{middle}")).is_covered_by(&rule), "{middle}");
         }
         let elsewhere = Objected { cwd: "/other".into(), ..objected("rm -r ~/tmp/run-e") };

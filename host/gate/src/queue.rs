@@ -150,6 +150,7 @@ impl Queue<'_> {
             kept_for: None,
             was_asked: false,
             verdict: None,
+            has_sole_objection: false,
             is_recoverable: None,
             is_unsaved: false,
             is_outdated: false,
@@ -196,8 +197,11 @@ impl Queue<'_> {
                 }
                 Some(judgement) => {
                     let (objection, is_recoverable) = (review.objection(), review.is_recoverable);
-                    let found = (Some(judgement.verdict), is_recoverable);
-                    self.requests.open.entry(id).and_modify(|open| (open.verdict, open.is_recoverable) = found);
+                    let found = (Some(judgement.verdict), is_recoverable, review.has_sole_doubt());
+                    self.requests
+                        .open
+                        .entry(id)
+                        .and_modify(|open| (open.verdict, open.is_recoverable, open.has_sole_objection) = found);
                     self.after_review(id, access, (judgement, objection), seen)
                 }
                 None => false,

@@ -112,6 +112,8 @@ pub struct Open {
     pub(crate) kept_for: Option<Caller>,
     pub was_asked: bool,
     pub(crate) verdict: Option<Verdict>,
+    /// `objection` is all that any policy has against it.
+    pub(crate) has_sole_objection: bool,
     /// What the policies last said of whether its harm can be undone.
     pub(crate) is_recoverable: Option<bool>,
     /// Its snapshot has failed, and the person has been asked about that.
@@ -188,7 +190,7 @@ impl Open {
     /// What a policy has objected to, if it is a call of a pane's agent.
     pub(crate) fn objected(&self) -> Option<Objected> {
         let is_from_pane = matches!(self.actor.principal().subject(), Subject::Pane(_));
-        Objected::of(self.agents_call().filter(|_| is_from_pane)?, self.objection.as_ref()?)
+        Objected::of(self.agents_call().filter(|_| is_from_pane && self.has_sole_objection)?, self.objection.as_ref()?)
     }
 
     /// One subject's ordered requests on one pane form a lane, and are decided one after another.

@@ -114,14 +114,16 @@ pub(crate) struct Review {
     strictest: Option<Judgement>,
     /// The doubts that policies have given themselves. A policy that fails says nothing new about a case.
     doubts: Vec<(u64, Judgement)>,
+    /// How many answers were not `allow`, with those that stand for a policy that failed.
+    objections: usize,
     /// Whether the harm that it would do can be undone, if a policy has said.
     pub is_recoverable: Option<bool>,
 }
 
 impl Review {
     pub fn new(now: Instant) -> Self {
-        let (awaited, strictest, doubts, is_recoverable) = Default::default();
-        Self { began: now, deadline: now + PATIENCE, awaited, strictest, doubts, is_recoverable }
+        let (awaited, strictest, doubts, objections, is_recoverable) = Default::default();
+        Self { began: now, deadline: now + PATIENCE, awaited, strictest, doubts, objections, is_recoverable }
     }
 
     pub fn awaits(&self, plugin: &str, case: u64) -> bool {
@@ -203,7 +205,13 @@ impl Review {
         }
     }
 
+    /// Whether just one policy has doubts, and all the others have answered that they have none.
+    pub fn has_sole_doubt(&self) -> bool {
+        self.awaited.is_empty() && self.doubts.len() == 1 && self.objections == 1
+    }
+
     pub fn hear(&mut self, judgement: Judgement) {
+        self.objections += usize::from(judgement.verdict != Verdict::Allow);
         if self.strictest.as_ref().is_none_or(|strictest| judgement.verdict > strictest.verdict) {
             self.strictest = Some(judgement);
         }

@@ -13,6 +13,7 @@ use lockpane_snapshots::{Change, Checkpoint, Label, Project, Settings, Store, is
 use lockpane_system::background::Workers;
 use lockpane_system::config::{Paths, project_of};
 use parking_lot::Mutex;
+use serde_json::{Map, Value};
 use tokio::sync::oneshot;
 
 use crate::background::Lane;
@@ -31,6 +32,7 @@ pub struct ToolCall {
     pub pane: Option<PaneId>,
     pub action: String,
     pub target: String,
+    pub properties: Map<String, Value>,
     pub project: String,
 }
 
@@ -71,6 +73,7 @@ pub(crate) fn ask_to_save(core: &Core, plugin: &str, number: u64, request: u64) 
         pane: open.request.pane.or(open.request.beside),
         action: case.action.clone(),
         target: case.resource.id.clone(),
+        properties: case.resource.properties.clone(),
         project: root.to_string_lossy().into_owned(),
     };
     core.broker.post(plugin, Mail::Save { case: number, call })

@@ -44,6 +44,11 @@ impl Stamp {
         Self(Self::of(stat).0 & !u64::from(changed + tick > SystemTime::now()))
     }
 
+    /// Whether nothing shows a change, though this one may have been taken too soon to be sure.
+    pub fn is_or_may_be(self, other: Self) -> bool {
+        self.0 | 1 == other.0 | 1
+    }
+
     pub fn has_same_content(self, other: Self) -> bool {
         self.0 >> 32 == other.0 >> 32
     }
@@ -77,6 +82,13 @@ impl Files<'_> {
         let mut found = rows.collect::<Result<BTreeMap<_, _>, _>>()?;
         found.extend(self.get(path)?.map(|seen| (path.to_owned(), seen)));
         Ok(found)
+    }
+
+    /// The size of all the content that the project has now.
+    pub fn bytes(self) -> Result<u64> {
+        let mut select =
+            self.db.prepare_cached("SELECT coalesce(sum(size), 0) FROM files WHERE project = ? AND content > 0")?;
+        Ok(select.query_row([self.project], |row| row.get(0)).map(i64::cast_unsigned)?)
     }
 
     pub fn set(self, path: &[u8], seen: Option<Seen>) -> Result {

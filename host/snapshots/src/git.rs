@@ -1,7 +1,7 @@
 //! Asks git about a repository, without changing it and without running anything that the repository names.
 
 use std::collections::BTreeSet;
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::io::{Read, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -71,7 +71,8 @@ pub fn unsaved(path: &Path) -> Result<Vec<(PathBuf, Unsaved)>> {
         let submodules = entries.split(|&byte| byte == 0).filter(|entry| entry.starts_with(b"160000"));
         for name in submodules.filter_map(|entry| entry.splitn(2, |&byte| byte == b'\t').nth(1)) {
             let submodule = tree::full_path(&repository, name);
-            if submodule.join(".git").exists() && submodule.canonicalize().is_ok_and(|real| real == submodule) {
+            let is_own = project_of(&submodule).as_ref() == Some(&submodule) && submodule != repository;
+            if is_own && submodule.canonicalize().is_ok_and(|real| real == submodule) {
                 unsaved.extend(self::unsaved(&submodule)?);
             }
         }
@@ -116,6 +117,11 @@ pub(crate) fn head(root: &Path) -> Option<String> {
     (matches!(commit.len(), 40 | 64) && commit.bytes().all(|byte| byte.is_ascii_hexdigit())).then_some(commit)
 }
 
+/// It is `None` where there is no repository, or nothing has been added to it.
+pub(crate) fn index_bytes(root: &Path) -> Option<u64> {
+    own_folder(root)?.join("index").metadata().ok().map(|index| index.len())
+}
+
 pub(crate) fn is_linked_worktree(folder: &Path) -> bool {
     own_folder(folder).is_some_and(|git| git.join("commondir").exists())
 }
@@ -146,13 +152,13 @@ fn command(repository: &Path) -> Command {
 fn without_filters(repository: &Path) -> Result<Command> {
     let keys = output(command(repository).args(["config", "-z", "--list", "--name-only"]), Vec::new())?;
     let filters = keys.split(|&byte| byte == 0).filter(|key| key.starts_with(b"filter."));
-    let (mut git, mut count) = (command(repository), 0);
+    let mut git = command(repository);
     for key in filters {
-        git.env(format!("GIT_CONFIG_KEY_{count}"), OsStr::from_bytes(key));
-        git.env(format!("GIT_CONFIG_VALUE_{count}"), OsString::new());
-        count += 1;
+        if key.contains(&b'=') {
+            return Err(Error::failed("the repository has a filter that cannot be turned off, so git was not asked"));
+        }
+        git.arg("-c").arg(OsStr::from_bytes(&[key, b"="].concat()));
     }
-    git.env("GIT_CONFIG_COUNT", count.to_string());
     Ok(git)
 }
 

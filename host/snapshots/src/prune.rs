@@ -2,7 +2,6 @@
 //!
 //! Invariant: recent work is never dropped to make room. A store that holds nothing else refuses new content.
 
-use lockpane_system::config::SnapshotsConfig;
 use rusqlite::Connection;
 
 use crate::database::{bytes_used, write};
@@ -27,9 +26,9 @@ const FORGET: &str = "
         EXCEPT SELECT old_content FROM changes EXCEPT SELECT new_content FROM changes
         EXCEPT SELECT old_content FROM planned EXCEPT SELECT new_content FROM planned);";
 
-pub(crate) fn prune(db: &Connection, limits: &SnapshotsConfig) -> Result {
-    let (now, max_bytes) = (now_milliseconds(), limits.max_mib << 20);
-    let oldest = now - limits.max_days.cast_signed() * 24 * 60 * MINUTE;
+pub(crate) fn prune(db: &Connection, max_days: u64, max_bytes: u64) -> Result {
+    let now = now_milliseconds();
+    let oldest = now - max_days.cast_signed() * 24 * 60 * MINUTE;
     let is_too_large = bytes_used(db)? > max_bytes;
     write(db, |db| {
         let expired = db.execute("DELETE FROM checkpoints WHERE at < ?", [oldest])?;

@@ -3,7 +3,7 @@
 //! The plan is on the disk before the first file is touched, and each step looks at what is there. So after a crash the
 //! whole plan is simply carried out again.
 //!
-//! Invariant: only content that is in the store is ever replaced or removed.
+//! Invariant: only content that is in the store is ever replaced or removed. Anything else is at most moved aside.
 
 mod writer;
 
@@ -22,16 +22,20 @@ use crate::error::Result;
 use crate::files::{Files, Seen, Stamp};
 use crate::history::{Entry, project_id};
 use crate::selection::is_repository_name;
-use crate::tree::Tree;
+use crate::tree::{TOP, Tree};
 use crate::{Change, Checkpoint, Kind, Label, Store, Version, git};
 
 pub(crate) fn plan(store: &Store, db: &Connection, root: &Path, changes: Vec<Change>, label: &Label) -> Result {
     let is_name = |name: &[u8]| !matches!(name, b"" | b"." | b"..") && !name.contains(&0) && !is_repository_name(name);
-    if let Some(change) = changes.iter().find(|change| !change.path.split(|&byte| byte == b'/').all(is_name)) {
+    if let Some(change) =
+        changes.iter().find(|change| change.path != TOP && !change.path.split(|&byte| byte == b'/').all(is_name))
+    {
         let path = lockpane_base::text::label(&String::from_utf8_lossy(&change.path), 200);
         return Err(Error::invalid(format!("`{path}` is not a path among the project's own files")).into());
     }
-    let is_saved = |change: &Change| [change.before, change.after].into_iter().flatten().all(|it| it.gap().is_none());
+    // What was left out can be moved aside to make way, but cannot be brought back, nor removed.
+    let is_saved =
+        |it: &Change| it.after.map_or(it.before.is_none_or(|old| old.gap().is_none()), |new| new.gap().is_none());
     let by_path: BTreeMap<_, _> = changes.into_iter().filter(is_saved).map(|it| (it.path.clone(), it)).collect();
     let changes: Vec<Change> = by_path.into_values().collect();
     let project =

@@ -15,10 +15,13 @@ use crate::{Gap, git, tree};
 const REPOSITORIES: [&str; 4] = [".git", ".hg", ".jj", ".svn"];
 
 /// A package manager fills these, whether or not git ignores them.
-const PACKAGES: [&str; 3] = ["node_modules", "bower_components", ".pnpm-store"];
+const PACKAGES: [&str; 4] = ["node_modules", "bower_components", ".pnpm-store", "site-packages"];
 
-/// A tool marks a folder of its own with one of these.
-const MARKS: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
+/// A tool marks a folder of its own with this.
+const CACHE_MARK: &str = "CACHEDIR.TAG";
+
+/// A virtual environment can be made in a folder of source code, so its mark counts only beside a name that says so.
+const ENVIRONMENT_MARK: &str = "pyvenv.cfg";
 
 /// Source code has folders of these names too, so one is a build's only if git ignores it.
 const OUTPUTS: &str = "__pycache__ _build _site .angular .astro .build .dart_tool .docusaurus .eggs .gradle .next .nox \
@@ -26,7 +29,7 @@ const OUTPUTS: &str = "__pycache__ _build _site .angular .astro .build .dart_too
     cmake-build-debug cmake-build-release coverage DerivedData dist dist-newstyle elm-stuff htmlcov obj Pods \
     storybook-static target zig-out";
 
-/// Any other folder that git ignores is left out whole if it holds more than this when it is first seen.
+/// Any other folder that git ignores is left out whole if it holds more than this.
 const MAX_IGNORED_ENTRIES: usize = 5000;
 const MAX_IGNORED_BYTES: u64 = 256 << 20;
 
@@ -80,27 +83,29 @@ impl<'a> Selection<'a> {
         let SnapshotsConfig { max_file_mib, max_ignored_file_mib, .. } = self.settings.limits;
         let is_large_and_ignored = size > max_ignored_file_mib << 20 && {
             let path = tree::full_path(self.root, path);
-            self.is_ignored(&path, false) && (was_too_large || !self.is_tracked(&path))
+            self.is_ignored(&path, false) && (was_too_large || self.is_tracked(&path) == Some(false))
         };
         (size > max_file_mib << 20 || is_large_and_ignored).then_some(Gap::TooLarge)
     }
 
-    /// This is for a folder that has not been saved before. One that has goes on being saved, so that none of its files
-    /// seems to have been deleted.
-    pub fn new_folder(&mut self, path: &[u8]) -> Option<Gap> {
+    pub fn folder(&mut self, path: &[u8]) -> Option<Gap> {
         let path = tree::full_path(self.root, path);
         let (name, is_ignored) = (path.file_name()?.to_str().unwrap_or_default(), self.is_ignored(&path, true));
         if git::is_linked_worktree(&path) {
             return Some(Gap::Repository);
         }
         let is_output = is_ignored && OUTPUTS.split_whitespace().any(|output| output == name);
-        let is_remade = is_output || PACKAGES.contains(&name) || MARKS.iter().any(|mark| path.join(mark).exists());
+        let (is_packages, is_environment) = (PACKAGES.contains(&name), name.contains("env"));
+        let is_marked =
+            if path.join(ENVIRONMENT_MARK).exists() { is_environment } else { path.join(CACHE_MARK).exists() };
+        let is_remade = is_output || is_packages || is_marked;
         let gap = match is_remade {
             true => Gap::Remade,
             false if is_ignored && self.is_too_full(&path) => Gap::TooLarge,
             false => return None,
         };
-        (!self.is_tracked(&path)).then_some(gap)
+        // If git cannot say, only what is almost never tracked is left out.
+        (!self.is_tracked(&path).unwrap_or(!is_packages && !is_marked)).then_some(gap)
     }
 
     fn is_too_full(&self, folder: &Path) -> bool {
@@ -141,12 +146,13 @@ impl<'a> Selection<'a> {
     }
 
     /// Whether git tracks the path, or anything beneath it.
-    fn is_tracked(&mut self, path: &Path) -> bool {
-        let Some(repository) = path.parent().and_then(project_of) else { return false };
+    fn is_tracked(&mut self, path: &Path) -> Option<bool> {
+        let repository = path.parent().and_then(project_of).filter(|root| git::index_bytes(root).is_some());
+        let Some(repository) = repository else { return Some(false) };
         let inside = path.strip_prefix(&repository).unwrap_or(path).as_os_str().as_encoded_bytes();
         let tracked = self.tracked.entry(repository).or_insert_with_key(|repository| git::tracked(repository).ok());
         let (from, to) = range_under(inside);
-        tracked.as_ref().is_some_and(|tracked| tracked.contains(inside) || tracked.range(from..to).next().is_some())
+        tracked.as_ref().map(|tracked| tracked.contains(inside) || tracked.range(from..to).next().is_some())
     }
 }
 

@@ -1,5 +1,6 @@
 //! The store's folder, its connections, and the locks by which sessions share it.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File, OpenOptions};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
@@ -24,6 +25,13 @@ const PROJECT_LOCKS: u8 = 32;
 const AGE_SPACING: Duration = Duration::from_secs(3600);
 const SIZE_SPACING: Duration = Duration::from_secs(1);
 
+/// The store leaves this share of its disk to everything else, up to this much.
+const SPARE_DISK_SHARE: u64 = 20;
+const MAX_SPARE_DISK_BYTES: u64 = 256 << 20;
+
+/// More changed paths than this are ones that the watcher knows of too.
+const MAX_SUSPECTS: usize = 10_000;
+
 pub(crate) enum Access {
     Read,
     /// Content may be stored that nothing refers to yet, so nothing is pruned meanwhile.
@@ -36,12 +44,13 @@ pub struct Store {
     /// Each is kept with its file's inode, since the person may delete the store at any time.
     idle: Mutex<Vec<(u64, Connection)>>,
     pruned: Mutex<Option<Instant>>,
+    suspects: Mutex<BTreeSet<(PathBuf, Vec<u8>)>>,
 }
 
 impl Store {
     /// Nothing is made until the first checkpoint.
     pub fn new(folder: PathBuf) -> Self {
-        Self { folder, idle: Mutex::default(), pruned: Mutex::default() }
+        Self { folder, idle: Mutex::default(), pruned: Mutex::default(), suspects: Mutex::default() }
     }
 
     pub fn history(&self) -> History<'_> {
@@ -53,13 +62,17 @@ impl Store {
         if !self.exists() {
             return Ok(());
         }
-        let is_too_large = self.with(Access::Read, database::bytes_used)? > settings.limits.max_mib << 20;
+        let used = self.with(Access::Read, database::bytes_used)?;
+        // On a disk that is filling up, room is made before new content has to be refused.
+        let on_disk = used.saturating_add_signed(self.room_on_disk()?);
+        let max_bytes = (settings.limits.max_mib << 20).min(on_disk - on_disk / 4);
+        let is_too_large = used > max_bytes;
         let spacing = if is_too_large { SIZE_SPACING } else { AGE_SPACING };
         if self.pruned.lock().is_some_and(|at| at.elapsed() < spacing) {
             return Ok(());
         }
-        let pruned = self.with(Access::Prune, |db| prune::prune(db, &settings.limits));
-        let is_within = self.with(Access::Read, database::bytes_used)? <= settings.limits.max_mib << 20;
+        let pruned = self.with(Access::Prune, |db| prune::prune(db, settings.limits.max_days, max_bytes));
+        let is_within = self.with(Access::Read, database::bytes_used)? <= max_bytes;
         // If this made room, the next checkpoint that fills it need not wait its turn.
         *self.pruned.lock() = Instant::now().checked_sub(if is_within { SIZE_SPACING } else { Duration::ZERO });
         Ok(pruned?)
@@ -84,8 +97,22 @@ impl Store {
         self.folder.join("restoring").join(&digest(root).to_hex()[..32])
     }
 
-    pub(crate) fn free_bytes(&self) -> Result<u64> {
-        Ok(rustix::fs::statvfs(&self.folder).map(|disk| disk.f_bavail.saturating_mul(disk.f_frsize))?)
+    /// How much more the store may take of its disk, which is below zero once the spare part is in use.
+    pub(crate) fn room_on_disk(&self) -> Result<i64> {
+        let disk = rustix::fs::statvfs(&self.folder)?;
+        let [free, whole] = [disk.f_bavail, disk.f_blocks].map(|blocks| blocks.saturating_mul(disk.f_frsize));
+        Ok(i64::try_from(free).unwrap_or(i64::MAX) - (whole / SPARE_DISK_SHARE).min(MAX_SPARE_DISK_BYTES).cast_signed())
+    }
+
+    /// The next checkpoint of the project looks at these paths, whatever its watcher says.
+    pub(crate) fn suspect(&self, root: &Path, paths: impl Iterator<Item = Vec<u8>>) {
+        let mut suspects = self.suspects.lock();
+        let room = MAX_SUSPECTS.saturating_sub(suspects.len());
+        suspects.extend(paths.take(room).map(|path| (root.to_owned(), path)));
+    }
+
+    pub(crate) fn take_suspects(&self, root: &Path) -> Vec<Vec<u8>> {
+        self.suspects.lock().extract_if(.., |(its, _)| its == root).map(|(_, path)| path).collect()
     }
 
     /// Runs work on a project while no other thread or session does.

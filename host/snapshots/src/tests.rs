@@ -73,7 +73,11 @@ impl Scratch {
     }
 
     fn prune(&self) {
-        self.store.with(Access::Prune, |db| crate::prune::prune(db, &self.settings.limits)).unwrap();
+        self.store
+            .with(Access::Prune, |db| {
+                crate::prune::prune(db, self.settings.limits.max_days, self.settings.limits.max_mib << 20)
+            })
+            .unwrap();
     }
 }
 
@@ -94,6 +98,8 @@ fn each_kind_of_change_is_found_once() {
         ("cd ..; mv shop old; mkdir shop; cp old/linked shop; echo 1 >shop/new", "-c +new"),
         ("cd ..; rm -r shop; mkdir shop; echo 2 >shop/new", "-linked ~new"),
         ("echo 3 >new", "~new"),
+        ("ln new second; echo 4 >second", "~new +second"),
+        ("chmod 711 .", "~."),
     ];
     for (script, expected) in cases {
         assert_eq!(scratch.after(script), expected, "{script}");
@@ -134,6 +140,13 @@ fn what_a_build_makes_again_and_what_is_too_large_are_left_out_unless_git_tracks
         // What comes into view was not made by anybody now.
         ("echo data >.gitignore".into(), "~.gitignore"),
         ("rm dist/a".into(), "-dist/a"),
+        ("rm dist/b; touch dist/c; echo dist >>.gitignore".into(), "~.gitignore -dist/b"),
+        ("git add -f dist/c".into(), ""),
+        ("echo 1 >dist/c".into(), "~dist/c"),
+        (
+            "mkdir -p app/lib/site-packages; touch app/pyvenv.cfg".into(),
+            "+app +app/lib +app/lib/site-packages? +app/pyvenv.cfg",
+        ),
     ];
     for (script, expected) in cases {
         assert_eq!(scratch.after(&script), expected, "{script}");
@@ -180,7 +193,28 @@ fn the_oldest_checkpoints_make_room_and_recent_ones_never_do() {
     scratch.prune();
     let size = fs::metadata(scratch.folder.path().join("store/store.sqlite")).unwrap().len();
     assert!(size < 2 << 20 && scratch.count("checkpoints") > 1, "{size}");
-    assert_eq!(scratch.after(""), "~noise", "what the failed checkpoint saw is not lost");
+    scratch.after("");
+    let latest = scratch.store.history().latest(&scratch.root(), &[b"noise".into()]).unwrap()[0].unwrap();
+    assert_eq!(
+        scratch.store.history().content(latest.content).unwrap(),
+        fs::read(scratch.root().join("noise")).unwrap()
+    );
+}
+
+#[test]
+fn what_a_call_destroys_can_be_restored_though_there_is_no_room_for_what_it_made() {
+    let mut scratch = Scratch::new("echo 1 >gone; echo 2 >over");
+    scratch.settings.limits.max_mib = 1;
+    scratch.after("");
+    scratch.sh("rm gone; head -c 600000 /dev/zero >over");
+    assert!(scratch.project.take(&scratch.settings, &Label::default()).unwrap_err().message.contains("over half"));
+
+    let history = scratch.store.history();
+    let changes =
+        history.changes(history.checkpoints(scratch.root().to_str().unwrap(), None).unwrap()[0].id, &[]).unwrap();
+    let plan = changes.into_iter().map(|it| Change { before: it.after, after: it.before, ..it }).collect();
+    scratch.project.restore(plan, &Label::default()).unwrap();
+    scratch.sh("test $(cat gone)$(cat over) = 12; test $(wc -c <over.unsaved-1) = 600000");
 }
 
 #[test]

@@ -13,6 +13,9 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{AtFlags, CWD, Dir, FileType, Mode, OFlags, Stat, fstat, openat, readlinkat, statat};
 use rustix::io::Errno;
 
+/// The project's own folder has a mode too, which is kept under this path.
+pub(crate) const TOP: &[u8] = b".";
+
 pub(crate) struct Tree {
     pub top: OwnedFd,
     /// Paths mostly come in order, so the last folder is often the next one too.

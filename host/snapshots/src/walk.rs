@@ -35,12 +35,14 @@ pub(crate) struct Walk<'a> {
     files: Option<Files<'a>>,
     selection: Selection<'a>,
     watcher: &'a mut Watcher,
-    /// What was left out is judged again.
+    /// Whether each folder is left out is judged again. Otherwise it stays as it was, which costs nothing.
     reconsiders: bool,
     /// What was last seen in the part that is being walked, and has not been met yet.
     unmet: BTreeMap<Vec<u8>, Seen>,
     device: Option<Stat>,
     entries: usize,
+    /// Its other name has had no event, and may have been changed through it.
+    pub has_met_new_hard_link: bool,
     pub differences: Vec<Difference>,
     pub gaps: Vec<(Vec<u8>, Gap)>,
 }
@@ -54,21 +56,38 @@ impl<'a> Walk<'a> {
         watcher: &'a mut Watcher,
     ) -> Result<Self> {
         let (selection, (unmet, device, differences, gaps)) = (Selection::new(root, settings)?, Default::default());
-        Ok(Self { root, files, selection, watcher, reconsiders: false, unmet, device, entries: 0, differences, gaps })
+        Ok(Self {
+            root,
+            files,
+            selection,
+            watcher,
+            reconsiders: false,
+            unmet,
+            device,
+            entries: 0,
+            has_met_new_hard_link: false,
+            differences,
+            gaps,
+        })
+    }
+
+    pub fn reconsider(&mut self) {
+        self.reconsiders = true;
     }
 
     pub fn everything(&mut self, tree: Option<&Tree>) -> Result {
-        self.reconsiders = true;
+        self.reconsider();
         self.part(&[], |walk| {
             let Some(Tree { top, .. }) = tree else { return Ok(()) };
-            walk.device = Some(rustix::fs::fstat(top)?);
+            walk.unmet.remove(tree::TOP);
+            walk.top(top.as_fd())?;
             walk.children(top.as_fd(), &[], walk.files.is_none())
         })
     }
 
     /// Walks each path, and all beneath it. One in a folder that is new, gone or left out stands for that folder.
     pub fn paths(&mut self, tree: &mut Tree, paths: &BTreeSet<Vec<u8>>) -> Result {
-        self.device = Some(rustix::fs::fstat(&tree.top)?);
+        self.top(tree.top.as_fd())?;
         let mut tops = BTreeSet::new();
         for path in paths {
             let mut top = &path[..];
@@ -80,7 +99,9 @@ impl<'a> Walk<'a> {
             }
             tops.insert(top);
         }
-        for path in tops.iter().filter(|path| !tree::ancestors(path).any(|folder| tops.contains(folder))) {
+        for path in
+            tops.iter().filter(|path| **path != tree::TOP && !tree::ancestors(path).any(|folder| tops.contains(folder)))
+        {
             self.path(tree, path)?;
         }
         Ok(())
@@ -105,6 +126,17 @@ impl<'a> Walk<'a> {
             }
         }
         self.path(tree, path)
+    }
+
+    fn top(&mut self, top: BorrowedFd) -> Result {
+        let stat = *self.device.insert(rustix::fs::fstat(top)?);
+        let (before, after) = (
+            self.last_seen(tree::TOP)?,
+            Some(Seen { version: Version::of(Kind::Folder, &stat), stamp: Stamp::FOLDER }),
+        );
+        let difference = Difference { path: tree::TOP.into(), before, after, is_baseline: self.files.is_none() };
+        self.differences.extend((before != after).then_some(difference));
+        Ok(())
     }
 
     fn last_seen(&self, path: &[u8]) -> Result<Option<Seen>> {
@@ -169,13 +201,10 @@ impl<'a> Walk<'a> {
         }
         match (gap, kind) {
             (Some(gap), _) => {
-                let hidden = self.take_unmet_under(&path).into_iter().map(|(path, seen)| Difference {
-                    path,
-                    before: Some(seen),
-                    after: None,
-                    is_baseline: has_moved_in_view,
-                });
-                self.differences.extend(hidden);
+                for (path, seen) in self.take_unmet_under(&path) {
+                    let is_baseline = has_moved_in_view && tree::full_path(self.root, &path).symlink_metadata().is_ok();
+                    self.differences.push(Difference { path, before: Some(seen), after: None, is_baseline });
+                }
                 self.gaps.push((path, gap));
             }
             (None, Kind::Folder) => match tree::open_folder(parent, name) {
@@ -184,7 +213,10 @@ impl<'a> Walk<'a> {
                 Err(errno) => self.pass_over(&path, errno)?,
             },
             // A write through another of its names gives no event here.
-            (None, _) if stat.st_nlink > 1 => self.watcher.always_check(&path),
+            (None, _) if stat.st_nlink > 1 => {
+                self.has_met_new_hard_link |= before.is_none();
+                self.watcher.always_check(&path);
+            }
             (None, _) => {}
         }
         Ok(())
@@ -204,9 +236,9 @@ impl<'a> Walk<'a> {
             return Some(Gap::Other);
         }
         match before.filter(|seen| seen.stamp == Stamp::FOLDER).map(|seen| seen.version.kind) {
-            Some(Kind::Folder) => None,
+            Some(Kind::Folder) if !self.reconsiders => None,
             Some(Kind::Unsaved(_)) if kept_gap.is_some() => kept_gap,
-            _ => self.selection.new_folder(path),
+            _ => self.selection.folder(path),
         }
     }
 

@@ -4,6 +4,7 @@ mod agent;
 mod ask;
 mod callbacks;
 mod chat;
+mod checkpoints;
 mod context;
 mod controls;
 mod delegate;

@@ -10,7 +10,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use agent_client_protocol_schema::v1::{CancelNotification, PromptRequest, PromptResponse, StopReason, ToolCallStatus};
-use lockpane_sdk::{AsyncPlugin, Error, PaneId, Result, config, services, task};
+use lockpane_sdk::{AsyncPlugin, Error, PaneId, Result, config, task};
 
 use crate::chat::{Chat, Owner};
 use crate::session::{self, Earlier, Session};
@@ -119,11 +119,6 @@ impl Turn {
         let (chat, running) = (chat.clone(), turn.clone());
         task::spawn(async move {
             let outcome = running.run(&chat).await;
-            if let Some(session) = chat.session().filter(|_| running.is_sent()) {
-                let news = serde_json::json!({ "moment": "stop", "agent": session.link.name() });
-                // The plugin may be disabled, and the turn does not wait for it.
-                task::spawn(async move { services::call::<()>("undo.follow", &news).await.or(Ok(())) });
-            }
             running.conclude(&chat, outcome);
             Ok(())
         });
@@ -207,6 +202,7 @@ impl Turn {
             return Ok(Ending { reason: StopReason::Cancelled, agent: "", session: String::new() });
         };
         let link = &session.link;
+        let _checkpoints = crate::checkpoints::around_turn(chat, &session, &self.prompt.text).await;
         let sent = crate::context::for_agent(&self.record(chat, &session)?, link.known().map(|known| known.acp));
         let mut reply = pin!(link.request("session/prompt", PromptRequest::new(session.id.clone(), vec![sent.into()])));
         let interrupted = async {

@@ -64,7 +64,7 @@ impl AsyncEventHandler for Undo {
     }
 
     async fn on_pane_closed(&'static self, pane: PaneId) -> Result {
-        self.recorder.follow_state(pane, None).await
+        self.recorder.forget_pane(pane).await
     }
 }
 

@@ -27,13 +27,19 @@ pub enum Event {
         prompt: String,
         is_whole: bool,
     },
-    /// `key` stands for the whole of the target, of which `text` is the start.
+    /// `key` stands for the whole of the target, of which `text` is the start. With `is_unsure`, it may be another
+    /// chat's call.
     Call {
         agent: String,
         action: String,
         text: String,
         key: u32,
         lasting: Vec<Lasting>,
+        is_unsure: bool,
+    },
+    /// The agent's call has been waiting at its own permission prompt, and starts now.
+    Again {
+        agent: String,
     },
     /// With no keys, it is not known which of the agent's calls has ended.
     Done {
@@ -46,10 +52,13 @@ pub enum Event {
         is_certain: bool,
     },
     Undo(Undone),
-    /// It reverses the undo of this group.
+    /// It reverses the undo of this group. If a conflict has kept it from doing all of that, the undo still stands.
     Redo {
         group: CheckpointId,
+        is_partial: bool,
     },
+    /// The undo or redo before it could not write all that it meant to.
+    Failed,
     /// The person has been told that an interrupted undo was finished.
     Told,
     #[serde(other)]
@@ -64,6 +73,8 @@ pub struct Undone {
     pub steps: Vec<CheckpointId>,
     /// Those that it has dealt with in full, though it may have left some changes alone.
     pub settled: Vec<CheckpointId>,
+    /// It has left some that force would undo.
+    pub has_conflicts: bool,
 }
 
 impl Note {

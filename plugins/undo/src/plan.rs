@@ -30,11 +30,24 @@ pub struct Edit {
     pub change: Change,
     /// It keeps what somebody did later.
     pub is_merged: bool,
+    /// It may take another's work with it.
+    is_shared: bool,
+    /// It takes a later change with it.
+    is_forced: bool,
 }
 
 impl Edit {
     pub fn is_folder(&self) -> bool {
         [self.change.before, self.change.after].into_iter().flatten().all(|it| it.kind == VersionKind::Folder)
+    }
+
+    /// What the person must know of it before they say yes.
+    pub fn warning(&self) -> Option<&'static str> {
+        match self.change.before {
+            Some(it) if it.kind == VersionKind::Unsaved => Some("what is there now was not saved, and is moved aside"),
+            _ if self.is_forced => Some("a later change goes too"),
+            _ => self.is_shared.then_some("shared: another's change may go too"),
+        }
     }
 
     pub fn verb(&self) -> &'static str {
@@ -54,6 +67,7 @@ pub enum Kept {
     Conflict,
     Shared,
     NotSaved,
+    InTheWay,
     Remade,
     NotEmpty,
     NotWritten,
@@ -62,9 +76,10 @@ pub enum Kept {
 impl Kept {
     pub fn in_words(self) -> &'static str {
         match self {
-            Self::Conflict => "conflicts with a later change; name it with --force to go back all the same",
+            Self::Conflict => "conflicts with a later change; --force goes back all the same",
             Self::Shared => "shared, since another may have changed it meanwhile; name it to undo it",
             Self::NotSaved => "was not saved: it is too large, unreadable or a repository's own",
+            Self::InTheWay => "could not be saved as it is now; --force moves it aside and goes back",
             Self::Remade => "is not saved, since a build makes it again",
             Self::NotEmpty => "holds other files now",
             Self::NotWritten => "has just changed, or cannot be written",
@@ -92,7 +107,7 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub async fn of(timeline: &Timeline, selection: Selection, forces: bool) -> Result<Self> {
+    pub async fn of(timeline: &Timeline, selection: Selection) -> Result<Self> {
         let mut projects = Vec::new();
         let paths: Vec<&[Part]> = selection.by_path().collect();
         for paths in paths.chunk_by(|a, b| a[0].project == b[0].project) {
@@ -102,7 +117,7 @@ impl Plan {
                 for ((current, path), parts) in
                     snapshots::latest(&plan.project, &names)?.into_iter().zip(names).zip(page)
                 {
-                    plan.add(path, current, parts, (selection.is_named, forces)).await?;
+                    plan.add(path, current, parts, (selection.is_named, selection.forces)).await?;
                 }
                 task::sleep(Duration::ZERO).await?;
             }
@@ -123,13 +138,18 @@ impl Plan {
         self.projects.is_empty()
     }
 
+    pub fn has_failed(&self) -> bool {
+        self.projects.iter().flat_map(|plan| &plan.kept).any(|(_, why)| *why == Kept::NotWritten)
+    }
+
     /// Afterwards the plan says what was really done.
     pub async fn carry_out(&mut self, pane: Option<PaneId>) -> Result {
         for plan in &mut self.projects {
             let (steps, settled) = (plan.steps.iter().copied().collect(), plan.settled.clone());
+            let has_conflicts = plan.kept.iter().any(|(_, why)| matches!(why, Kept::Conflict | Kept::InTheWay));
             let event = match self.redoes {
-                Some(group) => Event::Redo { group },
-                None => Event::Undo(Undone { group: self.group, steps, settled }),
+                Some(group) => Event::Redo { group, is_partial: has_conflicts },
+                None => Event::Undo(Undone { group: self.group, steps, settled, has_conflicts }),
             };
             let changes = plan.edits.iter().map(|edit| edit.change.clone());
             let checkpoint = snapshots::restore(&plan.project, changes, pane, &event.written()).await?;
@@ -145,6 +165,10 @@ impl Plan {
                 let is_folder = change.before.is_some_and(|version| version.kind == VersionKind::Folder);
                 plan.kept.push((change.path, if is_folder { Kept::NotEmpty } else { Kept::NotWritten }));
             }
+        }
+        // Running it again must try these again, and not go further back.
+        if let Some(plan) = self.projects.last().filter(|_| self.has_failed()) {
+            Event::Failed.take(&plan.project, pane).await.ok();
         }
         Ok(())
     }
@@ -176,7 +200,7 @@ impl Plan {
 
 impl InProject {
     async fn add(&mut self, path: Vec<u8>, current: Option<Version>, parts: &[Part], how: (bool, bool)) -> Result {
-        let ((is_named, forces), mut wanted, mut is_merged) = (how, current, false);
+        let ((is_named, forces), mut wanted, mut is_merged, mut is_forced) = (how, current, false, false);
         if !is_named && parts.iter().any(|part| part.is_shared) {
             self.kept.push((path.clone(), Kept::Shared));
         }
@@ -184,8 +208,11 @@ impl InProject {
         // Edits that follow one another are taken back as one, so that what they did to each other does not matter.
         for run in own.chunk_by(|earlier, later| earlier.change.after == later.change.before).rev() {
             let (before, after) = (run[0].change.before, run[run.len() - 1].change.after);
-            match reverse(wanted, before, after, forces).await? {
+            match reverse(wanted, before, after).await? {
                 Ok(version) => (is_merged, wanted) = (version != before, version),
+                Err(Kept::Conflict | Kept::InTheWay) if forces => {
+                    (is_merged, is_forced, wanted) = (false, true, before)
+                }
                 Err(why) => {
                     self.kept.pop_if(|(last, _)| *last == path);
                     self.kept.push((path, why));
@@ -194,9 +221,9 @@ impl InProject {
             }
         }
         self.steps.extend(own.iter().map(|part| part.step));
-        self.edits.extend(
-            (wanted != current).then_some(Edit { change: Change { path, before: current, after: wanted }, is_merged }),
-        );
+        let (change, is_shared) =
+            (Change { path, before: current, after: wanted }, own.iter().any(|part| part.is_shared));
+        self.edits.extend((wanted != current).then_some(Edit { change, is_merged, is_shared, is_forced }));
         Ok(())
     }
 }
@@ -206,10 +233,12 @@ async fn reverse(
     current: Option<Version>,
     before: Option<Version>,
     after: Option<Version>,
-    forces: bool,
 ) -> Result<Result<Option<Version>, Kept>> {
     let has = |kind| [current, before].into_iter().flatten().any(|version| version.kind == kind);
-    if has(VersionKind::Unsaved) || has(VersionKind::Remade) {
+    let is = |version: Option<Version>, kind| version.is_some_and(|version| version.kind == kind);
+    if is(current, VersionKind::Unsaved) && current.is_some_and(|it| it.size > 0) && is(before, VersionKind::File) {
+        return Ok(Err(Kept::InTheWay));
+    } else if has(VersionKind::Unsaved) || has(VersionKind::Remade) {
         return Ok(Err(if has(VersionKind::Unsaved) { Kept::NotSaved } else { Kept::Remade }));
     } else if current == after || current == before {
         return Ok(Ok(before));
@@ -220,5 +249,5 @@ async fn reverse(
         (Some(after), Some(current), Some(before)) => snapshots::merge(after, current, before).await?,
         _ => None,
     };
-    Ok(merged.map(Some).or(forces.then_some(before)).ok_or(Kept::Conflict))
+    Ok(merged.map(Some).ok_or(Kept::Conflict))
 }

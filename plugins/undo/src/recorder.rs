@@ -7,7 +7,7 @@ use std::time::UNIX_EPOCH;
 
 use lockpane_sdk::snapshots::{self, Checkpoint, ToolCall};
 use lockpane_sdk::status::{self, State};
-use lockpane_sdk::{Identity, PaneId, Result, Ticket, secrets, task, workspace};
+use lockpane_sdk::{Identity, PaneId, Result, Ticket, secrets, task};
 use serde::Deserialize;
 
 use crate::lasting::Lasting;
@@ -31,11 +31,32 @@ pub struct News {
     agent: String,
     /// It is `None` for an agent that a plugin runs.
     pane: Option<PaneId>,
+    hosted: Option<Hosted>,
     #[serde(default)]
     prompt: String,
     /// The start of each target of the call that has ended, if they are known.
     #[serde(default)]
     targets: Vec<String>,
+}
+
+/// One chat of an agent that a plugin runs.
+#[derive(Deserialize)]
+struct Hosted {
+    shown_in: Option<PaneId>,
+    /// A pane in its project.
+    works_in: Option<PaneId>,
+    is_gated: bool,
+}
+
+/// What the `agents` plugin says of a call, in its resource's properties.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Hints {
+    changes_nothing: bool,
+    /// It is the agent's own permission prompt, for a call that has been let through already.
+    is_repeat: bool,
+    /// It is made by an agent with hooks, which one with none has started.
+    is_helpers: bool,
 }
 
 #[derive(Clone, Copy, Deserialize, PartialEq)]
@@ -62,6 +83,8 @@ struct OpenTurn {
     /// The key and project of each call that has not been seen to end.
     calls: Vec<(u32, String)>,
     is_whole: bool,
+    /// The panes that show the chats in which a hosted agent is at work. Its calls do not say which they are for.
+    chats: BTreeSet<Option<PaneId>>,
     made: Rc<Made>,
 }
 
@@ -84,36 +107,95 @@ impl Recorder {
         *self.instance.get_or_init(|| UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64)
     }
 
-    pub async fn before_call(&self, ToolCall { agent, source, pane, action, target, project }: ToolCall) -> Result {
-        let source = match source {
-            Identity::Pane(pane) => Source::Pane(pane),
-            _ => Source::Hosted(agent.clone()),
+    pub async fn before_call(&self, call: ToolCall) -> Result {
+        let ToolCall { agent, source, pane, action, target, properties, project } = call;
+        let hints: Hints = serde_json::from_str(&properties).unwrap_or_default();
+        let (source, pane) = match source {
+            _ if hints.changes_nothing => return Ok(()),
+            Identity::Pane(pane) => (Source::Pane(pane), Some(pane)),
+            _ => (Source::Hosted(agent.clone()), pane),
+        };
+        let is_own = matches!(source, Source::Pane(_)) && !hints.is_helpers;
+        self.agents.borrow_mut().extend(pane.filter(|_| is_own).map(|pane| (pane, true)));
+        let (pane, is_in_whole, is_unsure) = {
+            let mut turns = self.turns.borrow_mut();
+            let turn = turns.entry(source.clone()).or_insert_with(|| OpenTurn {
+                agent: agent.clone(),
+                pane,
+                ..OpenTurn::default()
+            });
+            turn.is_whole &= !is_own;
+            (turn.pane, turn.is_whole && turn.projects.contains(&project), turn.chats.len() > 1)
         };
         let (key, lasting) = (key_of(&target), Lasting::of(&action, &target, &project));
-        let pane = self.with_turn(&source, &agent, pane, |turn| turn.pane);
         let shown = target.strip_prefix(&format!("{project}/")).filter(|_| action == "write").unwrap_or(&target);
-        let event = Event::Call { agent: agent.clone(), text: start_of(shown), action, key, lasting };
-        self.take(event, &project, pane).await?;
-        self.with_turn(&source, &agent, pane, |turn| {
+        let event = match (is_in_whole, hints.is_repeat) {
+            (true, _) => Event::Look,
+            (_, true) => Event::Again { agent },
+            _ => Event::Call { agent, text: start_of(shown), action, key, lasting, is_unsure },
+        };
+        let (is_call, taken) = (matches!(event, Event::Call { .. }), self.take(event, &project, pane));
+        if let Some(turn) = self.turns.borrow_mut().get_mut(&source).filter(|_| is_call) {
             turn.projects.insert(project.clone());
             turn.calls.truncate(MAX_OPEN_CALLS - 1);
             turn.calls.insert(0, (key, project));
-        });
-        Ok(())
+        }
+        taken.await
     }
 
-    pub async fn follow(&self, News { moment, agent, pane, prompt, targets }: News) -> Result {
+    pub async fn follow(&self, News { moment, agent, pane, hosted, prompt, targets }: News) -> Result {
         let source = pane.map_or_else(|| Source::Hosted(agent.clone()), Source::Pane);
         let was_whole = self.turns.borrow().get(&source).is_some_and(|turn| turn.is_whole);
         let was_known = pane.is_none_or(|pane| self.agents.borrow_mut().insert(pane, true).is_some());
-        match (moment, pane) {
-            (Moment::Stop, _) => self.end(&source, Some(agent)).await,
-            (Moment::Done, _) => self.finish_call(&source, agent, targets.iter().map(|it| key_of(it)).collect()).await,
-            (Moment::Start, Some(pane)) if !was_whole => warm_up(pane, was_known),
-            // Its first call waits for this checkpoint, so its prompt need not.
-            (_, Some(pane)) => self.begin(pane, agent, start_of(&prompt), false)?.map_or(Ok(()), Ticket::detach),
-            (_, None) => Ok(()),
+        match (moment, pane, hosted) {
+            (Moment::Done, ..) => self.finish_call(&source, agent, targets.iter().map(|it| key_of(it)).collect()).await,
+            (Moment::Stop, Some(_), _) => self.end(&source, Some(agent)).await,
+            (Moment::Start, Some(pane), _) if !was_whole => warm_up(pane, was_known),
+            (_, Some(pane), _) => {
+                // Its first call waits for this checkpoint, so its prompt need not.
+                let turn = Event::Turn { agent, prompt: start_of(&prompt), is_whole: false };
+                self.begin(&source, (Some(pane), pane), turn)?.map_or(Ok(()), Ticket::detach)
+            }
+            (Moment::Stop, _, Some(chat)) => self.leave_chat(&source, chat.shown_in).await,
+            (_, _, Some(chat)) => self.join_chat(&source, chat, (agent, start_of(&prompt))).await,
+            _ => Ok(()),
         }
+    }
+
+    async fn join_chat(&self, source: &Source, chat: Hosted, (agent, prompt): (String, String)) -> Result {
+        let is_alone = {
+            let mut turns = self.turns.borrow_mut();
+            let turn = turns.entry(source.clone()).or_insert_with(|| OpenTurn {
+                agent: agent.clone(),
+                pane: chat.shown_in,
+                ..OpenTurn::default()
+            });
+            turn.chats.insert(chat.shown_in);
+            turn.chats.len() == 1
+        };
+        let Some(works_in) = chat.works_in.filter(|_| is_alone) else { return Ok(()) };
+        match self.begin(source, (chat.shown_in, works_in), Event::Turn { agent, prompt, is_whole: !chat.is_gated })? {
+            Some(taking) if !chat.is_gated => taking.await.map(drop),
+            taking => taking.map_or(Ok(()), Ticket::detach),
+        }
+    }
+
+    async fn leave_chat(&self, source: &Source, chat: Option<PaneId>) -> Result {
+        let last = self
+            .turns
+            .borrow_mut()
+            .get_mut(source)
+            .and_then(|turn| (turn.chats.remove(&chat) && turn.chats.is_empty()).then(|| turn.agent.clone()));
+        if last.is_some() { self.end(source, last).await } else { Ok(()) }
+    }
+
+    /// The plugin that ran a chat there may have stopped without saying that its turn had.
+    pub async fn forget_pane(&self, pane: PaneId) -> Result {
+        let sources: Vec<Source> = self.turns.borrow().keys().cloned().collect();
+        for source in &sources {
+            self.leave_chat(source, Some(pane)).await?;
+        }
+        self.follow_state(pane, None).await
     }
 
     pub async fn follow_state(&self, pane: PaneId, agent: Option<(&str, State)>) -> Result {
@@ -126,7 +208,8 @@ impl Recorder {
         let has_hooks = *self.agents.borrow_mut().entry(pane).or_default();
         match state {
             State::Working if !has_hooks && !self.turns.borrow().contains_key(&source) => {
-                let Some(taking) = self.begin(pane, agent.into(), String::new(), true)? else { return Ok(()) };
+                let turn = Event::Turn { agent: agent.into(), prompt: String::new(), is_whole: true };
+                let Some(taking) = self.begin(&source, (Some(pane), pane), turn)? else { return Ok(()) };
                 // Nothing holds this agent back, so all that can be done is to say so.
                 taking.await.map(drop).or_else(|error| status::alert(pane, &format!("this turn is not saved: {error}")))
             }
@@ -137,34 +220,22 @@ impl Recorder {
         }
     }
 
-    /// `beside` is the pane that a hosted agent's call was said to belong with.
-    fn with_turn<T>(
+    /// `panes` are the one that the turn belongs with, and one in its project.
+    fn begin(
         &self,
         source: &Source,
-        agent: &str,
-        beside: Option<PaneId>,
-        edit: impl FnOnce(&mut OpenTurn) -> T,
-    ) -> T {
-        let mut turns = self.turns.borrow_mut();
-        let turn = turns.entry(source.clone()).or_insert_with(|| {
-            let pane = if let Source::Pane(pane) = source { Some(*pane) } else { panel_of(agent).or(beside) };
-            OpenTurn { agent: agent.into(), pane, ..OpenTurn::default() }
-        });
-        if let Source::Pane(pane) = source {
-            self.agents.borrow_mut().insert(*pane, true);
-        }
-        turn.is_whole = false;
-        edit(turn)
-    }
-
-    fn begin(&self, pane: PaneId, agent: String, prompt: String, is_whole: bool) -> Result<Option<Ticket<Checkpoint>>> {
-        let Some(project) = snapshots::project_of(pane)? else { return Ok(None) };
+        panes: (Option<PaneId>, PaneId),
+        event: Event,
+    ) -> Result<Option<Ticket<Checkpoint>>> {
+        let (Some(project), Event::Turn { agent, is_whole, .. }) = (snapshots::project_of(panes.1)?, &event) else {
+            return Ok(None);
+        };
         let mut turns = self.turns.borrow_mut();
         // A prompt can be queued while a call of the last turn is still running.
-        let turn = turns.entry(Source::Pane(pane)).or_default();
-        (turn.agent, turn.pane, turn.is_whole, turn.made) = (agent.clone(), Some(pane), is_whole, Rc::default());
+        let turn = turns.entry(source.clone()).or_default();
+        (turn.agent, turn.pane, turn.is_whole, turn.made) = (agent.clone(), panes.0, *is_whole, Rc::default());
         turn.projects.insert(project.clone());
-        Ok(Some(Event::Turn { agent, prompt, is_whole }.take(&project, Some(pane))))
+        Ok(Some(event.take(&project, panes.0)))
     }
 
     async fn finish_call(&self, source: &Source, agent: String, keys: Vec<u32>) -> Result {
@@ -180,7 +251,11 @@ impl Recorder {
                 (None, Source::Hosted(_)) => return Ok(()),
             };
         let taken = self.take_each(&Event::Done { agent, keys: keys.clone() }, &projects, pane);
-        self.turns.borrow_mut().get_mut(source).into_iter().for_each(|turn| turn.calls.retain(|call| !is_it(call)));
+        if let Some(OpenTurn { calls, .. }) = self.turns.borrow_mut().get_mut(source) {
+            calls.retain(|_| !keys.is_empty());
+            keys.iter()
+                .for_each(|key| _ = calls.iter().rposition(|(its, _)| its == key).map(|index| calls.remove(index)));
+        }
         taken.await
     }
 
@@ -241,14 +316,6 @@ fn warm_up(pane: PaneId, is_done: bool) -> Result {
 fn projects_of(pane: PaneId) -> Result<BTreeSet<String>> {
     let (worked_in, present) = (snapshots::projects(Some(pane))?, snapshots::project_of(pane)?);
     Ok(present.filter(|project| worked_in.contains(project)).into_iter().collect())
-}
-
-/// The pane in which a plugin shows this agent at work, if there is just one.
-fn panel_of(agent: &str) -> Option<PaneId> {
-    let mut panes = workspace::list_panes().ok()?;
-    let is_busy = |state| matches!(state, Some(State::Working | State::NeedsApproval));
-    panes.retain(|pane| pane.command.is_empty() && pane.agent.as_deref() == Some(agent) && is_busy(pane.state));
-    if let [pane] = &panes[..] { Some(pane.id) } else { None }
 }
 
 /// This is FNV-1a, since a key must mean the same to a later version.

@@ -6,11 +6,12 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use lockpane_sdk::snapshots::{self, Change, CheckpointId};
+use lockpane_sdk::workspace::PaneInfo;
 use lockpane_sdk::{Error, PaneId, Result, task};
 
 use crate::lasting::Lasting;
 use crate::note::Event;
-use crate::timeline::{Actor, Step, Timeline};
+use crate::timeline::{Actor, Reversal, Step, Timeline};
 
 /// This many fit in the plugin's memory, with the plan that is made of them.
 const MAX_CHANGES: usize = 120_000;
@@ -85,6 +86,15 @@ pub struct Part {
     pub change: Change,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    /// What has been undone already is included, to be looked at.
+    Show,
+    Undo,
+    /// What an earlier undo has left for a conflict is included.
+    Force,
+}
+
 #[derive(Default)]
 pub struct Selection {
     /// By project, then path, then time.
@@ -101,15 +111,16 @@ pub struct Selection {
     pub is_named: bool,
     /// It is not narrowed to some paths.
     pub is_whole: bool,
+    pub forces: bool,
     /// Whose last turns they are. A turn or a call that is chosen by itself is dealt with again.
     actor: Option<Actor>,
 }
 
 impl Selection {
-    /// With `shows_undone`, what has been undone already is included, to be looked at.
-    pub async fn of(timeline: &Timeline, target: &Target, paths: &Paths, shows_undone: bool) -> Result<Self> {
-        let is_whole = paths.0.is_empty();
-        let mut selection = Self { is_whole, is_named: !is_whole, ..Self::default() };
+    pub async fn of(timeline: &Timeline, target: &Target, paths: &Paths, purpose: Purpose) -> Result<Self> {
+        let (is_whole, shows_undone, forces) =
+            (paths.0.is_empty(), purpose == Purpose::Show, purpose == Purpose::Force);
+        let mut selection = Self { is_whole, is_named: !is_whole, forces, ..Self::default() };
         let of_calls = |is_it: &dyn Fn(usize) -> bool| -> Vec<&Step> {
             timeline.steps.iter().filter(|step| step.calls.iter().any(|&call| is_it(call))).collect()
         };
@@ -121,7 +132,7 @@ impl Selection {
                 for (turn, _) in turns {
                     let steps = of_calls(&|call| timeline.calls[call].turn == turn);
                     let was_dealt_with =
-                        !steps.is_empty() && steps.iter().all(|step| timeline.is_settled(step.id, actor));
+                        !steps.is_empty() && steps.iter().all(|step| timeline.is_settled(step.id, actor, forces));
                     calls.extend(timeline.calls.iter().filter(|call| call.turn == turn && !was_dealt_with));
                     if selection.add(timeline, &steps, paths, shows_undone).await? {
                         selection.turns.push(turn);
@@ -151,7 +162,9 @@ impl Selection {
                 selection.add(timeline, &[step], paths, true).await?;
             }
             Target::Redo(actor) => {
-                let standing = || timeline.reversals.iter().filter(|it| it.actor == *actor && !it.is_redone);
+                let has_changed = |it: &&Reversal| timeline.step(it.id).is_some();
+                let standing =
+                    || timeline.reversals.iter().filter(has_changed).filter(|it| it.actor == *actor && !it.is_redone);
                 selection.redoes = standing().next_back().map(|it| it.undone.group);
                 let group = standing().filter(|it| Some(it.undone.group) == selection.redoes);
                 let steps: Vec<&Step> = group.filter_map(|it| timeline.step(it.id)).collect();
@@ -177,7 +190,9 @@ impl Selection {
     async fn add(&mut self, timeline: &Timeline, steps: &[&Step], paths: &Paths, shows_undone: bool) -> Result<bool> {
         let count = self.parts.len();
         for &Step { id, ref project, is_shared, .. } in steps.iter().copied() {
-            if !shows_undone && self.is_whole && self.actor.as_ref().is_some_and(|actor| timeline.is_settled(id, actor))
+            if !shows_undone
+                && self.is_whole
+                && self.actor.as_ref().is_some_and(|actor| timeline.is_settled(id, actor, self.forces))
             {
                 continue;
             }
@@ -235,4 +250,10 @@ pub fn projects_for(pane: Option<PaneId>, folder: &str) -> Result<Vec<String>> {
         return Ok(projects.into_iter().max_by_key(String::len).into_iter().collect());
     }
     Ok(projects)
+}
+
+/// The pane's projects, if it holds an agent or is still in one of them. Otherwise the person has moved on.
+pub fn own_projects(pane: &PaneInfo, folder: &str) -> Result<Option<Vec<String>>> {
+    let is_in_one = |projects: &Vec<String>| projects.iter().any(|project| Path::new(folder).starts_with(project));
+    Ok(Some(snapshots::projects(Some(pane.id))?).filter(|projects| pane.agent.is_some() || is_in_one(projects)))
 }

@@ -63,6 +63,9 @@ pub struct Call {
     pub at: u64,
     project: Rc<str>,
     key: u32,
+    is_unsure: bool,
+    /// The checkpoint after which it was running.
+    from: CheckpointId,
     end: End,
 }
 
@@ -158,7 +161,13 @@ impl Entry {
         let Checkpoint { id, at_milliseconds: at, pane, other_session, session_has_ended, commit, .. } = checkpoint;
         let note = Note::parse(&checkpoint.note);
         let name = match note.as_ref().map(|note| &note.event).filter(|_| pane.is_none()) {
-            Some(Event::Call { agent, .. } | Event::Done { agent, .. } | Event::End { agent, .. }) => agent.clone(),
+            Some(
+                Event::Turn { agent, .. }
+                | Event::Call { agent, .. }
+                | Event::Again { agent }
+                | Event::Done { agent, .. }
+                | Event::End { agent, .. },
+            ) => agent.clone(),
             _ => String::new(),
         };
         let (actor, project) = (Actor { session: other_session, pane, name }, project.clone());
@@ -186,7 +195,8 @@ impl Timeline {
 
     fn of(mut entries: Vec<Entry>) -> Self {
         entries.sort_by_key(|entry| entry.id);
-        let mut builder = Builder::default();
+        let ended = entries.iter().filter(|entry| entry.session_has_ended).map(|it| (it.actor.session.clone(), it.id));
+        let mut builder = Builder { last_of_ended: ended.collect(), ..Builder::default() };
         entries.iter().for_each(|entry| builder.read(entry));
         let mut timeline = Self { latest: entries.last().map_or(0, |entry| entry.id), ..builder.timeline };
         timeline.find_steps(&entries);
@@ -220,9 +230,14 @@ impl Timeline {
     }
 
     /// Whether an undo has dealt with the step. One that left a shared step alone speaks only for its own actor.
-    pub fn is_settled(&self, step: CheckpointId, actor: &Actor) -> bool {
-        let counts = |it: &Reversal| it.undone.steps.contains(&step) || *actor == it.actor;
+    pub fn is_settled(&self, step: CheckpointId, actor: &Actor, forces: bool) -> bool {
+        let is_theirs = |it: &Reversal| it.undone.steps.contains(&step) || *actor == it.actor;
+        let counts = |it: &Reversal| is_theirs(it) && !(forces && it.undone.has_conflicts);
         self.reversals_of(step).any(|it| it.undone.settled.contains(&step) && counts(it))
+    }
+
+    fn reversals_in(&mut self, group: CheckpointId) -> impl Iterator<Item = &mut Reversal> {
+        self.reversals.iter_mut().filter(move |it| it.undone.group == group)
     }
 
     fn find_steps(&mut self, entries: &[Entry]) {
@@ -231,7 +246,10 @@ impl Timeline {
             running.extend((next..self.calls.len()).take_while(|&call| self.calls[call].id < entry.id));
             next = running.last().map_or(next, |&last| next.max(last + 1));
             running.retain(|&call: &usize| self.calls[call].end.at() >= entry.id || self.is_unrecorded(call, &commits));
-            let here = running.iter().copied().filter(|&call| self.calls[call].project == entry.project);
+            let here = running
+                .iter()
+                .copied()
+                .filter(|&call| self.calls[call].project == entry.project && self.calls[call].from < entry.id);
             let mut latest: BTreeMap<&Actor, usize> = BTreeMap::new();
             here.for_each(|call| _ = latest.insert(self.actor_of(call), call));
             let mut calls: Vec<usize> = latest.into_values().collect();
@@ -250,7 +268,7 @@ impl Timeline {
                 }
             }
             let is_unseen = |&call: &usize| matches!(self.calls[call].end, End::Unseen(id) if id <= entry.id);
-            let is_shared = calls.len() > 1 || calls.iter().any(is_unseen);
+            let is_shared = calls.len() > 1 || calls.iter().any(|call| is_unseen(call) || self.calls[*call].is_unsure);
             if entry.changed > 0 {
                 let Entry { id, at, changed, .. } = *entry;
                 self.steps.push(Step { id, project: entry.project.clone(), at, changed, author, calls, is_shared });
@@ -270,6 +288,8 @@ impl Timeline {
 struct Builder {
     timeline: Timeline,
     actors: BTreeMap<Actor, Progress>,
+    /// The last checkpoint of each session that has ended.
+    last_of_ended: BTreeMap<Option<String>, CheckpointId>,
 }
 
 #[derive(Default)]
@@ -280,16 +300,17 @@ struct Progress {
     /// Its calls whose end it has not told of.
     untold: Vec<usize>,
     instance: u64,
-    session_has_ended: bool,
+    /// The group of its last undo or redo, and whether that was a redo.
+    last_reversed: Option<(CheckpointId, bool)>,
 }
 
 impl Builder {
     fn read(&mut self, entry: &Entry) {
         let Some(Note { instance, event, .. }) = &entry.note else { return };
         self.end_the_unwatched(entry, *instance);
-        let Self { timeline, actors } = self;
+        let Self { timeline, actors, .. } = self;
         let progress = actors.entry(entry.actor.clone()).or_default();
-        (progress.instance, progress.session_has_ended) = (*instance, entry.session_has_ended);
+        progress.instance = *instance;
         if entry.was_interrupted {
             timeline.interrupted.insert(entry.actor.clone(), (entry.id, entry.project.clone()));
         } else if matches!(event, Event::Turn { .. } | Event::Call { .. } | Event::Told) {
@@ -299,28 +320,36 @@ impl Builder {
             Event::Turn { agent, prompt, is_whole } => {
                 progress.begin_turn(timeline, entry, (agent, prompt), !is_whole);
                 if *is_whole {
-                    progress.begin_call(timeline, entry, ("", "", 0), Vec::new());
+                    progress.begin_call(timeline, entry, ("", "", 0, false), Vec::new());
                 }
             }
-            Event::Call { agent, action, text, key, lasting } => {
+            Event::Call { agent, action, text, key, lasting, is_unsure } => {
                 progress.forget_whole_call(timeline);
                 if progress.turn.is_none() {
                     progress.begin_turn(timeline, entry, (agent, ""), false);
                 }
-                progress.begin_call(timeline, entry, (action, text, *key), lasting.clone());
+                progress.begin_call(timeline, entry, (action, text, *key, *is_unsure), lasting.clone());
             }
+            Event::Again { .. } => progress.restart_call(timeline, entry),
             Event::Done { keys, .. } => progress.end_calls(timeline, entry, keys),
             Event::End { is_certain, .. } => {
                 progress.assume_ends(timeline, End::Assumed(entry.id), Some(&entry.project));
                 progress.turn.take_if(|&mut turn| *is_certain || !timeline.turns[turn].was_prompted);
             }
             Event::Undo(undone) => {
+                progress.last_reversed = Some((undone.group, false));
                 let (actor, undone) = (entry.actor.clone(), undone.clone());
                 timeline.reversals.push(Reversal { id: entry.id, actor, undone, is_redone: false });
             }
-            Event::Redo { group } => {
-                timeline.reversals.iter_mut().filter(|it| it.undone.group == *group).for_each(|it| it.is_redone = true);
+            Event::Redo { group, is_partial } => {
+                progress.last_reversed = Some((*group, true));
+                timeline.reversals_in(*group).for_each(|it| it.is_redone = !is_partial);
             }
+            Event::Failed => match progress.last_reversed {
+                Some((group, true)) => timeline.reversals_in(group).for_each(|it| it.is_redone = false),
+                Some((group, false)) => timeline.reversals_in(group).for_each(|it| it.undone.settled.clear()),
+                None => {}
+            },
             Event::Told | Event::Look => {}
         }
     }
@@ -330,7 +359,7 @@ impl Builder {
         for (actor, progress) in &mut self.actors {
             let is_unwatched = match actor.session == entry.actor.session {
                 true => progress.instance != instance,
-                false => progress.session_has_ended && !entry.session_has_ended,
+                false => self.last_of_ended.get(&actor.session).is_some_and(|last| *last < entry.id),
             };
             if is_unwatched {
                 progress.assume_ends(&mut self.timeline, End::Unseen(entry.id), None);
@@ -356,8 +385,14 @@ impl Progress {
         timeline.turns.push(Turn { actor, number: self.turns, agent, prompt, at: entry.at, was_prompted });
     }
 
-    fn begin_call(&mut self, timeline: &mut Timeline, entry: &Entry, what: (&str, &str, u32), lasting: Vec<Lasting>) {
-        let (Some(turn), (action, text, key)) = (self.turn, what) else { return };
+    fn begin_call(
+        &mut self,
+        timeline: &mut Timeline,
+        entry: &Entry,
+        what: (&str, &str, u32, bool),
+        lasting: Vec<Lasting>,
+    ) {
+        let (Some(turn), (action, text, key, is_unsure)) = (self.turn, what) else { return };
         let (action, text, project) = (action.into(), text.into(), entry.project.clone());
         self.untold.push(timeline.calls.len());
         timeline.calls.push(Call {
@@ -369,6 +404,8 @@ impl Progress {
             at: entry.at,
             project,
             key,
+            is_unsure,
+            from: entry.id,
             end: End::Open,
         });
     }
@@ -380,16 +417,26 @@ impl Progress {
         self.untold.pop_if(is_whole).map(|call| timeline.calls[call].end = End::Told(0)).is_some()
     }
 
-    /// An agent's own permission prompt puts a call to the gate a second time, so a key can stand for two calls.
+    /// What changed while it waited was not its doing. With several calls running, it cannot be told which has waited.
+    fn restart_call(&mut self, timeline: &mut Timeline, entry: &Entry) {
+        let open: Vec<usize> =
+            self.untold.iter().copied().filter(|&call| timeline.calls[call].end == End::Open).collect();
+        if let [call] = open[..] {
+            timeline.calls[call].from = entry.id;
+        }
+    }
+
+    /// Each key ends one call, since sub-agents may be running the same one side by side.
     fn end_calls(&mut self, timeline: &mut Timeline, entry: &Entry, keys: &[u32]) {
-        let is_named = |call: &Call| call.project == entry.project && (keys.is_empty() || keys.contains(&call.key));
-        let turn = self.untold.iter().map(|&call| &timeline.calls[call]).rfind(|call| is_named(call)).map(|it| it.turn);
-        self.untold.retain(|&call| {
-            let call = &mut timeline.calls[call];
-            let has_ended = is_named(call) && Some(call.turn) == turn && (call.end == End::Open || !keys.is_empty());
-            call.end = if has_ended { End::Told(entry.id) } else { call.end };
-            !has_ended
-        });
+        let mut end_one = |is_it: &dyn Fn(&Call) -> bool| {
+            let found = self
+                .untold
+                .iter()
+                .rposition(|&call| is_it(&timeline.calls[call]) && timeline.calls[call].project == entry.project);
+            found.map(|index| timeline.calls[self.untold.remove(index)].end = End::Told(entry.id)).is_some()
+        };
+        keys.iter().for_each(|key| _ = end_one(&|call| call.key == *key));
+        while keys.is_empty() && end_one(&|call| call.end == End::Open) {}
     }
 
     fn assume_ends(&mut self, timeline: &mut Timeline, end: End, only_in: Option<&Rc<str>>) {

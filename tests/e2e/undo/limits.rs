@@ -36,6 +36,11 @@ fn a_file_that_is_too_large_is_asked_about_and_is_never_said_to_be_saved() {
     assert_has(crate::support::eventually("the warning", warned), "data/large");
     assert_has(agent.undo(&[]), "keep        data/large: was not saved");
     assert_eq!(read(&server, "data/small"), "a\n");
+
+    agent.turn("Fill it", &["head -c 2000000 /dev/zero >data/small"]);
+    assert_has(agent.undo(&[]), "--force moves it aside");
+    agent.undo(&["--force"]);
+    assert_eq!((read(&server, "data/small"), read(&server, "data/small.unsaved-1").len()), ("a\n".into(), 2_000_000));
 }
 
 #[test]

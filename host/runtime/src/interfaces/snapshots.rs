@@ -227,7 +227,8 @@ impl From<wit::Change> for Change {
 }
 
 impl From<ToolCall> for snapshot_handler::ToolCall {
-    fn from(ToolCall { agent, source, pane, action, target, project }: ToolCall) -> Self {
-        Self { agent, source: (&source).into(), pane: pane.map(|pane| pane.0), action, target, project }
+    fn from(ToolCall { agent, source, pane, action, target, properties, project }: ToolCall) -> Self {
+        let properties = serde_json::Value::Object(properties).to_string();
+        Self { agent, source: (&source).into(), pane: pane.map(|pane| pane.0), action, target, properties, project }
     }
 }

@@ -6,7 +6,7 @@ use std::io::Write;
 
 use rusqlite::Connection;
 use rustix::fs::{AtFlags, FileType, Mode, OFlags, RawMode, chmodat, fchmod, mkdirat, openat};
-use rustix::fs::{renameat, symlinkat, unlinkat};
+use rustix::fs::{RenameFlags, renameat, renameat_with, symlinkat, unlinkat};
 use rustix::io::Errno;
 
 use crate::error::Result;
@@ -47,9 +47,10 @@ impl<'a> Writer<'a> {
 
     /// `planned` is in the order of its paths. Returns the changes that were made.
     pub fn carry_out(mut self, planned: &[Change]) -> Vec<Change> {
+        let (top, planned) = self.open_top(planned);
         let must_go =
             |it: &&Change| it.before.is_some() && (it.after.is_none() || is_folder(it.before) != is_folder(it.after));
-        for change in planned.iter().rev().filter(must_go) {
+        for change in planned.iter().copied().rev().filter(must_go) {
             if self.remove(change).unwrap_or(false) {
                 self.made.insert(change.path.clone(), Change { after: None, ..change.clone() });
             }
@@ -65,7 +66,34 @@ impl<'a> Writer<'a> {
             let folder = self.tree.parent(&path).and_then(|(parent, name)| tree::open_folder(parent, name));
             folder.and_then(|folder| fchmod(folder, mode(bits))).ok();
         }
+        top.map(|bits| fchmod(&self.tree.top, mode(bits)));
+        // The plan is about to be forgotten, so what it has done must outlast a power cut.
+        #[cfg(target_os = "linux")]
+        rustix::fs::syncfs(&self.tree.top).ok();
         self.made.into_values().collect()
+    }
+
+    /// Returns the mode that the project's own folder is to be given at the end, if any, and the rest of the plan.
+    fn open_top<'c>(&mut self, planned: &'c [Change]) -> (Option<u32>, Vec<&'c Change>) {
+        let (own, rest): (Vec<_>, Vec<_>) = planned.iter().partition(|change| change.path == tree::TOP);
+        let closed =
+            rustix::fs::fstat(&self.tree.top).map(|it| tree::permissions(&it)).ok().filter(|it| it & OPEN != OPEN);
+        closed.map(|bits| fchmod(&self.tree.top, mode(bits | OPEN)));
+        let own = own.into_iter().find(|change| is_folder(change.after));
+        self.made.extend(own.map(|change| (change.path.clone(), change.clone())));
+        (own.and_then(|change| change.after).map(|version| version.mode).or(closed), rest)
+    }
+
+    /// The name is taken from the file's own, so that the person finds it.
+    fn move_aside(&mut self, path: &[u8]) -> Result {
+        let (parent, name) = self.tree.parent(path)?;
+        if tree::stat(parent, name)?.is_some_and(|stat| tree::file_type(&stat) == FileType::RegularFile) {
+            let aside = |number: u32| [name, format!(".unsaved-{number}").as_bytes()].concat();
+            let mut moves =
+                (1..).map(|number| renameat_with(parent, name, parent, aside(number), RenameFlags::NOREPLACE));
+            moves.find(|moved| *moved != Err(Errno::EXIST)).transpose()?;
+        }
+        Ok(())
     }
 
     fn remove(&mut self, Change { path, before, .. }: &Change) -> Result<bool> {
@@ -88,6 +116,11 @@ impl<'a> Writer<'a> {
             let is_there = self.open_folder(path, true)?;
             self.modes.extend(is_there.then(|| (path.to_owned(), after.mode)));
             return Ok(is_there);
+        }
+        if before.is_some_and(|it| it.gap().is_some()) {
+            return Ok(
+                self.holds(path, Some(after))? || self.move_aside(path).and_then(|()| self.put(path, None, after))?
+            );
         }
         let is_unreadable =
             before.is_some_and(|it| it.mode & 0o400 == 0 && Version { mode: after.mode, ..it } == after);

@@ -23,6 +23,14 @@ fn start(text: &str, bytes: usize) -> &str {
     &text[..text.floor_char_boundary(bytes)]
 }
 
+/// The properties of a call's resource, by which it is known what kind of call it is.
+pub fn hints(hook: &Hook) -> String {
+    let is_repeat = hook.moment == Moment::Permission;
+    let hints =
+        [("changes_nothing", hook.changes_nothing), ("is_repeat", is_repeat), ("is_helpers", hook.is_only_helper)];
+    Value::from_iter(hints.into_iter().filter(|(_, holds)| *holds)).to_string()
+}
+
 pub async fn turn(hook: &Hook, prompt: Option<&str>) {
     tell(hook, json!({ "prompt": start(prompt.unwrap_or_default(), PROMPT_BYTES) })).await;
 }
@@ -30,7 +38,7 @@ pub async fn turn(hook: &Hook, prompt: Option<&str>) {
 /// `operations` is `None` if the hook's input was not understood.
 pub async fn call_ended(hook: &Hook, operations: Option<&[Operation]>) {
     let writing = operations.map(|all| all.iter().filter(|operation| operation.action != "read").collect::<Vec<_>>());
-    if hook.moment == Moment::Done && writing.as_ref().is_none_or(|writing| !writing.is_empty()) {
+    if !hook.changes_nothing && !hook.is_only_helper && writing.as_ref().is_none_or(|writing| !writing.is_empty()) {
         let named = writing.filter(|writing| writing.len() <= MAX_TARGETS).unwrap_or_default();
         tell(hook, json!({ "targets": named.iter().map(|it| start(&it.target, TARGET_BYTES)).collect::<Vec<_>>() }))
             .await;

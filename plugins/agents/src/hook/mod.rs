@@ -85,6 +85,8 @@ struct Hook {
     began: Instant,
     /// It says nothing of whether the pane's own agent is gated.
     is_only_helper: bool,
+    /// Its tool only waits for the person, or for calls that are hooked themselves.
+    changes_nothing: bool,
 }
 
 #[derive(PartialEq)]
@@ -134,7 +136,8 @@ impl Hooks {
             self.hooked.borrow_mut().insert(pane);
             offers.note_hook(pane);
         }
-        let hook = Hook { run, agent, moment, pane: caller.pane(), caller, began, is_only_helper };
+        let mut hook =
+            Hook { run, agent, moment, pane: caller.pane(), caller, began, is_only_helper, changes_nothing: false };
         let news = [(Moment::Start, "started"), (Moment::Prompt, "prompted"), (Moment::Stop, "stopped")];
         if let Some((_, says)) = news.into_iter().find(|(moment, _)| *moment == hook.moment) {
             return self.announce(&hook, says, payload.ok()).await;
@@ -143,11 +146,14 @@ impl Hooks {
         let (operations, mut call) = match call.and_then(|call| Ok((call.operations(agent.agent)?, call))) {
             Ok(parsed) => parsed,
             Err(why) => {
-                checkpoints::call_ended(&hook, None).await;
+                if moment == Moment::Done {
+                    checkpoints::call_ended(&hook, None).await;
+                }
                 return hook.give_up(&why);
             }
         };
         let is_question = matches!(agent.agent.tool(&call.name), Some(Tool::Asks));
+        hook.changes_nothing = matches!(agent.agent.tool(&call.name), Some(Tool::Asks | Tool::Inert));
         let id = call.id.take().filter(|id| agent.hooks.known_by.is_some() && id.len() <= MAX_ID_BYTES);
         let whole = (moment != Moment::Tool).then(|| call.as_a_whole(&operations));
         // It may hold a whole file, and the answer may be long in coming.
@@ -215,7 +221,8 @@ impl Hooks {
 
     /// Serves a moment that is only news, unless files have been read into the prompt.
     async fn announce(&'static self, hook: &Hook, says: &str, payload: Option<Payload>) -> Result {
-        if origin::of(hook.agent.agent, &hook.caller) != Origin::Helper {
+        // A plugin that runs an agent knows its turns better than its hooks do.
+        if hook.caller.runs_in().is_some() && origin::of(hook.agent.agent, &hook.caller) != Origin::Helper {
             // It comes first, so that whoever sees the turn end finds its changes.
             checkpoints::turn(hook, payload.as_ref().and_then(Payload::prompt)).await;
         }
@@ -244,6 +251,10 @@ impl Hooks {
         if let Some(first) = first {
             self.passed.borrow_mut().remove(first);
         } else if let Err(why) = self.judge(hook, &call.operations).await {
+            // Its earlier operations have been let through, and no hook will say that they never ran.
+            if call.operations.len() > 1 {
+                checkpoints::call_ended(hook, Some(&call.operations)).await;
+            }
             return reply::block(hook.run, hook.agent, &why);
         } else if !call.id.is_empty() {
             self.passed.borrow_mut().truncate(MAX_APPROVED - 1);
@@ -316,7 +327,10 @@ impl Hooks {
         drop(queued);
         let answer = match outcome {
             Some(Ok(Some(_))) => Ok(operations),
-            Some(Err(Error::Denied(denial))) if denial.cause == Cause::Person => Err(refusal(&denial.message)),
+            Some(Err(Error::Denied(denial))) if denial.cause == Cause::Person => {
+                checkpoints::call_ended(hook, Some(&operations)).await;
+                Err(refusal(&denial.message))
+            }
             _ => return reply::nothing(run),
         };
         let answer = answer.map(|approved| approved.into_iter().for_each(|it| self.note_approval(pane, it)));
@@ -348,7 +362,10 @@ impl Hooks {
             let ticket = hook.caller.submit(&Intent {
                 agent: hook.agent.name.into(),
                 action: operation.action.into(),
-                resource: Entity::new(operation.kind(), &operation.target),
+                resource: Entity {
+                    properties: checkpoints::hints(hook),
+                    ..Entity::new(operation.kind(), &operation.target)
+                },
                 cwd: operation.cwd.clone(),
                 ask_because,
                 on_screen: hook.moment == Moment::Permission && hook.agent.hooks.dialog == Dialog::Alongside,

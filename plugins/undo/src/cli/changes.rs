@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::undo::lasting_json;
 use super::{Run, Subject};
 use crate::diff::{FileChange, Patch, file_changes};
-use crate::selection::Selection;
+use crate::selection::{Purpose, Selection};
 use crate::words::{counted, json_path};
 
 /// Names are lined up as far as this.
@@ -18,7 +18,13 @@ pub(super) async fn show(run: &Run) -> Result {
     // A diff could show an agent a secret that the guard would not have let it read.
     run.may_look_at(pane.filter(|_| run.options.counts_lines)).await?;
     let Subject { timeline, target, paths, pane } = run.subject(pane).await?;
-    let selection = Selection::of(&timeline, &target, &paths, run.options.number.is_some()).await?;
+    let selection = Selection::of(
+        &timeline,
+        &target,
+        &paths,
+        if run.options.number.is_some() { Purpose::Show } else { Purpose::Undo },
+    )
+    .await?;
     let (files, json) = (file_changes(&selection), run.invocation.json);
     if json {
         let turns: Vec<usize> = selection.turns.iter().rev().map(|&turn| timeline.turns[turn].number).collect();

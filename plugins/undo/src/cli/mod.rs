@@ -80,12 +80,14 @@ impl Run {
         }
     }
 
-    /// The pane that `-t` names or, without it, the caller's own if an agent has worked there.
+    /// The pane that `-t` names or, without it, the caller's own if an agent has worked here from it.
     fn pane(&self) -> Result<Option<PaneId>> {
-        let has_history = |pane| lockpane_sdk::snapshots::projects(Some(pane)).map(|projects| !projects.is_empty());
-        match self.options.pane.or(self.caller.runs_in()) {
-            Some(pane) if has_history(pane)? => Ok(Some(pane)),
-            Some(pane) if self.options.pane.is_some() => workspace::get_pane(pane).map(|_| Some(pane)),
+        match (self.options.pane, self.caller.runs_in()) {
+            (Some(pane), _) if !selection::projects_for(Some(pane), "")?.is_empty() => Ok(Some(pane)),
+            (Some(pane), _) => workspace::get_pane(pane).map(|_| Some(pane)),
+            (_, Some(pane)) => {
+                Ok(selection::own_projects(&workspace::get_pane(pane)?, &self.invocation.cwd)?.map(|_| pane))
+            }
             _ => Ok(None),
         }
     }

@@ -1,5 +1,7 @@
 //! `lockpane undo`.
 
+use std::collections::BTreeSet;
+
 use lockpane_sdk::text::plain;
 use lockpane_sdk::{PaneId, Result, commands, task};
 use serde_json::{Value, json};
@@ -8,7 +10,7 @@ use super::{Run, Subject};
 use crate::lasting::Lasting;
 use crate::note::Event;
 use crate::plan::{Edit, Plan};
-use crate::selection::{Selection, Target};
+use crate::selection::{Purpose, Selection, Target};
 use crate::timeline::{Actor, Timeline};
 use crate::words::{counted, json_path, named, shown_path};
 
@@ -28,9 +30,10 @@ pub(super) async fn undo(run: &Run) -> Result {
             return print_json(run, &Plan::default(), pane, true).await;
         }
     }
-    let selection = Selection::of(&timeline, &target, &paths, false).await?;
+    let selection =
+        Selection::of(&timeline, &target, &paths, if options.forces { Purpose::Force } else { Purpose::Undo }).await?;
     let title = title(&timeline, &target, &selection);
-    let plan = Plan::of(&timeline, selection, options.forces).await?;
+    let plan = Plan::of(&timeline, selection).await?;
     drop(timeline);
     if !json {
         run.print(&lines(&title, &plan).iter().map(|line| format!("{line}\n")).collect::<String>()).await?;
@@ -45,7 +48,9 @@ pub(super) async fn undo(run: &Run) -> Result {
             "nothing was changed, since there is no terminal to ask at; add --yes",
         );
     } else if !run.caller.is_person() {
-        commands::require_person(run.invocation.run, &format!("{title}: {}", named(&names))).await?;
+        let warnings: BTreeSet<&str> = plan.edits().filter_map(Edit::warning).collect();
+        let warnings: String = warnings.into_iter().map(|warning| format!(" (for some, {warning})")).collect();
+        commands::require_person(run.invocation.run, &format!("{title}{warnings}: {}", named(&names))).await?;
     } else if !options.is_sure && !commands::confirm(run.invocation.run, "Go ahead?").await? {
         return run.remark("Nothing was changed.").and_then(|()| commands::exit(run.invocation.run, 1));
     }
@@ -53,8 +58,9 @@ pub(super) async fn undo(run: &Run) -> Result {
     let tells = pane.filter(|&pane| !options.is_quiet && run.caller.runs_in() != Some(pane));
     let (plan, untold) = finish(plan, pane, tells).await?;
     untold.map(|why| run.remark(&format!("warning: {why}"))).transpose()?;
+    let end = || if plan.has_failed() { commands::exit(run.invocation.run, 1) } else { Ok(()) };
     if json {
-        return print_json(run, &plan, pane, true).await;
+        return print_json(run, &plan, pane, true).await.and_then(|()| end());
     }
     let late = plan.projects.iter().zip(kept_before).flat_map(|(plan, count)| &plan.kept[count..]).take(MAX_LISTED);
     let late: String =
@@ -62,7 +68,7 @@ pub(super) async fn undo(run: &Run) -> Result {
     let target = pane.map_or(String::new(), |pane| format!(" -t {pane}"));
     let way_back =
         if plan.redoes.is_some() { String::new() } else { format!(" To reverse that: lockpane undo{target} --redo") };
-    run.print(&format!("{late}{}.{way_back}\n", outcome(&plan))).await
+    run.print(&format!("{late}{}.{way_back}\n", outcome(&plan))).await.and_then(|()| end())
 }
 
 /// Carries the plan out and tells the agent in `tells`, even if whoever asked has gone. Returns why it was not told.
@@ -111,7 +117,17 @@ pub fn lines(title: &str, plan: &Plan) -> Vec<String> {
         lines.push(format!("{title}, in {}:", plain(&in_project.project)));
         let name =
             |edit: &Edit| shown_path(&[&edit.change.path[..], if edit.is_folder() { b"/" } else { b"" }].concat());
-        list(&mut lines, in_project.edits.iter().map(|edit| format!("  {:<10}  {}", edit.verb(), name(edit))));
+        list(
+            &mut lines,
+            in_project.edits.iter().map(|edit| {
+                format!(
+                    "  {:<10}  {}{}",
+                    edit.verb(),
+                    name(edit),
+                    edit.warning().map_or(String::new(), |it| format!(": {it}"))
+                )
+            }),
+        );
         let kept = in_project.kept.iter();
         list(&mut lines, kept.map(|(path, why)| format!("  {:<10}  {}: {}", "keep", shown_path(path), why.in_words())));
     }
@@ -131,7 +147,7 @@ async fn print_json(run: &Run, plan: &Plan, pane: Option<PaneId>, is_done: bool)
         return Ok(());
     }
     let edits = plan.projects.iter().flat_map(|plan| {
-        let edit = |edit: &Edit| json!({ "project": &*plan.project, "path": json_path(&edit.change.path), "action": edit.verb() });
+        let edit = |edit: &Edit| json!({ "project": &*plan.project, "path": json_path(&edit.change.path), "action": edit.verb(), "warning": edit.warning() });
         plan.edits.iter().map(edit)
     });
     let kept = plan.projects.iter().flat_map(|plan| {

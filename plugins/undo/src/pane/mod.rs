@@ -14,7 +14,7 @@ use lockpane_sdk::{Caller, PaneId, Result, status, workspace};
 use crate::cli::undo;
 use crate::diff::file_changes;
 use crate::plan::Plan;
-use crate::selection::{self, Paths, Selection, Target};
+use crate::selection::{self, Paths, Purpose, Selection, Target};
 use crate::timeline::{Actor, Step, Timeline};
 
 const ACTION: &str = "timeline";
@@ -70,10 +70,10 @@ pub fn offer() {
 /// For the focused pane's agent, or else the last to change the project there. This returns when its pane has closed.
 pub async fn open(person: Caller, inboxes: &'static Inboxes) -> Result {
     let focused = person.pane().map(workspace::get_pane).transpose()?;
-    let own = focused.as_ref().map(|pane| selection::projects_for(Some(pane.id), "")).transpose()?.unwrap_or_default();
-    let (actor, projects) = match focused {
-        Some(pane) if !own.is_empty() || pane.agent.is_some() => (Some(Actor::in_pane(pane.id)), own),
-        pane => {
+    let own = focused.as_ref().map(|pane| selection::own_projects(pane, &pane.cwd)).transpose()?.flatten();
+    let (actor, projects) = match (focused, own) {
+        (Some(pane), Some(own)) => (Some(Actor::in_pane(pane.id)), own),
+        (pane, _) => {
             let projects = selection::projects_for(None, &pane.map(|pane| pane.cwd).unwrap_or_default())?;
             (selection::look_at(&projects).await?.0.latest_actor(false), projects)
         }
@@ -114,7 +114,7 @@ impl Screen {
                 view.message.clear();
                 return match view.question.take() {
                     Some(plan) if key == "y" => self.carry_out(plan).await,
-                    Some(_) => self.load_file().await,
+                    Some(_) => self.load_row().await,
                     None => self.command(&key).await,
                 };
             }
@@ -173,7 +173,7 @@ impl Screen {
         let view = &mut self.view;
         (view.selection, view.files, view.file, view.lines) = Default::default();
         if let Some(row) = view.rows.get(view.row) {
-            view.selection = Selection::of(&self.timeline, &row.target, &Paths::default(), true).await?;
+            view.selection = Selection::of(&self.timeline, &row.target, &Paths::default(), Purpose::Show).await?;
         }
         view.files = file_changes(&view.selection).iter().map(|file| file.name()).collect();
         self.load_file().await
@@ -200,12 +200,14 @@ impl Screen {
             (_, Some(row)) => row.target.clone(),
             _ => return Ok(()),
         };
-        let selection = Selection::of(&self.timeline, &target, &paths, false).await?;
+        // Two large selections would not fit in the plugin's memory.
+        (self.view.selection, self.view.files) = Default::default();
+        let selection = Selection::of(&self.timeline, &target, &paths, Purpose::Undo).await?;
         let title = undo::title(&self.timeline, &target, &selection);
-        let plan = Plan::of(&self.timeline, selection, false).await?;
+        let plan = Plan::of(&self.timeline, selection).await?;
         let lines = undo::lines(&title, &plan);
         match plan.is_empty() {
-            true => self.view.message = lines[0].clone(),
+            true => self.load_row().await.map(|()| self.view.message = lines[0].clone())?,
             false => (self.view.lines, self.view.top, self.view.question) = (lines, 0, Some(plan)),
         }
         self.inboxes.clear(self.pane);

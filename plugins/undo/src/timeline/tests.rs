@@ -10,7 +10,15 @@ fn owners(script: &str) -> Vec<String> {
         let key = words.get(2).map_or(0, |word| word.as_bytes()[0].into());
         let event = match words[1] {
             "prompt" | "works" => Event::Turn { agent, prompt: String::new(), is_whole: words[1] == "works" },
-            "call" => Event::Call { agent, action: "execute".into(), text: words[2].into(), key, lasting: Vec::new() },
+            "call" => Event::Call {
+                agent,
+                action: "execute".into(),
+                text: words[2].into(),
+                key,
+                lasting: Vec::new(),
+                is_unsure: false,
+            },
+            "again" => Event::Again { agent },
             "done" => Event::Done { agent, keys: vec![key] },
             "stop" | "rests" => Event::End { agent, is_certain: words[1] == "stop" },
             _ => Event::Look,
@@ -20,8 +28,8 @@ fn owners(script: &str) -> Vec<String> {
             project: String::new(),
             at_milliseconds: 0,
             pane: words[0].parse().ok(),
-            other_session: has("@").then(|| "old@1".into()),
-            session_has_ended: has("@"),
+            other_session: words.iter().find(|word| word.starts_with('@')).map(|word| word.to_string()),
+            session_has_ended: line.contains('@'),
             note: event.written_by(has("~").into()),
             changed: has("*").into(),
             commit: None,
@@ -43,7 +51,7 @@ fn owners(script: &str) -> Vec<String> {
 
 #[test]
 fn a_change_belongs_to_the_calls_that_were_running() {
-    let cases: [(_, _, &[&str]); 14] = [
+    let cases: [(_, _, &[&str]); 17] = [
         ("one call", "1 prompt *, 1 call a *, 1 done a *, 1 stop *", &["", "", "1.1:a", ""]),
         ("two agents in turn", "1 call a, 1 done a *, 2 call b, 2 done b *", &["1.1:a", "2.1:b"]),
         ("an overlap", "1 call a, 2 call b *, 1 done a *, 2 done b *", &["1.1:a", "1.1:a+2.1:b shared", "2.1:b"]),
@@ -57,6 +65,9 @@ fn a_change_belongs_to_the_calls_that_were_running() {
         ("hooks that come late", "1 works, 1 prompt *, 1 call a *, 1 done a *", &["", "", "1.1:a"]),
         ("a restart in a call", "1 call a, 2 call b ~ *, 2 done b ~, 1 done a ~ *", &["1.1:a", "1.1:a"]),
         ("a reboot in a call", "1 call a, - look ~ *, - look ~ *", &["1.1:a shared", ""]),
+        ("the same call twice at once", "1 call a, 1 call a, 1 done a, 1 done a *, - look *", &["1.1:a", ""]),
+        ("a wait at its own prompt", "1 call a, - look *, 1 again *, 1 done a *", &["", "", "1.1:a"]),
+        ("two that have ended", "1 call a @, 1 call b @2 *, 1 done b @2 *", &["1.1:a shared", "1.1:b"]),
         ("a session that has ended", "1 call a @, 1 call b *, 1 done b *", &["1.1:a shared", "1.1:b"]),
     ];
     for (case, script, expected) in cases {
