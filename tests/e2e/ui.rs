@@ -169,8 +169,8 @@ fn a_pause_after_the_prefix_shows_the_keys() {
     let client = server.attach_to_prompt(80, 24);
     client.prefix("");
     client.wait_for_text("%  split right");
-    client.send("Y");
-    assert!(!client.wait_for_text("C-b Y is not bound").contains("split right"));
+    client.send("Z");
+    assert!(!client.wait_for_text("C-b Z is not bound").contains("split right"));
 }
 
 #[test]
