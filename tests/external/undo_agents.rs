@@ -19,6 +19,11 @@ fn one_undo_restores_everything(name: &str, unasked: &str) {
     let mut drive = Drive::new(&server, name);
     let project = drive.agent.project();
     assert!(Command::new("sh").args(["-ec", WORK]).current_dir(&project).status().unwrap().success());
+    if name == "codex" {
+        // With its prompts off, Codex refuses `rm -f` itself unless the person has a rule for it.
+        let rule = r#"prefix_rule(pattern = ["/bin/bash", "-lc"], decision = "allow")"#;
+        drive.agent.write_home(".codex/rules/default.rules", rule);
+    }
     drive.spawn(&[unasked]);
     let status =
         || server.git_in(project.to_str().unwrap(), &["--no-optional-locks", "status", "--porcelain", "--ignored"]);
