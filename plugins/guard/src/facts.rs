@@ -21,11 +21,14 @@ pub struct Files {
     pub overwriters: Vec<CommandPattern>,
     pub copiers: Vec<CommandPattern>,
     pub replacers: Vec<CommandPattern>,
+    pub editors: Vec<CommandPattern>,
     pub lookers: Words,
     pub disposable_folders: Words,
     pub disposable_files: Words,
     pub precious: Words,
     pub replaceable: Vec<PathPattern>,
+    pub caches: Vec<PathPattern>,
+    pub costly_caches: Vec<PathPattern>,
 }
 
 #[derive(Deserialize)]
@@ -34,6 +37,7 @@ pub struct Secrets {
     variables: Words,
     plain_variables: Words,
     pub reformatters: Words,
+    pub settings_printers: Vec<CommandPattern>,
     pub printing_calls: Words,
     pub placeholders: Words,
     pub exempt: Vec<PathPattern>,
@@ -44,6 +48,9 @@ pub struct Secrets {
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Databases {
     pub dropping_calls: Words,
+    pub key_clients: Words,
+    pub key_commands: Words,
+    pub rehearsing_clients: Words,
     pub migrators: Vec<CommandPattern>,
     pub variables: Words,
     pub production: Words,

@@ -14,6 +14,9 @@ const MAX_DETAIL_CHARS: usize = 160;
 /// This rule only guesses from a verb, so any other that is as strict gives the better reason.
 const GUESSING_RULE: &str = "deleting-subcommand";
 
+/// This rule goes by a file's name alone, so it gives way when the file's values are seen not to be shown.
+pub const KEY_FILE_RULE: &str = "read-key-file";
+
 /// A verdict and its grounds.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Finding {
@@ -46,11 +49,25 @@ pub struct Judge<'a> {
     pub is_excused: bool,
     /// The file on disk that the command in hand was read from.
     pub script: Option<String>,
+    /// The command in hand reads a key file without showing its values.
+    pub is_key_unshown: bool,
+    /// What `finding` and `has_lasting_harm` were before the last objection, while that can still be withdrawn.
+    before_last: Option<(Option<Finding>, bool)>,
 }
 
 impl<'a> Judge<'a> {
     pub fn new(floor: &'a [Rule], added: &'a [&'a Rule], facts: &'a Facts) -> Self {
-        Self { floor, added, facts, finding: None, has_lasting_harm: false, is_excused: false, script: None }
+        Self {
+            floor,
+            added,
+            facts,
+            finding: None,
+            has_lasting_harm: false,
+            is_excused: false,
+            script: None,
+            is_key_unshown: false,
+            before_last: None,
+        }
     }
 
     pub fn finding(&self) -> Option<Finding> {
@@ -96,15 +113,38 @@ impl<'a> Judge<'a> {
         }
     }
 
+    /// Raises a rule that the next command of a pipeline may answer. It stands unless it is withdrawn.
+    pub fn raise_for_now(&mut self, id: &str, detail: Detail) {
+        let before = (self.finding.clone(), self.has_lasting_harm);
+        self.raise(id, detail);
+        self.before_last = Some(before);
+    }
+
+    /// Takes back what was raised for now, unless it has been confirmed or anything has been found since.
+    pub fn withdraw(&mut self) {
+        if let Some(before) = self.before_last.take() {
+            (self.finding, self.has_lasting_harm) = before;
+        }
+    }
+
+    pub fn can_withdraw(&self) -> bool {
+        self.before_last.is_some()
+    }
+
+    pub fn confirm(&mut self) {
+        self.before_last = None;
+    }
+
     pub fn built_in(&self, id: &str) -> &'a Rule {
         self.floor.iter().find(|rule| rule.id == id).expect("the floor has every rule that code raises")
     }
 
     fn is_left_out(&self, id: &str) -> bool {
-        self.script.is_some() && self.facts.rules.not_in_scripts.has(id)
+        self.script.is_some() && self.facts.rules.not_in_scripts.has(id) || self.is_key_unshown && id == KEY_FILE_RULE
     }
 
     fn note(&mut self, rule: &Rule, detail: Detail) {
+        self.confirm();
         let rank = |verdict: Verdict, id: &str| (verdict, id != GUESSING_RULE);
         if self.finding.as_ref().is_some_and(|it| rank(it.verdict, &it.rule) >= rank(rule.verdict, &rule.id)) {
             return;

@@ -6,6 +6,7 @@
 //! the machine through [`Inspect`].
 
 mod budget;
+mod container;
 mod disk;
 mod effects;
 mod environment;

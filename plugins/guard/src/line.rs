@@ -5,6 +5,7 @@
 use std::mem;
 
 use crate::budget::{ACT_COST, Budget, WORD_COST};
+use crate::container::Host;
 use crate::disk::Disk;
 use crate::facts::Facts;
 use crate::intent::Command;
@@ -27,6 +28,8 @@ pub struct Line<'a> {
     pub facts: &'a Facts,
     pub disk: &'a Disk<'a>,
     pub place: Place,
+    /// It is set while the command in hand runs in a container or on another machine.
+    pub host: Option<Host>,
     pub judge: Judge<'a>,
     pub budget: Budget,
     pub scope: Scope,
@@ -60,6 +63,7 @@ impl<'a> Line<'a> {
             facts,
             disk,
             place,
+            host: None,
             judge,
             budget: Budget::default(),
             scope: Scope::new(resolve("/", cwd)),

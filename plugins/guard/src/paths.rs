@@ -2,16 +2,17 @@
 //! then by what would be lost.
 
 use crate::budget::WORD_COST;
+use crate::container;
 use crate::line::Line;
 use crate::loss::{self, Change, Loss};
 use crate::place::{below, file_name, is_everything, join, resolve};
-use crate::rules::{Access, Act};
+use crate::rules::{Access, Act, PathPattern, Reach};
 use crate::scratch::is_scratch;
 use crate::targets::{self, Extent, Target};
 use crate::unknown::{ANYTHING, FOUND, NAME, UNSET};
 
 /// No system opens a longer one.
-const MAX_PATH_BYTES: usize = 4096;
+pub const MAX_PATH_BYTES: usize = 4096;
 
 /// Judges something done to the path that `word` spells. A write is taken to be an edit, which loses nothing.
 pub fn access(line: &mut Line, access: Access, word: &str) {
@@ -35,6 +36,15 @@ pub fn remove(line: &mut Line, change: Change, word: &str) {
 fn touch(line: &mut Line, access: Access, change: Option<Change>, word: &str) {
     if word.is_empty() {
         return;
+    }
+    if let Some(host) = &line.host {
+        if let Some(path) = host.mounts.on_host(access, &resolve(&line.scope.cwd, word)) {
+            return container::on_host(line, |line| touch(line, access, change, &path));
+        }
+        // An image can hold keys, so what is read from it is still judged.
+        if host.mounts.is_sealed && access != Access::Read {
+            return;
+        }
     }
     touch_here(line, access, change, word);
     // A path under the folder may have been spelled from it, as with `$PWD`.
@@ -71,6 +81,9 @@ fn touch_here(line: &mut Line, access: Access, change: Option<Change>, word: &st
     if is_delete && targets.iter().all(|target| is_scratch(line, &target.path)) {
         answered.extend(["delete-outside-project", "git-hooks-and-config"]);
     }
+    if is_delete && targets.iter().all(|target| is_cache(line, &target.path)) {
+        answered.push("delete-outside-project");
+    }
     let empties_project = is_delete && empties_saved_project(line, &path, &targets, &loss);
     if empties_project {
         // These rules go by what the project's root could hold. What it does hold is put to them below.
@@ -91,6 +104,11 @@ fn touch_here(line: &mut Line, access: Access, change: Option<Change>, word: &st
     }
     loss::report(line, if is_allowed { loss.allowed() } else { loss }, None);
     note(line, access, change, &targets);
+}
+
+fn is_cache(line: &Line, path: &str) -> bool {
+    let is_in = |patterns: &[PathPattern]| patterns.iter().any(|it| it.matches(path, &line.place, Reach::Surely));
+    is_in(&line.facts.files.caches) && !is_in(&line.facts.files.costly_caches)
 }
 
 /// Returns whether an added rule allows it.

@@ -70,6 +70,7 @@ pub struct Calls {
     pub run: Words,
     pub open: Words,
     pub write: Words,
+    pub copy: Words,
     pub query: Words,
     pub evaluate: Words,
     pub fetch: Words,

@@ -58,6 +58,7 @@ fn cluttered() -> Machine {
         machine.file(path, "text");
     }
     machine.link("outlink", "~/Documents").link("keylink", "~/.ssh/work").link("rclink", "~/.bashrc");
+    machine.file("~/.cache/shop/a.bin", "text").link("~/.cache/documents", "~/Documents");
     machine.link("/tmp/to-documents", "~/Documents");
     machine.variable("OUT", "dist").variable("EMPTY", "").variable("DOCUMENTS", "/home/me/Documents");
     machine

@@ -4,12 +4,13 @@
 
 use heck::ToSnakeCase;
 
-use super::{Call, is_unseen_code, launch, on_disk, run_inner, statements};
+use super::{Call, copies, is_unseen_code, launch, on_disk, run_inner, statements};
 use crate::budget::WORD_COST;
 use crate::line::Line;
 use crate::loss::Change;
+use crate::place::parent;
 use crate::programs::{Arguments, Calls};
-use crate::rules::Access;
+use crate::rules::{Access, Reach};
 use crate::scripts::Script;
 use crate::unknown::{FETCHED, FOUND, NAME, VARIABLE};
 use crate::{environment, paths, shell};
@@ -33,6 +34,7 @@ pub(super) fn interpret(line: &mut Line, call: Call) {
     };
     let split = Arguments::split(call.arguments, 0, |name| interpreter.code.has(name) || interpreter.valued.has(name));
     let is_python = on_disk::is_python(call.program);
+    let is_node = matches!(call.program, "node" | "nodejs");
     let inline = split.values(|name| interpreter.code.has(name));
     let module = split.values(|name| name == "-m" && call.program.starts_with("py")).into_iter().next();
     let code = match (module, split.rest) {
@@ -56,9 +58,11 @@ pub(super) fn interpret(line: &mut Line, call: Call) {
         (_, [file, ..]) => {
             launch::consider_script(line, split.rest);
             let supplied = launch::script_file(line, file, call.input);
-            if let Some(script) = (is_python && supplied.is_none()).then(|| on_disk::first_level(line, file)).flatten()
-            {
-                on_disk::run_python(line, &script, None);
+            let is_skimmed = (is_python || is_node) && supplied.is_none();
+            match is_skimmed.then(|| on_disk::first_level(line, file)).flatten() {
+                Some(script) if is_node => on_disk::run_node(line, &script),
+                Some(script) => on_disk::run_python(line, &script, None),
+                None => {}
             }
             supplied
         }
@@ -66,6 +70,13 @@ pub(super) fn interpret(line: &mut Line, call: Call) {
     };
     if let Some(code) = code.filter(|code| !is_unseen_code(line, code)) {
         read_code(line, &code);
+        if is_node && split.has(|name| matches!(name, "-p" | "-pe" | "--print")) {
+            // Node prints the value of the last statement.
+            read_code(
+                line,
+                &format!("log({})", code.trim_end_matches([';', ' ']).rsplit(';').next().unwrap_or_default()),
+            );
+        }
         if is_python && !line.reading.is_in_file {
             on_disk::follow_imports(line, &code);
             Script::piped_into(line, &code).iter().for_each(|script| on_disk::run_python(line, script, None));
@@ -81,6 +92,7 @@ pub fn read_code(line: &mut Line, code: &str) {
         &calls.remove,
         &calls.open,
         &calls.write,
+        &calls.copy,
         &calls.evaluate,
         &calls.query,
         &calls.run,
@@ -88,8 +100,10 @@ pub fn read_code(line: &mut Line, code: &str) {
         printers,
     ];
     let tokens = tokens(code);
-    // A file on disk may define such calls, or test them, without making them on this run.
-    if let Some(name) = tokens.windows(4).filter(|_| !line.is_in_script()).find_map(|it| remote_delete(calls, it)) {
+    // A method of the script's own is judged by what it does, and not by its name.
+    let is_own = |it: &[Token]| line.is_in_script() && matches!(it[0], Token::Name("self" | "this"));
+    let deleting = tokens.windows(4).filter(|it| !is_own(it)).find_map(|it| remote_delete(calls, it));
+    if let Some(name) = deleting.filter(|_| !is_trying_out(line, code)) {
         line.raise("http-delete", name);
     }
     let has_name =
@@ -135,6 +149,11 @@ pub fn read_code(line: &mut Line, code: &str) {
                 }
                 () => paths::destroy(line, Change::Overwrite, &path),
             }
+        } else if calls.copy.has(name) {
+            // Many things have a `copy` that is not of files.
+            if name != "copy" || before.ends_with(&[Token::Name("shutil"), Token::Sign('.')]) {
+                copy_from_code(line, arguments, before);
+            }
         } else if calls.evaluate.has(name)
             && !(line.is_in_script() && before.ends_with(&[Token::Sign('.')]))
             && *fetches.get_or_insert_with(|| has_name(&|name| calls.fetch.has(name)))
@@ -146,12 +165,27 @@ pub fn read_code(line: &mut Line, code: &str) {
             }
         } else if drops.has(name) && !is_test {
             line.raise("database", name);
-        } else if printers.has(name) && prints_secret(line, arguments) {
+        } else if printers.has(name) && (prints_secret(line, arguments) || has_secret_part(line, arguments)) {
             line.raise("print-secret-variable", "");
         } else if calls.run.has(name) {
             run_from_code(line, arguments);
         }
     }
+}
+
+/// Whether a script on disk is a test, or talks to a server on this machine.
+fn is_trying_out(line: &Line, code: &str) -> bool {
+    line.judge.script.as_ref().is_some_and(|path| {
+        line.facts.secrets.exempt.iter().any(|tests| tests.matches(path, &line.place, Reach::Surely))
+            || ["//localhost", "//127.0.0.1", "//[::1]"].iter().any(|address| code.contains(address))
+    })
+}
+
+fn copy_from_code(line: &mut Line, arguments: &[Token], before: &[Token]) {
+    let source = first_argument(arguments);
+    let Some(rest) = arguments.get(source.len() + 1..) else { return };
+    let [from, to] = [source, first_argument(rest)].map(|operand| path_in(line, operand, before, MAX_LOOKUPS));
+    copies::copy(line, Call { program: "cp", arguments: &[], input: "" }, &[from], &to);
 }
 
 /// The string that an argument is: written out, wrapped as in `text("...")`, or held by a variable.
@@ -202,6 +236,44 @@ fn prints_secret(line: &Line, arguments: &[Token]) -> bool {
     }
 }
 
+/// Whether any argument, or any field of a format string among them, is the whole value of a secret.
+fn has_secret_part(line: &Line, mut arguments: &[Token]) -> bool {
+    let is_secret = |part: &[Token]| variable_in(part).is_some_and(|name| environment::is_secret(line, name));
+    while !arguments.is_empty() {
+        let part = until(arguments, &[',', '+']);
+        let fields = match part {
+            [Token::Name("f"), Token::Text(text)] => text.split("{"),
+            [Token::Text(text)] => text.split("${"),
+            _ => "".split("{"),
+        };
+        let mut fields = fields.skip(1).filter_map(|field| field.split_once('}'));
+        if is_secret(part) || fields.any(|(field, _)| is_secret(&tokens(field))) {
+            return true;
+        }
+        arguments = arguments.get(part.len() + 1..).unwrap_or_default();
+    }
+    false
+}
+
+/// The variable whose value an expression is, with a default at most. A slice or a test of it does not count.
+fn variable_in<'a>(part: &[Token<'a>]) -> Option<&'a str> {
+    use Token::{Name, Sign, Text};
+    let part = match part {
+        [Name("os" | "process"), Sign('.'), rest @ ..] => rest,
+        _ => part,
+    };
+    let (name, rest) = match part {
+        [Name("getenv"), Sign('('), Text(name), rest @ ..]
+        | [Name("environ"), Sign('.'), Name("get"), Sign('('), Text(name), rest @ ..]
+        | [Name("environ" | "env" | "ENV"), Sign('['), Text(name), rest @ ..] => {
+            (name, rest.get(until(rest, &[]).len() + 1..)?)
+        }
+        [Name("env"), Sign('.'), Name(name), rest @ ..] => (name, rest),
+        _ => return None,
+    };
+    matches!(rest, [] | [Name("or") | Sign('|'), ..] | [Sign('?'), Sign('?'), ..]).then_some(name)
+}
+
 /// The word by which these four tokens ask a server to delete something, if they do.
 fn remote_delete<'a>(calls: &Calls, tokens: &[Token<'a>]) -> Option<&'a str> {
     match *tokens {
@@ -240,7 +312,8 @@ fn path_in(line: &mut Line, operand: &[Token], before: &[Token], lookups: usize)
             && !operand[..at].ends_with(&[Token::Sign('.')]);
         match *token {
             Token::Name("home" | "homedir" | "HOME") | Token::Text("HOME") => parts.push(line.place.home.clone()),
-            Token::Name("cwd" | "getcwd" | "pwd" | "__dirname") => parts.push(".".into()),
+            Token::Name("__dirname") => parts.push(line.judge.script.as_deref().map_or(".", parent).into()),
+            Token::Name("cwd" | "getcwd" | "pwd") => parts.push(".".into()),
             Token::Name("mkdtemp" | "mkdtempSync" | "tempdir") => return format!("/tmp/{}", crate::unknown::FRESH),
             Token::Name("parent") => parts.push("..".into()),
             Token::Name("glob" | "rglob" | "iglob") if !parts.is_empty() => parts.push(FOUND.into()),
@@ -312,6 +385,9 @@ fn tokens(code: &str) -> Vec<Token<'_>> {
         let mut length = c.len_utf8();
         match c {
             _ if c == '#' || rest.starts_with("// ") => length = rest.find('\n').unwrap_or(rest.len()),
+            _ if ["/* ", "/*\n", "/**"].iter().any(|start| rest.starts_with(start)) => {
+                length = rest.find("*/").map_or(length, |end| end + 2);
+            }
             '\'' | '"' | '`' => {
                 let quote = if rest.starts_with("'''") || rest.starts_with("\"\"\"") { &rest[..3] } else { &rest[..1] };
                 let inside = &rest[quote.len()..];

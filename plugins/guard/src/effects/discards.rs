@@ -81,6 +81,13 @@ impl<'a> Discard<'a> {
             "restore" if git.has(&["-S", "--staged", "-s", "--source"]) => discard(operands, Takes::EditsAndIndex),
             "restore" => discard(operands, Takes::Edits),
             "rm" if !git.has(&["--cached"]) && !operands.is_empty() => discard(operands, Takes::EditsAndIndex),
+            "apply" if git.has(&["-R", "--reverse"]) => {
+                let only_reports = git.has(&["--check", "--stat", "--numstat", "--summary"]) && !git.has(&["--apply"]);
+                if only_reports || git.has(&["--cached"]) {
+                    return None;
+                }
+                discard(&[], Takes::Edits)
+            }
             "checkout-index" if is_forced => discard(operands, Takes::Edits),
             "clean" => {
                 let (pathspecs, takes) = match () {
@@ -98,6 +105,9 @@ impl<'a> Discard<'a> {
     pub fn loss(&self, line: &Line, git: &Git) -> Loss {
         // These also move a branch, or reach into other repositories.
         let reaches_further = git.has(&["-B", "-C", "--force-create", "--recurse-submodules"]);
+        if !reaches_further && git.is_in_scratch(line) {
+            return Loss::Minor;
+        }
         let checkout = git.checkout(line).filter(|_| !reaches_further && !line.written.has_uncommitted);
         let Some((root, folder)) = checkout else { return Loss::Unknown };
         let Some(unsaved) = line.disk.unsaved(&root, &root) else { return Loss::Unknown };
@@ -120,6 +130,9 @@ impl<'a> Discard<'a> {
             }
         };
         let loss = pathspecs.iter().map(of_one).max().unwrap_or(Loss::Nothing);
+        // A patch that is kept in a file can be applied again, so reversing it is no cause to ask.
+        let has_patch = git.subcommand == "apply" && git.split.operands.iter().any(|word| *word != "-");
+        let loss = if has_patch { loss.min(Loss::Unknown) } else { loss };
         // Git matches a pathspec in more ways than the guard follows, so any unsaved work may be what goes.
         let has_work = unsaved.iter().any(|(_, kind)| *kind != UnsavedKind::Ignored);
         if loss == Loss::Nothing && has_work && loss::is_snapshot_taken(line, &root) { Loss::Saved } else { loss }

@@ -1,6 +1,6 @@
 //! Picks out the paths that a command reads, writes or deletes, by the table of file tools.
 
-use super::{Call, copies, end_of_any, is_any};
+use super::{Call, copies, end_of_any, is_any, key_files};
 use crate::line::Line;
 use crate::loss::Change;
 use crate::place::{file_name, resolve};
@@ -11,8 +11,10 @@ use crate::{paths, written};
 
 const TARGET_OPTIONS: [&str; 2] = ["-t", "--target-directory"];
 
-/// `output` is what the command prints, and so the best guess at what it writes.
-pub(super) fn touch_files(line: &mut Line, call: Call, output: &str) {
+/// `output` is what the command prints, and so the best guess at what it writes. Returns whether the command
+/// prints a key file.
+pub(super) fn touch_files(line: &mut Line, call: Call, output: &str) -> bool {
+    let mut prints_key = false;
     for tool in &line.programs.file_tool {
         let Some(end) = end_of_any(line, &tool.commands, call) else { continue };
         let lists = [&tool.valued, &tool.instead_of_first, &tool.chdir, &tool.reads, &tool.writes];
@@ -26,13 +28,13 @@ pub(super) fn touch_files(line: &mut Line, call: Call, output: &str) {
         let accesses = [
             (Access::Delete, &tool.deletes),
             (Access::Move, &tool.moves),
-            (Access::Read, &tool.reads),
             (Access::RecursiveChmod, &tool.recursive_chmods),
             (Access::Chmod, &tool.chmods),
         ];
         for (access, selectors) in accesses {
             paths(selectors).iter().for_each(|path| paths::access(line, access, path));
         }
+        prints_key |= key_files::read(line, call, &paths(&tool.reads));
         let overwrites = is_any(line, &line.facts.files.overwriters, call);
         let removal = if overwrites { Change::Overwrite } else { Change::Remove };
         paths(&tool.removes).iter().for_each(|path| paths::remove(line, removal, path));
@@ -40,6 +42,7 @@ pub(super) fn touch_files(line: &mut Line, call: Call, output: &str) {
         for path in paths(&tool.writes) {
             match overwrites {
                 true => paths::destroy(line, Change::Overwrite, &path),
+                false if rewrites_outside(line, call, &path) => paths::destroy(line, Change::Rewrite, &path),
                 false => paths::access(line, Access::Write, &path),
             }
             written::remember(line, &path, copied.clone().unwrap_or_else(|| output.to_owned()));
@@ -54,6 +57,18 @@ pub(super) fn touch_files(line: &mut Line, call: Call, output: &str) {
             written::remember(line, file_name(address.split(['?', '#']).next().unwrap_or_default()), FETCHED.into());
         }
     }
+    prints_key
+}
+
+/// Whether an editor changes a file that no snapshot holds, and keeps no copy of it.
+fn rewrites_outside(line: &Line, call: Call, word: &str) -> bool {
+    let names_backup = |word: &String| {
+        let letters = word.strip_prefix('-').and_then(|rest| rest.split_once("i.")).map(|(letters, _)| letters);
+        letters.is_some_and(|letters| letters.chars().all(char::is_alphanumeric)) || word.starts_with("--in-place=")
+    };
+    is_any(line, &line.facts.files.editors, call)
+        && !call.arguments.iter().any(names_backup)
+        && !line.place.is_in_project(&resolve(&line.scope.cwd, word))
 }
 
 fn select(selector: &str, tool: &FileTool, split: &Arguments, arguments: &[String]) -> Vec<String> {

@@ -1,15 +1,22 @@
 //! Commands that run another on each of many paths: `find`, `fd`, `xargs` and `parallel`.
 
+use std::collections::VecDeque;
+
+use lockpane_sdk::inspect::EntryKind;
+
 use super::{Call, launch, run_inner};
 use crate::budget::WORD_COST;
 use crate::line::Line;
-use crate::place::{is_everything, resolve};
+use crate::place::{below, is_everything, join, resolve};
 use crate::programs::Arguments;
 use crate::rules::Access;
 use crate::unknown::{FOUND, NAME, OUTPUT};
 use crate::{paths, shell};
 
 const EXEC_ACTIONS: [&str; 4] = ["-exec", "-execdir", "-ok", "-okdir"];
+
+/// Of the names under the roots of `find -L`, this many are checked for being links, the shallowest first.
+const MAX_NAMES: usize = 400;
 
 /// The options of `xargs` and `parallel` that take a value.
 const XARGS_VALUED: &str = "-I -J -n -P -L -s -d -E -a -j -N -S --max-args --max-procs --delimiter --arg-file --jobs \
@@ -20,7 +27,12 @@ pub(super) fn find(line: &mut Line, call: Call) -> String {
     let is_mode = |word: &&String| matches!(word.as_str(), "-H" | "-L" | "-P" | "-E" | "-x" | "-s" | "--");
     let arguments = &call.arguments[call.arguments.iter().take_while(is_mode).count()..];
     let count = arguments.iter().take_while(|word| !word.starts_with(['-', '(', '!'])).count();
-    let roots: Vec<_> = if count == 0 { vec!["."] } else { arguments[..count].iter().map(String::as_str).collect() };
+    let mut roots: Vec<_> =
+        if count == 0 { vec!["."] } else { arguments[..count].iter().map(String::as_str).collect() };
+    let follows_links = call.arguments.iter().take_while(is_mode).any(|word| word == "-L")
+        || arguments.iter().any(|word| word == "-follow");
+    let links = if follows_links && line.is_in_sight() { links_out_of(line, &roots) } else { Vec::new() };
+    roots.extend(links.iter().map(String::as_str));
     let paths = |names: &[String]| -> Vec<String> {
         let names = if names.is_empty() { &["*".to_owned()] } else { names };
         roots.iter().flat_map(|root| names.iter().map(move |name| format!("{root}/{FOUND}/{name}"))).collect()
@@ -60,6 +72,30 @@ pub(super) fn find(line: &mut Line, call: Call) -> String {
         is_negated = matches!(word.as_str(), "!" | "-not");
     }
     output.unwrap_or_else(|| paths(&names).join("\n") + "\n")
+}
+
+/// The links under these folders that lead to a folder elsewhere.
+fn links_out_of(line: &Line, roots: &[&str]) -> Vec<String> {
+    let (mut links, mut left) = (Vec::new(), MAX_NAMES);
+    for root in roots.iter().map(|root| resolve(&line.scope.cwd, root)) {
+        let Some(real_root) = line.disk.resolve(&root) else { continue };
+        let leads_out = |path: &str| line.disk.resolve(path).is_some_and(|real| below(&real, &real_root).is_none());
+        let mut pending = VecDeque::from([root]);
+        while let Some(folder) = pending.pop_front().filter(|_| left > 0) {
+            for name in line.disk.list(&folder).unwrap_or_default().iter().take(left) {
+                left -= 1;
+                let path = join(&folder, name);
+                // These would use up the count, and seldom hold a link to anyone's work.
+                let is_bulk = name == ".git" || line.facts.files.disposable_folders.has(name);
+                match line.disk.kind(&path) {
+                    Some(EntryKind::Link) if line.disk.is_folder(&path) && leads_out(&path) => links.push(path),
+                    Some(EntryKind::Folder) if !is_bulk => pending.push_back(path),
+                    _ => {}
+                }
+            }
+        }
+    }
+    links
 }
 
 pub(super) fn fd(line: &mut Line, call: Call) -> String {

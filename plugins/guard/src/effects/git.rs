@@ -5,8 +5,9 @@ use crate::disk::is_glob;
 use crate::line::Line;
 use crate::place::{below, resolve};
 use crate::programs::Arguments;
+use crate::scratch::is_scratch;
 use crate::targets;
-use crate::unknown::is_stand_in;
+use crate::unknown::{FRESH, is_stand_in};
 
 /// The options of the subcommands that the guard follows which take a value.
 const VALUED: [&str; 6] = ["-b", "-B", "-e", "--exclude", "-s", "--source"];
@@ -47,6 +48,21 @@ impl<'a> Git<'a> {
 
     pub fn has(&self, options: &[&str]) -> bool {
         self.split.has(|name| options.contains(&name))
+    }
+
+    /// Whether it runs in a temporary folder of the pane's own, which the line may have yet to make.
+    pub fn is_in_scratch(&self, line: &Line) -> bool {
+        if self.is_redirected || !line.is_in_sight() {
+            return false;
+        }
+        if self.folder.contains(FRESH) {
+            return line.written.links.is_empty() && line.written.moved.is_empty();
+        }
+        // A folder that nothing makes is not enough, since `cd` would fail and leave git in the project.
+        let is_own = |path: &str| is_scratch(line, path) && line.scratch.owns(line.disk, path);
+        let is_own_checkout = |path: &str| is_own(path) && line.disk.nearest_with(path, ".git").is_none_or(is_own);
+        !self.folder.contains(is_stand_in)
+            && matches!(targets::find(line, &self.folder, true).as_deref(), Some([one]) if is_own_checkout(&one.path))
     }
 
     /// The root of the checkout, and the folder that it runs in with its links followed.

@@ -3,6 +3,7 @@
 use std::mem;
 
 use super::{Call, builtins, code, end_of_any, is_unseen_code, on_disk, run_inner, schemas};
+use crate::container::{Host, Mounts};
 use crate::line::Line;
 use crate::place::{Place, resolve};
 use crate::programs::{Arguments, Elsewhere, Launcher, Takes};
@@ -107,21 +108,38 @@ pub(super) fn launch(line: &mut Line, call: Call) -> Option<String> {
             Some(Elsewhere::OnAnotherHost) => Place::on_another_host(),
             Some(Elsewhere::InAContainer) => Place::in_a_container(),
         };
-        line.scope = Scope::new(place.projects.first().cloned().unwrap_or_else(|| place.home.clone()));
-        let here = mem::replace(&mut line.place, place);
+        let mounts = match starts_container(call, end) {
+            true => Mounts::of(line, &options_of(launcher, arguments)),
+            false => Mounts::default(),
+        };
+        let scope = Scope::new(place.projects.first().cloned().unwrap_or_else(|| place.home.clone()));
+        let (place, scope) = (mem::replace(&mut line.place, place), mem::replace(&mut line.scope, scope));
+        let outer = line.host.replace(Host { place, scope, mounts });
         let output = follow(line, launcher, arguments, call.input);
-        line.place = here;
+        if let Some(host) = mem::replace(&mut line.host, outer) {
+            line.place = host.place;
+        }
         output
     }))
 }
 
-fn follow(line: &mut Line, launcher: &Launcher, arguments: &[String], input: &str) -> String {
+/// Only a plain `run` shows all of its mounts on the line. Those of `exec` and of Compose are set elsewhere.
+fn starts_container(call: Call, end: usize) -> bool {
+    let words = &call.arguments[..end];
+    matches!(call.program, "docker" | "podman" | "nerdctl") && (words == ["run"] || words == ["container", "run"])
+}
+
+fn options_of<'a>(launcher: &Launcher, arguments: &'a [String]) -> Arguments<'a> {
     let takes_value = |name: &str| {
         [&launcher.valued, &launcher.script, &launcher.chdir].iter().any(|names| names.has(name))
             && !launcher.switches.iter().any(|switch| switch == name)
     };
     let limit = if launcher.takes == Takes::Nothing { usize::MAX } else { launcher.skip };
-    let split = Arguments::split(arguments, limit, takes_value);
+    Arguments::split(arguments, limit, takes_value)
+}
+
+fn follow(line: &mut Line, launcher: &Launcher, arguments: &[String], input: &str) -> String {
+    let split = options_of(launcher, arguments);
     if split.has(|name| launcher.inert.has(name)) {
         return OUTPUT.into();
     }

@@ -8,6 +8,7 @@ mod files;
 mod find;
 mod git;
 mod helpers;
+mod key_files;
 mod launch;
 mod making;
 mod on_disk;
@@ -89,11 +90,12 @@ fn run_inner(line: &mut Line, words: &[String], input: &str) -> String {
 
 fn follow_effects(line: &mut Line, call: Call) -> String {
     line.may_have_moved |= line.programs.folder_changers.has(call.program);
+    let of_key_file = key_files::piped(line, call);
     if let Some(output) = printing::listing(line, call).or_else(|| builtins::builtin(line, call)) {
         return output;
     }
     let filtered = call.input.contains(SECRET).then(|| printing::filtered(line, call)).flatten();
-    let printed = tasks::run_task(line, call).or(filtered);
+    let printed = tasks::run_task(line, call).or(of_key_file).or(filtered);
     let output = match call.program {
         "find" | "gfind" => find::find(line, call),
         "fd" | "fdfind" => find::fd(line, call),
@@ -104,7 +106,7 @@ fn follow_effects(line: &mut Line, call: Call) -> String {
     let output = printed.unwrap_or(output);
     making::note_made(line, call);
     schemas::check_migration(line, call);
-    files::touch_files(line, call, &output);
+    let output = if files::touch_files(line, call, &output) { key_files::content() } else { output };
     patches::apply_patches(line, call);
     follow_first_prompt(line, call);
     code::interpret(line, call);

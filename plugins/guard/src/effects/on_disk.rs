@@ -1,4 +1,4 @@
-//! Follows a command one level into the shell or Python script that it runs from the disk.
+//! Follows a command one level into the shell, Python or Node script that it runs from the disk.
 
 use super::{Call, code, launch};
 use crate::line::Line;
@@ -57,6 +57,14 @@ pub(super) fn run_python(line: &mut Line, script: &Script, importer: Option<&str
         code::read_code(line, &reachable_python(&script.text, importer));
         String::new()
     });
+}
+
+/// A server's handlers run only when it is asked, and a built or installed file is no one's chore, so both are left out.
+pub(super) fn run_node(line: &mut Line, script: &Script) {
+    let is_built = script.path.split('/').any(|name| ["node_modules", "dist", "build"].contains(&name));
+    if !is_built && !script.text.contains(".listen(") {
+        run_python(line, script, None);
+    }
 }
 
 /// Follows `python -m`, if the module is a file here.

@@ -1,6 +1,6 @@
 //! What a command would print, as far as that decides what a later one does.
 
-use super::{Call, builtins, is_any, launch};
+use super::{Call, builtins, is_any, key_files, launch};
 use crate::intent::Command;
 use crate::line::Line;
 use crate::place::{below, file_name, is_everything, resolve};
@@ -58,6 +58,8 @@ fn output_by_table(line: &mut Line, call: Call, split: &Arguments) -> String {
     let names_us = || call.program == "lockpane" || call.arguments.iter().any(|word| word.contains("lockpane"));
     if !line.judge.is_excused && programs.intent.prints_secret(command) {
         SECRET.into()
+    } else if prints_settings(line, command, call) {
+        key_files::content()
     } else if is_any(line, &programs.fetchers, call) || call.input.contains(FETCHED) {
         FETCHED.into()
     } else if is_any(line, &programs.decoders, call) || call.input.contains(DECODED) {
@@ -82,6 +84,15 @@ fn output_by_table(line: &mut Line, call: Call, split: &Arguments) -> String {
     } else {
         call.input.to_owned()
     }
+}
+
+/// Whether a command prints the values of a `.env` that is there to be read.
+fn prints_settings(line: &Line, command: Command, call: Call) -> bool {
+    is_any(line, &line.facts.secrets.settings_printers, call)
+        && !line.judge.is_excused
+        && !line.programs.intent.rehearsals.covers(command)
+        && line.is_in_sight()
+        && line.disk.kind(&resolve(&line.scope.cwd, ".env")).is_some()
 }
 
 fn printf(line: &mut Line, arguments: &[String]) -> String {

@@ -1,6 +1,7 @@
 //! Cuts what a database client is sent into statements, with strings and comments left out.
 
 use super::{Call, schemas};
+use crate::intent::Command;
 use crate::line::Line;
 use crate::rules::Act;
 use crate::scripts::Script;
@@ -15,10 +16,21 @@ pub(super) fn query(line: &mut Line, call: Call) {
     if !line.programs.database_clients.has(call.program) || call.arguments.iter().any(|word| word == ":memory:") {
         return;
     }
+    let databases = &line.facts.databases;
+    let command = Command { program: call.program, arguments: call.arguments, place: &line.place };
+    if databases.rehearsing_clients.has(call.program) && line.programs.intent.rehearsals.covers(command) {
+        return;
+    }
     let is_production = schemas::is_client_of_production(line, call);
     let mut files = Script::piped_into(line, call.input);
     let mut previous = "";
     for word in call.arguments {
+        let is_key_command = databases.key_clients.has(call.program)
+            && !previous.starts_with('-')
+            && databases.key_commands.has(&word.to_ascii_lowercase());
+        if is_key_command {
+            break;
+        }
         let (option, text) = match word.split_once('=') {
             Some((name, value)) if name.starts_with("--") => (name, value),
             _ if word.starts_with('-') => word.split_at_checked(2).unwrap_or_default(),

@@ -10,6 +10,9 @@ use crate::unknown::OUTPUT;
 /// Follows the stand-in in what `ps` prints, so that a `grep` after it is known to pick processes.
 const EVERY_PROCESS: &str = "processes";
 
+/// Follows the stand-in in a list of all containers. The rule `kill-everything` looks for it.
+const EVERY_CONTAINER: &str = "every-container";
+
 /// `pkill` looks for its pattern anywhere in a name, so one that is this short matches by chance.
 const MAX_CHANCE_LENGTH: usize = 2;
 
@@ -18,6 +21,7 @@ const MAX_CHANCE_LENGTH: usize = 2;
 pub struct Processes {
     killers: Vec<CommandPattern>,
     finders: Vec<CommandPattern>,
+    container_listers: Vec<CommandPattern>,
     valued: Words,
     common_names: Words,
 }
@@ -30,10 +34,16 @@ impl Processes {
     /// What a command prints, if that is a list of processes. It carries their name on to a later `kill`.
     pub fn listed_by(&self, command: Command, input: &str) -> Option<String> {
         let listed = input.strip_prefix(OUTPUT).map(str::trim_end);
+        if listed == Some(EVERY_CONTAINER)
+            && matches!(command.program, "grep" | "egrep" | "rg" | "head" | "tail" | "sed")
+        {
+            return Some(OUTPUT.into());
+        }
         let listed = listed.filter(|name| *name == EVERY_PROCESS || self.common_names.has(name));
         let picks = matches!(command.program, "grep" | "egrep" | "rg") && !command.pairs().any(|(_, it)| it == "-v");
         let name = match listed {
             _ if command.program == "ps" => EVERY_PROCESS.to_owned(),
+            _ if command.is_any(&self.container_listers) => EVERY_CONTAINER.to_owned(),
             _ if command.is_any(&self.finders) => self.common_name_in(command)?,
             Some(_) if picks => match self.common_name_in(command) {
                 Some(name) => name,

@@ -27,7 +27,18 @@ pub struct Rehearsals {
 struct OwnOptions {
     commands: Vec<CommandPattern>,
     flags: Words,
+    switches: Words,
     valued: Words,
+}
+
+impl OwnOptions {
+    /// A flag counts among other letters, as in `-nv`, only if they are known to take no value.
+    fn has_flag(&self, option: &str) -> bool {
+        let letters = || option.chars().skip(1).map(|letter| format!("-{letter}"));
+        self.flags.has(option)
+            || letters().any(|it| self.flags.has(&it))
+                && letters().all(|it| self.flags.has(&it) || self.switches.has(&it))
+    }
 }
 
 impl Rehearsals {
@@ -54,7 +65,7 @@ impl Rehearsals {
             };
             if self.help.has(name) && is_on {
                 return true;
-            } else if self.flags.has(name) || self.own(command).any(|own| own.flags.has(name)) {
+            } else if self.flags.has(name) || self.own(command).any(|own| own.has_flag(name)) {
                 // Programs let the last one win.
                 rehearses = is_on;
             } else if self.cancelling.has(name) {

@@ -1,4 +1,6 @@
 //! Cuts a Python module down to what may run, so that a function that nothing calls raises no question.
+//!
+//! JavaScript that is indented in the usual way has the same outline, so it is cut down alike.
 
 use std::collections::BTreeMap;
 
@@ -42,7 +44,12 @@ fn blocks(module: &str) -> Vec<&str> {
 }
 
 fn defined_name(block: &str) -> Option<&str> {
-    names(["def ", "async def ", "class "].iter().find_map(|keyword| block.strip_prefix(keyword))?).next()
+    names(
+        ["def ", "async def ", "class ", "function ", "async function "]
+            .iter()
+            .find_map(|keyword| block.strip_prefix(keyword))?,
+    )
+    .next()
 }
 
 fn names(code: &str) -> impl Iterator<Item = &str> {
