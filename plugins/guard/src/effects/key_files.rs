@@ -3,6 +3,8 @@
 //! Invariant: on the line itself such a read is asked about unless it is seen to show no value. In a script on disk,
 //! where reading settings is ordinary, it is asked about only if the values are seen to be printed or sent.
 
+use std::path::Path;
+
 use super::{Call, is_any};
 use crate::judge::{Detail, KEY_FILE_RULE};
 use crate::line::Line;
@@ -76,12 +78,15 @@ fn check_sending(line: &mut Line, call: Call, path: &str) {
     }
 }
 
-/// A copy in the project that is named like a key file too is guarded as the original is.
+/// A copy beside the original, in the project, that is named like a key file too is guarded as the original is.
 fn is_backup(line: &Line, call: Call) -> bool {
     let split = Arguments::split(call.arguments, usize::MAX, |_| false);
-    let ("cp" | "gcp" | "mv" | "gmv", [_, destination]) = (call.program, &split.operands[..]) else { return false };
-    let path = resolve(&line.scope.cwd, destination);
+    let ("cp" | "gcp" | "mv" | "gmv", [source, destination]) = (call.program, &split.operands[..]) else {
+        return false;
+    };
+    let [source, path] = [source, destination].map(|word| resolve(&line.scope.cwd, word));
     !split.has(|name| name == "-t" || name == "--target-directory")
+        && Path::new(&source).parent() == Path::new(&path).parent()
         && line.place.is_in_project(&path)
         && is_named_like_key(line, &path)
 }
