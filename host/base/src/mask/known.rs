@@ -57,6 +57,12 @@ pub fn learn_variable(name: &str, value: &str) {
     remember(in_variable(name, value).iter().map(String::as_str));
 }
 
+/// Whether a variable has a secret's name, or a secret in its value. The shell's own hold only folders.
+pub fn holds_secret(name: &str, value: &str) -> bool {
+    let is_named_so = super::names::hint(name.as_bytes()) >= Some(super::names::Hint::Secret);
+    !matches!(name, "PWD" | "OLDPWD" | "PATH") && (is_named_so || !in_variable(name, value).is_empty())
+}
+
 /// Remembers the secrets in a plugin's settings: those with a name or a shape, any value that looks random, and the
 /// path of a URL, which is the password of a webhook.
 pub fn learn_settings(settings: &toml::Table) {

@@ -21,7 +21,7 @@ mod value;
 use std::borrow::Cow;
 use std::ops::Range;
 
-pub use known::{learn, learn_command, learn_settings, learn_stored, learn_variable};
+pub use known::{holds_secret, learn, learn_command, learn_settings, learn_stored, learn_variable};
 pub use names::is_mentioned as mentions_secret;
 pub use structured::{mask_json, mask_words, options_only};
 
