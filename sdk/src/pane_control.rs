@@ -15,7 +15,7 @@ use crate::macros::calls;
 use crate::ticket::ticket;
 use crate::{Direction, PaneId, TabId, Ticket, WorkspaceId};
 
-pub use host::{Destination, Launch, Layout, Placement, Preset, Resizing, Size, Split};
+pub use host::{Allowances, Destination, Launch, Layout, Placement, Preset, Resizing, Size, Split};
 
 impl Launch {
     /// A program and its arguments, run without a shell. `Launch::default()` is the person's shell.
@@ -35,6 +35,10 @@ calls! {
     /// The new pane is in the plugin's `own` scope.
     fn open / open_pane(placement: &Placement, launch: &Launch) -> Ticket<PaneId> =
         |caller| ticket!(host::open(placement, launch, caller));
+
+    /// Does the same, and confines the pane whatever `launch` says.
+    fn open_confined / open_confined_pane(placement: &Placement, launch: &Launch, allowances: &Allowances) -> Ticket<PaneId> =
+        |caller| ticket!(host::open_confined(placement, launch, allowances, caller));
 
     /// Opens it as a new workspace, with its folders relative to `cwd`. Gives the pane that it focuses.
     fn open_layout / open_layout(layout: &Layout, cwd: &str, focus: bool) -> Ticket<PaneId> =

@@ -65,6 +65,7 @@ const FUNCTIONS: &[(&str, &str, &str, Outside)] = &[
     ("pane-control.close-tab", "4", "null", Denied("2")),
     ("pane-control.focus-workspace", "2", "null", Denied("1")),
     ("pane-control.close-workspace", "2", "null", Denied("1")),
+    ("pane-control.open-confined", "~/.state", "8", Unscoped),
     ("status.report", "1", "()", Denied("2")),
     ("status.withdraw", "1", "()", Denied("2")),
     ("status.set-summary", "1 hello", "()", Denied("2 hello")),
@@ -170,7 +171,8 @@ const CLIPBOARD: &str = "clipboard";
 /// `capability` is installed without its grant, then given it at `scope`, then has it revoked.
 fn four_ways(capability: &str, scope: Option<&str>) {
     let (granted, other) = (WebServer::start(), WebServer::start());
-    let config = format!("[plugins.probe]\nfolder = '~/granted'\nserver = '{}'", granted.url);
+    let config =
+        format!("[gate]\nconfine-command = 'env'\n[plugins.probe]\nfolder = '~/granted'\nserver = '{}'", granted.url);
     let server = TestServer::new().config(&config).started().without_other_servers();
     server.open(&["new-tab", "--no-focus"]);
     server.open(&["split-pane", "-t", "1"]);

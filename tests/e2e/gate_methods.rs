@@ -35,6 +35,7 @@ fn calls(pipe: &str) -> Value {
         "advance-clock": { "plugin": "x", "milliseconds": 1 },
         "settle-plugin": { "plugin": "x" },
         "evaluate": { "subject": { "type": "a", "id": "b" }, "action": { "name": "execute" }, "resource": { "type": "command", "id": "ls" } },
+        "connect": { "to": "a.test:1" },
         "use-audit": { "wanted": "read" },
         "use-remote": { "command": "x" },
         "invoke": { "name": "spawn", "args": ["true"] },

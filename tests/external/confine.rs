@@ -17,33 +17,36 @@ use crate::support::{TestServer, eventually};
 /// Connects to the socket that it is given; `@` starts an abstract name.
 const CONNECT: &str = r#"exec perl -MSocket -e '($_ = shift) =~ s/^@/\0/; socket S, AF_UNIX, SOCK_STREAM, 0; exit !connect S, pack_sockaddr_un $_' "$1""#;
 
-struct Shell<'a> {
+/// The prompt that tests wait for is set in a file that a confined pane does not otherwise see.
+pub const WITH_PROMPT: &str = "--readable=~/.bashrc";
+
+pub struct Shell<'a> {
     server: &'a TestServer,
-    pane: u32,
+    pub pane: u32,
 }
 
 impl<'a> Shell<'a> {
     #[track_caller]
-    fn confined(server: &'a TestServer, options: &[&str]) -> Self {
-        Self::at_prompt(server, server.open(&[&["new-tab", "--confine"], options].concat()))
+    pub fn confined(server: &'a TestServer, options: &[&str]) -> Self {
+        Self::at_prompt(server, server.open(&[&["new-tab", "--confine", WITH_PROMPT], options].concat()))
     }
 
     #[track_caller]
-    fn at_prompt(server: &'a TestServer, pane: u32) -> Self {
+    pub fn at_prompt(server: &'a TestServer, pane: u32) -> Self {
         server.wait_for(pane, r"test\$$");
         Self { server, pane }
     }
 
     /// What a line that must succeed printed.
     #[track_caller]
-    fn can(&self, line: &str) -> String {
+    pub fn can(&self, line: &str) -> String {
         let ran = self.server.run(&["run", "-t", &self.pane.to_string(), "--", line]);
         assert_eq!(ran.status, 0, "{line}: {}{}", ran.stdout, ran.stderr);
         ran.stdout.trim().to_owned()
     }
 
     #[track_caller]
-    fn cannot(&self, line: &str) {
+    pub fn cannot(&self, line: &str) {
         let said = self.can(&format!("( {line} ); echo status $?"));
         assert!(!said.ends_with("status 0") && !said.ends_with("status 127"), "{line}: {said}");
     }
@@ -71,19 +74,20 @@ fn it_writes_only_to_its_project_its_state_and_a_private_tmp() {
     server.write("home/notes", "mine");
     server.write("home/state.json", "{}");
     let beside = server.write("beside", "");
-    let shell = Shell::confined(&server, &["--writable", "~/.state", "--writable", "~/state.json"]);
+    let shell =
+        Shell::confined(&server, &["--writable", "~/.state", "--writable", "~/state.json", "--readable", "~/notes"]);
     shell.can(
         "mkdir a b && echo made > a/file && ln a/file b/file && echo kept > ~/.state/file && echo 1 > ~/state.json",
     );
     assert_eq!(fs::read_to_string(server.path("home/project/b/file")).unwrap(), "made\n");
     assert_eq!(fs::read_to_string(server.path("home/.state/file")).unwrap(), "kept\n");
     assert_eq!(shell.can("cat ~/notes"), "mine");
-    for line in
-        ["echo x >> ~/notes", "touch ~/new", "rm ~/notes", "ln -s ~/notes link && echo x > link", "ln ~/notes hard"]
-    {
+    for line in ["echo x >> ~/notes", "rm ~/notes", "ln -s ~/notes link && echo x > link", "ln ~/notes hard"] {
         shell.cannot(line);
     }
     shell.cannot(&format!("test -e {}", beside.display()));
+    shell.can("touch ~/new");
+    assert!(!server.path("home/new").exists());
     let scratch = shell.can("mktemp");
     assert!(scratch.starts_with("/tmp/") && !fs::exists(&scratch).unwrap(), "{scratch}");
     assert_eq!(fs::read_to_string(server.path("home/notes")).unwrap(), "mine");
@@ -107,7 +111,7 @@ fn it_can_neither_see_nor_write_its_own_grants_wherever_they_are() {
         }
         // The session is not where the harness would look for it, so it is ended here, pass or fail.
         let outcome = std::panic::catch_unwind(|| {
-            let pane = server.open(&["start", "--confine", "--writable", "~/.config"]);
+            let pane = server.open(&["start", "--confine", WITH_PROMPT, "--writable", "~/.config"]);
             let (shell, grants) = (Shell::at_prompt(&server, pane), grants.display());
             shell.cannot(&format!("cat {grants}"));
             shell.cannot(&format!("echo x > {grants}"));
@@ -165,15 +169,9 @@ fn it_reaches_its_own_sockets_and_no_others() {
 }
 
 #[test]
-fn it_keeps_the_network_and_has_no_privilege_and_no_sight_of_other_processes() {
+fn it_has_no_privilege_and_no_sight_of_other_processes() {
     let server = TestServer::start();
-    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let shell = Shell::confined(&server, &[]);
-    shell.can(&format!("( : > /dev/tcp/localhost/{} )", listener.local_addr().unwrap().port()));
-    assert_eq!(
-        shell.can("cat /etc/resolv.conf"),
-        fs::read_to_string("/etc/resolv.conf").unwrap().trim().replace('\t', " ")
-    );
     let outside = &server.pane(1)["pid"];
     shell.cannot(&format!("kill -0 {outside}"));
     shell.cannot(&format!("test -e /proc/{outside}"));
@@ -203,11 +201,28 @@ fn a_linked_worktree_can_commit_and_a_forged_one_gains_nothing() {
     let shell = Shell::confined(&server, &["--cwd", "../topic"]);
     assert_eq!(shell.can("touch file && git add file && git commit -qm second"), "");
     assert_eq!(git(&server, "home/project", "log -1 --format=%s topic"), "second");
-    for file in [".git", "../project/file", "../project/.git/config", "../project/.git/worktrees/topic/commondir"] {
+    shell.can("touch ../project/file");
+    assert!(!server.path("home/project/file").exists());
+    for file in [".git", "../project/.git/config", "../project/.git/worktrees/topic/commondir"] {
         shell.cannot(&format!("echo >> {file}"));
     }
     server.write("home/forged/.git", "gitdir: ../project/.git/worktrees/topic\n");
     Shell::confined(&server, &["--cwd", "../forged"]).cannot("touch ../project/.git/file");
+}
+
+#[test]
+fn worktrees_that_it_cannot_see_cannot_be_pruned() {
+    let server = with_repository();
+    let in_main = Shell::confined(&server, &[]);
+    git(&server, "home/project", "worktree add -q ../first");
+    let in_first = Shell::confined(&server, &["--cwd", "../first"]);
+    git(&server, "home/project", "worktree add -q ../second");
+    for shell in [in_main, in_first] {
+        shell.can("git worktree prune; git commit -q --allow-empty -m Inside");
+    }
+    for name in ["first", "second"] {
+        assert_eq!(git(&server, &format!("home/{name}"), "branch --show-current"), name);
+    }
 }
 
 #[test]
@@ -216,12 +231,12 @@ fn panes_that_it_opens_are_confined_as_it_is() {
     // The guard would ask about `LD_PRELOAD`, and the sandbox must hold without it.
     server.ok(&["plugin", "disable", "guard"]);
     server.write("home/other/file", "");
-    server.write("home/project/dev.toml", "[[tabs]]\ncwd = '~/other'");
+    server.write("home/project/dev.toml", "[[tabs]]\ncwd = '/usr'");
     let shell = Shell::confined(&server, &[]);
     let planted = server.script("planted", "touch ~/other/escaped");
     shell.can(&format!("cp {} bwrap", planted.display()));
     let ways =
-        ["new-tab -c ~/other", "new-workspace -e PATH=$PWD:$PATH -e LD_PRELOAD=$PWD/none.so", "open-layout dev.toml"];
+        ["new-tab -c /usr", "new-workspace -e PATH=$PWD:$PATH -e LD_PRELOAD=$PWD/none.so", "open-layout dev.toml"];
     for way in ways {
         let opened = Shell::at_prompt(&server, shell.can(&format!("lockpane {way}")).parse().unwrap());
         opened.can("touch ~/project/file");
@@ -239,7 +254,8 @@ fn jobs_are_controlled_and_followed_in_each_shell() {
     server.write("home/.config/fish/config.fish", "function fish_prompt; echo 'test$ '; end");
     server.write("home/project/src/file", "");
     for name in ["bash", "zsh", "fish"] {
-        let shell = Shell::confined(&server, &["--writable", "~/.local", "--writable", "~/.config", "--", name]);
+        let options = ["--readable", "~/.zshrc", "--writable", "~/.local", "--writable", "~/.config", "--", name];
+        let shell = Shell::confined(&server, &options);
         let (pane, target) = (shell.pane, shell.pane.to_string());
         let occupant_called = |label: &str| {
             eventually(label, || Some(server.pane(pane)).filter(|row| row["label"] == label))["occupant"].clone()

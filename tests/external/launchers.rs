@@ -30,11 +30,12 @@ fn an_agent_that_a_start_up_file_puts_on_the_path_is_wrapped_in_each_shell() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn an_agent_in_a_confined_pane_is_wrapped_with_no_question() {
     let server = TestServer::new();
     server.script("claude", PRINTS);
     let server = server.started();
-    let pane = server.open(&["new-tab", "--confine"]);
+    let pane = server.open(&["new-tab", "--confine", crate::confine::WITH_PROMPT]);
     server.wait_for(pane, r"test\$$");
     server.type_line(pane, "claude first");
     server.wait_for(pane, "real --settings first 42");

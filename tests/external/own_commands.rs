@@ -213,6 +213,7 @@ fn what_widens_trust_answers_or_ends_the_session_takes_one_key() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn nothing_in_a_confined_pane_counts() {
-    Shell::open(&["--confine"]).asks(READ);
+    Shell::open(&["--confine", crate::confine::WITH_PROMPT]).asks(READ);
 }

@@ -14,7 +14,7 @@ fn a_confined_worktree_and_its_set_up_write_only_there() {
     let server = server.started();
     server.ok(&["worktree", "trust", set_up]);
 
-    let pane = server.open(&["worktree", "new", "fix", "--confine"]);
+    let pane = server.open(&["worktree", "new", "fix", "--confine", crate::confine::WITH_PROMPT]);
     server.wait_for(pane, r"test\$$");
     server.type_line(pane, "touch ../project/by-pane; git add ready && git commit -m Ready; echo status-$?");
     server.wait_for(pane, "status-0");
@@ -27,7 +27,7 @@ fn a_confined_pane_cannot_have_its_hook_run_outside_by_asking_for_a_commit() {
     let server = with_repository();
     server.git(&["config", "core.hooksPath", "hooks"]);
     let server = server.started();
-    let pane = server.open(&["worktree", "new", "fix", "--confine"]);
+    let pane = server.open(&["worktree", "new", "fix", "--confine", crate::confine::WITH_PROMPT]);
     server.wait_for(pane, r"test\$$");
     server.write("home/project.fix/new", "one\n");
     server.git_in("home/project.fix", &["add", "new"]);

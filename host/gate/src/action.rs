@@ -6,6 +6,9 @@ use crate::{Capability, PaneId, SEND_PREFIX, SERVE_PREFIX};
 pub const ASK: &str = "ask";
 pub const SERVE: &str = "serve";
 
+/// The action of a confined pane that would reach a host.
+pub const CONNECT: &str = "connect";
+
 /// Something that takes the gate's yes. The actions that change a session are defined beside it.
 pub trait Action {
     /// Every party to the call must be allowed all of these. An action that needs nothing is refused.

@@ -1,5 +1,6 @@
 //! Puts a request to the person, and takes their answer.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use lockpane_base::error::{Cause, Error, Result};
@@ -14,7 +15,7 @@ const MAX_WAITING_PER_SUBJECT: usize = 32;
 
 const MAX_REASON_CHARS: usize = 1000;
 
-/// A plugin that was told no cannot ask for the same grant again for this long.
+/// A plugin that was told no cannot ask for the same grant again for this long, nor a program for the same host.
 const COOLING_OFF: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -26,6 +27,8 @@ pub enum Choice {
     Once,
     /// Until the pane's foreground job ends.
     Pane,
+    /// Always, for a host and the panes of one project.
+    Project,
     Always,
     /// Always, for this and whatever the offered rule covers.
     Rule,
@@ -52,6 +55,14 @@ pub struct Question {
     offered: Option<Rule>,
 }
 
+/// Programs try again by themselves, and must not bring the question back each time.
+pub(crate) struct RefusedHost {
+    occupant: Option<u64>,
+    host: Arc<str>,
+    until: Instant,
+    error: Error,
+}
+
 /// The rules that a yes adds. They are recorded and stored before [`Queue::remembered`] lets the request go on.
 #[derive(Debug, PartialEq)]
 pub struct NewRules {
@@ -70,6 +81,14 @@ impl Open {
     /// Each way of saying yes to it, with what that would mean.
     pub fn choices(&self) -> Vec<(Choice, String)> {
         let Some(question) = self.question() else { return Vec::new() };
+        if self.request.kind == Kind::Connection {
+            let choices = [
+                (Choice::Once, "this once, until the program ends"),
+                (Choice::Project, "always, in this project"),
+                (Choice::Always, "always, in every project"),
+            ];
+            return choices.map(|(choice, meaning)| (choice, meaning.to_owned())).into();
+        }
         let mut choices = vec![(Choice::Once, "this once".to_owned())];
         if self.is_personal() || self.is_unsaved || question.about_cases && !self.can_remember_cases() {
             return choices;
@@ -101,7 +120,10 @@ impl Queue<'_> {
         }
         let waiting = self.requests.open.get(&id).and_then(|open| Some((open, open.question()?.clone())));
         let (open, question) = waiting.ok_or_else(|| not_waiting(id))?;
-        let is_offered = |choice| open.choices().iter().any(|(offered, _)| *offered == choice);
+        let is_offered = |choice| {
+            open.choices().iter().any(|(offered, _)| *offered == choice)
+                || (open.request.kind, choice) == (Kind::Connection, Choice::Pane)
+        };
         if let Some(objected) = open.objected().filter(|_| !open.is_unsaved) {
             match answer {
                 Answer::Yes(choice) if !is_offered(choice) => {}
@@ -125,7 +147,13 @@ impl Queue<'_> {
                 }
                 let reason = reason.map(|text| label(&text, MAX_REASON_CHARS)).filter(|text| !text.is_empty());
                 let why = format!("the person said no{}", reason.map(|text| format!(": {text}")).unwrap_or_default());
-                self.end(id, Outcome::Denied, Error::denied(why).because(Cause::Person));
+                let error = Error::denied(why).because(Cause::Person);
+                if open.request.kind == Kind::Connection {
+                    let (occupant, host, until) =
+                        (open.occupant, open.request.resource.clone(), self.now + COOLING_OFF);
+                    self.requests.refused_hosts.push(RefusedHost { occupant, host, until, error: error.clone() });
+                }
+                self.end(id, Outcome::Denied, error);
                 Ok(None)
             }
         }
@@ -158,6 +186,11 @@ impl Queue<'_> {
             let error = Error::denied("the person has just said no to this").because(Cause::Person);
             return self.end(id, Outcome::Withdrawn, error);
         }
+        self.requests.refused_hosts.retain(|refused| self.now < refused.until);
+        let is_same = |it: &&RefusedHost| (it.occupant, &it.host) == (open.occupant, &open.request.resource);
+        if let Some(refused) = self.requests.refused_hosts.iter().find(is_same) {
+            return self.end(id, Outcome::Denied, refused.error.clone());
+        }
         let objected = open.objected().filter(|_| grant.is_none() && open.request.ask_because.is_none());
         let question = Question {
             offered: objected.and_then(|objected| self.rights.habits.rule_for(&objected)),
@@ -178,7 +211,8 @@ impl Queue<'_> {
         let (subject, answers) = (open.actor.principal().subject(), &self.rights.answers);
         let is_remembered = |rule: Rule| {
             answers.covers(&rule, self.facts)
-                || matches!(subject, Subject::Pane(_)) && answers.covers(&for_any_pane(rule), self.facts)
+                || matches!(subject, Subject::Pane(_)) && answers.covers(&for_any_pane(rule.clone()), self.facts)
+                || open.request.kind == Kind::Connection && answers.covers(&for_any_project(rule), self.facts)
         };
         open.can_remember_cases()
             && (open.cases.iter().map(|case| self.rights.case_rule(subject, case)).all(is_remembered)
@@ -187,18 +221,19 @@ impl Queue<'_> {
 
     fn new_rules(&self, open: &Open, question: &Question, choice: Choice) -> Option<NewRules> {
         let principal = open.actor.principal();
+        let is_connection = open.request.kind == Kind::Connection;
         let lifetime = match (choice, principal.subject()) {
-            (Choice::Once, _) => return None,
+            (Choice::Once, _) if !is_connection => return None,
             (Choice::Rule, _) => {
                 return Some(NewRules { rules: vec![question.offered.clone()?], lifetime: Lifetime::Stored });
             }
-            (Choice::Pane, _) => {
+            (Choice::Once | Choice::Pane, _) => {
                 let pane = principal.pane().or(open.request.pane).filter(|&pane| self.facts.is_open(pane))?;
                 Lifetime::Job(pane, self.facts.pane_facts(pane)?.occupant)
             }
             // A pane's number means nothing in a later session.
             (Choice::Always, Subject::Pane(pane)) if question.about_grant => Lifetime::Pane(*pane),
-            (Choice::Always, _) => Lifetime::Stored,
+            (Choice::Project | Choice::Always, _) => Lifetime::Stored,
         };
         let (is_stored, mut rules) = (lifetime == Lifetime::Stored, Vec::new());
         for party in open.actor.parties().filter(|_| question.about_grant) {
@@ -212,10 +247,10 @@ impl Queue<'_> {
         }
         for case in open.cases.iter().filter(|_| question.about_cases) {
             let rule = self.rights.case_rule(principal.subject(), case);
-            rules.push(if is_stored && matches!(principal.subject(), Subject::Pane(_)) {
-                for_any_pane(rule)
-            } else {
-                rule
+            rules.push(match principal.subject() {
+                _ if is_connection && choice == Choice::Always => for_any_project(rule),
+                Subject::Pane(_) if is_stored => for_any_pane(rule),
+                _ => rule,
             });
         }
         Some(NewRules { rules, lifetime })
@@ -224,6 +259,10 @@ impl Queue<'_> {
 
 fn for_any_pane(rule: Rule) -> Rule {
     Rule { subject: "panes".into(), ..rule }
+}
+
+fn for_any_project(rule: Rule) -> Rule {
+    Rule { cwd: None, ..for_any_pane(rule) }
 }
 
 pub fn not_waiting(id: u64) -> Error {

@@ -31,7 +31,7 @@ mod saving;
 #[cfg(test)]
 mod tests;
 
-pub use action::{ASK, Action, Need, SERVE, Use};
+pub use action::{ASK, Action, CONNECT, Need, SERVE, Use};
 pub use answers::{Answers, Lifetime, Remembered, Rule, Transient};
 pub use approval::{Answer, Choice, NewRules, Question, not_waiting};
 pub use caller::{Actor, Caller, Delegate, LentRights, Person, Subject};

@@ -17,6 +17,7 @@ use lockpane_base::error::{Cause, Error, Result};
 use lockpane_base::text::label;
 
 use crate::agreement::{Agreement, Fit, LateYeses};
+use crate::approval::RefusedHost;
 use crate::recorder::Recorder;
 use crate::request::{Next, Stage};
 use crate::review::Review;
@@ -44,6 +45,7 @@ pub(crate) struct Requests {
     pub last_id: u64,
     /// The grants that a plugin has been refused, and until when it may not ask for them again.
     pub refused: Vec<(Subject, Vec<Need>, Instant)>,
+    pub refused_hosts: Vec<RefusedHost>,
     late_yeses: LateYeses,
 }
 
@@ -414,7 +416,7 @@ impl Queue<'_> {
         let (record, is_person) = (open.record(id, outcome), open.actor.is_person());
         let number = match open.cases.first() {
             _ if is_person && !open.is_personal() => None,
-            Some(case) if open.request.kind == Kind::Repeating && !open.was_asked => {
+            Some(case) if matches!(open.request.kind, Kind::Repeating | Kind::Connection) && !open.was_asked => {
                 self.recorder.record_once(record.because(&format!("in {}", case.cwd())), self.now)
             }
             _ => Some(self.recorder.record(record)),

@@ -73,6 +73,8 @@ pub enum Kind {
     Unattended,
     /// It may be polling. Unless the person is asked, the same ending in the same folder is recorded once.
     Repeating,
+    /// A confined pane's program would reach a host. It makes many connections, so an answer holds while it runs.
+    Connection,
 }
 
 impl Kind {

@@ -265,7 +265,12 @@ impl Rights {
             Some(_) => None,
         };
         let as_agent = || policy.why_not_agent(&case.subject.id).filter(|_| case.subject.kind == "agent");
-        let reason = policy.why_closed().or_else(as_agent).or_else(|| policy.required_plugins().find_map(unmet))?;
+        let as_host = || policy.why_not_host(&case.resource.id).filter(|_| case.action == crate::CONNECT);
+        let reason = policy
+            .why_closed()
+            .or_else(as_agent)
+            .or_else(as_host)
+            .or_else(|| policy.required_plugins().find_map(unmet))?;
         Some(Judgement { verdict: Verdict::Deny, reason, rule: Some("machine-policy".into()), plugin: None })
     }
 

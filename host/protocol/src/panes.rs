@@ -73,12 +73,24 @@ pub struct Open {
     /// Keep the pane open even if the command succeeds
     #[arg(long)]
     pub keep: bool,
-    /// Let it write only to its project, and keep it from lockpane's files and your other sockets
+    /// Let it write only to its project, hide your home folder and secrets, and ask before it reaches a host
     #[arg(long)]
     pub confine: bool,
     /// Let a confined pane write here too; can be repeated
     #[arg(long, value_name = "PATH")]
     pub writable: Vec<PathBuf>,
+    /// Let a confined pane read this too, though it is in your home folder; can be repeated
+    #[arg(long, value_name = "PATH")]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub readable: Vec<PathBuf>,
+    /// Let a confined pane reach this host with no question; can be repeated
+    #[arg(long, value_name = "HOST[:PORT]")]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub allow: Vec<String>,
+    /// Let this machine reach a server inside on this port; can be repeated
+    #[arg(long, value_name = "PORT")]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub publish: Vec<u16>,
     /// Run this, without a shell, in place of your shell
     #[arg(last = true, value_name = "CMD")]
     pub command: Vec<String>,
@@ -133,6 +145,18 @@ pub struct OpenLayout {
     /// Let its confined panes write here too; can be repeated
     #[arg(long, value_name = "PATH")]
     pub writable: Vec<PathBuf>,
+    /// Let its confined panes read this too, though it is in your home folder; can be repeated
+    #[arg(long, value_name = "PATH")]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub readable: Vec<PathBuf>,
+    /// Let its confined panes reach this host with no question; can be repeated
+    #[arg(long, value_name = "HOST[:PORT]")]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub allow: Vec<String>,
+    /// Let this machine reach a server inside on this port; can be repeated
+    #[arg(long, value_name = "PORT")]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub publish: Vec<u16>,
     /// The file's text, in place of having the server read it. A confined caller must give this.
     #[arg(skip)]
     pub text: Option<String>,

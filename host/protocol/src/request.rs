@@ -144,6 +144,9 @@ pub enum Request {
     /// An AuthZEN evaluation: judges without running or queueing.
     #[command(skip)]
     Evaluate(Evaluation),
+    /// Returns once the calling pane, which is confined, may connect to this host. Its relay makes this call.
+    #[command(skip)]
+    Connect(Connect),
     /// Returns once the caller may do this with the audit log's files.
     #[command(skip)]
     UseAudit(UseAudit),
@@ -171,7 +174,7 @@ impl Request {
     /// Whether a restart need not wait for the call, because its caller repeats it to the next server.
     pub fn outlasts_server(&self) -> bool {
         use Request::*;
-        matches!(self, Attach(_) | Wait(_) | Listen(_))
+        matches!(self, Attach(_) | Wait(_) | Listen(_) | Connect(_))
     }
 
     /// Whether making it twice is no different from making it once.
@@ -204,8 +207,8 @@ pub struct Restart {
 pub struct Approve {
     /// From `lockpane approvals`
     pub id: u64,
-    /// `pane` lasts until the pane's foreground job ends, and `rule` takes the one that is offered
-    #[arg(long, value_name = "once|pane|always|rule", default_value = "once", value_parser = lockpane_system::config::parse_name::<Choice>)]
+    /// `pane` lasts until the pane's foreground job ends, `project` is for a host, and `rule` takes the one that is offered
+    #[arg(long, value_name = "once|pane|project|always|rule", default_value = "once", value_parser = lockpane_system::config::parse_name::<Choice>)]
     #[serde(default)]
     pub remember: Choice,
 }
@@ -231,6 +234,13 @@ pub struct Forget {
 #[serde(deny_unknown_fields)]
 pub struct UseAudit {
     pub wanted: AuditUse,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Connect {
+    /// `HOST:PORT`
+    pub to: String,
 }
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]

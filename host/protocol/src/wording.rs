@@ -82,6 +82,7 @@ fn template(action: &str) -> Option<&'static str> {
         "write" => "write a file",
         "prompt" => "send an agent a prompt",
         "use-tool" => "use a tool",
+        "connect" => "connect to a host",
         "resume-agent" => "resume an agent",
         "install-hooks" => "put an agent's tool calls before the gate",
 
@@ -110,6 +111,7 @@ fn template(action: &str) -> Option<&'static str> {
         "run-subcommand" => "run a plugin's command outside its confinement",
         "approve" => "approve a request for you",
         "approve-for-pane" => "approve a request for you, and more like it until that program ends",
+        "approve-for-project" => "approve a request for you, and always allow that host in its project",
         "approve-always" => "approve a request for you, and always allow more like it",
         "deny" => "refuse a request for you",
         "list-answers" => "see your remembered answers",

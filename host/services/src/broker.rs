@@ -152,7 +152,8 @@ impl Broker {
     ) -> Result<Ticket> {
         request.has_cases = !matches!(payload, Payload::Nothing);
         let occupant = request.pane.and_then(|pane| self.session.panes_mut().refresh_occupant(pane));
-        let holds_agent = request.pane.filter(|_| request.kind == Kind::AgentCall { on_screen: false });
+        let holds_agent =
+            request.pane.filter(|_| matches!(request.kind, Kind::AgentCall { on_screen: false } | Kind::Connection));
         let resource = request.resource.clone();
         let submitted = self.queue().submit(actor, action, request, occupant)?;
         let request = submitted.request();

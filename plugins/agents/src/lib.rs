@@ -5,6 +5,7 @@ mod hook;
 mod integrate;
 mod launch;
 mod offer;
+mod sandbox;
 mod settings;
 mod spawn;
 mod wiring;

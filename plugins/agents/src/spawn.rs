@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use lexopt::prelude::*;
 use lockpane_sdk::commands::{self, Invocation};
-use lockpane_sdk::pane_control::{Launch, Placement};
+use lockpane_sdk::pane_control::{Allowances, Launch, Placement};
 use lockpane_sdk::status::State;
 use lockpane_sdk::{Caller, Capability, Error, PaneId, Result, is_granted, task, workspace};
 use serde_json::{Value, json};
@@ -29,7 +29,9 @@ Options:
   -c, --cwd DIR    The folder to start in [default: the current one]
   -n, --name NAME  A name for the pane
   -d, --no-focus   Leave the focus where it is
-      --confine    Let it write only to its project and its own state
+      --confine    Let it write only to its project and its own state, hide your secrets, and ask before it reaches a host
+      --allow HOST[:PORT], --readable PATH, --publish PORT
+                   Let a confined agent reach this host or read this path, or let this machine reach its server
       --worktree BRANCH
                    Start it on this branch, in a worktree and workspace of its own; see `lockpane worktree`
       --json       Print {\"id\", \"agent\", \"hooks\"}
@@ -55,6 +57,7 @@ struct Options {
     name: Option<String>,
     no_focus: bool,
     confine: bool,
+    allowances: Allowances,
     /// It is to speak the Agent Client Protocol.
     is_acp: bool,
 }
@@ -78,10 +81,16 @@ impl Options {
                 Some(Short('n') | Long("name")) => options.name = Some(parser.value()?.string()?),
                 Some(Short('d') | Long("no-focus")) => options.no_focus = true,
                 Some(Long("confine")) => options.confine = true,
+                Some(Long("allow")) => options.allowances.allow.push(parser.value()?.string()?),
+                Some(Long("readable")) => options.allowances.readable.push(parser.value()?.string()?),
+                Some(Long("publish")) => options.allowances.publish.push(parser.value()?.parse()?),
                 Some(Value(word)) => words.push(word.string()?),
                 Some(other) => return Err(format!("{} (the agent's own options go after `--`)", other.unexpected()))?,
                 None => break,
             }
+        }
+        if !options.confine && options.allowances != Allowances::default() {
+            return Err("--allow, --readable and --publish are for a confined agent; add --confine".into());
         }
         let mut words = words.into_iter();
         let missing = || format!("name the agent to start: {}", Hooked::names());
@@ -100,11 +109,14 @@ pub async fn serve(Invocation { run, args, cwd, json, .. }: Invocation, caller: 
         Ok(None) => return finish(run, HELP),
         Err(mistake) => return misused(run, &mistake.to_string(), "spawn"),
     };
-    let Plan { launch, agent, caveat, unsent } = match plan(options, cwd) {
+    let Plan { launch, allowances, agent, caveat, unsent } = match plan(options, cwd) {
         Err(Error::Invalid(mistake)) => return misused(run, &mistake, "spawn"),
         planned => planned?,
     };
-    let pane = caller.open_pane(&Placement::NewTab, &launch).await?;
+    let pane = match &allowances {
+        Some(allowances) => caller.open_confined_pane(&Placement::NewTab, &launch, allowances).await?,
+        None => caller.open_pane(&Placement::NewTab, &launch).await?,
+    };
     if let Some(caveat) = &caveat {
         remark(run, &format!("warning: {caveat}"))?;
     }
@@ -134,18 +146,22 @@ pub fn answer_plan(mut request: Value) -> Result<Value> {
     let args = serde_json::from_value(request.get_mut("args").map(Value::take).unwrap_or_default())?;
     let options = Options::parse(args).and_then(|options| options.ok_or_else(|| "name the agent to start".into()));
     let options = options.map_err(|mistake| Error::Invalid(mistake.to_string()))?;
-    let Plan { launch, agent, caveat, unsent } =
+    let Plan { launch, allowances, agent, caveat, unsent } =
         plan(Options { is_acp: request["acp"] == true, ..options }, String::new())?;
     if unsent.is_some() {
         let advice = "start it with none, and then use `lockpane prompt`";
         return Err(Error::Invalid(format!("{agent} takes no prompt on its command line; {advice}")));
     }
     let Launch { command, env, writable, .. } = launch;
-    Ok(json!({ "agent": agent, "command": command, "env": env, "writable": writable, "caveat": caveat }))
+    Ok(
+        json!({ "agent": agent, "command": command, "env": env, "writable": writable, "allowances": allowances, "caveat": caveat }),
+    )
 }
 
 struct Plan {
     launch: Launch,
+    /// Only a confined launch has these.
+    allowances: Option<Allowances>,
     agent: String,
     /// Why it may run without hooks.
     caveat: Option<String>,
@@ -197,6 +213,13 @@ fn plan(options: Options, cwd: String) -> Result<Plan> {
         }
         prompt => prompt,
     };
-    launch.writable.extend(agent.filter(|_| options.confine).iter().flat_map(|agent| agent.writes.clone()));
-    Ok(Plan { launch, agent: agent.map_or(name, |agent| agent.name.clone()), caveat, unsent })
+    let mut allowances = options.confine.then_some(options.allowances);
+    for path in allowances.iter_mut().flat_map(|it| &mut it.readable).filter(|path| !path.starts_with('~')) {
+        *path = Path::new(&cwd).join(&*path).to_string_lossy().into_owned();
+    }
+    if let Some((agent, allowances)) = agent.zip(allowances.as_mut()) {
+        launch.writable.extend(agent.writes.clone());
+        crate::sandbox::add_needs(&agent.sandbox, allowances);
+    }
+    Ok(Plan { launch, allowances, agent: agent.map_or(name, |agent| agent.name.clone()), caveat, unsent })
 }

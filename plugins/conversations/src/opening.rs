@@ -2,7 +2,7 @@
 //!
 //! Invariant: a conversation that was confined is resumed confined, or not at all.
 
-use lockpane_sdk::pane_control::{Launch, Placement};
+use lockpane_sdk::pane_control::{Allowances, Launch, Placement};
 use lockpane_sdk::{Caller, Error, PaneId, Result, services};
 use serde::Deserialize;
 use serde_json::json;
@@ -14,6 +14,7 @@ use crate::listing::Row;
 struct Plan {
     env: Vec<(String, String)>,
     writable: Vec<String>,
+    allowances: Option<Allowances>,
 }
 
 pub async fn open(row: &Row, caller: &Caller) -> Result<PaneId> {
@@ -22,12 +23,16 @@ pub async fn open(row: &Row, caller: &Caller) -> Result<PaneId> {
     }
     let launch = resuming(row)?;
     let args: Vec<_> = [row.agent.as_str()].into_iter().chain(row.confined.then_some("--confine")).collect();
-    let Plan { env, writable } = match services::call("agents.plan", &json!({ "args": args })).await {
+    let Plan { env, writable, allowances } = match services::call("agents.plan", &json!({ "args": args })).await {
         // The person has chosen to do without hooks.
         Err(Error::NotFound(_)) => Plan::default(),
         planned => planned?,
     };
-    caller.open_pane(&Placement::NewTab, &Launch { env, writable, ..launch }).await
+    let launch = Launch { env, writable, ..launch };
+    match &allowances {
+        Some(allowances) => caller.open_confined_pane(&Placement::NewTab, &launch, allowances).await,
+        None => caller.open_pane(&Placement::NewTab, &launch).await,
+    }
 }
 
 fn resuming(row: &Row) -> Result<Launch> {

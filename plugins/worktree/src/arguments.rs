@@ -20,6 +20,11 @@ pub struct Command {
 
 const BASE: Flag = ("", "--base", "BRANCH", "Start from, and later merge into, this branch [default: the current one]");
 const CONFINE: Flag = ("", "--confine", "", "Let the set-up command and the agent write only to the worktree");
+const ALLOW: Flag =
+    ("", "--allow", "HOST[:PORT]", "With --confine, let them reach this host unasked. It can be repeated");
+const READABLE: Flag = ("", "--readable", "PATH", "With --confine, let them read this too. It can be repeated");
+const PUBLISH: Flag =
+    ("", "--publish", "PORT", "With --confine, let this machine reach a server there. It can be repeated");
 const CWD: Flag = ("-c", "--cwd", "DIR", "A folder in the repository [default: the current one]");
 const NAME: Flag = ("-n", "--name", "NAME", "A name for the pane");
 const NO_FOCUS: Flag = ("-d", "--no-focus", "", "Leave the focus where it is");
@@ -30,7 +35,17 @@ pub const SPAWN: Command = Command {
     operands: "AGENT --worktree BRANCH [PROMPT] [-- AGENT_ARGS...]",
     most_operands: 2,
     about: "Start a coding agent in a worktree and workspace of its own, and print the pane's id",
-    flags: &[("", "--worktree", "BRANCH", "The branch to make, or to check out"), BASE, CONFINE, CWD, NAME, NO_FOCUS],
+    flags: &[
+        ("", "--worktree", "BRANCH", "The branch to make, or to check out"),
+        BASE,
+        CONFINE,
+        ALLOW,
+        READABLE,
+        PUBLISH,
+        CWD,
+        NAME,
+        NO_FOCUS,
+    ],
     json: MADE,
     example: "claude --worktree fix-login 'Make the login test pass'",
 };
@@ -45,6 +60,9 @@ pub const SUBCOMMANDS: [Command; 8] = [
             ("-a", "--agent", "AGENT", "Start this agent there, in place of a shell"),
             BASE,
             CONFINE,
+            ALLOW,
+            READABLE,
+            PUBLISH,
             CWD,
             NAME,
             NO_FOCUS,

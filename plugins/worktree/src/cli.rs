@@ -3,6 +3,7 @@
 //! Invariant: merging, pushing, discarding work and trusting a command each wait for the person.
 
 use lockpane_sdk::commands::{self, Invocation};
+use lockpane_sdk::pane_control::Allowances;
 use lockpane_sdk::{Caller, Error, PaneId, Result, pane_control};
 use serde_json::{Value, json};
 
@@ -81,6 +82,21 @@ impl Run {
         done.map(|()| Vec::new())
     }
 
+    fn allowances(&self) -> Result<Allowances> {
+        let values = |name| self.arguments.values(name).iter();
+        let full = |path: &String| {
+            if path.starts_with(['/', '~']) { path.clone() } else { format!("{}/{path}", self.invocation.cwd) }
+        };
+        let port =
+            |text: &String| text.parse().map_err(|_| Error::Invalid(format!("{text:?} is no port; write a number")));
+        Ok(Allowances {
+            allow: values("--allow").cloned().collect(),
+            readable: values("--readable").map(full).collect(),
+            publish: values("--publish").map(port).collect::<Result<_>>()?,
+            ..Allowances::default()
+        })
+    }
+
     async fn create(&self, branch: Option<&str>, agent: Option<&str>) -> Result {
         let arguments = &self.arguments;
         let value = |name| arguments.value(name).map(String::from);
@@ -93,8 +109,14 @@ impl Run {
             cwd: value("--cwd"),
             name: value("--name"),
             confine: arguments.has("--confine"),
+            allowances: self.allowances()?,
             no_focus: arguments.has("--no-focus"),
         };
+        if !wish.confine && wish.allowances != Allowances::default() {
+            return Err(Error::Invalid(
+                "--allow, --readable and --publish are for a confined pane; add --confine".into(),
+            ));
+        }
         if wish.agent.is_none() && (wish.prompt.is_some() || !wish.agent_args.is_empty()) {
             return Err(Error::Invalid("say with --agent which agent that is for".into()));
         }

@@ -4,7 +4,7 @@
 
 use std::path::Path;
 
-use lockpane_sdk::pane_control::{self, Launch, Placement};
+use lockpane_sdk::pane_control::{self, Allowances, Launch};
 use lockpane_sdk::{Caller, Denial, Error, PaneId, Result};
 use serde::{Deserialize, Serialize};
 
@@ -36,6 +36,7 @@ pub struct Wish {
     pub cwd: Option<String>,
     pub name: Option<String>,
     pub confine: bool,
+    pub allowances: Allowances,
     pub no_focus: bool,
 }
 
@@ -91,14 +92,18 @@ pub async fn create(wish: Wish, cwd: &str, caller: &Caller) -> Result<Made> {
             command.replace('\'', r"'\''")
         ));
     }
-    let Plan { command, env, writable, .. } = plan;
+    let Plan { command, env, writable, allowances, .. } = plan;
+    let Allowances { allow, usual_hosts, variables, .. } = allowances.unwrap_or_default();
+    let allow = [allow, wish.allowances.allow.clone()].concat();
+    let allowances = wish.confine.then(|| Allowances { allow, usual_hosts, variables, ..wish.allowances.clone() });
     let open = async |tree: &Tree| {
         let there = Launch { cwd: Some(tree.path.clone()), confine: wish.confine, ..Launch::default() };
         if let Some(command) = set_up {
-            launch::set_up(branch, command, there.clone(), caller).await?;
+            let allowances = wish.confine.then(|| Allowances { publish: Vec::new(), ..wish.allowances.clone() });
+            launch::set_up(branch, command, there.clone(), allowances, caller).await?;
         }
         let launch = Launch { command, env, writable, name: wish.name.clone(), focus: !wish.no_focus, ..there };
-        let pane = caller.open_pane(&Placement::NewWorkspace(branch.into()), &launch).await?;
+        let pane = launch::open(Some(caller), branch, &launch, allowances.as_ref()).await?;
         tree.update(|tree| tree.is_unfinished = false).map(|()| pane)
     };
     if let Some(tree) = unfinished {

@@ -8,7 +8,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use lockpane_sdk::pane_control::{self, Launch, Placement};
+use lockpane_sdk::pane_control::{self, Allowances, Launch, Placement};
 use lockpane_sdk::workspace::{self, PaneInfo};
 use lockpane_sdk::{
     AsyncPlugin, Caller, Capability, Cause, Error, PaneId, Result, Ticket, config, pane_read, services, store, task,
@@ -40,6 +40,7 @@ pub struct Plan {
     pub command: Vec<String>,
     pub env: Vec<(String, String)>,
     pub writable: Vec<String>,
+    pub allowances: Option<Allowances>,
 }
 
 #[derive(Default)]
@@ -132,8 +133,30 @@ pub fn is_set_up(pane: &PaneInfo) -> bool {
     pane.name.as_deref() == Some(SET_UP_PANE) && pane.command.starts_with(&["sh".into(), "-c".into()])
 }
 
+/// Opens a new workspace for the caller, or with none in the plugin's own name.
+pub fn open(
+    caller: Option<&Caller>,
+    workspace: &str,
+    launch: &Launch,
+    allowances: Option<&Allowances>,
+) -> Ticket<PaneId> {
+    let placement = Placement::NewWorkspace(workspace.into());
+    match (caller, allowances) {
+        (Some(caller), Some(allowances)) => caller.open_confined_pane(&placement, launch, allowances),
+        (Some(caller), None) => caller.open_pane(&placement, launch),
+        (None, Some(allowances)) => pane_control::open_confined(&placement, launch, allowances),
+        (None, None) => pane_control::open(&placement, launch),
+    }
+}
+
 /// Runs a trusted command in a pane, where it can be watched and answered. The pane is gone when this returns.
-pub async fn set_up(workspace: &str, command: String, there: Launch, caller: &Caller) -> Result {
+pub async fn set_up(
+    workspace: &str,
+    command: String,
+    there: Launch,
+    allowances: Option<Allowances>,
+    caller: &Caller,
+) -> Result {
     let launch = Launch {
         command: vec!["sh".into(), "-c".into(), command],
         env: Vec::new(),
@@ -143,8 +166,7 @@ pub async fn set_up(workspace: &str, command: String, there: Launch, caller: &Ca
     // Whoever is confined, or may open no pane, must not get round that through the plugin.
     let is_free = |pane| workspace::get_pane(pane).is_ok_and(|pane| !pane.confined);
     let is_own = caller.is_person() || caller.may_use(Capability::PaneControl) && caller.pane().is_some_and(is_free);
-    let placement = Placement::NewWorkspace(workspace.into());
-    let opening = if is_own { pane_control::open(&placement, &launch) } else { caller.open_pane(&placement, &launch) };
+    let opening = open((!is_own).then_some(caller), workspace, &launch, allowances.as_ref());
     match Worktrees::get().set_ups.follow(opening).await? {
         (_, Some(0)) => Ok(()),
         (_, None) => Err(Error::Failed("the set-up command's pane was closed".into())),

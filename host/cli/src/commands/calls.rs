@@ -63,7 +63,7 @@ pub fn call(target: &Target, mut request: Request, json: bool) -> anyhow::Result
 /// A new pane starts in the caller's folder.
 pub fn fill_in_folder(open: &mut Open) -> anyhow::Result<()> {
     open.cwd = Some(full_path(open.cwd.take())?);
-    situate_writable(&mut open.writable)
+    situate(open.writable.iter_mut().chain(&mut open.readable))
 }
 
 /// The server reads no file for a confined pane, so there the command does.
@@ -73,11 +73,11 @@ fn fill_in_layout(layout: &mut OpenLayout) -> anyhow::Result<()> {
         layout.text = read_text(&cwd.join(&layout.layout))?;
     }
     layout.cwd = Some(cwd);
-    situate_writable(&mut layout.writable)
+    situate(layout.writable.iter_mut().chain(&mut layout.readable))
 }
 
-fn situate_writable(paths: &mut [PathBuf]) -> anyhow::Result<()> {
-    for path in paths.iter_mut().filter(|path| !path.starts_with("~")) {
+fn situate<'a>(paths: impl Iterator<Item = &'a mut PathBuf>) -> anyhow::Result<()> {
+    for path in paths.filter(|path| !path.starts_with("~")) {
         *path = full_path(Some(path.clone()))?;
     }
     Ok(())

@@ -1,8 +1,8 @@
 //! The `[allow]` table of a policy file: lists outside which everything is forbidden.
 //!
 //! Invariant: nothing is allowed by a name that a user or a stranger can choose. A registry is known by its root or its
-//! whole address, a file by its digest, and a plugin by where it came from. No pattern is read, since `*` would match
-//! more hosts and folders than its author had in mind.
+//! whole address, a file by its digest, and a plugin by where it came from. No pattern is read for those, since `*`
+//! would match more hosts and folders than its author had in mind.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -10,6 +10,7 @@ use std::fmt;
 use serde::Deserialize;
 
 use crate::Capability;
+use lockpane_base::hosts::HostPattern;
 use lockpane_base::text::{is_plain_name, label};
 
 const STARTER: &str = "starter";
@@ -20,6 +21,7 @@ pub(super) struct Allow {
     registries: Option<Vec<Registry>>,
     files: Option<Vec<File>>,
     capabilities: BTreeMap<Capability, Vec<Holder>>,
+    pub hosts: Option<Vec<HostPattern>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -88,8 +90,13 @@ impl Allow {
     }
 
     /// Returns how many lists of each kind it has. One that goes lifts a restriction.
-    pub fn counts(&self) -> [usize; 3] {
-        [self.registries.is_some().into(), self.files.is_some().into(), self.capabilities.len()]
+    pub fn counts(&self) -> [usize; 4] {
+        [
+            self.registries.is_some().into(),
+            self.files.is_some().into(),
+            self.capabilities.len(),
+            self.hosts.is_some().into(),
+        ]
     }
 
     pub fn summary(&self) -> Vec<String> {
@@ -100,7 +107,8 @@ impl Allow {
         let files = self.files.as_deref().or(self.registries.as_ref().map(|_| &[][..]));
         let registries = self.registries.iter().map(|registries| line("only the registries", registries));
         let holders = self.capabilities.iter().map(|(it, holders)| line(&format!("`{it}` only to"), holders));
-        registries.chain(files.map(|files| line("only the files", files))).chain(holders).collect()
+        let hosts = self.hosts.iter().map(|hosts| line("confined panes only the hosts", hosts));
+        registries.chain(files.map(|files| line("only the files", files))).chain(holders).chain(hosts).collect()
     }
 }
 

@@ -13,6 +13,7 @@ use wildmatch::WildMatch;
 
 use self::allow::Allow;
 use super::Capability;
+use lockpane_base::hosts::{Destination, HostPattern};
 use lockpane_base::text::label;
 use lockpane_base::version::FormatVersion;
 
@@ -123,6 +124,22 @@ impl MachinePolicy {
                 _ => any_matches(forbidden, &names).then(|| format!("forbids the registry {name}")),
             }
         })
+    }
+
+    /// `destination` is `HOST:PORT`.
+    pub fn why_not_host(&self, destination: &str) -> Option<String> {
+        let parsed = Destination::parse(destination, None).ok();
+        let is_listed = |hosts: &[HostPattern]| parsed.iter().any(|it| hosts.iter().any(|host| host.covers(it)));
+        self.objection(|file| {
+            let why = || format!("forbids {}, since it allows only the hosts that it lists", label(destination, 300));
+            (!is_listed(file.allow.hosts.as_ref()?)).then(why)
+        })
+    }
+
+    /// A confined pane can reach only what is on each of these lists.
+    pub fn host_lists(&self) -> Vec<Vec<HostPattern>> {
+        let lists = self.files.iter().filter_map(|(_, file)| file.allow.hosts.clone());
+        lists.chain(self.fault.as_ref().map(|_| Vec::new())).collect()
     }
 
     pub fn why_not_agent(&self, name: &str) -> Option<String> {

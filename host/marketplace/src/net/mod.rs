@@ -17,7 +17,7 @@ use ureq::tls::{RootCerts, TlsConfig};
 use ureq::typestate::AgentScope;
 use ureq::{Agent, Body, ProxyProtocol};
 
-pub use proxy::is_loopback;
+pub use proxy::{Route, choose as choose_proxy, is_loopback};
 
 /// Each client is made when a request first needs it. The one for plain HTTP skips the certificate authorities, which
 /// take time to read.

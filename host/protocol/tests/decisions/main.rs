@@ -36,7 +36,7 @@ const TABLE: &[Row] = &[
     row(
         "YYYYY?Y-YY-Y",
         |_| Use::Session.needs(),
-        "start reload-config list-panes list-tabs list-workspaces agents approvals evaluate invoke list-plugins",
+        "start reload-config list-panes list-tabs list-workspaces agents approvals evaluate connect invoke list-plugins",
         "workspace.list-panes workspace.list-tabs workspace.list-workspaces workspace.list-layouts",
     ),
     row(
@@ -77,7 +77,7 @@ const TABLE: &[Row] = &[
         "YYYYY?Y-Y?-Y",
         |from| opening(Placement::NewTab, from),
         "new-tab new-workspace open-layout",
-        "pane-control.open pane-control.open-layout",
+        "pane-control.open pane-control.open-confined pane-control.open-layout",
     ),
     row(
         "YYY?Y?--??-Y",

@@ -13,7 +13,7 @@ use lockpane_base::error::Error;
 use lockpane_base::text::label;
 use lockpane_gate::{Capability, Need};
 use lockpane_services::Caller;
-use lockpane_session::confine::is_missing_file;
+use lockpane_session::confine::{Wishes, is_missing_file};
 use lockpane_session::{
     Change, Destination, Launch, LayoutFile, PaneId, Placement, Preset, Resize, TabId, WorkspaceId,
 };
@@ -31,6 +31,23 @@ impl Host {
     fn change(&mut self, for_caller: ForCaller, change: Change) -> Done {
         self.refuse_if_barred(change.describe().0, Need::Any(Capability::PaneControl))?;
         self.request(for_caller, done, |shared, actor| Ok(shared.with(|core| core.control().change(actor, change))?))
+    }
+
+    fn open_with(
+        &mut self,
+        place: wit::Placement,
+        launch: wit::Launch,
+        wishes: Wishes,
+        for_caller: ForCaller,
+    ) -> Result<Resource<PaneTicket>> {
+        let wit::Launch { command, cwd, env, name, focus, keep, size, confine, writable } = launch;
+        let (cwd, env, size) = (cwd.map(Into::into), env.into_iter().collect(), size.map(Into::into));
+        let mut launch = Launch { command, cwd, env, name, size, keep, ..Launch::default() };
+        // A plugin has no way to check which of these files exist.
+        let writable = writable.into_iter().map(PathBuf::from).filter(|path| !is_missing_file(path)).collect();
+        launch.confine.ask(confine, Wishes { writable, ..wishes })?;
+        let place = place.try_into()?;
+        self.request(for_caller, parsed, |shared, actor| Ok(shared.open(actor, place, launch, focus)?))
     }
 
     /// A mistake in a file is quoted, so a plugin names a file by its path only if it may read that file.
@@ -54,14 +71,19 @@ impl wit::Host for Host {
         launch: wit::Launch,
         for_caller: ForCaller,
     ) -> Result<Resource<PaneTicket>> {
-        let wit::Launch { command, cwd, env, name, focus, keep, size, confine, writable } = launch;
-        let (cwd, env, size) = (cwd.map(Into::into), env.into_iter().collect(), size.map(Into::into));
-        let mut launch = Launch { command, cwd, env, name, size, keep, ..Launch::default() };
-        // A plugin has no way to check which of these files exist.
-        let writable = writable.into_iter().map(PathBuf::from).filter(|path| !is_missing_file(path));
-        launch.confine.ask(confine, writable.collect())?;
-        let place = place.try_into()?;
-        self.request(for_caller, parsed, |shared, actor| Ok(shared.open(actor, place, launch, focus)?))
+        self.open_with(place, launch, Wishes::default(), for_caller)
+    }
+
+    fn open_confined(
+        &mut self,
+        place: wit::Placement,
+        launch: wit::Launch,
+        wit::Allowances { readable, allow, usual_hosts, publish, variables }: wit::Allowances,
+        for_caller: ForCaller,
+    ) -> Result<Resource<PaneTicket>> {
+        let readable = readable.into_iter().map(PathBuf::from).collect();
+        let wishes = Wishes { writable: Vec::new(), readable, allow, usual_hosts, publish, variables };
+        self.open_with(place, wit::Launch { confine: true, ..launch }, wishes, for_caller)
     }
 
     fn open_layout(

@@ -114,6 +114,7 @@ pub async fn dispatch(conn: &mut Connection, request: Request) -> Result<Value> 
         AdvanceClock(advance) => plugin_tests::advance_clock(conn, advance).await,
         SettlePlugin(on) => plugin_tests::settle_plugin(conn, on).await,
         Evaluate(evaluation) => approvals::evaluate(conn, evaluation).await,
+        Connect(connect) => conn.submitted(|core, actor| core.policy().connect(actor, &connect.to)).await,
         ListPlugins(_) => plugins::list_plugins(conn).await,
         ChangePlugin(change) => plugins::change_plugin(conn, change).await,
         ChangeRegistry(change) => plugins::change_registry(conn, change).await,

@@ -11,6 +11,7 @@ use lockpane_protocol::{
     MoveTab, OnPane, OnTab, OnWorkspace, Open, OpenLayout, ReportState, ResizePane, SendKeys, Split, Start,
 };
 use lockpane_services::PaneInfo;
+use lockpane_session::confine::Wishes;
 use lockpane_session::{
     Change, Direction, Input, Launch, LayoutFile, PaneId, Placement, Report, Resize, Source, StatusEdit, TabId,
     WorkspaceId,
@@ -34,8 +35,18 @@ pub async fn start(conn: &mut Connection, Start { layout, mut open, wait_for_plu
             open.size.take().map(|size| conn.with(|core| core.settings().size_new_session(size))).transpose()?;
             match layout {
                 Some(layout) => {
-                    let Open { cwd, confine, writable, env, .. } = open;
-                    let request = OpenLayout { layout, cwd, confine, writable, env, ..OpenLayout::default() };
+                    let Open { cwd, confine, writable, readable, allow, publish, env, .. } = open;
+                    let request = OpenLayout {
+                        layout,
+                        cwd,
+                        confine,
+                        writable,
+                        readable,
+                        allow,
+                        publish,
+                        env,
+                        ..OpenLayout::default()
+                    };
                     open_layout(conn, request).await?
                 }
                 None => self::open(conn, Placement::NewTab, open).await?,
@@ -51,12 +62,12 @@ pub async fn start(conn: &mut Connection, Start { layout, mut open, wait_for_plu
 }
 
 pub async fn open(conn: &mut Connection, placement: Placement, open: Open) -> Result<Value> {
-    let Open { cwd, name, size, env, no_focus, keep, confine, writable, command } = open;
+    let Open { cwd, name, size, env, no_focus, keep, confine, writable, readable, allow, publish, command } = open;
     if let Some(relative) = cwd.as_ref().filter(|cwd| cwd.is_relative()) {
         return Err(Error::invalid(format!("`cwd` must be a full path, not {}", relative.display())));
     }
     let mut launch = Launch { command, cwd, env: env.into_iter().collect(), name, size, keep, ..Launch::default() };
-    launch.confine.ask(confine, writable)?;
+    launch.confine.ask(confine, Wishes { writable, readable, allow, publish, ..Wishes::default() })?;
     conn.submitted_off_thread(move |shared, actor| shared.open(actor, placement, launch, !no_focus)).await
 }
 
@@ -69,7 +80,8 @@ pub async fn split(conn: &mut Connection, split: Split) -> Result<Value> {
 }
 
 pub async fn open_layout(conn: &mut Connection, request: OpenLayout) -> Result<Value> {
-    let OpenLayout { layout, cwd, no_focus, confine, writable, text, env } = request;
+    let OpenLayout { layout, cwd, no_focus, confine, writable, readable, allow, publish, text, env } = request;
+    let wishes = Wishes { writable, readable, allow, publish, ..Wishes::default() };
     conn.with(|core| core.checks().refuse_if_barred(&conn.caller, "open-layout", &Need::Any(Capability::PaneControl)))?;
     let cwd = cwd.or_else(std::env::home_dir).unwrap_or_else(|| "/".into());
     if text.as_ref().is_some_and(|text| text.len() as u64 > MAX_FILE_BYTES) {
@@ -85,7 +97,10 @@ pub async fn open_layout(conn: &mut Connection, request: OpenLayout) -> Result<V
             None => LayoutFile::load(&layout, &cwd, &paths)?,
         };
         file.launches_mut().for_each(|launch| launch.env.extend(env.clone()));
-        file.launches_mut().try_for_each(|launch| launch.confine.ask(confine, writable.clone()))?;
+        if !wishes.publish.is_empty() && file.launches_mut().count() > 1 {
+            return Err(Error::invalid("a port leads to one pane; give `publish` to that pane in the layout file"));
+        }
+        file.launches_mut().try_for_each(|launch| launch.confine.ask(confine, wishes.clone()))?;
         shared.open_layout(actor, file, !no_focus)
     })
     .await

@@ -153,6 +153,7 @@ impl Approvals<'_> {
         let action = match &answer {
             Answer::Yes(Choice::Once) => "approve",
             Answer::Yes(Choice::Pane) => "approve-for-pane",
+            Answer::Yes(Choice::Project) => "approve-for-project",
             Answer::Yes(Choice::Always) => "approve-always",
             Answer::Yes(Choice::Rule) => "approve-with-rule",
             Answer::No(_) => "deny",

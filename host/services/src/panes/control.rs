@@ -51,7 +51,11 @@ impl Control<'_> {
         let (session, resource) = (&self.0.session, format!("pane {id}"));
         let pane = session.pane(id)?;
         // The command may be one that runs what the confined pane has written.
-        if self.0.bounds_of(actor).is_some_and(|bounds| pane.bounds() != Some(bounds)) {
+        if self
+            .0
+            .bounds_of(actor)
+            .is_some_and(|bounds| pane.bounds().map(Bounds::handed_down) != Some(bounds.handed_down()))
+        {
             let why = format!("a confined pane cannot start pane {id} again, which is not confined as it is");
             return Err(self.0.refuse(actor, "respawn-pane", &resource, why));
         }
@@ -193,10 +197,10 @@ impl Shared {
                 launcher.settle_bounds(launch)?;
                 continue;
             };
-            if let Confine::Asked(writable) = &launch.confine {
-                bounds.check_no_wider(writable).map_err(|why| refuse("a wider confinement", why))?;
+            if let Confine::Asked(wishes) = &launch.confine {
+                bounds.check_no_wider(wishes).map_err(|why| refuse("a wider confinement", why))?;
             }
-            launch.confine = Confine::Within(bounds.clone());
+            launch.confine = Confine::Within(bounds.handed_down().into());
         }
         Ok(launches.iter().filter_map(|launch| launch_case(&launcher, actor, launch, &vouched)).collect())
     }
@@ -252,8 +256,14 @@ fn launch_case(launcher: &Launcher, actor: &Actor, launch: &Launch, vouched: &[S
 /// Returns a shell comment for the end of a launch's command line. Being part of the line, it is shown to the person and
 /// logged, and a remembered yes holds for no other bounds.
 fn remark(bounds: &Bounds) -> String {
-    format!(
-        "# confined; can write to {}",
-        bounds.roots().map(|root| format!("{root:?}")).collect::<Vec<_>>().join(", ")
-    )
+    let quoted = |path: &PathBuf| format!("{path:?}");
+    let lists: [(&str, Vec<String>); 5] = [
+        ("can write to", bounds.roots().map(quoted).collect()),
+        ("can read", bounds.readable.iter().map(quoted).collect()),
+        ("can reach", bounds.network.hosts().map(ToString::to_string).collect()),
+        ("publishes", bounds.network.published.iter().map(ToString::to_string).collect()),
+        ("keeps", bounds.variables.iter().map(|name| format!("{name:?}")).collect()),
+    ];
+    let given = lists.into_iter().filter(|(_, items)| !items.is_empty());
+    given.fold("# confined".to_owned(), |remark, (what, items)| format!("{remark}; {what} {}", items.join(", ")))
 }

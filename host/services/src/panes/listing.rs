@@ -4,7 +4,7 @@ use std::time::{Instant, SystemTime};
 
 use lockpane_base::error::{Error, Result};
 use lockpane_base::mask;
-use lockpane_gate::{Actor, Subject, Use};
+use lockpane_gate::{Actor, Caller, Subject, Use};
 use lockpane_session::{Direction, Folder, Job, Liveness, Opener, Pane, PaneId, Source, State, TabId, WorkspaceId};
 use serde::Serialize;
 
@@ -157,12 +157,12 @@ impl Listing<'_> {
 
     pub fn list_panes(&mut self, actor: &Actor) -> Result<Unmasked<Vec<PaneInfo>>, Refusal> {
         let visible = self.visible_panes(actor)?;
-        Ok(Unmasked::for_actor(actor, visible.into_iter().map(|pane| self.info(pane)).collect::<Result<_>>()?))
+        Ok(Unmasked::for_actor(actor, visible.into_iter().map(|pane| self.info(actor, pane)).collect::<Result<_>>()?))
     }
 
     pub fn pane_info(&mut self, actor: &Actor, pane: PaneId) -> Result<Unmasked<PaneInfo>, Refusal> {
         let _ = self.0.admit(actor, Use::Describe(pane))?;
-        Ok(Unmasked::for_actor(actor, self.info(pane)?))
+        Ok(Unmasked::for_actor(actor, self.info(actor, pane)?))
     }
 
     /// The pane's exit status, if its program has ended. It answers for a pane that has just closed too.
@@ -180,7 +180,9 @@ impl Listing<'_> {
         let _ = self.0.admit(actor, Use::Describe(pane))?;
         self.0.session.panes_mut().refresh_occupant(pane);
         let pane = self.0.session.pane(pane)?;
-        Ok(Unmasked::for_actor(actor, (pane.job().clone(), may_hold_prompt(pane))))
+        let mut job = pane.job().clone();
+        job.processes.retain(|_| self.shows_commands(actor, pane));
+        Ok(Unmasked::for_actor(actor, (job, may_hold_prompt(pane))))
     }
 
     /// Returns `None` while another pane has the tab to itself.
@@ -246,9 +248,9 @@ impl Listing<'_> {
             state: agent.state,
             source: agent.source,
             since: unix_seconds(agent.since),
-            summary: agent.summary.clone(),
+            summary: agent.summary.clone().filter(|_| self.shows_commands(actor, pane)),
             gated: pane.status.is_gated(),
-            alert: pane.status.alert().map(String::from),
+            alert: pane.status.alert().filter(|_| self.shows_commands(actor, pane)).map(String::from),
             liveness: pane.liveness(Instant::now()),
             silent_seconds: pane.silent_for(Instant::now()).as_secs(),
         });
@@ -262,10 +264,20 @@ impl Listing<'_> {
         Ok(self.0.session.panes().map(|pane| pane.id).filter(in_scope).collect())
     }
 
-    fn info(&mut self, id: PaneId) -> Result<PaneInfo> {
+    /// A confined pane learns what runs only in itself and in the panes that it opened. Titles and summaries tell that too.
+    fn shows_commands(&self, actor: &Actor, pane: &Pane) -> bool {
+        let is_own = |party: &Caller| match party.subject() {
+            Subject::Pane(caller) => *caller == pane.id || pane.launch.opener == Opener::Pane(*caller),
+            _ => false,
+        };
+        self.0.bounds_of(actor).is_none() || actor.parties().any(is_own)
+    }
+
+    fn info(&mut self, actor: &Actor, id: PaneId) -> Result<PaneInfo> {
         self.0.session.panes_mut().refresh_occupant(id);
         let pane = self.0.session.pane(id)?;
         let (tab, size, agent) = (self.0.session.tab(pane.tab)?, pane.terminal.size(), pane.status.agent());
+        let is_shown = self.shows_commands(actor, pane);
         Ok(PaneInfo {
             id,
             tab: tab.id,
@@ -276,11 +288,11 @@ impl Listing<'_> {
             pid: pane.pid(),
             cwd: pane.cwd(),
             title: Some(pane.terminal.title().to_owned())
-                .filter(|title| !title.is_empty())
+                .filter(|title| !title.is_empty() && is_shown)
                 .or(pane.name.clone())
                 .unwrap_or_default(),
             command: String::new(),
-            argv: pane.launch.command.clone(),
+            argv: if is_shown { pane.launch.command.clone() } else { Vec::new() },
             may_hold_prompt: may_hold_prompt(pane),
             label: pane.label(),
             occupant: pane.job().occupant,

@@ -1,6 +1,7 @@
 //! The `policy` capability: judgements, and what agents mean to do by themselves.
 
 pub mod checks;
+mod connections;
 pub mod inspect;
 pub(crate) mod needed_folders;
 pub mod place;

@@ -21,7 +21,7 @@ use crate::broker::Payload;
 pub(crate) enum Origin {
     /// The asker is entitled to choose its folder.
     Chosen,
-    /// A dry run supposes that its agent was started here.
+    /// A dry run supposes that its agent was started here, or a confined pane's bounds say so.
     Named(PathBuf),
     Pane(Folder),
     /// A plugin's agent serves many folders from one process, so its project is the nearest that a pane works in.

@@ -1,4 +1,4 @@
-//! Where a confined pane may write.
+//! Where a confined pane may write, and what else it has been given.
 //!
 //! Invariant: every writable path is real, and none is the home folder, a folder that all programs share, or above
 //! one of those.
@@ -6,15 +6,19 @@
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use wildmatch::WildMatch;
 
 use super::git::Repository;
 use super::links::{Trail, real};
-use super::{Setting, refuse, shown};
+use super::{Network, Setting, Wishes, refuse, shown};
 use lockpane_base::error::{Error, Result};
+use lockpane_base::mask::holds_secret;
 use lockpane_system::config::project_of;
 
 /// Each writable path adds a mount, and a line to the question that the person is asked.
 const MAX_WRITABLE: usize = 64;
+
+const IS_HOME: &str = "is your home folder";
 
 /// The kernel's own files: writing to them is not writing to a project.
 const KERNEL_FOLDERS: [&str; 3] = ["/proc", "/sys", "/dev"];
@@ -27,15 +31,26 @@ pub struct Bounds {
     pub(super) repository: Repository,
     /// The first launch relied on these programs, so they stay visible even under `/tmp` or `/run`.
     pub(super) programs: Vec<PathBuf>,
+    /// These real paths are in sight even if they are in the home folder.
+    #[serde(default)]
+    pub readable: Vec<PathBuf>,
+    /// The paths were named through these links, each with its target. They are made again where a folder is emptied.
+    #[serde(default)]
+    pub(super) links: Vec<(PathBuf, PathBuf)>,
+    #[serde(default)]
+    pub network: Network,
+    /// The session's variables that match one of these are passed on, even if they hold secrets.
+    #[serde(default)]
+    pub variables: Vec<String>,
 }
 
 impl Bounds {
     /// Works out the bounds without changing anything on disk. `programs` are the launch's program and the folders of
     /// its `PATH`.
-    pub fn around(cwd: &Path, asked: &[PathBuf], programs: Vec<PathBuf>, setting: &Setting) -> Result<Self> {
-        if asked.len() > MAX_WRITABLE {
+    pub fn around(cwd: &Path, wishes: &Wishes, programs: Vec<PathBuf>, setting: &Setting) -> Result<Self> {
+        if wishes.writable.len().max(wishes.readable.len()) > MAX_WRITABLE {
             return Err(Error::limit(format!(
-                "at most {MAX_WRITABLE} paths can be writable; name a folder above them"
+                "at most {MAX_WRITABLE} paths can be writable, or readable; name a folder above them"
             )));
         }
         let folder = cwd.canonicalize().map_err(|_| Error::not_found(format!("there is no folder {}", shown(cwd))))?;
@@ -54,13 +69,37 @@ impl Bounds {
         let mut repository = Repository::of(&project);
         repository.shared.take_if(|shared| too_wide(shared, setting).is_some());
 
-        let trails = asked.iter().map(|path| Ok(Trail::of(&full_path(path)?))).collect::<Result<Vec<_>>>()?;
-        let bounds =
-            Self { project, writable: trails.iter().map(|trail| trail.real.clone()).collect(), repository, programs };
-        for Trail { real, links } in &trails {
+        let follow =
+            |paths: &[PathBuf]| paths.iter().map(|path| Ok(Trail::of(&full_path(path)?))).collect::<Result<Vec<_>>>();
+        let ends = |trails: &[Trail]| trails.iter().map(|trail| trail.real.clone()).collect();
+        let (trails, readable) = (follow(&wishes.writable)?, follow(&wishes.readable)?);
+        let (network, variables) = (Network::of(wishes)?, wishes.variables.clone());
+        network.check_ports_are_free()?;
+        let links =
+            [&Trail::of(cwd)].into_iter().chain(&trails).chain(&readable).flat_map(|it| it.links.clone()).collect();
+        let bounds = Self {
+            project,
+            links,
+            writable: ends(&trails),
+            repository,
+            programs,
+            readable: ends(&readable),
+            network,
+            variables,
+        };
+        for Trail { real, .. } in &readable {
+            if let Some(what) = too_wide(real, setting).filter(|what| *what != IS_HOME) {
+                return Err(refuse(format!("{} {what}, so it cannot be readable; name something in it", shown(real))));
+            } else if !real.exists() {
+                return Err(Error::not_found(format!("there is no {} to make readable", shown(real))));
+            }
+        }
+        for Trail { real, .. } in &trails {
             if let Some(what) = too_wide(real, setting) {
                 return Err(refuse(format!("{} {what}, so it cannot be writable; name something in it", shown(real))));
             }
+        }
+        for Trail { real, links } in trails.iter().chain(&readable) {
             if let Some((link, _)) =
                 links.iter().find(|(link, _)| bounds.holds(link) && !bounds.is_within_project(real))
             {
@@ -70,15 +109,41 @@ impl Bounds {
         Ok(bounds)
     }
 
-    /// Refuses the paths that a confined pane asks for on behalf of a new pane, unless it can write to them already.
-    pub fn check_no_wider(&self, asked: &[PathBuf]) -> Result<(), String> {
-        let is_held = |path: &PathBuf| full_path(path).is_ok_and(|path| self.holds(&real(&path)));
-        match asked.iter().find(|path| !is_held(path)) {
-            Some(path) => {
-                Err(format!("a confined pane cannot make {} writable, since it cannot write there itself", shown(path)))
-            }
-            None => Ok(()),
-        }
+    /// Refuses what a confined pane asks for on behalf of a new pane, unless it has that already.
+    pub fn check_no_wider(&self, wishes: &Wishes) -> Result<(), String> {
+        let is_in = |path: &Path, more: &[PathBuf]| {
+            let path = full_path(path).map(|path| real(&path));
+            path.is_ok_and(|path| self.holds(&path) || more.iter().any(|root| path.starts_with(root)))
+        };
+        let network = Network::of(wishes).map_err(|error| error.message)?;
+        let lacking = if let Some(path) = wishes.writable.iter().find(|path| !is_in(path, &[])) {
+            format!("make {} writable, since it cannot write there itself", shown(path))
+        } else if let Some(path) = wishes.readable.iter().find(|path| !is_in(path, &self.readable)) {
+            format!("make {} readable, since it has not been given that itself", shown(path))
+        } else if let Some(host) = network.allowed.iter().find(|it| !self.network.hosts().any(|own| own.includes(it))) {
+            format!("allow {host}, since it may not reach that itself")
+        } else if let Some(port) = network.published.first() {
+            format!("publish port {port}")
+        } else {
+            return Ok(());
+        };
+        Err(format!("a confined pane cannot {lacking}"))
+    }
+
+    /// The bounds of the panes that it opens. A port can be published for only one pane.
+    pub fn handed_down(&self) -> Self {
+        Self { network: Network { published: Vec::new(), ..self.network.clone() }, ..self.clone() }
+    }
+
+    /// Whether the pane gets this variable of the session's.
+    pub fn passes_on(&self, name: &str, value: &str) -> bool {
+        !holds_secret(name, value) || self.variables.iter().any(|pattern| WildMatch::new(pattern).matches(name))
+    }
+
+    /// All the worktrees of a repository count as one project for remembered hosts and for caches.
+    pub fn main_checkout(&self) -> &Path {
+        let git_folder = self.repository.shared.as_ref().filter(|folder| folder.ends_with(".git"));
+        git_folder.and_then(|folder| folder.parent()).unwrap_or(&self.project)
     }
 
     /// Every place that can be written, the project first.
@@ -122,7 +187,7 @@ fn too_wide(path: &Path, setting: &Setting) -> Option<&'static str> {
     if path.parent().is_none() {
         Some("is the whole file system")
     } else if home.as_deref() == Some(path) {
-        Some("is your home folder")
+        Some(IS_HOME)
     } else if home.is_some_and(|home| home.starts_with(path)) {
         Some("holds your home folder")
     } else if shared_folders(setting).iter().any(|folder| real(folder) == path) || path == Path::new("/var") {
@@ -141,6 +206,8 @@ fn full_path(path: &Path) -> Result<PathBuf> {
     match path.strip_prefix("~").ok().zip(std::env::home_dir()) {
         Some((rest, home)) => Ok(home.join(rest)),
         None if path.is_absolute() => Ok(path.to_owned()),
-        None => Err(Error::invalid(format!("a writable path must start with `/` or `~/`, not {}", shown(path)))),
+        None => {
+            Err(Error::invalid(format!("a path for a confined pane must start with `/` or `~/`, not {}", shown(path))))
+        }
     }
 }

@@ -5,26 +5,25 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::io::Read;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
 
 use rustix::process::{getegid, geteuid, getgroups};
 
+use super::home::Furnishings;
 use super::inside::{SandboxSpec, identity};
 use super::kit::FIXED_PLACE;
 use super::links::real;
 use super::mounts::{Mount, Mounts};
-use super::{Bounds, Env, INSIDE_COMMAND, Kit, Setting, find_tool, refuse, shown, text};
+use super::{Bounds, INSIDE_COMMAND, Kit, RELAY_COMMAND, RelaySpec, Setting, find_tool, refuse, shown, text};
 use crate::keeper::Spawn;
 use lockpane_base::error::Result;
 use lockpane_base::text::label;
 
-const ISOLATION: &str = "--unshare-user-try --unshare-pid --as-pid-1 --unshare-ipc --unshare-cgroup-try --cap-drop ALL \
-                         --ro-bind / / --dev /dev --proc /proc";
+const ISOLATION: &str = "--unshare-user-try --unshare-pid --as-pid-1 --unshare-ipc --unshare-net --unshare-cgroup-try \
+                         --cap-drop ALL --ro-bind / / --dev /dev --proc /proc";
 
 /// Root can write to some of these by owning them, with no capability.
 const KERNEL_SETTINGS: [&str; 8] = ["sys", "acpi", "asound", "driver", "dynamic_debug", "fs", "latency_stats", "scsi"];
@@ -41,8 +40,12 @@ const SOCKET_VARIABLES: [&str; 7] = [
     "XAUTHORITY",
 ];
 
-/// A trial run of bubblewrap takes a few milliseconds, and the session waits for it.
-const TRIAL_PATIENCE: Duration = Duration::from_secs(5);
+/// Ubuntu sets this from 24.04. bubblewrap then works only if root has loaded a profile for it.
+const APPARMOR_SWITCH: &str = "/proc/sys/kernel/apparmor_restrict_unprivileged_userns";
+
+/// Each of these settings forbids user namespaces while it is 0. The second value allows them.
+const NAMESPACE_SWITCHES: [(&str, u32); 2] =
+    [("kernel.unprivileged_userns_clone", 1), ("user.max_user_namespaces", 15000)];
 
 const OTHER_WAY: &str = "or set `confine-command` under `[gate]` in config.toml";
 
@@ -73,17 +76,27 @@ pub fn wrap(mut spawn: Spawn, bounds: &Bounds, mut mounts: Mounts, kit: &Kit, se
         Ok((identity, _)) => Ok((path.clone(), identity)),
         Err(error) => Err(refuse(format!("cannot open {}: {error}", shown(path)))),
     };
-    let writable = mounts.iter().filter(|(_, mount)| matches!(mount, Mount::Writable | Mount::Private));
+    let writable =
+        mounts.iter().filter(|(_, mount)| matches!(mount, Mount::Writable | Mount::Private | Mount::From(_)));
+    let home = std::env::home_dir().map(|home| Furnishings::plan(&real(&home), &mounts, bounds, setting));
     let spec = SandboxSpec {
         argv: spawn.argv,
         cwd: spawn.cwd,
         env: spawn.env,
         writable: writable.map(|(path, _)| path.clone()).collect(),
         mounted: mounts.iter().filter(could_be_swapped).map(expect).collect::<Result<_>>()?,
+        home: home.unwrap_or_default(),
+        forwarded: bounds.network.local_ports(),
     };
     let spec = kit.write("orders.json", &serde_json::to_vec(&spec).map_err(refuse)?)?;
     argv.extend(["--".into(), text(kit.binary())?, INSIDE_COMMAND.into(), text(&spec)?]);
-    Ok(Spawn { argv, cwd: "/".into(), env: Env::new(), size: spawn.size, leaves_terminal_unclaimed: true })
+    let (socket, network, limits) = (kit.socket_path(), bounds.network.clone(), setting.policy.host_lists());
+    let relay = serde_json::to_vec(&RelaySpec { command: argv, socket, network, limits }).map_err(refuse)?;
+    let argv = vec![text(kit.binary())?, RELAY_COMMAND.into(), text(&kit.write("relay.json", &relay)?)?];
+    // The address of a company's proxy may hold a password, so it goes to the relay in no file that the pane can read.
+    let mut env = setting.environment.clone();
+    env.retain(|name, _| name.to_ascii_lowercase().ends_with("_proxy"));
+    Ok(Spawn { argv, cwd: "/".into(), env, size: spawn.size, leaves_terminal_unclaimed: true })
 }
 
 fn mount_options(mounts: &Mounts) -> Result<Vec<String>> {
@@ -93,6 +106,7 @@ fn mount_options(mounts: &Mounts) -> Result<Vec<String>> {
         match mount {
             Mount::ReadOnly => options.extend(["--ro-bind".into(), path.clone(), path]),
             Mount::Writable => options.extend(["--bind".into(), path.clone(), path]),
+            Mount::From(source) => options.extend(["--bind".into(), text(source)?, path]),
             Mount::Private => options.extend(["--tmpfs".into(), path]),
             Mount::Link(target) => options.extend(["--symlink".into(), text(target)?, path]),
             Mount::Hidden if place.is_dir() => {
@@ -142,7 +156,7 @@ fn check_works(tool: &Path) -> Result<()> {
     static HAS_WORKED: AtomicBool = AtomicBool::new(false);
     if !HAS_WORKED.load(Ordering::Relaxed) {
         trial(tool).map_err(|why| {
-            let advice = "allow unprivileged user namespaces on this machine";
+            let advice = cure();
             refuse(format!("{} does not work here ({}); {advice}, {OTHER_WAY}", shown(tool), label(&why, 300)))
         })?;
         HAS_WORKED.store(true, Ordering::Relaxed);
@@ -150,26 +164,46 @@ fn check_works(tool: &Path) -> Result<()> {
     Ok(())
 }
 
+/// Says what would let bubblewrap work on this machine.
+pub fn cure() -> String {
+    cure_given(|path| fs::read_to_string(path).ok())
+}
+
+fn cure_given(read: impl Fn(&str) -> Option<String>) -> String {
+    let is = |path: &str, value: &str| read(path).is_some_and(|found| found.trim() == value);
+    let is_off = |(name, _): &(&str, u32)| is(&format!("/proc/sys/{}", name.replace('.', "/")), "0");
+    match NAMESPACE_SWITCHES.into_iter().find(is_off) {
+        Some((name, value)) => format!("allow user namespaces with `sudo sysctl {name}={value}`"),
+        None if is(APPARMOR_SWITCH, "1") => "AppArmor restricts user namespaces, so load its profile for bubblewrap: \
+            `sudo apt install apparmor-profiles && sudo install -m 644 \
+            /usr/share/apparmor/extra-profiles/bwrap-userns-restrict /etc/apparmor.d && \
+            sudo apparmor_parser -r /etc/apparmor.d/bwrap-userns-restrict`"
+            .into(),
+        None => "allow unprivileged user namespaces on this machine, or in the container that this runs in".into(),
+    }
+}
+
 pub fn trial(tool: &Path) -> Result<(), String> {
     let mut command = Command::new(tool);
     command.args(ISOLATION.split(' ')).args(["--", "/bin/sh", "-c", ":"]).env_clear();
-    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped());
-    let mut child = command.spawn().map_err(|error| error.to_string())?;
-    let began = Instant::now();
-    let status = loop {
-        match child.try_wait() {
-            Ok(Some(status)) => break status,
-            Ok(None) if began.elapsed() < TRIAL_PATIENCE => std::thread::sleep(Duration::from_millis(1)),
-            _ => drop(child.kill().and_then(|()| child.wait())),
+    super::trial::output(&mut command).map(drop)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_cure_fits_what_blocks_user_namespaces() {
+        let cases = [
+            (APPARMOR_SWITCH, "1\n", "apparmor_parser -r /etc/apparmor.d/bwrap-userns-restrict"),
+            ("/proc/sys/kernel/unprivileged_userns_clone", "0\n", "sysctl kernel.unprivileged_userns_clone=1"),
+            ("/proc/sys/user/max_user_namespaces", "0\n", "sysctl user.max_user_namespaces=15000"),
+            (APPARMOR_SWITCH, "0\n", "in the container"),
+        ];
+        for (file, value, expected) in cases {
+            let cure = cure_given(|path| (path == file).then(|| value.into()));
+            assert!(cure.contains(expected), "{cure}");
         }
-    };
-    let mut said = String::new();
-    if let Some(mut stderr) = child.stderr.take().filter(|stderr| rustix::io::ioctl_fionbio(stderr, true).is_ok()) {
-        let _ = stderr.read_to_string(&mut said);
-    }
-    match status.success() {
-        true => Ok(()),
-        false if said.trim().is_empty() => Err(status.to_string()),
-        false => Err(said.trim().to_owned()),
     }
 }

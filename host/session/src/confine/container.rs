@@ -28,6 +28,9 @@ const SEPARATORS: [char; 4] = [':', ',', '"', '\n'];
 type Values = [(&'static str, Vec<PathBuf>)];
 
 pub fn wrap(spawn: Spawn, bounds: &Bounds, mounts: &Mounts, kit: &Kit, setting: &Setting) -> Result<Spawn> {
+    if !bounds.network.published.is_empty() {
+        return Err(refuse("`confine-command` has the say over its network; publish the port in that command"));
+    }
     let name = &setting.command[0];
     let tool = find_tool(name, bounds, setting).ok_or_else(|| {
         let advice = "install it, or correct `confine-command` under `[gate]` in config.toml";
@@ -48,7 +51,7 @@ pub fn wrap(spawn: Spawn, bounds: &Bounds, mounts: &Mounts, kit: &Kit, setting: 
         let advice = "cover it with `{hidden}` in `confine-command`, or move it";
         return Err(refuse(format!("the pane could write to lockpane's own {}; {advice}", shown(own))));
     }
-    for own in [kit.folder(), kit.binary()].map(Path::to_owned) {
+    for own in [kit.folder(), kit.binary()].map(Path::to_owned).into_iter().chain(bounds.readable.clone()) {
         if !read_only.contains(&own) {
             read_only.push(own);
         }
@@ -105,6 +108,12 @@ fn expand(word: &str, values: &Values) -> Result<Vec<String>> {
 /// The script needs nothing in the container but `/bin/sh`. The container keeps its own `PATH`.
 fn start_script(spawn: &Spawn, kit: &Kit, setting: &Setting) -> Result<String> {
     let mut script = format!("cd -- {} || exit\n", quote(&text(&spawn.cwd)?));
+    // A command that passes its own environment on would bring back the secrets that have been left out.
+    let is_shell_name =
+        |name: &str| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') && !name.starts_with(char::is_numeric);
+    for name in setting.environment.keys().filter(|name| !spawn.env.contains_key(*name) && is_shell_name(name)) {
+        script += &format!("unset {name}\n");
+    }
     for (name, value) in spawn.env.iter().filter(|(name, _)| *name != "PATH") {
         if PORTABLE_VARIABLES.contains(&name.as_str()) || setting.environment.get(name) != Some(value) {
             script += &format!("export {}\n", quote(&format!("{name}={value}")));

@@ -19,6 +19,9 @@ const SETTINGS: [&str; 3] = [".lockpane", ".hg/hgrc", ".jj/repo/config.toml"];
 /// These entries of a git folder name programs to run, or say where to look for such names.
 const GIT_SETTINGS: [&str; 5] = ["config", "config.worktree", "hooks", "commondir", "gitdir"];
 
+/// The pane cannot see the other worktrees, so `git worktree prune` would take them for gone and delete their records.
+pub const MADE_IF_MISSING: [&str; 2] = ["hooks", "worktrees"];
+
 /// Each submodule and worktree costs a few mounts, and each mount makes the next one slower.
 const MAX_GIT_FOLDERS: usize = 100;
 
@@ -28,15 +31,18 @@ const MAX_POINTER_BYTES: u64 = 64 << 10;
 pub struct Repository {
     /// The git folder of a linked worktree or a submodule, which lies outside the project.
     pub shared: Option<PathBuf>,
-    /// Real paths to keep read-only. A `hooks` folder among them may be missing.
+    /// Real paths to keep read-only. One of [`MADE_IF_MISSING`] among them may not exist.
     pub guarded: Vec<PathBuf>,
+    /// A linked worktree's own folder in `shared`, which stays writable among those of the others.
+    #[serde(default)]
+    pub own: Option<PathBuf>,
 }
 
 impl Repository {
     pub fn of(project: &Path) -> Self {
         let dot_git = project.join(".git");
         let mut guarded: Vec<PathBuf> = SETTINGS.iter().map(|name| project.join(name)).collect();
-        let mut shared = None;
+        let (mut shared, mut own_folder) = (None, None);
         if dot_git.is_dir() {
             guard_git_folder(&dot_git, &mut guarded);
         } else if let Some(own) = pointer(&dot_git, "gitdir:") {
@@ -48,17 +54,18 @@ impl Repository {
                 guarded.extend(["HEAD", "index"].map(|name| common.join(name)));
                 guarded.extend(GIT_SETTINGS.map(|name| own.join(name)));
                 guard_git_folder(&common, &mut guarded);
-                shared = Some(common);
+                (shared, own_folder) = (Some(common), Some(own));
             } else if pointer(&own.join("config"), "worktree =").as_deref() == Some(project) {
                 guard_git_folder(&own, &mut guarded);
                 shared = Some(own);
             }
         }
-        let is_main_hooks = |path: &Path| path.ends_with("hooks") && path.with_file_name("objects").is_dir();
-        guarded.retain(|path| path.exists() || is_main_hooks(path));
+        let is_made = |path: &Path| MADE_IF_MISSING.iter().any(|name| path.ends_with(name));
+        guarded.retain(|path| path.exists() || is_made(path) && path.with_file_name("objects").is_dir());
         Self {
             shared: shared.filter(|folder| folder.join("objects").is_dir()),
             guarded: guarded.iter().map(|path| real(path)).collect(),
+            own: own_folder,
         }
     }
 }
@@ -88,6 +95,7 @@ fn common_folder(own: &Path, dot_git: &Path) -> Option<PathBuf> {
 
 /// Adds the git folder's own settings to `guarded`, along with those of its worktrees and submodules.
 fn guard_git_folder(top: &Path, guarded: &mut Vec<PathBuf>) {
+    guarded.push(top.join("worktrees"));
     let mut found = vec![top.to_owned()];
     let mut next = 0;
     while let Some(folder) = found.get(next).cloned() {

@@ -1,9 +1,11 @@
-//! The first process inside bubblewrap: checks the mounts, shuts out other programs' sockets, and starts the program.
+//! The first process inside bubblewrap: checks the mounts, opens the proxy's port, and starts the program.
 //!
 //! The program leads the terminal's session, as it would unconfined, so job control and signals work alike.
 //! When this process ends, the kernel ends everything else inside.
 
-use std::os::fd::AsFd;
+use std::net::SocketAddr;
+use std::os::fd::{AsFd, FromRawFd, RawFd};
+use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
@@ -18,7 +20,10 @@ use rustix::fs::{AtFlags, CWD, Mode, OFlags, StatxAttributes, StatxFlags, openat
 use rustix::process::{WaitOptions, wait};
 use serde::{Deserialize, Serialize};
 
-use super::{Env, shown};
+use super::home::Furnishings;
+use super::ports::Inside;
+use super::{Env, TUNNEL_COMMAND, shown};
+use lockpane_base::hosts::Destination;
 use lockpane_base::text::label;
 
 /// Processes that the program left running get this long to tidy up. The keeper's own grace period is longer.
@@ -38,9 +43,12 @@ pub(super) struct SandboxSpec {
     pub writable: Vec<PathBuf>,
     /// Another confined pane could put a link in place of one of these while bubblewrap is mounting it.
     pub mounted: Vec<(PathBuf, Identity)>,
+    pub home: Furnishings,
+    pub forwarded: Vec<Destination>,
 }
 
-pub fn run(spec_file: &Path) -> anyhow::Result<ExitCode> {
+/// `link` is the descriptor that leads to the relay.
+pub fn run(spec_file: &Path, link: RawFd) -> anyhow::Result<ExitCode> {
     ensure!(std::process::id() == 1, "only a session can start a confined program; use `lockpane new-tab --confine`");
     let spec: SandboxSpec = serde_json::from_slice(&fs::read(spec_file)?)?;
     for (path, expected) in &spec.mounted {
@@ -53,12 +61,19 @@ pub fn run(spec_file: &Path) -> anyhow::Result<ExitCode> {
     }
     restrict(&spec.writable, spec_file.parent().context("the orders are in no folder")?)
         .context("the kernel would not restrict the pane, so nothing was run")?;
+    spec.home.make();
+    // SAFETY: the relay left this descriptor open for this process alone.
+    let link = Inside(unsafe { UnixStream::from_raw_fd(link) });
+    rustix::io::fcntl_setfd(&link.0, rustix::io::FdFlags::CLOEXEC)?;
+    let proxy =
+        link.hand_out_listeners(&spec.forwarded).context("the pane's relay did not start, so nothing was run")?;
+    std::thread::spawn(move || link.serve_published_ports());
     std::env::set_current_dir(&spec.cwd)
         .with_context(|| format!("this confined pane cannot start in {}", shown(&spec.cwd)))?;
 
     let (program, arguments) = spec.argv.split_first().context("there is no command")?;
     let mut command = Command::new(program);
-    command.args(arguments).envs(&spec.env);
+    command.args(arguments).envs(&spec.env).envs(proxy_variables(proxy, &spec.env)?);
     // SAFETY: both are bare system calls, which are safe between fork and exec.
     unsafe {
         command.pre_exec(|| {
@@ -73,6 +88,20 @@ pub fn run(spec_file: &Path) -> anyhow::Result<ExitCode> {
             Ok(ExitCode::from(CANNOT_RUN))
         }
     }
+}
+
+fn proxy_variables(proxy: SocketAddr, env: &Env) -> io::Result<Env> {
+    let (url, local) = (format!("http://{proxy}"), "localhost,127.0.0.1,::1".to_owned());
+    // The port speaks SOCKS5 too, but some HTTP libraries will not start if a variable says so.
+    let each = [("http_proxy", &url), ("https_proxy", &url), ("all_proxy", &url), ("no_proxy", &local)];
+    let both_cases =
+        each.into_iter().flat_map(|(name, value)| [name.into(), name.to_uppercase()].map(|it| (it, value.clone())));
+    let binary = std::env::current_exe()?.to_string_lossy().into_owned();
+    let tunnel =
+        format!("ProxyCommand={} {TUNNEL_COMMAND} {proxy} %h %p", shell_words::quote(&binary).replace('%', "%%"));
+    let ssh =
+        format!("{} -o {}", env.get("GIT_SSH_COMMAND").map_or("ssh", String::as_str), shell_words::quote(&tunnel));
+    Ok(both_cases.chain([("NODE_USE_ENV_PROXY".into(), "1".into()), ("GIT_SSH_COMMAND".into(), ssh)]).collect())
 }
 
 /// Returns the identity of what is at a path, without following links, and whether something is mounted there.

@@ -1,4 +1,4 @@
-//! Runs a pane's program where it can write only to its project, and reach lockpane only as that pane.
+//! Runs a pane's program where it can write only to its project, and reach lockpane and the network only as that pane.
 //!
 //! Invariant: a launch that asks for confinement runs confined or not at all. Nothing that a launch brings with it
 //! (command, folder, environment) takes effect until the program is inside.
@@ -8,12 +8,18 @@ mod bounds;
 mod bubblewrap;
 mod container;
 mod git;
+#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
+mod home;
 #[cfg(target_os = "linux")]
 mod inside;
 mod kit;
 mod links;
 mod mounts;
+#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
+mod network;
 mod own_files;
+pub mod ports;
+mod trial;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -23,19 +29,27 @@ use serde::{Deserialize, Serialize};
 
 pub use bounds::{Bounds, is_missing_file};
 #[cfg(target_os = "linux")]
-pub use bubblewrap::trial as try_bubblewrap;
+pub use bubblewrap::{cure as bubblewrap_cure, trial as try_bubblewrap};
 pub use git::checkouts_of;
 #[cfg(target_os = "linux")]
 pub use inside::run as run_inside;
 pub use kit::{Kit, PaneSocket, own_socket, remove_kits};
+pub use network::{Listed, Network, RelaySpec};
 
 use crate::keeper::Spawn;
 use lockpane_base::error::{Error, Result};
 use lockpane_base::text::label;
+use lockpane_gate::MachinePolicy;
 use lockpane_system::config::Paths;
 
 /// The hidden subcommand that is the first process inside bubblewrap.
 pub const INSIDE_COMMAND: &str = "__confined";
+
+/// The hidden subcommand that starts the relay, and then becomes bubblewrap.
+pub const RELAY_COMMAND: &str = "__relay";
+
+/// The hidden subcommand by which ssh goes through the proxy.
+pub const TUNNEL_COMMAND: &str = "__tunnel";
 
 type Env = BTreeMap<String, String>;
 
@@ -45,21 +59,42 @@ type Env = BTreeMap<String, String>;
 pub enum Confine {
     #[default]
     No,
-    /// The launch is confined to the project around its folder, and to these paths.
-    Asked(Vec<PathBuf>),
+    /// The launch is confined to the project around its folder, and to what is wished for.
+    Asked(Box<Wishes>),
     /// The bounds have been worked out. A pane keeps them when it runs again, and hands them to the panes that it
     /// opens.
-    Within(Bounds),
+    Within(Box<Bounds>),
+}
+
+/// What a launch asks for beyond its project. None of it has been checked.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Wishes {
+    pub writable: Vec<PathBuf>,
+    pub readable: Vec<PathBuf>,
+    pub allow: Vec<String>,
+    pub usual_hosts: Vec<String>,
+    pub publish: Vec<u16>,
+    pub variables: Vec<String>,
 }
 
 impl Confine {
-    /// Adds a request's `confine` and `writable` to what has been asked for so far.
-    pub fn ask(&mut self, confine: bool, writable: Vec<PathBuf>) -> Result<()> {
+    /// Adds a request's `confine` and its wishes to what has been asked for so far.
+    pub fn ask(&mut self, confine: bool, wishes: Wishes) -> Result<()> {
         match self {
-            Self::Asked(so_far) => so_far.extend(writable),
-            Self::No if confine => *self = Self::Asked(writable),
-            _ if writable.is_empty() => {}
-            _ => return Err(Error::invalid("`writable` is for a confined pane; ask for `confine` too")),
+            Self::Asked(so_far) => {
+                so_far.writable.extend(wishes.writable);
+                so_far.readable.extend(wishes.readable);
+                so_far.allow.extend(wishes.allow);
+                so_far.usual_hosts.extend(wishes.usual_hosts);
+                so_far.publish.extend(wishes.publish);
+                so_far.variables.extend(wishes.variables);
+            }
+            Self::No if confine => *self = Self::Asked(wishes.into()),
+            _ if wishes == Wishes::default() => {}
+            _ => {
+                let options = "`writable`, `readable`, `allow` and `publish`";
+                return Err(Error::invalid(format!("{options} are for a confined pane; ask for `confine` too")));
+            }
         }
         Ok(())
     }
@@ -75,6 +110,9 @@ pub struct Setting<'a> {
     pub environment: &'a Env,
     /// This is `[gate] confine-command`. If it is empty, bubblewrap is used.
     pub command: &'a [String],
+    /// This is `[gate] confine-readable`.
+    pub readable: &'a [PathBuf],
+    pub policy: &'a MachinePolicy,
 }
 
 /// Turns what would run unconfined into what runs it confined.
@@ -95,13 +133,18 @@ pub fn wrap(mut spawn: Spawn, bounds: &Bounds, kit: &Kit, setting: &Setting) -> 
 }
 
 #[cfg(not(target_os = "linux"))]
-pub fn run_inside(_: &Path) -> anyhow::Result<std::process::ExitCode> {
+pub fn run_inside(_: &Path, _: i32) -> anyhow::Result<std::process::ExitCode> {
     anyhow::bail!("bubblewrap runs only on Linux")
 }
 
 #[cfg(not(target_os = "linux"))]
 pub fn try_bubblewrap(_: &Path) -> Result<(), String> {
     Err("bubblewrap runs only on Linux".into())
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn bubblewrap_cure() -> String {
+    "use Linux".into()
 }
 
 /// The folders of the session's `PATH` in which the pane could not have put anything.

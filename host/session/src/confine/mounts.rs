@@ -8,8 +8,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::bounds::{is_missing_file, shared_folders};
+use super::git::MADE_IF_MISSING;
 use super::links::{Trail, is_direct};
-use super::{Bounds, Kit, Setting, own_files, refuse, shown};
+use super::{Bounds, Kit, Setting, home, own_files, refuse, shown};
 use lockpane_base::error::Result;
 use lockpane_system::config::create_private_folder;
 
@@ -20,6 +21,8 @@ const NAME_SERVICE_FILES: [&str; 2] = ["/etc/resolv.conf", "/etc/hosts"];
 pub enum Mount {
     ReadOnly,
     Writable,
+    /// A writable folder that is somewhere else outside.
+    From(PathBuf),
     /// An empty folder of the pane's own.
     Private,
     /// An empty folder or an unreadable file, neither of which can be written.
@@ -36,7 +39,7 @@ impl Mounts {
     pub fn plan(bounds: &Bounds, kit: &Kit, setting: &Setting) -> Result<Self> {
         let own_files = own_files::find(setting.paths, bounds)?;
         let mut mounts = Self::default();
-        let mut links = Vec::new();
+        let mut links = bounds.links.clone();
         let mut follow = |path: &Path| {
             let trail = Trail::of(path);
             links.extend(trail.links);
@@ -45,12 +48,25 @@ impl Mounts {
         for folder in shared_folders(setting).iter().filter(|folder| !bounds.can_change(folder)) {
             mounts.0.insert(follow(folder), Mount::Private);
         }
-        let needed = std::env::home_dir().into_iter().chain(NAME_SERVICE_FILES.map(PathBuf::from));
-        for path in needed.chain(bounds.programs.clone()).filter(|path| path.exists() && !bounds.can_change(path)) {
-            let path = follow(&path);
+        let mut needed = [NAME_SERVICE_FILES.map(PathBuf::from).into(), bounds.programs.clone()].concat();
+        if let Some(home) = std::env::home_dir().filter(|home| home.is_dir() && home.parent().is_some()) {
+            let home = follow(&home);
+            needed.extend(home::needed_from(&home, bounds, setting));
+            mounts.0.insert(home, Mount::Private);
+        }
+        // A link that has appeared since the person named a path is not followed.
+        for path in bounds.readable.iter().filter(|path| is_direct(path) && !bounds.holds(path)) {
+            mounts.0.insert(path.clone(), Mount::ReadOnly);
+        }
+        for path in needed.iter().filter(|path| path.exists() && !bounds.can_change(path)) {
+            let path = follow(path);
             if *mounts.at(&path) == Mount::Private {
                 mounts.0.entry(path).or_insert(Mount::ReadOnly);
             }
+        }
+        let caches = home::caches_of(bounds, setting);
+        if *mounts.at(Path::new(home::CACHES_PLACE)) == Mount::Private && create_private_folder(&caches).is_ok() {
+            mounts.0.insert(home::CACHES_PLACE.into(), Mount::From(caches));
         }
         for root in bounds.roots().filter(|root| !bounds.roots().any(|other| other != *root && root.starts_with(other)))
         {
@@ -60,12 +76,15 @@ impl Mounts {
         for path in
             bounds.repository.guarded.iter().filter(|path| bounds.holds(path) && !bounds.writable.contains(path))
         {
-            if path.ends_with("hooks") && path.parent().is_some_and(is_direct) {
+            if MADE_IF_MISSING.iter().any(|name| path.ends_with(name)) && path.parent().is_some_and(is_direct) {
                 let _ = fs::create_dir(path);
             }
             if is_direct(path) {
                 mounts.restrict(path, Mount::ReadOnly);
             }
+        }
+        if let Some(own) = bounds.repository.own.as_ref().filter(|own| bounds.holds(own) && is_direct(own)) {
+            mounts.0.insert(own.clone(), Mount::Writable);
         }
         for path in own_files {
             mounts.hide(&path);

@@ -5,7 +5,7 @@
 
 mod handle;
 mod journal;
-mod link;
+pub(crate) mod link;
 mod programs;
 mod restarts;
 mod running;

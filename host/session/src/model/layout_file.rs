@@ -41,6 +41,12 @@ struct Node {
     #[serde(default)]
     writable: Vec<PathBuf>,
     #[serde(default)]
+    readable: Vec<PathBuf>,
+    #[serde(default)]
+    allow: Vec<String>,
+    #[serde(default)]
+    publish: Vec<u16>,
+    #[serde(default)]
     focus: bool,
     /// Its room, in proportion to its siblings'.
     #[serde(default = "one", deserialize_with = "between::<_, 1, 1000>")]
@@ -134,8 +140,11 @@ fn plan(
     launch.env.extend(node.env.clone());
     launch.keep |= node.keep;
     let base = launch.cwd.clone().unwrap_or_default();
-    let writable = node.writable.iter().map(|path| resolve(&base, Some(path))).collect();
-    launch.confine.ask(node.confine, writable).map_err(|error| (offset, "writable", error.message))?;
+    let resolved = |paths: &[PathBuf]| paths.iter().map(|path| resolve(&base, Some(path))).collect();
+    let (writable, readable) = (resolved(&node.writable), resolved(&node.readable));
+    let (allow, publish) = (node.allow.clone(), node.publish.clone());
+    let wishes = crate::confine::Wishes { writable, readable, allow, publish, ..Default::default() };
+    launch.confine.ask(node.confine, wishes).map_err(|error| (offset, "writable", error.message))?;
     if node.focus {
         tab.focus = Some(tab.launches.len());
     }

@@ -91,13 +91,13 @@ impl Launcher {
 
     /// Turns a request for confinement into bounds. The launch's folder must have been filled in.
     pub fn settle_bounds(&self, launch: &mut Launch) -> Result<()> {
-        let Confine::Asked(writable) = &launch.confine else { return Ok(()) };
+        let Confine::Asked(wishes) = &launch.confine else { return Ok(()) };
         let path = launch.env.get("PATH").or(self.environment.get("PATH"));
         let program = launch.command.first().cloned().or_else(|| self.default_shell().into_iter().next());
         let programs = path.into_iter().flat_map(|path| path.split(':')).chain(program.as_deref());
         let programs = programs.map(PathBuf::from).filter(|path| path.is_absolute()).collect();
         let cwd = launch.cwd.clone().unwrap_or_else(|| "/".into());
-        launch.confine = Confine::Within(Bounds::around(&cwd, writable, programs, &self.setting())?);
+        launch.confine = Confine::Within(Bounds::around(&cwd, wishes, programs, &self.setting())?.into());
         Ok(())
     }
 
@@ -148,11 +148,20 @@ impl Launcher {
         if let Some(why) = self.machine_policy.why_not_launch(&launch.command).filter(|_| !is_exempt) {
             return Err(Error::denied(why));
         }
-        let cwd = launch.cwd.clone().unwrap_or_else(|| "/".into());
+        let mut cwd = launch.cwd.clone().unwrap_or_else(|| "/".into());
+        // The folders before a `..` may be hidden inside.
+        if may_look && launch.confine.bounds().is_some() && cwd.iter().any(|part| part == "..") {
+            cwd = cwd.canonicalize().unwrap_or(cwd);
+        }
         if may_look && !cwd.is_dir() {
             return Err(Error::not_found(format!("there is no folder {}", label(&cwd.to_string_lossy(), 300))));
         }
         let (mut argv, mut env) = (launch.command.clone(), self.environment.clone());
+        if let Some(bounds) = launch.confine.bounds() {
+            env.retain(|name, value| {
+                bounds.passes_on(name, value) || self.config.gate.confine_variables.contains(name)
+            });
+        }
         env.insert("TERM".into(), self.config.terminal.term.clone());
         env.extend(launch.env.clone());
         let path = launch.env.get("PATH").map_or_else(|| self.default_path(), |it| environment::with_own_folder(it));
@@ -202,6 +211,7 @@ impl Launcher {
     }
 
     fn setting(&self) -> Setting<'_> {
-        Setting { paths: &self.paths, environment: &self.environment, command: &self.config.gate.confine_command }
+        let (command, readable) = (&self.config.gate.confine_command, &self.config.gate.confine_readable);
+        Setting { paths: &self.paths, environment: &self.environment, command, readable, policy: &self.machine_policy }
     }
 }

@@ -103,11 +103,21 @@ pub struct GateConfig {
     /// Replaces bubblewrap for `--confine`.
     #[serde(deserialize_with = "command")]
     pub confine_command: Vec<String>,
+    /// Every confined pane can read these. They are relative to the home folder.
+    pub confine_readable: Vec<std::path::PathBuf>,
+    /// Every confined pane gets the variables of these names, even if they hold secrets.
+    pub confine_variables: Vec<String>,
 }
 
 impl Default for GateConfig {
     fn default() -> Self {
-        Self { approval_seconds: 8 * 60 * 60, panes: BTreeMap::new(), confine_command: Vec::new() }
+        Self {
+            approval_seconds: 8 * 60 * 60,
+            panes: BTreeMap::new(),
+            confine_command: Vec::new(),
+            confine_readable: Vec::new(),
+            confine_variables: Vec::new(),
+        }
     }
 }
 

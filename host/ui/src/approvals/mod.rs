@@ -301,6 +301,9 @@ impl Requests {
             "BTab" | "Left" => self.turn_queue(false),
             _ if key.kind == KeyKind::Repeat => {}
             "y" => self.say_yes(cx, overlay, alerts, Choice::Once)?,
+            "p" if shown.choices.iter().any(|(choice, _)| *choice == Choice::Project) => {
+                self.say_yes(cx, overlay, alerts, Choice::Project)?;
+            }
             "p" => self.say_yes(cx, overlay, alerts, Choice::Pane)?,
             "a" => self.say_yes(cx, overlay, alerts, Choice::Always)?,
             "r" => self.say_yes(cx, overlay, alerts, Choice::Rule)?,

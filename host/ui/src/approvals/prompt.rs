@@ -41,7 +41,7 @@ fn choices(shown: &Shown, body: Rect) -> Vec<(&'static str, String, Option<Choic
     let offered = shown.choices.iter().map(|(choice, meaning)| {
         let key = match choice {
             Choice::Once => " y ",
-            Choice::Pane => " p ",
+            Choice::Pane | Choice::Project => " p ",
             Choice::Always => " a ",
             Choice::Rule => " r ",
         };

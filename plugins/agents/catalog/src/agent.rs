@@ -6,7 +6,7 @@ use std::hash::{Hash, Hasher};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use crate::{Hooks, Paths, Step, Tool};
+use crate::{Hooks, Paths, Sandbox, Step, Tool};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Origin {
@@ -27,6 +27,7 @@ pub struct Agent {
     pub apps: Vec<String>,
     /// What it must be able to write when it is confined.
     pub writes: Vec<String>,
+    pub sandbox: Sandbox,
     pub command: Command,
     pub hooks: Option<Hooks>,
     pub launch: Vec<Step>,
@@ -169,6 +170,7 @@ pub(crate) struct File {
     packages: Option<Vec<String>>,
     apps: Option<Vec<String>>,
     writes: Option<Vec<String>>,
+    sandbox: Option<Sandbox>,
     command: Option<Command>,
     hooks: Option<Hooks>,
     launch: Option<Vec<Step>>,
@@ -208,6 +210,7 @@ impl File {
             packages: self.packages.map_or(old.packages, lowered),
             apps: self.apps.map_or(old.apps, lowered),
             writes: self.writes.unwrap_or(old.writes),
+            sandbox: self.sandbox.unwrap_or(old.sandbox),
             command: self.command.unwrap_or(old.command),
             hooks: self.hooks.or(old.hooks),
             launch: self.launch.unwrap_or(old.launch),

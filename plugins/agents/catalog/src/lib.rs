@@ -7,6 +7,7 @@ mod command_line;
 mod hooks;
 mod paths;
 mod program;
+mod sandbox;
 pub mod shared;
 #[cfg(test)]
 mod tests;
@@ -22,9 +23,10 @@ pub use command_line::CommandLine;
 pub use hooks::{Dialect, Dialog, Holds, Hooks, Installed, Moment, Step, Switch, Tool, WORKING_DAY_SECONDS};
 pub use paths::Paths;
 pub use program::Process;
+pub use sandbox::{AddressSetting, Sandbox};
 
 /// Raise this with any change to a bundled file. Plugins that a registry has updated apart all use the latest.
-const EDITION: u32 = 1;
+const EDITION: u32 = 2;
 
 const BUNDLED: [(&str, &str); 10] = [
     ("claude", include_str!("../agents/claude.toml")),

@@ -64,6 +64,9 @@ fn the_manifests_ask_for_all_that_the_bundled_files_need() {
             let read = hooks.off.iter().map(|it| &it.path).chain(agent.launch.iter().flat_map(|it| &it.replaces));
             needed.extend(written.chain(read.flat_map(Paths::all).cloned()).map(|path| ("agents", "files", path)));
         }
+        let Sandbox { address_variables, address, .. } = &agent.sandbox;
+        needed.extend(address_variables.iter().map(|name| ("agents", "launchers", format!("env:{name}"))));
+        needed.extend(address.iter().flat_map(|it| it.path.all()).map(|path| ("agents", "files", path.clone())));
         for variable in agent.launch.iter().flat_map(|step| &step.variable) {
             needed.insert(("agents", "launchers", format!("env:{variable}")));
             needed.extend(agent.acp.as_ref().map(|_| ("acp", "process", format!("env:{variable}"))));

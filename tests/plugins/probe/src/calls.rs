@@ -197,8 +197,9 @@ pub fn make(step: &[&str], probe: &'static Probe, orderer: &Caller, for_caller: 
             later(either!(open_pane, pane_control::open, &Placement::beside(pane, Direction::Down), &launch))
         }
         "pane-control.open-confined" => {
-            let launch = Launch { confine: true, writable: vec![text(0).to_string()], ..Launch::default() };
-            later(either!(open_pane, pane_control::open, &Placement::NewTab, &launch))
+            let launch = Launch { writable: vec![text(0).to_string()], ..Launch::default() };
+            let (place, allowances) = (Placement::NewTab, pane_control::Allowances::default());
+            later(either!(open_confined_pane, pane_control::open_confined, &place, &launch, &allowances))
         }
         "pane-control.focus" => later(either!(focus_pane, pane_control::focus, pane)),
         "pane-control.rename" => later(either!(rename_pane, pane_control::rename, pane, text(1))),

@@ -214,7 +214,7 @@ impl AsyncPolicyHandler for Probe {
         self.case.set(case);
         match request.resource.id.as_str() {
             "later" => pending().await,
-            "forbidden" => Ok(Judgement::deny("the probe forbids it")),
+            "forbidden" | "localhost:1" => Ok(Judgement::deny("the probe forbids it")),
             "fatal" => panic!("while judging"),
             _ => Ok(Judgement::allow()),
         }

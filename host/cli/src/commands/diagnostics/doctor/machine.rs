@@ -56,7 +56,7 @@ pub fn confinement(config: &Config) -> Check {
         (Some(file), true) => match lockpane_session::confine::try_bubblewrap(&file) {
             Ok(()) => check(Status::Ok, format!("{} ran a confined program", file.display())),
             Err(why) => check(Status::Warning, format!("it does not work here, so --confine is refused: {why}"))
-                .advise(&format!("allow unprivileged user namespaces, {other_way}")),
+                .advise(&format!("{}, {other_way}", lockpane_session::confine::bubblewrap_cure())),
         },
     }
 }

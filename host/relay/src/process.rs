@@ -1,0 +1,99 @@
+//! Starts the relay beside bubblewrap, and ends it when the pane's last process has gone.
+
+use std::convert::Infallible;
+use std::net::{Ipv4Addr, Ipv6Addr, TcpListener};
+use std::os::fd::AsRawFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::Command;
+use std::time::{Duration, Instant};
+use std::{fs, io};
+
+use anyhow::Context;
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::io::{FdFlags, fcntl_setfd, retry_on_intr};
+use rustix::process::{Pid, Resource, Rlimit, WaitOptions, getrlimit, setrlimit, waitpid};
+
+use crate::serve::serve;
+use lockpane_session::confine::RelaySpec;
+use lockpane_session::confine::ports::Outside;
+
+/// When a pane is run again, its last relay may hold a published port for a moment yet.
+const PORT_PATIENCE: Duration = Duration::from_secs(5);
+const PORT_RETRY: Duration = Duration::from_millis(20);
+
+/// Leaves the relay running and becomes the command that confines the pane. It returns only if that fails.
+///
+/// # Safety
+///
+/// No thread may have been started, since this forks.
+pub unsafe fn start(spec_file: &Path) -> anyhow::Error {
+    let run = || -> anyhow::Result<Infallible> {
+        let spec: RelaySpec = serde_json::from_slice(&fs::read(spec_file)?)?;
+        let published = spec.network.published.iter().map(|&port| publish(port)).collect::<anyhow::Result<Vec<_>>>()?;
+        let (outside, inside) = UnixStream::pair()?;
+        // SAFETY: the caller vouches that there is one thread.
+        if unsafe { is_detached_copy() }? {
+            drop(inside);
+            let outcome = relay(spec, Outside(outside), published.into_iter().flatten().collect());
+            std::process::exit(outcome.is_err().into());
+        }
+        fcntl_setfd(&inside, FdFlags::empty())?;
+        let (program, arguments) = spec.command.split_first().context("there is no command")?;
+        Err(Command::new(program).args(arguments).arg(inside.as_raw_fd().to_string()).env_clear().exec().into())
+    };
+    let Err(error) = run();
+    error.context("cannot confine the pane, so nothing was run")
+}
+
+/// A browser may take `localhost` for either address. A machine need not have the second.
+fn publish(port: u16) -> anyhow::Result<Vec<TcpListener>> {
+    let began = Instant::now();
+    loop {
+        match TcpListener::bind((Ipv4Addr::LOCALHOST, port)) {
+            Ok(listener) => {
+                return Ok([listener].into_iter().chain(TcpListener::bind((Ipv6Addr::LOCALHOST, port))).collect());
+            }
+            Err(_) if began.elapsed() < PORT_PATIENCE => std::thread::sleep(PORT_RETRY),
+            Err(error) => anyhow::bail!("port {port} cannot be published ({error}); choose another"),
+        }
+    }
+}
+
+/// Forks twice, so that the copy is neither among the pane's processes nor hung up on with them.
+unsafe fn is_detached_copy() -> io::Result<bool> {
+    // SAFETY: the caller vouches that there is one thread.
+    let fork = || match unsafe { libc::fork() } {
+        -1 => Err(io::Error::last_os_error()),
+        child => Ok(Pid::from_raw(child)),
+    };
+    if let Some(child) = fork()? {
+        retry_on_intr(|| waitpid(Some(child), WaitOptions::empty()))?;
+        return Ok(false);
+    }
+    if rustix::process::setsid().is_err() || !matches!(fork(), Ok(None)) {
+        std::process::exit(0);
+    }
+    Ok(true)
+}
+
+fn relay(spec: RelaySpec, link: Outside, published: Vec<TcpListener>) -> io::Result<()> {
+    // The pane's terminal must close when its program ends.
+    let null = fs::File::options().read(true).write(true).open("/dev/null")?;
+    rustix::stdio::dup2_stdin(&null).and(rustix::stdio::dup2_stdout(&null)).and(rustix::stdio::dup2_stderr(&null))?;
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
+
+    let listeners = link.take_listeners()?;
+    let watched = link.0.try_clone()?;
+    std::thread::spawn(move || {
+        // With no event asked for, this returns only when the other end has closed.
+        let _ = retry_on_intr(|| poll(&mut [PollFd::new(&watched, PollFlags::empty())], None));
+        std::process::exit(0)
+    });
+    tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?
+        .block_on(serve(spec, link, listeners, published))
+}

@@ -1,0 +1,141 @@
+//! What a confined pane finds in place of the home folder: the toolchains, git's identity, and caches of its own.
+
+use std::fs;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::mounts::{Mount, Mounts};
+use super::{Bounds, Setting, find_tool};
+use lockpane_system::config::read_text;
+
+const TOOLCHAINS: &str = include_str!("toolchains.txt");
+
+/// A plugin keeps here the files that it has a wrapped program read. It may write them after a pane has started.
+const LAUNCH_FILES: &str = ".local/share/lockpane-hooks";
+
+/// The project's confined panes share these, and nothing outside reads them.
+const CACHES: [&str; 12] = [
+    ".bun/install/cache",
+    ".cache/go-build",
+    ".cache/pip",
+    ".cache/pnpm",
+    ".cache/uv",
+    ".cache/yarn",
+    ".cargo/git",
+    ".cargo/registry",
+    ".gradle/caches",
+    ".m2/repository",
+    ".npm",
+    "go/pkg",
+];
+
+/// Panes that share Cargo's caches must share these files too, or they would unpack over each other.
+const LOCKS: [&str; 2] = [".cargo/.package-cache", ".cargo/.package-cache-mutate"];
+
+/// The caches are mounted here and reached by links, since bubblewrap would follow a link that the pane had left in them.
+pub(super) const CACHES_PLACE: &str = "/run/lockpane-caches";
+
+/// git's own files may hold tokens, so only these settings are copied.
+const GIT_SETTINGS: &str =
+    r"^(user\.(name|email)|init\.defaultbranch|core\.(autocrlf|eol|excludesfile)|filter\.lfs\..*|pull\.(ff|rebase))$";
+
+/// Each is a mount, and each mount makes the next one slower.
+const MAX_LINKED_PROGRAMS: usize = 100;
+
+/// The first process inside makes these.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Furnishings {
+    /// Each file, with its text.
+    files: Vec<(PathBuf, String)>,
+    /// Each link, with the name of what it leads to and whether that is a folder.
+    caches: Vec<(PathBuf, String, bool)>,
+}
+
+impl Furnishings {
+    /// Nothing is planned for a place where the person's own files are in sight.
+    pub fn plan(home: &Path, mounts: &Mounts, bounds: &Bounds, setting: &Setting) -> Self {
+        let is_hidden = |path: &PathBuf| *mounts.at(path) == Mount::Private;
+        let settings = git_settings(bounds, setting);
+        // Without the person's list of what to ignore, `git add` would take files that they never commit.
+        let ignored = settings.iter().filter(|(key, _)| key == "core.excludesfile").filter_map(|(_, path)| {
+            let path = Some(home.join(path.strip_prefix("~/").unwrap_or(path))).filter(is_hidden)?;
+            Some((path.clone(), read_text(&path).ok()??))
+        });
+        let config = Some(home.join(".gitconfig")).filter(is_hidden).map(|path| (path, as_git_config(&settings)));
+        let caches =
+            CACHES.iter().chain(&LOCKS).map(|name| (home.join(name), name.replace('/', "-"), CACHES.contains(name)));
+        Self { files: ignored.chain(config).collect(), caches: caches.filter(|(link, ..)| is_hidden(link)).collect() }
+    }
+
+    /// A tool does without what is missing, so a failure does not stop the pane.
+    pub fn make(&self) {
+        let make_folder_for = |path: &Path| path.parent().map_or(Ok(()), fs::create_dir_all);
+        for (path, text) in &self.files {
+            let _ = make_folder_for(path).and_then(|()| fs::write(path, text));
+        }
+        for (link, name, is_folder) in &self.caches {
+            let cache = Path::new(CACHES_PLACE).join(name);
+            let made = if *is_folder { fs::create_dir_all(&cache) } else { Ok(()) };
+            let _ = made.and_then(|()| make_folder_for(link)).and_then(|()| symlink(&cache, link));
+        }
+    }
+}
+
+/// The folder outside that holds the caches of this project's confined panes.
+pub(super) fn caches_of(bounds: &Bounds, setting: &Setting) -> PathBuf {
+    let digest = format!("{:x}", Sha256::digest(bounds.main_checkout().as_os_str().as_encoded_bytes()));
+    setting.paths.cache.join("confined").join(&digest[..32])
+}
+
+/// The paths that stay readable. Some may not exist.
+pub(super) fn needed_from(home: &Path, bounds: &Bounds, setting: &Setting) -> Vec<PathBuf> {
+    let _ = fs::create_dir_all(home.join(LAUNCH_FILES));
+    let listed = TOOLCHAINS.lines().filter(|line| !line.starts_with('#')).chain([LAUNCH_FILES]);
+    let configured = setting.readable.iter().map(|path| home.join(path.strip_prefix("~").unwrap_or(path)));
+    let mut needed: Vec<PathBuf> = listed.map(|name| home.join(name)).chain(configured).collect();
+    let folders = bounds.programs.iter().filter(|path| path.starts_with(home) && !bounds.can_change(path));
+    for prefix in folders
+        .clone()
+        .filter(|it| it.ends_with("bin"))
+        .filter_map(|it| it.parent())
+        .filter(|it| *it != home && !it.join(".git").exists())
+    {
+        needed.extend(["include", "lib", "libexec", "pyvenv.cfg"].map(|name| prefix.join(name)));
+    }
+    let links = folders.flat_map(fs::read_dir).flatten().flatten().map(|it| it.path()).filter(|it| it.is_symlink());
+    let installs = links.filter(|link| !bounds.can_change(link)).filter_map(|link| installation_of(&link));
+    needed.extend(installs.filter(|path| path.starts_with(home) && path != home).take(MAX_LINKED_PROGRAMS));
+    needed
+}
+
+/// What a link on `PATH` needs: the packages or the virtual environment around its program, or else that file alone.
+fn installation_of(link: &Path) -> Option<PathBuf> {
+    let program = link.canonicalize().ok()?;
+    let is_program = program.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0);
+    let packages = program.ancestors().filter(|folder| folder.ends_with("node_modules")).last();
+    let environment = || program.ancestors().nth(2).filter(|prefix| prefix.join("pyvenv.cfg").exists());
+    is_program.then(|| packages.or_else(environment).unwrap_or(&program).to_owned())
+}
+
+/// git is asked in the project, since the person's settings may depend on the folder.
+fn git_settings(bounds: &Bounds, setting: &Setting) -> Vec<(String, String)> {
+    let Some(mut git) = find_tool("git", bounds, setting).map(Command::new) else { return Vec::new() };
+    git.args(["config", "--global", "--includes", "--null", "--get-regexp", GIT_SETTINGS]);
+    git.env_clear().envs(setting.environment).current_dir(&bounds.project);
+    let printed = super::trial::output(&mut git).unwrap_or_default();
+    let settings = printed.split('\0').filter_map(|entry| entry.split_once('\n'));
+    settings.map(|(key, value)| (key.to_owned(), value.to_owned())).collect()
+}
+
+fn as_git_config(settings: &[(String, String)]) -> String {
+    let written = settings.iter().filter_map(|(key, value)| {
+        let (section, name) = key.rsplit_once('.')?;
+        let value = value.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n");
+        Some(format!("[{section}]\n{name} = \"{value}\"\n"))
+    });
+    written.collect()
+}
