@@ -86,6 +86,7 @@ fn is_backup(line: &Line, call: Call) -> bool {
     };
     let [source, path] = [source, destination].map(|word| resolve(&line.scope.cwd, word));
     !split.has(|name| name == "-t" || name == "--target-directory")
+        && source != path
         && Path::new(&source).parent() == Path::new(&path).parent()
         && line.place.is_in_project(&path)
         && is_named_like_key(line, &path)
