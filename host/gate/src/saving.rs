@@ -74,6 +74,8 @@ impl Open {
     pub fn reversible(&self, rights: &Rights, facts: &dyn Facts) -> Option<Reversible> {
         match (self.is_recoverable, self.is_saved_first(rights, facts)) {
             (Some(true), true) => Some(Reversible::Yes),
+            // The prompt lies over the agent's own dialog, and a line that says so little must not cover its question.
+            (None, true) if self.request.kind == (crate::Kind::AgentCall { on_screen: true }) => None,
             (None, true) => Some(Reversible::InProject),
             (None, false) if !self.is_unsaved => None,
             _ => Some(Reversible::No),
