@@ -202,7 +202,8 @@ fn what_widens_trust_answers_or_ends_the_session_takes_one_key() {
     shell.runs("lockpane plugin revoke autofix ui");
     shell.asks("lockpane plugin grant autofix ui");
 
-    shell.server.type_line(1, "lockpane kill-pane -t 2");
+    // A request about pane 2 would lapse as soon as a command started there.
+    shell.server.type_line(1, "lockpane kill-pane -t 1");
     let id = shell.server.next_approval()["id"].to_string();
     shell.client.type_line(&format!("lockpane deny {id}"));
     shell.client.wait_for_text("A command that you typed in pane 2 wants to refuse a request");
