@@ -265,7 +265,7 @@ impl Rights {
             Some(_) => None,
         };
         let as_agent = || policy.why_not_agent(&case.subject.id).filter(|_| case.subject.kind == "agent");
-        let as_host = || policy.why_not_host(&case.resource.id).filter(|_| case.action == crate::CONNECT);
+        let as_host = || if case.action == crate::CONNECT { policy.why_not_host(&case.resource.id) } else { None };
         let reason = policy
             .why_closed()
             .or_else(as_agent)

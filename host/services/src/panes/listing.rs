@@ -181,7 +181,9 @@ impl Listing<'_> {
         self.0.session.panes_mut().refresh_occupant(pane);
         let pane = self.0.session.pane(pane)?;
         let mut job = pane.job().clone();
-        job.processes.retain(|_| self.shows_commands(actor, pane));
+        if !self.shows_commands(actor, pane) {
+            job.processes.clear();
+        }
         Ok(Unmasked::for_actor(actor, (job, may_hold_prompt(pane))))
     }
 
