@@ -32,8 +32,9 @@ fn facing_an_impostor() -> TestServer {
 }
 
 fn cue(near: &TestServer, frames: &[u8]) {
-    // A real bridge says nothing after its greeting until it has had its order.
-    eventually("the order", || fs::metadata(near.path("home/heard")).ok().filter(|heard| heard.len() > 0));
+    // A real bridge says nothing after its greeting until it has had its order, which follows the login script.
+    let has_order = |heard: &Vec<u8>| String::from_utf8_lossy(heard).contains("\"order\"");
+    eventually("the order", || fs::read(near.path("home/heard")).ok().filter(has_order));
     let name = fastrand::u64(..).to_string();
     near.write(&format!("home/{name}"), frames);
     let mut cue = eventually("the impostor", || fs::File::options().write(true).open(near.path("home/cue")).ok());
