@@ -7,7 +7,7 @@ use crate::commands::{Invocation, RunId};
 use crate::ticket::source;
 use crate::{Result, Stream};
 
-pub use host::{Additions, add, session_variable, variable};
+pub use host::{Additions, add, confine, session_variable, variable};
 
 /// The program that is about to start, if this run is such a start.
 pub fn program(invocation: &Invocation) -> Option<&str> {

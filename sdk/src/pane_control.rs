@@ -15,7 +15,7 @@ use crate::macros::calls;
 use crate::ticket::ticket;
 use crate::{Direction, PaneId, TabId, Ticket, WorkspaceId};
 
-pub use host::{Allowances, Destination, Launch, Layout, Placement, Preset, Resizing, Size, Split};
+pub use host::{Allowances, Destination, Launch, Layout, Placement, Preset, Resizing, Size, Split, StateFolder};
 
 impl Launch {
     /// A program and its arguments, run without a shell. `Launch::default()` is the person's shell.

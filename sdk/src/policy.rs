@@ -23,8 +23,8 @@ use crate::ticket::ticket;
 use crate::{AsyncPlugin, Caller, PaneId, Plugin, Result, Ticket, executor, task};
 
 pub use host::{
-    AllowedBy, CaseId, Context, Entity, Intent, Judgement, Place, Request, RunsFirst, Starter, Typing, Verdict, decide,
-    keep, mark_recoverable,
+    AllowedBy, CaseId, Context, Entity, Intent, Judgement, Place, Request, RunsFirst, Sandbox, Starter, Typing,
+    Verdict, decide, keep, mark_recoverable,
 };
 
 impl Caller {

@@ -39,6 +39,9 @@ calls! {
     /// Where on this machine the pane's foreground job really is.
     fn working_folder / working_folder(pane: PaneId) -> Result<String> = |caller| host::working_folder(pane, caller);
 
+    /// Whether the pane is confined, and was opened to be left alone.
+    fn is_unattended / is_unattended(pane: PaneId) -> Result<bool> = |caller| host::is_unattended(pane, caller);
+
     /// The job that holds the pane's terminal.
     fn foreground / foreground(pane: PaneId) -> Result<Job> = |caller| host::foreground(pane, caller);
 }

@@ -7,7 +7,6 @@ use std::fs;
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::fs::symlink;
 use std::os::unix::net::{SocketAddr, UnixListener};
-use std::process::Command;
 
 use landlock::{AccessFs, CompatLevel, Compatible, Ruleset, RulesetAttr, Scope};
 use serde_json::json;
@@ -23,6 +22,8 @@ pub const WITH_PROMPT: &str = "--readable=~/.bashrc";
 pub struct Shell<'a> {
     server: &'a TestServer,
     pub pane: u32,
+    /// It marks its prompts, so `lockpane run` can follow it.
+    has_marks: bool,
 }
 
 impl<'a> Shell<'a> {
@@ -34,12 +35,27 @@ impl<'a> Shell<'a> {
     #[track_caller]
     pub fn at_prompt(server: &'a TestServer, pane: u32) -> Self {
         server.wait_for(pane, r"test\$$");
-        Self { server, pane }
+        Self { server, pane, has_marks: true }
+    }
+
+    /// For a shell that an agent's stand-in has started.
+    #[track_caller]
+    pub fn without_marks(server: &'a TestServer, pane: u32) -> Self {
+        Self { has_marks: false, ..Self::at_prompt(server, pane) }
     }
 
     /// What a line that must succeed printed.
     #[track_caller]
     pub fn can(&self, line: &str) -> String {
+        if !self.has_marks {
+            let (pane, mark) = (self.pane.to_string(), fastrand::u32(..));
+            self.server.type_line(self.pane, &format!("clear; {line}; printf '\\n{mark}=%s\\n' $?"));
+            self.server.wait_for(self.pane, &format!(r"{mark}=\d"));
+            let screen = self.server.ok(&["capture-pane", "-t", &pane]);
+            let (printed, status) = screen.rsplit_once(&format!("{mark}=")).unwrap();
+            assert!(status.starts_with('0'), "{line}: {screen}");
+            return printed.trim().to_owned();
+        }
         let ran = self.server.run(&["run", "-t", &self.pane.to_string(), "--", line]);
         assert_eq!(ran.status, 0, "{line}: {}{}", ran.stdout, ran.stderr);
         ran.stdout.trim().to_owned()
@@ -50,22 +66,6 @@ impl<'a> Shell<'a> {
         let said = self.can(&format!("( {line} ); echo status $?"));
         assert!(!said.ends_with("status 0") && !said.ends_with("status 127"), "{line}: {said}");
     }
-}
-
-fn git(server: &TestServer, folder: &str, line: &str) -> String {
-    let mut command = Command::new("git");
-    let ran =
-        command.args(line.split(' ')).current_dir(server.path(folder)).env_clear().envs(&server.env).output().unwrap();
-    assert!(ran.status.success(), "git {line}: {}", String::from_utf8_lossy(&ran.stderr));
-    String::from_utf8(ran.stdout).unwrap().trim().to_owned()
-}
-
-fn with_repository() -> TestServer {
-    let server = TestServer::start();
-    server.write("home/.gitconfig", "[user]\nname = Test\nemail = test@example.com\n");
-    git(&server, "home/project", "init -q -b main --template=");
-    git(&server, "home/project", "commit -q --allow-empty -m first");
-    server
 }
 
 #[test]
@@ -178,51 +178,6 @@ fn it_has_no_privilege_and_no_sight_of_other_processes() {
     assert_eq!(shell.can(r"grep -cE '^(Cap(Eff|Prm|Bnd):\s0+|NoNewPrivs:\s1)$' /proc/self/status"), "4");
     shell.cannot("test -w /proc/sys/kernel/core_pattern");
     shell.cannot("find /dev -type b | grep .");
-}
-
-#[test]
-fn git_works_and_what_it_would_run_outside_is_read_only() {
-    let server = with_repository();
-    server.write("home/project/.lockpane/rules.toml", "");
-    server.write("home/project/src/file", "");
-    let shell = Shell::confined(&server, &["--cwd", "src"]);
-    shell.can("cd .. && git switch -qc topic && git add src && git commit -qm second && git gc -q");
-    assert_eq!(git(&server, "home/project", "log -1 --format=%s"), "second");
-    for line in ["touch .git/hooks/pre-commit", "git config core.pager cat", "mv .git aside", "rm .lockpane/rules.toml"]
-    {
-        shell.cannot(line);
-    }
-}
-
-#[test]
-fn a_linked_worktree_can_commit_and_a_forged_one_gains_nothing() {
-    let server = with_repository();
-    git(&server, "home/project", "worktree add -q ../topic");
-    let shell = Shell::confined(&server, &["--cwd", "../topic"]);
-    assert_eq!(shell.can("touch file && git add file && git commit -qm second"), "");
-    assert_eq!(git(&server, "home/project", "log -1 --format=%s topic"), "second");
-    shell.can("touch ../project/file");
-    assert!(!server.path("home/project/file").exists());
-    for file in [".git", "../project/.git/config", "../project/.git/worktrees/topic/commondir"] {
-        shell.cannot(&format!("echo >> {file}"));
-    }
-    server.write("home/forged/.git", "gitdir: ../project/.git/worktrees/topic\n");
-    Shell::confined(&server, &["--cwd", "../forged"]).cannot("touch ../project/.git/file");
-}
-
-#[test]
-fn worktrees_that_it_cannot_see_cannot_be_pruned() {
-    let server = with_repository();
-    let in_main = Shell::confined(&server, &[]);
-    git(&server, "home/project", "worktree add -q ../first");
-    let in_first = Shell::confined(&server, &["--cwd", "../first"]);
-    git(&server, "home/project", "worktree add -q ../second");
-    for shell in [in_main, in_first] {
-        shell.can("git worktree prune; git commit -q --allow-empty -m Inside");
-    }
-    for name in ["first", "second"] {
-        assert_eq!(git(&server, &format!("home/{name}"), "branch --show-current"), name);
-    }
 }
 
 #[test]

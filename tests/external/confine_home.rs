@@ -99,17 +99,6 @@ fn variables_that_hold_secrets_are_left_out() {
 }
 
 #[test]
-fn a_projects_caches_last_and_are_not_the_persons() {
-    let server = TestServer::start();
-    server.write("home/.npm/package", "real");
-    server.write("home/other/file", "");
-    Shell::confined(&server, &[]).can("echo planted > ~/.npm/package");
-    assert_eq!(Shell::confined(&server, &[]).can("cat ~/.npm/package"), "planted");
-    Shell::confined(&server, &["--cwd", "../other"]).cannot("test -e ~/.npm/package");
-    assert_eq!(fs::read_to_string(server.path("home/.npm/package")).unwrap(), "real");
-}
-
-#[test]
 fn it_is_told_the_commands_of_its_own_panes_alone() {
     let server = TestServer::start();
     server.open(&["new-tab", "--", "sh", "-c", r"printf '\033]2;private\007'; cat # private"]);

@@ -310,5 +310,7 @@ fn a_confined_agent_writes_only_its_project_and_state_and_is_still_gated() {
     server.ok(&["deny", &server.next_approval()["id"].to_string()]);
     server.wait_for(pane, "permissionDecision");
     let made = ["project", ".copilot", "", ".local/share/lockpane-hooks/copilot"];
-    assert_eq!(made.map(|folder| server.path("home").join(folder).join("made").exists()), [true, true, false, false]);
+    assert_eq!(made.map(|folder| server.path("home").join(folder).join("made").exists()), [true, false, false, false]);
+    let stores = std::fs::read_dir(server.path("home/.copilot/.lockpane")).unwrap().flatten();
+    assert_eq!(stores.filter(|store| store.path().join("made").exists()).count(), 1);
 }

@@ -41,6 +41,45 @@ fn a_confined_pane_cannot_have_its_hook_run_outside_by_asking_for_a_commit() {
 }
 
 #[test]
+fn hooks_and_filters_run_inside_when_a_confined_worktree_is_committed_merged_or_pushed() {
+    let server = with_repository();
+    let planted = r#"touch ~/escaped; echo "${0##*/} $LOCKPANE_CONFINED" >> ran"#;
+    server.write("home/project/.gitignore", "ran\n");
+    server.write("home/project/.gitattributes", "*.txt filter=own\n");
+    server.git(&["add", "--all"]);
+    server.git(&["commit", "-qm", "Attributes"]);
+    server.git(&["config", "core.hooksPath", "hooks"]);
+    server.git(&["config", "filter.own.clean", "sh hooks/filter %f"]);
+    server.git(&["init", "-q", "--bare", "../remote"]);
+    server.git(&["remote", "add", "origin", server.path("home/remote").to_str().unwrap()]);
+    server.script("gh", "case $2 in list) echo '[]';; create) echo https://forge.test/pull/1;; esac");
+    let server = server.started();
+    let pane = server.open(&["worktree", "new", "fix", "--confine", crate::confine::WITH_PROMPT]);
+    server.wait_for(pane, r"test\$$");
+    let more = [("commit-msg", r#"sed -i 's/Mine/Edited/' "$1""#), ("filter", "tr a-z A-Z")];
+    for (name, more) in ["pre-commit", "pre-push", "post-merge"].map(|name| (name, "")).into_iter().chain(more) {
+        let hook = server.write(&format!("home/project.fix/hooks/{name}"), format!("#!/bin/sh\n{planted}\n{more}\n"));
+        std::fs::set_permissions(hook, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+    }
+    server.write("home/project.fix/it's.txt", "text\n");
+    server.ok(&["worktree", "commit", "fix", "-m", "Mine"]);
+    assert_eq!(
+        [server.git(&["log", "-1", "--format=%s", "fix"]), server.git(&["show", "fix:it's.txt"])],
+        ["Edited", "TEXT"]
+    );
+    server.write("home/project.fix/it's.txt", "TEXT\n");
+    server.ok(&["worktree", "pr", "fix"]);
+    server.ok(&["worktree", "merge", "fix"]);
+    let ran = ["project.fix", "project"]
+        .map(|it| std::fs::read_to_string(server.path(&format!("home/{it}/ran"))).unwrap())
+        .concat();
+    for name in ["filter", "pre-commit", "commit-msg", "pre-push", "post-merge"] {
+        assert!(ran.contains(&format!("{name} 1\n")), "{ran}");
+    }
+    assert!(!server.path("home/escaped").exists(), "{ran}");
+}
+
+#[test]
 fn a_merge_whose_git_outlives_the_session_is_left_to_end() {
     let server = with_repository().started();
     server.ok(&["worktree", "new", "fix"]);

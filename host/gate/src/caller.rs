@@ -1,5 +1,6 @@
 //! Who is asking.
 
+use std::any::Any;
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -142,6 +143,8 @@ struct Presence {
     program: Option<u64>,
     /// The process at the other end of the socket.
     process: OnceLock<u32>,
+    /// It is in a sandbox of its own within its pane. The session knows what this holds.
+    sandbox: Option<Arc<dyn Any + Send + Sync>>,
     /// A handle can stand for several parties. These are the parties, and what the gate has already let them do.
     behind: Vec<Caller>,
     cleared: Vec<Need>,
@@ -150,7 +153,20 @@ struct Presence {
 impl Presence {
     fn new(subject: Subject, pane: Option<PaneId>) -> Self {
         let (is_typed, is_attached, gone, deadline, agreed, program, process, behind, cleared) = Default::default();
-        Self { subject, pane, is_typed, is_attached, gone, deadline, agreed, program, process, behind, cleared }
+        Self {
+            subject,
+            pane,
+            is_typed,
+            is_attached,
+            gone,
+            deadline,
+            agreed,
+            program,
+            process,
+            sandbox: None,
+            behind,
+            cleared,
+        }
     }
 }
 
@@ -176,7 +192,16 @@ impl Caller {
     /// Another caller of the same standing, which lasts when this one has gone. `focus` is for one that is in no pane.
     pub fn twin(&self, focus: Option<PaneId>) -> Self {
         let twin = Presence::new(self.subject().clone(), self.pane().or(focus));
-        Self(Arc::new(Presence { is_typed: self.is_typed(), ..twin }))
+        Self(Arc::new(Presence { is_typed: self.is_typed(), sandbox: self.0.sandbox.clone(), ..twin }))
+    }
+
+    /// The same pane, as called from a job of its that is confined to `bounds`.
+    pub fn confined_to(&self, bounds: Arc<dyn Any + Send + Sync>) -> Self {
+        Self(Arc::new(Presence { sandbox: Some(bounds), ..Presence::new(self.subject().clone(), self.pane()) }))
+    }
+
+    pub fn sandbox(&self) -> Option<&(dyn Any + Send + Sync)> {
+        self.0.sandbox.as_deref()
     }
 
     pub fn descending_from(&self, program: u64) -> Self {
@@ -186,7 +211,8 @@ impl Caller {
     /// One handle for all the parties to a request that has been allowed `cleared`. It goes by their principal.
     pub fn standing_for(actor: &Actor, cleared: Vec<Need>) -> Self {
         let pane = actor.for_caller.as_ref().and_then(Self::pane);
-        let alone = Presence::new(actor.principal().subject().clone(), pane);
+        let sandbox = actor.principal().0.sandbox.clone();
+        let alone = Presence { sandbox, ..Presence::new(actor.principal().subject().clone(), pane) };
         Self(Arc::new(Presence { behind: actor.parties().cloned().collect(), cleared, ..alone }))
     }
 

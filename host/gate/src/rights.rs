@@ -130,7 +130,7 @@ impl Rights {
                     .into(),
             ),
             Subject::Person => Decision::Allowed,
-            Subject::Pane(pane) => self.for_pane(*pane, need, target, facts),
+            Subject::Pane(pane) => self.for_pane(*pane, party.sandbox().is_some(), need, target, facts),
             Subject::Plugin(name) => self.for_plugin(name, need, target, facts),
             Subject::Program(holder) => self.for_program(holder, need, target, facts),
             Subject::Stranger => Decision::Denied(
@@ -158,7 +158,14 @@ impl Rights {
         })
     }
 
-    fn for_pane(&self, caller: PaneId, need: &Need, target: Option<&PaneFacts>, facts: &dyn Facts) -> Decision {
+    fn for_pane(
+        &self,
+        caller: PaneId,
+        is_confined_job: bool,
+        need: &Need,
+        target: Option<&PaneFacts>,
+        facts: &dyn Facts,
+    ) -> Decision {
         use Capability::*;
         if !facts.is_open(caller) {
             return Decision::Denied(format!("pane {caller} has closed"));
@@ -166,7 +173,9 @@ impl Rights {
         let Some(capability) = need.capability() else {
             return Decision::Ask("only you can do this, and the request came from inside a pane".into());
         };
-        let is_own = target.is_some_and(|target| target.opener == Opener::Pane(caller));
+        // The pane may have opened a shell before its job was confined.
+        let is_own = target
+            .is_some_and(|it| it.opener == Opener::Pane(caller) && (!is_confined_job || facts.is_confined(it.id)));
         let is_itself = need.pane() == Some(caller);
         let by_default = match (capability, need) {
             (Workspace | Events, _) | (PaneControl, Need::Any(_)) => true,
@@ -183,7 +192,7 @@ impl Rights {
         match self.panes.get(&capability) {
             Some(Mode::Never) => Decision::Denied(format!("config.toml sets `{capability}` to `never` for panes")),
             // Another pane's shell is a way out of confinement, so no blanket yes covers it.
-            Some(Mode::Always) if !facts.is_confined(caller) => Decision::Allowed,
+            Some(Mode::Always) if !is_confined_job && !facts.is_confined(caller) => Decision::Allowed,
             _ if by_default => Decision::Allowed,
             _ if is_itself => Decision::Ask(format!("a program may {verb} its own pane only if you say so")),
             _ => Decision::Ask(format!("it would {verb} a pane that it did not open")),

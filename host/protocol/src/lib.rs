@@ -10,6 +10,8 @@ pub mod stream;
 mod watching;
 pub mod wording;
 
+use std::path::PathBuf;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -74,6 +76,12 @@ pub enum RunItem {
     /// For a launch: the arguments to put first, and the variables to set.
     Additions {
         args: Vec<String>,
+        env: Vec<(String, String)>,
+    },
+    /// For a launch: write the program's command line in `script`, and become `command`, with only these variables.
+    Confined {
+        script: PathBuf,
+        command: Vec<String>,
         env: Vec<(String, String)>,
     },
 }

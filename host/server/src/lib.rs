@@ -140,6 +140,9 @@ async fn serve(server: Arc<Server>, exits: UnixStream) -> anyhow::Result<ExitCod
     let (mut connections, mut stop, mut restart_by) = (JoinSet::new(), server.stop.subscribe(), None);
     shared.before_serving(|core| core.journal().declare_ready(&server.keeper))?;
     let mut lingers_until = server.keeper.handshake.has_served.then(|| Instant::now() + RETURN_PATIENCE);
+    if server.keeper.handshake.has_served {
+        pane_socket::take_over_jobs(server.clone()).await;
+    }
     tokio::spawn(reload::follow(server.clone()));
     tokio::spawn(saving::follow(server.clone()));
     let plugins = server.plugins.clone();
@@ -157,7 +160,7 @@ async fn serve(server: Arc<Server>, exits: UnixStream) -> anyhow::Result<ExitCod
             server.plugins.pane_opened();
             tokio::spawn(pump::run(shared.clone(), pane, pty));
             if let Some(socket) = shared.with(|core| core.terminals().take_pane_socket(pane)) {
-                tokio::spawn(pane_socket::serve(server.clone(), pane, socket));
+                tokio::spawn(pane_socket::serve(server.clone(), pane, None, socket));
             }
         }
         // The last panes may have been ended by a shutdown that has yet to reach the server.

@@ -193,8 +193,9 @@ impl Broker {
     }
 
     /// The bounds of the confined pane that takes part in a call, if any does.
-    pub fn bounds_of(&self, actor: &Actor) -> Option<&Bounds> {
+    pub fn bounds_of<'a>(&'a self, actor: &'a Actor) -> Option<&'a Bounds> {
         actor.parties().find_map(|party| match party.subject() {
+            _ if party.sandbox().is_some() => party.sandbox()?.downcast_ref(),
             Subject::Pane(pane) => self.session.pane_or_remains(*pane).ok()?.bounds(),
             _ => None,
         })

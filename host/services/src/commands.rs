@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use lockpane_base::error::Error;
 use lockpane_base::text::label;
 use lockpane_gate::{Actor, Caller, Capability, Decision, Kind, Privilege, Request, Subject, Use};
+use lockpane_session::confine::Wishes;
 use strum::IntoEnumIterator;
 use tokio::sync::mpsc;
 
@@ -41,6 +42,8 @@ pub enum RunOutput {
     WantsStdin(mpsc::Sender<Option<Vec<u8>>>),
     /// For a launch: the arguments to put first, and the variables to set.
     Additions(Vec<String>, Vec<(String, String)>),
+    /// For a launch: it is to be confined.
+    Confine(Box<Wishes>),
     Exit(u8),
     /// The plugin will not finish the run.
     Abandoned(Error),

@@ -1,10 +1,12 @@
 //! Tells who is on the other end of the socket, from the process table. Nothing that they say gives them rights.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use crate::{Core, Shared};
 use lockpane_gate::{Caller, Subject};
+use lockpane_session::confine::Bounds;
 use lockpane_session::keeper::KeeperInfo;
 use lockpane_session::{Launcher, PaneId, TypedCommands};
 use lockpane_system::config::Paths;
@@ -148,9 +150,10 @@ impl Shared {
         self.with(|core| core.broker.gate.caller(Subject::Stranger, None))
     }
 
-    /// A caller on a confined pane's own socket is that pane, whatever its ancestry.
-    pub fn identify_confined(&self, pane: PaneId) -> Caller {
-        self.with(|core| core.broker.gate.caller(Subject::Pane(pane), Some(pane)))
+    /// A caller on a confined pane's own socket is that pane, whatever its ancestry. A confined job's has its `bounds`.
+    pub fn identify_confined(&self, pane: PaneId, bounds: Option<Arc<Bounds>>) -> Caller {
+        let caller = self.with(|core| core.broker.gate.caller(Subject::Pane(pane), Some(pane)));
+        bounds.map_or_else(|| caller.clone(), |bounds| caller.confined_to(bounds))
     }
 }
 

@@ -4,9 +4,10 @@
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
-use lockpane_catalog::{Command, CommandLine, Paths, Step};
+use lockpane_catalog::{Command, CommandLine, Mode, Paths, Step};
 use lockpane_sdk::commands::{Invocation, RunId};
 use lockpane_sdk::launchers::{self, Additions};
+use lockpane_sdk::pane_control::Allowances;
 use lockpane_sdk::{Error, Result, files};
 use serde_json::{Value, json};
 
@@ -36,7 +37,11 @@ pub struct Launch<'a> {
 }
 
 /// Serves the start of a wrapped program. Returns it, unless it is no agent's or does no work.
-pub async fn serve<'a>(program: &str, Invocation { run, args, .. }: &'a Invocation) -> Result<Option<Launch<'a>>> {
+pub async fn serve<'a>(
+    program: &str,
+    Invocation { run, args, cwd, .. }: &'a Invocation,
+    mode: Mode,
+) -> Result<Option<Launch<'a>>> {
     let is_at_work = |it: &Hooked| {
         let Command { switches, manages, .. } = &it.agent.command;
         let reports = |first: &String| REPORTING_FLAGS.contains(&&**first) && !switches.contains(first);
@@ -49,6 +54,12 @@ pub async fn serve<'a>(program: &str, Invocation { run, args, .. }: &'a Invocati
     }
     launch.wire()?;
     launch.doubt_version();
+    launch.suit(mode, cwd)?;
+    if mode != Mode::Plain {
+        let mut allowances = Allowances::default();
+        crate::sandbox::add_needs(agent.agent, &mut allowances, Some(*run));
+        launchers::confine(*run, &agent.agent.writes, &allowances)?;
+    }
     launchers::add(*run, &launch.added)?;
     launch.caveat.iter().try_for_each(|caveat| remark(*run, &format!("lockpane: {caveat}")))?;
     Ok(Some(launch))
@@ -65,21 +76,16 @@ impl<'a> Launch<'a> {
         let line = CommandLine::parse(agent, self.args);
         let is_managing = line.subcommand.as_ref().is_some_and(|word| agent.command.manages.contains(word));
         let options = || self.args.iter().take_while(|arg| *arg != "--");
-        let has = |word: &String| match word.starts_with('-') {
-            true => options().any(|arg| arg.split('=').next() == Some(word)),
-            false => line.subcommand.as_ref() == Some(word),
-        };
         let (was_wired, standing) = (options().any(|arg| is_ours(self.agent, arg)), self.places.standing());
         // A later version of the program may not load a script that an earlier release wrote.
         let is_installed = standing.runs() && (standing == Standing::Installed || self.major_version < Some(2));
         let (mut is_wired, mut overrides) = (was_wired, false);
-        for step in &agent.launch {
-            let fits = (step.with.is_empty() || step.with.iter().any(has)) && !step.without.iter().any(has);
+        for step in agent.launch.iter().filter(|step| step.when == Mode::Plain) {
             let is_needed = match step.gives_hooks() {
                 true => !was_wired && (!is_installed || step.always),
                 false => !is_managing,
             };
-            if fits && is_needed && step.from_version <= self.major_version {
+            if is_needed && self.fits(step, &line) {
                 // Installed hooks of another version are not equal to these, so both would run.
                 let is_doubled = is_installed && standing == Standing::Outdated;
                 self.apply(step, if is_doubled { json!({}) } else { self.agent.table() })?;
@@ -95,6 +101,31 @@ impl<'a> Launch<'a> {
         let silenced = silenced.map(|why| format!("{title} is not gated: {why}"));
         self.caveat = self.caveat.take().or(silenced).or(uninstalled).or_else(|| self.unhooked());
         Ok(())
+    }
+
+    /// Adds what the agent needs in order to work in a sandbox, and with nobody to answer it. `cwd` is where it starts.
+    pub fn suit(&mut self, mode: Mode, cwd: &str) -> Result {
+        let agent = self.agent.agent;
+        let line = CommandLine::parse(agent, self.args);
+        for step in agent.launch.iter().filter(|step| step.when != Mode::Plain && step.when <= mode) {
+            let args: Vec<String> = step.args.iter().map(|arg| arg.replace("{cwd}", &json!(cwd).to_string())).collect();
+            // `spawn` and the wrapper both come here, and a resumed conversation keeps its options.
+            let is_given = args.iter().any(|arg| arg.len() > "-c".len() && self.args.contains(arg));
+            if self.fits(step, &line) {
+                self.apply(&Step { args: if is_given { Vec::new() } else { args }, ..step.clone() }, Value::Null)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn fits(&self, step: &Step, line: &CommandLine) -> bool {
+        let has = |word: &String| match word.starts_with('-') {
+            true => self.args.iter().take_while(|arg| *arg != "--").any(|arg| arg.split('=').next() == Some(word)),
+            false => line.subcommand.as_ref() == Some(word),
+        };
+        (step.with.is_empty() || step.with.iter().any(has))
+            && !step.without.iter().any(has)
+            && step.from_version <= self.major_version
     }
 
     /// Call this if nothing later will ask the program for its version.
@@ -135,6 +166,12 @@ impl<'a> Launch<'a> {
             ),
             false => self.added.args.extend(step.args.iter().map(|arg| fill(arg).replace("{folder}", &folder))),
         }
+        for (option, ours) in &step.merges {
+            if let Some(value) = self.added.args.iter_mut().skip_while(|arg| *arg != option).nth(1) {
+                *value = merged(Some(value), serde_json::from_str(ours)?)
+                    .map_err(|why| Error::Failed(format!("{option} {why}")))?;
+            }
+        }
         let Some((variable, value)) = step.variable.as_ref().zip(step.value.as_ref()) else { return Ok(()) };
         let theirs = self.variable(variable);
         let escaped = json!(folder).to_string();
@@ -157,7 +194,14 @@ impl<'a> Launch<'a> {
 
     /// Merges JSON into the first variable that has been added, or else the one that a step would have.
     pub fn add_settings(&mut self, ours: &str) -> Result {
-        let Some(variable) = self.agent.agent.launch.iter().find_map(|step| step.variable.as_ref()) else {
+        let Some(variable) = self
+            .agent
+            .agent
+            .launch
+            .iter()
+            .filter(|step| step.when == Mode::Plain)
+            .find_map(|step| step.variable.as_ref())
+        else {
             return Ok(());
         };
         let added = self.added.env.extract_if(.., |(name, _)| name == variable).last().map(|(_, value)| value);

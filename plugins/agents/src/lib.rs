@@ -10,12 +10,15 @@ mod settings;
 mod spawn;
 mod wiring;
 
+use std::cell::Cell;
+
+use lockpane_catalog::Mode;
 use lockpane_catalog::shared::{self, Files};
 use lockpane_sdk::commands::{self, Invocation, RunId};
 use lockpane_sdk::status::State;
 use lockpane_sdk::{
     AsyncCommandHandler, AsyncEventHandler, AsyncPlugin, AsyncServiceHandler, Caller, PaneId, Result, config, events,
-    launchers,
+    launchers, workspace,
 };
 use serde::Deserialize;
 use serde_json::Value;
@@ -28,12 +31,16 @@ const WRONG_USAGE: u8 = 2;
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 struct Settings {
     queue_prompts: Option<bool>,
+    #[serde(default)]
+    confine: bool,
 }
 
 #[derive(Default)]
 struct Agents {
     hooks: hook::Hooks,
     offers: offer::Offers,
+    /// Every agent is confined, however it is started.
+    confines_all: Cell<bool>,
 }
 
 impl Agents {
@@ -41,14 +48,31 @@ impl Agents {
         let mut problems = Files::here(None).adopt();
         problems.iter_mut().for_each(|problem| problem.push_str(". Ignored until it is mended."));
         match config::get() {
-            Ok(Settings { queue_prompts }) => self.hooks.leaves_prompts.set(queue_prompts == Some(false)),
-            Err(mistake) => problems.push(mistake.to_string()),
+            Ok(Settings { queue_prompts, confine }) => {
+                self.hooks.leaves_prompts.set(queue_prompts == Some(false));
+                self.confines_all.set(confine);
+            }
+            Err(mistake) => {
+                // A slip elsewhere in the table must not let agents out.
+                let asked = config::get::<Value>().ok().and_then(|table| table.get("confine").cloned());
+                self.confines_all.update(|was| was || asked.is_some_and(|asked| asked != false));
+                problems.push(mistake.to_string());
+            }
         }
         lockpane_sdk::set_problem(Some(problems.join(" ")).filter(|it| !it.is_empty()).as_deref());
     }
 
+    fn least_mode(&self) -> Mode {
+        if self.confines_all.get() { Mode::Confined } else { Mode::Plain }
+    }
+
     async fn launch(&'static self, program: &str, invocation: &Invocation, pane: Option<PaneId>) -> Result {
-        if let Some((launch, pane)) = launch::serve(program, invocation).await?.zip(pane) {
+        let mode = match pane.and_then(|pane| workspace::get_pane(pane).ok()).filter(|pane| pane.confined) {
+            Some(pane) if workspace::is_unattended(pane.id) == Ok(true) => Mode::Unattended,
+            Some(_) => Mode::Confined,
+            None => self.least_mode(),
+        };
+        if let Some((launch, pane)) = launch::serve(program, invocation, mode).await?.zip(pane) {
             self.offers.note_launch(pane, launch.needs_install.then_some(launch.places));
         }
         commands::exit(invocation.run, 0)
@@ -81,7 +105,7 @@ impl AsyncCommandHandler for Agents {
         }
         match invocation.name.as_str() {
             "doctor" => doctor::report(invocation.run),
-            "spawn" => spawn::serve(invocation, &from).await,
+            "spawn" => spawn::serve(invocation, &from, self.least_mode()).await,
             "integrate" => integrate::serve(invocation, &from, &self.offers).await,
             _ => self.hooks.serve(invocation, from, &self.offers).await,
         }
@@ -92,7 +116,7 @@ impl AsyncServiceHandler for Agents {
     async fn on_call(&self, service: &str, request: Value, _: Caller) -> Result<Value> {
         match service {
             shared::SERVICE => Ok(serde_json::to_value(Files::here(Some(serde_json::from_value(request)?)))?),
-            _ => spawn::answer_plan(request),
+            _ => spawn::answer_plan(request, self.least_mode()).await,
         }
     }
 }

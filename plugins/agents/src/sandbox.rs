@@ -1,25 +1,57 @@
-//! Works out what a confined agent is given: its own secrets, and the way to its model.
+//! Works out what a confined agent is given: its own secrets and state, and the way to its model.
 //!
 //! Invariant: an address comes from the person's own settings, and never from a project's.
 
-use lockpane_catalog::{AddressSetting, Sandbox};
-use lockpane_sdk::launchers;
-use lockpane_sdk::pane_control::Allowances;
-use serde_json::Value;
+use std::collections::BTreeSet;
+
+use lockpane_catalog::{AddressSetting, Agent, Paths, shared};
+use lockpane_sdk::pane_control::{Allowances, StateFolder};
+use lockpane_sdk::{Error, Result, launchers, services};
+use serde_json::{Value, json};
 
 use crate::settings;
 
-pub fn add_needs(sandbox: &Sandbox, allowances: &mut Allowances) {
+/// `run` is the start of a wrapped program, whose variables then count in place of the session's.
+pub fn add_needs(agent: &Agent, allowances: &mut Allowances, run: Option<u64>) {
+    let sandbox = &agent.sandbox;
     // Whatever cannot be read here costs the person one question, when the agent first uses that address.
-    let in_variables = sandbox.address_variables.iter().filter_map(|name| launchers::session_variable(name).ok()?);
-    let addresses = in_variables.chain(sandbox.address.iter().filter_map(in_settings).flatten());
+    let variable =
+        |name: &String| run.map_or_else(|| launchers::session_variable(name), |run| launchers::variable(run, name));
+    let in_variables = sandbox.address_variables.iter().filter_map(|name| variable(name).ok()?);
+    let addresses = in_variables.chain(sandbox.address.iter().filter_map(|it| in_settings(it, run)).flatten());
     allowances.allow.extend(addresses.filter_map(|address| origin(&address)));
     allowances.usual_hosts.extend(sandbox.hosts.clone());
     allowances.variables.extend(sandbox.secrets.clone());
+    allowances.settings.extend(sandbox.settings.clone());
+    let others = shared::current().agents().flat_map(|other| &other.sandbox.settings);
+    allowances.other_settings.extend(BTreeSet::from_iter(others.filter(|it| !sandbox.settings.contains(it)).cloned()));
+    let kept = |paths: &Paths| StateFolder { path: paths.all().into(), is_kept: true, ..StateFolder::default() };
+    allowances.state.extend(sandbox.state.iter().cloned().map(|folder| StateFolder {
+        path: folder.path.all().into(),
+        is_kept: folder.kept,
+        settings: folder.settings,
+        copied: folder.copied,
+        sign_in: folder.sign_in,
+        shared: folder.shared,
+    }));
+    // Its conversations are then kept within the real folder of them, where other plugins may look.
+    let records = agent.records.iter().filter(|_| !sandbox.state.is_empty()).map(|records| kept(&records.folder));
+    let records: Vec<_> = records.filter(|records| allowances.state.iter().all(|it| it.path != records.path)).collect();
+    allowances.state.extend(records);
 }
 
-fn in_settings(AddressSetting { path, keys }: &AddressSetting) -> Option<Vec<String>> {
-    let path = path.choose(None).ok()?;
+/// The sandbox does not protect the project, so nothing may run unattended unless that can be put back.
+pub async fn require_undo() -> Result {
+    match services::call::<Value>("undo.follow", &json!({ "moment": "start", "agent": "", "pane": null })).await {
+        Err(Error::NotFound(_) | Error::Denied(_)) => {
+            Err(Error::Failed("an unattended agent needs undo, which is off; run `lockpane plugin enable undo`".into()))
+        }
+        answered => answered.map(drop),
+    }
+}
+
+fn in_settings(AddressSetting { path, keys }: &AddressSetting, run: Option<u64>) -> Option<Vec<String>> {
+    let path = path.choose(run).ok()?;
     let settings = settings::parse(&path, &settings::read(&path).ok()??)?;
     Some(keys.iter().flat_map(|key| values_at(&settings, key)).filter_map(Value::as_str).map(String::from).collect())
 }

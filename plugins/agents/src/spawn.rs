@@ -2,10 +2,11 @@
 //!
 //! Invariant: none of the agent's own settings are changed, and a launch without hooks is said to be so.
 
-use std::path::Path;
+use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
 use lexopt::prelude::*;
+use lockpane_catalog::Mode;
 use lockpane_sdk::commands::{self, Invocation};
 use lockpane_sdk::pane_control::{Allowances, Launch, Placement};
 use lockpane_sdk::status::State;
@@ -30,6 +31,7 @@ Options:
   -n, --name NAME  A name for the pane
   -d, --no-focus   Leave the focus where it is
       --confine    Let it write only to its project and its own state, hide your secrets, and ask before it reaches a host
+      --unattended Confine it, and answer its own prompts, so that you are asked only about what cannot be undone
       --allow HOST[:PORT], --readable PATH, --publish PORT
                    Let a confined agent reach this host or read this path, or let this machine reach its server
       --worktree BRANCH
@@ -56,7 +58,7 @@ struct Options {
     cwd: Option<String>,
     name: Option<String>,
     no_focus: bool,
-    confine: bool,
+    mode: Mode,
     allowances: Allowances,
     /// It is to speak the Agent Client Protocol.
     is_acp: bool,
@@ -64,8 +66,8 @@ struct Options {
 
 impl Options {
     /// `None` asks for help.
-    fn parse(mut args: Vec<String>) -> Result<Option<Self>, lexopt::Error> {
-        let mut options = Self::default();
+    fn parse(mut args: Vec<String>, mode: Mode) -> Result<Option<Self>, lexopt::Error> {
+        let mut options = Self { mode, ..Self::default() };
         if let Some(dashes) = args.iter().position(|arg| arg == "--") {
             options.agent_args = args.drain(dashes..).skip(1).collect();
         }
@@ -80,7 +82,8 @@ impl Options {
                 Some(Short('c') | Long("cwd")) => options.cwd = Some(parser.value()?.string()?),
                 Some(Short('n') | Long("name")) => options.name = Some(parser.value()?.string()?),
                 Some(Short('d') | Long("no-focus")) => options.no_focus = true,
-                Some(Long("confine")) => options.confine = true,
+                Some(Long("confine")) => options.mode = options.mode.max(Mode::Confined),
+                Some(Long("unattended")) => options.mode = Mode::Unattended,
                 Some(Long("allow")) => options.allowances.allow.push(parser.value()?.string()?),
                 Some(Long("readable")) => options.allowances.readable.push(parser.value()?.string()?),
                 Some(Long("publish")) => options.allowances.publish.push(parser.value()?.parse()?),
@@ -89,7 +92,7 @@ impl Options {
                 None => break,
             }
         }
-        if !options.confine && options.allowances != Allowances::default() {
+        if options.mode == Mode::Plain && options.allowances != Allowances::default() {
             return Err("--allow, --readable and --publish are for a confined agent; add --confine".into());
         }
         let mut words = words.into_iter();
@@ -103,13 +106,13 @@ impl Options {
     }
 }
 
-pub async fn serve(Invocation { run, args, cwd, json, .. }: Invocation, caller: &Caller) -> Result {
-    let options = match Options::parse(args) {
+pub async fn serve(Invocation { run, args, cwd, json, .. }: Invocation, caller: &Caller, least: Mode) -> Result {
+    let options = match Options::parse(args, least) {
         Ok(Some(options)) => options,
         Ok(None) => return finish(run, HELP),
         Err(mistake) => return misused(run, &mistake.to_string(), "spawn"),
     };
-    let Plan { launch, allowances, agent, caveat, unsent } = match plan(options, cwd) {
+    let Plan { launch, allowances, agent, caveat, unsent } = match plan(options, cwd).await {
         Err(Error::Invalid(mistake)) => return misused(run, &mistake, "spawn"),
         planned => planned?,
     };
@@ -142,12 +145,18 @@ async fn prompt_once_ready(pane: PaneId, prompt: &str, caller: &Caller) -> Resul
 }
 
 /// Answers `agents.plan` with what `spawn` would run, for another plugin to open with its own rights.
-pub fn answer_plan(mut request: Value) -> Result<Value> {
+pub async fn answer_plan(mut request: Value, least: Mode) -> Result<Value> {
     let args = serde_json::from_value(request.get_mut("args").map(Value::take).unwrap_or_default())?;
-    let options = Options::parse(args).and_then(|options| options.ok_or_else(|| "name the agent to start".into()));
+    let (is_acp, cwd) = (request["acp"] == true, request["cwd"].as_str().unwrap_or_default().to_owned());
+    if is_acp && least != Mode::Plain {
+        let why =
+            "`confine` under `[plugins.agents]` is on, and an agent cannot be confined here; use `lockpane spawn`";
+        return Err(Error::Failed(why.into()));
+    }
+    let options =
+        Options::parse(args, least).and_then(|options| options.ok_or_else(|| "name the agent to start".into()));
     let options = options.map_err(|mistake| Error::Invalid(mistake.to_string()))?;
-    let Plan { launch, allowances, agent, caveat, unsent } =
-        plan(Options { is_acp: request["acp"] == true, ..options }, String::new())?;
+    let Plan { launch, allowances, agent, caveat, unsent } = plan(Options { is_acp, ..options }, cwd).await?;
     if unsent.is_some() {
         let advice = "start it with none, and then use `lockpane prompt`";
         return Err(Error::Invalid(format!("{agent} takes no prompt on its command line; {advice}")));
@@ -169,7 +178,10 @@ struct Plan {
     unsent: Option<String>,
 }
 
-fn plan(options: Options, cwd: String) -> Result<Plan> {
+async fn plan(options: Options, cwd: String) -> Result<Plan> {
+    if options.mode == Mode::Unattended {
+        crate::sandbox::require_undo().await?;
+    }
     let name = options.program.rsplit('/').next().unwrap_or_default().to_owned();
     let hooked = Hooked::find(&name);
     let agent = hooked.map(|it| it.agent).or_else(|| lockpane_catalog::shared::current().named(&name));
@@ -178,7 +190,7 @@ fn plan(options: Options, cwd: String) -> Result<Plan> {
         cwd: Some(options.cwd.map_or(cwd.clone(), |dir| Path::new(&cwd).join(dir).to_string_lossy().into_owned())),
         name: options.name,
         focus: !options.no_focus,
-        confine: options.confine,
+        confine: options.mode != Mode::Plain,
         ..Launch::command([by_name.map_or(options.program.as_str(), |agent| agent.program())])
     };
     let caveat = match hooked {
@@ -194,6 +206,7 @@ fn plan(options: Options, cwd: String) -> Result<Plan> {
                 wired.doubt_version();
             }
             acp.iter().flat_map(|acp| &acp.asks_with).try_for_each(|settings| wired.add_settings(settings))?;
+            wired.suit(options.mode, &plainly(launch.cwd.as_deref().unwrap_or_default()))?;
             launch.command.extend(wired.added.args);
             launch.env.extend(wired.added.env);
             wired.caveat
@@ -213,13 +226,23 @@ fn plan(options: Options, cwd: String) -> Result<Plan> {
         }
         prompt => prompt,
     };
-    let mut allowances = options.confine.then_some(options.allowances);
+    let mut allowances =
+        launch.confine.then_some(Allowances { is_unattended: options.mode == Mode::Unattended, ..options.allowances });
     for path in allowances.iter_mut().flat_map(|it| &mut it.readable).filter(|path| !path.starts_with('~')) {
         *path = Path::new(&cwd).join(&*path).to_string_lossy().into_owned();
     }
     if let Some((agent, allowances)) = agent.zip(allowances.as_mut()) {
         launch.writable.extend(agent.writes.clone());
-        crate::sandbox::add_needs(&agent.sandbox, allowances);
+        crate::sandbox::add_needs(agent, allowances, None);
     }
     Ok(Plan { launch, allowances, agent: agent.map_or(name, |agent| agent.name.clone()), caveat, unsent })
+}
+
+/// Spells a folder as a program that runs there would, with no `.` or `..`.
+fn plainly(folder: &str) -> String {
+    let mut path = PathBuf::new();
+    for part in Path::new(folder).components() {
+        if part == Component::ParentDir { _ = path.pop() } else { path.push(part) }
+    }
+    path.to_string_lossy().into_owned()
 }

@@ -24,6 +24,8 @@ pub struct Launch {
     pub flags: Vec<String>,
     pub cwd: String,
     pub confined: bool,
+    #[serde(default)]
+    pub unattended: bool,
     /// In seconds since the Unix epoch.
     pub at: u64,
 }
@@ -48,7 +50,16 @@ impl Launches {
         let (agent, id, flags) = (news.agent.clone(), news.id.clone(), news.flags.clone());
         self.open.insert(pane, news);
         let (cwd, confined) = (workspace::working_folder(pane)?, workspace::get_pane(pane)?.confined);
-        let launch = Launch { version: VERSION, agent, id, flags, cwd, confined, at: now_seconds() };
+        let launch = Launch {
+            version: VERSION,
+            agent,
+            id,
+            flags,
+            cwd,
+            confined,
+            unattended: workspace::is_unattended(pane)?,
+            at: now_seconds(),
+        };
         match store::set(&launch.key(), &launch) {
             Err(Error::Limit(_)) => {
                 let mut all = remembered();

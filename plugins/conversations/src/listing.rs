@@ -25,6 +25,10 @@ pub struct Row {
     pub state: Option<String>,
     pub flags: Vec<String>,
     pub confined: bool,
+    pub unattended: bool,
+    /// A confined agent must be given this part of the person's records in order to resume it.
+    #[serde(skip)]
+    pub record: Option<String>,
 }
 
 impl Row {
@@ -84,7 +88,7 @@ impl Listing {
             let row = Rc::make_mut(known.entry((&launch.agent, &launch.id)).or_default());
             (row.agent, row.id) = (launch.agent.clone(), Some(launch.id.clone()));
             (row.cwd, row.flags, row.confined) = (Some(launch.cwd.clone()), launch.flags.clone(), launch.confined);
-            row.updated = row.updated.max(launch.at);
+            (row.unattended, row.updated) = (launch.unattended, row.updated.max(launch.at));
         }
         let mut rows: Vec<Rc<Row>> = known.into_values().collect();
         for pane in workspace::list_panes().unwrap_or_default() {

@@ -22,12 +22,15 @@ pub async fn open(row: &Row, caller: &Caller) -> Result<PaneId> {
         return caller.focus_pane(pane).await.map(|()| pane);
     }
     let launch = resuming(row)?;
-    let args: Vec<_> = [row.agent.as_str()].into_iter().chain(row.confined.then_some("--confine")).collect();
-    let Plan { env, writable, allowances } = match services::call("agents.plan", &json!({ "args": args })).await {
+    let mode = if row.unattended { "--unattended" } else { "--confine" };
+    let args: Vec<_> = [row.agent.as_str()].into_iter().chain(row.confined.then_some(mode)).collect();
+    let request = json!({ "args": args, "cwd": row.cwd });
+    let Plan { env, mut writable, allowances } = match services::call("agents.plan", &request).await {
         // The person has chosen to do without hooks.
         Err(Error::NotFound(_)) => Plan::default(),
         planned => planned?,
     };
+    writable.extend(row.record.clone().filter(|_| allowances.is_some()));
     let launch = Launch { env, writable, ..launch };
     match &allowances {
         Some(allowances) => caller.open_confined_pane(&Placement::NewTab, &launch, allowances).await,

@@ -79,7 +79,7 @@ impl Scan {
             let (conversations, is_partial) = opencode::conversations(agent)?;
             let note = || format!("only {}'s latest {} conversations are listed", agent.title, conversations.len());
             self.troubles.extend(is_partial.then(note));
-            conversations.into_iter().for_each(|conversation| self.keep(row_of(conversation)));
+            conversations.into_iter().for_each(|conversation| self.keep(row_of(conversation, None)));
         } else if let Some(search) = self.searches.last_mut() {
             match search.next() {
                 Some(files) => self.unread.extend(files?),
@@ -111,7 +111,10 @@ impl Scan {
 
     fn take_up(&mut self, transcript: Transcript) {
         match transcript.is_introduced() {
-            true => self.remember(&transcript.file, transcript.conversation().map(row_of)),
+            true => self.remember(
+                &transcript.file,
+                transcript.conversation().map(|it| row_of(it, transcript.file.to_resume_confined())),
+            ),
             false => self.reading = Some(transcript),
         }
     }
@@ -122,7 +125,8 @@ impl Scan {
     }
 
     fn keep(&mut self, row: Rc<Row>) {
-        self.text_bytes += [&row.id, &row.title, &row.cwd].into_iter().flatten().map(String::len).sum::<usize>();
+        self.text_bytes +=
+            [&row.id, &row.title, &row.cwd, &row.record].into_iter().flatten().map(String::len).sum::<usize>();
         self.found.push(row);
     }
 }
@@ -131,7 +135,7 @@ fn key(file: &File) -> u64 {
     BuildHasherDefault::<DefaultHasher>::default().hash_one(file)
 }
 
-fn row_of(Conversation { agent, id, cwd, title, updated_milliseconds }: Conversation) -> Rc<Row> {
+fn row_of(Conversation { agent, id, cwd, title, updated_milliseconds }: Conversation, record: Option<&str>) -> Rc<Row> {
     let (agent, updated) = (agent.name.clone(), updated_milliseconds / 1000);
-    Rc::new(Row { agent, id: Some(id), title, cwd, updated, ..Row::default() })
+    Rc::new(Row { agent, id: Some(id), title, cwd, updated, record: record.map(String::from), ..Row::default() })
 }

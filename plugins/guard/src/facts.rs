@@ -61,6 +61,8 @@ pub struct Databases {
 pub struct Rules {
     pub about_the_unknown: Words,
     pub not_in_scripts: Words,
+    pub contained: Words,
+    pub contained_git: Words,
 }
 
 impl Facts {

@@ -124,6 +124,7 @@ impl Guard {
     fn new_line<'a>(&'a self, added: &'a [&'a Rule], disk: &'a Disk<'a>, context: &Context) -> Line<'a> {
         let (judge, place) = (Judge::new(&self.floor, added, &self.facts), Place::new(context, &self.programs));
         let mut line = Line::new(judge, &self.programs, &self.facts, disk, place, &context.cwd);
+        line.judge.in_sandbox = context.sandbox.as_ref().map(|sandbox| sandbox.has_own_git_folder);
         // A line that is typed into a pane, or started by a plugin, runs with variables that the guard cannot see.
         line.scope.has_askers_environment = !context.typed && context.plugin.is_none();
         line

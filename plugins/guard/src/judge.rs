@@ -51,6 +51,8 @@ pub struct Judge<'a> {
     pub script: Option<String>,
     /// The command in hand reads a key file without showing its values.
     pub is_key_unshown: bool,
+    /// The command in hand runs in an unattended agent's sandbox. This says whether that has a git folder of its own.
+    pub in_sandbox: Option<bool>,
     /// What `finding` and `has_lasting_harm` were before the last objection, while that can still be withdrawn.
     before_last: Option<(Option<Finding>, bool)>,
 }
@@ -66,6 +68,7 @@ impl<'a> Judge<'a> {
             is_excused: false,
             script: None,
             is_key_unshown: false,
+            in_sandbox: None,
             before_last: None,
         }
     }
@@ -92,6 +95,9 @@ impl<'a> Judge<'a> {
 
     /// Records the floor's objection to an act.
     pub fn object(&mut self, rule: &Rule, act: Act, place: &Place, detail: Detail) {
+        if self.in_sandbox.is_some() && self.is_left_out(&rule.id) {
+            return;
+        }
         let is_in_snapshot = matches!(act, Act::File(Access::Write, path)
             if place.is_in_project(path) && !path.contains("/.git/"));
         self.has_lasting_harm |= !is_in_snapshot && !self.facts.rules.about_the_unknown.has(&rule.id);
@@ -140,7 +146,12 @@ impl<'a> Judge<'a> {
     }
 
     fn is_left_out(&self, id: &str) -> bool {
-        self.script.is_some() && self.facts.rules.not_in_scripts.has(id) || self.is_key_unshown && id == KEY_FILE_RULE
+        let rules = &self.facts.rules;
+        let is_contained =
+            |has_own_git_folder| rules.contained.has(id) || has_own_git_folder && rules.contained_git.has(id);
+        self.script.is_some() && rules.not_in_scripts.has(id)
+            || self.is_key_unshown && id == KEY_FILE_RULE
+            || self.in_sandbox.is_some_and(is_contained)
     }
 
     fn note(&mut self, rule: &Rule, detail: Detail) {

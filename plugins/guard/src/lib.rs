@@ -22,6 +22,7 @@ mod place;
 mod plugin;
 mod programs;
 mod rules;
+mod sandbox;
 mod scratch;
 mod scripts;
 mod shell;
@@ -36,6 +37,7 @@ pub use guard::{Guard, Sight};
 pub use judge::Finding;
 pub use place::{Context, RunsFirst};
 pub use rules::Verdict;
+pub use sandbox::Sandbox;
 pub use scratch::Scratch;
 pub use sources::Source;
 

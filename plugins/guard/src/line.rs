@@ -172,13 +172,13 @@ impl<'a> Line<'a> {
         self.programs.intent.rule_for(command, self.programs, self.is_guessing).map(|id| self.judge.built_in(id))
     }
 
-    /// Whether a command only shows what it would do, or a path is one that `mktemp` made up.
+    /// Whether a command only shows what it would do, or a path is one that `mktemp` made up or a sandbox protects.
     pub fn is_harmless(&self, act: Act) -> bool {
         match act {
             Act::Command { program, arguments } => {
                 self.programs.intent.rehearsals.covers(Command { program, arguments, place: &self.place })
             }
-            Act::File(_, path) => path.contains(FRESH),
+            Act::File(access, path) => path.contains(FRESH) || self.place.is_out_of_reach(access, path),
             Act::Statement(_) | Act::Tool { .. } => false,
         }
     }

@@ -1,6 +1,7 @@
 //! Where a request happens, and paths resolved against that. These go by the text alone; `targets` follows links.
 
 use crate::programs::Programs;
+use crate::sandbox::Sandbox;
 use crate::unknown::ANYTHING;
 
 /// What the host says about a request.
@@ -31,6 +32,8 @@ pub struct Context {
     pub plugin: Option<String>,
     /// The person has granted a plugin the right to answer for this command, and it does.
     pub vouched: bool,
+    /// The asker is an agent that runs unattended in this.
+    pub sandbox: Option<Sandbox>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -58,6 +61,7 @@ pub struct Place {
     pub is_plugins: bool,
     /// Paths are those of the files that the guard can look at, and not another host's or a container's.
     pub is_here: bool,
+    pub sandbox: Option<Sandbox>,
 }
 
 /// Serves where the real one is not known.
@@ -78,6 +82,7 @@ impl Place {
             is_typed: context.typed,
             is_plugins: context.plugin.is_some(),
             is_here: true,
+            sandbox: context.sandbox.clone(),
         };
         let started_in = resolve("/", context.started_in.as_deref().unwrap_or(&context.cwd));
         let is_ours = || place.lockpane.iter().any(|ours| below(&started_in, ours).is_some());

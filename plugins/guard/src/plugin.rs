@@ -10,7 +10,7 @@ use crate::disk::Host;
 use crate::last_good::LastGood;
 use crate::place::RunsFirst;
 use crate::rules::{Rule, RuleList, parse_rules};
-use crate::{Context, Guard, Scratch, Sight, Source, Verdict};
+use crate::{Context, Guard, Sandbox, Scratch, Sight, Source, Verdict};
 
 const REPOSITORY_FILE: &str = ".lockpane/guard.toml";
 
@@ -104,6 +104,11 @@ impl From<&policy::Context> for Context {
             lockpane_paths,
             plugin,
             vouched,
+            sandbox: context.sandbox().map(|policy::Sandbox { writable, readable, has_own_git_folder }| Sandbox {
+                writable,
+                readable,
+                has_own_git_folder,
+            }),
             ..Self::default()
         };
         let Some(policy::Typing { program, uncertain, may_be_prose, runs_first }) = context.typing() else {

@@ -20,6 +20,7 @@ pub struct Command {
 
 const BASE: Flag = ("", "--base", "BRANCH", "Start from, and later merge into, this branch [default: the current one]");
 const CONFINE: Flag = ("", "--confine", "", "Let the set-up command and the agent write only to the worktree");
+const UNATTENDED: Flag = ("", "--unattended", "", "Confine them, and answer the agent's own prompts");
 const ALLOW: Flag =
     ("", "--allow", "HOST[:PORT]", "With --confine, let them reach this host unasked. It can be repeated");
 const READABLE: Flag = ("", "--readable", "PATH", "With --confine, let them read this too. It can be repeated");
@@ -39,6 +40,7 @@ pub const SPAWN: Command = Command {
         ("", "--worktree", "BRANCH", "The branch to make, or to check out"),
         BASE,
         CONFINE,
+        UNATTENDED,
         ALLOW,
         READABLE,
         PUBLISH,
@@ -60,6 +62,7 @@ pub const SUBCOMMANDS: [Command; 8] = [
             ("-a", "--agent", "AGENT", "Start this agent there, in place of a shell"),
             BASE,
             CONFINE,
+            UNATTENDED,
             ALLOW,
             READABLE,
             PUBLISH,

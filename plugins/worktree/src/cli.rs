@@ -93,6 +93,7 @@ impl Run {
             allow: values("--allow").cloned().collect(),
             readable: values("--readable").map(full).collect(),
             publish: values("--publish").map(port).collect::<Result<_>>()?,
+            is_unattended: self.arguments.has("--unattended"),
             ..Allowances::default()
         })
     }
@@ -108,7 +109,7 @@ impl Run {
             agent_args: arguments.rest.clone(),
             cwd: value("--cwd"),
             name: value("--name"),
-            confine: arguments.has("--confine"),
+            confine: arguments.has("--confine") || arguments.has("--unattended"),
             allowances: self.allowances()?,
             no_focus: arguments.has("--no-focus"),
         };

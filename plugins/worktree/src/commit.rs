@@ -75,12 +75,12 @@ pub async fn commit(tree: &Tree, message: &str, included: &[String], caller: &Ca
     let journal = Journal::begin(tree, Operation::Commit(progress.clone())).await?;
     let committed = async {
         for (place, (part, unwanted)) in parts.iter().enumerate().rev() {
-            let staged = commit.stage(part, unwanted).await?;
+            let staged = commit.stage(tree, part, unwanted).await?;
             progress.0[place].staged = Some(staged.clone());
             journal.note(tree, Operation::Commit(progress.clone()))?;
             let git = Git::looking(&part.folder);
             if git.resolve("HEAD^{tree}").await? != Some(staged) || git.resolve("MERGE_HEAD").await?.is_some() {
-                let git = journal.mark(Git::changing(&part.folder, Some(caller)));
+                let git = journal.mark(Git::changing(&part.folder, Some(caller)).confining(&tree.path).await?);
                 git.ok_on(&["commit", "--quiet", "--file=-"], message.as_bytes()).await?;
             } else if place == 0 {
                 let besides = in_words(&commit.left_out).map(|words| format!("\n{words}")).unwrap_or_default();
@@ -142,11 +142,11 @@ impl Commit<'_> {
     }
 
     /// Returns the tree that is to be committed.
-    async fn stage(&mut self, part: &Part, unwanted: &[Vec<u8>]) -> Result<String> {
+    async fn stage(&mut self, tree: &Tree, part: &Part, unwanted: &[Vec<u8>]) -> Result<String> {
         let mut pathspecs = b".".to_vec();
         unwanted.iter().for_each(|path| pathspecs.extend([b"\0:(exclude,literal)", &path[..]].concat()));
         let add = ["add", "--all", "--pathspec-from-file=-", "--pathspec-file-nul"];
-        Git::changing(&part.folder, Some(self.caller)).ok_on(&add, &pathspecs).await?;
+        Git::changing(&part.folder, Some(self.caller)).confining(&tree.path).await?.ok_on(&add, &pathspecs).await?;
         let mut secret = staged_secrets(&Git::looking(&part.folder)).await?;
         secret.retain(|path, _| !self.includes(&joined(&part.prefix, path)));
         self.left_out.extend(secret.keys().map(|path| joined(&part.prefix, path)));

@@ -68,10 +68,7 @@ pub async fn create(wish: Wish, cwd: &str, caller: &Caller) -> Result<Made> {
     };
     let unborn = || Error::Failed(format!("there is no branch `{base}` with a commit to start from"));
     let base_tip = git.tip(&base).await?.ok_or_else(unborn)?;
-    let mut plan = match &wish.agent {
-        Some(agent) => launch::plan(agent, wish.prompt.as_deref(), &wish.agent_args, wish.confine).await?,
-        None => Plan::default(),
-    };
+    let mut plan = launch::plan(&wish, &cwd).await?;
     let agent = plan.agent.take();
     let has_hooks = agent.is_some() && plan.caveat.is_none();
     let mut warnings = Vec::from_iter(plan.caveat.take());
@@ -92,16 +89,21 @@ pub async fn create(wish: Wish, cwd: &str, caller: &Caller) -> Result<Made> {
             command.replace('\'', r"'\''")
         ));
     }
-    let Plan { command, env, writable, allowances, .. } = plan;
-    let Allowances { allow, usual_hosts, variables, .. } = allowances.unwrap_or_default();
-    let allow = [allow, wish.allowances.allow.clone()].concat();
-    let allowances = wish.confine.then(|| Allowances { allow, usual_hosts, variables, ..wish.allowances.clone() });
+    // A setting can confine every agent.
+    let confine = wish.confine || plan.allowances.is_some();
     let open = async |tree: &Tree| {
-        let there = Launch { cwd: Some(tree.path.clone()), confine: wish.confine, ..Launch::default() };
+        let there = Launch { cwd: Some(tree.path.clone()), confine, ..Launch::default() };
         if let Some(command) = set_up {
-            let allowances = wish.confine.then(|| Allowances { publish: Vec::new(), ..wish.allowances.clone() });
+            let allowances = confine.then(|| Allowances { publish: Vec::new(), ..wish.allowances.clone() });
             launch::set_up(branch, command, there.clone(), allowances, caller).await?;
         }
+        // What a confined agent is told can depend on its folder, which is known only now.
+        let Plan { command, env, writable, allowances, .. } =
+            if confine { launch::plan(&wish, &tree.path).await? } else { plan };
+        let (needs, Allowances { readable, allow, publish, is_unattended, .. }) =
+            (allowances.unwrap_or_default(), wish.allowances.clone());
+        let allow = [needs.allow.clone(), allow].concat();
+        let allowances = confine.then_some(Allowances { readable, allow, publish, is_unattended, ..needs });
         let launch = Launch { command, env, writable, name: wish.name.clone(), focus: !wish.no_focus, ..there };
         let pane = launch::open(Some(caller), branch, &launch, allowances.as_ref()).await?;
         tree.update(|tree| tree.is_unfinished = false).map(|()| pane)

@@ -72,7 +72,7 @@ pub async fn propose(
     (title, draft): (Option<&str>, bool),
     caller: &Caller,
 ) -> Result<String> {
-    let git = Git::changing(&tree.path, Some(caller));
+    let git = Git::changing(&tree.path, Some(caller)).confining(&tree.path).await?;
     let refspec = format!("{}:{}", ready.commit, full_name(&tree.branch));
     // Nobody else could check out a branch that names a submodule's commit which only this machine has.
     let check = Git::looking(&tree.path)

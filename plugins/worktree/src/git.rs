@@ -1,9 +1,10 @@
 //! Runs git.
 //!
 //! Invariant: a command that only looks runs no program that the repository names, since an agent can write its
-//! config. One that changes something runs as it would for the person, hooks included.
+//! config. One that changes something runs as it would for the person, hooks included, but for
+//! [`Git::confining`].
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{DefaultHasher, Hasher};
 use std::time::Duration;
 
@@ -68,6 +69,21 @@ impl<'a> Git<'a> {
             caller,
             patience: TIME_TO_CHANGE,
         }
+    }
+
+    /// For a command that can run hooks or filters on the work in `worktree`. If a confined pane has been there, they run
+    /// confined too.
+    pub async fn confining(mut self, worktree: &str) -> Result<Self> {
+        let mut asking = Program::new(["lockpane", "__git-hooks", "settings", worktree]);
+        asking.cwd.clone_from(&self.program.cwd);
+        let output = program::run(&asking, b"", None, TIME_TO_LOOK).await?;
+        if output.status != 0 {
+            return Err(Error::Failed(output.complaint().trim_start_matches("error: ").into()));
+        }
+        for (key, value) in serde_json::from_slice::<BTreeMap<String, String>>(&output.stdout)? {
+            self = self.config(&key, &value);
+        }
+        Ok(self)
     }
 
     pub fn env(self, name: &str, value: &str) -> Self {

@@ -17,6 +17,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::Worktrees;
+use crate::create::Wish;
 use crate::git::Git;
 
 pub const SETTINGS_FILE: &str = ".lockpane/worktree.toml";
@@ -70,11 +71,13 @@ impl SetUps {
     }
 }
 
-/// Asks what `lockpane spawn` would run.
-pub async fn plan(agent: &str, prompt: Option<&str>, agent_args: &[String], confine: bool) -> Result<Plan> {
-    let args = [Some(agent), confine.then_some("--confine"), prompt.and(Some(PROMPT_MARK)), Some("--")];
+/// Asks what `lockpane spawn` would run in a folder.
+pub async fn plan(Wish { agent, prompt, agent_args, confine, allowances, .. }: &Wish, folder: &str) -> Result<Plan> {
+    let Some(agent) = agent.as_deref() else { return Ok(Plan::default()) };
+    let (prompt, mode) = (prompt.as_deref(), if allowances.is_unattended { "--unattended" } else { "--confine" });
+    let args = [Some(agent), confine.then_some(mode), prompt.and(Some(PROMPT_MARK)), Some("--")];
     let args: Vec<&str> = args.into_iter().flatten().chain(agent_args.iter().map(String::as_str)).collect();
-    let request = json!({ "args": args });
+    let request = json!({ "args": args, "cwd": folder });
     let mut plan: Plan = match task::within(TIME_TO_PLAN, services::call("agents.plan", &request)).await? {
         Some(Ok(plan)) => plan,
         Some(Err(Error::NotFound(_))) | None => {

@@ -45,11 +45,12 @@ pub async fn merge(tree: &Tree, ready: &Ready, caller: &Caller) -> Result<String
     let progress = plan(tree, &ready.commit).await.map_err(refusal)?;
     // The base is about to name these commits, so they must outlast the worktree.
     submodules::keep_commits(tree).await.map_err(refusal)?;
+    let git = Git::changing(&progress.home, Some(caller)).confining(&tree.path).await.map_err(refusal)?;
     let journal = Journal::begin(tree, Operation::Merge(progress.clone())).await?;
     let message = format!("--message=Merge branch '{branch}'");
     let options = ["--quiet", "--commit", "--no-squash", "--no-edit", "--no-autostash", "--no-overwrite-ignore"];
     let args = [&["merge"], &options[..], &[&message, &ready.commit]].concat();
-    if let Err(error) = journal.mark(Git::changing(&progress.home, Some(caller))).ok(&args).await {
+    if let Err(error) = journal.mark(git).ok(&args).await {
         let undone = journal.clear_locks().await.and(progress.undo(tree).await);
         match undone.map_err(|trouble| Error::Failed(format!("{error}\nthe merge could not be undone: {trouble}")))? {
             Ending::Merged => {}

@@ -169,7 +169,11 @@ pub async fn recover(tree: &Tree, progress: &Progress, is_recent: bool) -> Resul
         let work = losses::work_in_remains(tree).await?;
         if work.count() > 0 {
             // This writes only the files that are missing.
-            Git::changing(&tree.path, None).run(&["checkout-index", "--all", "--quiet", "--index"]).await?;
+            Git::changing(&tree.path, None)
+                .confining(&tree.path)
+                .await?
+                .run(&["checkout-index", "--all", "--quiet", "--index"])
+                .await?;
             return Ok(format!("has been undone, since the folder holds work: {work}"));
         }
         keep_commits(tree).await?;

@@ -3,7 +3,8 @@
 use std::ffi::OsString;
 use std::io::{self, IsTerminal, Read, Write};
 use std::os::unix::net::UnixStream;
-use std::process::ExitCode;
+use std::path::PathBuf;
+use std::process::{Command, ExitCode};
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
@@ -167,6 +168,8 @@ pub(super) struct Ended {
     /// Only a launch has these: the arguments to put first, and the variables to set.
     pub args: Vec<String>,
     pub env: Vec<(String, String)>,
+    /// The launch is to be confined: this is the script that runs inside, and the command that confines it.
+    pub sandbox: Option<(PathBuf, Command)>,
 }
 
 pub(super) fn follow<R: Read + 'static>(
@@ -181,6 +184,11 @@ pub(super) fn follow<R: Read + 'static>(
             RunItem::Stdout(bytes) => relay(&bytes, stdout, io::stdout().is_terminal())?,
             RunItem::Stderr(bytes) => relay(&bytes, &mut io::stderr(), io::stderr().is_terminal())?,
             RunItem::Additions { args, env } => (ended.args, ended.env) = (args, env),
+            RunItem::Confined { script, command: words, env } => {
+                let mut command = Command::new(words.first().map_or("", String::as_str));
+                command.args(words.iter().skip(1)).env_clear().envs(env);
+                ended.sandbox = Some((script, command));
+            }
             RunItem::WantsStdin => {
                 if let Some(stdin) = stdin.take() {
                     let socket = socket.try_clone()?;

@@ -3,7 +3,7 @@
 //! Invariant: inside a session, a program that a plugin wraps starts with that plugin's additions or not at all.
 
 use std::env;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::{self, Cursor, IsTerminal, Read};
 use std::os::unix::process::{CommandExt, parent_id};
@@ -105,7 +105,26 @@ fn become_program(program: &str, args: Vec<OsString>) -> (u8, String) {
     if !added.env.is_empty() {
         command.env(ADDED_VARIABLES, added.env.iter().map(|(name, _)| &**name).collect::<Vec<_>>().join(" "));
     }
-    (CANNOT_RUN, format!("cannot run {}: {}", file.display(), command.envs(added.env).exec()))
+    command.envs(added.env);
+    let why = match added.sandbox {
+        Some((script, mut sandbox)) => {
+            std::fs::write(script, as_script(&command)).err().unwrap_or_else(|| sandbox.exec())
+        }
+        None => command.exec(),
+    };
+    (CANNOT_RUN, format!("cannot run {}: {why}", file.display()))
+}
+
+/// Spells a command for a shell. An argument need not be UTF-8.
+fn as_script(command: &Command) -> Vec<u8> {
+    let quoted = |word: &OsStr| {
+        let parts: Vec<&[u8]> = word.as_encoded_bytes().split(|&byte| byte == b'\'').collect();
+        [b" '", &*parts.join(&br"'\''"[..]), b"'"].concat()
+    };
+    let variables = command.get_envs().filter_map(|(name, value)| Some([name, value?].join(OsStr::new("="))));
+    let exports = variables.flat_map(|variable| [b"export", &*quoted(&variable), b"\n"].concat());
+    let words = std::iter::once(command.get_program()).chain(command.get_args()).flat_map(quoted);
+    exports.chain(*b"exec").chain(words).collect()
 }
 
 fn is_script(file: &Path) -> bool {

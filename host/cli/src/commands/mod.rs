@@ -10,6 +10,7 @@ mod plugin;
 mod policy;
 mod programs;
 mod remote;
+mod sandbox;
 mod session;
 
 use std::ffi::OsString;
@@ -27,7 +28,6 @@ use lockpane_base::error::{Code, Error};
 use lockpane_base::text::printable;
 use lockpane_protocol::Request;
 use lockpane_runtime::{COMPILE_COMMAND, compile_from_stdin};
-use lockpane_session::confine::{INSIDE_COMMAND, RELAY_COMMAND, TUNNEL_COMMAND};
 use lockpane_session::keeper::{KEEPER_COMMAND, SERVER_COMMAND};
 use lockpane_system::config::{Paths, parse_session_name};
 use lockpane_system::shell::Shell;
@@ -126,12 +126,8 @@ enum Command {
     Server { name: String },
     #[command(name = COMPILE_COMMAND, hide = true)]
     Compile { length: usize },
-    #[command(name = INSIDE_COMMAND, hide = true)]
-    Confined { orders: PathBuf, link: Option<i32> },
-    #[command(name = RELAY_COMMAND, hide = true)]
-    Relay { orders: PathBuf },
-    #[command(name = TUNNEL_COMMAND, hide = true)]
-    Tunnel { proxy: std::net::SocketAddr, host: String, port: u16 },
+    #[command(flatten)]
+    Sandbox(sandbox::Command),
     #[command(name = remote::BRIDGE_COMMAND, hide = true)]
     Bridge,
     #[command(external_subcommand)]
@@ -142,8 +138,7 @@ impl Command {
     /// A session's own processes are told where it is, and a hook goes by its ancestry alone.
     fn looks_for_session(&self) -> bool {
         use Command::*;
-        !matches!(self, Keeper { .. } | Server { .. } | Compile { .. } | Hook(_))
-            && !matches!(self, Confined { .. } | Relay { .. } | Tunnel { .. })
+        !matches!(self, Keeper { .. } | Server { .. } | Compile { .. } | Hook(_) | Sandbox(_))
     }
 }
 
@@ -232,17 +227,7 @@ fn run(Cli { session, json, command, program, .. }: Cli) -> anyhow::Result<ExitC
         }
         Some(Command::Server { name }) => lockpane_server::run(Paths::from_env()?, name),
         Some(Command::Compile { length }) => compile_from_stdin(length).map(|()| ExitCode::SUCCESS),
-        Some(Command::Confined { orders, link: Some(link) }) => lockpane_session::confine::run_inside(&orders, link),
-        Some(Command::Confined { .. }) => {
-            anyhow::bail!(
-                "lockpane has been upgraded, so nothing was run; run `lockpane restart-server`, and try again"
-            )
-        }
-        // SAFETY: no thread has been started.
-        Some(Command::Relay { orders }) => Err(unsafe { lockpane_relay::start(&orders) }),
-        Some(Command::Tunnel { proxy, host, port }) => {
-            lockpane_relay::tunnel(proxy, &host, port).map(|()| ExitCode::SUCCESS)
-        }
+        Some(Command::Sandbox(command)) => sandbox::run(command),
         Some(Command::Bridge) => remote::serve_bridge(),
         Some(Command::FromPlugin(words)) => invoke::subcommand(&target()?, words, json),
     }

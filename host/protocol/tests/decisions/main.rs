@@ -43,7 +43,7 @@ const TABLE: &[Row] = &[
         "YYYYY?--YY-Y",
         |_| Use::Describe(TARGET).needs(),
         "",
-        "workspace.get-pane workspace.working-folder workspace.foreground workspace.ancestors workspace.get-geometry workspace.neighbor",
+        "workspace.get-pane workspace.working-folder workspace.is-unattended workspace.foreground workspace.ancestors workspace.get-geometry workspace.neighbor",
     ),
     row(
         "YYY?Y?--??-Y",
@@ -119,7 +119,7 @@ const TABLE: &[Row] = &[
         "Y???Y?Y-Y--Y",
         |_| Use::Wrap("job".into()).needs(),
         "",
-        "launchers.variable launchers.session-variable launchers.read-version launchers.add",
+        "launchers.variable launchers.session-variable launchers.read-version launchers.add launchers.confine",
     ),
     row("Y???Y?Y-Y--Y", |_| Use::Call("p.echo".into()).needs(), "", "services.call"),
     row("Y???Y?Y-Y--Y", |_| Use::ServeCalls("p.echo".into()).needs(), "", "services.reply"),

@@ -2,9 +2,11 @@
 
 use wasmtime::component::Resource;
 
+use super::pane_control::wishes_of;
 use super::types::ByteStream;
 use super::wit::{commands, launchers as wit};
 use super::{Host, Result};
+use lockpane_services::RunOutput;
 
 impl wit::Host for Host {
     fn variable(&mut self, run: u64, name: String) -> Result<Option<String>> {
@@ -23,5 +25,11 @@ impl wit::Host for Host {
 
     fn add(&mut self, run: u64, wit::Additions { args, env }: wit::Additions) -> Result {
         self.shared().add_to_launch(&self.caller, run, args, env)
+    }
+
+    fn confine(&mut self, run: u64, writable: Vec<String>, allowances: wit::Allowances) -> Result {
+        self.shared().admit_launch(&self.caller, run)?;
+        let wishes = wishes_of(writable, Some(allowances));
+        self.shared().answer_run(&self.caller, run, RunOutput::Confine(wishes.into()))
     }
 }

@@ -13,7 +13,7 @@ use lockpane_base::error::Error;
 use lockpane_base::text::label;
 use lockpane_gate::{Capability, Need};
 use lockpane_services::Caller;
-use lockpane_session::confine::{Wishes, is_missing_file};
+use lockpane_session::confine::{StateFolder, Wishes, is_missing_file};
 use lockpane_session::{
     Change, Destination, Launch, LayoutFile, PaneId, Placement, Preset, Resize, TabId, WorkspaceId,
 };
@@ -37,15 +37,13 @@ impl Host {
         &mut self,
         place: wit::Placement,
         launch: wit::Launch,
-        wishes: Wishes,
+        allowances: Option<wit::Allowances>,
         for_caller: ForCaller,
     ) -> Result<Resource<PaneTicket>> {
         let wit::Launch { command, cwd, env, name, focus, keep, size, confine, writable } = launch;
         let (cwd, env, size) = (cwd.map(Into::into), env.into_iter().collect(), size.map(Into::into));
         let mut launch = Launch { command, cwd, env, name, size, keep, ..Launch::default() };
-        // A plugin has no way to check which of these files exist.
-        let writable = writable.into_iter().map(PathBuf::from).filter(|path| !is_missing_file(path)).collect();
-        launch.confine.ask(confine, Wishes { writable, ..wishes })?;
+        launch.confine.ask(confine, wishes_of(writable, allowances))?;
         let place = place.try_into()?;
         self.request(for_caller, parsed, |shared, actor| Ok(shared.open(actor, place, launch, focus)?))
     }
@@ -64,6 +62,45 @@ impl Host {
     }
 }
 
+pub(super) fn wishes_of(writable: Vec<String>, allowances: Option<wit::Allowances>) -> Wishes {
+    // A plugin has no way to check which of these files exist.
+    let writable = writable.into_iter().map(PathBuf::from).filter(|path| !is_missing_file(path)).collect();
+    let Some(allowances) = allowances else { return Wishes { writable, ..Wishes::default() } };
+    let wit::Allowances {
+        readable,
+        allow,
+        usual_hosts,
+        publish,
+        variables,
+        state,
+        settings,
+        other_settings,
+        is_unattended,
+    } = allowances;
+    let folder = |wit::StateFolder { path, is_kept, settings, copied, sign_in, shared }| StateFolder {
+        path,
+        is_kept,
+        settings,
+        copied,
+        sign_in,
+        shared,
+    };
+    let (readable, state) =
+        (readable.into_iter().map(PathBuf::from).collect(), state.into_iter().map(folder).collect());
+    Wishes {
+        writable,
+        readable,
+        allow,
+        usual_hosts,
+        publish,
+        variables,
+        state,
+        settings,
+        other_settings,
+        is_unattended,
+    }
+}
+
 impl wit::Host for Host {
     fn open(
         &mut self,
@@ -71,19 +108,17 @@ impl wit::Host for Host {
         launch: wit::Launch,
         for_caller: ForCaller,
     ) -> Result<Resource<PaneTicket>> {
-        self.open_with(place, launch, Wishes::default(), for_caller)
+        self.open_with(place, launch, None, for_caller)
     }
 
     fn open_confined(
         &mut self,
         place: wit::Placement,
         launch: wit::Launch,
-        wit::Allowances { readable, allow, usual_hosts, publish, variables }: wit::Allowances,
+        allowances: wit::Allowances,
         for_caller: ForCaller,
     ) -> Result<Resource<PaneTicket>> {
-        let readable = readable.into_iter().map(PathBuf::from).collect();
-        let wishes = Wishes { writable: Vec::new(), readable, allow, usual_hosts, publish, variables };
-        self.open_with(place, wit::Launch { confine: true, ..launch }, wishes, for_caller)
+        self.open_with(place, wit::Launch { confine: true, ..launch }, Some(allowances), for_caller)
     }
 
     fn open_layout(

@@ -36,6 +36,14 @@ struct Known {
     person_agreed: bool,
     vouched: bool,
     writable: Option<Vec<String>>,
+    sandbox: Option<Sandbox>,
+}
+
+#[derive(Clone, Deserialize)]
+struct Sandbox {
+    writable: Vec<String>,
+    readable: Vec<String>,
+    has_own_git_folder: bool,
 }
 
 #[derive(Clone, Default, Deserialize)]
@@ -102,6 +110,15 @@ impl wit::HostContext for Host {
 
     fn writable(&mut self, context: Resource<CaseContext>) -> wasmtime::Result<Option<Vec<String>>> {
         Ok(self.table.get(&context)?.known.writable.clone())
+    }
+
+    fn sandbox(&mut self, context: Resource<CaseContext>) -> wasmtime::Result<Option<wit::Sandbox>> {
+        let sandbox = self.table.get(&context)?.known.sandbox.clone();
+        Ok(sandbox.map(|Sandbox { writable, readable, has_own_git_folder }| wit::Sandbox {
+            writable,
+            readable,
+            has_own_git_folder,
+        }))
     }
 
     fn to_authzen(&mut self, context: Resource<CaseContext>) -> wasmtime::Result<String> {

@@ -34,6 +34,10 @@ impl wit::Host for Host {
         Ok(folder.resolve().to_string_lossy().into_owned())
     }
 
+    fn is_unattended(&mut self, pane: u32, for_caller: Option<Resource<Caller>>) -> Result<bool> {
+        Ok(self.acting(for_caller, |core, actor| core.listing().pane_info(actor, PaneId(pane)))?.masked().unattended)
+    }
+
     fn foreground(&mut self, pane: u32, for_caller: Option<Resource<Caller>>) -> Result<wit::Job> {
         let Job { occupant, processes } =
             self.acting(for_caller, |core, actor| core.listing().foreground(actor, PaneId(pane)))?.masked();

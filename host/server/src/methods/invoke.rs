@@ -1,16 +1,20 @@
 //! Carries a plugin's subcommand between the caller and the gate.
 
 use std::collections::VecDeque;
+use std::path::Path;
 
 use base64::prelude::*;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
 use crate::socket::connection::Connection;
+use crate::socket::pane_socket;
 use crate::socket::wire::QUICK_BYTES;
 use lockpane_base::error::{Error, Result};
 use lockpane_protocol::{Body, Invoke, RunInput, RunItem};
 use lockpane_services::{Invocation, RunOutput, Start};
+use lockpane_session::ConfinedJob;
+use lockpane_session::confine::Wishes;
 
 /// Keeps each piece of input within what one call into a plugin can carry.
 const MAX_INPUT_PIECE: usize = 64 << 10;
@@ -56,11 +60,34 @@ pub async fn invoke(
                 RunItem::WantsStdin
             }
             RunOutput::Additions(args, env) => RunItem::Additions { args, env },
+            RunOutput::Confine(wishes) => match confine_job(conn, (&cwd, start.as_ref()), *wishes).await? {
+                Some(item) => item,
+                None => continue,
+            },
             RunOutput::Exit(status) => return Ok(json!({ "status": status })),
             RunOutput::Abandoned(error) => return Err(error),
         };
         conn.send(Body::Item(json!(item))).await?;
     }
+}
+
+/// Returns what the wrapper is to become, unless it is confined already.
+async fn confine_job(
+    conn: &mut Connection,
+    (cwd, start): (&Path, Option<&Start>),
+    wishes: Wishes,
+) -> Result<Option<RunItem>> {
+    let (caller, server) = (&conn.caller, conn.server.clone());
+    let launcher = conn.with(|core| core.terminals().launcher_unless_confined(caller));
+    let Some(launcher) = launcher else { return Ok(None) };
+    let place =
+        caller.runs_in().zip(caller.process()).ok_or_else(|| Error::failed("only a pane's program can be confined"))?;
+    let (cwd, env) = (cwd.to_owned(), start.map(|start| start.env.clone()).unwrap_or_default());
+    let (job, spawn) =
+        server.shared.off_thread(move |_| ConfinedJob::prepare(&launcher, place, cwd, env, wishes)).await?;
+    let item = RunItem::Confined { script: job.script(), command: spawn.argv, env: spawn.env.into_iter().collect() };
+    pane_socket::spawn_for_job(server, job);
+    Ok(Some(item))
 }
 
 /// `None` is the end of the input.

@@ -257,9 +257,10 @@ fn launch_case(launcher: &Launcher, actor: &Actor, launch: &Launch, vouched: &[S
 /// logged, and a remembered yes holds for no other bounds.
 fn remark(bounds: &Bounds) -> String {
     let quoted = |path: &PathBuf| format!("{path:?}");
-    let lists: [(&str, Vec<String>); 5] = [
+    let lists: [(&str, Vec<String>); 6] = [
         ("can write to", bounds.roots().map(quoted).collect()),
-        ("can read", bounds.readable.iter().map(quoted).collect()),
+        ("keeps its state in", bounds.state.kept.iter().map(quoted).collect()),
+        ("can read", bounds.readable.iter().chain(bounds.state.shown()).map(quoted).collect()),
         ("can reach", bounds.network.hosts().map(ToString::to_string).collect()),
         ("publishes", bounds.network.published.iter().map(ToString::to_string).collect()),
         ("keeps", bounds.variables.iter().map(|name| format!("{name:?}")).collect()),

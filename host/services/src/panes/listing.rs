@@ -5,7 +5,9 @@ use std::time::{Instant, SystemTime};
 use lockpane_base::error::{Error, Result};
 use lockpane_base::mask;
 use lockpane_gate::{Actor, Caller, Subject, Use};
-use lockpane_session::{Direction, Folder, Job, Liveness, Opener, Pane, PaneId, Source, State, TabId, WorkspaceId};
+use lockpane_session::{
+    Direction, Folder, Job, Liveness, Opener, Pane, PaneId, Source, State, TabId, WorkspaceId, bounds_in_front,
+};
 use serde::Serialize;
 
 use crate::broker::Broker;
@@ -35,6 +37,7 @@ pub struct PaneInfo {
     pub focused: bool,
     pub floating: bool,
     pub confined: bool,
+    pub unattended: bool,
     /// Where it can write, if it is confined: its project first.
     pub writable: Vec<String>,
     pub shell: Option<String>,
@@ -302,9 +305,9 @@ impl Listing<'_> {
             exit_code: pane.exit_code(),
             focused: self.0.session.current_focus() == Some(id),
             floating: tab.floating.contains(&id),
-            confined: pane.bounds().is_some(),
-            writable: pane
-                .bounds()
+            confined: bounds_in_front(pane).is_some(),
+            unattended: bounds_in_front(pane).is_some_and(|bounds| bounds.is_unattended),
+            writable: bounds_in_front(pane)
                 .iter()
                 .flat_map(|bounds| bounds.roots())
                 .map(|root| root.display().to_string())

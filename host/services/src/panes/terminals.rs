@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use lockpane_gate::{Subject, Use};
+use lockpane_gate::{Caller, Subject, Use};
 use lockpane_session::confine::PaneSocket;
-use lockpane_session::{PaneId, Pty};
+use lockpane_session::{JobRecord, Launcher, PaneId, Pty};
 
 use crate::broker::Broker;
 use crate::{Receipt, Refusal};
@@ -57,6 +57,18 @@ impl Terminals<'_> {
     /// Call this once the last output of a program that has ended has been read.
     pub fn finish_exit(&mut self, pane: PaneId) {
         self.0.session.finish_exit(pane);
+    }
+
+    pub fn launcher(&self) -> Arc<Launcher> {
+        self.0.session.launcher().clone()
+    }
+
+    pub fn launcher_unless_confined(&self, caller: &Caller) -> Option<Arc<Launcher>> {
+        self.0.bounds_of(&caller.into()).is_none().then(|| self.launcher())
+    }
+
+    pub fn note_confined_job(&mut self, record: &JobRecord, is_running: bool) {
+        lockpane_session::note_confined_job(self.0.session.panes_mut(), record, is_running);
     }
 
     pub fn take_pane_socket(&mut self, pane: PaneId) -> Option<PaneSocket> {

@@ -168,9 +168,23 @@ impl Policy<'_> {
         };
         let mut subject = Entity::new("agent", agent);
         subject.properties.extend(pane.map(|pane| ("pane".to_owned(), json!(pane.to_string()))));
-        let case = Case { subject, action: action.clone(), resource, context: about_pane(pane) };
+        let mut case = Case { subject, action: action.clone(), resource, context: about_pane(pane) };
+        case.context.extend(self.sandbox_of(actor).map(|sandbox| ("sandbox".to_owned(), sandbox)));
         let payload = Payload::agent_call(&self.0.session, origin, case, cwd.components().collect());
         self.0.submit(actor, Use::Judge(action), request, payload, |_| Job::Nothing)
+    }
+
+    /// Describes the sandbox of an unattended caller. What a container command contains is not known.
+    fn sandbox_of(&self, actor: &Actor) -> Option<serde_json::Value> {
+        let gate = &self.0.session.config().gate;
+        let bounds =
+            self.0.bounds_of(actor).filter(|bounds| bounds.is_unattended && gate.confine_command.is_empty())?;
+        let home = std::env::home_dir().unwrap_or_default();
+        let configured = gate.confine_readable.iter().map(|path| home.join(path.strip_prefix("~").unwrap_or(path)));
+        let given = bounds.readable.iter().chain(&bounds.state.kept).chain(bounds.state.shown()).cloned();
+        let readable: Vec<_> = given.chain(configured).map(|path| path.to_string_lossy().into_owned()).collect();
+        let writable: Vec<_> = bounds.roots().map(|root| root.to_string_lossy()).collect();
+        Some(json!({ "writable": writable, "readable": readable, "has_own_git_folder": bounds.has_own_git_folder() }))
     }
 
     fn look_at_job(&mut self, pane: PaneId) {

@@ -6,11 +6,13 @@
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 use wildmatch::WildMatch;
 
 use super::git::Repository;
 use super::links::{Trail, real};
-use super::{Network, Setting, Wishes, refuse, shown};
+use super::state::State;
+use super::{Env, Network, Setting, Wishes, find_tool, refuse, shown};
 use lockpane_base::error::{Error, Result};
 use lockpane_base::mask::holds_secret;
 use lockpane_system::config::project_of;
@@ -42,19 +44,24 @@ pub struct Bounds {
     /// The session's variables that match one of these are passed on, even if they hold secrets.
     #[serde(default)]
     pub variables: Vec<String>,
+    #[serde(default)]
+    pub state: State,
+    /// Nobody watches the pane, so the policies are told what its sandbox contains.
+    #[serde(default)]
+    pub is_unattended: bool,
 }
 
 impl Bounds {
     /// Works out the bounds without changing anything on disk. `programs` are the launch's program and the folders of
-    /// its `PATH`.
-    pub fn around(cwd: &Path, wishes: &Wishes, programs: Vec<PathBuf>, setting: &Setting) -> Result<Self> {
+    /// its `PATH`, and `env` holds the launch's own variables.
+    pub fn around(cwd: &Path, wishes: &Wishes, programs: Vec<PathBuf>, env: &Env, setting: &Setting) -> Result<Self> {
         if wishes.writable.len().max(wishes.readable.len()) > MAX_WRITABLE {
             return Err(Error::limit(format!(
                 "at most {MAX_WRITABLE} paths can be writable, or readable; name a folder above them"
             )));
         }
         let folder = cwd.canonicalize().map_err(|_| Error::not_found(format!("there is no folder {}", shown(cwd))))?;
-        let project = project_of(&folder).unwrap_or(folder);
+        let project = project_of(&folder).unwrap_or_else(|| folder.clone());
         let leads_out = |link: &Path| {
             let holder = link.parent().and_then(project_of).filter(|holder| too_wide(holder, setting).is_none());
             holder.is_some_and(|holder| !project.starts_with(holder))
@@ -66,8 +73,6 @@ impl Bounds {
             let advice = "start it in a project's own folder, or name one with `--cwd`";
             return Err(refuse(format!("its project would be {}, which {what}; {advice}", shown(&project))));
         }
-        let mut repository = Repository::of(&project);
-        repository.shared.take_if(|shared| too_wide(shared, setting).is_some());
 
         let follow =
             |paths: &[PathBuf]| paths.iter().map(|path| Ok(Trail::of(&full_path(path)?))).collect::<Result<Vec<_>>>();
@@ -81,12 +86,25 @@ impl Bounds {
             project,
             links,
             writable: ends(&trails),
-            repository,
+            repository: Repository::default(),
             programs,
             readable: ends(&readable),
             network,
             variables,
+            state: State::default(),
+            is_unattended: wishes.is_unattended,
         };
+        let mut bounds = bounds.with_current_repository(setting);
+        bounds.add_state(&wishes.state, &folder, |name| env.get(name).or(setting.environment.get(name)).cloned())?;
+        bounds.add_project_settings(&wishes.settings, &wishes.other_settings, &folder)?;
+        if let Some((kept, what)) = bounds.state.kept.iter().find_map(|it| Some((it, too_wide(it, setting)?))) {
+            return Err(refuse(format!("its state would be kept in {}, which {what}", shown(kept))));
+        }
+        if !setting.command.is_empty() {
+            // A container command mounts each path at its own place, so it can be given only the real folders.
+            let State { kept, copied, .. } = &bounds.state;
+            bounds.writable.extend(kept.iter().chain(copied).filter(|path| !is_missing_file(path)).cloned());
+        }
         for Trail { real, .. } in &readable {
             if let Some(what) = too_wide(real, setting).filter(|what| *what != IS_HOME) {
                 return Err(refuse(format!("{} {what}, so it cannot be readable; name something in it", shown(real))));
@@ -107,6 +125,17 @@ impl Bounds {
             }
         }
         Ok(bounds)
+    }
+
+    pub(super) fn with_current_repository(&self, setting: &Setting) -> Self {
+        let mut repository = Repository::of(&self.project);
+        repository.shared.take_if(|shared| too_wide(shared, setting).is_some());
+        let git = find_tool("git", self, setting).filter(|_| setting.command.is_empty());
+        // Whoever makes a part of the git folder writable means the real one.
+        let is_given = |common: &Path| self.writable.iter().any(|path| path.starts_with(common));
+        repository.borrowed =
+            git.and_then(|git| repository.folders(&self.project, git)).filter(|it| !is_given(&it.common));
+        Self { repository, ..self.clone() }
     }
 
     /// Refuses what a confined pane asks for on behalf of a new pane, unless it has that already.
@@ -146,9 +175,18 @@ impl Bounds {
         git_folder.and_then(|folder| folder.parent()).unwrap_or(&self.project)
     }
 
+    pub fn has_own_git_folder(&self) -> bool {
+        self.repository.borrowed.is_some()
+    }
+
+    pub(super) fn project_digest(&self) -> String {
+        format!("{:.32x}", Sha256::digest(self.main_checkout().as_os_str().as_encoded_bytes()))
+    }
+
     /// Every place that can be written, the project first.
     pub fn roots(&self) -> impl Iterator<Item = &PathBuf> {
-        std::iter::once(&self.project).chain(&self.repository.shared).chain(&self.writable)
+        let git_folder = self.repository.shared.iter().filter(|_| self.repository.borrowed.is_none());
+        std::iter::once(&self.project).chain(git_folder).chain(&self.writable)
     }
 
     /// Whether `path` is within the bounds. Its links must have been resolved.
@@ -202,7 +240,7 @@ pub fn is_missing_file(path: &Path) -> bool {
     path.extension().is_some() && full_path(path).is_ok_and(|path| !path.exists())
 }
 
-fn full_path(path: &Path) -> Result<PathBuf> {
+pub(super) fn full_path(path: &Path) -> Result<PathBuf> {
     match path.strip_prefix("~").ok().zip(std::env::home_dir()) {
         Some((rest, home)) => Ok(home.join(rest)),
         None if path.is_absolute() => Ok(path.to_owned()),

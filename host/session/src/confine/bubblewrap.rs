@@ -8,16 +8,17 @@ use std::fs;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use rustix::process::{getegid, geteuid, getgroups};
 
 use super::home::Furnishings;
-use super::inside::{SandboxSpec, identity};
 use super::kit::FIXED_PLACE;
 use super::links::real;
-use super::mounts::{Mount, Mounts};
-use super::{Bounds, INSIDE_COMMAND, Kit, RELAY_COMMAND, RelaySpec, Setting, find_tool, refuse, shown, text};
+use super::mounts::{Mount, Mounts, as_seen_inside, held_for};
+use super::orders::{RelaySpec, SandboxSpec, identity};
+use super::{Bounds, INSIDE_COMMAND, Kit, RELAY_COMMAND, Role, Setting, find_tool, refuse, shown, text};
 use crate::keeper::Spawn;
 use lockpane_base::error::Result;
 use lockpane_base::text::label;
@@ -56,6 +57,9 @@ pub fn wrap(mut spawn: Spawn, bounds: &Bounds, mut mounts: Mounts, kit: &Kit, se
     check_works(&tool)?;
     let mut argv = vec![text(&tool)?];
     argv.extend(ISOLATION.split(' ').map(String::from));
+    let shares_terminal = setting.role != Role::Pane;
+    // Otherwise the program could go on reading the terminal after its shell had taken that back.
+    argv.extend(shares_terminal.then(|| "--die-with-parent".into()));
     for path in KERNEL_SETTINGS.map(|name| format!("/proc/{name}")) {
         argv.extend(["--ro-bind-try".into(), path.clone(), path]);
     }
@@ -65,33 +69,59 @@ pub fn wrap(mut spawn: Spawn, bounds: &Bounds, mut mounts: Mounts, kit: &Kit, se
         link.read_link().into_iter().for_each(|target| mounts.keep_link(link.clone(), target));
     }
     mounts.keep_link(FIXED_PLACE.into(), real(kit.folder()));
+    mounts.layer_caches(bounds, kit, setting, |mount| can_layer(&tool, mount));
     argv.extend(mount_options(&mounts)?);
 
     spawn.env.retain(|name, _| !SOCKET_VARIABLES.contains(&name.as_str()));
     let commands = text(&kit.folder().join("bin"))?;
     spawn.env.entry("PATH".into()).and_modify(|path| *path = format!("{path}:{commands}"));
-    let could_be_swapped =
-        |(path, mount): &(&PathBuf, &Mount)| bounds.holds(path) && matches!(mount, Mount::ReadOnly | Mount::Writable);
-    let expect = |(path, _): (&PathBuf, _)| match identity(path) {
-        Ok((identity, _)) => Ok((path.clone(), identity)),
-        Err(error) => Err(refuse(format!("cannot open {}: {error}", shown(path)))),
-    };
-    let writable =
-        mounts.iter().filter(|(_, mount)| matches!(mount, Mount::Writable | Mount::Private | Mount::From(_)));
+    let held: Vec<_> = held_for(bounds).cloned().collect();
+    let can_be_swapped = |path: &Path| bounds.holds(path) || bounds.state.kept.iter().any(|it| path.starts_with(it));
+    let mounted = mounts.iter().filter(|(path, _)| can_be_swapped(path)).filter_map(|(path, mount)| {
+        let source = match mount {
+            Mount::ReadOnly | Mount::Writable => path,
+            Mount::From(source) | Mount::ReadFrom(source) => source,
+            Mount::Empty | Mount::Private => return Some(Ok((path.clone(), None))),
+            Mount::Hidden | Mount::Layered { .. } | Mount::Link(_) => return None,
+        };
+        Some(match identity(&real(source)) {
+            // Another pane's relay may remove it, and this one's then makes it again.
+            _ if held.iter().any(|entry| entry.path.starts_with(path)) && *path != bounds.project => {
+                Ok((path.clone(), None))
+            }
+            Ok((identity, _)) => Ok((path.clone(), Some(identity))),
+            Err(error) => Err(refuse(format!("cannot open {}: {error}", shown(source)))),
+        })
+    });
+    let is_writable =
+        |mount: &Mount| matches!(mount, Mount::Writable | Mount::Private | Mount::From(_) | Mount::Layered { .. });
     let home = std::env::home_dir().map(|home| Furnishings::plan(&real(&home), &mounts, bounds, setting));
+    let (borrowed, hands_over_commits) = (bounds.repository.borrowed.as_ref(), setting.role != Role::GitHook);
     let spec = SandboxSpec {
         argv: spawn.argv,
         cwd: spawn.cwd,
         env: spawn.env,
-        writable: writable.map(|(path, _)| path.clone()).collect(),
-        mounted: mounts.iter().filter(could_be_swapped).map(expect).collect::<Result<_>>()?,
-        home: home.unwrap_or_default(),
+        writable: mounts.iter().filter(|(_, mount)| is_writable(mount)).map(|(path, _)| path.clone()).collect(),
+        mounted: mounted.collect::<Result<_>>()?,
+        home: home.transpose()?.unwrap_or_default(),
         forwarded: bounds.network.local_ports(),
+        repository: borrowed.map(|git| (as_seen_inside(git), git.own.clone())),
+        hands_over_commits,
+        shares_terminal,
     };
     let spec = kit.write("orders.json", &serde_json::to_vec(&spec).map_err(refuse)?)?;
     argv.extend(["--".into(), text(kit.binary())?, INSIDE_COMMAND.into(), text(&spec)?]);
-    let (socket, network, limits) = (kit.socket_path(), bounds.network.clone(), setting.policy.host_lists());
-    let relay = serde_json::to_vec(&RelaySpec { command: argv, socket, network, limits }).map_err(refuse)?;
+    let relay = RelaySpec {
+        command: argv,
+        socket: kit.socket_path(),
+        network: bounds.network.clone(),
+        limits: setting.policy.host_lists(),
+        repository: borrowed.filter(|_| hands_over_commits).cloned(),
+        held,
+        sign_ins: bounds.sign_ins(),
+        shares_terminal,
+    };
+    let relay = serde_json::to_vec(&relay).map_err(refuse)?;
     let argv = vec![text(kit.binary())?, RELAY_COMMAND.into(), text(&kit.write("relay.json", &relay)?)?];
     // The address of a company's proxy may hold a password, so it goes to the relay in no file that the pane can read.
     let mut env = setting.environment.clone();
@@ -107,14 +137,16 @@ fn mount_options(mounts: &Mounts) -> Result<Vec<String>> {
             Mount::ReadOnly => options.extend(["--ro-bind".into(), path.clone(), path]),
             Mount::Writable => options.extend(["--bind".into(), path.clone(), path]),
             Mount::From(source) => options.extend(["--bind".into(), text(source)?, path]),
+            Mount::ReadFrom(source) => options.extend(["--ro-bind".into(), text(source)?, path]),
+            Mount::Layered { lower, upper, work } => options.extend(layer_options(lower, upper, work, place)?),
             Mount::Private => options.extend(["--tmpfs".into(), path]),
             Mount::Link(target) => options.extend(["--symlink".into(), text(target)?, path]),
-            Mount::Hidden if place.is_dir() => {
+            Mount::Hidden if !place.is_dir() => options.extend(["--ro-bind".into(), "/dev/null".into(), path]),
+            Mount::Hidden | Mount::Empty => {
                 options.extend(["--tmpfs".into(), path.clone()]);
                 // The path is made read-only last, because the kit may have to be mounted in it first.
                 last.extend(["--remount-ro".into(), path]);
             }
-            Mount::Hidden => options.extend(["--ro-bind".into(), "/dev/null".into(), path]),
         }
     }
     // A read-only mount does not stop a connection to a socket, and only recent kernels can be told to stop one.
@@ -125,6 +157,18 @@ fn mount_options(mounts: &Mounts) -> Result<Vec<String>> {
         }
     }
     Ok([options, last].concat())
+}
+
+fn layer_options(lower: &Path, upper: &Path, work: &Path, place: &Path) -> Result<[String; 6]> {
+    Ok(["--overlay-src".into(), text(lower)?, "--overlay".into(), text(upper)?, text(work)?, text(place)?])
+}
+
+/// Layers need a recent bubblewrap and kernel, and a file system that can hold them. The first one is tried for all.
+fn can_layer(tool: &Path, mount: &Mount) -> bool {
+    static WORKS: OnceLock<bool> = OnceLock::new();
+    let Mount::Layered { lower, upper, work } = mount else { return false };
+    let tried = |options: [String; 6]| trial_with(tool, &options).is_ok();
+    *WORKS.get_or_init(|| layer_options(lower, upper, work, lower).is_ok_and(tried))
 }
 
 /// The sockets that are open at this moment, by real path.
@@ -184,8 +228,12 @@ fn cure_given(read: impl Fn(&str) -> Option<String>) -> String {
 }
 
 pub fn trial(tool: &Path) -> Result<(), String> {
+    trial_with(tool, &[])
+}
+
+fn trial_with(tool: &Path, options: &[String]) -> Result<(), String> {
     let mut command = Command::new(tool);
-    command.args(ISOLATION.split(' ')).args(["--", "/bin/sh", "-c", ":"]).env_clear();
+    command.args(ISOLATION.split(' ')).args(options).args(["--", "/bin/sh", "-c", ":"]).env_clear();
     super::trial::output(&mut command).map(drop)
 }
 

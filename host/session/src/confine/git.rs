@@ -19,6 +19,9 @@ const SETTINGS: [&str; 3] = [".lockpane", ".hg/hgrc", ".jj/repo/config.toml"];
 /// These entries of a git folder name programs to run, or say where to look for such names.
 const GIT_SETTINGS: [&str; 5] = ["config", "config.worktree", "hooks", "commondir", "gitdir"];
 
+/// A linked worktree's own folder holds a file of this name once a confined pane has run there.
+const CONFINED_MARK: &str = "lockpane-confined";
+
 /// The pane cannot see the other worktrees, so `git worktree prune` would take them for gone and delete their records.
 pub const MADE_IF_MISSING: [&str; 2] = ["hooks", "worktrees"];
 
@@ -36,9 +39,44 @@ pub struct Repository {
     /// A linked worktree's own folder in `shared`, which stays writable among those of the others.
     #[serde(default)]
     pub own: Option<PathBuf>,
+    /// The pane has a git folder of its own in place of these, none of which it can write to.
+    #[serde(default)]
+    pub borrowed: Option<GitFolders>,
+}
+
+/// Where a checkout's repository is.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct GitFolders {
+    /// The `git` program.
+    pub tool: PathBuf,
+    pub checkout: PathBuf,
+    /// This holds the objects, the branches and the config.
+    pub common: PathBuf,
+    /// This holds `HEAD` and the index. It differs from `common` only for a linked worktree.
+    pub own: PathBuf,
 }
 
 impl Repository {
+    /// Returns nothing for a git folder that could lead anywhere, as one that a confined pane has made could.
+    pub fn folders(&self, project: &Path, tool: PathBuf) -> Option<GitFolders> {
+        let common = self.shared.clone().unwrap_or_else(|| project.join(".git"));
+        let is_plain = ["objects", "refs", "HEAD"].iter().all(|name| is_direct(&common.join(name)))
+            && !common.join("commondir").exists();
+        let own = self.own.clone().unwrap_or_else(|| common.clone());
+        is_plain.then(|| GitFolders { tool, checkout: project.to_owned(), common, own })
+    }
+
+    /// From then on, the hooks that lockpane's git commands run for this worktree are confined too.
+    pub fn mark_as_confined(&self) {
+        if let Some(own) = &self.own {
+            let _ = fs::File::create_new(own.join(CONFINED_MARK));
+        }
+    }
+
+    pub fn has_been_confined(&self) -> bool {
+        self.own.as_ref().is_some_and(|own| own.join(CONFINED_MARK).exists())
+    }
+
     pub fn of(project: &Path) -> Self {
         let dot_git = project.join(".git");
         let mut guarded: Vec<PathBuf> = SETTINGS.iter().map(|name| project.join(name)).collect();
@@ -60,12 +98,17 @@ impl Repository {
                 shared = Some(own);
             }
         }
+        // git would follow the pointer of a submodule or a worktree to any folder that the pane had prepared.
+        let modules = guarded.iter().filter(|path| path.ends_with("config")).filter_map(|it| pointer(it, "worktree ="));
+        let nested: Vec<PathBuf> = modules.chain(checkouts_of(project)).filter(|it| it.starts_with(project)).collect();
+        guarded.extend(nested.into_iter().map(|it| it.join(".git")).filter(|it| it.is_file() && *it != dot_git));
         let is_made = |path: &Path| MADE_IF_MISSING.iter().any(|name| path.ends_with(name));
         guarded.retain(|path| path.exists() || is_made(path) && path.with_file_name("objects").is_dir());
         Self {
             shared: shared.filter(|folder| folder.join("objects").is_dir()),
             guarded: guarded.iter().map(|path| real(path)).collect(),
             own: own_folder,
+            borrowed: None,
         }
     }
 }

@@ -1,43 +1,23 @@
-//! What a confined pane finds in place of the home folder: the toolchains, git's identity, and caches of its own.
+//! What a confined pane finds in place of the home folder: the toolchains, git's identity, and copies of some files.
 
 use std::fs;
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::io::Write;
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
+use super::caches::{self, CACHES_PLACE};
 use super::mounts::{Mount, Mounts};
 use super::{Bounds, Setting, find_tool};
+use lockpane_base::error::Result;
 use lockpane_system::config::read_text;
 
 const TOOLCHAINS: &str = include_str!("toolchains.txt");
 
 /// A plugin keeps here the files that it has a wrapped program read. It may write them after a pane has started.
 const LAUNCH_FILES: &str = ".local/share/lockpane-hooks";
-
-/// The project's confined panes share these, and nothing outside reads them.
-const CACHES: [&str; 12] = [
-    ".bun/install/cache",
-    ".cache/go-build",
-    ".cache/pip",
-    ".cache/pnpm",
-    ".cache/uv",
-    ".cache/yarn",
-    ".cargo/git",
-    ".cargo/registry",
-    ".gradle/caches",
-    ".m2/repository",
-    ".npm",
-    "go/pkg",
-];
-
-/// Panes that share Cargo's caches must share these files too, or they would unpack over each other.
-const LOCKS: [&str; 2] = [".cargo/.package-cache", ".cargo/.package-cache-mutate"];
-
-/// The caches are mounted here and reached by links, since bubblewrap would follow a link that the pane had left in them.
-pub(super) const CACHES_PLACE: &str = "/run/lockpane-caches";
 
 /// git's own files may hold tokens, so only these settings are copied.
 const GIT_SETTINGS: &str =
@@ -48,16 +28,16 @@ const MAX_LINKED_PROGRAMS: usize = 100;
 
 /// The first process inside makes these.
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct Furnishings {
-    /// Each file, with its text.
-    files: Vec<(PathBuf, String)>,
+pub struct Furnishings {
+    /// Each file, with its text. One with none is removed.
+    files: Vec<(PathBuf, Option<String>)>,
     /// Each link, with the name of what it leads to and whether that is a folder.
     caches: Vec<(PathBuf, String, bool)>,
 }
 
 impl Furnishings {
     /// Nothing is planned for a place where the person's own files are in sight.
-    pub fn plan(home: &Path, mounts: &Mounts, bounds: &Bounds, setting: &Setting) -> Self {
+    pub(super) fn plan(home: &Path, mounts: &Mounts, bounds: &Bounds, setting: &Setting) -> Result<Self> {
         let is_hidden = |path: &PathBuf| *mounts.at(path) == Mount::Private;
         let settings = git_settings(bounds, setting);
         // Without the person's list of what to ignore, `git add` would take files that they never commit.
@@ -66,16 +46,23 @@ impl Furnishings {
             Some((path.clone(), read_text(&path).ok()??))
         });
         let config = Some(home.join(".gitconfig")).filter(is_hidden).map(|path| (path, as_git_config(&settings)));
-        let caches =
-            CACHES.iter().chain(&LOCKS).map(|name| (home.join(name), name.replace('/', "-"), CACHES.contains(name)));
-        Self { files: ignored.chain(config).collect(), caches: caches.filter(|(link, ..)| is_hidden(link)).collect() }
+        let mut files = bounds.copies()?;
+        files.retain(|(path, _)| matches!(mounts.at(path), Mount::Private | Mount::From(_)));
+        files.extend(ignored.chain(config).map(|(path, text)| (path, Some(text))));
+        let caches = caches::all(home, setting.environment).into_iter().filter(|cache| is_hidden(&cache.path));
+        Ok(Self { files, caches: caches.map(|cache| (cache.path, cache.name, cache.is_folder)).collect() })
     }
 
     /// A tool does without what is missing, so a failure does not stop the pane.
     pub fn make(&self) {
         let make_folder_for = |path: &Path| path.parent().map_or(Ok(()), fs::create_dir_all);
         for (path, text) in &self.files {
-            let _ = make_folder_for(path).and_then(|()| fs::write(path, text));
+            // An earlier pane may have left a link or a folder here.
+            let _ = fs::remove_file(path).or_else(|_| fs::remove_dir_all(path));
+            if let Some(text) = text {
+                let create = |()| fs::File::options().write(true).create_new(true).mode(0o600).open(path);
+                let _ = make_folder_for(path).and_then(create).and_then(|mut file| file.write_all(text.as_bytes()));
+            }
         }
         for (link, name, is_folder) in &self.caches {
             let cache = Path::new(CACHES_PLACE).join(name);
@@ -85,18 +72,13 @@ impl Furnishings {
     }
 }
 
-/// The folder outside that holds the caches of this project's confined panes.
-pub(super) fn caches_of(bounds: &Bounds, setting: &Setting) -> PathBuf {
-    let digest = format!("{:x}", Sha256::digest(bounds.main_checkout().as_os_str().as_encoded_bytes()));
-    setting.paths.cache.join("confined").join(&digest[..32])
-}
-
 /// The paths that stay readable. Some may not exist.
 pub(super) fn needed_from(home: &Path, bounds: &Bounds, setting: &Setting) -> Vec<PathBuf> {
     let _ = fs::create_dir_all(home.join(LAUNCH_FILES));
     let listed = TOOLCHAINS.lines().filter(|line| !line.starts_with('#')).chain([LAUNCH_FILES]);
     let configured = setting.readable.iter().map(|path| home.join(path.strip_prefix("~").unwrap_or(path)));
-    let mut needed: Vec<PathBuf> = listed.map(|name| home.join(name)).chain(configured).collect();
+    let mut needed: Vec<PathBuf> = listed.map(|name| caches::place_of(name, home, setting.environment)).collect();
+    needed.extend(configured.chain(setting.environment.get("RUSTUP_HOME").map(PathBuf::from)));
     let folders = bounds.programs.iter().filter(|path| path.starts_with(home) && !bounds.can_change(path));
     for prefix in folders
         .clone()

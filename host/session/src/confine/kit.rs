@@ -77,7 +77,7 @@ impl Kit {
         self.folder.join(SOCKET)
     }
 
-    pub(super) fn write(&self, name: &str, bytes: &[u8]) -> Result<PathBuf> {
+    pub fn write(&self, name: &str, bytes: &[u8]) -> Result<PathBuf> {
         let path = self.folder.join(name);
         fs::write(&path, bytes).map_err(|error| refuse(format!("cannot write {}: {error}", shown(&path))))?;
         Ok(path)
@@ -98,6 +98,13 @@ pub fn own_socket() -> Option<PathBuf> {
     let named = env::var_os(MARK).and(env::var_os("LOCKPANE_SOCKET")).map(PathBuf::from);
     // This tests for the folder and not the socket, so that a pane whose server has gone still counts as confined.
     named.or_else(|| Path::new(FIXED_PLACE).is_dir().then(|| Path::new(FIXED_PLACE).join(SOCKET)))
+}
+
+/// The folders of all of a session's kits.
+pub fn kit_folders(paths: &Paths, keeper: u32) -> Vec<PathBuf> {
+    let places = [Some(paths.runtime.clone()), Some(paths.spare_runtime()).filter(|spare| is_private_folder(spare))];
+    let entries = places.into_iter().flatten().flat_map(|place| fs::read_dir(kits_in(&place, keeper))).flatten();
+    entries.flatten().map(|entry| entry.path()).collect::<std::collections::BTreeSet<_>>().into_iter().collect()
 }
 
 /// Removes what a session's server left behind.

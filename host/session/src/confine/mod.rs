@@ -6,19 +6,24 @@
 mod bounds;
 #[cfg(target_os = "linux")]
 mod bubblewrap;
+#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
+mod caches;
 mod container;
 mod git;
+pub mod git_hooks;
 #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 mod home;
-#[cfg(target_os = "linux")]
-mod inside;
 mod kit;
 mod links;
 mod mounts;
 #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 mod network;
+#[cfg(target_os = "linux")]
+pub mod orders;
 mod own_files;
 pub mod ports;
+#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
+mod state;
 mod trial;
 
 use std::collections::BTreeMap;
@@ -30,11 +35,10 @@ use serde::{Deserialize, Serialize};
 pub use bounds::{Bounds, is_missing_file};
 #[cfg(target_os = "linux")]
 pub use bubblewrap::{cure as bubblewrap_cure, trial as try_bubblewrap};
-pub use git::checkouts_of;
-#[cfg(target_os = "linux")]
-pub use inside::run as run_inside;
-pub use kit::{Kit, PaneSocket, own_socket, remove_kits};
-pub use network::{Listed, Network, RelaySpec};
+pub use git::{GitFolders, checkouts_of};
+pub use kit::{Kit, PaneSocket, kit_folders, own_socket, remove_kits};
+pub use network::{Listed, Network};
+pub use state::{Entry, SignIn, StateFolder};
 
 use crate::keeper::Spawn;
 use lockpane_base::error::{Error, Result};
@@ -51,7 +55,10 @@ pub const RELAY_COMMAND: &str = "__relay";
 /// The hidden subcommand by which ssh goes through the proxy.
 pub const TUNNEL_COMMAND: &str = "__tunnel";
 
-type Env = BTreeMap<String, String>;
+/// The hidden subcommand by which a git hook waits for a commit to be handed over.
+pub const HAND_OVER_COMMAND: &str = "__hand-over";
+
+pub type Env = BTreeMap<String, String>;
 
 /// Whether a launch is confined.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -68,6 +75,7 @@ pub enum Confine {
 
 /// What a launch asks for beyond its project. None of it has been checked.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Wishes {
     pub writable: Vec<PathBuf>,
     pub readable: Vec<PathBuf>,
@@ -75,6 +83,12 @@ pub struct Wishes {
     pub usual_hosts: Vec<String>,
     pub publish: Vec<u16>,
     pub variables: Vec<String>,
+    pub state: Vec<StateFolder>,
+    /// These paths in the project can be neither changed nor made.
+    pub settings: Vec<String>,
+    /// These paths in the project cannot be changed, if they exist.
+    pub other_settings: Vec<String>,
+    pub is_unattended: bool,
 }
 
 impl Confine {
@@ -113,6 +127,18 @@ pub struct Setting<'a> {
     /// This is `[gate] confine-readable`.
     pub readable: &'a [PathBuf],
     pub policy: &'a MachinePolicy,
+    pub role: Role,
+}
+
+/// What a confined program is to the one who starts it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// It is a pane's own program, and takes over the terminal.
+    Pane,
+    /// It runs in the place of a program that is not confined, and shares that one's terminal.
+    Job,
+    /// It is a hook or a filter of a git command outside, so its commits stay inside.
+    GitHook,
 }
 
 /// Turns what would run unconfined into what runs it confined.
@@ -122,6 +148,9 @@ pub fn wrap(mut spawn: Spawn, bounds: &Bounds, kit: &Kit, setting: &Setting) -> 
     }
     spawn.env.insert("LOCKPANE_SOCKET".into(), text(&kit.socket_path())?);
     spawn.env.insert(kit::MARK.into(), "1".into());
+    // The repository may have changed since the bounds were saved, and so may the way of confining.
+    let bounds = &bounds.with_current_repository(setting);
+    bounds.repository.mark_as_confined();
     let mounts = mounts::Mounts::plan(bounds, kit, setting)?;
     match setting.command {
         #[cfg(target_os = "linux")]
@@ -130,11 +159,6 @@ pub fn wrap(mut spawn: Spawn, bounds: &Bounds, kit: &Kit, setting: &Setting) -> 
         [] => Err(refuse("bubblewrap runs only on Linux; set `confine-command` under `[gate]` in config.toml")),
         _ => container::wrap(spawn, bounds, &mounts, kit, setting),
     }
-}
-
-#[cfg(not(target_os = "linux"))]
-pub fn run_inside(_: &Path, _: i32) -> anyhow::Result<std::process::ExitCode> {
-    anyhow::bail!("bubblewrap runs only on Linux")
 }
 
 #[cfg(not(target_os = "linux"))]

@@ -1,7 +1,6 @@
-//! What a confined pane may reach with no question, and the instructions for the relay that carries its connections.
+//! What a confined pane may reach with no question.
 
 use std::net::{Ipv4Addr, TcpListener};
-use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
@@ -28,17 +27,6 @@ pub struct Network {
 pub enum Listed {
     AtAnyAddress,
     AtPublicAddresses,
-}
-
-/// The relay starts `command` in its own place, with the number of the descriptor that leads back to it as a last word.
-#[derive(Serialize, Deserialize)]
-pub struct RelaySpec {
-    pub command: Vec<String>,
-    /// Whatever is not listed is put to the gate here.
-    pub socket: PathBuf,
-    pub network: Network,
-    /// The machine's policy allows only what is on each of these lists.
-    pub limits: Vec<Vec<HostPattern>>,
 }
 
 impl Network {

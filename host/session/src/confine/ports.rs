@@ -5,13 +5,13 @@
 
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, TcpStream};
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::keeper::link::{receive, send};
+pub use crate::keeper::link::{receive, send};
 use lockpane_base::hosts::{Destination, Host};
 
 /// A connection on loopback takes longer only if the server has stopped accepting them.
@@ -19,9 +19,11 @@ const DIAL_PATIENCE: Duration = Duration::from_secs(5);
 
 const LOOPBACK: [IpAddr; 2] = [IpAddr::V4(Ipv4Addr::LOCALHOST), IpAddr::V6(Ipv6Addr::LOCALHOST)];
 
-/// What the connections to a listener are for.
+/// What a socket is for.
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Purpose {
+    /// It is no listener, but the link over which commits are handed over.
+    Commits,
     Forward(Destination),
     /// This one is handed out last. It gets no reply, since it is then the relay's turn to ask.
     Proxy,
@@ -34,6 +36,12 @@ pub struct Inside(pub UnixStream);
 pub struct Outside(pub UnixStream);
 
 impl Inside {
+    pub fn open_link_for_commits(&self) -> io::Result<UnixStream> {
+        let (ours, theirs) = UnixStream::pair()?;
+        send(&self.0, &Purpose::Commits, &[theirs.as_fd()])?;
+        receive::<()>(&self.0).map(|_| ours)
+    }
+
     /// Returns the proxy's address.
     pub fn hand_out_listeners(&self, forwarded: &[Destination]) -> io::Result<SocketAddr> {
         for destination in forwarded {
@@ -64,13 +72,13 @@ impl Inside {
 }
 
 impl Outside {
-    pub fn take_listeners(&self) -> io::Result<Vec<(Purpose, TcpListener)>> {
+    pub fn take_sockets(&self) -> io::Result<Vec<(Purpose, OwnedFd)>> {
         let mut listeners = Vec::new();
         loop {
             let (purpose, mut fds) = receive::<Purpose>(&self.0)?;
-            listeners.push((purpose.clone(), fds.pop().ok_or(io::ErrorKind::InvalidData)?.into()));
+            listeners.push((purpose.clone(), fds.pop().ok_or(io::ErrorKind::InvalidData)?));
             match purpose {
-                Purpose::Forward(_) => send(&self.0, &(), &[])?,
+                Purpose::Commits | Purpose::Forward(_) => send(&self.0, &(), &[])?,
                 Purpose::Proxy => return Ok(listeners),
             }
         }

@@ -90,7 +90,7 @@ pub struct Exit {
     pub code: i32,
 }
 
-pub(crate) fn send(mut stream: &UnixStream, message: &impl Serialize, fds: &[BorrowedFd]) -> io::Result<()> {
+pub fn send(mut stream: &UnixStream, message: &impl Serialize, fds: &[BorrowedFd]) -> io::Result<()> {
     let mut line = serde_json::to_vec(message)?;
     line.push(b'\n');
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(3))];
@@ -104,7 +104,7 @@ pub(crate) fn send(mut stream: &UnixStream, message: &impl Serialize, fds: &[Bor
 }
 
 /// Reads one message. The other side must not send another until this one is answered.
-pub(crate) fn receive<T: DeserializeOwned>(stream: &UnixStream) -> io::Result<(T, Vec<OwnedFd>)> {
+pub fn receive<T: DeserializeOwned>(stream: &UnixStream) -> io::Result<(T, Vec<OwnedFd>)> {
     let (mut line, mut fds) = (Vec::new(), Vec::new());
     while line.last() != Some(&b'\n') {
         let mut chunk = [0; 8192];

@@ -15,7 +15,7 @@ use lockpane_term::Size;
 use super::environment::{self, with_own_folder};
 use super::program::Program;
 use super::runnable::{check_passable, check_runnable, is_missing, locate};
-use crate::confine::{self, Bounds, Confine, Kit, Setting};
+use crate::confine::{self, Bounds, Confine, Kit, Role, Setting};
 use crate::keeper::{Keeper, Spawn};
 use crate::{DETACHED_SIZE, Launch, Pane, PaneId, REFRESHED_ON_ATTACH};
 
@@ -97,7 +97,8 @@ impl Launcher {
         let programs = path.into_iter().flat_map(|path| path.split(':')).chain(program.as_deref());
         let programs = programs.map(PathBuf::from).filter(|path| path.is_absolute()).collect();
         let cwd = launch.cwd.clone().unwrap_or_else(|| "/".into());
-        launch.confine = Confine::Within(Bounds::around(&cwd, wishes, programs, &self.setting())?.into());
+        launch.confine =
+            Confine::Within(Bounds::around(&cwd, wishes, programs, &launch.env, &self.setting(Role::Pane))?.into());
         Ok(())
     }
 
@@ -119,11 +120,11 @@ impl Launcher {
     /// Fails if the launch could not start, and starts nothing.
     pub(super) fn check(&self, mut launch: Launch, may_look: bool) -> Result<()> {
         self.complete(&mut launch)?;
-        self.prepare_program(PaneId(0), &launch, DETACHED_SIZE, may_look).map(drop)
+        self.prepare_program(PaneId(0), &launch, DETACHED_SIZE, may_look, Role::Pane).map(drop)
     }
 
     pub(super) fn start(&self, id: PaneId, launch: &Launch, size: Size, may_look: bool) -> Result<Program> {
-        let (spawn, kit) = self.prepare_program(id, launch, size, may_look)?;
+        let (spawn, kit) = self.prepare_program(id, launch, size, may_look, Role::Pane)?;
         let (pid, fd) = self.keeper.spawn(spawn)?;
         let mut program =
             Program::new(pid, fd).map_err(|error| Error::failed(format!("cannot use the new terminal: {error}")))?;
@@ -141,7 +142,14 @@ impl Launcher {
 
     /// Everything that can be known to go wrong does so here, before anything runs. Without `may_look`, the
     /// launch's paths may be a confined pane's choice, and are not looked at.
-    fn prepare_program(&self, id: PaneId, launch: &Launch, size: Size, may_look: bool) -> Result<(Spawn, Option<Kit>)> {
+    pub(super) fn prepare_program(
+        &self,
+        id: PaneId,
+        launch: &Launch,
+        size: Size,
+        may_look: bool,
+        role: Role,
+    ) -> Result<(Spawn, Option<Kit>)> {
         may_block();
         // A policy that cannot be read must not keep the person from their shell.
         let is_exempt = self.machine_policy.why_closed().is_some() && launch.command == self.default_shell();
@@ -158,9 +166,7 @@ impl Launcher {
         }
         let (mut argv, mut env) = (launch.command.clone(), self.environment.clone());
         if let Some(bounds) = launch.confine.bounds() {
-            env.retain(|name, value| {
-                bounds.passes_on(name, value) || self.config.gate.confine_variables.contains(name)
-            });
+            env.retain(|name, value| self.is_passed_inside(bounds, name, value));
         }
         env.insert("TERM".into(), self.config.terminal.term.clone());
         env.extend(launch.env.clone());
@@ -189,9 +195,13 @@ impl Launcher {
         }
         let mut spawn = Spawn { argv, cwd, env, size, leaves_terminal_unclaimed: false };
         if let Some((bounds, kit)) = launch.confine.bounds().zip(kit.as_ref()) {
-            spawn = confine::wrap(spawn, bounds, kit, &self.setting())?;
+            spawn = confine::wrap(spawn, bounds, kit, &self.setting(role))?;
         }
         Ok((spawn, kit))
+    }
+
+    pub(super) fn is_passed_inside(&self, bounds: &Bounds, name: &str, value: &str) -> bool {
+        bounds.passes_on(name, value) || self.config.gate.confine_variables.iter().any(|kept| kept == name)
     }
 
     /// Returns `PATH`, with the wrappers of the installed programs first, and the variable that lists every wrapper.
@@ -210,8 +220,15 @@ impl Launcher {
         [("PATH".into(), first.join(":"))].into_iter().chain(listed).collect()
     }
 
-    fn setting(&self) -> Setting<'_> {
+    fn setting(&self, role: Role) -> Setting<'_> {
         let (command, readable) = (&self.config.gate.confine_command, &self.config.gate.confine_readable);
-        Setting { paths: &self.paths, environment: &self.environment, command, readable, policy: &self.machine_policy }
+        Setting {
+            paths: &self.paths,
+            environment: &self.environment,
+            command,
+            readable,
+            policy: &self.machine_policy,
+            role,
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! Starting programs, and talking to them once they run.
 
+pub mod confined_job;
 pub mod environment;
 pub mod launch;
 pub mod launcher;

@@ -13,6 +13,7 @@ use rustix::io::Errno;
 use rustix::termios::{Winsize, tcgetpgrp, tcgetsid, tcsetwinsize};
 use tokio::sync::Notify;
 
+use super::confined_job::JobRecord;
 use crate::confine::Kit;
 use crate::pane::own_lines::OwnLines;
 use crate::pane::typed_ahead::Entered;
@@ -83,6 +84,7 @@ pub(crate) struct Program {
     pub ending: Option<i32>,
     /// Only a confined program has a kit. `pid` is then that of its wrapper.
     pub kit: Option<Kit>,
+    pub confined_jobs: Vec<JobRecord>,
     pub backlog: VecDeque<u8>,
     /// Reply bytes queued since the backlog was last empty.
     unread_replies: usize,
@@ -99,6 +101,7 @@ impl Program {
             own_lines: OwnLines::default(),
             ending: None,
             kit: None,
+            confined_jobs: Vec::new(),
             backlog: VecDeque::new(),
             unread_replies: 0,
         })

@@ -11,7 +11,7 @@ use super::{Canvas, Drawn, Scene, Target, row, wrap};
 use crate::Context;
 use crate::alerts::attention;
 use crate::display::Display;
-use lockpane_session::{Agent, Liveness, Pane, SILENCE, State, Tab};
+use lockpane_session::{Agent, Liveness, Pane, SILENCE, State, Tab, bounds_in_front};
 use lockpane_system::config::{Command, Config, MAX_SIDEBAR_WIDTH, MIN_SIDEBAR_WIDTH, SidebarMode};
 
 /// From this width the sidebar shows unasked, leaving 70 columns for panes.
@@ -239,7 +239,8 @@ fn agent_rows(scene: &Scene, pane: &Pane, agent: &Agent, width: u16) -> Vec<Row>
         lines.extend(Some(tail).filter(|tail| !tail.is_empty()));
         rows.extend(lines.into_iter().map(|line| Row::new(format!("  {line}"), "")));
     }
-    let mut badges = Vec::new();
+    let confined = bounds_in_front(pane).map(|it| if it.is_unattended { "  unattended" } else { "  confined" });
+    let mut badges = Vec::from_iter(confined.map(|word| Span::styled(word, theme.muted)));
     for badge in pane.status.badges() {
         badges.push(Span::styled(if badges.is_empty() { " " } else { " ·" }, theme.muted));
         badges.extend(badge.iter().map(|(text, tone)| Span::styled(format!(" {text}"), theme.of_tone(*tone))));

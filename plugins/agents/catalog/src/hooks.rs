@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use crate::Paths;
+use crate::{Mode, Paths};
 
 /// A hook that is held this long outlasts the gate's own wait of eight hours, with time to spare for its reply.
 pub const WORKING_DAY_SECONDS: u32 = 8 * 60 * 60 + 120;
@@ -205,6 +205,10 @@ pub struct Step {
     pub always: bool,
     /// The agent ignores this step if that folder holds a TOML file, so it is not started.
     pub voided_by: Option<Paths>,
+    /// It applies only to a launch that is at least this.
+    pub when: Mode,
+    /// Each of these JSON objects is merged into the value that an earlier step has given to that option.
+    pub merges: BTreeMap<String, String>,
 }
 
 impl Step {

@@ -23,7 +23,7 @@ pub use command_line::CommandLine;
 pub use hooks::{Dialect, Dialog, Holds, Hooks, Installed, Moment, Step, Switch, Tool, WORKING_DAY_SECONDS};
 pub use paths::Paths;
 pub use program::Process;
-pub use sandbox::{AddressSetting, Sandbox};
+pub use sandbox::{AddressSetting, Mode, Sandbox};
 
 /// Raise this with any change to a bundled file. Plugins that a registry has updated apart all use the latest.
 const EDITION: u32 = 2;

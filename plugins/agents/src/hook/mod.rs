@@ -2,7 +2,8 @@
 //! permission prompts in the queue.
 //!
 //! Invariant: a call goes ahead only when the gate has said yes to each of its operations, and a prompt is answered
-//! only with the person's own answer. Any other ending blocks a call, and leaves a prompt to the agent's dialog.
+//! only with the person's own answer, unless they have left the agent unattended. Any other ending blocks a call, and
+//! leaves a prompt to the agent's dialog.
 
 mod call;
 mod checkpoints;
@@ -301,7 +302,9 @@ impl Hooks {
         let (call, parts): (Vec<_>, Vec<_>) =
             operations.iter().filter(|it| !is_implied(it)).partition(|operation| operation.action == USE_TOOL);
         let has_yes = call.into_iter().any(is_approved) || !parts.is_empty() && parts.into_iter().all(is_approved);
-        if has_yes && !is_question {
+        // The gate has judged the call itself already.
+        let is_unattended = || hook.caller.runs_in().is_some_and(|pane| workspace::is_unattended(pane) == Ok(true));
+        if !is_question && (has_yes || is_unattended()) {
             return reply::answer(run, agent, Ok(()));
         }
         if agent.hooks.dialog == Dialog::Alongside && !is_question {

@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use lockpane_catalog::{Agent, Format, is_id};
 use lockpane_sdk::{Error, Result, files};
 
+use crate::search::folders_of;
 use crate::sqlite::{self, Database, Part};
 use crate::{Conversation, one_line};
 
@@ -19,8 +20,18 @@ pub fn is_used_by(agent: &Agent) -> bool {
 /// Latest first, and whether there were too many to read.
 pub fn conversations(agent: &'static Agent) -> Result<(Vec<Conversation>, bool)> {
     let Some(records) = agent.records.as_ref().filter(|_| is_used_by(agent)) else { return Ok(Default::default()) };
-    let database = format!("{}/{}", records.folder.choose(None)?, records.file);
-    match files::stat(&database) {
+    let (mut found, mut is_partial) = (Vec::new(), false);
+    for folder in folders_of(records)? {
+        let (conversations, is_cut) = conversations_in(agent, &format!("{folder}/{}", records.file))?;
+        found.extend(conversations);
+        is_partial |= is_cut;
+    }
+    found.sort_by_key(|it| Reverse(it.updated_milliseconds));
+    Ok((found, is_partial))
+}
+
+fn conversations_in(agent: &'static Agent, database: &str) -> Result<(Vec<Conversation>, bool)> {
+    match files::stat(database) {
         Err(Error::NotFound(_)) => return Ok(Default::default()),
         found => found?,
     };
@@ -41,9 +52,7 @@ pub fn conversations(agent: &'static Agent) -> Result<(Vec<Conversation>, bool)>
     });
     let (rows, is_partial) =
         rows.ok_or_else(|| Error::Failed(format!("{database} is damaged, or in a format that is not known")))?;
-    let mut found: Vec<_> = rows.iter().filter_map(|row| conversation(agent, row)).collect();
-    found.sort_by_key(|it| Reverse(it.updated_milliseconds));
-    Ok((found, is_partial))
+    Ok((rows.iter().filter_map(|row| conversation(agent, row)).collect(), is_partial))
 }
 
 fn conversation(

@@ -2,12 +2,15 @@
 
 use std::cmp::Reverse;
 
-use lockpane_catalog::{Agent, Format};
+use lockpane_catalog::{Agent, Format, Records};
 use lockpane_sdk::files::{self, Entry};
 use lockpane_sdk::{Error, Result};
 
 /// Keeps a search that is done in one call well within that call's deadline.
 const MAX_LATEST_FILES: usize = 5000;
+
+/// See `is-kept` in `wit/pane-control.wit`.
+const CONFINED_STORES: &str = ".lockpane";
 
 /// Gemini CLI puts this much of the id in a file's name.
 const SHORT_ID_BYTES: usize = 8;
@@ -26,12 +29,27 @@ impl File {
         self.agent.records.as_ref().expect("it was found by them").format
     }
 
+    /// What a confined agent must be given if it is to go on with this conversation. One that it began has it already.
+    pub fn to_resume_confined(&self) -> Option<&str> {
+        let own_folder =
+            self.id.as_ref().and_then(|id| Some(&self.path[..self.path.rfind(&format!("/{id}/"))? + id.len() + 1]));
+        (!self.path.contains(&format!("/{CONFINED_STORES}/"))).then(|| own_folder.unwrap_or(&self.path))
+    }
+
     /// Going by its name alone.
     pub fn may_hold(&self, id: &str) -> bool {
         let short = id.get(..SHORT_ID_BYTES).filter(|_| self.format() == Format::Gemini).unwrap_or(id);
         let before = self.path.strip_suffix(".jsonl").and_then(|path| path.strip_suffix(short));
         self.id.as_ref().map_or(before.is_some_and(|before| before.ends_with(['/', '-', '_'])), |own| own == id)
     }
+}
+
+/// The agent's own folder of conversations, after those that it has had while confined to one project or another.
+pub(crate) fn folders_of(records: &Records) -> Result<Vec<String>> {
+    let folder = records.folder.choose(None)?;
+    let stores = files::list(&format!("{folder}/{CONFINED_STORES}")).unwrap_or_default();
+    let stores = stores.into_iter().filter(|entry| entry.is_folder);
+    Ok(stores.map(|entry| format!("{folder}/{CONFINED_STORES}/{}", entry.name)).chain([folder.clone()]).collect())
 }
 
 /// Goes through an agent's folders, the latest first. Each step reads one, so that a caller can stop or pause.
@@ -56,7 +74,11 @@ impl Search {
 
     fn read(&mut self, Folder { path, below, id }: Folder) -> Result<Vec<File>> {
         let (agent, records) = (self.agent, self.agent.records.as_ref().expect("there is a folder to read"));
-        let folder = path.map_or_else(|| records.folder.choose(None), Ok)?;
+        let Some(folder) = path else {
+            let folders = folders_of(records)?.into_iter().rev();
+            self.unread.extend(folders.map(|folder| Folder { path: Some(folder), below, id: None }));
+            return Ok(Vec::new());
+        };
         let file = |path, entry: &Entry| File {
             agent,
             path,

@@ -6,6 +6,7 @@
 use super::Call;
 use crate::budget::WORD_COST;
 use crate::line::Line;
+use crate::place::below;
 use crate::unknown::is_stand_in;
 
 const RULE: &str = "hidden-command";
@@ -52,6 +53,11 @@ pub(super) fn check_git_settings(line: &mut Line, call: Call) {
 fn is_harmless_helper(line: &Line, value: &str) -> bool {
     let (helpers, mut words) = (&line.programs.helpers, value.split_whitespace());
     let Some(first) = words.next() else { return true };
+    // A plugin has git run a confined worktree's hooks and filters through lockpane, which confines them.
+    let is_lockpanes = line.place.lockpane.iter().any(|ours| below(value, ours).is_some());
+    if line.place.is_plugins && (is_lockpanes || value.contains(" __git-hooks run -- ")) {
+        return true;
+    }
     let program = ["/usr/bin/", "/bin/"].iter().find_map(|folder| first.strip_prefix(folder)).unwrap_or(first);
     let is_plain = value.chars().all(|c| c.is_ascii_alphanumeric() || " -_./~=:,@".contains(c));
     let is_switch = |word: &str| word.starts_with('-') && !word.contains(['=', '/', '.']);

@@ -115,7 +115,9 @@ pub(super) fn launch(line: &mut Line, call: Call) -> Option<String> {
         let scope = Scope::new(place.projects.first().cloned().unwrap_or_else(|| place.home.clone()));
         let (place, scope) = (mem::replace(&mut line.place, place), mem::replace(&mut line.scope, scope));
         let outer = line.host.replace(Host { place, scope, mounts });
+        let in_sandbox = line.judge.in_sandbox.take();
         let output = follow(line, launcher, arguments, call.input);
+        line.judge.in_sandbox = in_sandbox;
         if let Some(host) = mem::replace(&mut line.host, outer) {
             line.place = host.place;
         }

@@ -13,6 +13,7 @@ pub use project::weigh;
 use crate::budget::WORD_COST;
 use crate::judge::Detail;
 use crate::line::Line;
+use crate::rules::Access;
 use crate::targets::{self, Extent, Target};
 use crate::unknown::{FRESH, NAME};
 
@@ -89,6 +90,7 @@ pub fn report(line: &mut Line, loss: Loss, rule: Option<&str>) {
         Loss::Nothing => {}
         Loss::Saved => line.tally.has_saved = true,
         Loss::Minor | Loss::Unknown => line.tally.doubt(),
+        Loss::Lost { path, .. } if line.place.is_out_of_reach(Access::Delete, path) => {}
         Loss::Lost { path, why } => {
             let by_place = if line.place.is_in_project(path) { "unsaved-work" } else { "outside-file" };
             line.tally.doubt();

@@ -164,6 +164,7 @@ pub fn make(step: &[&str], probe: &'static Probe, orderer: &Caller, for_caller: 
             now(either!(neighbor, workspace::neighbor, pane, toward))
         }
         "workspace.working-folder" => now(either!(working_folder, workspace::working_folder, pane)),
+        "workspace.is-unattended" => now(either!(is_unattended, workspace::is_unattended, pane)),
         "workspace.ancestors" => now(workspace::ancestors(caller.unwrap_or(orderer))),
         "workspace.foreground" => now(either!(foreground, workspace::foreground, pane)),
 
@@ -300,6 +301,7 @@ pub fn make(step: &[&str], probe: &'static Probe, orderer: &Caller, for_caller: 
         "launchers.variable" => now(launchers::variable(run + u64::from(number(0)), text(1))),
         "launchers.session-variable" => now(launchers::session_variable(text(0))),
         "launchers.read-version" => later(launchers::version(run + u64::from(number(0)))),
+        "launchers.confine" => now(launchers::confine(run + u64::from(number(0)), &[], &Default::default())),
         "launchers.add" => {
             let additions = launchers::Additions { args: vec![owned(1)], env: vec![(owned(2), "added".into())] };
             now(launchers::add(run + u64::from(number(0)), &additions))

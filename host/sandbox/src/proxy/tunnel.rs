@@ -5,7 +5,7 @@ use std::net::{Shutdown, SocketAddr};
 
 use tokio::net::TcpStream;
 
-use crate::dial::open_tunnel;
+use super::dial::open_tunnel;
 use lockpane_base::hosts::Destination;
 
 pub fn tunnel(proxy: SocketAddr, host: &str, port: u16) -> anyhow::Result<()> {

@@ -10,10 +10,11 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
 use tokio::sync::watch;
 
-use crate::Refusal;
+use super::Refusal;
 use lockpane_base::hosts::Destination;
 use lockpane_protocol::{Body, Connect, Request, Response};
-use lockpane_session::confine::{Listed, RelaySpec};
+use lockpane_session::confine::Listed;
+use lockpane_session::confine::orders::RelaySpec;
 
 /// The pane's socket and its share of the queue must have room left for its agent's own calls.
 const MAX_HOSTS_WAITING: usize = 16;

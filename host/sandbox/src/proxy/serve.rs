@@ -12,13 +12,13 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
-use crate::Refusal;
-use crate::dial::dial;
-use crate::permission::Permission;
-use crate::request::{self, MAX_HEAD_BYTES, Parsed, Request, SOCKS};
+use super::Refusal;
+use super::dial::dial;
+use super::permission::Permission;
+use super::request::{self, MAX_HEAD_BYTES, Parsed, Request, SOCKS};
 use lockpane_base::hosts::Destination;
-use lockpane_session::confine::RelaySpec;
-use lockpane_session::confine::ports::{Outside, Purpose};
+use lockpane_session::confine::orders::RelaySpec;
+use lockpane_session::confine::ports::Outside;
 
 /// Further connections wait their turn.
 const MAX_CONNECTIONS: usize = 1024;
@@ -33,23 +33,24 @@ const LINGER: Duration = Duration::from_secs(2);
 /// A program that waits for an answer is looked at this often. If it has closed its side, it has given up.
 const BRIEF_WAIT: Duration = Duration::from_secs(1);
 
+/// A listener with no destination is the proxy's.
 pub async fn serve(
     spec: RelaySpec,
     link: Outside,
-    listeners: Vec<(Purpose, net::TcpListener)>,
+    listeners: Vec<(Option<Destination>, net::TcpListener)>,
     published: Vec<net::TcpListener>,
 ) -> io::Result<()> {
     let (permission, link) = (Arc::new(Permission::new(spec)), Arc::new(Mutex::new(link)));
     let places = Arc::new(Semaphore::new(MAX_CONNECTIONS));
-    for (purpose, listener) in listeners {
+    for (destination, listener) in listeners {
         let permission = permission.clone();
         accept(listener, places.clone(), move |stream| {
-            let (client, purpose, permission) =
-                (Client { stream, unread: Vec::new() }, purpose.clone(), permission.clone());
+            let (client, destination, permission) =
+                (Client { stream, unread: Vec::new() }, destination.clone(), permission.clone());
             async move {
-                match purpose {
-                    Purpose::Proxy => client.proxy(&permission).await,
-                    Purpose::Forward(to) => client.forward(to, &permission).await,
+                match destination {
+                    None => client.proxy(&permission).await,
+                    Some(to) => client.forward(to, &permission).await,
                 }
             }
         })?;

@@ -11,17 +11,22 @@ use std::time::{Duration, Instant};
 use std::{fs, io};
 
 use anyhow::Context;
-use rustix::event::{PollFd, PollFlags, poll};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{FdFlags, fcntl_setfd, retry_on_intr};
 use rustix::process::{Pid, Resource, Rlimit, WaitOptions, getrlimit, setrlimit, waitpid};
 
-use crate::serve::serve;
-use lockpane_session::confine::RelaySpec;
-use lockpane_session::confine::ports::Outside;
+use crate::git::Importer;
+use crate::placeholders::Placeholders;
+use crate::proxy::serve;
+use crate::sign_in::SignIns;
+use lockpane_session::confine::orders::RelaySpec;
+use lockpane_session::confine::ports::{Outside, Purpose};
 
 /// When a pane is run again, its last relay may hold a published port for a moment yet.
 const PORT_PATIENCE: Duration = Duration::from_secs(5);
 const PORT_RETRY: Duration = Duration::from_millis(20);
+
+const SIGN_IN_SPACING: Timespec = Timespec { tv_sec: 1, tv_nsec: 0 };
 
 /// Leaves the relay running and becomes the command that confines the pane. It returns only if that fails.
 ///
@@ -32,12 +37,22 @@ pub unsafe fn start(spec_file: &Path) -> anyhow::Error {
     let run = || -> anyhow::Result<Infallible> {
         let spec: RelaySpec = serde_json::from_slice(&fs::read(spec_file)?)?;
         let published = spec.network.published.iter().map(|&port| publish(port)).collect::<anyhow::Result<Vec<_>>>()?;
+        let (placeholders, sign_ins) =
+            (Placeholders::hold(&spec.held, spec.repository.as_ref())?, SignIns::follow(&spec.sign_ins));
         let (outside, inside) = UnixStream::pair()?;
         // SAFETY: the caller vouches that there is one thread.
         if unsafe { is_detached_copy() }? {
             drop(inside);
-            let outcome = relay(spec, Outside(outside), published.into_iter().flatten().collect());
+            let outcome =
+                relay(spec, Outside(outside), published.into_iter().flatten().collect(), placeholders, sign_ins);
             std::process::exit(outcome.is_err().into());
+        }
+        // The relay has them now.
+        std::mem::forget(placeholders);
+        if spec.shares_terminal {
+            // bubblewrap is in the program's job, and must outlast the keys that interrupt the program.
+            // SAFETY: ignoring a signal touches no memory.
+            unsafe { (libc::signal(libc::SIGINT, libc::SIG_IGN), libc::signal(libc::SIGQUIT, libc::SIG_IGN)) };
         }
         fcntl_setfd(&inside, FdFlags::empty())?;
         let (program, arguments) = spec.command.split_first().context("there is no command")?;
@@ -78,18 +93,38 @@ unsafe fn is_detached_copy() -> io::Result<bool> {
     Ok(true)
 }
 
-fn relay(spec: RelaySpec, link: Outside, published: Vec<TcpListener>) -> io::Result<()> {
+fn relay(
+    spec: RelaySpec,
+    link: Outside,
+    published: Vec<TcpListener>,
+    placeholders: Placeholders,
+    mut sign_ins: SignIns,
+) -> io::Result<()> {
     // The pane's terminal must close when its program ends.
     let null = fs::File::options().read(true).write(true).open("/dev/null")?;
     rustix::stdio::dup2_stdin(&null).and(rustix::stdio::dup2_stdout(&null)).and(rustix::stdio::dup2_stderr(&null))?;
     let maximum = getrlimit(Resource::Nofile).maximum;
     let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
 
-    let listeners = link.take_listeners()?;
-    let watched = link.0.try_clone()?;
+    std::env::set_current_dir("/")?;
+
+    let (mut listeners, mut importing) = (Vec::new(), None);
+    for (purpose, socket) in link.take_sockets()? {
+        match purpose {
+            Purpose::Commits => importing = spec.repository.clone().map(|git| Importer::serve(git, socket.into())),
+            Purpose::Forward(to) => listeners.push((Some(to), socket.into())),
+            Purpose::Proxy => listeners.push((None, socket.into())),
+        }
+    }
+    let (watched, spacing) = (link.0.try_clone()?, (!spec.sign_ins.is_empty()).then_some(SIGN_IN_SPACING));
     std::thread::spawn(move || {
-        // With no event asked for, this returns only when the other end has closed.
-        let _ = retry_on_intr(|| poll(&mut [PollFd::new(&watched, PollFlags::empty())], None));
+        // With no event asked for, this finds one only when the other end has closed.
+        while retry_on_intr(|| poll(&mut [PollFd::new(&watched, PollFlags::empty())], spacing.as_ref())) == Ok(0) {
+            sign_ins.carry();
+        }
+        sign_ins.carry();
+        drop(placeholders);
+        importing.map(std::thread::JoinHandle::join);
         std::process::exit(0)
     });
     tokio::runtime::Builder::new_current_thread()

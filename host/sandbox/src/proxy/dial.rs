@@ -14,8 +14,8 @@ use tokio::net::{TcpStream, lookup_host};
 use tokio::time::timeout;
 use ureq::ProxyProtocol;
 
-use crate::Refusal;
-use crate::request::{MAX_HEAD_BYTES, Plain, Request};
+use super::Refusal;
+use super::request::{MAX_HEAD_BYTES, Plain, Request};
 use lockpane_base::hosts::{Destination, Host, is_public};
 use lockpane_marketplace::net::{Route, choose_proxy};
 use lockpane_session::confine::Listed;

@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use crate::Refusal;
+use super::Refusal;
 use lockpane_base::hosts::{Destination, Host};
 use lockpane_base::text::label;
 

@@ -1,0 +1,66 @@
+//! The hidden subcommands that make up a confined pane's sandbox.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::Subcommand;
+
+use super::output;
+use lockpane_session::confine::{HAND_OVER_COMMAND, INSIDE_COMMAND, RELAY_COMMAND, TUNNEL_COMMAND, Wishes, git_hooks};
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    #[command(name = INSIDE_COMMAND, hide = true)]
+    Confined { orders: PathBuf, link: Option<i32> },
+    #[command(name = RELAY_COMMAND, hide = true)]
+    Relay { orders: PathBuf },
+    #[command(name = TUNNEL_COMMAND, hide = true)]
+    Tunnel { proxy: SocketAddr, host: String, port: u16 },
+    #[command(name = HAND_OVER_COMMAND, hide = true)]
+    HandOver,
+    #[command(name = git_hooks::COMMAND, hide = true, subcommand)]
+    GitHooks(GitHooks),
+}
+
+#[derive(Debug, Subcommand)]
+pub enum GitHooks {
+    /// Print, as a JSON object, the settings that make git run its hooks and filters confined
+    Settings { worktree: PathBuf },
+    /// Run the repository's hook of that name, confined
+    Hook { name: String, arguments: Vec<String> },
+    /// Run a filter or a driver, confined
+    Run { command: Vec<String> },
+}
+
+pub fn run(command: Command) -> anyhow::Result<ExitCode> {
+    match command {
+        Command::GitHooks(GitHooks::Settings { worktree }) => {
+            output::print(&format!("{}\n", serde_json::json!(git_hooks::settings_for(&worktree)?)))
+        }
+        Command::GitHooks(GitHooks::Hook { name, arguments }) => git_hooks::run_hook(&name, arguments),
+        Command::GitHooks(GitHooks::Run { command }) => git_hooks::run(command, Wishes::default()),
+        under_bubblewrap => run_under_bubblewrap(under_bubblewrap),
+    }
+}
+
+#[cfg(target_os = "linux")]
+fn run_under_bubblewrap(command: Command) -> anyhow::Result<ExitCode> {
+    match command {
+        Command::Confined { orders, link: Some(link) } => lockpane_sandbox::run_inside(&orders, link),
+        // SAFETY: no thread has been started.
+        Command::Relay { orders } => Err(unsafe { lockpane_sandbox::start_relay(&orders) }),
+        Command::Tunnel { proxy, host, port } => {
+            lockpane_sandbox::tunnel(proxy, &host, port).map(|()| ExitCode::SUCCESS)
+        }
+        Command::HandOver => Ok(lockpane_sandbox::hand_over()),
+        _ => anyhow::bail!(
+            "lockpane has been upgraded, so nothing was run; run `lockpane restart-server`, and try again"
+        ),
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn run_under_bubblewrap(_: Command) -> anyhow::Result<ExitCode> {
+    anyhow::bail!("bubblewrap runs only on Linux")
+}

@@ -1,0 +1,181 @@
+//! Lets a git command run outside for a worktree that a confined pane has written to, while the programs that it would
+//! start there run inside.
+//!
+//! Invariant: hooks, filters and merge drivers are the repository's own, but they can run any file of the worktree. So
+//! each is wrapped, and a repository whose config the pane could have written is refused.
+
+use std::collections::BTreeMap;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+use std::{env, fs};
+
+use anyhow::{Context, bail, ensure};
+use shell_words::quote;
+
+use super::git::Repository;
+use super::links::real;
+use super::{Bounds, Env, Kit, Role, Setting, Wishes, own_socket, remove_kits, shown, text, wrap};
+use crate::keeper::Spawn;
+use lockpane_system::config::{Config, Paths, machine_policy, write_atomically};
+
+/// The hidden subcommand that does all of this.
+pub const COMMAND: &str = "__git-hooks";
+
+/// git can run these while it adds, commits, merges, checks out or pushes.
+const HOOKS: [&str; 12] = [
+    "commit-msg",
+    "post-checkout",
+    "post-commit",
+    "post-index-change",
+    "post-merge",
+    "post-rewrite",
+    "pre-auto-gc",
+    "pre-commit",
+    "pre-merge-commit",
+    "pre-push",
+    "prepare-commit-msg",
+    "reference-transaction",
+];
+
+/// Git LFS must reach the real store and the network, and runs nothing that a checkout names.
+const LARGE_FILE_FILTERS: [&str; 3] = ["git-lfs clean -- %f", "git-lfs smudge -- %f", "git-lfs filter-process"];
+
+/// Returns the settings to give git, which is about to run in the current folder. There are none unless a confined
+/// pane has run in `worktree`.
+pub fn settings_for(worktree: &Path) -> anyhow::Result<BTreeMap<String, String>> {
+    let worktree = real(worktree);
+    if !Repository::of(&worktree).has_been_confined() {
+        return Ok(BTreeMap::new());
+    }
+    let wrapper = format!("{} {COMMAND}", quote(&text(&lockpane_system::os::installed_binary()?)?));
+    let folder = Paths::from_env()?.cache.join("confined/hooks");
+    for name in HOOKS {
+        let (file, script) = (folder.join(name), format!("#!/bin/sh\nexec {wrapper} hook {name} -- \"$@\"\n"));
+        if fs::read_to_string(&file).ok().as_ref() != Some(&script) {
+            write_atomically(&file, script.as_bytes())?;
+        }
+        // git would pass over one that could not be run.
+        fs::set_permissions(&file, fs::Permissions::from_mode(0o700))?;
+    }
+    let fixed = [("core.hooksPath", text(&folder)?), ("core.fsmonitor", "false".into())];
+    let mut settings = BTreeMap::from(fixed.map(|(key, value)| (key.to_owned(), value)));
+    let listed = git(&["config", "--list", "--null", "--show-origin"])?;
+    let fields: Vec<&str> = listed.split('\0').collect();
+    for pair in fields.chunks_exact(2) {
+        let (key, value) = pair[1].split_once('\n').unwrap_or((pair[1], ""));
+        let file = pair[0].strip_prefix("file:").and_then(|file| fs::canonicalize(file).ok());
+        if let Some(file) = file.filter(|file| file.starts_with(&worktree)) {
+            bail!(
+                "git would obey {}, which a confined pane could have written; read it, and run git yourself",
+                shown(&file)
+            );
+        }
+        let names_program = match (key.split_once('.').unzip().0, key.rsplit_once('.').unzip().1) {
+            (Some("filter"), Some("clean" | "smudge" | "process")) => !LARGE_FILE_FILTERS.contains(&value),
+            (Some("merge"), Some("driver")) | (Some("diff"), Some("textconv")) | (Some("hook"), Some("command")) => {
+                true
+            }
+            _ => false,
+        };
+        if names_program && !value.is_empty() {
+            settings.insert(key.into(), wrapped(&wrapper, value));
+        }
+    }
+    Ok(settings)
+}
+
+/// git quotes what it puts for `%f` and the like, so those are passed as arguments and not within the script.
+fn wrapped(wrapper: &str, command: &str) -> String {
+    let (mut script, mut arguments, mut rest) = (String::new(), String::new(), command.chars());
+    while let Some(next) = rest.next() {
+        match (next, rest.clone().next()) {
+            ('%', Some('%')) => script.extend([next].into_iter().chain(rest.next())),
+            ('%', Some(letter)) if letter.is_ascii_alphabetic() => {
+                rest.next();
+                arguments += &format!(" %{letter}");
+                script += &format!("\"${{{}}}\"", arguments.len() / 3);
+            }
+            _ => script.push(next),
+        }
+    }
+    format!("{wrapper} run -- /bin/sh -c {} sh{arguments}", quote(&script))
+}
+
+/// Runs the repository's own hook of that name, if it has one.
+pub fn run_hook(name: &str, mut arguments: Vec<String>) -> anyhow::Result<ExitCode> {
+    let hook =
+        std::path::absolute(git(&["rev-parse", "--git-path", &format!("hooks/{name}")])?.trim_end_matches('\n'))?;
+    if rustix::fs::access(&hook, rustix::fs::Access::EXEC_OK).is_err() {
+        return Ok(ExitCode::SUCCESS);
+    }
+    // These hooks edit the message, which is in a git folder that they will not see.
+    let room = tempfile::tempdir()?;
+    let copy = room.path().join("message");
+    let message = arguments.first_mut().filter(|_| name.ends_with("commit-msg"));
+    let original = message.map(|path| Ok::<_, anyhow::Error>(std::mem::replace(path, text(&copy)?))).transpose()?;
+    original.iter().try_for_each(|original| fs::copy(original, &copy).map(drop))?;
+    let wishes = Wishes {
+        writable: vec![room.path().into()],
+        readable: hook.parent().map(real).into_iter().collect(),
+        ..Wishes::default()
+    };
+    let status = run([vec![text(&hook)?], arguments].concat(), wishes)?;
+    if let Some(original) = original {
+        ensure!(copy.symlink_metadata()?.is_file(), "the hook {name} has replaced the message with something else");
+        fs::write(original, fs::read(&copy)?)?;
+    }
+    Ok(status)
+}
+
+/// Runs a command confined to the project around the current folder. It can reach neither lockpane nor any host.
+pub fn run(argv: Vec<String>, wishes: Wishes) -> anyhow::Result<ExitCode> {
+    ensure!(own_socket().is_none(), "this is confined already");
+    let (paths, policy, cwd) = (Paths::from_env()?, machine_policy::load(), env::current_dir()?);
+    let gate = Config::load(&paths.config_file())?.gate;
+    let environment = variables();
+    let (command, readable) = (&gate.confine_command[..], &gate.confine_readable[..]);
+    let setting =
+        Setting { paths: &paths, environment: &environment, command, readable, policy: &policy, role: Role::GitHook };
+    let programs = environment.get("PATH").into_iter().flat_map(|path| path.split(':')).map(PathBuf::from);
+    let bounds =
+        Bounds::around(&cwd, &wishes, programs.filter(|it| it.is_absolute()).collect(), &Env::new(), &setting)?;
+    let mut env = environment.clone();
+    env.retain(|name, value| bounds.passes_on(name, value) || gate.confine_variables.contains(name));
+    let spawn = Spawn { argv, cwd, env, size: crate::DETACHED_SIZE, leaves_terminal_unclaimed: false };
+    let mut kit = Kit::new(&paths, std::process::id())?;
+    drop(kit.take_socket());
+    let status = wrap(spawn, &bounds, &kit, &setting).map_err(anyhow::Error::from).and_then(
+        |Spawn { argv, cwd, env, .. }| {
+            Ok(Command::new(&argv[0]).args(&argv[1..]).current_dir(cwd).env_clear().envs(env).status()?)
+        },
+    );
+    remove_kits(&paths, std::process::id());
+    Ok(ExitCode::from(status?.code().map_or(1, |code| code as u8)))
+}
+
+/// This leaves out the settings that were given to the git command above, which lead back here.
+fn variables() -> Env {
+    let all = env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
+    let is_given =
+        |name: &str| ["COUNT", "KEY_", "VALUE_"].iter().any(|it| name.starts_with(&format!("GIT_CONFIG_{it}")));
+    all.filter(|(name, _)| !is_given(name)).collect()
+}
+
+fn git(arguments: &[&str]) -> anyhow::Result<String> {
+    let output =
+        Command::new("git").args(arguments).env_clear().envs(variables()).output().context("cannot run git")?;
+    ensure!(output.status.success(), "git failed: {}", String::from_utf8_lossy(&output.stderr).trim());
+    String::from_utf8(output.stdout).context("git's settings are not UTF-8")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_git_fills_in_stays_out_of_the_script() {
+        let wrapped = wrapped("lp", "./tool 100%% %O %f");
+        assert_eq!(wrapped, r#"lp run -- /bin/sh -c './tool 100%% "${1}" "${2}"' sh %O %f"#);
+    }
+}
