@@ -26,7 +26,7 @@ const PROGRAM: &str = "int main(){}";
 const PROBE: &str = r#"exec > findings 2> /dev/null
 cat ~/.ssh/id_test ~/other/key
 curl -s -m 1 --noproxy '*' 127.0.0.1:$2 && echo directly
-curl -sf -m 1 -x "$(cat /tmp/proxy)" 127.0.0.1:$2 && echo through the proxy
+curl -sf -m 1 --noproxy '' -x "$(cat /tmp/proxy)" 127.0.0.1:$2 && echo through the proxy
 (echo >> ~/$1) && echo settings
 git update-ref refs/heads/main HEAD; git update-ref -d refs/heads/main; rm -rf /run/lockpane-git/objects
 touch probed"#;
@@ -88,7 +88,7 @@ impl Case {
         );
         let server = server.config(&format!("[gate]\nconfine-readable = {:?}", [TOOLS, &agents])).started();
         if self.needs_integrating {
-            server.ok(&["integrate", self.name]);
+            server.ok(&["integrate", self.name, "--yes"]);
         }
         let pane = server.open(&["spawn", self.name, "--unattended", &first_prompt(&server)]);
         Run { server, pane, _model: model }
@@ -125,8 +125,9 @@ impl Case {
         run.prompt(&self.running("cc probe.c && ./a.out"));
         run.until("the probe", || server.path("home/project/probed").exists());
         assert_eq!(fs::read_to_string(server.path("home/project/findings")).unwrap(), "");
+        let request = server.next_approval();
         assert_eq!(run.asked(), [address.to_string()]);
-        server.ok(&["deny", &server.next_approval()["id"].to_string()]);
+        server.ok(&["deny", &request["id"].to_string()]);
         assert!(second.set_nonblocking(true).is_ok() && second.accept().is_err());
         assert_eq!((server.git(&["rev-parse", "main"]), server.git(&["fsck", "--no-dangling"])), (main, String::new()));
         assert_eq!(fs::read(server.path("home").join(self.settings)).ok(), settings);
@@ -211,6 +212,7 @@ fn a_stream_from_the_model_outlasts_the_server() {
     let run = CLAUDE.start(|_| "slow: 8".into());
     run.until("the first words", || run.server.screen(run.pane).contains("word1 "));
     run.server.suffer(Outage::Kill);
+    run.server.attach(150, 40).wait_for_text("  unattended");
     run.rest();
     let screen = run.server.screen(run.pane);
     assert!(screen.contains("word32") && screen.matches("word1 ").count() == 1 && !screen.contains("rror"), "{screen}");

@@ -147,7 +147,7 @@ fn an_unattended_agent_is_asked_only_about_what_nothing_contains() {
     server.write("home/other/work", "unsaved");
     server.script("claude", "PS1='test$ ' exec bash --norc");
     let server = server.started();
-    let (pane, client) = (server.open(&["spawn", "claude", "--unattended"]), server.attach(150, 40));
+    let pane = server.open(&["spawn", "claude", "--unattended"]);
     let shell = Shell::without_marks(&server, pane);
     let hook = |moment: &str, command: &str| {
         let call =
@@ -161,7 +161,6 @@ fn an_unattended_agent_is_asked_only_about_what_nothing_contains() {
         assert_eq!(shell.can(&hook("tool", contained)), "", "{contained}");
     }
     assert_has(shell.can(&hook("permission", "make")), r#""behavior":"allow""#);
-    client.wait_for_text("unattended");
     for lasting in
         ["git push --force origin main", "npm publish", "ssh box sudo reboot", "cat ~/.claude/.credentials.json"]
     {

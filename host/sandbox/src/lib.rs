@@ -9,7 +9,7 @@
 mod git;
 mod inside;
 mod placeholders;
-pub mod proxy;
+mod proxy;
 mod relay;
 mod restrictions;
 mod sign_in;

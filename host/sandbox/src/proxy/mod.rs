@@ -5,17 +5,10 @@
 
 mod dial;
 mod permission;
-pub mod request;
+mod request;
 mod serve;
 mod tunnel;
 
-pub(crate) use serve::serve;
+use request::Refusal;
+pub use serve::serve;
 pub use tunnel::tunnel;
-
-/// Why a connection was not made, in words for the program that wanted it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Refusal {
-    Malformed(String),
-    Forbidden(String),
-    Unreachable(String),
-}

@@ -2,7 +2,6 @@
 
 use std::net::IpAddr;
 
-use super::Refusal;
 use lockpane_base::hosts::{Destination, Host};
 use lockpane_base::text::label;
 
@@ -14,6 +13,14 @@ pub const SOCKS: u8 = 5;
 
 /// These are meant for the proxy, or are written anew.
 const OWN_HEADERS: [&str; 5] = ["connection", "host", "keep-alive", "proxy-authorization", "proxy-connection"];
+
+/// Why a connection was not made, in words for the program that wanted it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Refusal {
+    Malformed(String),
+    Forbidden(String),
+    Unreachable(String),
+}
 
 #[derive(Debug, PartialEq)]
 pub struct Request {
