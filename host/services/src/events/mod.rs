@@ -249,8 +249,10 @@ impl CustomEvent {
 pub(crate) fn may_hear(broker: &Broker, caller: &Caller, event: &Published) -> bool {
     let decide = |need| broker.gate.rights.decide_for(caller, &need, event.pane.as_ref(), &*broker.session);
     let allows = |action: Use| action.needs().into_iter().all(|need| decide(need) == Decision::Allowed);
+    // What a plugin says of a pane can hold its command line.
+    let is_telling = || matches!(event.kind, EventKind::Custom { .. }) && broker.bounds_of(&caller.into()).is_some();
     allows(Use::Event(event.kind.name().into_owned()))
         && event.pane_id().is_none_or(|pane| {
-            allows(Use::PaneEvents(pane)) && (!event.kind.holds_pane_text() || allows(Use::Read(pane)))
+            allows(Use::PaneEvents(pane)) && (!event.kind.holds_pane_text() && !is_telling() || allows(Use::Read(pane)))
         })
 }
