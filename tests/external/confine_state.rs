@@ -60,6 +60,24 @@ fn a_projects_settings_can_be_neither_changed_nor_added_and_no_placeholder_is_le
 }
 
 #[test]
+fn settings_that_are_replaced_or_removed_from_outside_are_guarded_again() {
+    let server = with_repository().started();
+    let shell = as_agent(&server, "copilot", &[]);
+    let is_guarded = || {
+        let writable = "for it in .mcp.json .claude .github/hooks; do test -e $it && ! test -w $it || echo $it; done";
+        eventually("the guards", || shell.can(writable).is_empty().then_some(()));
+        shell.cannot("mv .github aside");
+    };
+    server.git(&["clean", "-fdxq"]);
+    is_guarded();
+    assert_eq!(server.git(&["status", "--short"]), "");
+    fs::rename(server.write("home/project/new", "mine"), server.path("home/project/.mcp.json")).unwrap();
+    is_guarded();
+    assert_eq!(shell.can("cat .mcp.json"), "mine");
+    eventually("git to list it", || (server.git(&["status", "--short"]) == "?? .mcp.json").then_some(()));
+}
+
+#[test]
 fn a_placeholder_that_the_person_has_put_to_use_stays_and_a_link_is_refused() {
     let server = with_repository().started();
     let shell = as_agent(&server, "claude", &[]);

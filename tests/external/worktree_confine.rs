@@ -80,6 +80,23 @@ fn hooks_and_filters_run_inside_when_a_confined_worktree_is_committed_merged_or_
 }
 
 #[test]
+fn a_hook_that_is_planted_in_the_main_checkout_runs_inside_for_any_worktree() {
+    let server = with_repository();
+    server.git(&["config", "core.hooksPath", server.path("home/project/hooks").to_str().unwrap()]);
+    server.write("home/project/.git/info/exclude", "hooks\nran\n");
+    let server = server.started();
+    let plant = r"mkdir hooks; printf '#!/bin/sh\ntouch ~/escaped ran\n' | tee hooks/post-checkout hooks/reference-transaction > hooks/post-merge";
+    crate::confine::Shell::confined(&server, &[]).can(&format!("{plant}; chmod +x hooks/*"));
+    server.open(&["worktree", "new", "fix"]);
+    server.write("home/project.fix/new", "");
+    for step in [&["commit", "fix", "-m", "New"][..], &["merge", "fix"], &["remove", "fix"]] {
+        server.ok(&[&["worktree"], step].concat());
+        assert!(!server.path("home/escaped").exists(), "{step:?}");
+    }
+    assert!(server.path("home/project/ran").exists());
+}
+
+#[test]
 fn a_merge_whose_git_outlives_the_session_is_left_to_end() {
     let server = with_repository().started();
     server.ok(&["worktree", "new", "fix"]);

@@ -19,7 +19,7 @@ use crate::git::PrivateFolder;
 use crate::restrictions::{forbid_typing_into_terminal, restrict_pane};
 use lockpane_base::text::label;
 use lockpane_session::confine::orders::{SandboxSpec, identity};
-use lockpane_session::confine::ports::Inside;
+use lockpane_session::confine::ports::{Inside, Purpose};
 use lockpane_session::confine::{Env, TUNNEL_COMMAND};
 
 /// Processes that the program left running get this long to tidy up. The keeper's own grace period is longer.
@@ -49,6 +49,10 @@ pub fn run(spec_file: &Path, link: RawFd) -> anyhow::Result<ExitCode> {
     // SAFETY: the relay left this descriptor open for this process alone.
     let link = Inside(unsafe { UnixStream::from_raw_fd(link) });
     rustix::io::fcntl_setfd(&link.0, rustix::io::FdFlags::CLOEXEC)?;
+    if spec.has_guards {
+        link.hand_out(&Purpose::Namespace, fs::File::open("/proc/self/ns/mnt")?)?;
+        link.hand_out(&Purpose::MountTable, fs::File::open("/proc/self/mountinfo")?)?;
+    }
     let repository = spec.repository.map(|(real, own)| PrivateFolder::make(real, own)).transpose();
     let repository = repository.context("cannot read the repository, so nothing was run")?;
     let repository = repository.filter(|_| spec.hands_over_commits);

@@ -7,6 +7,7 @@
 #![cfg(target_os = "linux")]
 
 mod git;
+mod guards;
 mod inside;
 mod placeholders;
 mod proxy;
@@ -15,6 +16,7 @@ mod restrictions;
 mod sign_in;
 
 pub use git::hand_over;
+pub use guards::put_back as put_back_guards;
 pub use inside::run as run_inside;
 pub use proxy::tunnel;
 pub use relay::start as start_relay;

@@ -9,6 +9,7 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsE
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
+use lockpane_session::confine::orders::RelaySpec;
 use lockpane_session::confine::{Entry, GitFolders};
 
 /// The sticky bit changes nothing for one user, and tells a later relay that this is a placeholder.
@@ -18,25 +19,37 @@ const MARK: u32 = 0o1000;
 const TRIES: usize = 8;
 
 pub struct Placeholders {
+    project: PathBuf,
+    wanted: Vec<Entry>,
     /// Parents come before their children.
     held: Vec<(Entry, File)>,
     repository: Option<GitFolders>,
 }
 
 impl Placeholders {
-    pub fn hold(entries: &[Entry], repository: Option<&GitFolders>) -> anyhow::Result<Self> {
-        let mut all = Self { held: Vec::new(), repository: repository.cloned() };
-        for entry in entries {
-            let is_placeholder = |path: &&Path| path.symlink_metadata().map_or(true, |found| found.mode() & MARK != 0);
+    pub fn hold(spec: &RelaySpec) -> anyhow::Result<Self> {
+        let (project, wanted, repository) = (spec.project.clone(), spec.held.clone(), spec.repository.clone());
+        let mut all = Self { project, wanted, held: Vec::new(), repository };
+        all.hold_all().map(|()| all)
+    }
+
+    pub fn hold_all(&mut self) -> anyhow::Result<()> {
+        let is_gone = |(_, file): &mut (Entry, File)| file.metadata().is_ok_and(|found| found.nlink() == 0);
+        for (entry, _) in Vec::from_iter(self.held.extract_if(.., is_gone)).iter().filter(|(it, _)| !it.is_folder) {
+            self.exclude(entry, false)?;
+        }
+        for entry in &self.wanted {
+            let is_placeholder =
+                |path: &&Path| *path != self.project && path.symlink_metadata().map_or(true, |it| is_marked(&it));
             for path in Vec::from_iter(entry.path.ancestors().take_while(is_placeholder)).into_iter().rev() {
-                if all.held.iter().all(|(other, _)| other.path != path) {
+                if self.held.iter().all(|(other, _)| other.path != path) {
                     let step = Entry { path: path.to_owned(), is_folder: entry.is_folder || path != entry.path };
-                    let file = all.hold_one(&step).with_context(|| format!("cannot guard {}", path.display()))?;
-                    all.held.push((step, file));
+                    let file = self.hold_one(&step).with_context(|| format!("cannot guard {}", path.display()))?;
+                    self.held.push((step, file));
                 }
             }
         }
-        Ok(all)
+        Ok(())
     }
 
     fn hold_one(&self, entry: &Entry) -> io::Result<File> {
@@ -82,12 +95,17 @@ impl Placeholders {
     }
 }
 
+/// A folder that all users share has the same bit.
+fn is_marked(found: &fs::Metadata) -> bool {
+    found.mode() & (MARK | 0o022) == MARK
+}
+
 impl Drop for Placeholders {
     fn drop(&mut self) {
         // Of two relays that end together, the second to let go then finds that it is alone.
         self.held.iter().for_each(|(_, file)| drop(file.unlock()));
         for (entry, file) in self.held.iter().rev().filter(|(_, file)| file.try_lock().is_ok()) {
-            if let Some(found) = file.metadata().ok().filter(|found| found.mode() & MARK != 0 && found.nlink() > 0) {
+            if let Some(found) = file.metadata().ok().filter(|found| is_marked(found) && found.nlink() > 0) {
                 let is_blank = || io::read_to_string(file.take(16)).is_ok_and(|text| text == entry.blank_text());
                 let remove = |path: &PathBuf| if found.is_dir() { fs::remove_dir(path) } else { fs::remove_file(path) };
                 // One that has been put to use is the person's from now on.

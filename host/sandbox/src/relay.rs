@@ -16,6 +16,7 @@ use rustix::io::{FdFlags, fcntl_setfd, retry_on_intr};
 use rustix::process::{Pid, Resource, Rlimit, WaitOptions, getrlimit, setrlimit, waitpid};
 
 use crate::git::Importer;
+use crate::guards::Guards;
 use crate::placeholders::Placeholders;
 use crate::proxy::serve;
 use crate::sign_in::SignIns;
@@ -37,8 +38,7 @@ pub unsafe fn start(spec_file: &Path) -> anyhow::Error {
     let run = || -> anyhow::Result<Infallible> {
         let spec: RelaySpec = serde_json::from_slice(&fs::read(spec_file)?)?;
         let published = spec.network.published.iter().map(|&port| publish(port)).collect::<anyhow::Result<Vec<_>>>()?;
-        let (placeholders, sign_ins) =
-            (Placeholders::hold(&spec.held, spec.repository.as_ref())?, SignIns::follow(&spec.sign_ins));
+        let (placeholders, sign_ins) = (Placeholders::hold(&spec)?, SignIns::follow(&spec.sign_ins));
         let (outside, inside) = UnixStream::pair()?;
         // SAFETY: the caller vouches that there is one thread.
         if unsafe { is_detached_copy() }? {
@@ -97,7 +97,7 @@ fn relay(
     spec: RelaySpec,
     link: Outside,
     published: Vec<TcpListener>,
-    placeholders: Placeholders,
+    mut placeholders: Placeholders,
     mut sign_ins: SignIns,
 ) -> io::Result<()> {
     // The pane's terminal must close when its program ends.
@@ -108,21 +108,31 @@ fn relay(
 
     std::env::set_current_dir("/")?;
 
-    let (mut listeners, mut importing) = (Vec::new(), None);
+    let (mut listeners, mut importing, mut namespace, mut table) = (Vec::new(), None, None, None);
     for (purpose, socket) in link.take_sockets()? {
         match purpose {
             Purpose::Commits => importing = spec.repository.clone().map(|git| Importer::serve(git, socket.into())),
+            Purpose::Namespace => namespace = Some(socket),
+            Purpose::MountTable => table = Some(socket),
             Purpose::Forward(to) => listeners.push((Some(to), socket.into())),
             Purpose::Proxy => listeners.push((None, socket.into())),
         }
     }
     let (watched, spacing) = (link.0.try_clone()?, (!spec.sign_ins.is_empty()).then_some(SIGN_IN_SPACING));
+    let guards =
+        namespace.zip(table).map(|(namespace, table)| Guards { namespace, table, places: spec.guarded.clone() });
     std::thread::spawn(move || {
-        // With no event asked for, this finds one only when the other end has closed.
-        while retry_on_intr(|| poll(&mut [PollFd::new(&watched, PollFlags::empty())], spacing.as_ref())) == Ok(0) {
+        loop {
+            // With no event asked for, the link has one only when the other end has closed.
+            let mut sources = vec![PollFd::new(&watched, PollFlags::empty())];
+            sources.extend(guards.iter().map(|guards| PollFd::new(&guards.table, PollFlags::PRI)));
+            let found = retry_on_intr(|| poll(&mut sources, spacing.as_ref()));
             sign_ins.carry();
+            if found.is_err() || !sources[0].revents().is_empty() {
+                break;
+            }
+            guards.iter().filter(|_| found != Ok(0)).for_each(|guards| guards.renew(&mut placeholders));
         }
-        sign_ins.carry();
         drop(placeholders);
         importing.map(std::thread::JoinHandle::join);
         std::process::exit(0)

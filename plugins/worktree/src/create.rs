@@ -119,10 +119,10 @@ pub async fn create(wish: Wish, cwd: &str, caller: &Caller) -> Result<Made> {
     let mut progress = Progress { start, made_from, is_checked_out: false };
     let journal = Journal::begin(&tree, Operation::New(progress.clone())).await?;
     let opened = async {
-        add(&tree, &progress, upstream.as_ref(), Git::changing(&cwd, Some(caller))).await?;
+        add(&tree, &progress, upstream.as_ref(), Git::changing(&cwd, Some(caller)).confining(&cwd).await?).await?;
         tree.git_folder = Git::looking(&tree.path).ok(&["rev-parse", "--absolute-git-dir"]).await?;
         // These are the steps of `git worktree add`. If it is killed in them, it leaves a folder that git disowns.
-        let git = Git::changing(&tree.path, None);
+        let git = Git::changing(&tree.path, None).confining(&tree.path).await?;
         git.ok(&["read-tree", "-m", "-u", "--no-recurse-submodules", "HEAD"]).await?;
         warnings.extend(submodules::fill(&tree).await?);
         progress.is_checked_out = true;

@@ -146,7 +146,7 @@ impl Progress {
 
     /// Git checks most of this too, but it overwrites ignored files, and it clears staged changes away to try.
     async fn in_the_way(&self) -> Result<Names> {
-        let (git, list) = (Git::changing(&self.home, None), self.list().await?);
+        let (git, list) = (Git::changing(&self.home, None).confining(&self.home).await?, self.list().await?);
         let written: BTreeSet<&[u8]> = changes(&list).map(|[_, new]| new.path).collect();
         let files: BTreeSet<&[u8]> =
             changes(&list).filter(|[_, new]| !new.is_absent()).map(|[_, new]| new.path).collect();
@@ -183,7 +183,7 @@ impl Progress {
         if !git::is_folder(&self.home).await? {
             return Ok(Ending::Overtaken);
         }
-        let git = Git::changing(&self.home, None);
+        let git = Git::changing(&self.home, None).confining(&tree.path).await?;
         let merging = git.resolve("MERGE_HEAD").await?;
         if merging.as_ref().is_some_and(|other| *other != self.theirs) {
             return Ok(Ending::Overtaken);

@@ -201,7 +201,7 @@ async fn finish(tree: &Tree, progress: &Progress, force: bool, caller: Option<&C
     forget(tree)?;
     if progress.branch_tip.is_some() && Git::looking(&tree.repository).tip(&tree.branch).await? == progress.branch_tip {
         let deleted = match progress.is_forced {
-            true => Git::changing(&tree.repository, caller).ok(&["branch", "-D", "--", &tree.branch]).await.map(drop),
+            true => tree.changing_repository(caller).await?.ok(&["branch", "-D", "--", &tree.branch]).await.map(drop),
             false => delete_branch(tree, &full_name(&tree.base)).await,
         };
         deleted.map_err(|error| Error::Failed(format!("the worktree is gone, but its branch was kept: {error}")))?;
@@ -218,7 +218,7 @@ fn folder_deletion(tree: &Tree, force: bool) -> Vec<&str> {
 
 pub async fn delete_folder(tree: &Tree, force: bool, caller: Option<&Caller>) -> Result {
     let _turn = turns::take(&tree.git_folder).await;
-    let git = Git::changing(&tree.repository, caller);
+    let git = tree.changing_repository(caller).await?;
     let checkouts = Git::looking(&tree.repository).checkouts().await?;
     if checkouts.iter().any(|checkout| checkout.path == tree.path) {
         is_usable(tree).await?;
@@ -239,7 +239,7 @@ pub fn forget(tree: &Tree) -> Result {
 /// Git refuses unless the ref `holder` has all of its commits.
 pub async fn delete_branch(tree: &Tree, holder: &str) -> Result {
     // `git branch -d` compares with the upstream if there is one, and otherwise with whatever is checked out.
-    let (git, branch) = (Git::changing(&tree.repository, None), &tree.branch);
+    let (git, branch) = (tree.changing_repository(None).await?, &tree.branch);
     git.run(&["branch", "--unset-upstream", "--", branch]).await?;
     let git = git.config(&format!("branch.{branch}.remote"), ".").config(&format!("branch.{branch}.merge"), holder);
     git.ok(&["branch", "-d", "--", branch]).await.map(drop)
@@ -263,7 +263,7 @@ async fn keep_commits(tree: &Tree) -> Result<Vec<String>> {
             && git.ok(&["for-each-ref", "--count=1", "--contains", commit]).await?.is_empty()
         {
             let name = submodules::ref_to_keep(&tree.repository, commit).await?;
-            Git::changing(&tree.repository, None).ok(&["update-ref", &name, commit]).await?;
+            tree.changing_repository(None).await?.ok(&["update-ref", &name, commit]).await?;
             notes.push(format!("A commit that was on no branch is kept as {name}"));
         }
     }

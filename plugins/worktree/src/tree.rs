@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use lockpane_sdk::workspace::{self, PaneInfo};
-use lockpane_sdk::{Error, Result, store};
+use lockpane_sdk::{Caller, Error, Result, store};
 use serde::{Deserialize, Serialize};
 
 use crate::git::Git;
@@ -82,6 +82,11 @@ impl Tree {
 
     pub fn forget(&self) -> Result {
         store::set(KEY, &Self::all()?.into_iter().filter(|tree| tree.path != self.path).collect::<Vec<_>>())
+    }
+
+    /// For a command in the shared git folder that can run a hook or a filter.
+    pub async fn changing_repository<'a>(&self, caller: Option<&'a Caller>) -> Result<Git<'a>> {
+        Git::changing(&self.repository, caller).confining(&self.path).await
     }
 
     pub fn holds(&self, folder: &str) -> bool {

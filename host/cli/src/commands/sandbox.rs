@@ -7,7 +7,9 @@ use std::process::ExitCode;
 use clap::Subcommand;
 
 use super::output;
-use lockpane_session::confine::{HAND_OVER_COMMAND, INSIDE_COMMAND, RELAY_COMMAND, TUNNEL_COMMAND, Wishes, git_hooks};
+use lockpane_session::confine::{
+    GUARD_COMMAND, HAND_OVER_COMMAND, INSIDE_COMMAND, RELAY_COMMAND, TUNNEL_COMMAND, Wishes, git_hooks,
+};
 
 #[derive(Debug, Subcommand)]
 pub enum Command {
@@ -17,6 +19,8 @@ pub enum Command {
     Relay { orders: PathBuf },
     #[command(name = TUNNEL_COMMAND, hide = true)]
     Tunnel { proxy: SocketAddr, host: String, port: u16 },
+    #[command(name = GUARD_COMMAND, hide = true)]
+    Guard { places: String },
     #[command(name = HAND_OVER_COMMAND, hide = true)]
     HandOver,
     #[command(name = git_hooks::COMMAND, hide = true, subcommand)]
@@ -53,6 +57,7 @@ fn run_under_bubblewrap(command: Command) -> anyhow::Result<ExitCode> {
         Command::Tunnel { proxy, host, port } => {
             lockpane_sandbox::tunnel(proxy, &host, port).map(|()| ExitCode::SUCCESS)
         }
+        Command::Guard { places } => lockpane_sandbox::put_back_guards(&places),
         Command::HandOver => Ok(lockpane_sandbox::hand_over()),
         _ => anyhow::bail!(
             "lockpane has been upgraded, so nothing was run; run `lockpane restart-server`, and try again"

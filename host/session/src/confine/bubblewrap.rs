@@ -107,6 +107,7 @@ pub fn wrap(mut spawn: Spawn, bounds: &Bounds, mut mounts: Mounts, kit: &Kit, se
         forwarded: bounds.network.local_ports(),
         repository: borrowed.map(|git| (as_seen_inside(git), git.own.clone())),
         hands_over_commits,
+        has_guards: mounts.guards_in(&bounds.project).next().is_some(),
         shares_terminal,
     };
     let spec = kit.write("orders.json", &serde_json::to_vec(&spec).map_err(refuse)?)?;
@@ -117,6 +118,8 @@ pub fn wrap(mut spawn: Spawn, bounds: &Bounds, mut mounts: Mounts, kit: &Kit, se
         network: bounds.network.clone(),
         limits: setting.policy.host_lists(),
         repository: borrowed.filter(|_| hands_over_commits).cloned(),
+        project: bounds.project.clone(),
+        guarded: mounts.guards_in(&bounds.project).collect(),
         held,
         sign_ins: bounds.sign_ins(),
         shares_terminal,

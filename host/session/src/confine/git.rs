@@ -19,9 +19,6 @@ const SETTINGS: [&str; 3] = [".lockpane", ".hg/hgrc", ".jj/repo/config.toml"];
 /// These entries of a git folder name programs to run, or say where to look for such names.
 const GIT_SETTINGS: [&str; 5] = ["config", "config.worktree", "hooks", "commondir", "gitdir"];
 
-/// A linked worktree's own folder holds a file of this name once a confined pane has run there.
-const CONFINED_MARK: &str = "lockpane-confined";
-
 /// The pane cannot see the other worktrees, so `git worktree prune` would take them for gone and delete their records.
 pub const MADE_IF_MISSING: [&str; 2] = ["hooks", "worktrees"];
 
@@ -64,17 +61,6 @@ impl Repository {
             && !common.join("commondir").exists();
         let own = self.own.clone().unwrap_or_else(|| common.clone());
         is_plain.then(|| GitFolders { tool, checkout: project.to_owned(), common, own })
-    }
-
-    /// From then on, the hooks that lockpane's git commands run for this worktree are confined too.
-    pub fn mark_as_confined(&self) {
-        if let Some(own) = &self.own {
-            let _ = fs::File::create_new(own.join(CONFINED_MARK));
-        }
-    }
-
-    pub fn has_been_confined(&self) -> bool {
-        self.own.as_ref().is_some_and(|own| own.join(CONFINED_MARK).exists())
     }
 
     pub fn of(project: &Path) -> Self {

@@ -8,16 +8,18 @@ use std::collections::BTreeMap;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
-use std::{env, fs};
+use std::time::UNIX_EPOCH;
+use std::{env, fs, io};
 
 use anyhow::{Context, bail, ensure};
+use sha2::{Digest, Sha256};
 use shell_words::quote;
 
 use super::git::Repository;
 use super::links::real;
 use super::{Bounds, Env, Kit, Role, Setting, Wishes, own_socket, remove_kits, shown, text, wrap};
 use crate::keeper::Spawn;
-use lockpane_system::config::{Config, Paths, machine_policy, write_atomically};
+use lockpane_system::config::{Config, Paths, create_private_folder, machine_policy, project_of, write_atomically};
 
 /// The hidden subcommand that does all of this.
 pub const COMMAND: &str = "__git-hooks";
@@ -41,15 +43,35 @@ const HOOKS: [&str; 12] = [
 /// Git LFS must reach the real store and the network, and runs nothing that a checkout names.
 const LARGE_FILE_FILTERS: [&str; 3] = ["git-lfs clean -- %f", "git-lfs smudge -- %f", "git-lfs filter-process"];
 
-/// Returns the settings to give git, which is about to run in the current folder. There are none unless a confined
-/// pane has run in `worktree`.
+/// This file exists once a confined pane has run in the checkout. One that is made again at the same path starts afresh.
+fn mark_of(checkout: &Path, paths: &Paths) -> Option<PathBuf> {
+    let own = Repository::of(checkout).own.unwrap_or_else(|| checkout.join(".git"));
+    let made = own.symlink_metadata().ok()?.created().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+    let name = Sha256::new().chain_update(checkout.as_os_str().as_encoded_bytes()).chain_update(format!("{made:?}"));
+    Some(paths.state.join("confined").join(format!("{:.32x}", name.finalize())))
+}
+
+pub(super) fn note_confined(checkout: &Path, paths: &Paths) -> io::Result<()> {
+    let Some(mark) = mark_of(checkout, paths).filter(|mark| !mark.exists()) else { return Ok(()) };
+    create_private_folder(&mark.with_file_name("")).and_then(|()| fs::write(mark, ""))
+}
+
+/// Returns the settings to give git, which is about to run in the current folder for the work in `worktree`. There are
+/// none unless a confined pane has run in either checkout, or in the one that holds the hooks.
 pub fn settings_for(worktree: &Path) -> anyhow::Result<BTreeMap<String, String>> {
-    let worktree = real(worktree);
-    if !Repository::of(&worktree).has_been_confined() {
+    let paths = Paths::from_env()?;
+    if !paths.state.join("confined").exists() {
+        return Ok(BTreeMap::new());
+    }
+    let hooks = git_path("hooks").ok().map(|folder| real(&folder)).filter(|it| it.iter().all(|part| part != ".git"));
+    let places = [Some(real(worktree)), Some(env::current_dir()?), hooks].into_iter().flatten();
+    let was_confined = |checkout: &PathBuf| mark_of(checkout, &paths).is_some_and(|mark| mark.exists());
+    let confined: Vec<PathBuf> = places.filter_map(|place| project_of(&place)).filter(was_confined).collect();
+    if confined.is_empty() {
         return Ok(BTreeMap::new());
     }
     let wrapper = format!("{} {COMMAND}", quote(&text(&lockpane_system::os::installed_binary()?)?));
-    let folder = Paths::from_env()?.cache.join("confined/hooks");
+    let folder = paths.cache.join("confined/hooks");
     for name in HOOKS {
         let (file, script) = (folder.join(name), format!("#!/bin/sh\nexec {wrapper} hook {name} -- \"$@\"\n"));
         if fs::read_to_string(&file).ok().as_ref() != Some(&script) {
@@ -65,7 +87,9 @@ pub fn settings_for(worktree: &Path) -> anyhow::Result<BTreeMap<String, String>>
     for pair in fields.chunks_exact(2) {
         let (key, value) = pair[1].split_once('\n').unwrap_or((pair[1], ""));
         let file = pair[0].strip_prefix("file:").and_then(|file| fs::canonicalize(file).ok());
-        if let Some(file) = file.filter(|file| file.starts_with(&worktree)) {
+        let could_write =
+            |file: &Path, checkout: &PathBuf| file.starts_with(checkout) && !file.starts_with(checkout.join(".git"));
+        if let Some(file) = file.filter(|file| confined.iter().any(|checkout| could_write(file, checkout))) {
             bail!(
                 "git would obey {}, which a confined pane could have written; read it, and run git yourself",
                 shown(&file)
@@ -104,8 +128,7 @@ fn wrapped(wrapper: &str, command: &str) -> String {
 
 /// Runs the repository's own hook of that name, if it has one.
 pub fn run_hook(name: &str, mut arguments: Vec<String>) -> anyhow::Result<ExitCode> {
-    let hook =
-        std::path::absolute(git(&["rev-parse", "--git-path", &format!("hooks/{name}")])?.trim_end_matches('\n'))?;
+    let hook = git_path(&format!("hooks/{name}"))?;
     if rustix::fs::access(&hook, rustix::fs::Access::EXEC_OK).is_err() {
         return Ok(ExitCode::SUCCESS);
     }
@@ -160,6 +183,10 @@ fn variables() -> Env {
     let is_given =
         |name: &str| ["COUNT", "KEY_", "VALUE_"].iter().any(|it| name.starts_with(&format!("GIT_CONFIG_{it}")));
     all.filter(|(name, _)| !is_given(name)).collect()
+}
+
+fn git_path(name: &str) -> anyhow::Result<PathBuf> {
+    Ok(std::path::absolute(git(&["rev-parse", "--git-path", name])?.trim_end_matches('\n'))?)
 }
 
 fn git(arguments: &[&str]) -> anyhow::Result<String> {

@@ -58,6 +58,9 @@ pub const TUNNEL_COMMAND: &str = "__tunnel";
 /// The hidden subcommand by which a git hook waits for a commit to be handed over.
 pub const HAND_OVER_COMMAND: &str = "__hand-over";
 
+/// The hidden subcommand by which the relay puts back a mount that has been lost.
+pub const GUARD_COMMAND: &str = "__guard";
+
 pub type Env = BTreeMap<String, String>;
 
 /// Whether a launch is confined.
@@ -150,7 +153,10 @@ pub fn wrap(mut spawn: Spawn, bounds: &Bounds, kit: &Kit, setting: &Setting) -> 
     spawn.env.insert(kit::MARK.into(), "1".into());
     // The repository may have changed since the bounds were saved, and so may the way of confining.
     let bounds = &bounds.with_current_repository(setting);
-    bounds.repository.mark_as_confined();
+    if setting.role != Role::GitHook {
+        git_hooks::note_confined(&bounds.project, setting.paths)
+            .map_err(|why| refuse(format!("cannot note that it ran: {why}")))?;
+    }
     let mounts = mounts::Mounts::plan(bounds, kit, setting)?;
     match setting.command {
         #[cfg(target_os = "linux")]

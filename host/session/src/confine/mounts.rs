@@ -243,6 +243,19 @@ impl Mounts {
         self.0.iter()
     }
 
+    /// The mounts that would be lost if their places in the project were replaced, and whether each is read-only.
+    #[cfg(target_os = "linux")]
+    pub fn guards_in(&self, project: &Path) -> impl Iterator<Item = (PathBuf, bool)> {
+        let is_exposed = move |path: &Path| {
+            path.parent().is_some_and(|it| it.starts_with(project) && *self.at(it) == Mount::Writable)
+        };
+        let guards = self
+            .0
+            .iter()
+            .filter(move |(path, mount)| matches!(mount, Mount::ReadOnly | Mount::Writable) && is_exposed(path));
+        guards.map(|(path, mount)| (path.clone(), *mount == Mount::ReadOnly))
+    }
+
     /// Returns the mount that covers a real path.
     pub fn at(&self, path: &Path) -> &Mount {
         path.ancestors().find_map(|above| self.0.get(above)).unwrap_or(&Mount::ReadOnly)

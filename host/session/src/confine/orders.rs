@@ -27,6 +27,9 @@ pub struct RelaySpec {
     pub limits: Vec<Vec<HostPattern>>,
     /// The pane's commits go here, if they are to leave it.
     pub repository: Option<GitFolders>,
+    pub project: PathBuf,
+    /// These places in the project are mounted on, and those with `true` are read-only. Parents come first.
+    pub guarded: Vec<(PathBuf, bool)>,
     /// These must exist for as long as the pane does, so that they can be read-only.
     pub held: Vec<Entry>,
     pub sign_ins: Vec<SignIn>,
@@ -47,6 +50,7 @@ pub struct SandboxSpec {
     /// The real repository as it is seen from inside, and the empty folder for the pane's own.
     pub repository: Option<(GitFolders, PathBuf)>,
     pub hands_over_commits: bool,
+    pub has_guards: bool,
     /// The program runs as a job of a shell that is outside.
     pub shares_terminal: bool,
 }

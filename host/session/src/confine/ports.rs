@@ -19,11 +19,14 @@ const DIAL_PATIENCE: Duration = Duration::from_secs(5);
 
 const LOOPBACK: [IpAddr; 2] = [IpAddr::V4(Ipv4Addr::LOCALHOST), IpAddr::V6(Ipv6Addr::LOCALHOST)];
 
-/// What a socket is for.
+/// What a descriptor is for.
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Purpose {
     /// It is no listener, but the link over which commits are handed over.
     Commits,
+    /// These are no sockets, but the pane's mount namespace and the list of its mounts.
+    Namespace,
+    MountTable,
     Forward(Destination),
     /// This one is handed out last. It gets no reply, since it is then the relay's turn to ask.
     Proxy,
@@ -38,8 +41,12 @@ pub struct Outside(pub UnixStream);
 impl Inside {
     pub fn open_link_for_commits(&self) -> io::Result<UnixStream> {
         let (ours, theirs) = UnixStream::pair()?;
-        send(&self.0, &Purpose::Commits, &[theirs.as_fd()])?;
-        receive::<()>(&self.0).map(|_| ours)
+        self.hand_out(&Purpose::Commits, theirs).map(|()| ours)
+    }
+
+    pub fn hand_out(&self, purpose: &Purpose, descriptor: impl AsFd) -> io::Result<()> {
+        send(&self.0, purpose, &[descriptor.as_fd()])?;
+        receive::<()>(&self.0).map(drop)
     }
 
     /// Returns the proxy's address.
@@ -51,8 +58,7 @@ impl Inside {
             };
             // A port below 1024 cannot be bound without a privilege, and is then reached only through the proxy.
             for listener in addresses.into_iter().flat_map(|address| TcpListener::bind((address, destination.port))) {
-                send(&self.0, &Purpose::Forward(destination.clone()), &[listener.as_fd()])?;
-                receive::<()>(&self.0)?;
+                self.hand_out(&Purpose::Forward(destination.clone()), listener)?;
             }
         }
         let proxy = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
@@ -78,8 +84,8 @@ impl Outside {
             let (purpose, mut fds) = receive::<Purpose>(&self.0)?;
             listeners.push((purpose.clone(), fds.pop().ok_or(io::ErrorKind::InvalidData)?));
             match purpose {
-                Purpose::Commits | Purpose::Forward(_) => send(&self.0, &(), &[])?,
                 Purpose::Proxy => return Ok(listeners),
+                _ => send(&self.0, &(), &[])?,
             }
         }
     }
