@@ -75,11 +75,12 @@ def compare_proxies(session: Session, project: Path, load: str) -> bool:
 def compare_starts(session: Session, project: Path, what: str) -> bool:
     def pane(**options: object) -> Callable[[], float]:
         def start() -> float:
-            began = time.perf_counter()
+            began = time.time()
             opened = session.call("new-tab", cwd=str(project), **options)
-            session.call("wait", pane=opened["id"], match=r"test\$", timeout=PATIENCE)
-            took = time.perf_counter() - began
-            session.call("kill-pane", pane=opened["id"])
+            # A wait looks at the screen too seldom to time this, so the shell tells the time in its prompt.
+            session.call("wait", pane=opened, match=r"test\$", timeout=PATIENCE)
+            took = float(session.run("capture-pane", "-t", opened).split()[0]) - began
+            session.call("kill-pane", pane=opened)
             return took
 
         return start
@@ -125,6 +126,7 @@ def main() -> None:
     args = parser.parse_args()
     with Session(args.lockpane) as session:
         (session.home / ".gitconfig").write_text("[user]\nname = Test\nemail = test@example.test\n")
+        (session.home / ".bashrc").write_text("PS1='$EPOCHREALTIME test$ '\n")
         plain = session.home / "plain"
         plain.mkdir()
         results = [] if args.only == "start" else [compare_proxies(session, plain, str(args.load.resolve()))]

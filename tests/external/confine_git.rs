@@ -253,3 +253,68 @@ fn a_repository_that_it_has_made_cannot_have_a_later_commit_written_elsewhere() 
     Shell::confined(&server, &[]).can("git commit -q --allow-empty -m Inside");
     assert_eq!(fs::read_to_string(notes).unwrap(), "mine");
 }
+
+#[test]
+fn commits_that_cannot_go_on_a_branch_are_kept_and_it_is_told() {
+    let cases = [
+        ("git branch -m topic/login", "clashes with another"),
+        ("git switch -q --detach", "it is on no branch"),
+        ("git switch -q main", "only on the branch that it was given"),
+        ("touch locked", "index.lock"),
+    ];
+    for (line, told) in cases {
+        let server = on_topic("project");
+        let shell = Shell::confined(&server, &[]);
+        let lock = (line == "touch locked").then(|| server.write("home/project/.git/index.lock", ""));
+        assert_has(shell.can(&format!("{line}; {COMMIT} Inside")).replace('\n', ""), told);
+        server.git(&["tag", "later"]);
+        eventually("the tag", || (shell.can("git tag") == "later").then_some(()));
+        shell.can("git switch -q --detach later");
+        assert_eq!(server.git(&["for-each-ref", "--format=%(subject)", "refs/lockpane"]), "Inside", "{line}");
+        lock.into_iter().try_for_each(fs::remove_file).unwrap();
+    }
+}
+
+#[test]
+fn switching_to_a_branch_that_is_not_its_own_is_remarked_on_and_no_submodule_can_be_cloned() {
+    let server = on_topic("project");
+    server.git(&["clone", "-q", ".", "library"]);
+    let shell = Shell::confined(&server, &[]);
+    shell.cannot("git -c protocol.file.allow=always submodule -q add $PWD/library copy");
+    assert!(!server.path("home/project/copy/.git").exists());
+    let client = server.attach(200, 40);
+    client.wait_for_text("status 128");
+    shell.can("git switch -q main 2> /dev/null");
+    client.wait_for_text("main is checked out only inside");
+}
+
+#[test]
+fn a_partial_or_sparse_clone_can_pull_and_commit() {
+    let server = with_repository();
+    server.git(&["config", "uploadpack.allowFilter", "true"]);
+    let upstream = format!("file://{}", server.path("home/project").display());
+    server.git(&["clone", "-q", "--filter=blob:none", "--sparse", &upstream, "../clone"]);
+    for text in ["one", "two"] {
+        server.write("home/project/elsewhere/file", text);
+        server.git(&["add", "--all"]);
+        server.git(&["commit", "-qm", text]);
+    }
+    let server = server.started();
+    Shell::confined(&server, &["--cwd", "../clone", "--readable", "~/project"])
+        .can(&format!("git pull -q && {COMMIT} Inside"));
+    let git = |args: &[&str]| server.git_in("home/clone", args);
+    assert_eq!([git(&["log", "--format=%s"]), git(&["status", "--short"])], ["Inside\ntwo\none\nBegin", ""]);
+}
+
+#[test]
+fn a_stash_that_the_person_drops_meanwhile_stays_dropped() {
+    let server = with_repository();
+    server.write("home/project/notes", "mine");
+    server.git(&["stash", "-qm", "Mine"]);
+    let server = server.started();
+    let shell = Shell::confined(&server, &[]);
+    shell.can("echo more >> notes && git stash -qm Inside");
+    server.git(&["stash", "drop", "-q"]);
+    server.ok(&["kill-pane", "-t", &shell.pane.to_string()]);
+    eventually("the stash", || (server.git(&["stash", "list", "--format=%gs"]) == "On main: Inside").then_some(()));
+}

@@ -53,13 +53,15 @@ pub fn run(spec_file: &Path, link: RawFd) -> anyhow::Result<ExitCode> {
         link.hand_out(&Purpose::Namespace, fs::File::open("/proc/self/ns/mnt")?)?;
         link.hand_out(&Purpose::MountTable, fs::File::open("/proc/self/mountinfo")?)?;
     }
-    let repository = spec.repository.map(|(real, own)| PrivateFolder::make(real, own)).transpose();
-    let repository = repository.context("cannot read the repository, so nothing was run")?;
-    let repository = repository.filter(|_| spec.hands_over_commits);
-    let following = repository.map(|folder| folder.follow(link.open_link_for_commits()?)).transpose()?;
+    // The relay takes everything before it serves any of it, so the link for commits is used only afterwards.
+    let commits =
+        spec.repository.iter().find(|_| spec.hands_over_commits).map(|_| link.open_link_for_commits()).transpose()?;
     let proxy =
         link.hand_out_listeners(&spec.forwarded).context("the pane's relay did not start, so nothing was run")?;
     std::thread::spawn(move || link.serve_published_ports());
+    let repository = spec.repository.map(|(real, own)| PrivateFolder::make(real, own, commits.as_ref())).transpose();
+    let repository = repository.context("cannot read the repository, so nothing was run")?;
+    let following = repository.zip(commits).map(|(folder, relay)| folder.follow(relay)).transpose()?;
     std::env::set_current_dir(&spec.cwd)
         .with_context(|| format!("this confined pane cannot start in {}", shown(&spec.cwd)))?;
 

@@ -108,16 +108,18 @@ fn relay(
 
     std::env::set_current_dir("/")?;
 
-    let (mut listeners, mut importing, mut namespace, mut table) = (Vec::new(), None, None, None);
+    let (mut listeners, mut namespace, mut table) = (Vec::new(), None, None);
+    let (importer, importing) = spec.repository.clone().map(Importer::start).unzip();
     for (purpose, socket) in link.take_sockets()? {
         match purpose {
-            Purpose::Commits => importing = spec.repository.clone().map(|git| Importer::serve(git, socket.into())),
+            Purpose::Commits => drop(importer.as_ref().map(|importer| importer.send(socket.into()))),
             Purpose::Namespace => namespace = Some(socket),
             Purpose::MountTable => table = Some(socket),
             Purpose::Forward(to) => listeners.push((Some(to), socket.into())),
             Purpose::Proxy => listeners.push((None, socket.into())),
         }
     }
+    drop(importer);
     let (watched, spacing) = (link.0.try_clone()?, (!spec.sign_ins.is_empty()).then_some(SIGN_IN_SPACING));
     let guards =
         namespace.zip(table).map(|(namespace, table)| Guards { namespace, table, places: spec.guarded.clone() });

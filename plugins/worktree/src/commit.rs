@@ -64,6 +64,7 @@ pub fn in_words(left_out: &[String]) -> Option<String> {
 /// `included` are paths in the worktree to commit even if they look secret.
 pub async fn commit(tree: &Tree, message: &str, included: &[String], caller: &Caller) -> Result<Committed> {
     let _turn = turns::take(&tree.path).await;
+    git::check_nested(&tree.path).await?;
     let (mut commit, mut progress, mut parts) =
         (Commit { included, caller, left_out: Vec::new() }, Vec::new(), Vec::new());
     for part in submodules::parts(tree).await? {

@@ -121,6 +121,12 @@ pub async fn create(wish: Wish, cwd: &str, caller: &Caller) -> Result<Made> {
     let opened = async {
         add(&tree, &progress, upstream.as_ref(), Git::changing(&cwd, Some(caller)).confining(&cwd).await?).await?;
         tree.git_folder = Git::looking(&tree.path).ok(&["rev-parse", "--absolute-git-dir"]).await?;
+        // Its files may be what a confined pane has committed in the base's worktree.
+        let checkouts = git.checkouts().await?;
+        let of_base = checkouts.iter().skip(1).find(|it| it.branch.as_ref() == Some(&tree.base)).map(|it| &*it.path);
+        if confine || of_base.is_some() {
+            crate::git::confine_hooks_of(&tree.path, of_base.filter(|_| !confine)).await?;
+        }
         // These are the steps of `git worktree add`. If it is killed in them, it leaves a folder that git disowns.
         let git = Git::changing(&tree.path, None).confining(&tree.path).await?;
         git.ok(&["read-tree", "-m", "-u", "--no-recurse-submodules", "HEAD"]).await?;

@@ -72,6 +72,7 @@ pub async fn propose(
     (title, draft): (Option<&str>, bool),
     caller: &Caller,
 ) -> Result<String> {
+    crate::git::check_nested(&tree.path).await?;
     let git = Git::changing(&tree.path, Some(caller)).confining(&tree.path).await?;
     let refspec = format!("{}:{}", ready.commit, full_name(&tree.branch));
     // Nobody else could check out a branch that names a submodule's commit which only this machine has.

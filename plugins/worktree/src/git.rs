@@ -74,13 +74,8 @@ impl<'a> Git<'a> {
     /// For a command that can run hooks or filters on the work in `worktree`. If a confined pane has been there, they run
     /// confined too.
     pub async fn confining(mut self, worktree: &str) -> Result<Self> {
-        let mut asking = Program::new(["lockpane", "__git-hooks", "settings", worktree]);
-        asking.cwd.clone_from(&self.program.cwd);
-        let output = program::run(&asking, b"", None, TIME_TO_LOOK).await?;
-        if output.status != 0 {
-            return Err(Error::Failed(output.complaint().trim_start_matches("error: ").into()));
-        }
-        for (key, value) in serde_json::from_slice::<BTreeMap<String, String>>(&output.stdout)? {
+        let settings = about_hooks(&["settings", worktree], self.program.cwd.clone()).await?;
+        for (key, value) in serde_json::from_slice::<BTreeMap<String, String>>(&settings)? {
             self = self.config(&key, &value);
         }
         Ok(self)
@@ -200,6 +195,24 @@ fn succeeded(args: &[&str], output: Output) -> Result<Output> {
             let name = args.iter().find(|word| !word.starts_with('-')).unwrap_or(&"");
             Err(Error::Failed(format!("git {name} failed: {}", output.complaint())))
         }
+    }
+}
+
+/// Refuses a checkout in which a confined pane could have left a repository that git would look into.
+pub async fn check_nested(checkout: &str) -> Result {
+    about_hooks(&["check", checkout], None).await.map(drop)
+}
+
+/// From now on its hooks are confined or, if `like` is given, they are if that checkout's are.
+pub async fn confine_hooks_of(worktree: &str, like: Option<&str>) -> Result {
+    about_hooks(&Vec::from_iter(["mark", worktree].into_iter().chain(like)), None).await.map(drop)
+}
+
+async fn about_hooks(words: &[&str], cwd: Option<String>) -> Result<Vec<u8>> {
+    let asking = Program { cwd, ..Program::new(["lockpane", "__git-hooks"].iter().chain(words).copied()) };
+    match program::run(&asking, b"", None, TIME_TO_LOOK).await? {
+        Output { status: 0, stdout, .. } => Ok(stdout),
+        failed => Err(Error::Failed(failed.complaint().trim_start_matches("error: ").into())),
     }
 }
 

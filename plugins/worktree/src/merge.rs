@@ -77,7 +77,8 @@ async fn plan(tree: &Tree, theirs: &str) -> Result<Progress> {
     let home = checkouts.into_iter().find(|checkout| checkout.branch.as_ref() == Some(base));
     let home =
         home.ok_or_else(|| Error::Failed(format!("{base} is not checked out anywhere; switch to it first")))?.path;
-    let git = Git::changing(&home, None);
+    crate::git::check_nested(&tree.path).await.and(crate::git::check_nested(&home).await)?;
+    let git = Git::changing(&home, None).confining(&tree.path).await?;
     for (head, what) in [("MERGE_HEAD", "another merge"), ("CHERRY_PICK_HEAD", "a cherry-pick")] {
         if git.resolve(head).await?.is_some() {
             return Err(Error::Failed(format!("{what} is under way in {home}; finish or abort it first")));

@@ -143,6 +143,9 @@ impl Command {
 }
 
 pub fn main() -> ExitCode {
+    if let Some(outcome) = sandbox::run_if_starting_a_pane() {
+        return outcome.unwrap_or_else(|error| fail(&error, false));
+    }
     crate::embedded::register();
     if let Some(status) = crate::author::run_if_stand_in().or_else(launch::run_if_wrapper) {
         return status;

@@ -24,8 +24,9 @@ use super::{BRANCHES, Change, DETACHED, Message, Offer, Receipt, STASH};
 /// This abstract name exists only in the pane's own network.
 const ADDRESS: &str = "lockpane-commits";
 
-/// This applies after a failure, and where the folders cannot be watched.
-const RETRY: Timespec = Timespec { tv_sec: 1, tv_nsec: 0 };
+/// After a failure it tries again in so many seconds, then in twice as many. With no watch it looks at the first rate.
+const FIRST_RETRY: i64 = 1;
+const LAST_RETRY: i64 = 60;
 
 /// The pane's end waits no longer than this for its last commits.
 const LAST_PATIENCE: Duration = Duration::from_secs(20);
@@ -78,52 +79,60 @@ impl Follower {
         let watch =
             Watch::of(BTreeSet::from([&own.folder, &folders.own, &folders.common]).into_iter().cloned().collect());
         // Something may have changed before the watch began.
-        let mut is_due = true;
+        let mut retry = Some(FIRST_RETRY);
         loop {
             let mut sources: Vec<_> = watch.iter().map(|watch| PollFd::new(watch, PollFlags::IN)).collect();
             sources.push(PollFd::new(listener, PollFlags::IN));
-            let _ = poll(&mut sources, (is_due || watch.is_none()).then_some(&RETRY));
+            let seconds = if watch.is_some() { retry } else { Some(FIRST_RETRY) };
+            let _ = poll(&mut sources, seconds.map(|tv_sec| Timespec { tv_sec, tv_nsec: 0 }).as_ref());
             let has_changed = watch.as_ref().is_none_or(Watch::has_changed);
             // The git that asks may still hold the index, so nothing is changed inside until it has been answered.
             while let Ok((mut asker, _)) = listener.accept() {
-                let trouble =
-                    self.hand_over().err().map(|error| format!("this commit has not left the sandbox: {error:#}"));
+                let handed = self.folder.own.refs().and_then(|own| self.hand_over(&own));
+                let trouble = handed.err().map(|error| format!("this commit has not left the sandbox: {error:#}"));
                 self.unread.drain(..).chain(trouble).for_each(|remark| drop(writeln!(asker, "lockpane: {remark}")));
             }
-            if has_changed || is_due {
-                is_due =
-                    self.folder.mend().and_then(|()| self.hand_over()).and_then(|own| self.catch_up(&own)).is_err();
+            if has_changed || retry.is_some() {
+                let own = self.folder.mend().and_then(|()| self.folder.own.refs());
+                let followed = own.and_then(|own| self.hand_over(&own).and(self.catch_up(&own)));
+                retry = followed.err().map(|_| retry.map_or(FIRST_RETRY, |last| (last * 2).min(LAST_RETRY)));
                 watch.iter().for_each(Watch::add_folders);
             }
         }
     }
 
-    /// Returns the pane's refs.
-    fn hand_over(&mut self) -> Result<Refs> {
-        let (own, seen) = (self.folder.own.refs()?, &self.folder.seen);
+    fn hand_over(&mut self, own: &Refs) -> Result<()> {
+        let seen = &self.folder.seen;
         let changed = own.tips.iter().filter(|(name, tip)| seen.tips.get(*name) != Some(tip));
         let changes = changed.filter(|(name, _)| name.starts_with(BRANCHES) || *name == DETACHED);
         let changes =
             changes.map(|(name, to)| Change { name: name.clone(), from: seen.tips.get(name).cloned(), to: to.clone() });
-        let mut offer = Offer { head: own.head.clone(), changes: changes.collect(), stashes: Vec::new() };
+        let has = |name: &&str| self.folder.own.folder.join(name).exists();
+        let is_under_way = own.head.is_none() && ["BISECT_LOG", "rebase-apply", "rebase-merge"].iter().any(has);
+        let mut offer = Offer { head: own.head.clone(), is_under_way, changes: changes.collect(), ..Offer::default() };
         if own.tips.get(STASH).is_some_and(|tip| seen.tips.get(STASH) != Some(tip)) {
             let listed =
                 self.folder.own.run(&["log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", STASH])?;
-            offer
-                .stashes
-                .extend(listed.lines().filter_map(|line| line.split_once(' ')).map(|(a, b)| (a.into(), b.into())));
+            let entries = listed.lines().filter_map(|line| line.split_once(' '));
+            let entries = entries.filter(|(commit, _)| !self.folder.persons_stashes.contains(commit));
+            offer.stashes.extend(entries.map(|(commit, message)| (commit.into(), message.into())));
         }
         let settled = Offer { head: seen.head.clone(), ..Offer::default() };
         if offer == *self.offered.as_ref().unwrap_or(&settled) {
-            return Ok(own);
+            return Ok(());
         }
-        let pack = self.pack(&offer)?;
-        self.hand_over_large_files()?;
-        send(&self.relay, &Message::Commits(offer.clone()), &[pack.as_fd()])?;
-        let (receipt, _) = receive::<Result<Receipt, String>>(&self.relay)?;
-        let Receipt { taken, head, remarks } = receipt.map_err(anyhow::Error::msg).inspect_err(|why| {
-            self.tell(format!("commits could not leave the sandbox: {why}"));
-        })?;
+        // A branch that was fetched without its history must not hold back the one that is being worked on.
+        let mut checked_out = Offer { is_partial: true, ..offer.clone() };
+        checked_out.changes.retain(|change| own.head.as_ref() == Some(&change.name));
+        let receipt = self.send(&offer).or_else(|error| {
+            if [0, offer.changes.len()].contains(&checked_out.changes.len()) {
+                Err(error)
+            } else {
+                self.send(&checked_out)
+            }
+        });
+        let Receipt { taken, head, remarks } =
+            receipt.inspect_err(|why| self.tell(format!("commits could not leave the sandbox: {why:#}")))?;
         let seen = &mut self.folder.seen;
         seen.tips
             .extend(offer.changes.extract_if(.., |change| taken.contains(&change.name)).map(|it| (it.name, it.to)));
@@ -135,7 +144,14 @@ impl Follower {
         self.offered = (!is_settled).then_some(offer);
         remarks.iter().for_each(|remark| self.tell(remark.clone()));
         self.unread = remarks;
-        Ok(own)
+        Ok(())
+    }
+
+    fn send(&mut self, offer: &Offer) -> Result<Receipt> {
+        let pack = self.pack(offer)?;
+        self.hand_over_large_files()?;
+        send(&self.relay, &Message::Commits(offer.clone()), &[pack.as_fd()])?;
+        receive::<Result<Receipt, String>>(&self.relay)?.0.map_err(anyhow::Error::msg)
     }
 
     fn pack(&self, Offer { changes, stashes, .. }: &Offer) -> Result<File> {
@@ -145,7 +161,7 @@ impl Follower {
         let known = changes.iter().filter_map(|change| change.from.as_ref()).chain(seen.checked_out());
         let list: String = wanted.map(|it| format!("{it}\n")).chain(known.map(|it| format!("^{it}\n"))).collect();
         let mut pack = holding(b"")?;
-        let arguments = ["pack-objects", "--revs", "--local", "--stdout", "--quiet", "--window=0", "--compression=0"];
+        let arguments = ["pack-objects", "--revs", "--local", "--stdout", "--quiet", "--missing=allow-promisor"];
         self.folder.own.run_with(&arguments, holding(list.as_bytes())?, pack.try_clone()?)?;
         pack.rewind()?;
         Ok(pack)

@@ -3,8 +3,11 @@
 //! The pane has a `private` git folder in memory, which borrows the real objects. Its first process `follow`s both, and
 //! offers what the pane has committed to the relay, which `import`s the part that harms nothing.
 
+mod branches;
 mod follow;
 mod import;
+mod kept;
+mod objects;
 mod private;
 mod run;
 mod watch;
@@ -21,7 +24,7 @@ const STASH: &str = "refs/stash";
 /// While no branch is checked out, the commit goes by this name among the refs.
 const DETACHED: &str = "HEAD";
 
-/// Each message comes with one open file.
+/// The relay begins by sending the real refs. After that it answers these, each of which comes with one open file.
 #[derive(Serialize, Deserialize)]
 enum Message {
     /// The file is a pack of the objects that are new. The answer is a [`Receipt`].
@@ -35,7 +38,11 @@ enum Message {
 struct Offer {
     /// The branch that is checked out inside.
     head: Option<String>,
+    /// A rebase or a bisection has detached `HEAD` for a while.
+    is_under_way: bool,
     changes: Vec<Change>,
+    /// Some changes have been left out, and what was kept of them must stay so.
+    is_partial: bool,
     /// The commit and the message of each entry of the stash, newest first.
     stashes: Vec<(String, String)>,
 }

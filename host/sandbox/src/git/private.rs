@@ -1,15 +1,17 @@
 //! Fills a confined pane's own git folder, so that git finds there what it would find in the real one.
 
 use std::fs;
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt, symlink};
+use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use lockpane_session::confine::ports::receive;
 use lockpane_session::confine::{GitFolders, HAND_OVER_COMMAND};
 use shell_words::quote;
 
-use super::DETACHED;
 use super::run::{Git, Refs};
+use super::{DETACHED, STASH};
 
 /// These entries of the common folder are copied.
 const COMMON_FILES: [&str; 4] = ["info/attributes", "info/exclude", "logs/refs/stash", "shallow"];
@@ -44,12 +46,19 @@ pub struct PrivateFolder {
     pub(super) folders: GitFolders,
     /// The real refs, as far as the pane's have been brought up to them.
     pub(super) seen: Refs,
+    /// This names each entry that the stash began with.
+    pub(super) persons_stashes: String,
 }
 
 impl PrivateFolder {
-    pub fn make(folders: GitFolders, own: PathBuf) -> Result<Self> {
-        let [own, real] = [own, folders.own.clone()].map(|folder| Git { tool: folders.tool.clone(), folder });
-        let mut private = Self { own, real, folders, seen: Refs::default() };
+    /// The relay, if there is one, has read the refs already.
+    pub fn make(folders: GitFolders, own: PathBuf, relay: Option<&UnixStream>) -> Result<Self> {
+        let [own, real] = [own, folders.own.clone()].map(|folder| Git::of(&folders, folder));
+        let seen = match relay {
+            Some(relay) => receive::<Result<Refs, String>>(relay)?.0.map_err(anyhow::Error::msg)?,
+            None => real.refs()?,
+        };
+        let mut private = Self { own, real, folders, seen, persons_stashes: String::new() };
         private.fill().map(|()| private)
     }
 
@@ -63,12 +72,18 @@ impl PrivateFolder {
         for entry in fs::read_dir(&self.own.folder)?.flatten() {
             let _ = fs::remove_file(entry.path()).or_else(|_| fs::remove_dir_all(entry.path()));
         }
+        self.seen = self.real.refs()?;
         self.fill()
     }
 
     fn fill(&mut self) -> Result<()> {
-        self.seen = self.real.refs()?;
         let GitFolders { common, own: real_own, .. } = &self.folders;
+        self.persons_stashes = fs::read(common.join("logs/refs/stash"))
+            .map(|log| String::from_utf8_lossy(&log).into())
+            .unwrap_or_default();
+        self.persons_stashes.extend(self.seen.tips.get(STASH).map(String::as_str));
+        // A submodule that was cloned here would be lost, and leave a pointer to nowhere in the checkout.
+        let _ = fs::DirBuilder::new().mode(0o555).create(self.own.folder.join("modules"));
         for folder in ["hooks", "info", "logs/refs", "objects/info", "objects/pack", "refs/heads", "refs/tags"] {
             fs::create_dir_all(self.own.folder.join(folder))?;
         }
@@ -121,10 +136,12 @@ impl PrivateFolder {
     /// With this, a commit is in the real repository by the time that `git commit` ends.
     fn write_hook(&self) -> Result<()> {
         let (theirs, binary) = (self.folders.common.join("hooks").join(HOOK), std::env::current_exe()?);
-        let [theirs, binary] = [theirs, binary].map(|path| quote(&path.to_string_lossy()).into_owned());
+        let [theirs, binary, rebasing] = [theirs, binary, self.own.folder.join("rebase-merge")]
+            .map(|path| quote(&path.to_string_lossy()).into_owned());
         let script = format!(
             "#!/bin/sh\nupdates=$(cat)\n[ ! -x {theirs} ] || printf '%s\\n' \"$updates\" | {theirs} \"$@\" || exit\n\
-             case \"$1 $updates\" in committed*refs/heads/* | committed*refs/stash*) exec {binary} {HAND_OVER_COMMAND};; esac\n"
+             case \"$1 $updates\" in committed*refs/heads/* | committed*refs/stash*) ;;\n\
+             committed*' HEAD'*) [ ! -d {rebasing} ] || exit 0;;\n*) exit 0;; esac\nexec {binary} {HAND_OVER_COMMAND}\n"
         );
         self.write(&format!("hooks/{HOOK}"), script.as_bytes())?;
         // Installing a hook then fails, where it would otherwise seem to work and be lost.

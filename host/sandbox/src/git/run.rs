@@ -3,14 +3,18 @@
 //! Invariant: these commands start no hook, filter or transport, and read no file of the checkout.
 
 use std::collections::BTreeMap;
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{Seek, Write};
+use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use lockpane_session::confine::GitFolders;
 use lockpane_system::os::memory_file;
+use serde::{Deserialize, Serialize};
 
 use super::DETACHED;
 
@@ -31,11 +35,12 @@ const INDEX_TRIES: usize = 100;
 const INDEX_RETRY: Duration = Duration::from_millis(20);
 
 pub struct Git {
-    pub tool: PathBuf,
+    tool: PathBuf,
+    checkout: PathBuf,
     pub folder: PathBuf,
 }
 
-#[derive(Clone, Default, PartialEq)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Refs {
     /// The branch that is checked out, which may have no commit yet.
     pub head: Option<String>,
@@ -51,6 +56,10 @@ impl Refs {
 }
 
 impl Git {
+    pub fn of(GitFolders { tool, checkout, .. }: &GitFolders, folder: PathBuf) -> Self {
+        Self { tool: tool.clone(), checkout: checkout.clone(), folder }
+    }
+
     fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(&self.tool);
         command.args(INERT).args(arguments).env_clear().envs(VARIABLES).env("GIT_DIR", &self.folder).current_dir("/");
@@ -61,7 +70,8 @@ impl Git {
     pub fn run_with(&self, arguments: &[&str], input: impl Into<Stdio>, output: impl Into<Stdio>) -> Result<Vec<u8>> {
         let ran = self.command(arguments).stdin(input).stdout(output).output().context("cannot run git")?;
         let said = String::from_utf8_lossy(&ran.stderr);
-        ensure!(ran.status.success(), "git {} failed: {}", arguments[0], said.lines().next().unwrap_or_default());
+        let cause = said.lines().find(|line| !line.starts_with("warning"));
+        ensure!(ran.status.success(), "git {} failed: {}", arguments[0], cause.unwrap_or_default());
         Ok(ran.stdout)
     }
 
@@ -107,13 +117,27 @@ impl Git {
         };
         let arguments = ["diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", &tree(from)?, &tree(to)?];
         let listed = self.run_with(&arguments, Stdio::null(), Stdio::piped())?;
-        let mut entries = Vec::new();
+        let (mut entries, mut left_out) = (Vec::new(), Vec::new());
+        let is_sparse = self.folder.join("info/sparse-checkout").exists()
+            && self.run(&["config", "--bool", "core.sparseCheckout"]).is_ok_and(|it| it == "true");
         for pair in Vec::from_iter(listed.split(|&byte| byte == 0)).chunks_exact(2) {
             if let [_, mode, _, object, ..] = Vec::from_iter(pair[0].split(|&byte| byte == b' '))[..] {
                 entries.extend([mode, b" ", object, b"\t", pair[1], b"\0"].concat());
+                let is_missing = || self.checkout.join(OsStr::from_bytes(pair[1])).symlink_metadata().is_err();
+                if is_sparse && mode != b"000000" && is_missing() {
+                    left_out.extend([pair[1], b"\0"].concat());
+                }
             }
         }
-        let enter = || self.feed(&["update-index", "-z", "--index-info"], &entries);
+        self.update_index(&["update-index", "-z", "--index-info"], &entries)?;
+        match left_out.is_empty() {
+            true => Ok(()),
+            false => self.update_index(&["update-index", "--skip-worktree", "-z", "--stdin"], &left_out),
+        }
+    }
+
+    fn update_index(&self, arguments: &[&str], input: &[u8]) -> Result<()> {
+        let enter = || self.feed(arguments, input);
         for _ in 1..INDEX_TRIES {
             match enter() {
                 Err(error) if error.to_string().contains("index.lock") => std::thread::sleep(INDEX_RETRY),

@@ -13,7 +13,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use rustix::process::{getegid, geteuid, getgroups};
 
-use super::home::Furnishings;
+use super::home::{Furnishings, GitSettings};
 use super::kit::FIXED_PLACE;
 use super::links::real;
 use super::mounts::{Mount, Mounts, as_seen_inside, held_for};
@@ -50,7 +50,10 @@ const NAMESPACE_SWITCHES: [(&str, u32); 2] =
 
 const OTHER_WAY: &str = "or set `confine-command` under `[gate]` in config.toml";
 
-pub fn wrap(mut spawn: Spawn, bounds: &Bounds, mut mounts: Mounts, kit: &Kit, setting: &Setting) -> Result<Spawn> {
+pub fn wrap(mut spawn: Spawn, bounds: &Bounds, kit: &Kit, setting: &Setting) -> Result<Spawn> {
+    // git answers while the mounts are being planned.
+    let git_settings = GitSettings::ask(bounds, setting);
+    let mut mounts = Mounts::plan(bounds, kit, setting)?;
     let missing =
         || refuse(format!("`bwrap` is not in the session's PATH; install the package `bubblewrap`, {OTHER_WAY}"));
     let tool = find_tool("bwrap", bounds, setting).ok_or_else(missing)?;
@@ -60,7 +63,7 @@ pub fn wrap(mut spawn: Spawn, bounds: &Bounds, mut mounts: Mounts, kit: &Kit, se
     let shares_terminal = setting.role != Role::Pane;
     // Otherwise the program could go on reading the terminal after its shell had taken that back.
     argv.extend(shares_terminal.then(|| "--die-with-parent".into()));
-    for path in KERNEL_SETTINGS.map(|name| format!("/proc/{name}")) {
+    for path in KERNEL_SETTINGS.map(|name| format!("/proc/{name}")).into_iter().filter(|_| geteuid().is_root()) {
         argv.extend(["--ro-bind-try".into(), path.clone(), path]);
     }
 
@@ -95,8 +98,8 @@ pub fn wrap(mut spawn: Spawn, bounds: &Bounds, mut mounts: Mounts, kit: &Kit, se
     });
     let is_writable =
         |mount: &Mount| matches!(mount, Mount::Writable | Mount::Private | Mount::From(_) | Mount::Layered { .. });
-    let home = std::env::home_dir().map(|home| Furnishings::plan(&real(&home), &mounts, bounds, setting));
-    let (borrowed, hands_over_commits) = (bounds.repository.borrowed.as_ref(), setting.role != Role::GitHook);
+    let home = std::env::home_dir().map(|home| Furnishings::plan(&real(&home), &mounts, bounds, git_settings, setting));
+    let (borrowed, hands_over_commits) = (bounds.repository.borrowed.as_ref(), !setting.role.is_git_hook());
     let spec = SandboxSpec {
         argv: spawn.argv,
         cwd: spawn.cwd,
@@ -237,7 +240,7 @@ pub fn trial(tool: &Path) -> Result<(), String> {
 fn trial_with(tool: &Path, options: &[String]) -> Result<(), String> {
     let mut command = Command::new(tool);
     command.args(ISOLATION.split(' ')).args(options).args(["--", "/bin/sh", "-c", ":"]).env_clear();
-    super::trial::output(&mut command).map(drop)
+    super::trial::Running::start(&mut command)?.output().map(drop)
 }
 
 #[cfg(test)]

@@ -5,9 +5,11 @@
 //! each is wrapped, and a repository whose config the pane could have written is refused.
 
 use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode};
+use std::process::{Command, ExitCode, ExitStatus};
 use std::time::UNIX_EPOCH;
 use std::{env, fs, io};
 
@@ -16,7 +18,7 @@ use sha2::{Digest, Sha256};
 use shell_words::quote;
 
 use super::git::Repository;
-use super::links::real;
+use super::links::{is_direct, real};
 use super::{Bounds, Env, Kit, Role, Setting, Wishes, own_socket, remove_kits, shown, text, wrap};
 use crate::keeper::Spawn;
 use lockpane_system::config::{Config, Paths, create_private_folder, machine_policy, project_of, write_atomically};
@@ -51,6 +53,47 @@ fn mark_of(checkout: &Path, paths: &Paths) -> Option<PathBuf> {
     Some(paths.state.join("confined").join(format!("{:.32x}", name.finalize())))
 }
 
+/// Has a new worktree count as one in which a confined pane has run, if `like` does. With none, it does so in any case.
+pub fn mark(worktree: &Path, like: Option<&Path>) -> anyhow::Result<()> {
+    let paths = Paths::from_env()?;
+    if like.is_none_or(|like| was_confined(&real(like), &paths)) {
+        note_confined(&real(worktree), &paths)?;
+    }
+    Ok(())
+}
+
+fn was_confined(checkout: &Path, paths: &Paths) -> bool {
+    mark_of(checkout, paths).is_some_and(|mark| mark.exists())
+}
+
+/// git runs itself in each nested repository that the index names, and obeys its config. So in a checkout where a
+/// confined pane has run, this refuses any whose git folder is not among the checkout's own.
+pub fn check_nested(checkout: &Path) -> anyhow::Result<()> {
+    let checkout = real(checkout);
+    let own = Repository::of(&checkout).own.unwrap_or_else(|| checkout.join(".git"));
+    let mut unread = Vec::from_iter(was_confined(&checkout, &Paths::from_env()?).then_some(checkout));
+    while let Some(folder) = unread.pop() {
+        let listed = git(&["-C", &text(&folder)?, "-c", "core.fsmonitor=false", "ls-files", "--stage", "-z"])?;
+        let links = listed
+            .split(|&byte| byte == 0)
+            .filter_map(|entry| entry.strip_prefix(b"160000 ")?.splitn(2, |&it| it == b'\t').nth(1));
+        for nested in links.map(|path| folder.join(OsStr::from_bytes(path))) {
+            if nested.join(".git").symlink_metadata().is_ok() {
+                let is_own = is_direct(&nested)
+                    && Repository::of(&nested).shared.is_some_and(|it| it.starts_with(own.join("modules")));
+                ensure!(
+                    is_own,
+                    "{} is a repository that a confined pane could have written, and git would obey it; remove its `.git` or, \
+                     if it is yours, run `git submodule absorbgitdirs`",
+                    shown(&nested)
+                );
+                unread.push(nested);
+            }
+        }
+    }
+    Ok(())
+}
+
 pub(super) fn note_confined(checkout: &Path, paths: &Paths) -> io::Result<()> {
     let Some(mark) = mark_of(checkout, paths).filter(|mark| !mark.exists()) else { return Ok(()) };
     create_private_folder(&mark.with_file_name("")).and_then(|()| fs::write(mark, ""))
@@ -65,8 +108,8 @@ pub fn settings_for(worktree: &Path) -> anyhow::Result<BTreeMap<String, String>>
     }
     let hooks = git_path("hooks").ok().map(|folder| real(&folder)).filter(|it| it.iter().all(|part| part != ".git"));
     let places = [Some(real(worktree)), Some(env::current_dir()?), hooks].into_iter().flatten();
-    let was_confined = |checkout: &PathBuf| mark_of(checkout, &paths).is_some_and(|mark| mark.exists());
-    let confined: Vec<PathBuf> = places.filter_map(|place| project_of(&place)).filter(was_confined).collect();
+    let confined: Vec<PathBuf> =
+        places.filter_map(|place| project_of(&place)).filter(|it| was_confined(it, &paths)).collect();
     if confined.is_empty() {
         return Ok(BTreeMap::new());
     }
@@ -82,7 +125,8 @@ pub fn settings_for(worktree: &Path) -> anyhow::Result<BTreeMap<String, String>>
     }
     let fixed = [("core.hooksPath", text(&folder)?), ("core.fsmonitor", "false".into())];
     let mut settings = BTreeMap::from(fixed.map(|(key, value)| (key.to_owned(), value)));
-    let listed = git(&["config", "--list", "--null", "--show-origin"])?;
+    let listed = String::from_utf8(git(&["config", "--list", "--null", "--show-origin"])?)
+        .context("git's settings are not UTF-8")?;
     let fields: Vec<&str> = listed.split('\0').collect();
     for pair in fields.chunks_exact(2) {
         let (key, value) = pair[1].split_once('\n').unwrap_or((pair[1], ""));
@@ -132,6 +176,9 @@ pub fn run_hook(name: &str, mut arguments: Vec<String>) -> anyhow::Result<ExitCo
     if rustix::fs::access(&hook, rustix::fs::Access::EXEC_OK).is_err() {
         return Ok(ExitCode::SUCCESS);
     }
+    if name == "pre-push" && only_pushes_large_files(&hook) {
+        return Ok(status_of(Command::new("git").args(["lfs", "pre-push"]).args(arguments).status()?));
+    }
     // These hooks edit the message, which is in a git folder that they will not see.
     let room = tempfile::tempdir()?;
     let copy = room.path().join("message");
@@ -151,15 +198,41 @@ pub fn run_hook(name: &str, mut arguments: Vec<String>) -> anyhow::Result<ExitCo
     Ok(status)
 }
 
+/// The hook that Git LFS installs needs the network. A checkout's `.lfsconfig` could send the files anywhere.
+fn only_pushes_large_files(hook: &Path) -> bool {
+    let text = fs::read_to_string(hook).unwrap_or_default();
+    let lines: Vec<&str> = text.lines().collect();
+    matches!(lines[..], ["#!/bin/sh", check, r#"git lfs pre-push "$@""#] if check.starts_with("command -v git-lfs"))
+        && Path::new(".lfsconfig").symlink_metadata().is_err()
+        && ["HEAD:.lfsconfig", ":.lfsconfig"].iter().all(|name| git(&["cat-file", "-e", name]).is_err())
+}
+
+fn status_of(status: ExitStatus) -> ExitCode {
+    ExitCode::from(status.code().map_or(1, |code| code as u8))
+}
+
 /// Runs a command confined to the project around the current folder. It can reach neither lockpane nor any host.
-pub fn run(argv: Vec<String>, wishes: Wishes) -> anyhow::Result<ExitCode> {
+pub fn run(argv: Vec<String>, mut wishes: Wishes) -> anyhow::Result<ExitCode> {
     ensure!(own_socket().is_none(), "this is confined already");
     let (paths, policy, cwd) = (Paths::from_env()?, machine_policy::load(), env::current_dir()?);
     let gate = Config::load(&paths.config_file())?.gate;
     let environment = variables();
     let (command, readable) = (&gate.confine_command[..], &gate.confine_readable[..]);
-    let setting =
-        Setting { paths: &paths, environment: &environment, command, readable, policy: &policy, role: Role::GitHook };
+    // A merge runs a worktree's files in another checkout, which no confined pane may have been given.
+    let checkout = project_of(&cwd).unwrap_or_else(|| cwd.clone());
+    let writes_project = checkout.ancestors().any(|folder| was_confined(folder, &paths));
+    let results = argv.iter().filter(|word| word.starts_with(".merge_file_") && !word.contains('/'));
+    wishes.writable.extend(results.map(|name| cwd.join(name)));
+    let role = Role::GitHook { writes_project };
+    let setting = Setting {
+        paths: &paths,
+        environment: &environment,
+        command,
+        readable,
+        policy: &policy,
+        role,
+        scripts: Vec::new(),
+    };
     let programs = environment.get("PATH").into_iter().flat_map(|path| path.split(':')).map(PathBuf::from);
     let bounds =
         Bounds::around(&cwd, &wishes, programs.filter(|it| it.is_absolute()).collect(), &Env::new(), &setting)?;
@@ -174,7 +247,7 @@ pub fn run(argv: Vec<String>, wishes: Wishes) -> anyhow::Result<ExitCode> {
         },
     );
     remove_kits(&paths, std::process::id());
-    Ok(ExitCode::from(status?.code().map_or(1, |code| code as u8)))
+    status.map(status_of)
 }
 
 /// This leaves out the settings that were given to the git command above, which lead back here.
@@ -186,14 +259,14 @@ fn variables() -> Env {
 }
 
 fn git_path(name: &str) -> anyhow::Result<PathBuf> {
-    Ok(std::path::absolute(git(&["rev-parse", "--git-path", name])?.trim_end_matches('\n'))?)
+    Ok(std::path::absolute(OsStr::from_bytes(git(&["rev-parse", "--git-path", name])?.trim_ascii_end()))?)
 }
 
-fn git(arguments: &[&str]) -> anyhow::Result<String> {
+fn git(arguments: &[&str]) -> anyhow::Result<Vec<u8>> {
     let output =
         Command::new("git").args(arguments).env_clear().envs(variables()).output().context("cannot run git")?;
     ensure!(output.status.success(), "git failed: {}", String::from_utf8_lossy(&output.stderr).trim());
-    String::from_utf8(output.stdout).context("git's settings are not UTF-8")
+    Ok(output.stdout)
 }
 
 #[cfg(test)]

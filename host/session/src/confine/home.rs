@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::caches::{self, CACHES_PLACE};
 use super::mounts::{Mount, Mounts};
+use super::trial::Running;
 use super::{Bounds, Setting, find_tool};
 use lockpane_base::error::Result;
 use lockpane_system::config::read_text;
@@ -37,9 +38,15 @@ pub struct Furnishings {
 
 impl Furnishings {
     /// Nothing is planned for a place where the person's own files are in sight.
-    pub(super) fn plan(home: &Path, mounts: &Mounts, bounds: &Bounds, setting: &Setting) -> Result<Self> {
+    pub(super) fn plan(
+        home: &Path,
+        mounts: &Mounts,
+        bounds: &Bounds,
+        git: GitSettings,
+        setting: &Setting,
+    ) -> Result<Self> {
         let is_hidden = |path: &PathBuf| *mounts.at(path) == Mount::Private;
-        let settings = git_settings(bounds, setting);
+        let settings = git.take();
         // Without the person's list of what to ignore, `git add` would take files that they never commit.
         let ignored = settings.iter().filter(|(key, _)| key == "core.excludesfile").filter_map(|(_, path)| {
             let path = Some(home.join(path.strip_prefix("~/").unwrap_or(path))).filter(is_hidden)?;
@@ -103,14 +110,23 @@ fn installation_of(link: &Path) -> Option<PathBuf> {
     is_program.then(|| packages.or_else(environment).unwrap_or(&program).to_owned())
 }
 
-/// git is asked in the project, since the person's settings may depend on the folder.
-fn git_settings(bounds: &Bounds, setting: &Setting) -> Vec<(String, String)> {
-    let Some(mut git) = find_tool("git", bounds, setting).map(Command::new) else { return Vec::new() };
-    git.args(["config", "--global", "--includes", "--null", "--get-regexp", GIT_SETTINGS]);
-    git.env_clear().envs(setting.environment).current_dir(&bounds.project);
-    let printed = super::trial::output(&mut git).unwrap_or_default();
-    let settings = printed.split('\0').filter_map(|entry| entry.split_once('\n'));
-    settings.map(|(key, value)| (key.to_owned(), value.to_owned())).collect()
+/// A git that is reading the person's settings.
+pub(super) struct GitSettings(Option<Running>);
+
+impl GitSettings {
+    /// git is asked in the project, since the person's settings may depend on the folder.
+    pub fn ask(bounds: &Bounds, setting: &Setting) -> Self {
+        Self(find_tool("git", bounds, setting).map(Command::new).and_then(|mut git| {
+            git.args(["config", "--global", "--includes", "--null", "--get-regexp", GIT_SETTINGS]);
+            Running::start(git.env_clear().envs(setting.environment).current_dir(&bounds.project)).ok()
+        }))
+    }
+
+    fn take(self) -> Vec<(String, String)> {
+        let printed = self.0.and_then(|git| git.output().ok()).unwrap_or_default();
+        let settings = printed.split('\0').filter_map(|entry| entry.split_once('\n'));
+        settings.map(|(key, value)| (key.to_owned(), value.to_owned())).collect()
+    }
 }
 
 fn as_git_config(settings: &[(String, String)]) -> String {

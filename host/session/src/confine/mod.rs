@@ -131,6 +131,8 @@ pub struct Setting<'a> {
     pub readable: &'a [PathBuf],
     pub policy: &'a MachinePolicy,
     pub role: Role,
+    /// These folders of lockpane's hold the wrappers and the shell integration that the program has been told of.
+    pub scripts: Vec<PathBuf>,
 }
 
 /// What a confined program is to the one who starts it.
@@ -141,7 +143,13 @@ pub enum Role {
     /// It runs in the place of a program that is not confined, and shares that one's terminal.
     Job,
     /// It is a hook or a filter of a git command outside, so its commits stay inside.
-    GitHook,
+    GitHook { writes_project: bool },
+}
+
+impl Role {
+    fn is_git_hook(self) -> bool {
+        matches!(self, Self::GitHook { .. })
+    }
 }
 
 /// Turns what would run unconfined into what runs it confined.
@@ -153,17 +161,16 @@ pub fn wrap(mut spawn: Spawn, bounds: &Bounds, kit: &Kit, setting: &Setting) -> 
     spawn.env.insert(kit::MARK.into(), "1".into());
     // The repository may have changed since the bounds were saved, and so may the way of confining.
     let bounds = &bounds.with_current_repository(setting);
-    if setting.role != Role::GitHook {
+    if !setting.role.is_git_hook() {
         git_hooks::note_confined(&bounds.project, setting.paths)
             .map_err(|why| refuse(format!("cannot note that it ran: {why}")))?;
     }
-    let mounts = mounts::Mounts::plan(bounds, kit, setting)?;
     match setting.command {
         #[cfg(target_os = "linux")]
-        [] => bubblewrap::wrap(spawn, bounds, mounts, kit, setting),
+        [] => bubblewrap::wrap(spawn, bounds, kit, setting),
         #[cfg(not(target_os = "linux"))]
         [] => Err(refuse("bubblewrap runs only on Linux; set `confine-command` under `[gate]` in config.toml")),
-        _ => container::wrap(spawn, bounds, &mounts, kit, setting),
+        _ => container::wrap(spawn, bounds, &mounts::Mounts::plan(bounds, kit, setting)?, kit, setting),
     }
 }
 

@@ -12,7 +12,7 @@ use super::caches::{self, CACHES_PLACE, Store};
 use super::git::{GitFolders, MADE_IF_MISSING};
 use super::links::{Trail, is_direct, real};
 use super::state::Entry;
-use super::{Bounds, Kit, Setting, home, own_files, refuse, shown};
+use super::{Bounds, Kit, Role, Setting, home, own_files, refuse, shown};
 use lockpane_base::error::Result;
 use lockpane_system::config::create_private_folder;
 
@@ -93,6 +93,10 @@ impl Mounts {
             prepare(root)?;
             mounts.0.insert(root.clone(), Mount::Writable);
         }
+        if setting.role == (Role::GitHook { writes_project: false }) {
+            mounts.0.insert(bounds.project.clone(), Mount::ReadOnly);
+            mounts.0.extend(bounds.writable.iter().map(|path| (path.clone(), Mount::Writable)));
+        }
         mounts.add_repository(bounds);
         if setting.command.is_empty() {
             mounts.add_state(bounds, kit)?;
@@ -101,8 +105,11 @@ impl Mounts {
         for path in own_files {
             mounts.hide(&path);
         }
-        for path in [kit.folder(), kit.binary()] {
-            mounts.restrict(&follow(path), Mount::ReadOnly);
+        let scripts = setting.scripts.iter().map(|folder| &**folder).filter(|folder| folder.is_dir());
+        for path in [kit.folder(), kit.binary()].into_iter().chain(scripts).map(&mut follow).collect::<Vec<_>>() {
+            if *mounts.at(&path) != Mount::ReadOnly {
+                mounts.restrict(&path, Mount::ReadOnly);
+            }
         }
         for (link, target) in links {
             mounts.keep_link(link, target);

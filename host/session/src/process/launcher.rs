@@ -9,7 +9,7 @@ use lockpane_base::text::label;
 use lockpane_gate::MachinePolicy;
 use lockpane_system::background::may_block;
 use lockpane_system::config::{Config, Paths};
-use lockpane_system::shell::{WRAPPERS_VARIABLE, install_wrapper, without_wrappers};
+use lockpane_system::shell::{WRAPPERS_VARIABLE, install_wrapper, without_wrappers, wrappers_in};
 use lockpane_term::Size;
 
 use super::environment::{self, with_own_folder};
@@ -18,6 +18,8 @@ use super::runnable::{check_passable, check_runnable, is_missing, locate};
 use crate::confine::{self, Bounds, Confine, Kit, Role, Setting};
 use crate::keeper::{Keeper, Spawn};
 use crate::{DETACHED_SIZE, Launch, Pane, PaneId, REFRESHED_ON_ATTACH};
+
+const SHELL_SCRIPTS: &str = "shell";
 
 /// A snapshot of all that the session gives to its programs.
 #[derive(Clone)]
@@ -179,7 +181,9 @@ impl Launcher {
         }
         check_passable(&argv, &env)?;
         let kit = launch.confine.bounds().map(|_| Kit::new(&self.paths, self.keeper.pid())).transpose()?;
-        let own_files = kit.as_ref().map_or(&*self.paths.state, Kit::folder);
+        // A container is shown only the kit, so it needs copies of these scripts there.
+        let copies = kit.as_ref().map(Kit::folder).filter(|_| !self.config.gate.confine_command.is_empty());
+        let own_files = copies.unwrap_or(&self.paths.state);
         env.extend(self.with_wrappers(&path, may_look, own_files));
         env.insert("LOCKPANE_PANE".into(), id.to_string());
         // A shell would keep a `..` in its idea of the folder. Without the variable, it asks the system.
@@ -188,7 +192,7 @@ impl Launcher {
             false => env.insert("PWD".into(), cwd.to_string_lossy().into_owned()),
         };
         if self.config.terminal.shell_integration {
-            let scripts = kit.as_ref().map_or(&*self.paths.cache, Kit::folder).join("shell");
+            let scripts = copies.unwrap_or(&self.paths.cache).join(SHELL_SCRIPTS);
             // A shell without marks is better than no shell.
             let _ = lockpane_system::shell::inject(&mut argv, &mut env, &scripts)
                 .inspect_err(|error| tracing::warn!("no shell integration in pane {id}: {error}"));
@@ -222,6 +226,8 @@ impl Launcher {
 
     fn setting(&self, role: Role) -> Setting<'_> {
         let (command, readable) = (&self.config.gate.confine_command, &self.config.gate.confine_readable);
+        let scripts = [wrappers_in(&self.paths.state), self.paths.cache.join(SHELL_SCRIPTS)];
+        let scripts = scripts.into_iter().filter(|_| command.is_empty()).collect();
         Setting {
             paths: &self.paths,
             environment: &self.environment,
@@ -229,6 +235,7 @@ impl Launcher {
             readable,
             policy: &self.machine_policy,
             role,
+            scripts,
         }
     }
 }

@@ -13,6 +13,7 @@ use std::str::FromStr;
 pub use inject::inject;
 pub use wrappers::{
     ADDED_VARIABLES, LAUNCH_COMMAND, WRAPPERS_VARIABLE, install_wrapper, is_wrapper_folder, without_wrappers,
+    wrappers_in,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -31,6 +31,11 @@ pub fn install_wrapper(root: &Path, program: &str) -> io::Result<String> {
     }
 }
 
+/// The folder that holds all the wrappers which have been installed under `root`.
+pub fn wrappers_in(root: &Path) -> std::path::PathBuf {
+    root.join(FOLDER)
+}
+
 pub fn is_wrapper_folder(folder: &Path) -> bool {
     folder.parent().and_then(Path::file_name).is_some_and(|parent| parent == FOLDER)
 }
