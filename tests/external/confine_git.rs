@@ -284,6 +284,8 @@ fn switching_to_a_branch_that_is_not_its_own_is_remarked_on_and_no_submodule_can
     assert!(!server.path("home/project/copy/.git").exists());
     let client = server.attach(200, 40);
     client.wait_for_text("status 128");
+    client.prefix("p");
+    client.wait_for("the other tab", |screen| !screen.contains("status 128"));
     shell.can("git switch -q main 2> /dev/null");
     client.wait_for_text("main is checked out only inside");
 }

@@ -35,8 +35,8 @@ fn a_typed_agent_is_confined_in_its_own_pane_with_its_arguments_pipes_and_status
 
 #[test]
 fn it_has_a_confined_panes_rights_through_a_restart_and_the_shell_keeps_its_own() {
-    let server = confining("PS1='test$ ' sh +m");
-    let earlier = Shell::at_prompt(&server, 1).can("sh -c 'lockpane new-tab -d'");
+    let server = confining("PS1='test$ ' sh");
+    let earlier = Shell::at_prompt(&server, 1).can("sh -c 'lockpane new-tab -d --confine --readable ~/.ssh'");
     let client = server.attach(150, 40);
     client.type_line("clear; claude");
     eventually("the job", || (server.pane(1)["confined"] == true).then_some(()));
@@ -48,9 +48,11 @@ fn it_has_a_confined_panes_rights_through_a_restart_and_the_shell_keeps_its_own(
     job.can("git commit -q --allow-empty -m Inside");
     assert_eq!(server.git(&["log", "-1", "--format=%s"]), "Inside");
     assert_has(job.can(r#"perl -e 'ioctl STDIN, 0x5412, $_ = "x" or print $!'"#), "not permitted");
-    for (line, action) in
-        [(format!("lockpane send-keys -t {earlier} x"), "pane-input"), ("curl -s 127.0.0.2:9".into(), "connect")]
-    {
+    for (line, action) in [
+        (format!("lockpane send-keys -t {earlier} x"), "pane-input"),
+        ("lockpane capture-pane -t 1".into(), "pane-read"),
+        ("curl -s 127.0.0.2:9".into(), "connect"),
+    ] {
         server.type_line(1, &line);
         let request = server.next_approval();
         assert_has(&request, action);
@@ -77,4 +79,32 @@ fn the_keys_that_interrupt_and_stop_it_work() {
     server.write("home/project/over", "");
     server.type_line(1, "fg; echo status-$?");
     server.wait_for(1, "status-3");
+}
+
+#[test]
+fn it_comes_back_confined_in_its_own_folder_though_the_setting_has_gone() {
+    let hook = r#"echo '{"session_id":"11111111-2222-4333-8444-555555555555","prompt":"x"}' | lockpane hook claude"#;
+    let report =
+        r#"echo "ran $# $LOCKPANE_CONFINED $PWD $(ls ~/.ssh 2> /dev/null)." >> runs; mkdir ~/other; cd ~/other"#;
+    let server = confining(&format!("{report}; {hook} start; {hook} prompt; read -r line"));
+    server.write("home/other/file", "");
+    server.wait_for(1, r"test\$$");
+    server.type_line(1, "claude");
+    server.wait_until_saved("555555555555");
+    server.shut_down();
+    server.write("lp/config.toml", "");
+    server.ok(&["start"]);
+    let runs = eventually("the second run", || {
+        fs::read_to_string(server.path("home/project/runs")).ok().filter(|it| it.lines().count() == 2)
+    });
+    let confined = format!(" 1 {} .", server.path("home/project").display());
+    assert!(runs.lines().all(|run| run.ends_with(&confined)), "{runs}");
+}
+
+#[test]
+fn an_agent_that_has_no_hooks_is_confined_too() {
+    let server = with_repository().config("[plugins.agents]\nconfine = true");
+    server.script("amp", "echo $LOCKPANE_CONFINED");
+    let server = server.started();
+    assert_eq!(Shell::at_prompt(&server, 1).can("amp"), "1");
 }

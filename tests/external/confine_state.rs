@@ -130,7 +130,7 @@ fn it_sees_its_state_for_this_project_and_no_other() {
     server.write(&format!("home/.claude/projects/{dashed}/earlier.jsonl"), "of this project");
     server.write("home/.claude/projects/-other/earlier.jsonl", "made-up secret");
     server.write("home/.claude/history.jsonl", "made-up secret");
-    let state = json!({ "theme": "dark", "projects": { project.to_str().unwrap(): "ours", other.to_str().unwrap(): "made-up secret" } });
+    let state = json!({ "theme": "dark", "projects": { project.to_str().unwrap(): "ours", other.to_str().unwrap(): "made-up secret", server.path("home").to_str().unwrap(): { "trusted": true, "history": ["made-up secret"] } }, "paths": { "a/made-up secret": [other] } });
     server.write("home/.claude.json", state.to_string());
     let shell = as_agent(&server, "claude", &[]);
     shell.cannot("grep -rs 'made-up secret' ~");
@@ -156,6 +156,9 @@ fn a_renewed_token_is_carried_both_ways_and_nothing_else_leaves() {
     eventually("the token outside", || (outside() == login("second", "plain")).then_some(()));
     server.write("home/.pi/agent/auth.json", login("third", "plain").to_string());
     eventually("the token inside", || shell.can("cat auth.json").contains("third").then_some(()));
+    fs::remove_file(server.path("home/.pi/agent/auth.json")).unwrap();
+    as_agent(&server, "pi", &[]).can("! test -e ~/.pi/agent/auth.json && echo inside > ~/.pi/agent/auth.json");
+    assert_eq!(as_agent(&server, "pi", &[]).can("cat ~/.pi/agent/auth.json"), "inside");
 }
 
 #[test]
@@ -173,9 +176,14 @@ fn an_unattended_agent_is_asked_only_about_what_nothing_contains() {
         server.write("home/project/call.json", call.to_string());
         format!("lockpane hook claude {moment} < call.json")
     };
-    for contained in
-        ["rm -rf ~/other notes", "cat ~/.ssh/id_ed25519", "echo x >> ~/.bashrc", "pkill node", "git branch -D main"]
-    {
+    for contained in [
+        "rm -rf ~/other notes",
+        "cat ~/.ssh/id_ed25519",
+        "echo x >> ~/.bashrc",
+        "echo x > .mcp.json",
+        "pkill node",
+        "git branch -D main",
+    ] {
         assert_eq!(shell.can(&hook("tool", contained)), "", "{contained}");
     }
     assert_has(shell.can(&hook("permission", "make")), r#""behavior":"allow""#);
@@ -190,4 +198,28 @@ fn an_unattended_agent_is_asked_only_about_what_nothing_contains() {
     }
     server.ok(&["plugin", "disable", "undo"]);
     assert_has(server.fails(1, &["spawn", "claude", "--unattended"]), "lockpane plugin enable undo");
+}
+
+#[test]
+fn ending_the_session_leaves_no_placeholder_and_loses_no_stash() {
+    let server = with_repository().started();
+    as_agent(&server, "claude", &[]).can("echo more >> notes && git stash -qm Inside");
+    server.ok(&["kill-server"]);
+    eventually("the stash", || server.git(&["stash", "list"]).ends_with("Inside").then_some(()));
+    assert_eq!([".claude", ".mcp.json"].map(|name| server.path("home/project").join(name).exists()), [false; 2]);
+}
+
+#[test]
+fn a_project_that_holds_the_agents_folder_is_seen_whole() {
+    let server = with_repository();
+    ["settings.json", "statusline"]
+        .iter()
+        .for_each(|name| drop(server.write(&format!("home/project/claude/{name}"), "{}")));
+    server.git(&["add", "--all"]);
+    server.git(&["commit", "-qm", "Settings"]);
+    symlink("project/claude", server.path("home/.claude")).unwrap();
+    let server = server.started();
+    let shell = as_agent(&server, "claude", &[]);
+    assert_eq!(shell.can("git status --short"), "");
+    shell.cannot("echo x > ~/.claude/settings.json");
 }

@@ -43,6 +43,11 @@ pub trait Facts {
 
     fn is_confined(&self, pane: PaneId) -> bool;
 
+    /// Whether the pane has the bounds that a caller in this sandbox gives to the panes that it opens.
+    fn is_confined_like(&self, _pane: PaneId, _sandbox: &dyn std::any::Any) -> bool {
+        false
+    }
+
     /// Whether that job holds the pane's terminal at this very moment.
     fn still_holds(&self, pane: PaneId, occupant: u64) -> bool;
 

@@ -130,7 +130,7 @@ impl Rights {
                     .into(),
             ),
             Subject::Person => Decision::Allowed,
-            Subject::Pane(pane) => self.for_pane(*pane, party.sandbox().is_some(), need, target, facts),
+            Subject::Pane(pane) => self.for_pane(*pane, party.sandbox(), need, target, facts),
             Subject::Plugin(name) => self.for_plugin(name, need, target, facts),
             Subject::Program(holder) => self.for_program(holder, need, target, facts),
             Subject::Stranger => Decision::Denied(
@@ -161,7 +161,7 @@ impl Rights {
     fn for_pane(
         &self,
         caller: PaneId,
-        is_confined_job: bool,
+        sandbox: Option<&(dyn std::any::Any + Send + Sync)>,
         need: &Need,
         target: Option<&PaneFacts>,
         facts: &dyn Facts,
@@ -173,9 +173,10 @@ impl Rights {
         let Some(capability) = need.capability() else {
             return Decision::Ask("only you can do this, and the request came from inside a pane".into());
         };
-        // The pane may have opened a shell before its job was confined.
-        let is_own = target
-            .is_some_and(|it| it.opener == Opener::Pane(caller) && (!is_confined_job || facts.is_confined(it.id)));
+        // A confined job has no part in what its pane has opened, or has shown, outside the sandbox.
+        let is_own = target.is_some_and(|it| {
+            it.opener == Opener::Pane(caller) && sandbox.is_none_or(|sandbox| facts.is_confined_like(it.id, sandbox))
+        });
         let is_itself = need.pane() == Some(caller);
         let by_default = match (capability, need) {
             (Workspace | Events, _) | (PaneControl, Need::Any(_)) => true,
@@ -183,6 +184,7 @@ impl Rights {
             (PaneSuggest | Assistant, _) => true,
             // It is better to report that a pane does not exist than to ask about it.
             (_, Need::Pane(..)) if target.is_none() => true,
+            (PaneRead, Need::Pane(..)) if sandbox.is_some() => is_own,
             (PaneRead | Status, Need::Pane(..)) => is_itself || is_own,
             // Typing into itself would let an agent answer its own dialog.
             (PaneInput | PaneControl, Need::Pane(..)) => is_own,
@@ -192,7 +194,7 @@ impl Rights {
         match self.panes.get(&capability) {
             Some(Mode::Never) => Decision::Denied(format!("config.toml sets `{capability}` to `never` for panes")),
             // Another pane's shell is a way out of confinement, so no blanket yes covers it.
-            Some(Mode::Always) if !is_confined_job && !facts.is_confined(caller) => Decision::Allowed,
+            Some(Mode::Always) if sandbox.is_none() && !facts.is_confined(caller) => Decision::Allowed,
             _ if by_default => Decision::Allowed,
             _ if is_itself => Decision::Ask(format!("a program may {verb} its own pane only if you say so")),
             _ => Decision::Ask(format!("it would {verb} a pane that it did not open")),

@@ -103,6 +103,9 @@ fn relay(
     // The pane's terminal must close when its program ends.
     let null = fs::File::options().read(true).write(true).open("/dev/null")?;
     rustix::stdio::dup2_stdin(&null).and(rustix::stdio::dup2_stdout(&null)).and(rustix::stdio::dup2_stderr(&null))?;
+    // It ends when the pane has, and has tidying to do first, even if the whole session is being ended.
+    // SAFETY: ignoring a signal touches no memory.
+    unsafe { (libc::signal(libc::SIGHUP, libc::SIG_IGN), libc::signal(libc::SIGTERM, libc::SIG_IGN)) };
     let maximum = getrlimit(Resource::Nofile).maximum;
     let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
 

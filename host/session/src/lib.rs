@@ -77,7 +77,9 @@ pub use persist::recover::{adopt_strays, declare_ready, take_over};
 pub use persist::restore::restore;
 pub use persist::saved::{Changes, Reader, Saved};
 pub use persist::store::Store;
-pub use process::confined_job::{ConfinedJob, JobRecord, bounds_in_front, note_confined_job};
+pub use process::confined_job::{
+    ConfinedJob, JobRecord, MUST_CONFINE, bounds_in_front, has_confined_job, note_confined_job,
+};
 pub use process::environment::REFRESHED_ON_ATTACH;
 pub use process::launch::{Launch, Placement};
 pub use process::launcher::{Launcher, Released};

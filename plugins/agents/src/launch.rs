@@ -4,7 +4,7 @@
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
-use lockpane_catalog::{Command, CommandLine, Mode, Paths, Step};
+use lockpane_catalog::{Agent, Command, CommandLine, Mode, Paths, Step};
 use lockpane_sdk::commands::{Invocation, RunId};
 use lockpane_sdk::launchers::{self, Additions};
 use lockpane_sdk::pane_control::Allowances;
@@ -42,12 +42,21 @@ pub async fn serve<'a>(
     Invocation { run, args, cwd, .. }: &'a Invocation,
     mode: Mode,
 ) -> Result<Option<Launch<'a>>> {
-    let is_at_work = |it: &Hooked| {
-        let Command { switches, manages, .. } = &it.agent.command;
+    let is_at_work = |agent: &&Agent| {
+        let Command { switches, manages, .. } = &agent.command;
         let reports = |first: &String| REPORTING_FLAGS.contains(&&**first) && !switches.contains(first);
         args.first().is_none_or(|first| !reports(first) && !manages.contains(first))
     };
-    let Some(agent) = Hooked::find(program).filter(is_at_work) else { return Ok(None) };
+    let hooked = Hooked::find(program);
+    let known =
+        || lockpane_catalog::shared::current().agents().find(|it| it.programs.iter().any(|name| name == program));
+    let Some(agent) = hooked.map(|it| it.agent).or_else(known).filter(is_at_work) else { return Ok(None) };
+    if mode != Mode::Plain {
+        let mut allowances = Allowances::default();
+        crate::sandbox::add_needs(agent, &mut allowances, Some(*run));
+        launchers::confine(*run, &agent.writes, &allowances)?;
+    }
+    let Some(agent) = hooked else { return Ok(None) };
     let mut launch = Launch::new(agent, args, Some(*run))?;
     if agent.agent.launch.iter().any(|step| step.from_version.is_some()) {
         launch.major_version = major_version(&launchers::version(*run).await?);
@@ -55,11 +64,6 @@ pub async fn serve<'a>(
     launch.wire()?;
     launch.doubt_version();
     launch.suit(mode, cwd)?;
-    if mode != Mode::Plain {
-        let mut allowances = Allowances::default();
-        crate::sandbox::add_needs(agent.agent, &mut allowances, Some(*run));
-        launchers::confine(*run, &agent.agent.writes, &allowances)?;
-    }
     launchers::add(*run, &launch.added)?;
     launch.caveat.iter().try_for_each(|caveat| remark(*run, &format!("lockpane: {caveat}")))?;
     Ok(Some(launch))

@@ -70,6 +70,9 @@ impl Agents {
         let mode = match pane.and_then(|pane| workspace::get_pane(pane).ok()).filter(|pane| pane.confined) {
             Some(pane) if workspace::is_unattended(pane.id) == Ok(true) => Mode::Unattended,
             Some(_) => Mode::Confined,
+            None if matches!(launchers::variable(invocation.run, "LOCKPANE_MUST_CONFINE"), Ok(Some(_))) => {
+                Mode::Confined
+            }
             None => self.least_mode(),
         };
         if let Some((launch, pane)) = launch::serve(program, invocation, mode).await?.zip(pane) {

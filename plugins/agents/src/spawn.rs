@@ -211,7 +211,10 @@ async fn plan(options: Options, cwd: String) -> Result<Plan> {
             launch.env.extend(wired.added.env);
             wired.caveat
         }
-        None => Some(format!("{name} is not gated: lockpane has hooks only for {}", Hooked::names())),
+        None => {
+            let also = if options.mode == Mode::Unattended { ", and its own prompts stay on" } else { "" };
+            Some(format!("{name} is not gated{also}: lockpane has hooks only for {}", Hooked::names()))
+        }
     };
     launch.command.extend(options.agent_args);
     let words = agent.map(|agent| &agent.command.prompt[..]).unwrap_or_default();

@@ -87,7 +87,8 @@ impl Listing {
         for launch in &self.remembered {
             let row = Rc::make_mut(known.entry((&launch.agent, &launch.id)).or_default());
             (row.agent, row.id) = (launch.agent.clone(), Some(launch.id.clone()));
-            (row.cwd, row.flags, row.confined) = (Some(launch.cwd.clone()), launch.flags.clone(), launch.confined);
+            (row.cwd, row.flags, row.confined) =
+                (Some(launch.cwd.clone()), launch.flags.clone(), launch.confined || row.confined);
             (row.unattended, row.updated) = (launch.unattended, row.updated.max(launch.at));
         }
         let mut rows: Vec<Rc<Row>> = known.into_values().collect();

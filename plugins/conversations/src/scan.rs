@@ -111,10 +111,9 @@ impl Scan {
 
     fn take_up(&mut self, transcript: Transcript) {
         match transcript.is_introduced() {
-            true => self.remember(
-                &transcript.file,
-                transcript.conversation().map(|it| row_of(it, transcript.file.to_resume_confined())),
-            ),
+            true => {
+                self.remember(&transcript.file, transcript.conversation().map(|it| row_of(it, Some(&transcript.file))))
+            }
             false => self.reading = Some(transcript),
         }
     }
@@ -135,7 +134,17 @@ fn key(file: &File) -> u64 {
     BuildHasherDefault::<DefaultHasher>::default().hash_one(file)
 }
 
-fn row_of(Conversation { agent, id, cwd, title, updated_milliseconds }: Conversation, record: Option<&str>) -> Rc<Row> {
+fn row_of(Conversation { agent, id, cwd, title, updated_milliseconds }: Conversation, file: Option<&File>) -> Rc<Row> {
+    let confined = file.is_some_and(|file| file.to_resume_confined().is_none());
     let (agent, updated) = (agent.name.clone(), updated_milliseconds / 1000);
-    Rc::new(Row { agent, id: Some(id), title, cwd, updated, record: record.map(String::from), ..Row::default() })
+    Rc::new(Row {
+        agent,
+        id: Some(id),
+        title,
+        cwd,
+        updated,
+        confined,
+        record: file.and_then(File::to_resume_confined).map(String::from),
+        ..Row::default()
+    })
 }

@@ -104,10 +104,8 @@ impl From<&policy::Context> for Context {
             lockpane_paths,
             plugin,
             vouched,
-            sandbox: context.sandbox().map(|policy::Sandbox { writable, readable, has_own_git_folder }| Sandbox {
-                writable,
-                readable,
-                has_own_git_folder,
+            sandbox: context.sandbox().map(|policy::Sandbox { writable, read_only, readable, has_own_git_folder }| {
+                Sandbox { writable, read_only, readable, has_own_git_folder }
             }),
             ..Self::default()
         };

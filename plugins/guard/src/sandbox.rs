@@ -7,6 +7,8 @@ use crate::unknown::is_stand_in;
 #[derive(Clone, Debug, Default)]
 pub struct Sandbox {
     pub writable: Vec<String>,
+    /// These are among the writable places, but cannot be changed or made.
+    pub read_only: Vec<String>,
     /// Of the home folder, only these and the writable places are in sight.
     pub readable: Vec<String>,
     pub has_own_git_folder: bool,
@@ -31,7 +33,11 @@ impl Place {
                     below(known, &self.home).is_some()
                         && !sandbox.writable.iter().chain(&sandbox.readable).any(overlaps)
                 }
-                _ => !sandbox.writable.iter().any(overlaps) || is_in_git_folder(),
+                _ => {
+                    !sandbox.writable.iter().any(overlaps)
+                        || is_in_git_folder()
+                        || sandbox.read_only.iter().any(|it| below(known, it).is_some())
+                }
             }
     }
 }

@@ -100,6 +100,13 @@ fn become_program(program: &str, args: Vec<OsString>) -> (u8, String) {
             return (CANNOT_RUN, format!("lockpane did not start {program}: {error:#}. {way}"));
         }
     };
+    let is_confined = added.sandbox.is_some() || lockpane_session::confine::own_socket().is_some();
+    if !is_confined && env::var_os(lockpane_session::MUST_CONFINE).is_some() {
+        return (
+            CANNOT_RUN,
+            format!("lockpane did not start {program}: it was confined, and no plugin would confine it now"),
+        );
+    }
     let args: Vec<OsString> = added.args.into_iter().map(Into::into).chain(args).collect();
     let mut command = attempt.command(file, &args);
     if !added.env.is_empty() {

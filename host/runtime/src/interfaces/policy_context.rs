@@ -42,6 +42,7 @@ struct Known {
 #[derive(Clone, Deserialize)]
 struct Sandbox {
     writable: Vec<String>,
+    read_only: Vec<String>,
     readable: Vec<String>,
     has_own_git_folder: bool,
 }
@@ -114,8 +115,9 @@ impl wit::HostContext for Host {
 
     fn sandbox(&mut self, context: Resource<CaseContext>) -> wasmtime::Result<Option<wit::Sandbox>> {
         let sandbox = self.table.get(&context)?.known.sandbox.clone();
-        Ok(sandbox.map(|Sandbox { writable, readable, has_own_git_folder }| wit::Sandbox {
+        Ok(sandbox.map(|Sandbox { writable, read_only, readable, has_own_git_folder }| wit::Sandbox {
             writable,
+            read_only,
             readable,
             has_own_git_folder,
         }))

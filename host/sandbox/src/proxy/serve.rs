@@ -1,13 +1,13 @@
 //! Takes the connections of one pane, in both directions, and copies their bytes.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 use std::{io, net};
 
 use parking_lot::Mutex;
-use tokio::io::{
-    AsyncReadExt, AsyncWriteExt, BufReader, Interest, copy, copy_bidirectional_with_sizes, copy_buf, sink,
-};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, Interest, sink};
+use tokio::net::tcp::{ReadHalf, WriteHalf};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
@@ -23,6 +23,7 @@ use lockpane_session::confine::ports::Outside;
 /// Further connections wait their turn.
 const MAX_CONNECTIONS: usize = 1024;
 
+const FIRST_BUFFER_BYTES: usize = 1 << 10;
 const BUFFER_BYTES: usize = 64 << 10;
 const HEAD_PATIENCE: Duration = Duration::from_secs(60);
 const ACCEPT_RETRY: Duration = Duration::from_millis(50);
@@ -68,6 +69,8 @@ fn accept<F: Future<Output = io::Result<()>> + Send + 'static>(
     handle: impl Fn(TcpStream) -> F + Send + 'static,
 ) -> io::Result<()> {
     listener.set_nonblocking(true)?;
+    // Each connection inherits this.
+    rustix::net::sockopt::set_tcp_nodelay(&listener, true)?;
     let listener = TcpListener::from_std(listener)?;
     tokio::spawn(async move {
         loop {
@@ -75,7 +78,6 @@ fn accept<F: Future<Output = io::Result<()>> + Send + 'static>(
                 tokio::time::sleep(ACCEPT_RETRY).await;
                 continue;
             };
-            let _ = stream.set_nodelay(true);
             let place = places.clone().acquire_owned().await;
             let work = handle(stream);
             tokio::spawn(async move { (work.await, place).0 });
@@ -91,7 +93,26 @@ async fn lead_inside(mut outside: TcpStream, port: u16, link: Arc<Mutex<Outside>
 }
 
 async fn join(one: &mut TcpStream, other: &mut TcpStream) -> io::Result<()> {
-    copy_bidirectional_with_sizes(one, other, BUFFER_BYTES, BUFFER_BYTES).await.map(drop)
+    let ((mut from_one, mut to_one), (mut from_other, mut to_other)) = (one.split(), other.split());
+    let has_one_ended = AtomicBool::new(false);
+    let pass_on = async |from: &mut ReadHalf<'_>, to: &mut WriteHalf<'_>| {
+        pump(from, to).await?;
+        // After the second, both sockets are closed, which says the same.
+        if has_one_ended.swap(true, Ordering::Relaxed) { Ok(()) } else { to.shutdown().await }
+    };
+    tokio::try_join!(pass_on(&mut from_one, &mut to_other), pass_on(&mut from_other, &mut to_one)).map(drop)
+}
+
+/// Most connections carry little, and clearing a whole buffer for each would be a fifth of their cost.
+async fn pump(from: &mut (impl AsyncRead + Unpin), to: &mut (impl AsyncWrite + Unpin)) -> io::Result<()> {
+    let mut buffer = Vec::with_capacity(FIRST_BUFFER_BYTES);
+    while from.read_buf(&mut buffer).await? > 0 {
+        to.write_all(&buffer).await?;
+        let is_full = buffer.len() == buffer.capacity();
+        buffer.clear();
+        buffer.reserve(if is_full { BUFFER_BYTES } else { 0 });
+    }
+    Ok(())
 }
 
 /// A connection from a program in the pane.
@@ -121,7 +142,7 @@ impl Client {
             (Err(refusal), _) => {
                 self.stream.write_all(&reply(Some(&refusal))).await?;
                 self.stream.shutdown().await?;
-                timeout(LINGER, copy(&mut self.stream, &mut sink())).await?.map(drop)
+                timeout(LINGER, pump(&mut self.stream, &mut sink())).await?
             }
             (Ok(server), None) => {
                 self.stream.write_all(&reply(None)).await?;
@@ -185,21 +206,18 @@ impl Client {
 
     /// Passes on one request's body and its response. Nothing that the program sends after that body goes anywhere.
     async fn exchange(mut self, mut server: TcpStream, length: u64) -> io::Result<()> {
-        let ((from_client, mut to_client), (from_server, mut to_server)) = (self.stream.split(), server.split());
+        let ((from_client, mut to_client), (mut from_server, mut to_server)) = (self.stream.split(), server.split());
         let mut from_client = (&self.unread[..]).chain(from_client);
         let upload = async {
-            let capacity = usize::try_from(length).unwrap_or(usize::MAX).clamp(1, BUFFER_BYTES);
             // A server may answer and hang up before it has the whole body, and its answer still counts.
-            let _ = copy_buf(&mut BufReader::with_capacity(capacity, (&mut from_client).take(length)), &mut to_server)
-                .await;
-            let _ = copy(&mut from_client, &mut sink()).await;
+            let _ = pump(&mut (&mut from_client).take(length), &mut to_server).await;
+            let _ = pump(&mut from_client, &mut sink()).await;
             let _ = to_server.shutdown().await;
             std::future::pending().await
         };
-        let mut from_server = BufReader::with_capacity(BUFFER_BYTES, from_server);
         tokio::select! {
             never = upload => never,
-            copied = copy_buf(&mut from_server, &mut to_client) => copied.map(drop),
+            copied = pump(&mut from_server, &mut to_client) => copied,
         }
     }
 }

@@ -4,7 +4,7 @@ use std::time::{Instant, SystemTime};
 
 use lockpane_base::error::{Error, Result};
 use lockpane_base::mask;
-use lockpane_gate::{Actor, Caller, Subject, Use};
+use lockpane_gate::{Actor, Caller, Facts as _, Subject, Use};
 use lockpane_session::{
     Direction, Folder, Job, Liveness, Opener, Pane, PaneId, Source, State, TabId, WorkspaceId, bounds_in_front,
 };
@@ -272,7 +272,10 @@ impl Listing<'_> {
     /// A confined pane learns what runs only in itself and in the panes that it opened. Titles and summaries tell that too.
     fn shows_commands(&self, actor: &Actor, pane: &Pane) -> bool {
         let is_own = |party: &Caller| match party.subject() {
-            Subject::Pane(caller) => *caller == pane.id || pane.launch.opener == Opener::Pane(*caller),
+            Subject::Pane(caller) => {
+                let is_alike = party.sandbox().is_none_or(|sandbox| self.0.session.is_confined_like(pane.id, sandbox));
+                *caller == pane.id || pane.launch.opener == Opener::Pane(*caller) && is_alike
+            }
             _ => false,
         };
         self.0.bounds_of(actor).is_none() || actor.parties().any(is_own)

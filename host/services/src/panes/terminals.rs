@@ -34,7 +34,12 @@ impl Terminals<'_> {
             let itself = self.0.gate.caller(Subject::Pane(pane), Some(pane));
             match self.0.admit(&(&itself).into(), Use::Read(pane)) {
                 Err(Refusal::Recording(receipt)) if may_wait => return Err(receipt),
-                admitted => self.0.session.panes_mut().allow_block_queries(pane, admitted.is_ok()),
+                admitted => {
+                    // The query may be a confined job's, which must not read what ran before it.
+                    let is_allowed =
+                        admitted.is_ok() && !self.0.session.pane(pane).is_ok_and(lockpane_session::has_confined_job);
+                    self.0.session.panes_mut().allow_block_queries(pane, is_allowed);
+                }
             }
         }
         Ok(self.0.session.feed(pane, bytes))

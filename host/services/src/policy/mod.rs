@@ -183,8 +183,11 @@ impl Policy<'_> {
         let configured = gate.confine_readable.iter().map(|path| home.join(path.strip_prefix("~").unwrap_or(path)));
         let given = bounds.readable.iter().chain(&bounds.state.kept).chain(bounds.state.shown()).cloned();
         let readable: Vec<_> = given.chain(configured).map(|path| path.to_string_lossy().into_owned()).collect();
+        let read_only: Vec<_> = bounds.guarded_settings().map(|path| path.to_string_lossy()).collect();
         let writable: Vec<_> = bounds.roots().map(|root| root.to_string_lossy()).collect();
-        Some(json!({ "writable": writable, "readable": readable, "has_own_git_folder": bounds.has_own_git_folder() }))
+        Some(
+            json!({ "writable": writable, "readable": readable, "read_only": read_only, "has_own_git_folder": bounds.has_own_git_folder() }),
+        )
     }
 
     fn look_at_job(&mut self, pane: PaneId) {

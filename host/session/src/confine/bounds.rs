@@ -175,6 +175,11 @@ impl Bounds {
         git_folder.and_then(|folder| folder.parent()).unwrap_or(&self.project)
     }
 
+    /// The paths in the project that it can neither change nor make.
+    pub fn guarded_settings(&self) -> impl Iterator<Item = &PathBuf> {
+        self.state.project_settings.iter().map(|entry| &entry.path).filter(|path| !self.writable.contains(path))
+    }
+
     pub fn has_own_git_folder(&self) -> bool {
         self.repository.borrowed.is_some()
     }

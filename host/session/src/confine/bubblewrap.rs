@@ -13,7 +13,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use rustix::process::{getegid, geteuid, getgroups};
 
-use super::home::{Furnishings, GitSettings};
+use super::home::Furnishings;
 use super::kit::FIXED_PLACE;
 use super::links::real;
 use super::mounts::{Mount, Mounts, as_seen_inside, held_for};
@@ -26,8 +26,8 @@ use lockpane_base::text::label;
 const ISOLATION: &str = "--unshare-user-try --unshare-pid --as-pid-1 --unshare-ipc --unshare-net --unshare-cgroup-try \
                          --cap-drop ALL --ro-bind / / --dev /dev --proc /proc";
 
-/// Root can write to some of these by owning them, with no capability.
-const KERNEL_SETTINGS: [&str; 8] = ["sys", "acpi", "asound", "driver", "dynamic_debug", "fs", "latency_stats", "scsi"];
+/// Root can write to some of these, and to `sys`, by owning them, with no capability.
+const KERNEL_SETTINGS: [&str; 7] = ["acpi", "asound", "driver", "dynamic_debug", "fs", "latency_stats", "scsi"];
 
 /// These variables name sockets that a confined pane cannot reach. With the variables unset, programs say so plainly or
 /// do without.
@@ -51,8 +51,6 @@ const NAMESPACE_SWITCHES: [(&str, u32); 2] =
 const OTHER_WAY: &str = "or set `confine-command` under `[gate]` in config.toml";
 
 pub fn wrap(mut spawn: Spawn, bounds: &Bounds, kit: &Kit, setting: &Setting) -> Result<Spawn> {
-    // git answers while the mounts are being planned.
-    let git_settings = GitSettings::ask(bounds, setting);
     let mut mounts = Mounts::plan(bounds, kit, setting)?;
     let missing =
         || refuse(format!("`bwrap` is not in the session's PATH; install the package `bubblewrap`, {OTHER_WAY}"));
@@ -63,8 +61,18 @@ pub fn wrap(mut spawn: Spawn, bounds: &Bounds, kit: &Kit, setting: &Setting) -> 
     let shares_terminal = setting.role != Role::Pane;
     // Otherwise the program could go on reading the terminal after its shell had taken that back.
     argv.extend(shares_terminal.then(|| "--die-with-parent".into()));
-    for path in KERNEL_SETTINGS.map(|name| format!("/proc/{name}")).into_iter().filter(|_| geteuid().is_root()) {
-        argv.extend(["--ro-bind-try".into(), path.clone(), path]);
+    if geteuid().is_root() {
+        argv.extend(["--ro-bind", "/proc/sys", "/proc/sys"].map(String::from));
+        for path in KERNEL_SETTINGS.map(|name| format!("/proc/{name}")).into_iter().filter(|it| Path::new(it).exists())
+        {
+            // An empty folder is quicker to mount than a read-only one.
+            let is_folder = Path::new(&path).is_dir();
+            argv.extend(if is_folder {
+                vec!["--tmpfs".into(), path]
+            } else {
+                vec!["--ro-bind".into(), path.clone(), path]
+            });
+        }
     }
 
     // Some systems reach every program through a link in /run.
@@ -98,7 +106,7 @@ pub fn wrap(mut spawn: Spawn, bounds: &Bounds, kit: &Kit, setting: &Setting) -> 
     });
     let is_writable =
         |mount: &Mount| matches!(mount, Mount::Writable | Mount::Private | Mount::From(_) | Mount::Layered { .. });
-    let home = std::env::home_dir().map(|home| Furnishings::plan(&real(&home), &mounts, bounds, git_settings, setting));
+    let home = std::env::home_dir().map(|home| Furnishings::plan(&real(&home), &mounts, bounds, setting));
     let (borrowed, hands_over_commits) = (bounds.repository.borrowed.as_ref(), !setting.role.is_git_hook());
     let spec = SandboxSpec {
         argv: spawn.argv,
@@ -240,7 +248,7 @@ pub fn trial(tool: &Path) -> Result<(), String> {
 fn trial_with(tool: &Path, options: &[String]) -> Result<(), String> {
     let mut command = Command::new(tool);
     command.args(ISOLATION.split(' ')).args(options).args(["--", "/bin/sh", "-c", ":"]).env_clear();
-    super::trial::Running::start(&mut command)?.output().map(drop)
+    super::trial::output(&mut command).map(drop)
 }
 
 #[cfg(test)]

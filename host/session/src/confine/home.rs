@@ -6,11 +6,11 @@ use std::os::unix::fs::{OpenOptionsExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::caches::{self, CACHES_PLACE};
 use super::mounts::{Mount, Mounts};
-use super::trial::Running;
 use super::{Bounds, Setting, find_tool};
 use lockpane_base::error::Result;
 use lockpane_system::config::read_text;
@@ -38,15 +38,9 @@ pub struct Furnishings {
 
 impl Furnishings {
     /// Nothing is planned for a place where the person's own files are in sight.
-    pub(super) fn plan(
-        home: &Path,
-        mounts: &Mounts,
-        bounds: &Bounds,
-        git: GitSettings,
-        setting: &Setting,
-    ) -> Result<Self> {
+    pub(super) fn plan(home: &Path, mounts: &Mounts, bounds: &Bounds, setting: &Setting) -> Result<Self> {
         let is_hidden = |path: &PathBuf| *mounts.at(path) == Mount::Private;
-        let settings = git.take();
+        let settings = git_settings(home, bounds, setting);
         // Without the person's list of what to ignore, `git add` would take files that they never commit.
         let ignored = settings.iter().filter(|(key, _)| key == "core.excludesfile").filter_map(|(_, path)| {
             let path = Some(home.join(path.strip_prefix("~/").unwrap_or(path))).filter(is_hidden)?;
@@ -110,23 +104,36 @@ fn installation_of(link: &Path) -> Option<PathBuf> {
     is_program.then(|| packages.or_else(environment).unwrap_or(&program).to_owned())
 }
 
-/// A git that is reading the person's settings.
-pub(super) struct GitSettings(Option<Running>);
+type Settings = Vec<(String, String)>;
 
-impl GitSettings {
-    /// git is asked in the project, since the person's settings may depend on the folder.
-    pub fn ask(bounds: &Bounds, setting: &Setting) -> Self {
-        Self(find_tool("git", bounds, setting).map(Command::new).and_then(|mut git| {
-            git.args(["config", "--global", "--includes", "--null", "--get-regexp", GIT_SETTINGS]);
-            Running::start(git.env_clear().envs(setting.environment).current_dir(&bounds.project)).ok()
-        }))
-    }
+/// What git last said, with the text of the files that it read.
+static LAST_GIT_SETTINGS: Mutex<Option<(Vec<String>, Settings)>> = Mutex::new(None);
 
-    fn take(self) -> Vec<(String, String)> {
-        let printed = self.0.and_then(|git| git.output().ok()).unwrap_or_default();
-        let settings = printed.split('\0').filter_map(|entry| entry.split_once('\n'));
-        settings.map(|(key, value)| (key.to_owned(), value.to_owned())).collect()
+/// git is asked in the project, since the person's settings may depend on the folder.
+fn git_settings(home: &Path, bounds: &Bounds, setting: &Setting) -> Settings {
+    let config_home = setting.environment.get("XDG_CONFIG_HOME").map_or_else(|| home.join(".config"), PathBuf::from);
+    let files = [
+        Some(home.join(".gitconfig")),
+        Some(config_home.join("git/config")),
+        setting.environment.get("GIT_CONFIG_GLOBAL").map(PathBuf::from),
+    ];
+    let texts: Option<Vec<String>> =
+        files.iter().flatten().map(|file| Some(read_text(file).ok()?.unwrap_or_default())).collect();
+    // With no other file included, the same text gives the same settings, and running git takes a tenth of a pane's start.
+    let texts = texts.filter(|texts| texts.iter().all(|text| !text.to_lowercase().contains("[include")));
+    if let Some((_, settings)) = LAST_GIT_SETTINGS.lock().as_ref().filter(|(last, _)| Some(last) == texts.as_ref()) {
+        return settings.clone();
     }
+    let Some(mut git) = find_tool("git", bounds, setting).map(Command::new) else { return Vec::new() };
+    git.args(["config", "--global", "--includes", "--null", "--get-regexp", GIT_SETTINGS]);
+    git.env_clear().envs(setting.environment).current_dir(&bounds.project);
+    let printed = super::trial::output(&mut git);
+    let settings = printed.iter().flat_map(|printed| printed.split('\0')).filter_map(|entry| entry.split_once('\n'));
+    let settings: Settings = settings.map(|(key, value)| (key.to_owned(), value.to_owned())).collect();
+    // It fails if it finds nothing.
+    let is_sure = |texts: &Vec<String>| printed.is_ok() || texts.iter().all(String::is_empty);
+    *LAST_GIT_SETTINGS.lock() = texts.filter(is_sure).map(|texts| (texts, settings.clone()));
+    settings
 }
 
 fn as_git_config(settings: &[(String, String)]) -> String {

@@ -5,7 +5,11 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+
+use rustix::fs::{Access, access};
+use rustix::io::Errno;
 
 use super::bounds::{is_missing_file, shared_folders};
 use super::caches::{self, CACHES_PLACE, Store};
@@ -300,7 +304,13 @@ impl Mounts {
 
 /// The project's settings that must be there, and read-only, for as long as the pane runs.
 pub(super) fn held_for(bounds: &Bounds) -> impl Iterator<Item = &Entry> {
-    bounds.state.project_settings.iter().filter(|entry| !bounds.writable.contains(&real(&entry.path)))
+    // Nothing can be added to another user's folder, or on a disk that is read-only.
+    let is_open = |entry: &&Entry| {
+        let Some(folder) = entry.path.ancestors().skip(1).find(|folder| folder.exists()) else { return false };
+        let is_ours = folder.metadata().is_ok_and(|found| found.uid() == rustix::process::geteuid().as_raw());
+        access(folder, Access::WRITE_OK).map_or_else(|why| is_ours && why != Errno::ROFS, |()| true)
+    };
+    bounds.state.project_settings.iter().filter(|entry| !bounds.writable.contains(&real(&entry.path))).filter(is_open)
 }
 
 #[cfg(target_os = "linux")]

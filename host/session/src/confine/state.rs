@@ -111,6 +111,11 @@ impl Bounds {
                 names.iter().map(|name| Entry::of(&real, &name.replace(DASHED_FOLDER, &dashed))).collect()
             };
             let paths = |names: &[String]| Ok::<_, Error>(entries(names)?.into_iter().map(|entry| entry.path));
+            // A store in its place would hide the project's own files, and git would take them for deleted.
+            if real.starts_with(&self.project) {
+                self.state.other_settings.extend(paths(&folder.settings)?.chain(paths(&folder.copied)?));
+                continue;
+            }
             self.state.settings.extend(entries(&folder.settings)?);
             self.state.copied.extend(paths(&folder.copied)?);
             self.state.sign_in.extend(paths(&folder.sign_in)?);
@@ -201,21 +206,48 @@ impl Bounds {
                 *text = format!("{json:#}");
             }
         }
-        let sign_ins = self.state.sign_in.iter().map(read).collect::<Result<Vec<_>>>()?;
-        // A sign-in that was made inside stays, as long as there is none outside.
-        Ok(copies.into_iter().chain(sign_ins.into_iter().filter(|(_, text)| text.is_some())).collect())
+        for SignIn { original, store, name } in self.sign_ins() {
+            // A sign-in that was made inside stays while there is none outside. A copy goes when its original has.
+            let mark = PathBuf::from(format!("{}-{}", store.display(), name.to_string_lossy().replace('/', "-")));
+            match read(&original)? {
+                (_, None) if std::fs::remove_file(&mark).is_err() => {}
+                copy => {
+                    let _ = copy.1.as_ref().map(|_| std::fs::write(mark, ""));
+                    copies.push(copy);
+                }
+            }
+        }
+        Ok(copies)
     }
 
-    /// Removes what is filed under the path of another project. Returns whether there was any.
+    /// Removes what is filed under the path of another project, or lists only such paths. Of a folder above this
+    /// project only the switches stay, such as whether it is trusted. Returns whether anything went.
     fn drop_other_projects(&self, json: &mut Value) -> bool {
         let Value::Object(table) = json else { return false };
-        let is_related = |key: &Path| {
-            [&self.project, self.main_checkout()].iter().any(|it| it.starts_with(key) || key.starts_with(it))
-        };
-        let before = table.len();
-        table.retain(|key, _| !key.starts_with('/') || is_related(key.as_ref()));
-        let has_dropped = table.len() < before;
-        table.values_mut().fold(has_dropped, |so_far, value| self.drop_other_projects(value) || so_far)
+        let own = [&*self.project, self.main_checkout()];
+        let is_own = |path: &str| own.iter().any(|own| Path::new(path).starts_with(own));
+        let is_other = |item: &Value| item.as_str().is_some_and(|path| path.starts_with('/') && !is_own(path));
+        let mut has_dropped = false;
+        table.retain(|key, value| {
+            let stays = match value {
+                _ if is_own(key) => true,
+                Value::Object(above) if own.iter().any(|own| own.starts_with(key)) && key.starts_with('/') => {
+                    let before = above.len();
+                    above.retain(|_, value| value.is_boolean());
+                    has_dropped |= above.len() < before;
+                    true
+                }
+                _ if key.starts_with('/') => own.iter().any(|own| own.starts_with(key)),
+                Value::Array(paths) if key.contains('/') => !paths.iter().all(is_other),
+                _ => {
+                    has_dropped |= self.drop_other_projects(value);
+                    true
+                }
+            };
+            has_dropped |= !stays;
+            stays
+        });
+        has_dropped
     }
 }
 

@@ -2,42 +2,28 @@
 
 use std::io::Read;
 use std::os::fd::AsFd;
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 /// Such a program takes a few milliseconds, unless it has been made to read a pipe.
 const PATIENCE: Duration = Duration::from_secs(5);
 
-/// Dropping it ends the program.
-pub(super) struct Running(Child);
-
-impl Running {
-    pub fn start(command: &mut Command) -> Result<Self, String> {
-        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        command.spawn().map(Self).map_err(|error| error.to_string())
-    }
-
-    /// Returns what it printed or, if it failed, its complaint.
-    pub fn output(mut self) -> Result<String, String> {
-        let began = Instant::now();
-        let status = loop {
-            match self.0.try_wait() {
-                Ok(Some(status)) => break status,
-                Ok(None) if began.elapsed() < PATIENCE => std::thread::sleep(Duration::from_micros(100)),
-                _ => return Err("it did not end".into()),
-            }
-        };
-        match (status.success(), drain(self.0.stderr.take()).trim()) {
-            (true, _) => Ok(drain(self.0.stdout.take())),
-            (false, "") => Err(status.to_string()),
-            (false, said) => Err(said.to_owned()),
+/// Returns what it printed or, if it failed, its complaint.
+pub(super) fn output(command: &mut Command) -> Result<String, String> {
+    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut child = command.spawn().map_err(|error| error.to_string())?;
+    let began = Instant::now();
+    let status = loop {
+        match child.try_wait() {
+            Ok(Some(status)) => break status,
+            Ok(None) if began.elapsed() < PATIENCE => std::thread::sleep(Duration::from_micros(200)),
+            _ => drop(child.kill().and_then(|()| child.wait())),
         }
-    }
-}
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        let _ = self.0.kill().and_then(|()| self.0.wait());
+    };
+    match (status.success(), drain(child.stderr).trim()) {
+        (true, _) => Ok(drain(child.stdout)),
+        (false, "") => Err(status.to_string()),
+        (false, said) => Err(said.to_owned()),
     }
 }
 

@@ -296,6 +296,11 @@ impl Facts for Model {
         self.panes.all().contains_key(&pane)
     }
 
+    fn is_confined_like(&self, pane: PaneId, sandbox: &dyn std::any::Any) -> bool {
+        let given = sandbox.downcast_ref().map(crate::confine::Bounds::handed_down);
+        given.is_some() && self.pane_or_remains(pane).is_ok_and(|pane| pane.bounds() == given.as_ref())
+    }
+
     fn is_confined(&self, pane: PaneId) -> bool {
         self.pane_or_remains(pane).is_ok_and(|pane| pane.bounds().is_some())
     }

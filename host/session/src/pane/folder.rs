@@ -9,6 +9,7 @@ use lockpane_system::config::project_of;
 use lockpane_system::os;
 use lockpane_term::Cwd;
 
+use crate::process::confined_job::job_in_front;
 use crate::{Pane, PaneId, Panes};
 
 /// A folder that a pane is in. Checking it against a confined pane's bounds uses the disk, so that is done outside the
@@ -112,8 +113,10 @@ impl Folders<'_> {
     }
 
     fn within_bounds(&self, path: PathBuf) -> Folder {
-        let bounds = self.0.bounds().map(|bounds| {
-            let start = Some(self.launched_in()).filter(|start| start.starts_with(&bounds.project));
+        let job = job_in_front(self.0);
+        let bounds = self.0.bounds().or(job.map(|job| &*job.bounds)).map(|bounds| {
+            let start = Some(job.map_or_else(|| self.launched_in(), |job| job.cwd.clone()))
+                .filter(|start| start.starts_with(&bounds.project));
             (bounds.project.clone(), start.unwrap_or_else(|| bounds.project.clone()))
         });
         Folder { path, bounds }

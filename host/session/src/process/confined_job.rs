@@ -24,6 +24,9 @@ const SCRIPT: &str = "command.sh";
 /// Inside, the wrapper's own script is what runs first.
 const RUN_SCRIPT: &str = r#". "${LOCKPANE_SOCKET%/*}/command.sh""#;
 
+/// With this set, a wrapper starts its program confined or not at all.
+pub const MUST_CONFINE: &str = "LOCKPANE_MUST_CONFINE";
+
 const VERSION: u32 = 1;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -32,6 +35,8 @@ pub struct JobRecord {
     pub pane: PaneId,
     /// The job lasts as long as this process.
     pub wrapper: u32,
+    /// The person started it here, wherever it has moved since.
+    pub cwd: PathBuf,
     pub bounds: Arc<Bounds>,
 }
 
@@ -50,13 +55,18 @@ impl ConfinedJob {
         wishes: Wishes,
     ) -> Result<(Self, Spawn)> {
         let command = ["/bin/sh", "-c", RUN_SCRIPT].map(String::from).into();
-        let mut launch =
-            Launch { command, cwd: Some(cwd), env, confine: Confine::Asked(wishes.into()), ..Launch::default() };
+        let mut launch = Launch {
+            command,
+            cwd: Some(cwd.clone()),
+            env,
+            confine: Confine::Asked(wishes.into()),
+            ..Launch::default()
+        };
         launcher.settle_bounds(&mut launch)?;
         let bounds = Arc::new(launch.confine.bounds().expect("they have been settled").clone());
         launch.env.retain(|name, value| launcher.is_passed_inside(&bounds, name, value));
         let (spawn, kit) = launcher.prepare_program(pane, &launch, DETACHED_SIZE, true, Role::Job)?;
-        let (kit, record) = (kit.expect("it is confined"), JobRecord { version: VERSION, pane, wrapper, bounds });
+        let (kit, record) = (kit.expect("it is confined"), JobRecord { version: VERSION, pane, wrapper, cwd, bounds });
         kit.write(RECORD, &serde_json::to_vec(&record).map_err(|error| Error::failed(error.to_string()))?)?;
         Ok((Self { record, kit }, spawn))
     }
@@ -90,8 +100,20 @@ pub fn note_confined_job(panes: &mut Panes, record: &JobRecord, is_running: bool
     }
 }
 
-/// The bounds of whatever holds the pane's terminal. They are for showing, and give nobody any rights.
+/// The confined job that holds the pane's terminal. Its program may have taken that for a process group of its own.
+pub(crate) fn job_in_front(pane: &Pane) -> Option<&JobRecord> {
+    let (jobs, processes) = (&pane.program()?.confined_jobs, &pane.job().processes);
+    let among = |pids: Vec<u32>| jobs.iter().find(|job| pids.contains(&job.wrapper));
+    let above = || os::ancestry(processes.first()?.pid).map(|it| it.chain.iter().map(|entry| entry.pid).collect());
+    jobs.first().and_then(|_| among(processes.iter().map(|process| process.pid).collect()).or_else(|| among(above()?)))
+}
+
+/// Whether a job that is confined, in front or not, can write to the pane's terminal.
+pub fn has_confined_job(pane: &Pane) -> bool {
+    pane.program().is_some_and(|program| !program.confined_jobs.is_empty())
+}
+
+/// The bounds of whatever holds the pane's terminal. They give nobody any rights.
 pub fn bounds_in_front(pane: &Pane) -> Option<&Bounds> {
-    let is_in_front = |job: &&JobRecord| pane.job().processes.iter().any(|process| process.pid == job.wrapper);
-    pane.bounds().or_else(|| Some(&*pane.program()?.confined_jobs.iter().find(is_in_front)?.bounds))
+    pane.bounds().or_else(|| Some(&*job_in_front(pane)?.bounds))
 }

@@ -189,9 +189,7 @@ fn room_in(tab: &Tab, pane: PaneId) -> Size {
 
 /// The server must not look at paths that a confined pane may have chosen.
 fn may_look_at(model: &Model, launch: &Launch) -> bool {
-    let has_confined_job = |opener| {
-        model.panes.all().get(&opener).and_then(|it| it.program()).is_some_and(|it| !it.confined_jobs.is_empty())
-    };
+    let has_confined_job = |opener| model.panes.all().get(&opener).is_some_and(super::confined_job::has_confined_job);
     let is_confined = |opener| !model.is_open(opener) || model.is_confined(opener) || has_confined_job(opener);
     launch.confine == Confine::No || !matches!(launch.opener, Opener::Pane(opener) if is_confined(opener))
 }

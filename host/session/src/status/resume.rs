@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::outbox::Signal;
+use crate::process::confined_job::{MUST_CONFINE, job_in_front};
 use crate::process::runnable::locate;
 use crate::{Launch, PaneId, Process, ResumeRequest, Session};
 use lockpane_base::error::{Error, Result};
@@ -17,7 +18,7 @@ use lockpane_base::mask::mask;
 use lockpane_base::text::label;
 use lockpane_gate::Permit;
 use lockpane_system::os;
-use lockpane_system::shell::{ADDED_VARIABLES, without_wrappers};
+use lockpane_system::shell::{ADDED_VARIABLES, LAUNCH_COMMAND, without_wrappers};
 
 /// This leaves room for settings that are passed as an argument.
 const MAX_COMMAND_BYTES: usize = 64 << 10;
@@ -68,6 +69,8 @@ pub struct ResumeDraft {
     /// The `PATH` that the pane would start with again.
     path: String,
     commands: Vec<String>,
+    /// The job is confined, though its pane is not, and was started in this folder.
+    confined_in: Option<PathBuf>,
 }
 
 /// A resume that is ready for [`Session::set_resume`].
@@ -93,6 +96,7 @@ impl Session {
             here: pane.folders().working(),
             path: self.launcher().search_path(pane),
             commands: pane.terminal.commands().map(|block| block.command).collect(),
+            confined_in: job_in_front(pane).map(|job| job.cwd.clone()),
         })
     }
 
@@ -156,7 +160,19 @@ impl ResumeDraft {
                 was_typed: !is_own || self.runs_default_shell,
             })
         });
-        found.min_by_key(|resume| !resume.is_plain).ok_or_else(|| {
+        let found = found.min_by_key(|resume| !resume.is_plain);
+        // Its program, folder and variables are then its own claims, and its options may be safe only in a sandbox.
+        let found = found.map(|resume| match &self.confined_in {
+            Some(cwd) => Resume {
+                command: [&["lockpane", LAUNCH_COMMAND, name].map(String::from), rest].concat(),
+                program_words: 3,
+                cwd: cwd.clone(),
+                env: [(MUST_CONFINE.into(), "1".into())].into(),
+                ..resume
+            },
+            None => resume,
+        });
+        found.ok_or_else(|| {
             let (name, id) = (label(name, 100), self.request.pane);
             Error::denied(format!("`{name}` is not running in pane {id}; a resume command starts with what is"))
         })
