@@ -40,7 +40,6 @@ fn it_has_a_confined_panes_rights_through_a_restart_and_the_shell_keeps_its_own(
     let client = server.attach(150, 40);
     client.type_line("clear; claude");
     eventually("the job", || (server.pane(1)["confined"] == true).then_some(()));
-    client.wait_for_text("  confined");
     server.ok(&["restart-server"]);
     let job = Shell::without_marks(&server, 1);
     let opened = job.can("lockpane new-tab -d").parse().unwrap();
@@ -71,6 +70,7 @@ fn the_keys_that_interrupt_and_stop_it_work() {
         confining("trap 'echo interrupted' INT; echo ready; while ! test -e over; do sleep 0.05; done; exit 3");
     server.wait_for(1, r"test\$$");
     server.type_line(1, "claude");
+    server.attach(150, 40).wait_for_text("  confined");
     for (seen, key) in [("ready", "C-c"), ("interrupted", "C-z")] {
         server.wait_for(1, seen);
         server.ok(&["send-keys", "-t", "1", key]);

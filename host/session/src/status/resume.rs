@@ -164,7 +164,11 @@ impl ResumeDraft {
         // Its program, folder and variables are then its own claims, and its options may be safe only in a sandbox.
         let found = found.map(|resume| match &self.confined_in {
             Some(cwd) => Resume {
-                command: [&["lockpane", LAUNCH_COMMAND, name].map(String::from), rest].concat(),
+                command: [
+                    &["lockpane", LAUNCH_COMMAND, name.rsplit('/').next().unwrap_or(name)].map(String::from),
+                    rest,
+                ]
+                .concat(),
                 program_words: 3,
                 cwd: cwd.clone(),
                 env: [(MUST_CONFINE.into(), "1".into())].into(),
