@@ -102,7 +102,7 @@ def compare_starts(session: Session, project: Path, what: str) -> bool:
     kinds = [pane(confine=True, readable=["~/.bashrc"]), pane(), bare]
     rounds = [[settled(start) for start in kinds] for _ in range(STARTS)]
     confined, ordinary, bubblewrap = (statistics.median(each) * 1000 for each in zip(*rounds, strict=True))
-    ratio = confined / (ordinary + bubblewrap)
+    ratio: float = confined / (ordinary + bubblewrap)
     times = f"confined {confined:.1f}   ordinary {ordinary:.1f}   bubblewrap {bubblewrap:.1f}"
     print(f"{'ms to a prompt, ' + what:42} {times}   ratio {ratio:.2f}, target 1.5")
     return ratio <= 1.5
