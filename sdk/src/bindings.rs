@@ -13,8 +13,8 @@ wit_bindgen::generate!({
     additional_derives_ignore: ["request", "response", "source"],
     additional_type_attributes: {
         "lockpane:plugin/launchers@0.2.0/additions": [#[derive(Default)]],
-        "lockpane:plugin/pane-control@0.2.0/allowances": [#[derive(Default, serde::Serialize, serde::Deserialize)]],
-        "lockpane:plugin/pane-control@0.2.0/state-folder": [#[derive(Default, serde::Serialize, serde::Deserialize)]],
+        "lockpane:plugin/types@0.2.0/allowances": [#[derive(Default, serde::Serialize, serde::Deserialize)]],
+        "lockpane:plugin/types@0.2.0/state-folder": [#[derive(Default, serde::Serialize, serde::Deserialize)]],
         "lockpane:plugin/pane-control@0.2.0/launch": [#[derive(Default)]],
         "lockpane:plugin/pane-read@0.2.0/screen": [#[derive(Default)]],
         "lockpane:plugin/process@0.2.0/rights": [#[derive(Default)]],

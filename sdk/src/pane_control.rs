@@ -15,7 +15,8 @@ use crate::macros::calls;
 use crate::ticket::ticket;
 use crate::{Direction, PaneId, TabId, Ticket, WorkspaceId};
 
-pub use host::{Allowances, Destination, Launch, Layout, Placement, Preset, Resizing, Size, Split, StateFolder};
+pub use crate::bindings::host::types::StateFolder;
+pub use host::{Allowances, Destination, Launch, Layout, Placement, Preset, Resizing, Size, Split};
 
 impl Launch {
     /// A program and its arguments, run without a shell. `Launch::default()` is the person's shell.

@@ -20,6 +20,7 @@ const NOT_RUN: &[&str] = &[
     "deny 8",
     "--open login",
     "--confine",
+    "--unattended",
     "lockpane record",
     "--trace last",
     "writing-plugins.md",

@@ -82,6 +82,8 @@ impl Case {
         let prepared = Command::new(&runner).args(arguments).arg("--prepare").output().unwrap();
         let variables: BTreeMap<String, String> = serde_json::from_slice(&prepared.stdout).unwrap();
         server.env.extend(variables.into_iter().filter(|(name, _)| name.ends_with("_URL")));
+        // Claude Code takes only one value for this.
+        server.env.insert("IS_SANDBOX".into(), "yes".into());
         server.script(
             self.name,
             &format!("echo $HTTP_PROXY > /tmp/proxy; exec {runner} {} -- \"$@\"", arguments.join(" ")),

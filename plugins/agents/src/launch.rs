@@ -177,6 +177,10 @@ impl<'a> Launch<'a> {
             }
         }
         let Some((variable, value)) = step.variable.as_ref().zip(step.value.as_ref()) else { return Ok(()) };
+        // The person may have narrowed the grant to leave this variable out.
+        if step.when != Mode::Plain && self.run.is_some_and(|run| launchers::variable(run, variable).is_err()) {
+            return Ok(());
+        }
         let theirs = self.variable(variable);
         let escaped = json!(folder).to_string();
         let value =
@@ -186,7 +190,7 @@ impl<'a> Launch<'a> {
                     Some(paths) => self.merged_file(paths, ours)?,
                     None => merged(theirs.as_deref(), ours).map_err(|why| format!("{variable} {why}")),
                 },
-                _ if theirs.is_some() => return Ok(()),
+                _ if theirs.is_some() && step.when == Mode::Plain => return Ok(()),
                 _ => Ok(fill(value).replace("{folder}", &folder)),
             };
         match value {

@@ -201,7 +201,7 @@ const NEEDS_NO_GRANT: &str = "info events.unsubscribe runtime.config runtime.con
     runtime.locale runtime.local-time-zone runtime.log runtime.set-problem runtime.is-granted runtime.mask-secrets \
     runtime.find-secrets runtime.set-timer runtime.cancel-timer runtime.withdraw runtime.consent store.get store.set \
     store.delete store.keys types.name types.pane types.runs-in types.identity types.may-use policy.place policy.pane policy.typing \
-    policy.starter policy.is-vouched policy.writable policy.to-authzen";
+    policy.starter policy.is-vouched policy.writable policy.sandbox policy.to-authzen";
 
 /// Every ticket and stream has these. It comes from a function in the table, and fails when that one's grant goes.
 const OF_HANDLES: [&str; 2] = ["id", "take"];

@@ -77,7 +77,7 @@ pub(super) fn wishes_of(writable: Vec<String>, allowances: Option<wit::Allowance
         other_settings,
         is_unattended,
     } = allowances;
-    let folder = |wit::StateFolder { path, is_kept, settings, copied, sign_in, shared }| StateFolder {
+    let folder = |super::wit::types::StateFolder { path, is_kept, settings, copied, sign_in, shared }| StateFolder {
         path,
         is_kept,
         settings,

@@ -19,7 +19,7 @@ pub struct Sandbox {
     pub state: Vec<StateFolder>,
 }
 
-/// One of the agent's own folders. The lists are as in the `state-folder` of `wit/pane-control.wit`.
+/// One of the agent's own folders. The lists are as in the `state-folder` of `wit/types.wit`.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct StateFolder {

@@ -67,9 +67,15 @@ fn the_manifests_ask_for_all_that_the_bundled_files_need() {
         let Sandbox { address_variables, address, .. } = &agent.sandbox;
         needed.extend(address_variables.iter().map(|name| ("agents", "launchers", format!("env:{name}"))));
         needed.extend(address.iter().flat_map(|it| it.path.all()).map(|path| ("agents", "files", path.clone())));
-        for variable in agent.launch.iter().flat_map(|step| &step.variable) {
+        for (variable, when) in agent.launch.iter().filter_map(|step| Some((step.variable.as_ref()?, step.when))) {
             needed.insert(("agents", "launchers", format!("env:{variable}")));
-            needed.extend(agent.acp.as_ref().map(|_| ("acp", "process", format!("env:{variable}"))));
+            needed.extend(
+                agent
+                    .acp
+                    .as_ref()
+                    .filter(|_| when == Mode::Plain)
+                    .map(|_| ("acp", "process", format!("env:{variable}"))),
+            );
         }
         needed.extend(agent.acp.iter().map(|acp| ("acp", "process", acp.command.clone())));
         needed.extend(agent.command.resume.iter().map(|word| ("detect", "status", format!("resume:{word}"))));

@@ -9,7 +9,7 @@ use lockpane_sdk::{Error, Result};
 /// Keeps a search that is done in one call well within that call's deadline.
 const MAX_LATEST_FILES: usize = 5000;
 
-/// See `is-kept` in `wit/pane-control.wit`.
+/// See `is-kept` in `wit/types.wit`.
 const CONFINED_STORES: &str = ".lockpane";
 
 /// Gemini CLI puts this much of the id in a file's name.
@@ -75,9 +75,12 @@ impl Search {
     fn read(&mut self, Folder { path, below, id }: Folder) -> Result<Vec<File>> {
         let (agent, records) = (self.agent, self.agent.records.as_ref().expect("there is a folder to read"));
         let Some(folder) = path else {
-            let folders = folders_of(records)?.into_iter().rev();
-            self.unread.extend(folders.map(|folder| Folder { path: Some(folder), below, id: None }));
-            return Ok(Vec::new());
+            let mut folders =
+                folders_of(records)?.into_iter().map(|folder| Folder { path: Some(folder), below, id: None });
+            let own = folders.next_back();
+            self.unread.extend(folders);
+            // The first step reads the agent's own folder, since any trouble with that one is reported.
+            return own.map_or(Ok(Vec::new()), |own| self.read(own));
         };
         let file = |path, entry: &Entry| File {
             agent,

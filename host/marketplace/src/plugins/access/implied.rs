@@ -23,7 +23,18 @@ pub fn with_split_rights(capability: Capability, granted: &[String], asked: &Sco
 
 /// Returns what a list of names stands for in a bundled plugin's grant, unless the list is said to be exact.
 pub fn for_bundled(capability: Capability, granted: &[String], asked: &Scope) -> Vec<String> {
-    with_split_rights(capability, &privileges::with_implied(capability, granted, asked), asked)
+    let mut names = with_split_rights(capability, &privileges::with_implied(capability, granted, asked), asked);
+    // git used to run its hooks itself. These commands only confine those.
+    if capability == Capability::Process && granted.iter().any(|name| name == "git") {
+        names.extend(
+            asked
+                .names
+                .iter()
+                .filter(|name| name.starts_with("lockpane __git-hooks ") && !granted.contains(name))
+                .cloned(),
+        );
+    }
+    names
 }
 
 /// Returns the `services` grant of a bundled plugin for which only an `events` grant is written down. A service takes
