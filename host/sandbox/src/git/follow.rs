@@ -34,20 +34,21 @@ const LAST_PATIENCE: Duration = Duration::from_secs(20);
 /// Asks the pane's first process to hand over what has been committed, and prints what it has to say.
 pub fn hand_over() -> ExitCode {
     // If it cannot be asked, it notices the commit by itself a moment later.
-    let _ = connect().and_then(|mut answer| io::copy(&mut answer, &mut io::stderr()));
+    let _ = ask(None);
     ExitCode::SUCCESS
 }
 
-fn connect() -> io::Result<UnixStream> {
-    UnixStream::connect_addr(&SocketAddr::from_abstract_name(ADDRESS)?)
+fn ask(patience: Option<Duration>) -> io::Result<()> {
+    let mut answer = UnixStream::connect_addr(&SocketAddr::from_abstract_name(ADDRESS)?)?;
+    answer.set_read_timeout(patience)?;
+    io::copy(&mut answer, &mut io::stderr()).map(drop)
 }
 
 pub struct Following;
 
 impl Following {
     pub fn finish(self) {
-        let asked = connect().and_then(|answer| answer.set_read_timeout(Some(LAST_PATIENCE)).map(|()| answer));
-        let _ = asked.and_then(|mut answer| io::copy(&mut answer, &mut io::stderr()));
+        let _ = ask(Some(LAST_PATIENCE));
     }
 }
 
