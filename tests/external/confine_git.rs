@@ -320,3 +320,15 @@ fn a_stash_that_the_person_drops_meanwhile_stays_dropped() {
     server.ok(&["kill-pane", "-t", &shell.pane.to_string()]);
     eventually("the stash", || (server.git(&["stash", "list", "--format=%gs"]) == "On main: Inside").then_some(()));
 }
+
+#[test]
+fn its_tags_are_kept_aside_with_their_messages() {
+    let server = with_repository().started();
+    let shell = Shell::confined(&server, &[]);
+    assert_has(shell.can("git tag -am Notes v1"), "are kept aside");
+    shell.can(&format!("git tag light && {COMMIT} Later"));
+    server.ok(&["kill-pane", "-t", &shell.pane.to_string()]);
+    let kept = server.git(&["for-each-ref", "--format=%(refname:lstrip=4) %(subject)", "refs/lockpane"]);
+    assert_eq!([kept, server.git(&["tag"])], ["tags/light Begin\ntags/v1 Notes", ""]);
+    assert_eq!(server.git(&["log", "-1", "--format=%s"]), "Later");
+}

@@ -19,7 +19,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use super::private::PrivateFolder;
 use super::run::{Refs, holding};
 use super::watch::Watch;
-use super::{BRANCHES, Change, DETACHED, Message, Offer, Receipt, STASH};
+use super::{BRANCHES, Change, DETACHED, Message, Offer, Receipt, STASH, TAGS};
 
 /// This abstract name exists only in the pane's own network.
 const ADDRESS: &str = "lockpane-commits";
@@ -105,12 +105,15 @@ impl Follower {
     fn hand_over(&mut self, own: &Refs) -> Result<()> {
         let seen = &self.folder.seen;
         let changed = own.tips.iter().filter(|(name, tip)| seen.tips.get(*name) != Some(tip));
+        let tags = changed.clone().filter(|(name, _)| name.starts_with(TAGS));
+        let tags = tags.map(|(name, object)| (name.clone(), object.clone())).collect();
         let changes = changed.filter(|(name, _)| name.starts_with(BRANCHES) || *name == DETACHED);
         let changes =
             changes.map(|(name, to)| Change { name: name.clone(), from: seen.tips.get(name).cloned(), to: to.clone() });
         let has = |name: &&str| self.folder.own.folder.join(name).exists();
         let is_under_way = own.head.is_none() && ["BISECT_LOG", "rebase-apply", "rebase-merge"].iter().any(has);
-        let mut offer = Offer { head: own.head.clone(), is_under_way, changes: changes.collect(), ..Offer::default() };
+        let mut offer =
+            Offer { head: own.head.clone(), is_under_way, changes: changes.collect(), tags, ..Offer::default() };
         if own.tips.get(STASH).is_some_and(|tip| seen.tips.get(STASH) != Some(tip)) {
             let listed =
                 self.folder.own.run(&["log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", STASH])?;
@@ -122,11 +125,11 @@ impl Follower {
         if offer == *self.offered.as_ref().unwrap_or(&settled) {
             return Ok(());
         }
-        // A branch that was fetched without its history must not hold back the one that is being worked on.
-        let mut checked_out = Offer { is_partial: true, ..offer.clone() };
+        // A branch or a tag that was fetched without its history must not hold back the branch that is being worked on.
+        let mut checked_out = Offer { is_partial: true, tags: Vec::new(), ..offer.clone() };
         checked_out.changes.retain(|change| own.head.as_ref() == Some(&change.name));
         let receipt = self.send(&offer).or_else(|error| {
-            if [0, offer.changes.len()].contains(&checked_out.changes.len()) {
+            if offer.tags.is_empty() && [0, offer.changes.len()].contains(&checked_out.changes.len()) {
                 Err(error)
             } else {
                 self.send(&checked_out)
@@ -155,8 +158,9 @@ impl Follower {
         receive::<Result<Receipt, String>>(&self.relay)?.0.map_err(anyhow::Error::msg)
     }
 
-    fn pack(&self, Offer { changes, stashes, .. }: &Offer) -> Result<File> {
+    fn pack(&self, Offer { changes, stashes, tags, .. }: &Offer) -> Result<File> {
         let wanted = changes.iter().map(|change| &change.to).chain(stashes.iter().map(|(commit, _)| commit));
+        let wanted = wanted.chain(tags.iter().map(|(_, object)| object));
         let seen = &self.folder.seen;
         // Borrowed objects are left out in any case. These only spare a walk through all of the history.
         let known = changes.iter().filter_map(|change| change.from.as_ref()).chain(seen.checked_out());

@@ -60,6 +60,7 @@ impl Importer {
         let mut refusals = Vec::new();
         let moved = self.move_branches(&offer, &mut refusals);
         offer.changes.retain(|change| !moved.as_ref().is_ok_and(|taken| taken.contains(&change.name)));
+        let new_tag = offer.tags.iter().find(|(_, object)| self.kept.name_of(object).is_none()).cloned();
         self.kept.follow(&self.git, &offer)?;
         let mut receipt = Receipt { taken: moved?, head: self.head.clone(), remarks: Vec::new() };
         let short = |name: &str| name.trim_start_matches(BRANCHES).to_owned();
@@ -77,6 +78,8 @@ impl Importer {
             let (inside, outside) = (short(&branch), short(self.head.as_deref().unwrap_or(DETACHED)));
             receipt.remarks.push(format!("{inside} is checked out only inside the sandbox, so outside its files look like changes to {outside}. Switch back, or to a new branch."));
         }
+        let kept_as = new_tag.and_then(|(_, object)| self.kept.name_of(&object));
+        receipt.remarks.extend(kept_as.map(|place| format!("tags from the sandbox are kept aside, as in {place}.")));
         Ok(receipt)
     }
 

@@ -1,4 +1,4 @@
-//! Keeps a confined pane's commits that are on no real branch, so that they outlast the pane.
+//! Keeps a confined pane's commits that are on no real branch, and its tags, so that they outlast the pane.
 
 use std::collections::BTreeMap;
 
@@ -38,6 +38,7 @@ impl Kept {
         let others = self.detached.iter().chain(detached).map(|tip| (format!("{tip:.12}"), tip));
         let stashes = self.stashes.iter().map(|(tip, _)| (format!("stash-{tip:.12}"), tip));
         let wanted = on_branches.chain(others).chain(stashes).filter(|(_, tip)| is_alone(tip));
+        let wanted = wanted.chain(offer.tags.iter().map(|(name, object)| (name.replacen("refs/", "", 1), object)));
         let earlier = self.refs.clone().into_iter().filter(|_| offer.is_partial);
         let wanted = earlier
             .chain(wanted.map(|(name, tip)| (format!("{KEPT}/{}/{name}", std::process::id()), tip.clone())))

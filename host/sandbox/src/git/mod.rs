@@ -19,6 +19,7 @@ pub use import::Importer;
 pub use private::PrivateFolder;
 
 const BRANCHES: &str = "refs/heads/";
+const TAGS: &str = "refs/tags/";
 const STASH: &str = "refs/stash";
 
 /// While no branch is checked out, the commit goes by this name among the refs.
@@ -45,6 +46,8 @@ struct Offer {
     is_partial: bool,
     /// The commit and the message of each entry of the stash, newest first.
     stashes: Vec<(String, String)>,
+    /// The name and the object of each tag that is new or has moved. These are only ever kept aside.
+    tags: Vec<(String, String)>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]

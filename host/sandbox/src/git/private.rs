@@ -140,7 +140,7 @@ impl PrivateFolder {
             .map(|path| quote(&path.to_string_lossy()).into_owned());
         let script = format!(
             "#!/bin/sh\nupdates=$(cat)\n[ ! -x {theirs} ] || printf '%s\\n' \"$updates\" | {theirs} \"$@\" || exit\n\
-             case \"$1 $updates\" in committed*refs/heads/* | committed*refs/stash*) ;;\n\
+             case \"$1 $updates\" in committed*refs/heads/* | committed*refs/tags/* | committed*refs/stash*) ;;\n\
              committed*' HEAD'*) [ ! -d {rebasing} ] || exit 0;;\n*) exit 0;; esac\nexec {binary} {HAND_OVER_COMMAND}\n"
         );
         self.write(&format!("hooks/{HOOK}"), script.as_bytes())?;
